@@ -1,22 +1,27 @@
-# Defines GNA_VECTOR_<NAME> for each function that glibc's libmvec has in AVX2, in both precisions.
+# Lists in generated/vector_functions.inc what glibc's libmvec has in AVX2, in both precisions.
 
 include(CheckCXXSourceCompiles)
 
-function(gna_probe_vector_function name arguments)
-    string(TOUPPER GNA_VECTOR_${name} macro)
+set(vector_functions "")
+macro(gna_probe_vector_functions arguments)
     set(CMAKE_REQUIRED_LIBRARIES mvec m)
-    check_cxx_source_compiles("
-        extern \"C\" void _ZGVdN4${arguments}_${name}(), _ZGVdN8${arguments}_${name}f();
-        int main() { _ZGVdN4${arguments}_${name}(); _ZGVdN8${arguments}_${name}f(); }" ${macro})
-    if(${macro})
-        target_compile_definitions(gna PRIVATE ${macro})
-        target_link_libraries(gna PRIVATE mvec)
-    endif()
-endfunction()
+    foreach(name ${ARGN})
+        check_cxx_source_compiles("
+            extern \"C\" void _ZGVdN4${arguments}_${name}(), _ZGVdN8${arguments}_${name}f();
+            int main() { _ZGVdN4${arguments}_${name}(); _ZGVdN8${arguments}_${name}f(); }"
+            GNA_VECTOR_${name})
+        if(GNA_VECTOR_${name})
+            string(APPEND vector_functions "GNA_VECTOR_${arguments}(${name})\n")
+        endif()
+    endforeach()
+    unset(CMAKE_REQUIRED_LIBRARIES)
+endmacro()
 
 if(GNA_NEEDS_AVX2)
-    gna_probe_vector_function(exp v)
-    gna_probe_vector_function(log v)
-    gna_probe_vector_function(erf v)
-    gna_probe_vector_function(pow vv)
+    gna_probe_vector_functions(v exp log erf erfc asin acos tanh log1p expm1)
+    gna_probe_vector_functions(vv pow atan2)
 endif()
+if(vector_functions)
+    target_link_libraries(gna PRIVATE mvec)
+endif()
+file(CONFIGURE OUTPUT generated/vector_functions.inc CONTENT "${vector_functions}")

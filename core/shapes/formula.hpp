@@ -76,13 +76,21 @@ GNA_UNARY(exp, exp)
 GNA_UNARY(log, log)
 GNA_UNARY(sin, sin)
 GNA_UNARY(cos, cos)
+GNA_UNARY(asin, asin)
+GNA_UNARY(acos, acos)
+GNA_UNARY(tanh, tanh)
+GNA_UNARY(log1p, log1p)
+GNA_UNARY(expm1, expm1)
+GNA_UNARY(floor, floor)
 GNA_UNARY(erf, erf)
+GNA_UNARY(erfc, erfc)
 GNA_UNARY(log_gamma, log_gamma)
 GNA_BINARY(operator+, add)
 GNA_BINARY(operator-, subtract)
 GNA_BINARY(operator*, multiply)
 GNA_BINARY(operator/, divide)
 GNA_BINARY(pow, power)
+GNA_BINARY(atan2, atan2)
 GNA_BINARY(minimum, minimum)
 GNA_BINARY(maximum, maximum)
 GNA_BINARY(operator<, less)
@@ -96,6 +104,8 @@ inline Expr operator>(Expr a, Expr b) { return b < a; }
 inline Expr operator>(Expr a, double b) { return b < a; }
 inline Expr operator>=(Expr a, Expr b) { return b <= a; }
 inline Expr operator>=(Expr a, double b) { return b <= a; }
+inline Expr operator>(double a, Expr b) { return b < a; }
+inline Expr operator>=(double a, Expr b) { return b <= a; }
 inline Expr both(Expr a, Expr b) { return minimum(a, b); }
 inline Expr either(Expr a, Expr b) { return maximum(a, b); }
 

@@ -56,12 +56,27 @@ Expr differential(Op op, Expr y, const std::array<Expr, 3>& operands,
             return -(da * sin(a));
         case Op::erf:
             return da * (2 * std::numbers::inv_sqrtpi * exp(-square(a)));
+        case Op::erfc:
+            return da * (-2 * std::numbers::inv_sqrtpi * exp(-square(a)));
+        case Op::asin:
+            return da / sqrt((1 - a) * (1 + a));
+        case Op::acos:
+            return -da / sqrt((1 - a) * (1 + a));
+        case Op::atan2:
+            return plus(times(da, b), minus(times(db, a))) / (square(a) + square(b));
+        case Op::tanh:
+            return da * (1 - square(y));
+        case Op::log1p:
+            return da / (1 + a);
+        case Op::expm1:
+            return da * exp(a);
         case Op::minimum:
             return choose(a < b, da, db);
         case Op::maximum:
             return choose(b <= a, da, db);
         case Op::where:
             return choose(a, db, dc);
+        case Op::floor:
         case Op::less:
         case Op::less_equal:
         case Op::equal:

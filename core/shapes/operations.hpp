@@ -19,6 +19,14 @@
     X(log, 1, 15, log(a))                       \
     X(sin, 1, 15, sin(a))                       \
     X(cos, 1, 15, cos(a))                       \
+    X(asin, 1, 20, asin(a))                     \
+    X(acos, 1, 20, acos(a))                     \
+    X(atan2, 2, 30, atan2(a, b))                \
+    X(tanh, 1, 20, tanh(a))                     \
+    X(log1p, 1, 20, log1p(a))                   \
+    X(expm1, 1, 20, expm1(a))                   \
+    X(floor, 1, 1, floor(a))                    \
+    X(erfc, 1, 20, erfc(a))                     \
     X(erf, 1, 20, erf(a))                       \
     X(log_gamma, 1, 100, lgamma(a))             \
     X(minimum, 2, 1, (a < b || a != a ? a : b)) \
@@ -65,8 +73,7 @@ inline const OperationInfo& info(Op op) {
 
 template <Op op, class T>
 T compute([[maybe_unused]] T a, [[maybe_unused]] T b, [[maybe_unused]] T c) {
-    using std::cos, std::erf, std::exp, std::fabs, std::lgamma, std::log, std::pow, std::sin,
-        std::sqrt;
+    using namespace std;
 #define GNA_COMPUTE(name, operands, cost, value) \
     if constexpr (op == Op::name) return value;
     GNA_OPERATIONS(GNA_COMPUTE)

@@ -5,6 +5,32 @@
 
 #include "core/shapes/vector_math.hpp"
 
+namespace gna::vectorised {
+
+using namespace std;
+
+// glibc's vector functions, which its own header offers only under -ffast-math. The build lists
+// those that it found, and they hide the scalar ones.
+#define GNA_DECLARE(T, name, symbol, ...)                                   \
+    _Pragma("omp declare simd notinbranch") __attribute__((const, nothrow)) \
+    T name(__VA_ARGS__) __asm__(symbol);
+#define GNA_VECTOR_v(name) \
+    GNA_DECLARE(double, name, #name, double) GNA_DECLARE(float, name, #name "f", float)
+#define GNA_VECTOR_vv(name)                          \
+    GNA_DECLARE(double, name, #name, double, double) \
+    GNA_DECLARE(float, name, #name "f", float, float)
+#include "vector_functions.inc"
+
+template <Op op, class T>
+T compute([[maybe_unused]] T a, [[maybe_unused]] T b, [[maybe_unused]] T c) {
+#define GNA_COMPUTE(name, operands, cost, value) \
+    if constexpr (op == Op::name) return value;
+    GNA_OPERATIONS(GNA_COMPUTE)
+#undef GNA_COMPUTE
+}
+
+}  // namespace gna::vectorised
+
 namespace gna {
 namespace {
 
@@ -25,21 +51,15 @@ void run_operation(const TileStep& step, Pointers pointers, Index n) {
         vector_math::sin(n, out, a);
     } else if constexpr (op == Op::cos) {
         vector_math::cos(n, out, a);
-    } else if constexpr (op == Op::exp) {
-        vector_math::exp(n, out, a);
-    } else if constexpr (op == Op::log) {
-        vector_math::log(n, out, a);
-    } else if constexpr (op == Op::erf) {
-        vector_math::erf(n, out, a);
     } else {
         const T a0 = *a;
         const T b0 = *b;
         const T c0 = *c;
 #pragma GCC unroll 4
         for (Index i = 0; i < n; ++i) {
-            out[i] =
-                compute<op, T>(at<(numbers & 1) != 0>(a, a0, i), at<(numbers & 2) != 0>(b, b0, i),
-                               at<(numbers & 4) != 0>(c, c0, i));
+            out[i] = vectorised::compute<op, T>(at<(numbers & 1) != 0>(a, a0, i),
+                                                at<(numbers & 2) != 0>(b, b0, i),
+                                                at<(numbers & 4) != 0>(c, c0, i));
         }
     }
 }

@@ -5,33 +5,6 @@
 #include <cmath>
 #include <numbers>
 
-// glibc's vector functions, which its own header offers only under -ffast-math.
-#define GNA_VECTORISED(name)                                                         \
-    _Pragma("omp declare simd notinbranch")                                          \
-        __attribute__((const, nothrow)) double scalar_##name(double) __asm__(#name); \
-    _Pragma("omp declare simd notinbranch")                                          \
-        __attribute__((const, nothrow)) float scalar_##name(float) __asm__(#name "f");
-#define GNA_SCALAR(name)          \
-    template <class T>            \
-    static T scalar_##name(T x) { \
-        return std::name(x);      \
-    }
-#ifdef GNA_VECTOR_EXP
-GNA_VECTORISED(exp)
-#else
-GNA_SCALAR(exp)
-#endif
-#ifdef GNA_VECTOR_LOG
-GNA_VECTORISED(log)
-#else
-GNA_SCALAR(log)
-#endif
-#ifdef GNA_VECTOR_ERF
-GNA_VECTORISED(erf)
-#else
-GNA_SCALAR(erf)
-#endif
-
 namespace gna::vector_math {
 namespace {
 
@@ -111,19 +84,9 @@ void cos(Index n, T* out, const T* x) {
     sine<true>(n, out, x);
 }
 
-#define GNA_INSTANTIATE(name)                        \
-    template void name(Index, float*, const float*); \
-    template void name(Index, double*, const double*);
-#define GNA_DEFINE(name)                                                                \
-    template <class T>                                                                  \
-    void name(Index n, T* out, const T* x) {                                            \
-        _Pragma("omp simd") for (Index i = 0; i < n; ++i) out[i] = scalar_##name(x[i]); \
-    }                                                                                   \
-    GNA_INSTANTIATE(name)
-GNA_INSTANTIATE(sin)
-GNA_INSTANTIATE(cos)
-GNA_DEFINE(exp)
-GNA_DEFINE(log)
-GNA_DEFINE(erf)
+template void sin(Index, float*, const float*);
+template void sin(Index, double*, const double*);
+template void cos(Index, float*, const float*);
+template void cos(Index, double*, const double*);
 
 }  // namespace gna::vector_math

@@ -107,3 +107,8 @@ __all__ = [
     "transfers",
     "variable",
 ]
+
+# ruff: noqa: F403
+from gna._exports_data import *
+from gna._exports_physics import *
+from gna._exports_toolbox import *

@@ -1,0 +1,3 @@
+"""Public names."""
+
+__all__: list[str] = []
