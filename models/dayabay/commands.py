@@ -4,10 +4,8 @@ import argparse
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 import gna
-from gna import cli
+from gna import _fit_command, cli
 from gna.models.dayabay import plot, published
 from gna.models.dayabay.model import COVARIANCES, STATISTICS, Model, build
 from gna.models.dayabay.parameters import GROUPS, ORDERINGS
@@ -15,7 +13,8 @@ from gna.models.dayabay.parameters import GROUPS, ORDERINGS
 
 def register(commands: cli.Commands) -> None:
     summary = "fit the oscillation parameters to the full Daya Bay data set"
-    add = commands.add("fit dayabay", fit, summary).add_argument
+    parser = commands.add("fit dayabay", fit, summary)
+    add = parser.add_argument
     add(
         "--data",
         metavar="DIR",
@@ -44,14 +43,7 @@ def register(commands: cli.Commands) -> None:
         help="the statistical variance follows the prediction (default) or stays the nominal one",
     )
     add("--asimov", action="store_true", help="fit the nominal prediction instead of the data")
-    add(
-        "--fix",
-        metavar="NAME=VALUE",
-        type=_setting,
-        action="append",
-        default=[],
-        help="hold a parameter or an element, as in dm2_32=2.5e-3 or 'power[R1]=1.01'; repeatable",
-    )
+    _fit_command.add_fix_option(parser)
     add(
         "--plot",
         metavar="FILE",
@@ -61,11 +53,6 @@ def register(commands: cli.Commands) -> None:
 
 
 def fit(options: argparse.Namespace) -> cli.Report:
-    fix: dict[str, float] = {}
-    for name, value in options.fix:
-        if name in fix and fix[name] != value:
-            raise gna.Error(f"--fix gives {name} two different values")
-        fix[name] = value
     model = build(
         options.data,
         ordering=options.ordering,
@@ -73,66 +60,22 @@ def fit(options: argparse.Namespace) -> cli.Report:
         pulls=",".join(options.pulls),
         covariance=options.covariance,
         asimov=options.asimov,
-        fix=fix,
+        fix=_fit_command.fixed_values(options),
     )
-    with cli.progress_line() as show:
-        result = model.fit(
-            progress=lambda _done, _total, step, chi2: show(f"step {step}: chi2 = {chi2:.3f}")
-        )
-        show("computing the errors")
-        content = _content(model, result, fix, options)
-    return cli.Report(
-        _text(content),
-        content,
-        failure=None if result.converged else f"the fit did not converge: {result.status}",
-        afterwards=partial(_plot, model, result, options) if options.plot else None,
-    )
-
-
-def _setting(text: str) -> tuple[str, float]:
-    name, _, value = text.partition("=")
-    try:
-        return name.strip(), float(value)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f'expected NAME=NUMBER, got "{text}"') from None
-
-
-def _content(
-    model: Model, result: gna.FitResult, fix: dict[str, float], options: argparse.Namespace
-) -> dict[str, Any]:
-    fitted = [parameter.name for parameter in model.free]
-    mentioned = [name.partition("[")[0].strip() for name in fix]
-    values, errors = {}, {}
-    for name in dict.fromkeys(["sin2_2theta13", "dm2_32", *fitted, *mentioned]):
-        values[name] = result.values[name] if name in fitted else model.parameters[name].value
-        errors[name] = result.errors[name] if name in fitted else np.zeros_like(values[name])
-    # A pull term is one more measurement, so constrained parameters cost no degree of freedom.
-    measurements = model.data.data.size + sum(p.size for p in model.free if p.sigma is not None)
-    varied = sum(p.size for p in model.free) - len(model.fixed)
-    return {
-        "values": values,
-        "errors": errors,
-        "statistic": result.statistic,
-        "degrees_of_freedom": measurements - varied,
-        "converged": result.converged,
-        "status": result.status,
-        "at_bound": list(result.at_bound),
-        "evaluations": result.evaluations,
-        "device": result.device,
-        "settings": {
-            "data": options.data,
-            "ordering": model.ordering,
-            "statistic": options.statistic,
-            "pulls": model.pulls,
-            "covariance": options.covariance,
-            "asimov": options.asimov,
-            "fix": fix,
-            "precision": options.precision,
-        },
+    settings = {
+        "data": options.data,
+        "ordering": model.ordering,
+        "statistic": options.statistic,
+        "pulls": model.pulls,
+        "covariance": options.covariance,
+        "asimov": options.asimov,
     }
+    result, content = _fit_command.run(model, options, settings, ("sin2_2theta13", "dm2_32"))
+    afterwards = partial(_plot, model, result, options) if options.plot else None
+    return _fit_command.report(_lines(content), content, afterwards)
 
 
-def _text(content: dict[str, Any]) -> str:
+def _lines(content: dict[str, Any]) -> list[str]:
     settings = content["settings"]
     pulls = "all" if len(settings["pulls"]) == len(GROUPS) else ", ".join(settings["pulls"])
     lines = [
@@ -151,16 +94,7 @@ def _text(content: dict[str, Any]) -> str:
         ours = f"{value:.{digits}f} " + ("(fixed)" if error == 0 else f"+/- {error:.{digits}f}")
         value, error = (x / unit for x in published.RESULTS[settings["ordering"]][name])
         lines.append(f"{label:<22}{ours:<24}{value:.{digits - 1}f} +/- {error:.{digits - 1}f}")
-    lines += [
-        "",
-        f"chi2 = {content['statistic']:.3f} for {content['degrees_of_freedom']} degrees of freedom"
-        + ("" if content["converged"] else " (NOT CONVERGED)"),
-    ]
-    if settings["fix"]:
-        lines.append("fixed: " + ", ".join(f"{k} = {v:g}" for k, v in settings["fix"].items()))
-    if content["at_bound"]:
-        lines.append(f"at a bound, where errors are unreliable: {', '.join(content['at_bound'])}")
-    return "\n".join(lines)
+    return lines
 
 
 def _plot(model: Model, result: gna.FitResult, options: argparse.Namespace) -> None:

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import gna
-from gna._files import Array, PathLike, Table, optional_module, read_matrix, read_table
+from gna._files import Array, PathLike, Table, read_matrix, read_table
+from gna._optional import optional_module
 
 _ARCHIVES = (".npz", ".hdf5", ".root")
 # In MeV. Text files round energies that the binary formats hold in full.

@@ -1,7 +1,6 @@
 """The prediction for every detector, period and energy bin, and its comparison with the data."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,19 +9,24 @@ import numpy as np
 import gna
 from gna import Output
 from gna._files import Array, PathLike
+from gna._parameters import element_values, resolve
 from gna._spelling import advice
 from gna.models.dayabay import backgrounds, detector, interactions
 from gna.models.dayabay.dataset import Dataset
 from gna.models.dayabay.folder import Folder
-from gna.models.dayabay.parameters import GROUPS, ORDERINGS, Parameters, read_parameters
-from gna.models.dayabay.settings import element_values, resolve, temporarily
+from gna.models.dayabay.parameters import (
+    GROUPS,
+    ORDERINGS,
+    Parameters,
+    check_fixed,
+    read_parameters,
+)
 
 STATISTICS = ("cnp", "pearson", "neyman", "poisson")
 COVARIANCES = ("follows", "frozen")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(gna.Model):
     """Daya Bay as a graph. Spectra are events, with axes (pair, energy)."""
 
     prediction: Output
@@ -32,42 +36,23 @@ class Model:
     neutrino_energy: Output  # The mean over each bin's unoscillated signal, in MeV.
     data: Output  # A variable: set its value to fit other counts.
     ordering: str
-    parameters: dict[str, gna.Parameter]
     groups: dict[str, list[gna.Parameter]]  # The constrained parameters.
     pulls: tuple[str, ...]  # The groups that a fit varies; the others are in the covariance.
-    free: list[gna.Parameter]
-    fixed: dict[str, float]  # The elements of `free` that `fit` holds.
     _nominal: Mapping[str, Array]
     _covariance: Output | None
-    _statistic: Output
 
     @cached_property
     def covariance(self) -> Output | None:
         """The systematic covariance, computed at the nominal point on first use and then held."""
         if self._covariance is not None:
-            with temporarily(self.parameters, self._nominal):
+            with self.parameters.temporarily(self._nominal):
                 self._covariance.node.freeze()
         return self._covariance
 
-    @cached_property
+    @property
     def statistic(self) -> Output:
         _ = self.covariance
         return self._statistic
-
-    def fit(
-        self,
-        *,
-        start: Mapping[Any, Any] | None = None,
-        fix: Mapping[Any, Any] | None = None,
-        progress: Callable[[int, int, int, float], None] | None = None,
-    ) -> gna.FitResult:
-        """`gna.fit` of the statistic in the free parameters."""
-        held = {**self.fixed, **(fix or {})}
-        return gna.fit(self.statistic, self.free, start=start, fix=held, progress=progress)
-
-    def __repr__(self) -> str:
-        bins, free = np.prod(self.prediction.shape), sum(p.size for p in self.free)
-        return f"<Daya Bay model: {bins} bins, {free - len(self.fixed)} values to fit>"
 
 
 def build(
@@ -105,7 +90,7 @@ def build(
     with gna.precision("float64"):
         folder = Folder(data)
         tables = Dataset(folder)
-        p = read_parameters(folder, tables, ordering)
+        p = gna.Parameters(read_parameters(folder, tables, ordering).values())
         energy, rate = interactions.unoscillated_rate(tables, p)
         response = detector.response(tables, p)
         background = backgrounds.background(tables, p)
@@ -119,6 +104,7 @@ def build(
     unoscillated = detected().named("unoscillated signal")
     mean_energy = (detected(energy) / unoscillated).named("mean neutrino energy")
 
+    check_fixed(fix or {}, p)
     held = resolve(fix or {}, p)
     nominal = {name: np.array(parameter.value) for name, parameter in p.items()}
     constrained = [name for name in p if p[name].sigma is not None]
@@ -134,28 +120,19 @@ def build(
         if penalized := [p[name] for name in free if name in constrained]:
             total = total + gna.pulls(penalized)
 
+    p.assign(fix or {})
     fixed: dict[str, float] = {}
     for name, values in held.items():
-        p[name].value = np.where(np.isnan(values), nominal[name], values)
         if name in free:
             fixed |= element_values(p[name], values)
-    return Model(
-        prediction=prediction,
-        signal=signal,
-        background=background,
-        unoscillated=unoscillated,
-        neutrino_energy=mean_energy,
-        data=counts,
-        ordering="normal" if nominal["dm2_32"] > 0 else "inverted",
-        parameters=dict(p),
-        groups=groups,
-        pulls=pulled,
-        free=[p[name] for name in free],
-        fixed=fixed,
-        _nominal=nominal,
-        _covariance=systematic,
-        _statistic=total.named("statistic"),
-    )
+    total.named("statistic")
+    model = Model(prediction, counts, total, p, free=free, fix=fixed, name="Daya Bay")
+    model.signal, model.background = signal, background
+    model.unoscillated, model.neutrino_energy = unoscillated, mean_energy
+    model.ordering = "normal" if nominal["dm2_32"] > 0 else "inverted"
+    model.groups, model.pulls = groups, pulled
+    model._nominal, model._covariance = nominal, systematic
+    return model
 
 
 def _compare(

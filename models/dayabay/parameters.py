@@ -9,6 +9,7 @@ import numpy as np
 
 import gna
 from gna._files import Array
+from gna._parameters import locate
 from gna.models.dayabay.dataset import (
     CURVE,
     DETECTOR,
@@ -42,6 +43,13 @@ GROUPS = {
 }
 BOUNDS = {"sin2_2theta13": (0.0, 1.0), "sin2_2theta12": (0.0, 1.0)}
 
+_UNITS = {
+    **dict.fromkeys(("dm2_32", "dm2_21"), "eV^2"),
+    **dict.fromkeys(("electron_mass", "proton_mass", "neutron_mass", "energy_per_fission"), "MeV"),
+    "nominal_power": "GW",
+    "neutron_lifetime": "s",
+    "baseline": "m",
+}
 _QUANTITY = gna.Axis("quantity", labels=("efficiency_factor", "energy_scale_factor"))
 # Pulls and couplings take either sign; masses, lengths and counts must be above zero.
 _SIGNED = ("nonlinearity", "lithium_helium", "fast_neutrons", "amc", "f", "g", "f2")
@@ -160,6 +168,16 @@ def check_range(name: str, values: Array) -> str | None:
     return "must be positive" if (values <= 0).any() else None
 
 
+def check_fixed(fix: Mapping[str, float], parameters: gna.Parameters) -> None:
+    for text, value in fix.items():
+        name, _ = locate(text, parameters)
+        if problem := check_range(name, np.array(value)):
+            raise gna.Error(f"cannot fix {text} at {value:g}: it {problem}")
+        if name == "dm2_32" and value * parameters[name].value < 0:
+            other = "inverted" if value < 0 else "normal"
+            raise gna.Error(f"cannot fix {text} at {value:g}: that sign needs the {other} ordering")
+
+
 def _read(name: str, source: _Source, file: ParameterFile, data: Dataset) -> gna.Parameter:
     labels = [axis.labels or () for axis in source.listed]
     keys = [".".join((source.key, *each)) for each in product(*labels)]
@@ -189,6 +207,7 @@ def _read(name: str, source: _Source, file: ParameterFile, data: Dataset) -> gna
         bounds=BOUNDS.get(name),
         fixed=fixed,
         axes=[*source.shared, *source.listed] or None,
+        unit=_UNITS.get(name, ""),
     )
 
 
@@ -213,4 +232,5 @@ def _dm2_32(
         sigma=sigma or None,
         bounds=(0.0, math.inf) if value > 0 else (-math.inf, 0.0),
         fixed=file.fixed or sigma == 0,
+        unit=_UNITS["dm2_32"],
     )

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 import gna
-from gna._files import Array, PathLike, optional_module, write_atomically
+from gna._files import Array, PathLike, write_atomically
+from gna._optional import optional_module
 from gna.models.dayabay import published, views
 from gna.models.dayabay.layout import SITES
 from gna.models.dayabay.model import Model

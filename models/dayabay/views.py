@@ -12,7 +12,6 @@ import gna
 from gna._files import Array
 from gna.models.dayabay.layout import SITE_OF
 from gna.models.dayabay.model import Model
-from gna.models.dayabay.settings import temporarily
 
 OSCILLATION = ("sin2_2theta13", "dm2_32")
 # Above this many fitted values, a grid of fits would take minutes.
@@ -52,7 +51,7 @@ class BestFit:
     def __init__(self, model: Model, result: gna.FitResult) -> None:
         self.values: dict[str, Any] = {name: p.value for name, p in model.parameters.items()}
         self.values |= {p.name: result.values[p.name] for p in model.free}
-        with temporarily(model.parameters, self.values):
+        with model.parameters.temporarily(self.values):
             signal, unoscillated = model.signal.data, model.unoscillated.data
             self._background, self._energy = model.background.data, model.neutrino_energy.data
         self._data = model.data.data

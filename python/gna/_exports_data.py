@@ -1,3 +1,6 @@
 """Public names."""
 
-__all__: list[str] = []
+from gna._model import Model
+from gna._parameters import Parameters
+
+__all__ = ["Model", "Parameters"]

@@ -6,14 +6,12 @@ ever executed or unpickled.
 
 import bz2
 import csv
-import importlib
 import os
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -21,6 +19,7 @@ import yaml
 from numpy.typing import NDArray
 
 from gna._errors import DataError, Error
+from gna._optional import optional_module
 
 Array = NDArray[np.float64]
 PathLike = str | os.PathLike[str]
@@ -142,14 +141,6 @@ def write_atomically(path: PathLike) -> Iterator[Path]:
             temporary.replace(target.resolve())
         finally:
             temporary.unlink(missing_ok=True)
-
-
-def optional_module(name: str, install: str, purpose: str) -> ModuleType:
-    """Import a package that only some uses need, or say how to install it."""
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise Error(f"{purpose} needs {name}: pip install {install}") from error
 
 
 @contextmanager

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, cast
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, cast
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +13,12 @@ from gna import _core
 from gna._axes import Array, AxesLike, as_numbers, plain, resolve_axes, shaped
 from gna._errors import WiringError
 from gna._output import Output
+
+if TYPE_CHECKING:
+    from gna._correlations import Block
+
+# By node id. Labels, units and correlations between parameters live on the Python objects.
+_living: WeakValueDictionary[int, Parameter] = WeakValueDictionary()
 
 
 def _along(values: ArrayLike, axes: AxesLike, what: str) -> tuple[Array, list[_core.Axis]]:
@@ -70,13 +78,14 @@ class Parameter(Variable):
     correlation: a matrix along the last axis, the same for each entry of the others.
     bounds: (lower, upper), either of which may be None.
     fixed: fits leave it at its value.
+    label, unit: text for tables. Values are never converted.
 
     >>> power = Parameter("power", 1.0, sigma=0.02, axes={"reactor": ["near", "far"]})
     >>> power.value
     array([1., 1.])
     """
 
-    __slots__ = ("_parameter",)
+    __slots__ = ("_block", "_parameter", "label", "unit")
 
     def __init__(
         self,
@@ -88,10 +97,14 @@ class Parameter(Variable):
         bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
         fixed: bool = False,
         axes: AxesLike = None,
+        label: str = "",
+        unit: str = "",
     ) -> None:
         if not isinstance(name, str) or not name:
             raise WiringError(f"A parameter's first argument is its name, not {name!r}.")
         what = f'Parameter "{name}"'
+        if not isinstance(label, str) or not isinstance(unit, str):
+            raise WiringError(f"{what}: the label and the unit must be text.")
         values, raw_axes = _along(value, axes, what)
         if bounds is not None and len(bounds) != 2:
             raise WiringError(f"{what}: the bounds must be a pair, (lower, upper).")
@@ -101,10 +114,24 @@ class Parameter(Variable):
 
         matrix = [] if correlation is None else as_numbers(correlation, what).ravel().tolist()
         lower, upper = bounds or (None, None)
-        self._parameter = _core.Parameter(
+        raw = _core.Parameter(
             name, values, raw_axes, each(sigma), matrix, each(lower), each(upper), fixed
         )
-        super().__init__(self._parameter.outputs()[0])
+        self._wrap(raw, label, unit)
+
+    def _wrap(self, raw: _core.Parameter, label: str = "", unit: str = "") -> None:
+        super().__init__(raw.outputs()[0])
+        self._parameter, self.label, self.unit = raw, label, unit
+        self._block: Block | None = None
+        _living[raw.id] = self
+
+    @classmethod
+    def _of(cls, raw: _core.Parameter) -> Parameter:
+        """The user's own object for a node, if that still exists."""
+        if (parameter := _living.get(raw.id)) is None:
+            parameter = cls.__new__(cls)
+            parameter._wrap(raw)
+        return parameter
 
     def _shaped(self, values: list[float]) -> Any:
         array = np.reshape(values, self._shape)
@@ -146,11 +173,14 @@ class Parameter(Variable):
 
     def __repr__(self) -> str:
         sigma = "" if self.sigma is None else f" ± {self.sigma}"
-        return f"<Parameter {self.name!r} = {self.value}{sigma}{', fixed' if self.fixed else ''}>"
+        notes = (f" {self.unit}" if self.unit else "") + (", fixed" if self.fixed else "")
+        return f"<Parameter {self.name!r} = {self.value}{sigma}{notes}>"
 
 
 def as_parameters(parameters: Any) -> list[Parameter]:
-    """One parameter or several."""
+    """One parameter or several, in a list or a mapping."""
+    if isinstance(parameters, Mapping):
+        parameters = parameters.values()
     listed: list[Any] = [parameters] if isinstance(parameters, Output | str) else list(parameters)
     for parameter in listed:
         if not isinstance(parameter, Parameter):

@@ -1,0 +1,120 @@
+"""What all `gna fit MODEL` share: the option --fix, the progress line, the text and the JSON."""
+
+import argparse
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from gna import cli
+from gna._errors import Error
+from gna._model import Model, bins, varied
+from gna._parameters import ELEMENTS_PRINTED, locate
+from gna._result import FitResult
+from gna._table import TextTable
+
+
+def add_fix_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fix",
+        metavar="NAME=VALUE",
+        type=_setting,
+        action="append",
+        default=[],
+        help="hold a parameter or an element, as in dm2_32=2.5e-3 or 'power[R1]=1.01'; repeatable",
+    )
+
+
+def _setting(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        return name.strip(), float(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f'expected NAME=NUMBER, got "{text}"') from None
+
+
+def fixed_values(options: argparse.Namespace) -> dict[str, float]:
+    fix: dict[str, float] = {}
+    for name, value in options.fix:
+        if name in fix and fix[name] != value:
+            raise Error(f"--fix gives {name} two different values")
+        fix[name] = value
+    return fix
+
+
+def run(
+    model: Model,
+    options: argparse.Namespace,
+    settings: Mapping[str, Any] | None = None,
+    first: Iterable[str] = (),
+) -> tuple[FitResult, dict[str, Any]]:
+    """Fit, holding what --fix names, and give the result with the content of its JSON.
+
+    settings: the model's own options. first: the parameters to report first, fitted or not.
+    """
+    if model.statistic.axes:
+        raise Error(f"the statistic must be one number, but has the axes {model.statistic.axes}")
+    fix = fixed_values(options)
+    model.parameters.assign(fix)
+    owners = {text: locate(text, model.parameters)[0] for text in fix}
+    fitted = [p.name for p in model.free]
+    held = model._held({text: fix[text] for text in fix if owners[text] in fitted})
+    with cli.progress_line() as show:
+        result = model.fit(
+            fix=held,
+            progress=lambda _done, _total, step, chi2: show(f"step {step}: chi2 = {chi2:.3f}"),
+        )
+        show("computing the errors")
+        values, errors = {}, {}
+        for name in dict.fromkeys([*first, *fitted, *owners.values()]):
+            values[name] = result.values[name] if name in fitted else model.parameters[name].value
+            errors[name] = result.errors[name] if name in fitted else np.zeros_like(values[name])
+    # A pull term is one more measurement, so constrained parameters cost no degree of freedom.
+    measurements = bins(model) + sum(p.size for p in model.free if p.sigma is not None)
+    return result, {
+        "values": values,
+        "errors": errors,
+        "statistic": result.statistic,
+        "degrees_of_freedom": measurements - varied(model, held),
+        "converged": result.converged,
+        "status": result.status,
+        "at_bound": list(result.at_bound),
+        "evaluations": result.evaluations,
+        "device": result.device,
+        "settings": {**(settings or {}), "fix": fix, "precision": options.precision},
+    }
+
+
+def value_table(model: Model, content: Mapping[str, Any]) -> str:
+    """A row for each value, and a single one for a long array."""
+    rows = []
+    for name, values in content["values"].items():
+        p = model.parameters[name]
+        if p.size > ELEMENTS_PRINTED:
+            rows.append([f"{name} ({p.size} values; see --json)", "", "", p.unit, p.label])
+            continue
+        errors = np.ravel(content["errors"][name])
+        for element, value, error in zip(
+            p._parameter.element_names(), np.ravel(values), errors, strict=True
+        ):
+            shown = "fixed" if error == 0 else "unknown" if np.isnan(error) else f"{error:.3g}"
+            rows.append([element, f"{value:.6g}", shown, p.unit, p.label])
+    return TextTable(("name", "value", "error", "unit", "label"), rows, ("value", "error")).text()
+
+
+def report(
+    lines: Iterable[str], content: Mapping[str, Any], afterwards: Callable[[], None] | None = None
+) -> cli.Report:
+    """The model's own lines, followed by the minimum and how it was reached."""
+    text = [
+        *lines,
+        "",
+        f"chi2 = {content['statistic']:.3f} for {content['degrees_of_freedom']} degrees of freedom"
+        + ("" if content["converged"] else " (NOT CONVERGED)"),
+    ]
+    if fix := content["settings"]["fix"]:
+        text.append("fixed: " + ", ".join(f"{name} = {value:g}" for name, value in fix.items()))
+    if content["at_bound"]:
+        text.append(f"at a bound, where errors are unreliable: {', '.join(content['at_bound'])}")
+    failure = None if content["converged"] else f"the fit did not converge: {content['status']}"
+    return cli.Report("\n".join(text), content, failure, afterwards)

@@ -1,0 +1,271 @@
+"""The object that stands for an experiment, and joint fits of several."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
+from operator import add
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from gna import _core
+from gna._correlations import pulls
+from gna._errors import WiringError
+from gna._fit import fit
+from gna._output import Output
+from gna._parameters import Parameters, element_values, locate, resolve
+from gna._result import FitResult
+from gna._rewrites import substitute
+from gna._runtime import precision
+from gna._sources import Parameter, as_parameters
+from gna._walk import reach
+
+
+class Model:
+    """An experiment: what it predicts, what it saw, and how the two are compared.
+
+    prediction, data: an output each, or a dict of them with an entry for each sample.
+    statistic: all that a fit minimises, with the pull terms.
+    parameters: become a `Parameters`.
+    free: those to fit, as parameters or names. By default all that are not fixed.
+    fix: values at which fits hold parameters, or elements like "power[far]".
+
+    `a + b` is the joint model.
+
+    >>> import gna
+    >>> rate = gna.Parameter("rate", 1.0, sigma=1.0)
+    >>> def counting(name, seen):
+    ...     data = gna.variable(seen)
+    ...     chi2 = gna.chi2(rate, data, variance=1.0) + gna.pulls(rate)
+    ...     return Model(rate, data, chi2, [rate], name=name)
+    >>> round((counting("near", 2.0) + counting("far", 6.0)).fit().values["rate"], 6)
+    3.0
+    """
+
+    def __init__(
+        self,
+        prediction: Output | Mapping[str, Output],
+        data: Output | Mapping[str, Output],
+        statistic: Output,
+        parameters: Parameter | Iterable[Parameter] | Parameters,
+        *,
+        free: Iterable[Parameter | str] | None = None,
+        fix: Mapping[str, ArrayLike] | None = None,
+        name: str = "model",
+    ) -> None:
+        for role, given in (("prediction", prediction), ("data", data)):
+            for output in _samples(given, name).values():
+                _require_output(role, output)
+        _require_output("statistic", statistic)
+        self.name = name
+        self.prediction: Any = prediction
+        self.data: Any = data
+        self._statistic = statistic
+        self.parameters = Parameters(parameters)
+        self.free = self._varied() if free is None else self._chosen(free)
+        self.fixed = self._held(fix or {})
+
+    def _varied(self) -> list[Parameter]:
+        varied = [p for p in self.parameters.values() if not p.fixed]
+        pulled = _pulled(self._statistic, varied)
+        if loose := [p.name for p in varied if p.sigma is not None and p not in pulled]:
+            raise WiringError(
+                f'"{loose[0]}" has a sigma, but the statistic has no pull term for it. Add'
+                " gna.pulls(parameters), or list those to fit as `free` if it is in a covariance."
+            )
+        return varied
+
+    def _chosen(self, free: Iterable[Parameter | str]) -> list[Parameter]:
+        listed: Any = [free] if isinstance(free, str | Output) else free
+        chosen = as_parameters(self.parameters[p] if isinstance(p, str) else p for p in listed)
+        for p in chosen:
+            if self.parameters.get(p.name) != p:
+                raise WiringError(f'"{p.name}" is in `free`, but not among the parameters.')
+        return list(dict.fromkeys(chosen))
+
+    def _held(self, fix: Mapping[str, ArrayLike]) -> dict[str, float]:
+        held: dict[str, float] = {}
+        for name, values in resolve(fix, self.parameters).items():
+            if self.parameters[name] not in self.free:
+                raise WiringError(f'"{name}" is not fitted, so set its value instead of fixing it.')
+            held |= element_values(self.parameters[name], values)
+        return held
+
+    @property
+    def statistic(self) -> Output:
+        return self._statistic
+
+    def fit(
+        self,
+        *,
+        start: Mapping[Any, ArrayLike] | None = None,
+        fix: Mapping[Any, ArrayLike] | None = None,
+        progress: Callable[[int, int, int, float], None] | None = None,
+    ) -> FitResult:
+        """`gna.fit` of the statistic in the free parameters."""
+        held = {**self.fixed, **(fix or {})}
+        return fit(self.statistic, self.free, start=start, fix=held, progress=progress)
+
+    def replace(self, replacements: Mapping[str, Output]) -> Model:
+        """A copy in which parameters give way to those of another model, or to formulas of them.
+
+        A parameter that goes takes its pull term along, and one that comes brings its own.
+        """
+        new = {self.parameters[name]: output for name, output in replacements.items()}
+        new = {old: output for old, output in new.items() if old != output}
+        terms = _terms(self.statistic)
+        for old, output in new.items():
+            _require_output(f'replacement of "{old.name}"', output)
+            self._require_fitted(old, "replaced")
+            if set(output.axes) != set(old.axes):
+                raise WiringError(
+                    f'"{old.name}" has the axes {old.axes}, but its replacement {output.axes}.'
+                )
+        for term in list(terms):
+            if gone := _pulled(term, new):
+                if term.node.kind != "Pull" or len(_pulled(term, self.parameters.values())) > 1:
+                    raise WiringError(
+                        f'"{gone[0].name}" cannot be replaced: its pull is not a term of its own.'
+                    )
+                terms.remove(term)
+        staying = [p for p in self.parameters.values() if p not in new]
+        coming = [p for p in _parameters_behind(new.values()) if p not in staying]
+        if returning := [p.name for p in coming if p in new]:
+            raise WiringError(f'"{returning[0]}" is replaced, so no replacement can use it.')
+
+        def rewired(given: Any) -> Any:
+            if isinstance(given, Mapping):
+                return {name: rewired(output) for name, output in given.items()}
+            behind = reach([given._raw.node])
+            used = {old: output for old, output in new.items() if old._parameter.id in behind}
+            return substitute(given, used) if used else given
+
+        terms = [rewired(term) for term in terms]
+        if constrained := [p for p in coming if p.sigma is not None and not p.fixed]:
+            terms.append(pulls(constrained))
+        return Model(
+            rewired(self.prediction),
+            rewired(self.data),
+            _total(terms),
+            Parameters(staying, coming),
+            free=[p for p in self.free if p not in new] + [p for p in coming if not p.fixed],
+            fix={k: v for k, v in self.fixed.items() if self._owner(k) not in new},
+            name=self.name,
+        )
+
+    def _owner(self, element: str) -> Parameter:
+        return self.parameters[locate(element, self.parameters)[0]]
+
+    def _require_fitted(self, p: Parameter, action: str) -> None:
+        """An uncertainty in a covariance matrix can neither be taken out nor be shared."""
+        if p.sigma is not None and not p.fixed and p not in self.free:
+            raise WiringError(
+                f'"{p.name}" cannot be {action}: {self.name} does not fit it, so its uncertainty'
+                " may be in a covariance. Fit it there with a pull term, or fix it."
+            )
+
+    def __add__(self, other: Model) -> Model:
+        if not isinstance(other, Model):
+            return NotImplemented
+        names = [name for name in self.parameters if name in other.parameters]
+        if clashes := [n for n in names if self.parameters[n] != other.parameters[n]]:
+            raise WiringError(
+                f"{self.name} and {other.name} have different parameters named"
+                f' {", ".join(clashes)}. Share each, as in a + b.replace({{"{clashes[0]}":'
+                f' a.parameters["{clashes[0]}"]}}), or replace it by one with another name.'
+            )
+        shared = [self.parameters[name] for name in names]
+        for p in shared:
+            self._require_fitted(p, "shared")
+            other._require_fitted(p, "shared")
+        for name in self.fixed.keys() & other.fixed.keys():
+            if self.fixed[name] != other.fixed[name]:
+                raise WiringError(f'The two models fix "{name}" at different values.')
+        data = _merged(_samples(self.data, self.name), _samples(other.data, other.name))
+        if len(set(data.values())) < len(data):
+            raise WiringError("The two models have the same data, which would count twice.")
+        return Model(
+            _merged(_samples(self.prediction, self.name), _samples(other.prediction, other.name)),
+            data,
+            _total(_joint_terms(self.statistic, other.statistic, shared)),
+            Parameters(self.parameters, other.parameters),
+            free=self.free + other.free,
+            fix=self.fixed | other.fixed,
+            name=f"{self.name} + {other.name}",
+        )
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r}: {bins(self)} bins, {varied(self)} values to fit>"
+
+
+def bins(model: Model) -> int:
+    return sum(output.size for output in _samples(model.data, model.name).values())
+
+
+def varied(model: Model, fix: Iterable[str] = ()) -> int:
+    """The number of elements that a fit varies, if it holds those in `fix` too."""
+    loose = {name for p in model.free if not p.fixed for name in p._parameter.element_names()}
+    return len(loose - {*model.fixed, *fix})
+
+
+def _require_output(role: str, given: object) -> None:
+    if not isinstance(given, Output):
+        raise WiringError(f"The {role} must be an output of a graph, not {type(given).__name__}.")
+
+
+def _samples(given: Output | Mapping[str, Output], name: str) -> dict[str, Output]:
+    return dict(given) if isinstance(given, Mapping) else {name: given}
+
+
+def _merged(first: dict[str, Output], second: dict[str, Output]) -> dict[str, Output]:
+    merged = dict(first)
+    for name, output in second.items():
+        keys = (name, *(f"{name} {k}" for k in range(2, len(merged) + 2)))
+        merged[next(key for key in keys if key not in merged)] = output
+    return merged
+
+
+def _parameters_behind(outputs: Iterable[Output]) -> list[Parameter]:
+    nodes = reach(output._raw.node for output in outputs)
+    return [Parameter._of(n) for _, n in sorted(nodes.items()) if isinstance(n, _core.Parameter)]
+
+
+def _pulled(term: Output, parameters: Iterable[Parameter]) -> list[Parameter]:
+    """Those whose central values the term uses."""
+    behind = reach([term._raw.node])
+    return [p for p in parameters if p._parameter.central.node.id in behind]
+
+
+def _terms(statistic: Output) -> list[Output]:
+    terms, waiting = [], [statistic._raw]
+    while waiting:
+        node = (term := waiting.pop()).node
+        if node.kind == "Add" and len(node.ports) == 2 and not node.frozen:
+            waiting += filter(None, reversed(node.ports))
+        else:
+            terms.append(Output(term))
+    return terms
+
+
+def _total(terms: list[Output]) -> Output:
+    with precision("float64"):
+        return reduce(add, terms)
+
+
+def _joint_terms(first: Output, second: Output, shared: list[Parameter]) -> list[Output]:
+    """The terms of both, with each pull and each term that they have in common taken once."""
+    terms = _terms(first)
+    common, pulled = set(terms), set(_pulled(first, shared))
+    pull_terms = [set(_pulled(term, shared)) for term in terms if term.node.kind == "Pull"]
+    for term in _terms(second):
+        own = _pulled(term, shared)
+        if term in common or (own and term.node.kind == "Pull" and set(own) in pull_terms):
+            continue
+        if twice := [p.name for p in own if p in pulled]:
+            raise WiringError(
+                f'Both models constrain "{twice[0]}", in terms that cannot be matched. Add'
+                " gna.pulls to each statistic as a plain term, or add the same output to both."
+            )
+        terms.append(term)
+    return terms

@@ -1,0 +1,24 @@
+"""Finding the nodes around others, without recursion."""
+
+from collections.abc import Callable, Iterable
+
+from gna import _core
+
+Step = Callable[[_core.Node], Iterable[_core.Node]]
+
+
+def producers(node: _core.Node) -> list[_core.Node]:
+    return [port.node for port in node.ports if port is not None]
+
+
+def reach(
+    starts: Iterable[_core.Node], step: Step = producers, depth: int | None = None
+) -> dict[int, _core.Node]:
+    """The starts and all within `depth` steps of them, by id. By default, their ancestors."""
+    found = {node.id: node for node in starts}
+    front, distance = list(found.values()), 0
+    while front and distance != depth:
+        further = {n.id: n for node in front for n in step(node) if n.id not in found}
+        found |= further
+        front, distance = list(further.values()), distance + 1
+    return found

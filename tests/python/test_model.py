@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from pytest import approx
+
+import gna
+
+
+def counting(name, rate, seen, *others, **options):
+    """One measurement of `rate` with variance 1."""
+    data = gna.variable(seen)
+    tree = gna.Parameters(rate, *others)
+    chi2 = gna.chi2(rate + 0.0, data, variance=1.0)
+    if pulled := [p for p in tree.values() if p.sigma is not None]:
+        chi2 = chi2 + gna.pulls(pulled)
+    return gna.Model(rate, data, chi2, tree, name=name, **options)
+
+
+def test_a_shared_parameter_is_fitted_once_with_one_pull(device):
+    rate = gna.Parameter("rate", 1.0, sigma=1.0)
+    joint = counting("a", rate, 2.0) + counting("b", rate, 6.0) + counting("a", rate, 7.0)
+    result = joint.fit()
+    assert result.values == approx({"rate": 4.0})
+    assert result.errors["rate"] == approx(0.5)
+    assert result.statistic == approx(9 + 4 + 4 + 9)
+    assert list(joint.data) == list(joint.prediction) == ["a", "b", "a 2"]
+
+
+def test_a_term_that_both_models_hold_counts_once():
+    x = gna.Parameter("x", 0.0)
+    penalty = (x - 3) ** 2
+    data = [gna.variable(0.0), gna.variable(0.0)]
+    a, b = (gna.Model(x, d, (x - d) ** 2 + penalty, x) for d in data)
+    assert (a + b).fit().values["x"] == approx(1.0)
+
+
+def test_namesakes_must_be_shared_on_purpose():
+    a = counting("a", gna.Parameter("rate", 1.0, sigma=1.0), 2.0)
+    b = counting("b", gna.Parameter("rate", 50.0, sigma=0.1), 6.0)
+    with pytest.raises(gna.WiringError, match=r"different parameters named rate.*replace"):
+        a + b
+    joint = a + b.replace({"rate": a.parameters["rate"]})
+    assert joint.fit().values == approx({"rate": 3.0})
+    assert b.parameters["rate"].value == 50
+
+
+def test_a_parameter_can_give_way_to_a_formula_of_another():
+    a = counting("a", gna.Parameter("half", 0.0), 2.0)
+    b = counting("b", gna.Parameter("whole", 0.0), 9.0)
+    result = (a + b.replace({"whole": 2 * a.parameters["half"]})).fit()
+    assert result.values == approx({"half": (2 + 2 * 9) / 5})
+    assert result.errors["half"] == approx(5**-0.5)
+
+
+def test_what_would_count_twice_is_refused():
+    rate = gna.Parameter("rate", 1.0, sigma=1.0)
+    a = counting("a", rate, 2.0)
+    with pytest.raises(gna.WiringError, match="same data"):
+        a + a
+    with pytest.raises(gna.WiringError, match="may be in a covariance"):
+        a + counting("b", rate, 2.0, free=[])
+    with pytest.raises(gna.WiringError, match='Both models constrain "rate"'):
+        a + gna.Model(rate, gna.variable(1.0), 2 * a.statistic, rate)
+
+
+def test_a_forgotten_pull_is_noticed():
+    rate, data = gna.Parameter("rate", 1.0, sigma=1.0), gna.variable(2.0)
+    with pytest.raises(gna.WiringError, match="no pull term"):
+        gna.Model(rate, data, (rate - data) ** 2, rate)
+
+
+def test_elements_that_a_model_fixes_stay_fixed_in_a_joint_fit():
+    x = gna.Parameter("x", 0.0, axes={"site": ["near", "far"]})
+    data = gna.variable([1.0, 2.0], {"site": ["near", "far"]})
+    a = gna.Model(x, data, gna.chi2(x, data, variance=1.0), x, fix={"x[far]": 5.0})
+    joint = a + counting("b", gna.Parameter("y", 0.0), 3.0)
+    np.testing.assert_allclose(joint.fit().values["x"], [1, 5], atol=1e-6)
+    assert "3 bins, 2 values to fit" in repr(joint)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"data": [1.0]}, "data must be an output"),
+        ({"free": ["rat"]}, 'Did you mean "rate"'),
+        ({"free": [gna.Parameter("other", 1.0)]}, "not among the parameters"),
+        ({"free": [], "fix": {"rate": 1}}, "set its value"),
+    ],
+)
+def test_a_mistaken_model_names_the_cause(change, message):
+    x = gna.Parameter("rate", 1.0)
+    with pytest.raises(gna.WiringError, match=message):
+        gna.Model(**{"prediction": x, "data": x, "statistic": x**2, "parameters": x} | change)
