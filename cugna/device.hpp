@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -22,6 +23,12 @@ const DeviceInfo& device_info();
 
 /// Wait for the main stream, on which all kernels and library calls run.
 void synchronize();
+
+/// Wait for every stream, those of other libraries in this process too.
+void synchronize_all_streams();
+
+/// The time that the main stream spends on what `work` launches. Waits for it.
+double seconds_on_device(const std::function<void()>& work);
 
 /// A few integers that kernels write and the host reads without a copy, for errors and progress.
 class Flags {

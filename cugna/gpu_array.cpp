@@ -46,6 +46,7 @@ GpuArray& GpuArray::operator=(GpuArray&& other) noexcept {
     sync_state_ = std::exchange(other.sync_state_, SyncState::Unsynchronized);
     host_ = std::move(other.host_);
     device_ = std::move(other.device_);
+    borrowed_ = std::move(other.borrowed_);
     return *this;
 }
 
@@ -77,9 +78,19 @@ void* GpuArray::modify(Device side) {
     return write(side);
 }
 
-std::shared_ptr<const void> GpuArray::share() {
-    read(Device::cpu);
-    return host_;
+std::shared_ptr<const void> GpuArray::share(Device side) {
+    read(side);
+    return buffer(side);
+}
+
+void GpuArray::borrow(Device side, const std::shared_ptr<const void>& memory) {
+    if (location_ == Location::NotInitialized) throw_no_values(location_);
+    for (auto* own : {&host_, &device_}) {
+        if (*own == borrowed_) own->reset();
+    }
+    buffer(side) = borrowed_ = std::const_pointer_cast<void>(memory);
+    location_ = side == Device::cpu ? Location::Host : Location::Device;
+    sync_state_ = SyncState::Unsynchronized;
 }
 
 void GpuArray::sync() { read(location_ == Location::Device ? Device::cpu : Device::cuda); }
@@ -87,6 +98,7 @@ void GpuArray::sync() { read(location_ == Location::Device ? Device::cpu : Devic
 void GpuArray::release() {
     host_.reset();
     device_.reset();
+    borrowed_.reset();
     if (location_ != Location::NotInitialized) location_ = Location::NoData;
     sync_state_ = SyncState::Unsynchronized;
 }
@@ -98,10 +110,15 @@ bool GpuArray::can_overwrite(Device side) {
     return alone;
 }
 
+void GpuArray::allocate_own(Device side) {
+    buffer(side) = allocate(side, bytes());
+    if (borrowed_ != host_ && borrowed_ != device_) borrowed_.reset();
+}
+
 void GpuArray::replace_buffer(Device side) {
     if (location_ == Location::NotInitialized) throw_no_values(location_);
     try {
-        buffer(side) = allocate(side, bytes());
+        allocate_own(side);
     } catch (...) {
         location_ = Location::Crashed;
         sync_state_ = SyncState::Unsynchronized;
@@ -117,7 +134,7 @@ void GpuArray::refresh(Device side) {
     }
     // Stands if the allocation or the copy throws. The other side keeps the values.
     sync_state_ = SyncState::SyncFailed;
-    if (!can_overwrite(side)) buffer(side) = allocate(side, bytes());
+    if (!can_overwrite(side)) allocate_own(side);
     if (side == Device::cpu) {
         download(host_.get(), device_.get(), bytes());
     } else {

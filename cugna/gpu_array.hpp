@@ -43,8 +43,7 @@ class GpuArray {
     const void* read(Device side);
 
     /// Memory on `side` that the caller overwrites whole; the other side becomes stale. The address
-    /// stays the same from call to call, unless `share` handed the host copy out and it is still
-    /// held.
+    /// stays the same from call to call, unless `share` handed it out and it is still held.
     void* write(Device side);
 
     /// Like `write`, but the memory holds the present values.
@@ -64,8 +63,11 @@ class GpuArray {
                sync_state_ == SyncState::Synchronized;
     }
 
-    /// The host values, which never change while the returned pointer is held.
-    std::shared_ptr<const void> share();
+    /// The values on `side`, which never change while the returned pointer is held.
+    std::shared_ptr<const void> share(Device side = Device::cpu);
+
+    /// Take memory that belongs to someone else as the values. It is never written to.
+    void borrow(Device side, const std::shared_ptr<const void>& memory);
 
     /// Bring the stale side up to date.
     void sync();
@@ -76,6 +78,7 @@ class GpuArray {
    private:
     std::shared_ptr<void>& buffer(Device side) { return side == Device::cpu ? host_ : device_; }
     bool can_overwrite(Device side);
+    void allocate_own(Device side);
     void replace_buffer(Device side);
     void refresh(Device side);
     void require_dtype(DType dtype) const;
@@ -86,6 +89,7 @@ class GpuArray {
     SyncState sync_state_ = SyncState::Unsynchronized;
     std::shared_ptr<void> host_;
     std::shared_ptr<void> device_;
+    std::shared_ptr<void> borrowed_;  ///< a second holder, so that the memory counts as shared
 };
 
 }  // namespace gna

@@ -10,6 +10,7 @@
 #include "cugna/backend.hpp"
 #include "cugna/immortal.hpp"
 #include "cugna/kernel_cache.hpp"
+#include "cugna/log.hpp"
 #include "cugna/threads.hpp"
 
 namespace gna {
@@ -69,6 +70,7 @@ void compile(const States& states) {
             return;
         }
         try {
+            if (logs(LogLevel::plan)) write_log("compiling a kernel that is not in the cache");
             state.code = backend::compile(state.source);
             cache.store(key, state.code);
         } catch (const DeviceError& error) {

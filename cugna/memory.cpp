@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "cugna/allowance.hpp"
+#include "cugna/log.hpp"
 #include "cugna/pool.hpp"
 #include "cugna/threads.hpp"
 
@@ -24,6 +25,11 @@ struct Counter {
     }
 };
 Counter uploads, downloads;
+
+void log_bytes(const char* action, Index bytes, const char* where) {
+    if (logs(LogLevel::memory))
+        write_log(action + format_bytes(static_cast<double>(bytes)) + where);
+}
 
 /// Page faults on 4 kB pages cost more than the first write to a large array does.
 void prefer_huge_pages(void* memory, std::size_t bytes) {
@@ -64,6 +70,7 @@ void copy_on_host(char* to, const char* from, Index bytes) {
 
 std::shared_ptr<void> allocate(Device device, Index bytes) {
     if (bytes < 0) throw Error("Cannot allocate " + std::to_string(bytes) + " bytes.");
+    log_bytes("allocating ", bytes, device == Device::cpu ? " on the host" : " on the GPU");
     return device == Device::cpu ? allocate_on_host(bytes) : current_pool()->allocate(bytes);
 }
 
@@ -75,12 +82,14 @@ void upload(void* device, const void* host, Index bytes) {
     if (bytes == 0) return;
     current_pool()->memory().upload(device, host, bytes);
     uploads.add(bytes);
+    log_bytes("copied ", bytes, " to the GPU");
 }
 
 void download(void* host, const void* device, Index bytes) {
     if (bytes == 0) return;
     current_pool()->memory().download(host, device, bytes);
     downloads.add(bytes);
+    log_bytes("copied ", bytes, " to the host");
 }
 
 void copy_bytes(Device device, void* to, const void* from, Index bytes) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/graph/monitor.hpp"
 #include "cugna/memory.hpp"
 
 namespace gna {
@@ -82,9 +83,14 @@ void Executor::bind() {
 
 void Executor::run_steps() {
     const bool on_host = schedule_->device() == Device::cpu;
+    const bool monitored = monitor::active();
     for (std::size_t k = 0; k < steps_.size(); ++k) {
         try {
-            steps_[k].call->run(steps_[k].inputs.data(), steps_[k].outputs.data());
+            const auto run = [&step = steps_[k]] {
+                step.call->run(step.inputs.data(), step.outputs.data());
+            };
+            const Schedule::Step& step = schedule_->steps()[k];
+            monitored ? monitor::compute(*step.node, step.signature, run) : run();
             if (on_host) steps_[k].call->check();
         } catch (...) {
             if (!(warm_ && capturable_))
@@ -103,8 +109,8 @@ void Executor::run(const std::vector<const void*>& inputs,
         constants_ = constants;
         bind();
     }
-    if (warm_ && capturable_ && !graph_) graph_.emplace([&] { run_steps(); });
-    if (graph_) {
+    if (warm_ && capturable_ && !monitor::active()) {
+        if (!graph_) graph_.emplace([&] { run_steps(); });
         graph_->replay();
     } else {
         run_steps();

@@ -8,6 +8,7 @@
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/layout.hpp"
 #include "core/shapes/views.hpp"
+#include "cugna/log.hpp"
 
 namespace gna {
 namespace {
@@ -194,7 +195,9 @@ std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& v
     const PlacementScope scope(Placement{options.device});
     Outputs results = fuse(fold(specialise(outputs, vary), vary, options), vary);
     if (arranged) std::ranges::transform(results, results.begin(), arranged);
-    return std::make_shared<Schedule>(results, vary, options.device);
+    auto schedule = std::make_shared<Schedule>(results, vary, options.device);
+    if (logs(LogLevel::plan)) write_log("compiled a plan:\n" + schedule->explain());
+    return schedule;
 }
 
 }  // namespace gna

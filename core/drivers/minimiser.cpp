@@ -9,6 +9,7 @@
 #include "core/drivers/inversion.hpp"
 #include "core/drivers/solver.hpp"
 #include "core/drivers/trace.hpp"
+#include "cugna/log.hpp"
 #include "cugna/threads.hpp"
 
 namespace gna {
@@ -134,6 +135,7 @@ std::string Minimiser::trace_at(std::span<const double> point) const {
 
 FitResult Minimiser::minimise(const FitOptions& options) {
     const GraphLock lock;
+    const LogReason why("fitting " + quote(statistic_.name()));
     const std::vector<double> setup = setup_from(options);
     Compiled& plan = compiled(Curvature::gauss_newton);
     const Index problems = statistic_.type().size();

@@ -7,6 +7,8 @@
 #include "core/drivers/chunks.hpp"
 #include "core/drivers/rewrites.hpp"
 #include "core/graph/source.hpp"
+#include "cugna/device.hpp"
+#include "cugna/log.hpp"
 
 namespace gna {
 namespace {
@@ -108,13 +110,21 @@ Plan::Variant& Plan::variant_for(const std::vector<Type>& types) {
 }
 
 std::vector<Plan::Result> Plan::operator()(const std::vector<Argument>& arguments) {
+    return run(arguments, true);
+}
+
+std::vector<Plan::Result> Plan::evaluate(const std::vector<Argument>& arguments) {
+    return run(arguments, false);
+}
+
+std::vector<Plan::Result> Plan::run(const std::vector<Argument>& arguments, bool to_host) {
     const GraphLock lock;
     Outputs given = vary_;
     std::vector<Type> types;
     for (std::size_t k = 0; k < vary_.size(); ++k) {
         if (k < arguments.size() && arguments[k].output) given[k] = arguments[k].output;
         if (k < arguments.size() && arguments[k].values) {
-            const std::vector<double>& values = *arguments[k].values;
+            const std::span<const double> values = *arguments[k].values;
             if (auto* parameter = dynamic_cast<Parameter*>(&vary_[k].node()))
                 parameter->check(values);
             if (!values_[k])
@@ -127,6 +137,7 @@ std::vector<Plan::Result> Plan::operator()(const std::vector<Argument>& argument
     }
     Variant& variant = variant_for(types);
     const Device device = variant.plan->device();
+    const LogReason why(logs(LogLevel::memory) ? "calling a plan" : "");
     std::vector<const void*> inputs;
     for (const Output& input : given) inputs.push_back(input.read(device));
     std::vector<void*> memory;
@@ -141,7 +152,9 @@ std::vector<Plan::Result> Plan::operator()(const std::vector<Argument>& argument
     variant.plan->run(inputs, memory);
     std::vector<Result> results;
     for (std::size_t k = 0; k < outputs_.size(); ++k)
-        results.push_back({variant.types[k], variant.results[k].share()});
+        results.push_back(
+            {variant.types[k], variant.results[k].share(to_host ? Device::cpu : device)});
+    if (!to_host && device == Device::cuda) synchronize();
     return results;
 }
 

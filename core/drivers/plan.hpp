@@ -13,12 +13,12 @@ class Plan {
     /// For one of `vary`: plain values, with the last axis running fastest, or an output, which
     /// may add batch axes; they come first in the results. With neither, the source's own value.
     struct Argument {
-        std::optional<std::vector<double>> values = {};
+        std::optional<std::span<const double>> values = {};
         Output output = {};
     };
     struct Result {
         Type type;
-        std::shared_ptr<const void> memory;  ///< on the host
+        std::shared_ptr<const void> memory;
     };
 
     Plan(Outputs outputs, Outputs vary);
@@ -27,7 +27,11 @@ class Plan {
     const Outputs& vary() const { return vary_; }
     Device device();
 
+    /// The results, on the host.
     std::vector<Result> operator()(const std::vector<Argument>& arguments);
+
+    /// The same, but the results stay on `device()`, and are complete when this returns.
+    std::vector<Result> evaluate(const std::vector<Argument>& arguments);
 
     /// The steps of the last call, with their operations and bytes.
     std::string explain();
@@ -37,6 +41,7 @@ class Plan {
 
     Variant& variant_for(const std::vector<Type>& types);
     Variant& latest();
+    std::vector<Result> run(const std::vector<Argument>& arguments, bool to_host);
 
     Outputs outputs_;
     Outputs vary_;

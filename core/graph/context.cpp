@@ -1,10 +1,10 @@
 #include "core/graph/context.hpp"
 
 #include <chrono>
-#include <cstdio>
 #include <mutex>
 
 #include "core/graph/errors.hpp"
+#include "cugna/log.hpp"
 
 namespace gna {
 namespace {
@@ -19,10 +19,11 @@ HostHooks& host_hooks() {
 }
 
 void warn(const std::string& message) {
+    if (!logs(LogLevel::warning)) return;
     if (host_hooks().warn) {
         host_hooks().warn(message);
     } else {
-        std::fprintf(stderr, "gna: %s\n", message.c_str());
+        write_log(message);
     }
 }
 

@@ -1,12 +1,20 @@
 // How a Node keeps its outputs up to date.
 
+#include <algorithm>
 #include <utility>
 
 #include "core/graph/layout.hpp"
-#include "core/graph/node.hpp"
+#include "core/graph/monitor.hpp"
 #include "cugna/memory.hpp"
 
 namespace gna {
+namespace {
+
+Device side_of(const GpuArray& array) {
+    return array.location() == GpuArray::Location::Device ? Device::cuda : Device::cpu;
+}
+
+}  // namespace
 
 void Node::taint_consumers() {
     static std::vector<Node*> open;  // under the graph lock
@@ -52,7 +60,7 @@ void Node::prepare() {
         adapters_[i] = std::make_unique<Adapter>(Adapter{
             conversion(device(), given, wanted, given.axes), GpuArray(given.size(), wanted.dtype)});
     }
-    if (!view_) call_ = transformation_->prepare(signature_, function_);
+    if (!view_ && !window_) call_ = transformation_->prepare(signature_, function_);
     input_memory_.resize(inputs_.size());
     output_memory_.resize(arrays_.size());
     prepared_ = true;
@@ -72,22 +80,65 @@ GpuArray& Node::operand(std::size_t input) {
     return adapter->array;
 }
 
-void Node::run() {
-    if (!prepared_) prepare();
+void Node::fetch_inputs() {
     if (view_) {
         for (std::size_t i = 0; i < storage_.size(); ++i) storage_[i] = &operand(i);
+    } else if (window_) {
+        GpuArray& whole = operand(0);
+        const Device side = whole.is_valid_on(device()) ? device() : side_of(whole);
+        const auto memory = whole.share(side);
+        const Index offset = *window_ * size_of(whole.dtype());
+        arrays_[0].borrow(side, {memory, static_cast<const char*>(memory.get()) + offset});
+    } else if (!planned_) {  // a plan reads its inputs itself, and only on the side that needs them
+        for (std::size_t i = 0; i < inputs_.size(); ++i)
+            input_memory_[i] = operand(i).read(device());
+    }
+}
+
+void Node::compute() {
+    if (!call_) return;
+    for (std::size_t i = 0; i < arrays_.size(); ++i) output_memory_[i] = arrays_[i].write(device());
+    call_->run(input_memory_.data(), output_memory_.data());
+    call_->check();
+}
+
+void Node::run() {
+    if (!monitor::active()) [[likely]] {
+        if (!prepared_) prepare();
+        fetch_inputs();
+        compute();
     } else {
-        const Device side = device();
-        // A plan reads its inputs itself, and only on the side that needs them.
-        for (std::size_t i = 0; i < inputs_.size() && !planned_; ++i) {
-            input_memory_[i] = operand(i).read(side);
-        }
-        for (std::size_t i = 0; i < arrays_.size(); ++i) output_memory_[i] = arrays_[i].write(side);
-        call_->run(input_memory_.data(), output_memory_.data());
-        call_->check();
+        monitor::fetch(*this, "preparing", [&] { prepared_ ? void() : prepare(); });
+        monitor::fetch(*this, "the inputs of", [&] { fetch_inputs(); });
+        monitor::compute(*this, signature_, [&] { compute(); });
     }
     ++calls_;
     tainted_ = false;
+}
+
+void Node::taint() {
+    const GraphLock lock;
+    if (is_source()) return;
+    for (Node* part : parts_) {
+        if (part != this) part->taint();
+    }
+    tainted_ = true;
+    if (!frozen_) taint_consumers();
+}
+
+void Node::freeze_at(const std::vector<std::span<const double>>& values) {
+    const GraphLock lock;
+    const auto& types = signature().outputs;
+    if (is_source() || !std::ranges::equal(values, types, {}, std::ranges::ssize, &Type::size))
+        throw WiringError(text("These values do not fit node ", quote(name()), "."));
+    for (std::size_t i = 0; i < types.size(); ++i) {
+        rearrange(values[i].data(), types[i].row_major().as(DType::float64),
+                  arrays_[i].write(Device::cpu), types[i]);
+        storage_[i] = &arrays_[i];
+    }
+    tainted_ = frozen_ = true;
+    ++freezes_;
+    taint_consumers();
 }
 
 void Node::freeze() {
@@ -103,8 +154,7 @@ void Node::freeze() {
         // What a view looks at will move on, so it takes a copy, which the views of it then share.
         for (std::size_t i = 0; i < arrays_.size(); ++i) {
             if (storage_[i] == &arrays_[i]) continue;
-            const Device side =
-                storage_[i]->location() == GpuArray::Location::Device ? Device::cuda : Device::cpu;
+            const Device side = side_of(*storage_[i]);
             copy_bytes(side, arrays_[i].write(side), storage_[i]->read(side), arrays_[i].bytes());
             storage_[i] = &arrays_[i];
         }

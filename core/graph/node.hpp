@@ -20,6 +20,9 @@ class Node : public std::enable_shared_from_this<Node> {
     std::string name() const;
     void set_name(std::string name);
 
+    /// For threads that work on behalf of the one that holds the graph's lock.
+    std::string name_unlocked() const;
+
     /// Increases with each node made.
     Index id() const { return id_; }
     static Index next_id();
@@ -35,6 +38,16 @@ class Node : public std::enable_shared_from_this<Node> {
 
     /// The node whose expansion made this one, if any.
     std::shared_ptr<Node> owner() const { return owner_.lock(); }
+
+    /// The nodes that have one of its outputs among their `ports`, without the parts of others.
+    std::vector<std::shared_ptr<Node>> consumers() const;
+
+    /// How the host program made it, so that it can be stored and made again.
+    struct Origin {
+        std::shared_ptr<void> recipe;
+        Outputs arguments;
+    };
+    Origin& origin() { return origin_; }
 
     /// Types are checked as soon as every input is bound to an output whose type is known.
     void bind(int input, const Output& source);
@@ -61,11 +74,17 @@ class Node : public std::enable_shared_from_this<Node> {
     /// Evaluate now, and keep these values whatever changes upstream.
     void freeze();
     void unfreeze();
+
+    /// Freeze at these values, one array for each output with the last axis running fastest.
+    void freeze_at(const std::vector<std::span<const double>>& values);
     bool frozen() const { return frozen_; }
 
     /// How often it was frozen or thawed, and switched. Either makes a plan through it stale.
     Index freezes() const { return freezes_; }
     Index switches() const { return switches_; }
+
+    /// Run again at the next read, although no input has changed.
+    void taint();
 
     /// Run the tainted ancestors and then this node, once each.
     void evaluate();
@@ -103,6 +122,8 @@ class Node : public std::enable_shared_from_this<Node> {
     void adopt_parts(const Outputs& results, Index first_id);
     void prepare();
     GpuArray& operand(std::size_t input);
+    void fetch_inputs();
+    void compute();
     void run();
 
     bool tainted_ = true;
@@ -114,6 +135,7 @@ class Node : public std::enable_shared_from_this<Node> {
 
     DType precision_ = DType::float64;
     Index calls_ = 0;
+    std::optional<Index> window_;
     Outputs inputs_;
     std::vector<Link> consumers_;
     std::unique_ptr<Call> call_;
@@ -136,6 +158,7 @@ class Node : public std::enable_shared_from_this<Node> {
     Outputs ports_;
     std::vector<Node*> parts_;
     std::weak_ptr<Node> owner_;
+    Origin origin_;
 };
 
 /// Wire a new node, all at once.

@@ -1,7 +1,7 @@
 #include "core/graph/output.hpp"
 
 #include "core/graph/layout.hpp"
-#include "core/graph/node.hpp"
+#include "core/graph/monitor.hpp"
 
 namespace gna {
 
@@ -21,16 +21,27 @@ const void* Output::read(Device side) const {
     const GraphLock lock;
     node_->evaluate();
     try {
-        return node_->array(index_).read(side);
+        GpuArray& array = node_->array(index_);
+        if (!array.is_valid_on(side) && monitor::active())
+            monitor::fetch(*node_, "reading", [&] { array.read(side); });
+        return array.read(side);
     } catch (const OutOfMemory&) {
         node_->rethrow_with_context();
     }
 }
 
-std::shared_ptr<const void> Output::share() const {
+std::shared_ptr<const void> Output::share(Device side) const {
     const GraphLock lock;
-    read(Device::cpu);
-    return node_->array(index_).share();
+    read(side);
+    return node_->array(index_).share(side);
+}
+
+Device Output::side() const {
+    const GraphLock lock;
+    node_->evaluate();
+    const GpuArray& array = node_->array(index_);
+    const bool written_there = array.location() == GpuArray::Location::Device;
+    return written_there ? Device::cuda : Device::cpu;
 }
 
 std::vector<double> Output::values() const {

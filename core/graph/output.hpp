@@ -33,8 +33,11 @@ class Output {
     /// node runs again.
     const void* read(Device side) const;
 
-    /// Evaluate, and give the host memory, which never changes while it is held.
-    std::shared_ptr<const void> share() const;
+    /// The same, but the memory never changes while it is held.
+    std::shared_ptr<const void> share(Device side = Device::cpu) const;
+
+    /// Evaluate, and say on which side the values were written.
+    Device side() const;
 
     /// Evaluate, and copy the values out with the last of `axes()` running fastest.
     std::vector<double> values() const;

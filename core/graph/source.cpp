@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/graph/layout.hpp"
+#include "cugna/memory.hpp"
 
 namespace gna {
 namespace {
@@ -41,33 +42,63 @@ Source::Source(Role role, Type type, std::span<const double> values, std::string
     store(values, false);
 }
 
+Source::Source(Role role, Type type, Device side, const std::shared_ptr<const void>& memory,
+               std::string name)
+    : Node(std::make_shared<Given>(to_string(role), std::move(type)), std::move(name)),
+      role_(role) {
+    signature();
+    array(0).borrow(side, memory);
+}
+
 void Source::set(std::span<const double> values) {
-    if (!settable()) {
-        throw WiringError(text(quote(name()), " is a constant. Make it a variable to set it."));
-    }
+    if (!settable()) require_variable();
     store(values, true);
 }
 
-void Source::store(std::span<const double> values, bool compare) {
+void Source::set(const void* values, const Type& layout) {
+    require_variable();
+    store(values, layout, true);
+}
+
+void Source::borrow(Device side, const std::shared_ptr<const void>& memory) {
     const GraphLock lock;
+    require_variable();
+    array(0).borrow(side, memory);
+    taint_consumers();
+}
+
+void Source::require_variable() const {
+    if (role_ == Role::Variable) return;
+    throw WiringError(text(quote(name()), role_ == Role::Parameter
+                                              ? " is a parameter, which takes plain numbers."
+                                              : " is a constant. Make it a variable to set it."));
+}
+
+void Source::store(std::span<const double> values, bool compare) {
     const Type& type = signature().outputs[0];
     if (std::ssize(values) != type.size()) {
         throw WiringError(text(quote(name()), " has axes ", gna::to_string(type.axes), ", but got ",
                                values.size(), " values."));
     }
-    const void* arranged = values.data();
+    if (type.axes.size() <= 1 && type.dtype == DType::float64)
+        return store(values.data(), type, compare);
+    store(values.data(), type.row_major().as(DType::float64), compare);
+}
+
+void Source::store(const void* values, const Type& layout, bool compare) {
+    const GraphLock lock;
+    const Type& type = signature().outputs[0];
     GpuArray staged(type.size(), type.dtype);
     try {
-        if (type.axes.size() > 1 || type.dtype != DType::float64) {
-            rearrange(values.data(), type.row_major().as(DType::float64), staged.write(Device::cpu),
-                      type);
-            arranged = staged.read(Device::cpu);
+        if (!layout.same_layout(type)) {
+            rearrange(values, layout, staged.write(Device::cpu), type);
+            values = staged.read(Device::cpu);
         }
-        const auto bytes = static_cast<std::size_t>(type.bytes());
-        if (compare && (!bytes || std::memcmp(arranged, array(0).read(Device::cpu), bytes) == 0))
+        const Index bytes = type.bytes();
+        if (compare && array(0).is_valid_on(Device::cpu) &&
+            (!bytes || std::memcmp(values, array(0).read(Device::cpu), bytes) == 0))
             return;
-        void* memory = array(0).write(Device::cpu);
-        if (bytes) std::memcpy(memory, arranged, bytes);
+        copy_bytes(Device::cpu, array(0).write(Device::cpu), values, bytes);
     } catch (const Error&) {
         rethrow_with_context();
     }
@@ -108,10 +139,10 @@ Output placeholder(Type type, std::string name) {
 Parameter::Parameter(std::string name, std::span<const double> values, Axes axes,
                      Knowledge knowledge)
     : Source(Role::Parameter, Type(DType::float64, axes), values, name),
-      knowledge_(std::move(knowledge)),
-      central_(variable(values, std::move(axes), name + ".central")) {
+      knowledge_(std::move(knowledge)) {
     constexpr double infinity = std::numeric_limits<double>::infinity();
-    auto& [sigma, correlation, lower, upper, fixed] = knowledge_;
+    auto& [sigma, correlation, lower, upper, fixed, central] = knowledge_;
+    if (!central) central = variable(values, std::move(axes), name + ".central");
     if (lower.empty()) lower.assign(values.size(), -infinity);
     if (upper.empty()) upper.assign(values.size(), infinity);
     if (lower.size() != values.size() || upper.size() != values.size() ||

@@ -13,11 +13,21 @@ class Source : public Node {
 
     Source(Role role, Type type, std::span<const double> values, std::string name);
 
+    /// On memory that belongs to someone else, laid out as `type` says.
+    Source(Role role, Type type, Device side, const std::shared_ptr<const void>& memory,
+           std::string name);
+
     Role role() const { return role_; }
     bool settable() const { return role_ == Role::Variable || role_ == Role::Parameter; }
 
     /// Taints what is downstream, unless the values are those it has already.
     virtual void set(std::span<const double> values);
+
+    /// The same from host memory of any layout and precision. Not for parameters.
+    void set(const void* values, const Type& layout);
+
+    /// Take other memory of its own layout, without a copy. Not for parameters.
+    void borrow(Device side, const std::shared_ptr<const void>& memory);
 
    protected:
     bool adopts_precision() const override {
@@ -25,7 +35,9 @@ class Source : public Node {
     }
 
    private:
+    void require_variable() const;
     void store(std::span<const double> values, bool compare);
+    void store(const void* values, const Type& layout, bool compare);
 
     Role role_;
 };
@@ -55,6 +67,7 @@ class Parameter : public Source {
         std::vector<double> lower = {};
         std::vector<double> upper = {};
         bool fixed = false;
+        Output central = {};  ///< a variable with its axes; null: a new one, at the first value
     };
 
     Parameter(std::string name, std::span<const double> values, Axes axes, Knowledge knowledge);
@@ -71,8 +84,8 @@ class Parameter : public Source {
     bool constrained() const { return knowledge_.sigma.size() == knowledge_.lower.size(); }
     void set_fixed(bool fixed) { knowledge_.fixed = fixed; }
 
-    /// The centre of the constraint: a variable that starts at the first value.
-    const Output& central() const { return central_; }
+    /// The centre of the constraint.
+    const Output& central() const { return knowledge_.central; }
 
     /// L with L L^T the correlation matrix, row by row; empty without one.
     const std::vector<double>& correlation_factor() const { return factor_; }
@@ -81,7 +94,7 @@ class Parameter : public Source {
     void factorise_correlation();
 
     Knowledge knowledge_;
-    Output central_;
+
     std::vector<double> factor_;
 };
 

@@ -69,6 +69,13 @@ class Transformation {
     /// Output i is the memory of input i.
     virtual bool is_view() const { return false; }
 
+    /// Where in the first input the output lies, if it is an unbroken stretch of it. A node then
+    /// shares that memory and runs no function.
+    virtual std::optional<Index> window(const Signature& /*signature*/) const { return {}; }
+
+    /// Whether its function must run on the thread that asked for the result.
+    virtual bool needs_calling_thread() const { return false; }
+
     /// The outputs, wired from other transformations; empty for one that stands alone.
     virtual Outputs expand(const Outputs& /*inputs*/) const { return {}; }
 

@@ -50,6 +50,7 @@ Node::~Node() {
         queue.push_back(std::move(inputs_[i]));
     }
     std::ranges::move(ports_, std::back_inserter(queue));
+    std::ranges::move(origin_.arguments, std::back_inserter(queue));
     if (orphans) return;
     orphans = &own;
     while (!own.empty()) {
@@ -63,8 +64,12 @@ Index Node::next_id() { return nodes_made; }
 
 std::string Node::name() const {
     const GraphLock lock;
+    return name_unlocked();
+}
+
+std::string Node::name_unlocked() const {
     if (!name_.empty()) return name_;
-    if (const auto whole = owner()) return whole->name() + "/" + declared_->kind();
+    if (const auto whole = owner()) return whole->name_unlocked() + "/" + declared_->kind();
     return declared_->kind() + "#" + std::to_string(id_);
 }
 
@@ -77,6 +82,20 @@ Outputs Node::outputs() {
     Outputs all;
     for (int i = 0; i < std::ssize(declared_->outputs()); ++i) all.push_back(output(i));
     return all;
+}
+
+std::vector<std::shared_ptr<Node>> Node::consumers() const {
+    const GraphLock lock;
+    std::vector<std::shared_ptr<Node>> found;
+    std::unordered_set<const Node*> seen = {this};
+    for (const Link& link : consumers_) {
+        auto node = link.consumer->weak_from_this().lock();
+        while (node && node->owner()) node = node->owner();
+        // What no program made belongs to a plan or a rewrite.
+        if (!node || (origin_.recipe && !node->origin_.recipe)) continue;
+        if (seen.insert(node.get()).second) found.push_back(node);
+    }
+    return found;
 }
 
 void Node::attach(int input, const Output& source) {
@@ -211,6 +230,7 @@ void Node::wire() {
     planned_ = static_cast<bool>(transformation_->definition());
     for (const Type& type : signature_.outputs) arrays_.emplace_back(type.size(), type.dtype);
     for (GpuArray& array : arrays_) storage_.push_back(&array);
+    window_ = transformation_->window(signature_);
     tainted_ = !is_source();
     wired_ = true;
 }
@@ -252,8 +272,7 @@ void Node::switch_function(const std::string& function) {
         node->function_ = next;
         node->prepared_ = false;
         node->switches_++;
-        node->tainted_ = true;
-        if (!node->frozen_) node->taint_consumers();
+        node->taint();
     }
 }
 

@@ -17,7 +17,7 @@ Axes axes_of(const Block& block) {
 }
 
 /// A block as it lies in the memory of the whole, and its offset there.
-std::pair<Type, Index> window(const Type& whole, const Block& block, const Names& divided) {
+std::pair<Type, Index> placed(const Type& whole, const Block& block, const Names& divided) {
     Type type;
     type.dtype = whole.dtype;
     type.axes = without(whole.axes, divided);
@@ -57,7 +57,7 @@ class Assemble : public Transformation {
         auto sequence = std::make_unique<Sequence>(function.device);
         sequence->clear_first(0, whole.bytes());
         for (int k = 0; k < std::ssize(blocks_); ++k) {
-            const auto [type, offset] = window(whole, blocks_[k], names_of(divided_));
+            const auto [type, offset] = placed(whole, blocks_[k], names_of(divided_));
             Nest nest{whole.dtype, {}, std::vector<Type>(k + 1)};
             nest.inputs[k] = signature.inputs[k];
             nest.results.push_back({nest.formula.input(k).id, 0, type, offset, true});
@@ -106,7 +106,7 @@ class Extract : public Transformation {
 
     std::unique_ptr<Call> prepare(const Signature& signature,
                                   const Function& function) const override {
-        const auto [type, offset] = window(signature.inputs[0], block_, divided_);
+        const auto [type, offset] = placed(signature.inputs[0], block_, divided_);
         Nest nest{.dtype = signature.outputs[0].dtype, .inputs = {type}, .input_offset = offset};
         nest.results.push_back({nest.formula.input(0).id, 0, signature.outputs[0]});
         return gna::prepare(nest, function.device);

@@ -109,6 +109,34 @@ bool started() { return has_started; }
 
 }  // namespace gna::cuda
 
+namespace gna {
+
+void synchronize_all_streams() {
+    cuda::activate();
+    cuda::check(cudaDeviceSynchronize(), "waiting for the GPU");
+}
+
+double seconds_on_device(const std::function<void()>& work) {
+    using Event = std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)>;
+    cudaStream_t stream = cuda::live_stream("timing");
+    const auto make = [] {
+        cudaEvent_t event = nullptr;
+        cuda::check(cudaEventCreate(&event), "creating an event");
+        return Event(event, cudaEventDestroy);
+    };
+    const Event start = make();
+    const Event end = make();
+    cuda::check(cudaEventRecord(start.get(), stream), "timing");
+    work();
+    cuda::check(cudaEventRecord(end.get(), stream), "timing");
+    cuda::check(cudaEventSynchronize(end.get()), "waiting for the GPU");
+    float milliseconds = 0;
+    cuda::check(cudaEventElapsedTime(&milliseconds, start.get(), end.get()), "timing");
+    return milliseconds * 1e-3;
+}
+
+}  // namespace gna
+
 namespace gna::backend {
 
 using cuda::check;

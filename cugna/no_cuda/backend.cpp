@@ -24,6 +24,9 @@ class NoMemory final : public DeviceMemory {
 
 }  // namespace
 
+void synchronize_all_streams() {}
+double seconds_on_device(const std::function<void()>&) { refuse(); }
+
 namespace backend {
 
 DeviceInfo find_device() {

@@ -14,24 +14,33 @@ py::array_t<T> copied(const std::vector<T>& values) {
     return py::array_t<T>(std::ssize(values), values.data());
 }
 
-py::list call(Plan& plan, const py::list& given) {
+py::list call(Plan& plan, const py::list& given, bool to_host) {
     std::vector<Plan::Argument> arguments(given.size());
+    std::vector<Doubles> held;
     for (std::size_t k = 0; k < arguments.size(); ++k) {
+        if (given[k].is_none()) continue;
         if (py::isinstance<Output>(given[k])) {
             arguments[k].output = given[k].cast<Output>();
-        } else if (!given[k].is_none()) {
-            const auto values = given[k].cast<Doubles>();
-            arguments[k].values.emplace(values.data(), values.data() + values.size());
+        } else {
+            arguments[k].values = span_of(held.emplace_back(given[k].cast<Doubles>()));
         }
     }
     std::vector<Plan::Result> results;
     {
         const py::gil_scoped_release released;
-        results = plan(arguments);
+        results = to_host ? plan(arguments) : plan.evaluate(arguments);
     }
-    py::list arrays;
-    for (auto& result : results) arrays.append(as_array(result.type, std::move(result.memory)));
-    return arrays;
+    py::list converted;
+    for (auto& [type, memory] : results) {
+        if (to_host) {
+            converted.append(as_array(type, std::move(memory)));
+        } else {
+            converted.append(
+                std::make_shared<Source>(Source::Role::Constant, type, plan.device(), memory, "")
+                    ->output());
+        }
+    }
+    return converted;
 }
 
 }  // namespace

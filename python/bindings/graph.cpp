@@ -1,4 +1,5 @@
 #include "core/shapes/map.hpp"
+#include "cugna/device.hpp"
 #include "python/bindings/bindings.hpp"
 
 namespace gna::python {
@@ -59,6 +60,15 @@ void bind_node(py::module_& module) {
         .def_property_readonly("tainted", &Node::tainted)
         .def_property_readonly("frozen", &Node::frozen)
         .def_property_readonly("calls", &Node::calls)
+        .def_property_readonly("consumers", &Node::consumers)
+        .def_property_readonly("functions",
+                               [](const Node& node) {
+                                   std::vector<std::pair<std::string, std::string>> functions;
+                                   for (const auto& [name, device] : node.declared().functions())
+                                       functions.emplace_back(name, to_string(device));
+                                   return functions;
+                               })
+        .def("taint", &Node::taint)
         .def("outputs", &Node::outputs)
         .def("bind", &Node::bind)
         .def("switch_function", &Node::switch_function)
@@ -124,6 +134,12 @@ void bind_graph(py::module_& module) {
         .def_property_readonly("axes", [](const Output& output) { return output.axes(); })
         .def_property_readonly("dtype",
                                [](const Output& output) { return to_string(output.type().dtype); })
+        .def(
+            "evaluate",
+            [](const Output& output) {
+                if (output.side() == Device::cuda) synchronize();
+            },
+            WithoutGil())
         .def("data", [](const Output& output) {
             std::shared_ptr<const void> memory;
             {

@@ -1,6 +1,8 @@
 // The module, its errors, and the state of the process.
 
+#include "core/graph/monitor.hpp"
 #include "cugna/device.hpp"
+#include "cugna/log.hpp"
 #include "cugna/memory.hpp"
 #include "cugna/threads.hpp"
 #include "python/bindings/bindings.hpp"
@@ -78,6 +80,20 @@ void bind_runtime(py::module_& module) {
     });
     module.def("set_pool_limit", set_pool_limit);
     module.def("release_pool", release_pool);
+    using monitor::Record;
+    py::class_<Record>(module, "Record")
+        .def_readonly("node", &Record::node)
+        .def_readonly("calls", &Record::calls)
+        .def_readonly("seconds", &Record::seconds)
+        .def_readonly("bytes", &Record::bytes)
+        .def_readonly("to_device", &Record::to_device)
+        .def_readonly("to_host", &Record::to_host)
+        .def_readonly("copy_bytes", &Record::copy_bytes)
+        .def_readonly("copy_seconds", &Record::copy_seconds);
+    module.def("start_profile", monitor::start_profile);
+    module.def("stop_profile", monitor::stop_profile);
+    module.def("logs_warnings", [] { return logs(LogLevel::warning); });
+
     module.def("thread_count", thread_count);
     module.def("set_thread_count", [](int count) {
         const GraphLock lock;

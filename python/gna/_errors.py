@@ -32,6 +32,10 @@ class DataError(Error):
 
 def warn(message: str) -> None:
     """Warn at the line of the user's code that led here."""
+    from gna._core import logs_warnings
+
+    if not logs_warnings():
+        return
     package = str(Path(__file__).parent)
     level = 1
     frame: FrameType | None = sys._getframe()

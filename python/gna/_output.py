@@ -39,6 +39,10 @@ class Output:
         """The values, in the order of `axes`. The array is read-only and never changes."""
         return self._raw.data()
 
+    def evaluate(self) -> None:
+        """Compute the values and wait for them, but leave them on their device."""
+        self._raw.evaluate()
+
     @property
     def value(self) -> Any:
         """Like `data`, but a float for a single number. A variable's can be set."""

@@ -108,14 +108,22 @@ class Plan:
         A source that is left out has its present value. An output as a value may add batch axes,
         which come first in the arrays.
         """
+        results = self._raw(self._arguments(values), True)
+        return results[0] if self._single else results
+
+    def evaluate(self, values: Mapping[Any, Operand] | None = None) -> Any:
+        """The same, as constant outputs whose values stay on the plan's device."""
+        results = [Output(raw) for raw in self._raw(self._arguments(values), False)]
+        return results[0] if self._single else results
+
+    def _arguments(self, values: Mapping[Any, Operand] | None) -> list[Any]:
         arguments: list[Any] = [None] * len(self._slots)
         for source, value in (values or {}).items():
             if source not in self._slots:
                 raise WiringError(f"This plan does not vary {source!r}. List it in `vary`.")
             k, shape, what = self._slots[source]
             arguments[k] = value._raw if isinstance(value, Output) else shaped(value, shape, what)
-        results = self._raw(arguments)
-        return results[0] if self._single else results
+        return arguments
 
     @property
     def device(self) -> str:
