@@ -4,9 +4,6 @@
 namespace gna {
 namespace {
 
-// phase = dm2 L / (4 hbar c E), with dm2 in eV^2, L in m, E in MeV.
-constexpr double phase_factor = 1e-10 / (4 * hbar_c);
-
 /// Of an angle in the first octant.
 Expr cos2_from(Expr sin2_2theta) { return (1 + sqrt(1 - sin2_2theta)) / 2; }
 

@@ -1,0 +1,112 @@
+"""How a detector responds: resolution, non-linearity, tables, and splines in its parameters."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gna._axes import Axis, as_names
+from gna._errors import WiringError
+from gna._output import Operand, Output, apply
+from gna._sources import constant
+
+
+def resolution_matrix(
+    a: Operand,
+    b: Operand,
+    c: Operand,
+    bins: Axis,
+    rule: str = "integrated",
+    *,
+    energy: Operand | Axis | None = None,
+) -> Output:
+    """Gaussian smearing into `bins`, with sigma / E = sqrt(a^2 + b^2 / E + c^2 / E^2).
+
+    rule: the density is "integrated" over each bin, with tails that are accurate out to 12 sigma,
+        or "sampled" at its centre, with elements under 1e-10 set to 0. What leaves is lost.
+    energy: the true energies, along any axes, or an axis of true bins for their centres. Apply
+        the result with `contract`. Without it, they are the centres of `bins`, along its prime;
+        apply that with `matvec`.
+
+    >>> resolution_matrix(0, 0, 0.5, Axis("visible", edges=[2, 3, 3.5]), energy=3.0).data.round(4)
+    array([0.4772, 0.3413])
+    """
+    if isinstance(energy, Axis):
+        if (edges := energy.edges) is None:
+            raise WiringError(f'The true axis "{energy.name}" has no bin edges.')
+        energy = constant((edges[:-1] + edges[1:]) / 2, energy, "true energy")
+    points = [] if energy is None else [energy]
+    return apply("ResolutionMatrix", a, b, c, *points, bins=bins, rule=rule, points=bool(points))
+
+
+def nonlinearity(energy: Operand, knots: Operand, ratio: Operand, over: str) -> Output:
+    """The visible energy, for a ratio of visible to true energy given at knots along `over`.
+
+    The ratio is linear between the knots, and constant beyond them.
+
+    >>> nonlinearity(2.0, [1.0, 3.0], [0.9, 1.0], over="knot").data
+    array(1.9)
+    """
+    return apply("Nonlinearity", energy, *_curve(knots, ratio, over), over=over)
+
+
+def nonlinearity_matrix(knots: Operand, ratio: Operand, over: str, bins: Axis) -> Output:
+    """`nonlinearity` for a spectrum: the share of each bin that ends in each other one.
+
+    A bin's events spread evenly between the visible energies of its edges, and what leaves the
+    axis is lost. Apply the matrix with `matvec`.
+    """
+    return apply("NonlinearityMatrix", *_curve(knots, ratio, over), over=over, bins=bins)
+
+
+def distortion_matrix(source: Output, target: Output, over: str, bins: Axis) -> Output:
+    """The share of each bin that a map sends into each other bin. Apply it with `matvec`.
+
+    The map is the increasing broken line through (source, target) along `over`. What lies beyond
+    its ends is lost.
+    """
+    return apply("DistortionMatrix", source, target, over=over, bins=bins)
+
+
+def tabulated_response(
+    matrix: Output,
+    spectrum: Operand,
+    *,
+    true: str | Iterable[str],
+    reconstructed: str | Iterable[str],
+    normalize: bool = False,
+) -> Output:
+    """A spectrum, taken from the matrix's `true` axes to its `reconstructed` ones.
+
+    normalize: scale the response to each true bin to a sum of 1, as a matrix of simulated counts
+        needs. A true bin without any response loses its events.
+
+    >>> counts = constant([[3.0, 0.0], [1.0, 5.0]], ["seen", "real"])
+    >>> spectrum = constant([8.0, 1.0], "real")
+    >>> tabulated_response(counts, spectrum, true="real", reconstructed="seen", normalize=True).data
+    array([6., 3.])
+    """
+    axes = {"true": as_names(true), "reconstructed": as_names(reconstructed)}
+    return apply("TabulatedResponse", matrix, spectrum, **axes, normalize=bool(normalize))
+
+
+def response_spline(
+    x: Operand, knots: ArrayLike, weights: Output, over: str, outside: str = "extend"
+) -> Output:
+    """The weight of each bin or event when a parameter is x, from its weights at some knots.
+
+    The spline is cubic and natural: it has two continuous derivatives, and the second is 0 at the
+    outer knots. The knots run along the axis `over` of the weights. For many parameters, give x
+    and the weights an axis in common, and take the `product` over it.
+
+    outside: "extend" along the tangent, which keeps it smooth, or "hold" the outer weights.
+
+    >>> weights = constant([[0.8, 1.0, 1.4], [1.0, 1.0, 1.0]], ["event", "knot"])
+    >>> response_spline(0.5, [-1, 0, 1], weights, over="knot").data.round(12)
+    array([1.18125, 1.     ])
+    """
+    return apply("ResponseSpline", x, weights, over=over, knots=np.ravel(knots), outside=outside)
+
+
+def _curve(knots: Operand, ratio: Operand, over: str) -> list[Output]:
+    return [c if isinstance(c, Output) else constant(c, over) for c in (knots, ratio)]
