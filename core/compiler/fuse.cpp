@@ -6,7 +6,7 @@
 #include "core/compiler/fused.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/shapes/contract.hpp"
-#include "core/shapes/map.hpp"
+#include "core/shapes/sparse.hpp"
 
 namespace gna {
 namespace {
@@ -48,6 +48,7 @@ class Fuser {
     struct Item {
         Node* node;
         bool loop = false;
+        bool scatters = false;
         Axes domain = {};  ///< without the unrolled axes
         Names summed = {};
         Names unrolled = {};
@@ -59,6 +60,8 @@ class Fuser {
         std::size_t waiting = 0;
         bool stored = false;  ///< it must reach memory whatever is fused
         bool done = false;
+
+        bool elementwise() const { return loop && !scatters && summed.empty(); }
     };
 
     void add(Node* node) {
@@ -66,10 +69,18 @@ class Fuser {
         Item item{node};
         const Transformation* transformation = node->transformation().get();
         const auto* sum = dynamic_cast<const Contract*>(transformation);
-        item.loop =
-            dynamic_cast<const Map*>(transformation) || (sum && !sum->is_gemm(node->signature()));
-        if (item.loop) item.domain = aligned_axes(node->signature().inputs);
+        const auto* scatter = dynamic_cast<const Scatter*>(transformation);
+        const bool looks_up = !scatter && dynamic_cast<const Lookup*>(transformation);
+        item.scatters = scatter != nullptr;
+        item.loop = dynamic_cast<const Map*>(transformation) || scatter || looks_up ||
+                    (sum && !sum->is_gemm(node->signature()));
+        if (looks_up) {
+            item.domain = node->signature().outputs[0].axes;
+        } else if (item.loop) {
+            item.domain = aligned_axes(node->signature().inputs);
+        }
         if (item.loop && sum) item.summed = sum->over();
+        const Node* table = looks_up ? &node->inputs()[0].node() : nullptr;
         for (const Output& input : operands(*node)) {
             const auto found = positions_.find(&input.node());
             if (found != positions_.end() && !std::ranges::count(item.inputs, found->second))
@@ -80,7 +91,7 @@ class Fuser {
         for (const int k : item.inputs) {
             Item& input = items_[k];
             input.users.push_back(position);
-            if (item.loop && input.loop && input.summed.empty() && input.key == item.key &&
+            if (item.loop && input.elementwise() && input.node != table && input.key == item.key &&
                 item.chain + input.chain <= max_chain) {
                 item.inlined.push_back(k);
                 item.chain += input.chain;
@@ -89,10 +100,10 @@ class Fuser {
             }
         }
         item.waiting = item.inputs.size();
-        item.stored = !item.loop || !item.summed.empty() ||
-                      std::ranges::any_of(node->outputs(), [&](const Output& output) {
-                          return wanted_.contains(output);
-                      });
+        item.stored =
+            !item.elementwise() || std::ranges::any_of(node->outputs(), [&](const Output& output) {
+                return wanted_.contains(output);
+            });
         positions_[node] = position;
         items_.push_back(std::move(item));
     }
@@ -102,7 +113,7 @@ class Fuser {
         for (const int k : item.inputs) {
             const Item& input = items_[k];
             const Axes extra = without(item.domain, names_of(input.domain));
-            if (!input.loop || !input.summed.empty() || element_count(input.domain) < 1024 ||
+            if (!input.elementwise() || element_count(input.domain) < 1024 ||
                 element_count(extra) > max_unrolled || element_count(extra) == 0 ||
                 !common(names_of(extra), item.summed).empty()) {
                 continue;
@@ -159,8 +170,8 @@ class Fuser {
             for (auto entry = ready_.begin();
                  entry != ready_.end() && entry->first == size && ++looked_at < 200; ++entry) {
                 const Item& item = items_[entry->second];
-                if (item.key != items_[first].key || members.contains(entry->second) ||
-                    roots >= max_results)
+                if (item.key != items_[first].key || item.scatters ||
+                    members.contains(entry->second) || roots >= max_results)
                     continue;
                 const std::set<int> chain = chain_of(entry->second);
                 const bool shares =
@@ -188,7 +199,8 @@ class Fuser {
     void take(int first) {
         std::set<int> members = chain_of(first);
         Group group{.summed = items_[first].summed};
-        if (items_[first].loop) gather_siblings(first, members, group.summed);
+        if (items_[first].loop && !items_[first].scatters)
+            gather_siblings(first, members, group.summed);
         for (const int k : members) {
             const Item& item = items_[k];
             group.members.push_back(item.node);

@@ -4,7 +4,7 @@
 
 #include "core/shapes/contract.hpp"
 #include "core/shapes/loop.hpp"
-#include "core/shapes/map.hpp"
+#include "core/shapes/sparse.hpp"
 
 namespace gna {
 namespace {
@@ -29,14 +29,14 @@ class Fused : public Transformation {
         return gna::prepare(nest, function.device);
     }
 
-    double flops(const Signature& signature) const override {
-        const Axes domain = without(aligned_axes(signature.inputs), nest_.unrolled);
+    double flops(const Signature& /*signature*/) const override {
+        const Axes domain = nest_.domain();
         std::vector<int> roots;
         double additions = 0;
         for (const auto& result : nest_.results) {
             roots.push_back(result.value);
-            const auto repeats =
-                static_cast<double>(element_count(without(result.type.axes, names_of(domain))));
+            const auto repeats = static_cast<double>(element_count(
+                without(without(result.type.axes, {result.indexed}), names_of(domain))));
             additions +=
                 2 * repeats - 2 + (without(domain, names_of(result.type.axes)).empty() ? 0 : 1);
         }
@@ -54,17 +54,27 @@ void wire_fused(const Group& group, OutputMap& current) {
     Nest nest{.dtype = last.precision(), .unrolled = group.unrolled};
     Outputs inputs;
     std::unordered_map<Output, Expr> symbols;
+    const auto new_slot = [&](const Output& output) {
+        inputs.push_back(current.contains(output) ? current.at(output) : output);
+        nest.inputs.push_back(inputs.back().type());
+        return static_cast<int>(inputs.size()) - 1;
+    };
     const auto symbol = [&](const Output& output) {
         Expr& known = symbols[output];
-        if (!known) {
-            known = nest.formula.input(static_cast<int>(inputs.size()));
-            inputs.push_back(current.contains(output) ? current.at(output) : output);
-            nest.inputs.push_back(inputs.back().type());
-        }
-        return known;
+        return known ? known : known = nest.formula.input(new_slot(output));
     };
     for (Node* member : group.members) {
         const Transformation* transformation = member->transformation().get();
+        const auto* lookup = dynamic_cast<const Lookup*>(transformation);
+        const bool scatters = dynamic_cast<const Scatter*>(transformation) != nullptr;
+        if (lookup && !scatters) {
+            const int slot = new_slot(member->inputs()[0]);
+            nest.indexed[slot] = lookup->indexed();
+            const Op op = dynamic_cast<const Search*>(lookup) ? Op::search : Op::gather;
+            const Expr key = symbol(member->inputs()[1]);
+            symbols[member->output()] = nest.formula.apply(op, nest.formula.table(slot), key);
+            continue;
+        }
         Exprs operands;
         for (const Output& input : member->inputs()) operands.push_back(symbol(input));
         Exprs values = {operands[0]};
@@ -72,7 +82,7 @@ void wire_fused(const Group& group, OutputMap& current) {
             values = nest.formula.import(map->formula(), map->results(), [&](int id) {
                 return id < std::ssize(operands) ? operands[id] : Expr{};
             });
-        } else {
+        } else if (!scatters) {
             for (std::size_t k = 1; k < operands.size(); ++k) values[0] = values[0] * operands[k];
         }
         for (int k = 0; k < std::ssize(values); ++k) symbols[member->output(k)] = values[k];
@@ -81,11 +91,19 @@ void wire_fused(const Group& group, OutputMap& current) {
     std::vector<Names> unfinished;
     for (const Output& result : group.results) {
         Type type = result.type();
-        const Axes all = aligned_axes(result.node().signature().inputs);
-        unfinished.push_back(names_of(without(without(all, names_of(type.axes)), group.summed)));
-        if (!unfinished.back().empty()) type = Type(type.dtype, without(all, group.summed));
+        const Transformation* transformation = result.node().transformation().get();
+        unfinished.emplace_back();
+        if (dynamic_cast<const Contract*>(transformation)) {
+            const Axes all = without(aligned_axes(result.node().signature().inputs), group.summed);
+            unfinished.back() = names_of(without(all, names_of(type.axes)));
+            if (!unfinished.back().empty()) type = Type(type.dtype, all);
+        }
         nest.results.push_back(
             {symbols.at(result).id, static_cast<int>(nest.results.size()), type});
+        if (const auto* scatter = dynamic_cast<const Scatter*>(transformation)) {
+            nest.results.back().index = symbols.at(result.node().inputs()[1]).id;
+            nest.results.back().indexed = scatter->indexed();
+        }
     }
     const PlacementScope scope(Placement{last.device(), last.precision()});
     const Outputs fused = apply_all(std::make_shared<Fused>(std::move(nest)), inputs, last.name());

@@ -4,7 +4,7 @@
 
 namespace gna {
 
-/// Maps and sums of products over one set of axes, to be run as one loop.
+/// Maps, lookups and sums of products over one set of axes, to be run as one loop.
 struct Group {
     std::vector<Node*> members = {};  ///< each after its inputs
     Outputs results = {};             ///< those of their outputs that reach memory

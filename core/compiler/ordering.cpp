@@ -176,9 +176,10 @@ class Chooser {
         const double domain = size((x.mask | indicator.mask) & ~indicator.target);
         if (!(result.mask & indicator.target))
             return {Kind::gather, 2 * domain + 0.4 * (x.size + result.size)};
-        if (x.mask & indicator.target || (model_.device == Device::cuda && !model_.careful))
-            return {Kind::contract, never};
-        return {Kind::scatter, 3 * domain + 0.8 * result.size};
+        if (x.mask & indicator.target) return {Kind::contract, never};
+        const bool on_gpu = model_.device == Device::cuda && !model_.careful;
+        return {Kind::scatter,
+                (on_gpu ? 20 : 3) * domain + 0.8 * result.size + (on_gpu ? 2 * model_.step() : 0)};
     }
 
     Way best_way(const Part& a, const Part& b, const Part& result) const {

@@ -7,25 +7,6 @@
 namespace gna {
 namespace {
 
-/// The axes to loop over.
-Axes domain_of(const Nest& nest) {
-    Axes domain;
-    for (const auto& result : nest.results) {
-        align(domain,
-              result.index < 0 ? result.type.axes : without(result.type.axes, {nest.indexed}));
-    }
-    for (int slot = 0; slot < std::ssize(nest.inputs); ++slot) {
-        // An input that the formula ignores still counts: a sum over its axes repeats the rest.
-        bool table = false;
-        for (int id = 0; id < nest.formula.size(); ++id) {
-            table |= nest.formula[id].op == Op::table && nest.formula[id].slot == slot;
-        }
-        const Axes& axes = nest.inputs[slot].axes;
-        align(domain, table ? without(axes, {nest.indexed}) : axes);
-    }
-    return without(domain, nest.unrolled);
-}
-
 class Lowering {
    public:
     Lowering(const Nest& nest, Axes domain) : nest_(nest), domain_(std::move(domain)) {
@@ -48,17 +29,20 @@ class Lowering {
     }
 
    private:
-    Loop::Access access(int array, const Type& type, Index offset, bool indexed,
+    Loop::Access access(int array, const Type& type, Index offset, const std::string& indexed,
                         const Axes& written_out, Index entry) const {
+        const auto stride = [&](const Axis& axis) {
+            return axis.name == indexed ? 0 : type.stride(axis.name);
+        };
         for (const Axis& axis : written_out) {
-            offset += entry % axis.size * type.stride(axis.name);
+            offset += entry % axis.size * stride(axis);
             entry /= axis.size;
         }
         Loop::Access result{array, type.dtype, offset, {}};
-        for (const Axis& axis : domain_) result.strides.push_back(type.stride(axis.name));
-        if (indexed) {
-            result.extent = type.axis(nest_.indexed).size;
-            result.step = type.stride(nest_.indexed);
+        for (const Axis& axis : domain_) result.strides.push_back(stride(axis));
+        if (!indexed.empty()) {
+            result.extent = type.axis(indexed).size;
+            result.step = type.stride(indexed);
         }
         return result;
     }
@@ -71,16 +55,16 @@ class Lowering {
             const Instruction& leaf = nest_.formula[id];
             if (leaf.slot < 0) return Expr{};
             const bool table = leaf.op == Op::table;
-            const auto load = access(leaf.slot, nest_.inputs[leaf.slot], nest_.input_offset, table,
-                                     written_out, entry);
+            const auto load = access(leaf.slot, nest_.inputs[leaf.slot], nest_.input_offset,
+                                     table ? nest_.indexed.at(leaf.slot) : "", written_out, entry);
             const auto [known, added] =
                 slots_.try_emplace({load.array, load.offset}, static_cast<int>(loop_.loads.size()));
             if (added) loop_.loads.push_back(load);
             return table ? loop_.formula.table(known->second) : loop_.formula.input(known->second);
         });
         loop_.stores.push_back(
-            {access(result.output, result.type, result.offset, scattered, written_out, entry),
-             copies[0].id, scattered ? copies[1].id : -1, result.add});
+            {access(result.output, result.type, result.offset, result.indexed, written_out, entry),
+             copies[0].id, scattered ? copies[1].id : -1, result.add || scattered});
     }
 
     /// Two loops become one where every array runs on from the one into the other.
@@ -116,17 +100,33 @@ class Lowering {
 
 }  // namespace
 
-std::unique_ptr<Call> prepare(const Nest& nest, Device device) {
-    Axes domain = domain_of(nest);
-    if (element_count(domain) == 0) {
-        auto empty_sums = std::make_unique<Sequence>(device);
-        for (const auto& result : nest.results) {
-            if (!result.add) empty_sums->clear_first(result.output, result.type.bytes());
-        }
-        return empty_sums;
+Axes Nest::domain() const {
+    Axes axes;
+    for (const auto& result : results) align(axes, without(result.type.axes, {result.indexed}));
+    for (int slot = 0; slot < std::ssize(inputs); ++slot) {
+        // An input that the formula ignores still counts: a sum over its axes repeats the rest.
+        const Axes& own = inputs[slot].axes;
+        align(axes, indexed.contains(slot) ? without(own, {indexed.at(slot)}) : own);
     }
+    return without(axes, unrolled);
+}
+
+std::unique_ptr<Call> prepare(const Nest& nest, Device device) {
+    Axes domain = nest.domain();
+    const bool empty = element_count(domain) == 0;
+    auto sequence = std::make_unique<Sequence>(device);
+    bool clears = false;
+    for (const auto& result : nest.results) {
+        if (result.index < 0 && (!empty || result.add)) continue;
+        sequence->clear_first(result.output, result.type.bytes());
+        clears = true;
+    }
+    if (empty) return sequence;
     Loop loop = Lowering(nest, std::move(domain)).run();
-    return device == Device::cpu ? prepare_cpu(std::move(loop)) : prepare_gpu(loop);
+    auto call = device == Device::cpu ? prepare_cpu(std::move(loop)) : prepare_gpu(loop);
+    if (!clears) return call;
+    sequence->append(std::move(call));
+    return sequence;
 }
 
 std::vector<int> Loop::roots() const {
@@ -144,6 +144,10 @@ bool Loop::summed(std::size_t dimension) const {
 }
 
 bool Loop::sums(const Store& store) const { return std::ranges::count(store.to.strides, 0) > 0; }
+
+bool Loop::scatters() const {
+    return std::ranges::any_of(stores, [](const Store& store) { return store.index >= 0; });
+}
 
 double Loop::footprint(const Access& access) const {
     double count = 1;

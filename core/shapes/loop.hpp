@@ -16,7 +16,10 @@ struct Nest {
         Type type;
         Index offset = 0;
         bool add = false;  ///< to what the output holds
-        int index = -1;    ///< an instruction giving the entry along `indexed` to add to; CPU only
+        /// For a scatter: an instruction that gives the entry along `indexed` to add to. A nest
+        /// has at most one, and then no other sum.
+        int index = -1;
+        std::string indexed = {};
     };
 
     DType dtype = DType::float64;
@@ -25,11 +28,14 @@ struct Nest {
     std::vector<Result> results = {};
     Index input_offset = 0;
 
-    /// The axis along which tables are looked up and results are scattered.
-    std::string indexed = {};
+    /// By slot, for the inputs that are tables: the axis along which they are looked up.
+    std::map<int, std::string> indexed = {};
 
     /// Short axes to write out in full, so that what lacks them is computed once for all entries.
     Names unrolled = {};
+
+    /// The axes to loop over.
+    Axes domain() const;
 };
 
 std::unique_ptr<Call> prepare(const Nest& nest, Device device);
@@ -60,6 +66,7 @@ struct Loop {
     std::vector<int> roots() const;
     bool summed(std::size_t dimension) const;
     bool sums(const Store& store) const;
+    bool scatters() const;
 
     /// How many elements an access touches.
     double footprint(const Access& access) const;
@@ -68,6 +75,7 @@ struct Loop {
 
 std::unique_ptr<Call> prepare_cpu(Loop loop);
 std::unique_ptr<Call> prepare_gpu(const Loop& loop);
+std::unique_ptr<Call> prepare_gpu_scatter(const Loop& loop);
 
 /// Calls made one after another on the same arguments, after zeroing some of the outputs.
 class Sequence : public Call {

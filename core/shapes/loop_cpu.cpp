@@ -48,17 +48,9 @@ class CpuLoop : public Call {
     }
 
     void run(const void* const* inputs, void* const* outputs) override {
-        Index tasks = 1;
-        if (work_ >= 2 * work_per_thread) {
-            tasks = std::min<Index>(
-                {thread_count(), units_, static_cast<Index>(work_ / work_per_thread)});
-        }
-        while (std::ssize(workspaces_) < tasks) workspaces_.push_back(new_workspace());
-        if (tasks == 1) return run_units(0, units_, workspaces_[0], inputs, outputs);
-        parallel_for(tasks, [&](Index task, int /*worker*/) {
-            run_units(units_ * task / tasks, units_ * (task + 1) / tasks, workspaces_[task], inputs,
-                      outputs);
-        });
+        if (work_ >= 2 * work_per_thread && thread_count() > 1) return share_out(inputs, outputs);
+        if (workspaces_.empty()) workspaces_.push_back(new_workspace());
+        run_part({0, units_}, {0, terms_}, workspaces_[0], inputs, outputs, false);
     }
 
    private:
@@ -72,7 +64,64 @@ class CpuLoop : public Call {
     struct Workspace {
         std::shared_ptr<void> memory;
         std::array<std::vector<void*>, 2> pointers;
+        std::vector<std::shared_ptr<void>> partial = {};  ///< by store: its share of the sums
     };
+    struct Range {
+        Index begin;
+        Index end;
+    };
+
+    /// How many elements from its first to its last an access spans.
+    Index reach(const Loop::Access& access) const {
+        Index count = 1 + std::max<Index>(access.extent - 1, 0) * access.step;
+        for (std::size_t d = 0; d < loop_.sizes.size(); ++d)
+            count += (loop_.sizes[d] - 1) * access.strides[d];
+        return count;
+    }
+
+    /// Threads take a range of units each. With too few units they take a range of terms, and
+    /// all but the first sum into memory of their own.
+    void share_out(const void* const* inputs, void* const* outputs) {
+        const Index most =
+            std::min<Index>(thread_count(), static_cast<Index>(work_ / work_per_thread));
+        const bool few_units = units_ < 4 * most && units_ % most != 0;
+        double spans = 0;
+        for (const Loop::Store& store : loop_.stores)
+            spans += loop_.sums(store) ? static_cast<double>(reach(store.to)) : 0;
+        const bool by_terms =
+            few_units && terms_ > units_ && 50 * spans * static_cast<double>(most * most) < work_;
+        const Index count = by_terms ? terms_ : units_;
+        const Index tasks = std::min(most, count);
+        while (std::ssize(workspaces_) < tasks) workspaces_.push_back(new_workspace());
+        parallel_for(tasks, [&](Index task, int /*worker*/) {
+            const Range own{count * task / tasks, count * (task + 1) / tasks};
+            run_part(by_terms ? Range{0, units_} : own, by_terms ? own : Range{0, terms_},
+                     workspaces_[task], inputs, outputs, by_terms && task > 0);
+        });
+        for (Index task = 1; by_terms && task < tasks; ++task) {
+            loop_.dtype == DType::float32 ? add_partial<float>(workspaces_[task], outputs)
+                                          : add_partial<double>(workspaces_[task], outputs);
+        }
+    }
+
+    void* cleared_partial(Workspace& workspace, std::size_t store) const {
+        const Index bytes = reach(loop_.stores[store].to) * size_of(loop_.dtype);
+        workspace.partial.resize(loop_.stores.size());
+        auto& memory = workspace.partial[store];
+        if (!memory) memory = allocate(Device::cpu, bytes);
+        return std::memset(memory.get(), 0, bytes);
+    }
+
+    template <class T>
+    void add_partial(const Workspace& workspace, void* const* outputs) const {
+        for (std::size_t k = 0; k < loop_.stores.size(); ++k) {
+            const Loop::Access& to = loop_.stores[k].to;
+            const auto* part = static_cast<const T*>(workspace.partial[k].get());
+            if (!part || (loop_.stores[k].index >= 0 && to.extent == 0)) continue;
+            T* total = static_cast<T*>(outputs[to.array]) + to.offset;
+            std::transform(part, part + reach(to), total, total, std::plus());
+        }
+    }
 
     /// Kept loops go outside, so that a sum is finished while its tile is in the cache.
     void order_levels(int inner) {
@@ -84,14 +133,14 @@ class CpuLoop : public Call {
             }
             if (level.count > 1) levels_.push_back(std::move(level));
         }
-        const auto reach = [&](const Level& level) {
+        const auto rank = [&](const Level& level) {
             double total = 0;
             for (std::size_t k = 0; k < accesses_.size(); ++k) {
                 total += static_cast<double>(level.strides[k]) * loop_.footprint(*accesses_[k]);
             }
             return std::pair(level.summed, -total);
         };
-        std::ranges::stable_sort(levels_, {}, reach);
+        std::ranges::stable_sort(levels_, {}, rank);
         for (const Level& level : levels_) (level.summed ? terms_ : units_) *= level.count;
     }
 
@@ -130,8 +179,8 @@ class CpuLoop : public Call {
     }
 
     /// A unit is one tile of the results, with all the terms of its sum.
-    void run_units(Index begin, Index end, Workspace& workspace, const void* const* inputs,
-                   void* const* outputs) const {
+    void run_part(Range units, Range terms, Workspace& workspace, const void* const* inputs,
+                  void* const* outputs, bool apart) const {
         const std::size_t count = accesses_.size();
         const int depth = static_cast<int>(levels_.size());
         void** starting = workspace.pointers[0].data();
@@ -144,6 +193,10 @@ class CpuLoop : public Call {
             cursors[k] = static_cast<char*>(const_cast<void*>(array)) +
                          access.offset * size_of(access.dtype);
         }
+        for (std::size_t k = 0; apart && k < loop_.stores.size(); ++k) {
+            if (loop_.sums(loop_.stores[k]))
+                cursors[loop_.loads.size() + k] = cleared_partial(workspace, k);
+        }
         Index n = tile_;
         std::array<Index, max_axes * 2> counters;
         const auto move = [&](int l, Index by) {
@@ -153,16 +206,17 @@ class CpuLoop : public Call {
                 cursors[k] = static_cast<char*>(cursors[k]) + by * level.strides[k];
             if (level.tiles) n = std::min(tile_, length_ - counters[l] * tile_);
         };
-        Index rest = begin * terms_;
-        for (int l = depth - 1; l >= 0; rest /= levels_[l--].count) {
-            counters[l] = 0;
-            move(l, rest % levels_[l].count);
-        }
-        for (Index unit = begin; unit < end; ++unit) {
+        std::fill_n(counters.begin(), depth, 0);
+        for (Index unit = units.begin; unit < units.end; ++unit) {
+            if (unit == units.begin || terms.end - terms.begin < terms_) {
+                Index rest = unit * terms_ + terms.begin;
+                for (int l = depth - 1; l >= 0; rest /= levels_[l--].count)
+                    move(l, rest % levels_[l].count - counters[l]);
+            }
             std::copy_n(cursors, count, starting + 1);
-            for (Index term = 0; term < terms_; ++term) {
-                void* const* pointers = term == 0 ? starting : adding;
-                for (const TileStep& step : programs_[term != 0].steps)
+            for (Index term = terms.begin; term < terms.end; ++term) {
+                void* const* pointers = term == terms.begin ? starting : adding;
+                for (const TileStep& step : programs_[term != terms.begin].steps)
                     step.run(step, pointers, step.single ? 1 : n);
                 int l = depth - 1;
                 for (; l >= 0 && counters[l] + 1 == levels_[l].count; --l) move(l, -counters[l]);

@@ -14,28 +14,6 @@ void require_countable(const Axis& axis, DType precision) {
     }
 }
 
-/// A GPU thread cannot add to an entry that others add to in a fixed order. So each entry sums
-/// all of x, keeping what is meant for it.
-class GpuScatter : public Call {
-   public:
-    GpuScatter(Nest nest, const Type& result, const Axis& to) : entries_(positions(to)) {
-        Formula& formula = nest.formula;
-        nest.inputs.push_back(entries_.type());
-        nest.results.push_back(
-            {where(equal(formula.input(1), formula.input(2)), formula.input(0), 0).id, 0, result});
-        loop_ = prepare(nest, Device::cuda);
-    }
-
-    void run(const void* const* inputs, void* const* outputs) override {
-        const void* arguments[] = {inputs[0], inputs[1], entries_.read(Device::cuda)};
-        loop_->run(arguments, outputs);
-    }
-
-   private:
-    Output entries_;
-    std::unique_ptr<Call> loop_;
-};
-
 }  // namespace
 
 Signature Lookup::infer_lookup(const std::vector<Type>& inputs, DType precision) const {
@@ -53,7 +31,9 @@ Signature Lookup::infer_lookup(const std::vector<Type>& inputs, DType precision)
 
 std::unique_ptr<Call> Lookup::prepare_lookup(Op op, const Signature& signature,
                                              Device device) const {
-    Nest nest{.dtype = signature.outputs[0].dtype, .inputs = signature.inputs, .indexed = indexed_};
+    Nest nest{.dtype = signature.outputs[0].dtype,
+              .inputs = signature.inputs,
+              .indexed = {{0, indexed_}}};
     const Expr found = nest.formula.apply(op, nest.formula.table(0), nest.formula.input(1));
     nest.results.push_back({found.id, 0, signature.outputs[0]});
     return gna::prepare(nest, device);
@@ -93,17 +73,12 @@ Signature Scatter::infer(const std::vector<Type>& inputs, DType precision) const
 std::unique_ptr<Call> Scatter::prepare(const Signature& signature, const Function& function) const {
     const Type& result = signature.outputs[0];
     Nest nest{result.dtype, {}, signature.inputs};
-    if (function.device == Device::cuda) return std::make_unique<GpuScatter>(nest, result, to_);
-    nest.indexed = to_.name;
     nest.results.push_back({.value = nest.formula.input(0).id,
                             .output = 0,
                             .type = result,
-                            .add = true,
-                            .index = nest.formula.input(1).id});
-    auto sequence = std::make_unique<Sequence>(function.device);
-    sequence->clear_first(0, result.bytes());
-    sequence->append(gna::prepare(nest, function.device));
-    return sequence;
+                            .index = nest.formula.input(1).id,
+                            .indexed = to_.name});
+    return gna::prepare(nest, function.device);
 }
 
 double Scatter::flops(const Signature& signature) const {

@@ -132,10 +132,12 @@ class Compiler {
         } else if (instruction.op == Op::gather || instruction.op == Op::search) {
             const auto [table, key, none] = instruction.operands;
             const Loop::Access& load = loop_.loads[formula_[table].slot];
-            const int keys = value.tile ? spread(key) : values_[key].pointer;
-            program_.steps.push_back({Tiles<T>::lookup(instruction.op, load.dtype), destination(id),
-                                      values_[table].pointer, keys, 0, !value.tile, stride(load),
-                                      load.extent, load.step});
+            const bool row = instruction.op == Op::gather && !values_[key].tile;
+            const int keys = value.tile && !row ? spread(key) : values_[key].pointer;
+            program_.steps.push_back({row ? Tiles<T>::gather_row(load.dtype)
+                                          : Tiles<T>::lookup(instruction.op, load.dtype),
+                                      destination(id), values_[table].pointer, keys, 0, !value.tile,
+                                      stride(load), load.extent, load.step});
             release(key);
         } else {
             operate(id);

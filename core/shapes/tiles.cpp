@@ -1,5 +1,6 @@
 #include "core/shapes/tiles.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -76,15 +77,18 @@ TileStep::Routine pick_operation(unsigned numbers) {
 }
 
 template <class T, class From>
-void run_load(const TileStep& step, Pointers pointers, Index n) {
-    T* __restrict out = static_cast<T*>(pointers[step.out]);
-    const From* __restrict a = static_cast<const From*>(pointers[step.a]);
-    const Index stride = step.stride;
+void copy_tile(Index n, T* __restrict out, const From* __restrict a, Index stride) {
     if (stride == 1) {
         for (Index i = 0; i < n; ++i) out[i] = static_cast<T>(a[i]);
     } else {
         for (Index i = 0; i < n; ++i) out[i] = static_cast<T>(a[i * stride]);
     }
+}
+
+template <class T, class From>
+void run_load(const TileStep& step, Pointers pointers, Index n) {
+    copy_tile(n, static_cast<T*>(pointers[step.out]), static_cast<const From*>(pointers[step.a]),
+              step.stride);
 }
 
 template <class T, class From, Op op>
@@ -105,6 +109,16 @@ void run_lookup(const TileStep& step, Pointers pointers, Index n) {
             out[i] = static_cast<T>(first);
         }
     }
+}
+
+template <class T, class From>
+void run_gather_row(const TileStep& step, Pointers pointers, Index n) {
+    T* __restrict out = static_cast<T*>(pointers[step.out]);
+    const T key = *static_cast<const T*>(pointers[step.b]);
+    if (!(key >= 0 && key < static_cast<T>(step.extent))) return void(std::fill_n(out, n, T(0)));
+    copy_tile(n, out,
+              static_cast<const From*>(pointers[step.a]) + static_cast<Index>(key) * step.step,
+              step.stride);
 }
 
 /// With enough partial sums to hide the latency of an addition.
@@ -206,6 +220,11 @@ TileStep::Routine Tiles<T>::lookup(Op op, DType table) {
     }
     return table == DType::float32 ? run_lookup<T, float, Op::search>
                                    : run_lookup<T, double, Op::search>;
+}
+
+template <class T>
+TileStep::Routine Tiles<T>::gather_row(DType table) {
+    return table == DType::float32 ? run_gather_row<T, float> : run_gather_row<T, double>;
 }
 
 template <class T>

@@ -32,6 +32,9 @@ struct Tiles {
     /// out = gather or search of b in the table a.
     static TileStep::Routine lookup(Op op, DType table);
 
+    /// The same for a gather whose b is a single number.
+    static TileStep::Routine gather_row(DType table);
+
     /// out = a or out += a, with the step's stride. A stride of 0 sums the tile, and keeps the
     /// running total in c as a double.
     static TileStep::Routine store(bool add, Index stride);

@@ -8,10 +8,12 @@ _cpu.require_instructions()
 from gna._algebra import (
     contract,
     cos,
+    cumulative_sum,
     exp,
     log,
     matvec,
     normalize,
+    product,
     renormalize_diagonal,
     sin,
     sqrt,
@@ -28,6 +30,7 @@ from gna._errors import (
     WiringError,
 )
 from gna._fit import fit
+from gna._histogram import histogram
 from gna._node import Node
 from gna._output import Output
 from gna._physics import (
@@ -81,6 +84,9 @@ __all__ = [
     "gauss_legendre",
     "gpu_memory",
     "gradient",
+    "histogram",
+    "product",
+    "cumulative_sum",
     "info",
     "interpolate",
     "inverse_beta_decay",

@@ -37,6 +37,21 @@ def contract(*operands: Operand, over: str | Iterable[str]) -> Output:
     return apply("Contract", *operands, operands=len(operands), over=as_names(over))
 
 
+def product(x: Output, over: str | Iterable[str]) -> Output:
+    """The product along some axes. Its derivatives hold where factors are zero, too.
+
+    >>> import gna
+    >>> product(gna.constant([2.0, 3.0, 4.0], axes="i"), over="i").data
+    array(24.)
+    """
+    return apply("Product", x, over=as_names(over))
+
+
+def cumulative_sum(x: Output, over: str, *, reverse: bool = False) -> Output:
+    """The sum up to and with each entry along an axis; with `reverse`, from that entry on."""
+    return apply("CumulativeSum", x, over=over, reverse=bool(reverse))
+
+
 def matvec(matrix: Output, x: Operand, over: str | Iterable[str]) -> Output:
     """A matrix applied along an axis of x. Its rows are that axis, and its columns the prime."""
     return apply("MatVec", matrix, x, over=as_names(over))

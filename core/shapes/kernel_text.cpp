@@ -1,0 +1,132 @@
+#include "core/shapes/kernel_text.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "cugna/kernel.hpp"
+
+namespace gna {
+
+Dimensions::Dimensions(const Loop& loop) {
+    const auto accesses = loop.accesses();
+    const Loop::Access& largest = **std::ranges::max_element(
+        accesses, {}, [&](const Loop::Access* access) { return loop.footprint(*access); });
+    for (std::size_t d = 0; d < loop.sizes.size(); ++d) {
+        (loop.summed(d) ? summed : kept).push_back(d);
+        (loop.summed(d) ? terms : units) *= loop.sizes[d];
+    }
+    std::ranges::sort(kept, {}, [&](std::size_t d) { return loop.stores[0].to.strides[d]; });
+    std::ranges::sort(summed, {}, [&](std::size_t d) {
+        return largest.strides[d] ? largest.strides[d] : std::numeric_limits<Index>::max();
+    });
+    terms_adjacent =
+        !summed.empty() && largest.strides[summed[0]] == 1 && loop.sizes[summed[0]] >= 8;
+}
+
+KernelText::KernelText(const Loop& loop) : loop_(loop) {}
+
+std::string KernelText::position(const Loop::Access& access) const {
+    std::string sum = "I(0)";
+    for (std::size_t d = 0; d < loop_.sizes.size(); ++d) {
+        if (access.strides[d]) sum += text(" + i", d, " * ", access.strides[d], "u");
+    }
+    return sum;
+}
+
+void KernelText::split_index(const char* flat, const std::vector<std::size_t>& dimensions) {
+    Index below = 1;
+    for (const std::size_t d : dimensions) {
+        const std::string wrap = d == dimensions.back() ? "" : text(" % ", loop_.sizes[d], "u");
+        line("const I i", d, " = ", flat, " / ", below, "u", wrap, ";");
+        below *= loop_.sizes[d];
+    }
+}
+
+std::string KernelText::lookup(int id) const {
+    const auto [table, key, none] = loop_.formula[id].operands;
+    const int slot = loop_.formula[table].slot;
+    const Loop::Access& load = loop_.loads[slot];
+    const auto entry = [&](const std::string& index) {
+        return text("in", slot, "[", position(load), " + I(", index, ") * ", load.step, "u]");
+    };
+    if (loop_.formula[id].op == Op::gather) {
+        return text("v", id, " = v", key, " >= 0 && v", key, " < T(", load.extent, ") ? T(",
+                    entry(text("v", key)), ") : T(0);");
+    }
+    return text("I first = 0; for (I count = ", load.extent - 1,
+                "u; count > 1; count -= count / 2) if (", entry("first + count / 2"), " <= v", key,
+                ") first += count / 2; v", id, " = T(first);");
+}
+
+void KernelText::compute_and_store() {
+    const Formula& formula = loop_.formula;
+    const auto needed = formula.needed(loop_.roots());
+    std::map<std::pair<Op, int>, int> waves;
+    for (int id = 0; id < formula.size(); ++id) {
+        if (needed[id]) waves[{formula[id].op, formula[id].operands[0]}] = id;
+    }
+    std::ostringstream code;
+    code.imbue(std::locale::classic());
+    for (int id = 0; id < formula.size(); ++id) {
+        if (needed[id] && formula[id].op != Op::table) code << "T v" << id << ";\n";
+    }
+    for (int id = 0; id < formula.size(); ++id) {
+        const auto& [op, operands, slot, number] = formula[id];
+        if (!needed[id] || op == Op::table) continue;
+        const auto sine = waves.find({Op::sin, operands[0]});
+        const auto cosine = waves.find({Op::cos, operands[0]});
+        code << "{ ";
+        if (op == Op::number) {
+            code << "v" << id << " = numbers.at[" << numbers_.size() << "].value;";
+            numbers_.push_back(number);
+        } else if (op == Op::input) {
+            code << "v" << id << " = in" << slot << "[" << position(loop_.loads[slot]) << "];";
+        } else if (op == Op::gather || op == Op::search) {
+            code << lookup(id);
+        } else if ((op == Op::sin || op == Op::cos) && sine != waves.end() &&
+                   cosine != waves.end()) {
+            if (id == std::min(sine->second, cosine->second)) {
+                code << (loop_.dtype == DType::float32 ? "sincosf(v" : "sincos(v") << operands[0]
+                     << ", &v" << sine->second << ", &v" << cosine->second << ");";
+            }
+        } else {
+            for (int k = 0; k < info(op).operands; ++k)
+                code << "const T "
+                     << "abc"[k] << " = v" << operands[k] << "; ";
+            code << "v" << id << " = " << info(op).code << ";";
+        }
+        code << " }\n";
+    }
+    body_ += code.str();
+    for (std::size_t k = 0; k < loop_.stores.size(); ++k) {
+        const Loop::Store& store = loop_.stores[k];
+        if (loop_.sums(store) || store.index >= 0) continue;
+        line("out", k, "[", position(store.to), "] ", store.add ? "+=" : "=", " v", store.value,
+             ";");
+    }
+}
+
+std::string KernelText::function() const {
+    double elements = 1;
+    for (const Index size : loop_.sizes) elements *= static_cast<double>(size);
+    for (const auto* access : loop_.accesses()) {
+        double reach = static_cast<double>(access->extent * access->step);
+        for (std::size_t d = 0; d < loop_.sizes.size(); ++d) {
+            reach += static_cast<double>((loop_.sizes[d] - 1) * access->strides[d]);
+        }
+        elements = std::max(elements, reach);
+    }
+    std::string code =
+        text("using T = ", cuda_type_name(loop_.dtype),
+             ";\nusing I = ", elements < 2e9 ? "unsigned" : "unsigned long long",
+             ";\nstruct Numbers { struct alignas(8) { T value; } at[",
+             std::max<std::size_t>(numbers_.size(), 1), "]; };\n", "__forceinline__ void work(\n");
+    for (std::size_t k = 0; k < loop_.loads.size(); ++k)
+        code +=
+            text("    const ", cuda_type_name(loop_.loads[k].dtype), "* __restrict__ in", k, ",\n");
+    for (std::size_t k = 0; k < loop_.stores.size(); ++k)
+        code += text("    T* __restrict__ out", k, ",\n");
+    return code + "    const Numbers& numbers, const unsigned block) {\n" + body_ + "}\n";
+}
+
+}  // namespace gna

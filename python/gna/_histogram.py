@@ -1,0 +1,56 @@
+"""Filling histograms from events."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal, overload
+
+from gna._axes import Axis, as_names
+from gna._errors import WiringError
+from gna._output import Operand, Output, apply_all
+from gna._sources import constant
+
+Coordinates = Mapping[Axis, Operand]
+
+
+@overload
+def histogram(
+    coordinates: Coordinates,
+    weights: Operand = 1.0,
+    *,
+    over: str | Iterable[str],
+    squares: Literal[False] = False,
+) -> Output: ...
+@overload
+def histogram(
+    coordinates: Coordinates,
+    weights: Operand = 1.0,
+    *,
+    over: str | Iterable[str],
+    squares: Literal[True],
+) -> tuple[Output, Output]: ...
+def histogram(
+    coordinates: Coordinates,
+    weights: Operand = 1.0,
+    *,
+    over: str | Iterable[str],
+    squares: bool = False,
+) -> Output | tuple[Output, Output]:
+    """The sum of the weights in each bin, and with `squares` also that of their squares.
+
+    coordinates: for each of up to 8 axes, where the events lie along it. A bin holds its lower
+        edge, and the last its upper one too; events outside are left out. Along an axis without
+        edges, give the position of an entry, or -1 for none.
+    over: the axis of the events.
+
+    Derivatives flow through the weights alone: in a coordinate, a histogram is a staircase.
+
+    >>> energy = constant([0.5, 1.5, 1.7, 9.0], "event")
+    >>> histogram({Axis("e", edges=[0, 1, 2]): energy}, [1, 2, 3, 4], over="event").data
+    array([1., 5.])
+    """
+    if not isinstance(coordinates, Mapping) or not all(isinstance(a, Axis) for a in coordinates):
+        raise WiringError("The coordinates must map each gna.Axis to the events' places along it.")
+    events = as_names(over)
+    places = [c if isinstance(c, Output) else constant(c, events) for c in coordinates.values()]
+    bins = {f"bins{k}": axis for k, axis in enumerate(coordinates)}
+    total, variance = apply_all("Histogram", *places, weights, over=events, **bins)
+    return (total, variance) if squares else total
