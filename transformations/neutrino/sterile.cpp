@@ -27,7 +27,9 @@ Exprs sterile_oscillation(const Exprs& x) {
 
     // Over the bin, D / dm2 = L / 4E runs through middle +- range / 2. The mean of exp(2 i D) is
     // then its value at the middle, times sinc(dm2 range).
-    const auto [energy, baseline, width] = std::tuple(x[0], x[1], x[2]);
+    const Expr energy = x[0];
+    const Expr baseline = x[1];
+    const Expr width = x[2];
     const Expr common = phase_factor * baseline / ((energy - width / 2) * (energy + width / 2));
     const Expr middle = common * energy;
     const Expr range = common * width;

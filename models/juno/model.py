@@ -1,0 +1,95 @@
+"""A planned experiment: its Asimov data, and their chi-square with a frozen covariance."""
+
+import numpy as np
+
+import gna
+from gna import Output
+from gna._files import PathLike
+from gna._spelling import advice
+from gna.models.juno import backgrounds, parameters, tables
+from gna.models.juno.setups import SETUPS, Setup
+from gna.models.juno.spectrum import Spectrum
+
+NORMALIZATIONS = {"normalization": 0.02, "efficiency_factor": 0.01}
+# The energy scale stands in for the collaboration's uncertainty of the non-linearity.
+DETAILS = {
+    "power": 0.008,
+    "density": 0.15,
+    "resolution_constant": 0.0001,
+    "resolution_photons": 0.0002,
+    "resolution_noise": 0.0004,
+    "energy_scale": 0.001,
+}
+
+
+class Model(gna.Model):
+    """JUNO as a graph. Spectra are events in bins of reconstructed energy, along "energy"."""
+
+    prediction: Output
+    signal: Output
+    background: Output
+    unoscillated: Output  # The signal if every antineutrino survived.
+    data: Output  # A variable: set its value to fit other counts.
+    setup: Setup
+    notes: tuple[str, ...]  # On the tables that were not given.
+
+
+def build(
+    setup: str | Setup = "design",
+    *,
+    nonlinearity: PathLike | None = None,
+    flux_ratio: PathLike | None = None,
+    systematics: bool = True,
+) -> Model:
+    """Wire a forecast on the present device and precision. Its data are the true prediction.
+
+    setup: a `Setup`, or the name of one in `SETUPS`.
+    nonlinearity: a table of visible over deposited energy, with the columns e_dep and ratio.
+    flux_ratio: a table of the measured over the computed flux, with the columns e_nu and ratio.
+    systematics: without them, the covariance has only the statistical variance.
+
+    A ratio without a table is 1. A set-up that expects the table then warns.
+
+    >>> build("yellow-book").prediction.shape
+    (200,)
+    """
+    if isinstance(setup, str):
+        if setup not in SETUPS:
+            raise gna.Error(f'unknown set-up "{setup}". {advice(setup, SETUPS)}')
+        setup = SETUPS[setup]
+    if not (setup.days > 0 and 0 < setup.duty <= 1 and 0 < setup.efficiency <= 1):
+        raise gna.Error("a set-up needs positive days, and a duty and an efficiency from 0 to 1")
+    rates = [parameters.background_rates(backgrounds.RATES)] if setup.detailed else []
+    sigmas = NORMALIZATIONS | (DETAILS if setup.detailed else {})
+    free = parameters.oscillation(setup)
+    p = gna.Parameters(free, parameters.experiment(setup, sigmas), rates)
+
+    daily = Spectrum(
+        setup,
+        p,
+        None if nonlinearity is None else tables.nonlinearity(nonlinearity),
+        None if flux_ratio is None else tables.flux_ratio(flux_ratio),
+    )
+    signal = (setup.days * setup.duty * daily.signal).named("signal")
+    bins = signal.axis("energy")
+    with gna.precision("float64"):
+        background = gna.constant(0.0, bins)
+        if rates:
+            shapes = backgrounds.shapes(daily.unoscillated)
+            background = setup.days * gna.contract(*rates, shapes, over="source")
+        prediction = (signal + background.named("background")).named("prediction")
+
+        data = gna.variable(prediction.data, bins, "data")
+        variance, systematic = prediction.data, None
+        if systematics:
+            variance = variance + (np.asarray(setup.shape_error) * signal.data) ** 2
+            systematic = gna.covariance(prediction, [x for x in p.values() if x.sigma is not None])
+            systematic.named("systematic covariance").node.freeze()
+        held = gna.constant(variance, bins, "variance")
+        statistic = gna.chi2(prediction, data, variance=held, covariance=systematic)
+
+    model = Model(prediction, data, statistic.named("statistic"), p, free=free, name="JUNO")
+    model.signal, model.background, model.setup = signal, background, setup
+    model.unoscillated = (setup.days * setup.duty * daily.unoscillated).named("unoscillated signal")
+    model.notes = tables.missing_ratios(nonlinearity, flux_ratio) if setup.detailed else ()
+    return model

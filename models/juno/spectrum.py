@@ -1,0 +1,82 @@
+"""The reactor signal, from the cores to the bins of reconstructed energy."""
+
+import math
+
+import numpy as np
+
+import gna
+from gna import Output
+from gna.models.juno.parameters import OSCILLATION
+from gna.models.juno.setups import ENERGY_LOST, Setup
+from gna.models.juno.tables import Ratio
+
+PROTONS = 1.442e33
+FRACTIONS = {"U235": 0.58, "U238": 0.07, "Pu239": 0.30, "Pu241": 0.05}
+SECONDS_PER_DAY = 86400
+CENTIMETRES_PER_METRE = 100
+
+# The midpoint rule in the neutrino's energy, in MeV. With three angles it is good to 1e-5.
+LOWEST, HIGHEST, STEP = 1.81, 10.0, 0.005
+ANGLE_ORDER = 3
+
+
+class Spectrum:
+    """Selected events in one day at full power.
+
+    signal, unoscillated: along "energy".
+    total: of the unoscillated signal, whether or not it falls into a bin.
+    """
+
+    def __init__(
+        self, setup: Setup, p: gna.Parameters, nonlinearity: Ratio | None, flux_ratio: Ratio | None
+    ) -> None:
+        own = p.group("juno")
+        # Cross sections of 1e-43 cm^2 meet 1e33 protons here, far outside the range of float32.
+        with gna.precision("float64"):
+            points = np.arange(LOWEST + STEP / 2, HIGHEST, STEP)
+            energy = gna.constant(points, "neutrino", "neutrino energy")
+            metres = [baseline for _, baseline in setup.cores.values()]
+            baseline = gna.constant(metres, {"core": setup.cores}, "baseline")
+            cosine, weights = gna.gauss_legendre((-1, 1), ANGLE_ORDER, axis="angle")
+            deposited, cross_section = gna.inverse_beta_decay_of_neutrino(energy, cosine)
+            if not setup.detailed:
+                deposited = energy - ENERGY_LOST
+            # Both factors are kept near 1, so that what follows may be in float32.
+            arriving = (1e-9 * flux(energy, baseline, own, flux_ratio)).named("flux")
+            target = 1e9 * PROTONS * setup.efficiency * SECONDS_PER_DAY * STEP
+            selected = (target * weights * cross_section).named("interactions")
+            shares = response(deposited, setup, own, nonlinearity)
+            self.total = (arriving * selected).sum()
+
+        def detected(*weights: Output) -> Output:
+            neutrinos = gna.contract(*weights, arriving, over="core")
+            events = gna.contract(shares, selected, neutrinos, over=("neutrino", "angle"))
+            return own["normalization"] * own["efficiency_factor"] * events
+
+        self.signal = detected(survival(energy, baseline, p))
+        self.unoscillated = detected()
+
+
+def flux(energy: Output, baseline: Output, own: gna.Parameters, ratio: Ratio | None) -> Output:
+    """Antineutrinos per cm^2, second and MeV at the detector, from each core."""
+    spectra = gna.huber_mueller(energy)
+    if ratio:
+        spectra *= gna.interpolate(energy, ratio.energy, ratio.ratio, over="row", outside="hold")
+    emitted = gna.reactor_flux(spectra, power=own["power"], fractions=FRACTIONS)
+    return emitted / (4 * math.pi * (CENTIMETRES_PER_METRE * baseline) ** 2)
+
+
+def survival(energy: Output, baseline: Output, p: gna.Parameters) -> Output:
+    mixing = {name: p[name] for name in OSCILLATION}
+    return gna.oscillation(
+        energy, baseline, "e", "e", **mixing, lepton_number=-1, density=p.get("juno.density")
+    ).named("survival")
+
+
+def response(deposited: Output, setup: Setup, own: gna.Parameters, ratio: Ratio | None) -> Output:
+    """The share of each bin in the events with some deposited energy."""
+    light = gna.nonlinearity(deposited, ratio.energy, ratio.ratio, "row") if ratio else deposited
+    visible = (light * (1 + own["energy_scale"])).named("visible energy")
+    terms = own["resolution_constant"], own["resolution_photons"], own["resolution_noise"]
+    bins = gna.Axis("energy", edges=setup.edges)
+    return gna.resolution_matrix(*terms, bins, energy=visible).named("resolution")
