@@ -10,10 +10,10 @@ from gna.models.dayabay.parameters import Parameters
 def background(data: Dataset, p: Parameters) -> Output:
     """Events in the final bins, with axes (pair, energy)."""
     first, *others = (
-        (count * shape(source, data)).named(f"{source} events")
+        (count * shape(source, data)).named(f"backgrounds.{source} events")
         for source, count in counts(data, p).items()
     )
-    return sum(others, first).transpose("pair", "energy").named("background")
+    return sum(others, first).transpose("pair", "energy").named("backgrounds.total")
 
 
 def counts(data: Dataset, p: Parameters) -> dict[str, Output]:

@@ -68,8 +68,12 @@ class Dataset:
         self.pairs = Pairs([(layout.DETECTORS[d], layout.PERIODS[p]) for d, p in live])
         slots = [DETECTOR, PERIOD]
         self.livetime = gna.constant(exposure.livetime, slots, "livetime")  # seconds
-        self.emitted = gna.constant(exposure.antineutrinos, [REACTOR, *slots], "antineutrinos")
-        self.accidentals = gna.constant(exposure.accidentals, slots, "accidental coincidences")
+        self.emitted = gna.constant(
+            exposure.antineutrinos, [REACTOR, *slots], "reactors.antineutrinos"
+        )
+        self.accidentals = gna.constant(
+            exposure.accidentals, slots, "backgrounds.accidental coincidences"
+        )
 
         detector, period = self.pairs.members[0]
         name = f"dayabay_dataset/dayabay_ibd_spectra_{period}"
@@ -84,7 +88,9 @@ class Dataset:
         self.background_rates = self._background_rates()  # per day, with their uncertainties
 
         knots = folder.grid("reactor_antineutrino_spectrum_edges", "E_neutrino_MeV")
-        self.knots = gna.constant(knots["E_neutrino_MeV"], "knot", "knots of the free shape")
+        self.knots = gna.constant(
+            knots["E_neutrino_MeV"], "knot", "reactors.knots of the free shape"
+        )
         self.isotope_spectra = self._curves(  # per fission and MeV
             "reactor_antineutrino_spectra_hm", ISOTOPE, "N_density", positive=True
         )
@@ -93,12 +99,16 @@ class Dataset:
         self.spectrum_errors = self._spectrum_errors()  # relative
 
         vessel = folder.matrix("detector_iav_matrix", "iav_matrix", self.energy.size)
-        self.vessel = gna.constant(vessel, [self.energy, self.energy.primed], "tabulated vessel")
+        self.vessel = gna.constant(
+            vessel, [self.energy, self.energy.primed], "detectors.tabulated vessel"
+        )
         keys = ("nominal", *layout.PULL_CURVES)
         self.scintillation, ratios = folder.curves("detector_lsnl_curves", keys, "f", positive=True)
         # Visible over scintillation energy.
-        self.nominal_ratio = gna.constant(ratios[0], "row", "nominal non-linearity")
-        self.pulled_ratios = gna.constant(ratios[1:], [CURVE, "row"], "pulled non-linearities")
+        self.nominal_ratio = gna.constant(ratios[0], "row", "detectors.nominal non-linearity")
+        self.pulled_ratios = gna.constant(
+            ratios[1:], [CURVE, "row"], "detectors.pulled non-linearities"
+        )
 
     def _final_edges(self) -> Array:
         table = self._folder.grid("final_erec_bin_edges", "E_rec_MeV")
@@ -117,7 +127,7 @@ class Dataset:
             if not table["N"].any():
                 raise table.error("the spectrum is empty")
             rows.append(table["N"])
-        return gna.constant(np.array(rows), [self.pairs.axis, self.energy], key)
+        return gna.constant(np.array(rows), [self.pairs.axis, self.energy], f"backgrounds.{key}")
 
     def _background_rates(self) -> Mapping[str, tuple[gna.Output, gna.Output]]:
         file = ParameterFile(self._folder.parameters / "background_rates_correlated.yaml")
@@ -129,19 +139,23 @@ class Dataset:
                 raise file.error(f'"{keys[entries.value.argmin()]}" must not be negative')
             sigma = np.zeros(len(keys)) if entries.sigma is None else entries.sigma
             rates[source] = (
-                gna.constant(entries.value, self.pairs.axis, f"{source} rate"),
-                gna.constant(sigma, self.pairs.axis, f"{source} uncertainty"),
+                gna.constant(entries.value, self.pairs.axis, f"backgrounds.{source} rate"),
+                gna.constant(sigma, self.pairs.axis, f"backgrounds.{source} uncertainty"),
             )
         return rates
 
     def _curves(self, name: str, axis: gna.Axis, column: str, positive: bool = False) -> Curves:
         energies, heights = self._folder.curves(name, axis.labels or (), column, positive=positive)
-        return Curves(gna.constant(energies, "row"), gna.constant(heights, [axis, "row"], name))
+        return Curves(
+            gna.constant(energies, "row"), gna.constant(heights, [axis, "row"], f"reactors.{name}")
+        )
 
     def _spectrum_errors(self) -> Curves:
         name = "reactor_antineutrino_spectra_hm_uncertainties"
         kind = gna.Axis("kind", labels=("corr", "uncorr"))
         keys = [f"{k}_{isotope}" for k in ("corr", "uncorr") for isotope in layout.ISOTOPES]
         energies, heights = self._folder.curves(name, keys, "sigma_rel")
-        errors = gna.constant(heights.reshape(2, ISOTOPE.size, -1), [kind, ISOTOPE, "row"], name)
+        errors = gna.constant(
+            heights.reshape(2, ISOTOPE.size, -1), [kind, ISOTOPE, "row"], f"reactors.{name}"
+        )
         return Curves(gna.constant(energies, "row"), errors)

@@ -30,7 +30,9 @@ def reconstruct(
 
 def vessel(data: Dataset, p: Parameters) -> Output:
     """Energy left in the wall of the inner acrylic vessel makes no light."""
-    return gna.renormalize_diagonal(data.vessel, p["vessel"], over="energy").named("vessel matrix")
+    return gna.renormalize_diagonal(data.vessel, p["vessel"], over="energy").named(
+        "detectors.vessel matrix"
+    )
 
 
 def nonlinearity(data: Dataset, p: Parameters) -> Output:
@@ -40,7 +42,7 @@ def nonlinearity(data: Dataset, p: Parameters) -> Output:
     curve = nominal + gna.contract(p["nonlinearity"], pulled - nominal, over="curve")
     visible = p["relative"].sel(quantity="energy_scale_factor") * curve
     matrix = gna.distortion_matrix(scintillation, visible, over="grid", bins=data.energy)
-    return matrix.named("non-linearity matrix")
+    return matrix.named("detectors.non-linearity matrix")
 
 
 def visible_energy(ratio: Output, data: Dataset) -> tuple[Output, Output]:
@@ -59,4 +61,4 @@ def resolution(data: Dataset, p: Parameters) -> Output:
     """Gaussian smearing, sampled at the bin centres as in the collaboration's analysis."""
     terms = p["resolution_a"], p["resolution_b"], p["resolution_c"]
     matrix = gna.resolution_matrix(*terms, bins=data.energy, rule="sampled")
-    return matrix.named("resolution matrix")
+    return matrix.named("detectors.resolution matrix")

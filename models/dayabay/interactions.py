@@ -32,14 +32,20 @@ def unoscillated_rate(data: Dataset, p: Parameters) -> tuple[Output, Output]:
         g=p["g"],
         f2=p["f2"],
     )
-    weight = (energy_weight * angle_weight * cross_section * jacobian).named("cross section")
-    return energy, (target(p) * weight * emission(energy, data, p)).named("unoscillated rate")
+    weight = (energy_weight * angle_weight * cross_section * jacobian).named(
+        "interactions.cross section"
+    )
+    return energy, (target(p) * weight * emission(energy, data, p)).named(
+        "interactions.unoscillated rate"
+    )
 
 
 def target(p: Parameters) -> Output:
     """Protons, times the efficiency, per cm^2 of the sphere around a reactor."""
     sphere = 4 * math.pi * (CENTIMETRES_PER_METRE * p["baseline"]) ** 2
-    return (p["efficiency"] * p["protons"] * p["proton_correction"] / sphere).named("target")
+    return (p["efficiency"] * p["protons"] * p["proton_correction"] / sphere).named(
+        "interactions.target"
+    )
 
 
 def survival(energy: Output, p: Parameters) -> Output:

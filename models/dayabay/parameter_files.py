@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 import gna
-from gna._files import Array, read_yaml
+from gna._files import Array
+from gna._yaml import read_yaml
 
 _SIGMAS = ("sigma", "sigma_absolute", "sigma_relative", "sigma_percent")
 

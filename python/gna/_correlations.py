@@ -47,6 +47,8 @@ def correlate(members: Sequence[Parameter], matrix: ArrayLike) -> None:
     for p in members:
         if p.shape or p.sigma is None:
             raise WiringError(f'{what}: "{p.name}" must be a single number with a sigma.')
+        if p._constraint_used:
+            raise WiringError(f'{what}: give them before a pull or covariance of "{p.name}".')
         if p._block:
             raise WiringError(f'{what}: "{p.name}" has correlations already. Give one matrix.')
     values = np.array(as_numbers(matrix, what))
@@ -78,6 +80,8 @@ def split(parameters: Any) -> tuple[list[Parameter], list[Block]]:
             raise WiringError(
                 f'"{given[0].name}" is correlated with "{missing[0]}": list both, or fix one.'
             )
+    for p in listed:
+        p._constraint_used = True
     return [p for p in listed if not p._block], [block.among(listed) for block in blocks]
 
 

@@ -1,86 +1,120 @@
 """Pictures of graphs."""
 
-import os
+from __future__ import annotations
+
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from gna import _core
+from gna._axes import as_names
+from gna._dot import dot
 from gna._errors import Error, WiringError
-from gna._files import write_atomically
+from gna._files import PathLike, write_atomically
+from gna._groups import groups, stems
+from gna._output import Output
+from gna._profile import Profile
+from gna._spelling import advice
+from gna._walk import reach
 
 TEXT_FORMATS = (".dot", ".gv")
 PICTURE_FORMATS = (".svg", ".png", ".pdf")
-MAX_LAID_OUT = 2000  # Graphviz takes minutes beyond this many nodes.
-LONGEST_LINE = 200
+MAX_LAID_OUT = 2000  # Graphviz takes minutes beyond this many boxes.
+MAX_SECONDS = 120
 
 
-def draw(output: _core.Output, path: str | os.PathLike[str]) -> None:
-    suffix = Path(path).suffix.lower()
-    if suffix not in TEXT_FORMATS + PICTURE_FORMATS:
+@dataclass(frozen=True)
+class Drawing:
+    """Shows as a picture in a notebook. `dot` is its source for Graphviz."""
+
+    dot: str
+    boxes: int
+
+    def _obstacle(self) -> str | None:
+        if self.boxes > MAX_LAID_OUT:
+            return (
+                f"{self.boxes} boxes are more than {MAX_LAID_OUT}:"
+                " draw a neighbourhood with `around`, or draw to a .dot file."
+            )
+        if not shutil.which("dot"):
+            return (
+                "A picture needs Graphviz: install it with `apt install graphviz`,"
+                " `brew install graphviz` or `conda install graphviz`, or draw to a .dot file."
+            )
+        return None
+
+    def _render(self, suffix: str) -> bytes:
+        if suffix in TEXT_FORMATS:
+            return self.dot.encode()
+        if obstacle := self._obstacle():
+            raise Error(obstacle)
+        command, source = ["dot", f"-T{suffix[1:]}"], self.dot.encode()
+        try:
+            run = subprocess.run(command, input=source, capture_output=True, timeout=MAX_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise Error(f"Graphviz took over {MAX_SECONDS} s: draw less with `around`.") from None
+        if run.returncode:
+            raise Error(f"Graphviz failed: {run.stderr.decode(errors='replace').strip()}")
+        return run.stdout
+
+    def _repr_svg_(self) -> str | None:
+        return None if self._obstacle() else self._render(".svg").decode()
+
+    def __repr__(self) -> str:
+        return f"<Drawing. {self._obstacle() or f'{self.boxes} boxes.'}>"
+
+
+def draw(
+    output: Output | _core.Output,
+    path: PathLike | None = None,
+    *,
+    around: int | None = None,
+    unfold: bool | str | Iterable[str] = False,
+    times: Profile | None = None,
+) -> Drawing:
+    """The graph behind an output, written to a path if there is one. Nothing is computed.
+
+    around: draw only the nodes within this many steps, upstream and downstream.
+    unfold: the groups to open, or True for all. Those that hold the output are open.
+    times: colour the nodes by their time in this profile.
+    """
+    suffix = "" if path is None else check_format(path)
+    subject = (output._raw if isinstance(output, Output) else output).node
+    if around is not None and (not isinstance(around, int) or around < 0):
+        raise WiringError(f"`around` is a number of steps, not {around!r}.")
+    if times is not None and not isinstance(times, Profile):
+        raise WiringError(f"`times` is a result of gna.profile, not {times!r}.")
+    nodes = reach([subject], depth=around)
+    if around is not None:
+        nodes |= reach([subject], lambda node: node.consumers, around)
+    folded = {} if unfold is True else groups(nodes, _unfolded(unfold or (), nodes, subject))
+    seconds = None if times is None else times._seconds()
+    boxes = len(nodes) - len(folded) + len(set(folded.values()))
+    drawing = Drawing(dot(nodes, folded, subject, seconds), boxes)
+    if path is not None:
+        content = drawing._render(suffix)
+        with write_atomically(path) as temporary:
+            temporary.write_bytes(content)
+    return drawing
+
+
+def check_format(path: PathLike) -> str:
+    """The suffix, if it is one that can be drawn."""
+    if (suffix := Path(path).suffix.lower()) not in TEXT_FORMATS + PICTURE_FORMATS:
         known = ", ".join(TEXT_FORMATS + PICTURE_FORMATS)
         raise Error(f'Cannot draw to "{path}": its name must end in one of {known}.')
-    nodes = _ancestors(output.node)
-    content = "\n".join(_dot(nodes)).encode()
-    if suffix in PICTURE_FORMATS:
-        if len(nodes) > MAX_LAID_OUT:
-            raise Error(f"{len(nodes)} nodes are more than {MAX_LAID_OUT}: draw to a .dot file.")
-        content = _graphviz(content, suffix)
-    with write_atomically(path) as temporary:
-        temporary.write_bytes(content)
+    return suffix
 
 
-def _graphviz(source: bytes, suffix: str) -> bytes:
-    if not shutil.which("dot"):
-        raise Error(
-            f"Drawing to {suffix} needs Graphviz: install it with `apt install graphviz`,"
-            " `brew install graphviz` or `conda install graphviz`, or draw to a .dot file."
-        )
-    run = subprocess.run(["dot", f"-T{suffix[1:]}"], input=source, capture_output=True, check=False)
-    if run.returncode:
-        raise Error(f"Graphviz failed: {run.stderr.decode(errors='replace').strip()}")
-    return run.stdout
-
-
-def _ancestors(last: _core.Node) -> list[_core.Node]:
-    found, waiting = {last.id: last}, [last]
-    while waiting:
-        for port in waiting.pop().ports:
-            if port is not None and port.node.id not in found:
-                found[port.node.id] = port.node
-                waiting.append(port.node)
-    return [found[key] for key in sorted(found)]
-
-
-def _label(*lines: str) -> str:
-    """Lines as a DOT string in which nothing is markup."""
-
-    def escape(line: str) -> str:
-        printable = "".join(c if c.isprintable() else " " for c in line[:LONGEST_LINE])
-        return printable.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
-
-    return '"' + "\\n".join(escape(line) for line in lines if line) + '"'
-
-
-def _axes(output: _core.Output) -> list[str]:
-    try:
-        return [f"{axis.name}: {axis.size}" for axis in output.axes]
-    except WiringError:
-        return []
-
-
-def _dot(nodes: list[_core.Node]) -> Iterator[str]:
-    numbers = {node.id: k for k, node in enumerate(nodes)}
-    yield "digraph gna {"
-    yield '  rankdir=LR; node [fontname="Helvetica"]; edge [fontname="Helvetica", fontsize=9];'
-    for node in nodes:
-        name = "" if node.name == f"{node.kind}#{node.id}" else node.name
-        colour = "palegreen" if node.device == "cuda" else "white"
-        colour = "lightblue" if node.frozen else "gold" if node.kind == "Parameter" else colour
-        shape = "box" if node.input_names else "ellipse"
-        here, style = f"n{numbers[node.id]}", f"shape={shape}, style=filled, fillcolor={colour}"
-        yield f"  {here} [label={_label(name, node.kind)}, {style}];"
-        for port in filter(None, node.ports):
-            yield f"  n{numbers[port.node.id]} -> {here} [label={_label(*_axes(port))}];"
-    yield "}\n"
+def _unfolded(
+    names: str | Iterable[str], nodes: dict[int, _core.Node], subject: _core.Node
+) -> set[str]:
+    opened = set(stems(subject.name))
+    for name in as_names(names):
+        known = sorted({stem for node in nodes.values() for stem in stems(node.name)})
+        if name not in known:
+            raise WiringError(f'There is no group "{name}". {advice(name, known)}')
+        opened |= {name, *stems(name)}
+    return opened

@@ -227,8 +227,10 @@ def _merged(first: dict[str, Output], second: dict[str, Output]) -> dict[str, Ou
 
 
 def _parameters_behind(outputs: Iterable[Output]) -> list[Parameter]:
+    """With those that they are correlated with, without which their pulls are not whole."""
     nodes = reach(output._raw.node for output in outputs)
-    return [Parameter._of(n) for _, n in sorted(nodes.items()) if isinstance(n, _core.Parameter)]
+    found = [Parameter._of(n) for _, n in sorted(nodes.items()) if isinstance(n, _core.Parameter)]
+    return list(dict.fromkeys(q for p in found for q in (p._block.members if p._block else [p])))
 
 
 def _pulled(term: Output, parameters: Iterable[Parameter]) -> list[Parameter]:

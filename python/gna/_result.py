@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +10,12 @@ import numpy as np
 
 from gna import _core
 from gna._axes import Array, plain
-from gna._errors import warn
+from gna._errors import EvaluationError, warn
 from gna._sources import Parameter
 
 STATUSES = np.array(["converged", "not finite", "stalled", "too many evaluations"])
 ROWS_PRINTED = 40
+MAX_PICKLED_COVARIANCE = 10**7
 
 
 class FitResult:
@@ -26,6 +28,8 @@ class FitResult:
     evaluations: of the statistic with its derivatives.
     message: where the statistic was not finite, for a single fit that ran into that.
     device: "cpu" or "cuda".
+
+    It pickles without the graph, and so computes its errors first.
     """
 
     def __init__(
@@ -37,6 +41,7 @@ class FitResult:
     ) -> None:
         self._raw, self._minimiser, self._parameters = raw, minimiser, parameters
         self._batch = batch
+        self._shapes = {p.name: p.shape for p in parameters}
         self._fixed = np.array(raw.fixed, bool)
         self._point = raw.values.reshape(*batch, self._fixed.size)
         self.values = self._by_name(self._point)
@@ -53,10 +58,11 @@ class FitResult:
 
     def _by_name(self, elements: Array) -> dict[str, Any]:
         named, offset = {}, 0
-        for p in self._parameters:
-            own = elements[..., offset : offset + p.size]
-            named[p.name] = plain(own.reshape(self._batch + p.shape).copy())
-            offset += p.size
+        for name, shape in self._shapes.items():
+            size = math.prod(shape)
+            own = elements[..., offset : offset + size]
+            named[name] = plain(own.reshape(self._batch + shape).copy())
+            offset += size
         return named
 
     @cached_property
@@ -81,8 +87,7 @@ class FitResult:
 
         It is 0 for fixed elements, and NaN, with a warning, for those that are not determined.
         """
-        n = self._fixed.size
-        matrix = self._minimiser.covariance(self._raw, True).reshape(*self._batch, n, n)
+        matrix = self._inverse_hessian
         if unknown := self._names_where(np.isnan(np.diagonal(matrix, axis1=-2, axis2=-1))):
             more = f" and {len(unknown) - 10} more" if len(unknown) > 10 else ""
             warn(
@@ -90,6 +95,22 @@ class FitResult:
                 " every direction that they span. Fix one of them or constrain it."
             )
         return matrix
+
+    @cached_property
+    def _inverse_hessian(self) -> Array:
+        if "_minimiser" not in vars(self):
+            raise EvaluationError(
+                "These errors were too many to compute for pickling. Read them before pickling."
+            )
+        n = self._fixed.size
+        return self._minimiser.covariance(self._raw, True).reshape(*self._batch, n, n)
+
+    def __getstate__(self) -> dict[str, Any]:
+        _ = self.names, self.at_bound
+        if self._point.size * self._fixed.size <= MAX_PICKLED_COVARIANCE:
+            _ = self._inverse_hessian
+        graph = ("_raw", "_minimiser", "_parameters")
+        return {name: value for name, value in vars(self).items() if name not in graph}
 
     @cached_property
     def _sigmas(self) -> Array:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from gna import _core
 from gna._axes import Array, AxesLike, as_numbers, plain, resolve_axes, shaped
+from gna._convert import arranged, axes_of, is_data_array
 from gna._errors import WiringError
 from gna._output import Output
 
@@ -22,6 +23,10 @@ _living: WeakValueDictionary[int, Parameter] = WeakValueDictionary()
 
 
 def _along(values: ArrayLike, axes: AxesLike, what: str) -> tuple[Array, list[_core.Axis]]:
+    if is_data_array(values):
+        if axes is not None:
+            raise WiringError(f"{what}: a DataArray has its own axes. Rename it, or pass .values.")
+        axes = axes_of(values, what)
     array = as_numbers(values, what)
     resolved = resolve_axes(axes, array.shape, what)
     return shaped(array, tuple(a.size for a in resolved), what), [a._raw for a in resolved]
@@ -51,13 +56,16 @@ class Variable(Output):
 
     @value.setter
     def value(self, values: ArrayLike) -> None:
+        if type(values) is not float and is_data_array(values):
+            values = arranged(values, self)
         self._source.set(shaped(values, self._shape, f'"{self.name}"'))
 
 
 def constant(values: ArrayLike, axes: AxesLike = None, name: str | None = None) -> Output:
     """A fixed array, copied. It is held in float64 unless the values are float32.
 
-    `axes` is a name, an `Axis`, a mapping from names to labels, or a list of those.
+    `axes` is a name, an `Axis`, a mapping from names to labels, or a list of those. An xarray
+    DataArray brings its own.
 
     >>> constant([500.0, 1600.0], axes={"reactor": ["near", "far"]}).sel(reactor="far").data
     array(1600.)
@@ -85,7 +93,7 @@ class Parameter(Variable):
     array([1., 1.])
     """
 
-    __slots__ = ("_block", "_parameter", "label", "unit")
+    __slots__ = ("_block", "_constraint_used", "_parameter", "label", "unit")
 
     def __init__(
         self,
@@ -123,6 +131,7 @@ class Parameter(Variable):
         super().__init__(raw.outputs()[0])
         self._parameter, self.label, self.unit = raw, label, unit
         self._block: Block | None = None
+        self._constraint_used = False
         _living[raw.id] = self
 
     @classmethod

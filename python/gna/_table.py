@@ -64,3 +64,18 @@ class TextTable:
         begin = r"\begin{tabular}{" + "".join("lr"[r] for r in right) + "}"
         lines = [begin, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
         return "\n".join(lines) + "\n"
+
+
+def duration(seconds: float) -> str:
+    """Empty for none."""
+    return _scaled(seconds * 1e9, ("ns", "us", "ms", "s"))
+
+
+def amount(count: float) -> str:
+    """Of bytes. Empty for none."""
+    return _scaled(count, ("B", "kB", "MB", "GB", "TB"))
+
+
+def _scaled(value: float, units: Sequence[str]) -> str:
+    step = sum(value >= 999.5 * 1000**k for k in range(len(units) - 1))
+    return f"{value / 1000**step:.3g} {units[step]}" if value else ""

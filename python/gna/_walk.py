@@ -22,3 +22,8 @@ def reach(
         found |= further
         front, distance = list(further.values()), distance + 1
     return found
+
+
+def given_name(node: _core.Node) -> str:
+    """Empty for a node that nobody named."""
+    return "" if node.name == f"{node.kind}#{node.id}" else node.name

@@ -9,7 +9,6 @@ import importlib.util
 import json
 import math
 import os
-import pkgutil
 import re
 import sys
 import time
@@ -30,6 +29,8 @@ FAILED = 1
 MISTAKE = 2
 INTERRUPTED = 130
 BROKEN_PIPE = 141
+# The subject of a command that takes the path of any script.
+SCRIPT = "SCRIPT.py"
 
 _QUIET_SECONDS = 1.0
 
@@ -87,7 +88,12 @@ class Commands:
         return parser
 
     def parse(self, arguments: Sequence[str] | None) -> argparse.Namespace:
-        options, unknown = self._parser.parse_known_args(arguments)
+        words, script = list(sys.argv[1:] if arguments is None else arguments), None
+        if len(words) > 1 and words[0] in self._subjects and words[1].endswith(".py"):
+            script, words[1] = words[1], SCRIPT
+        options, unknown = self._parser.parse_known_args(words)
+        if script:
+            options.model = script
         if unknown:
             word = unknown[0].partition("=")[0]
             known = re.findall(r"--[\w-]+", options.parser.format_usage())
@@ -151,12 +157,14 @@ def _complain(message: str) -> None:
 
 
 def _all_commands() -> Commands:
+    from gna import _model_commands  # It builds on this module, as a model's commands do.
+
     commands = Commands()
     commands.add("info", _info, "show the version, the threads and whether a GPU can be used")
-    models = importlib.import_module("gna.models")
-    for model in pkgutil.iter_modules(models.__path__, "gna.models."):
-        if model.ispkg and importlib.util.find_spec(f"{model.name}.commands"):
-            importlib.import_module(f"{model.name}.commands").register(commands)
+    for name in _model_commands.built_in():
+        if importlib.util.find_spec(module := f"gna.models.{name}.commands"):
+            importlib.import_module(module).register(commands)
+    _model_commands.register(commands)
     return commands
 
 

@@ -21,7 +21,7 @@ def test_dot_has_a_node_for_each_node_and_an_edge_for_each_input(tmp_path):
 def test_svg_shows_a_statistic_as_one_node_and_computes_nothing(tmp_path, graphviz):
     chi2 = gna.chi2(gna.Parameter("mean", [1.0], axes="bin"), gna.variable([2.0], "bin", "seen"))
     chi2.draw(tmp_path / "graph.svg")
-    expected = {"mean", "Parameter", "seen", "Variable", "Chi2", "bin: 1"}
+    expected = {"mean", "Parameter", "seen", "Variable", "Chi2", "bin: 1", "dashed: tainted"}
     assert set(texts(tmp_path / "graph.svg")) == expected
     assert chi2.node.calls == 0
 
@@ -30,7 +30,8 @@ def test_svg_shows_a_statistic_as_one_node_and_computes_nothing(tmp_path, graphv
     "name", ['a"]; b [label="c', "<b>bold</b>", "back\\", "\\N\\G", "&lt; & θ₁₃", "{a|b}"]
 )
 def test_a_name_that_looks_like_markup_stays_text(tmp_path, name, graphviz):
-    (-gna.Parameter(name, [1.0], axes=name)).draw(tmp_path / "graph.svg")
+    (output := -gna.Parameter(name, [1.0], axes=name)).evaluate()
+    output.draw(tmp_path / "graph.svg")
     assert set(texts(tmp_path / "graph.svg")) == {name, "Parameter", "Negate", f"{name}: 1"}
 
 

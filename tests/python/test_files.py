@@ -3,12 +3,12 @@ import os
 import stat
 import sys
 
-import h5py
 import numpy as np
 import pytest
 
 import gna
-from gna._files import check_writable, read_matrix, read_table, read_yaml, write_atomically
+from gna._files import check_writable, read_matrix, read_table, write_atomically
+from gna._yaml import read_yaml
 
 RECORDS = np.array([(0.5, 10), (1.25, 2000)], dtype=[("E", "f8"), ("N", "i4")])
 
@@ -82,7 +82,7 @@ def test_compressed_text_is_read_unless_it_is_cut_short_or_too_long(saved, monke
     packed = bz2.compress(b"E\tN\n0.5\t10\n")
     assert columns(saved(packed, "a.tsv.bz2")) == ([0.5], [10])
     assert "damaged" in complaint(columns, saved(packed[:-9], "a.tsv.bz2"))
-    monkeypatch.setattr("gna._files.MAX_TEXT_CHARACTERS", 5)
+    monkeypatch.setattr("gna._reading.MAX_TEXT_CHARACTERS", 5)
     assert "limit of 5" in complaint(columns, saved(packed, "a.tsv.bz2"))
 
 
@@ -92,13 +92,13 @@ def test_archives_give_their_columns_and_list_their_objects(tmp_path, suffix):
     if suffix == ".npz":
         np.savez(path, counts=RECORDS)
     elif suffix == ".hdf5":
-        with h5py.File(path, "w") as file:
+        with pytest.importorskip("h5py").File(path, "w") as file:
             file["counts"] = RECORDS
     else:
         with pytest.importorskip("uproot").recreate(path) as file:
             file["counts"] = np.array([10.0, 2000.0]), np.array([0.5, 1.25, 2.0])
     assert columns(path, "counts") == ([0.5, 1.25], [10, 2000])
-    assert 'no object "count" (found: counts)' in complaint(columns, path, "count")
+    assert 'no object "count". Did you mean "counts"?' in complaint(columns, path, "count")
     path.write_bytes(b"not an archive")
     assert "damaged" in complaint(columns, path, "counts")
 

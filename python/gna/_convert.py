@@ -1,0 +1,86 @@
+"""Arrays with their axes, to and from xarray and pandas."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from gna._axes import Axis
+from gna._errors import WiringError
+from gna._layouts import joined_edges
+from gna._optional import optional_module
+from gna._output import Output
+from gna._walk import given_name
+
+
+def to_xarray(output: Output) -> Any:
+    """Labels become a coordinate. Bins become their centres, with "E_low" and "E_high" beside."""
+    xarray = optional_module("xarray", "'gna[xarray]'", "to_xarray")
+    coordinates: dict[str, Any] = {}
+    for name in output.axes:
+        axis = output.axis(name)
+        if (edges := axis.edges) is not None:
+            if taken := {f"{name}_low", f"{name}_high"} & set(output.axes):
+                raise WiringError(f'The edges of "{name}" need the name "{min(taken)}". Rename it.')
+            coordinates[name] = (edges[:-1] + edges[1:]) / 2
+            coordinates |= {f"{name}_low": (name, edges[:-1]), f"{name}_high": (name, edges[1:])}
+        if axis.labels is not None:
+            coordinates[name] = list(axis.labels)
+    title = given_name(output._raw.node) or None
+    return xarray.DataArray(output.data.copy(), coordinates, output.axes, title)
+
+
+def to_pandas(output: Output) -> Any:
+    """A Series with a level of the index for each axis. Bins are intervals."""
+    pandas = optional_module("pandas", "'gna[pandas]'", "to_pandas")
+
+    def level(axis: Axis) -> Any:
+        if axis.labels is not None:
+            return pandas.Index(axis.labels, name=axis.name)
+        if axis.edges is not None:
+            return pandas.IntervalIndex.from_breaks(axis.edges, closed="left", name=axis.name)
+        return pandas.RangeIndex(axis.size, name=axis.name)
+
+    levels = [level(output.axis(name)) for name in output.axes] or [None]
+    index = pandas.MultiIndex.from_product(levels) if len(levels) > 1 else levels[0]
+    return pandas.Series(output.data.flatten(), index, name=given_name(output._raw.node) or None)
+
+
+def is_data_array(values: object) -> bool:
+    """Without importing xarray: whoever has a DataArray has done that."""
+    xarray = sys.modules.get("xarray")
+    return xarray is not None and isinstance(values, xarray.DataArray)
+
+
+def axes_of(array: Any, what: str) -> list[Axis]:
+    """Text and integer coordinates become labels; intervals, and what `to_xarray` writes, edges."""
+
+    def axis(name: str) -> Axis:
+        index, labels, bins = array.indexes.get(name), None, None
+        if hasattr(index, "left"):
+            bins = index.left, index.right
+        elif index is not None and index.dtype.kind != "f":
+            labels = list(index)
+        if f"{name}_low" in array.coords and f"{name}_high" in array.coords:
+            bins = array[f"{name}_low"], array[f"{name}_high"]
+        try:
+            edges = joined_edges(*(np.asarray(x, float) for x in bins)) if bins else None
+        except ValueError as error:
+            raise WiringError(f'{what}: along "{name}", {error}.') from None
+        return Axis(name, array.sizes[name], labels=labels, edges=edges)
+
+    return [axis(name) for name in array.dims]
+
+
+def arranged(array: Any, like: Output) -> Any:
+    """A DataArray's values in the order of an output's axes, with which its own must agree."""
+    if set(array.dims) != set(like.axes):
+        raise WiringError(f'"{like.name}" has the axes {like.axes}, but got {array.dims}.')
+    for given in axes_of(array, f'"{like.name}"'):
+        own = like.axis(given.name)
+        pairs = ((own.size, given.size), (own.labels, given.labels), (own.edges, given.edges))
+        if any(a is not None and b is not None and not np.array_equal(a, b) for a, b in pairs):
+            raise WiringError(
+                f'"{like.name}" has other entries along "{own.name}" than those given.'
+            )
+    return array.transpose(*like.axes).values

@@ -1,0 +1,166 @@
+"""How a saved array keeps its axes: as JSON beside it in an archive, and as columns in text."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gna._axes import Array, Axis
+from gna._text_tables import SEPARATORS, to_numbers
+
+VERSION = 1
+Whole = tuple[NDArray[Any], list[Axis], str]
+
+_MARK = re.compile(r'^[ "]*# gna array, version (\d+), (float32|float64)\b[^\r\n]*', re.I | re.M)
+_ROLE = re.compile(r"(.*)_(label|low|high|index)", re.I | re.S)
+# A spreadsheet takes a cell for a formula if it starts with one of the first four.
+_NEEDS_QUOTE = re.compile(r"[-+=@'\s]|$|.*\s$", re.S)
+# Relative to the bins' widths. Text files round their edges.
+_EDGE_TOLERANCE = 1e-6
+
+
+def _require_version(version: object) -> None:
+    if version != VERSION:
+        raise ValueError(f"its layout has version {version}, but this gna reads version {VERSION}")
+
+
+def describe(values: NDArray[Any], axes: Sequence[Axis], name: str) -> str:
+    def entry(axis: Axis) -> dict[str, Any]:
+        edges = None if axis.edges is None else axis.edges.tolist()
+        return {"name": axis.name, "size": axis.size, "labels": axis.labels, "edges": edges}
+
+    facts = {"name": name, "dtype": values.dtype.name, "axes": [entry(axis) for axis in axes]}
+    return json.dumps({"version": VERSION, **facts})
+
+
+def restore(values: NDArray[Any], description: str) -> Whole:
+    facts = json.loads(description)
+    _require_version(facts["version"])
+    axes = [Axis(**entry) for entry in facts["axes"]]
+    shape = tuple(axis.size for axis in axes)
+    if 0 in shape:
+        values = np.zeros(shape)
+    if values.shape not in (shape, (np.prod(shape),)):
+        raise ValueError(f"it was saved with the shape {shape}, but now has {values.shape}")
+    dtype = np.float32 if facts["dtype"] == "float32" else np.float64
+    return values.reshape(shape).astype(dtype, copy=False), axes, str(facts["name"])
+
+
+def _quoted(text: str) -> str:
+    return "'" + text if _NEEDS_QUOTE.match(text) else text
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") else cell.strip()
+
+
+def _columns(axis: Axis) -> dict[str, Sequence[Any]]:
+    columns: dict[str, Sequence[Any]] = {}
+    if axis.labels is not None:
+        name = f"{axis.name}_label" if _ROLE.fullmatch(axis.name) else axis.name
+        columns[name] = [_quoted(label) for label in axis.labels]
+    if axis.edges is not None:
+        edges = axis.edges.tolist()
+        columns |= {f"{axis.name}_low": edges[:-1], f"{axis.name}_high": edges[1:]}
+    return columns or {f"{axis.name}_index": range(axis.size)}
+
+
+def write_text(file: Any, whole: Whole, separator: str) -> None:
+    """A row for each value, so that any number of axes fit and other programs can read it."""
+    values, axes, name = whole
+    columns = [_columns(axis) for axis in axes]
+    file.write(f"# gna array, version {VERSION}, {values.dtype.name}\r\n")
+    writer = csv.writer(file, delimiter=separator)
+    writer.writerow(map(_quoted, [*(title for own in columns for title in own), name]))
+    places = product(*(zip(*own.values(), strict=True) for own in columns))
+    for place, value in zip(places, values.flat, strict=True):
+        writer.writerow([*(cell for cells in place for cell in cells), float(value)])
+
+
+def is_saved_text(text: str) -> bool:
+    return bool(_MARK.search(text, 0, 10_000))
+
+
+def read_saved_text(text: str) -> Whole:
+    mark = _MARK.search(text)
+    assert mark
+    _require_version(int(mark[1]))
+    header, rows = _split(text[mark.end() :], text.count("\n", 0, mark.end()))
+    roles: dict[str, dict[str, int]] = {}
+    for k, title in enumerate(header[:-1]):
+        name, role = found.groups() if (found := _ROLE.fullmatch(title)) else (title, "label")
+        if roles.setdefault(name, {}).setdefault(role.lower(), k) != k:
+            raise ValueError(f'the header has the column "{title}" twice')
+    numeric = [k for own in roles.values() for role, k in own.items() if role != "label"]
+    numeric.append(len(header) - 1)
+    table = to_numbers([(line, [cells[k] for k in numeric]) for line, cells in rows])
+    columns: dict[int, Any] = dict(zip(numeric, table.T, strict=True))
+    for k in set(range(len(header))) - set(numeric):
+        columns[k] = [_unquoted(cells[k]) for _, cells in rows]
+
+    found_axes = [_axis(n, {r: columns[k] for r, k in own.items()}) for n, own in roles.items()]
+    axes, places = [axis for axis, _ in found_axes], [place for _, place in found_axes]
+    shape = tuple(axis.size for axis in axes)
+    if not len(rows) == np.prod(shape, dtype=float) == max(len(set(zip(*places, strict=True))), 1):
+        raise ValueError(f"expected a row for each entry of the shape {shape}, each once")
+    values = np.empty(shape, mark[2].lower())
+    values[tuple(places)] = table[:, -1] if axes else table[0, -1]
+    return values, axes, header[-1]
+
+
+def _split(text: str, lines_before: int) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The header and the numbered rows, by the separator that gives both the most columns."""
+
+    def rows(separator: str) -> Iterator[tuple[int, list[str]]]:
+        reader = csv.reader(
+            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
+        )
+        for cells in reader:
+            while cells and not cells[-1].strip():
+                cells.pop()
+            if cells:
+                yield lines_before + reader.line_num, cells
+
+    def width(separator: str) -> int:
+        top = rows(separator)
+        return min(len(next(top, (0, []))[1]) for _ in range(2))
+
+    found = list(rows(max(SEPARATORS.strip(" "), key=width)))
+    if len(found) < 2:
+        raise ValueError("expected a header and at least one row")
+    header = [_unquoted(cell) for cell in found[0][1]]
+    for line, cells in found[1:]:
+        if len(cells) != len(header):
+            raise ValueError(f"line {line} has {len(cells)} values, expected {len(header)}")
+    return header, found[1:]
+
+
+def _axis(name: str, columns: dict[str, Any]) -> tuple[Axis, list[int]]:
+    """An axis, and each row's position along it. The rows may have been sorted anew."""
+    if ("low" in columns) != ("high" in columns):
+        raise ValueError(f'expected both of the columns "{name}_low" and "{name}_high"')
+    roles = [role for role in ("low", "high", "index", "label") if role in columns]
+    keys = list(zip(*(columns[role] for role in roles), strict=True))
+    distinct = list(dict.fromkeys(keys)) if roles == ["label"] else sorted(set(keys))
+    own: dict[str, Any] = dict(zip(roles, zip(*distinct, strict=True), strict=True))
+    if "index" in own and own["index"] != tuple(range(len(distinct))):
+        raise ValueError(f'the column "{name}_index" must count from 0 without gaps')
+    edges = joined_edges(np.array(own["low"]), np.array(own["high"])) if "low" in own else None
+    positions = {key: k for k, key in enumerate(distinct)}
+    axis = Axis(name, len(distinct), labels=own.get("label"), edges=edges)
+    return axis, [positions[key] for key in keys]
+
+
+def joined_edges(low: Array, high: Array) -> Array:
+    """The edges of bins that must follow each other without gaps."""
+    for k in np.flatnonzero(abs(high[:-1] - low[1:]) > _EDGE_TOLERANCE * abs(high - low)[:-1]):
+        raise ValueError(
+            f"bin {k + 1} ends at {high[k]:.9g}, but the next starts at {low[k + 1]:.9g}"
+        )
+    return np.append(low, high[-1:])

@@ -1,0 +1,154 @@
+"""Outputs from files."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gna._archives import Stored, is_archive, open_archive
+from gna._axes import AxesLike, Axis, as_names, resolve_axes
+from gna._errors import WiringError
+from gna._files import PathLike, read_chunks, read_table, require_finite, source_name
+from gna._layouts import is_saved_text, joined_edges, read_saved_text, restore
+from gna._output import Output
+from gna._reading import blaming, read_text
+from gna._sources import constant
+from gna._text_tables import text_matrix
+
+
+def load(
+    path: PathLike, key: str | None = None, *, axes: AxesLike = None, variance: bool = False
+) -> Output:
+    """A constant from an array: one that gna saved, a ROOT histogram, or bare numbers.
+
+    key: the object in an NPZ, HDF5 or ROOT file that has several.
+    axes: as for `constant`. Bare numbers need them; where the file has axes, they rename those.
+    variance: take a ROOT histogram's sums of squared weights in place of its contents.
+
+    >>> _ = open("response.csv", "w").write("0.9,0.2\\n0.1,0.8\\n")
+    >>> load("response.csv", axes=["seen", "true"]).sel(true=0).data
+    array([0.9, 0.1])
+    """
+    with blaming(source_name(path, key)):
+        stored, name = _read(Path(path), key)
+        values = stored.variances if variance else stored.values
+        if values is None:
+            raise ValueError("it has no variances; only histograms that ROOT filled do")
+        if stored.axes is not None:
+            return constant(values, _renamed(stored.axes, axes), name)
+        given = [axes] if isinstance(axes, str | Axis) else axes or ()
+        count = sum(len(entry) if isinstance(entry, dict) else 1 for entry in given)
+        if count < values.ndim and np.squeeze(values).ndim <= count:
+            values = values.reshape([-1] * count) if count < 2 else np.squeeze(values)
+        if count != values.ndim:
+            raise ValueError(
+                f"it holds numbers of shape {values.shape}, so `axes` must name {values.ndim} axes"
+            )
+        resolved = resolve_axes(axes, values.shape, "axes")
+        _require_shape(values.shape, resolved)
+        return constant(values, resolved, name)
+
+
+def _read(path: Path, key: str | None) -> tuple[Stored, str]:
+    if is_archive(path):
+        with open_archive(path) as archive:
+            name = archive.choose(key)
+            stored, description = archive.array(name), archive.description(name)
+        if description is None:
+            require_finite(stored.values)
+            return stored, name
+        values, axes, name = restore(stored.values, description)
+    elif key is not None:
+        raise ValueError(f'a text file holds one array, so it has no object "{key}"')
+    elif is_saved_text(text := read_text(path, newline="")):
+        values, axes, name = read_saved_text(text)
+    else:
+        require_finite(values := text_matrix("\n".join(text.splitlines())))
+        return Stored(values), path.stem
+    return Stored(values, axes), name
+
+
+def _require_shape(shape: tuple[int, ...], axes: Sequence[Axis]) -> None:
+    if shape != (expected := tuple(axis.size for axis in axes)):
+        raise ValueError(f"it holds numbers of shape {shape}, but the axes have {expected}")
+
+
+def _renamed(own: list[Axis], axes: AxesLike) -> list[Axis]:
+    """The file's axes under the user's names. What both say about an axis must agree."""
+    if axes is None:
+        return own
+    shape = tuple(axis.size for axis in own)
+    given = resolve_axes(axes, shape, "axes")
+    _require_shape(shape, given)
+    names = [axis.name for axis in own]
+    renamed = []
+    for old, new in zip(own, given, strict=True):
+        if new.name != old.name and new.name in names and names != list("xyz"[: len(names)]):
+            raise ValueError(f"its axes are {', '.join(names)}; load them so, then transpose")
+        if old.labels and new.labels and old.labels != new.labels:
+            raise ValueError(f'its labels differ from those of the axis "{new.name}"')
+        if old.edges is not None and new.edges is not None:
+            tolerance = 1e-6 * np.diff(new.edges).min(initial=np.inf)
+            if not np.allclose(old.edges, new.edges, rtol=0, atol=tolerance):
+                raise ValueError(f'its bin edges differ from those of the axis "{new.name}"')
+        bare = new.labels is None and new.edges is None
+        renamed.append(
+            Axis(new.name, old.size, labels=old.labels, edges=old.edges) if bare else new
+        )
+    return renamed
+
+
+def load_columns(
+    path: PathLike, columns: Sequence[str], key: str | None = None, *, axis: str = "row"
+) -> list[Output]:
+    """Columns of a table, a tree or a TGraph ("x", "y"), as constants along one axis.
+
+    >>> _ = open("flux.csv", "w").write("E,flux\\n2,1.3\\n4,0.3\\n")
+    >>> knots, heights = load_columns("flux.csv", ["E", "flux"], axis="knot")
+    >>> heights.data
+    array([1.3, 0.3])
+    """
+    (outputs,) = _load_chunks(path, columns, key, axis, None)
+    return outputs
+
+
+def load_chunks(
+    path: PathLike,
+    columns: Sequence[str],
+    key: str | None = None,
+    *,
+    axis: str = "row",
+    rows: int = 1_000_000,
+) -> Iterator[list[Output]]:
+    """`load_columns`, so many rows at a time, for a tree or HDF5 table too long for memory."""
+    if operator.index(rows) < 1:
+        raise WiringError(f"A chunk needs at least one row, not {rows}.")
+    return _load_chunks(path, columns, key, axis, rows)
+
+
+def _load_chunks(
+    path: PathLike, columns: Sequence[str], key: str | None, axis: str, rows: int | None
+) -> Iterator[list[Output]]:
+    names = as_names(columns)
+    if not names or not all(isinstance(name, str) and name for name in names):
+        raise WiringError(f"Expected the names of one or more columns, but got {columns!r}.")
+    for table in read_chunks(path, names, key, rows):
+        yield [constant(table[name], axis, name) for name in names]
+
+
+def load_histogram(
+    path: PathLike, columns: Sequence[str], key: str | None = None, *, axis: str = "bin"
+) -> Output:
+    """A constant on a binned axis, from a table's columns (lower edge, upper edge, contents).
+
+    >>> _ = open("seen.csv", "w").write("from,to,events\\n1,2,30\\n2,4,50\\n")
+    >>> load_histogram("seen.csv", ["from", "to", "events"], axis="energy").axis("energy").edges
+    array([1., 2., 4.])
+    """
+    if len(names := as_names(columns)) != 3:
+        raise WiringError(f"Expected three columns (lower edge, upper edge, contents): {names}.")
+    table = read_table(path, names, key)
+    with blaming(table.source):
+        edges = joined_edges(table.increasing(names[0]), table[names[1]])
+        return constant(table[names[2]], Axis(axis, edges=edges), names[2])

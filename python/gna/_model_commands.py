@@ -1,0 +1,143 @@
+"""The commands that serve any model: a built-in one by name, or the `model` of a user's script."""
+
+import argparse
+import importlib
+import pkgutil
+import runpy
+import sys
+import traceback
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
+
+from gna import _fit_command, cli
+from gna._draw import check_format, draw
+from gna._errors import Error
+from gna._model import Model
+from gna._output import Output
+from gna._parameters import ELEMENTS_PRINTED, elements, table
+from gna._profile import profile
+from gna._spelling import advice
+from gna._walk import given_name, reach
+
+
+def register(commands: cli.Commands) -> None:
+    def add(verb: str, run: cli.Run, summary: str) -> argparse.ArgumentParser:
+        parser = commands.add(verb, run, summary)
+        parser.add_argument("model", metavar="MODEL", help="a built-in model, or a script (.py)")
+        return parser
+
+    option = add("graph", _graph, "draw a model's graph").add_argument
+    option(
+        "--output",
+        metavar="FILE",
+        type=lambda text: check_format(text) and cli.output_path(text),
+        help="a .svg, .png, .pdf or .dot file (default: print DOT)",
+    )
+    option("--node", metavar="NAME", help="draw what is behind this node, not the statistic")
+    option("--around", metavar="STEPS", type=int, help="draw only the node's neighbourhood")
+    option("--unfold", metavar="GROUP", action="append", default=[], help="open a group, or all")
+    option("--times", action="store_true", help="colour the nodes by the time that they take")
+
+    option = add("profile", _profile, "time the nodes of a model's statistic").add_argument
+    option("--repeat", metavar="N", type=int, default=10, help="evaluations (default: 10)")
+
+    option = add("parameters", _parameters, "list a model's parameters").add_argument
+    option("--latex", action="store_true", help="print a LaTeX table")
+
+    summary = "fit the gna.Model that a script calls `model`"
+    _fit_command.add_fix_option(commands.add(f"fit {cli.SCRIPT}", _fit, summary))
+
+
+def built_in() -> list[str]:
+    models = importlib.import_module("gna.models")
+    return [module.name for module in pkgutil.iter_modules(models.__path__) if module.ispkg]
+
+
+def _load(name: str) -> Model:
+    if name.endswith(".py"):
+        model = _run_script(name)
+    elif name in built_in():
+        model = getattr(importlib.import_module(f"gna.models.{name}"), "build", lambda: None)()
+    else:
+        raise Error(f'unknown model "{name}". {advice(name, built_in())} A script ends in .py.')
+    if not isinstance(model, Model):
+        raise Error(f"{name} has no `model` that is a gna.Model")
+    return model
+
+
+def _run_script(path: str) -> object:
+    if not Path(path).is_file():
+        raise Error(f"{path}: no such file")
+    arguments, sys.argv = sys.argv, [path]
+    sys.path.insert(0, folder := str(Path(path).resolve().parent))
+    try:
+        # What the script prints must not get into the DOT or JSON that the command prints.
+        with redirect_stdout(sys.stderr):
+            return runpy.run_path(path, run_name="__model__").get("model")
+    except (Exception, SystemExit) as error:
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
+        where = f"{path}, line {lines[-1]}" if lines else path
+        cause = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+        raise Error(f"{where}: {' '.join(cause.split())}") from error
+    finally:
+        sys.argv = arguments
+        if folder in sys.path:
+            sys.path.remove(folder)
+
+
+def _graph(options: argparse.Namespace) -> cli.Report:
+    model = _load(options.model)
+    subject = model.statistic
+    if options.node is not None:
+        nodes = {given_name(node): node for node in reach([subject._raw.node]).values()}
+        if options.node not in (names := sorted(filter(None, nodes))):
+            raise Error(f'unknown node "{options.node}". {advice(options.node, names)}')
+        subject = Output(nodes[options.node].outputs()[0])
+    drawing = draw(
+        subject,
+        options.output,
+        around=options.around,
+        unfold="all" in options.unfold or options.unfold,
+        times=profile(model.statistic, model.free) if options.times else None,
+    )
+    text = f"drew {drawing.boxes} boxes in {options.output}" if options.output else drawing.dot
+    return cli.Report(text.rstrip(), {"dot": drawing.dot})
+
+
+def _profile(options: argparse.Namespace) -> cli.Report:
+    model = _load(options.model)
+    with cli.progress_line() as show:
+        show("timing the nodes")
+        result = profile(model.statistic, model.free, options.repeat)
+    content = {
+        "repeat": options.repeat,
+        "nodes": [
+            {"name": node.name, "kind": node.kind, "device": node.device, **asdict(cost)}
+            for node, cost in result.nodes.items()
+        ],
+        "kinds": {kind: asdict(cost) for kind, cost in result.kinds.items()},
+        "total": asdict(result.total),
+    }
+    heading = f"{model.name}: {options.repeat} evaluations, node by node, with new free parameters"
+    return cli.Report(f"{heading}\n\n{result}", content)
+
+
+def _parameters(options: argparse.Namespace) -> cli.Report:
+    model = _load(options.model)
+    rows = [
+        {**row, "fitted": p in model.free and not p.fixed and row["name"] not in model.fixed}
+        for p in model.parameters.values()
+        for row in elements(p)
+    ]
+    text = table(model.parameters, ELEMENTS_PRINTED).text()
+    text += f"\n\na fit varies {sum(row['fitted'] for row in rows)} of these {len(rows)} values"
+    latex = model.parameters.to_latex().rstrip()
+    return cli.Report(latex if options.latex else text, {"parameters": rows})
+
+
+def _fit(options: argparse.Namespace) -> cli.Report:
+    model = _load(options.model)
+    _, content = _fit_command.run(model, options, {"script": options.model})
+    heading = f"{model.name}, on {content['device']} in {options.precision}"
+    return _fit_command.report([heading, "", _fit_command.value_table(model, content)], content)

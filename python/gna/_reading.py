@@ -1,0 +1,48 @@
+"""What all readers share. Every failure is a `DataError` that starts with the file's name."""
+
+import bz2
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from gna._errors import DataError, Error, WiringError
+from gna._spelling import advice
+
+MAX_TEXT_CHARACTERS = 64 * 2**20
+
+
+@contextmanager
+def blaming(source: str) -> Iterator[None]:
+    # On damaged bytes, zlib, h5py and uproot raise exceptions of nearly every class.
+    try:
+        yield
+    except WiringError as error:
+        raise DataError(f"{source}: {error}") from error
+    except Error:
+        raise
+    except FileNotFoundError as error:
+        raise DataError(f"{source}: no such file") from error
+    except (IsADirectoryError, PermissionError) as error:
+        raise DataError(f"{source}: {str(error.strerror).lower()}") from error
+    except UnicodeDecodeError as error:
+        raise DataError(f"{source}: not UTF-8 text; save it as UTF-8") from error
+    except Exception as error:
+        cause = " ".join(str(error).split())[:300] or type(error).__name__
+        if type(error) is not ValueError:
+            cause = f"damaged or unreadable ({cause})"
+        raise DataError(f"{source}: {cause}") from error
+
+
+def require_names(kind: str, wanted: Iterable[str], present: Sequence[str]) -> None:
+    for name in wanted:
+        if name not in present:
+            raise ValueError(f'no {kind} "{name}". {advice(str(name), present)}')
+
+
+def read_text(path: Path, newline: str | None = None) -> str:
+    opener = bz2.open if path.suffix.lower() == ".bz2" else open
+    with opener(path, "rt", encoding="utf-8-sig", newline=newline) as file:
+        text: str = file.read(MAX_TEXT_CHARACTERS + 1)
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise ValueError(f"longer than the limit of {MAX_TEXT_CHARACTERS} characters")
+    return text

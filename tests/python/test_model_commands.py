@@ -1,0 +1,67 @@
+import json
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from gna import cli
+
+SCRIPT = """\
+import gna
+print("chatter")
+mean = gna.Parameter("mean", 0.0, unit="m", axes={"site": ["near", "far"]})
+data = gna.variable([[1, 2, 3, 6], [4, 4, 4, 4]], [mean.axis("site"), "sample"], "seen")
+chi2 = gna.chi2(mean, data, variance=1.0, over=["site", "sample"])
+model = gna.Model(mean, data, chi2, [mean])
+assert __name__ != "__main__"
+"""
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def command(words, script=SCRIPT, status=0):
+        Path("mine.py").write_text(script)
+        assert cli.main(words.split()) == status
+        return capsys.readouterr()
+
+    return command
+
+
+def test_a_script_is_fitted(run):
+    found = json.loads(run("fit mine.py --fix mean[far]=5 --json -").out)
+    assert found["values"]["mean"] == approx([3, 5])
+    assert found["errors"]["mean"] == approx([0.5, 0])
+    assert (found["statistic"], found["degrees_of_freedom"]) == (approx(14 + 4), 7)
+    assert "mean[far]       4    0.5  m" in run("fit mine.py").out
+
+
+def test_a_script_is_drawn_profiled_and_listed(run):
+    assert run("graph mine.py --times").out.startswith("digraph")
+    assert "2 boxes" in run("graph mine.py --node seen --around 1 --output a.dot").out
+    assert json.loads(run("profile mine.py --repeat 3 --json -").out)["kinds"]["Chi2"]["calls"] == 3
+    assert "a fit varies 2 of these 2 values" in run("parameters mine.py").out
+
+
+def test_a_built_in_model_is_found_by_name(run):
+    assert "a fit varies 21 of these" in run("parameters dayabay").out
+
+
+@pytest.mark.parametrize(
+    ("words", "script", "message"),
+    [
+        ("graph daybay", "", 'Did you mean "dayabay"?'),
+        ("fit absent.py", "", "absent.py: no such file"),
+        ("fit mine.py", "model = 1", "no `model` that is a gna.Model"),
+        ("profile mine.py", "\n1 / 0", "mine.py, line 2: ZeroDivisionError"),
+        ("parameters mine.py", "def", "SyntaxError"),
+        ("fit mine.py --fix maen=1", SCRIPT, 'Did you mean "mean"?'),
+        ("graph mine.py --node sean", SCRIPT, 'Did you mean "seen"?'),
+        ("graph mine.py --output a.doc", SCRIPT, ".svg"),
+        ("profile mine.py --repeat 0", SCRIPT, "from 1 up"),
+    ],
+)
+def test_a_mistake_takes_one_line_and_status_2(run, words, script, message):
+    (complaint,) = run(words, script, status=2).err.replace("chatter\n", "").splitlines()
+    assert message in complaint
