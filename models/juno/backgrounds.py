@@ -27,7 +27,7 @@ def shapes(unoscillated: Output) -> Output:
         return gna.resolution_matrix(0, 0, width, bins, energy=mean).data
 
     def falling(length: float) -> Array:
-        return np.diff(-np.exp(-edges / length))
+        return np.asarray(np.diff(-np.exp(-edges / length)))
 
     contents = {
         "geo": 0.6 * gaussian(1.2, 0.13) + 0.4 * gaussian(1.95, 0.3),

@@ -4,9 +4,22 @@
 
 namespace gna::neutrino {
 
-/// The probabilities of three flavours in matter of constant density, exact to rounding.
-/// `delta` and `electrons`, which is Y_e rho in mol/cm^3, have the lepton number's sign.
-Channels in_matter(Expr energy, Expr baseline, Expr sin2_12, Expr sin2_13, Expr sin2_23, Expr delta,
-                   Expr dm2_21, Expr dm2_31, Expr electrons);
+/// Three flavours in matter of constant density, exact to rounding.
+class Matter {
+   public:
+    /// `electrons` is Y_e rho in mol/cm^3.
+    Matter(const Beam& beam, Expr electrons);
+
+    /// These share most of their work.
+    Channels all() const;
+
+    /// For flavours given by their positions, which may differ from element to element.
+    Expr between(Expr initial, Expr final) const;
+
+   private:
+    std::array<Complex, 6> amplitudes_;  ///< before the rotation by theta23 and delta
+    Expr sin2_23_;
+    Complex phase_;
+};
 
 }  // namespace gna::neutrino

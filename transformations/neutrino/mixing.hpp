@@ -37,10 +37,16 @@ class Mixing {
 
     /// U*(a, i) U(b, i) U(a, j) U*(b, j). In vacuum, with D = dm2_ij L / 4E, the probability of
     /// a -> b is delta(a, b) + the sum over i > j of -4 Re(this) sin^2 D + 2 Im(this) sin 2D.
+    /// Antineutrinos have the conjugate.
     Complex quartet(int a, int b, int i, int j) const;
 
    private:
     std::vector<std::vector<Complex>> rows_;
+};
+
+/// A neutrino of three flavours on its way. `sign` is its lepton number.
+struct Beam {
+    Expr energy, baseline, sin2_12, sin2_13, sin2_23, delta, dm2_21, dm2_31, sign;
 };
 
 /// The first `count` of "e", "mu", "tau" and "sterile".

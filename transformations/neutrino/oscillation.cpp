@@ -13,25 +13,24 @@ Names ports_of(bool matter, bool all) {
     return ports;
 }
 
-Channels channels(const Exprs& x, bool matter) {
-    const Expr sign = x[8];
-    if (!matter) return in_vacuum(x[0], x[1], x[2], x[3], x[4], sign * x[5], x[6], x[7]);
-    return in_matter(x[0], x[1], x[2], x[3], x[4], sign * x[5], x[6], x[7], x[9] * x[10] * sign);
+Beam beam_of(const Exprs& x) { return {x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7], x[8]}; }
+Matter matter_of(const Exprs& x) { return {beam_of(x), x[9] * x[10]}; }
+
+Output one_channel(const Outputs& inputs, bool matter) {
+    return map("Probability", inputs, [&](const Exprs& x) {
+        return Exprs{matter ? matter_of(x).between(x[11], x[12])
+                            : pick(x[9], x[10], 3, in_vacuum(beam_of(x)))};
+    });
 }
 
-Output oscillation(const Outputs& inputs, bool matter, bool all) {
-    if (!all) {
-        return map("Probability", inputs, [&](const Exprs& x) {
-            return Exprs{pick(x[x.size() - 2], x.back(), 3, channels(x, matter))};
-        });
-    }
-    return stacked_map("Probabilities", inputs, {flavours("initial"), flavours("final")},
-                       [&](const Exprs& x) {
-                           const Channels probability = channels(x, matter);
-                           Exprs nine;
-                           for (int k = 0; k < 9; ++k) nine.push_back(probability(k / 3, k % 3));
-                           return nine;
-                       });
+Output all_channels(const Outputs& inputs, bool matter) {
+    const Axes axes = {flavours("initial"), flavours("final")};
+    return stacked_map("Probabilities", inputs, axes, [&](const Exprs& x) {
+        const Channels probability = matter ? matter_of(x).all() : in_vacuum(beam_of(x));
+        Exprs nine;
+        for (int k = 0; k < 9; ++k) nine.push_back(probability(k / 3, k % 3));
+        return nine;
+    });
 }
 
 Example example(bool matter, bool all, const Names& varied) {
@@ -47,7 +46,7 @@ const Registration registration(
         const bool all = attributes.flag("all");
         const Names ports = ports_of(matter, all);
         return composite("Oscillation", ports, {"result"}, [=](const Outputs& in) {
-            return Outputs{oscillation(checked_inputs(ports, in), matter, all)};
+            return Outputs{(all ? all_channels : one_channel)(checked_inputs(ports, in), matter)};
         });
     },
     {example(false, false, {"energy", "sin2_theta13"}), example(true, false, {"dm2_31", "density"}),

@@ -19,9 +19,9 @@ Expr damping(Expr x) {
 
 Exprs sterile_oscillation(const Exprs& x) {
     const Expr sign = x[15];
-    Mixing u(x[3], x[4], x[5], sign * x[6], 4);
-    u.rotate(0, 3, x[7], sign * x[10]);
-    u.rotate(1, 3, x[8], sign * x[11]);
+    Mixing u(x[3], x[4], x[5], x[6], 4);
+    u.rotate(0, 3, x[7], x[10]);
+    u.rotate(1, 3, x[8], x[11]);
     u.rotate(2, 3, x[9], sign.formula->number(0));
     const Exprs masses = {sign.formula->number(0), x[12], x[13], x[14]};
 
@@ -43,7 +43,7 @@ Exprs sterile_oscillation(const Exprs& x) {
                 const Expr lost = averaged ? damping(dm2 * range) : width;
                 const Complex q = u.quartet(a, b, i, j);
                 total = total + -4 * q.re * ((1 - lost) * square(sin(dm2 * middle)) + 0.5 * lost);
-                if (a != b) total = total + 2 * q.im * ((1 - lost) * sin(2 * dm2 * middle));
+                if (a != b) total = total + 2 * q.im * sign * ((1 - lost) * sin(2 * dm2 * middle));
             }
         }
         return total;

@@ -21,10 +21,10 @@ Exprs components(Expr energy, Expr baseline, Expr dm2_21, Expr dm2_31) {
 
 /// The imaginary parts of the three quartets differ only in sign, and
 /// sin 2D21 + sin 2D32 - sin 2D31 = 4 sin D21 sin D31 sin D32.
-Exprs weights(const Mixing& u, int a, int b) {
+Exprs weights(const Mixing& u, Expr sign, int a, int b) {
     const Complex solar = u.quartet(a, b, 1, 0);
     return {solar.re.formula->number(a == b ? 1 : 0), -4 * solar.re, -4 * u.quartet(a, b, 2, 0).re,
-            -4 * u.quartet(a, b, 2, 1).re, 8 * solar.im};
+            -4 * u.quartet(a, b, 2, 1).re, 8 * solar.im * sign};
 }
 
 const Names component_ports = {"energy", "baseline", "dm2_21", "dm2_31"};
@@ -45,10 +45,11 @@ const Names weight_ports = {"sin2_theta12",  "sin2_theta13", "sin2_theta23", "de
                             "lepton_number", "initial",      "final"};
 
 Exprs picked_weights(const Exprs& x) {
-    const Mixing u(x[0], x[1], x[2], x[3] * x[4]);
+    const Mixing u(x[0], x[1], x[2], x[3]);
     Exprs picked;
     for (Index k = 0; k < component.size; ++k)
-        picked.push_back(pick(x[5], x[6], 3, [&](int a, int b) { return weights(u, a, b)[k]; }));
+        picked.push_back(
+            pick(x[5], x[6], 3, [&](int a, int b) { return weights(u, x[4], a, b)[k]; }));
     return picked;
 }
 
@@ -64,14 +65,14 @@ const Registration oscillation_weights(
 
 }  // namespace
 
-Channels in_vacuum(Expr energy, Expr baseline, Expr sin2_12, Expr sin2_13, Expr sin2_23, Expr delta,
-                   Expr dm2_21, Expr dm2_31) {
-    return [u = Mixing(sin2_12, sin2_13, sin2_23, delta),
-            waves = components(energy, baseline, dm2_21, dm2_31)](int a, int b) {
-        const Exprs w = weights(u, a, b);
-        const Expr even = w[0] + w[1] * waves[1] + w[2] * waves[2] + w[3] * waves[3];
-        return a == b ? even : even + w[4] * waves[4];
-    };
+Channels in_vacuum(const Beam& beam) {
+    return
+        [u = Mixing(beam.sin2_12, beam.sin2_13, beam.sin2_23, beam.delta), sign = beam.sign,
+         waves = components(beam.energy, beam.baseline, beam.dm2_21, beam.dm2_31)](int a, int b) {
+            const Exprs w = weights(u, sign, a, b);
+            const Expr even = w[0] + w[1] * waves[1] + w[2] * waves[2] + w[3] * waves[3];
+            return a == b ? even : even + w[4] * waves[4];
+        };
 }
 
 }  // namespace gna::neutrino
