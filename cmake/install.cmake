@@ -20,7 +20,13 @@ install(TARGETS gna EXPORT gna
     INCLUDES DESTINATION ${header_folder})
 install(DIRECTORY cugna core transformations DESTINATION ${header_folder}
     FILES_MATCHING PATTERN *.hpp REGEX "/cugna/(cuda|no_cuda|baseline)$" EXCLUDE)
+install(FILES gna.hpp DESTINATION ${header_folder})
 install(EXPORT gna NAMESPACE gna:: FILE gnaConfig.cmake DESTINATION ${cmake_folder})
 
 write_basic_package_version_file(gnaConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/gnaConfigVersion.cmake DESTINATION ${cmake_folder})
+
+if(GNA_PYTHON)  # the package in the build folder serves plugins too
+    export(EXPORT gna NAMESPACE gna:: FILE ${package}/cmake/gnaConfig.cmake)
+    file(COPY ${PROJECT_BINARY_DIR}/gnaConfigVersion.cmake DESTINATION ${package}/cmake)
+endif()

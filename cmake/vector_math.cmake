@@ -1,4 +1,4 @@
-# Lists in generated/vector_functions.inc what glibc's libmvec has in AVX2, in both precisions.
+# Lists in vector_functions.inc what glibc's libmvec has in AVX2, in both precisions.
 
 include(CheckCXXSourceCompiles)
 
@@ -24,4 +24,4 @@ endif()
 if(vector_functions)
     target_link_libraries(gna PRIVATE mvec)
 endif()
-file(CONFIGURE OUTPUT generated/vector_functions.inc CONTENT "${vector_functions}")
+file(CONFIGURE OUTPUT generated/core/shapes/vector_functions.inc CONTENT "${vector_functions}")

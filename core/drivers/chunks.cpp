@@ -32,6 +32,18 @@ Index working_budget(Device device) {
                                  : std::min<Index>(Index(2) << 30, available_bytes(device) / 4);
 }
 
+void for_each_chunk(const Schedule& schedule, Index chunks, std::size_t workers,
+                    const std::function<void()>& add_worker,
+                    const std::function<void(Index chunk, int worker)>& task) {
+    const bool shared = schedule.device() == Device::cpu && chunks > 1 &&
+                        std::ranges::none_of(schedule.steps(), [](const Schedule::Step& step) {
+                            return step.transformation->needs_calling_thread();
+                        });
+    for (; workers < static_cast<std::size_t>(shared ? thread_count() : 1); ++workers) add_worker();
+    if (shared) parallel_for(chunks, task);
+    for (Index chunk = 0; !shared && chunk < chunks; ++chunk) task(chunk, 0);
+}
+
 struct ChunkedPlan::Worker {
     Executor executor;
     std::vector<GpuArray> inputs = {};
@@ -186,13 +198,12 @@ void ChunkedPlan::run_chunk(Index index, Worker& worker, const std::vector<const
 }
 
 void ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<void*>& results) {
-    const Index threads = device() == Device::cpu && chunks_ > 1 ? thread_count() : 1;
-    while (std::ssize(workers_) < threads) {
+    const auto add_worker = [&] {
         Worker& worker =
             *workers_.emplace_back(std::make_unique<Worker>(Worker{Executor(schedule_)}));
         for (const Output& input : inputs_)
             worker.inputs.emplace_back(input.type().size(), input.type().dtype);
-    }
+    };
     if (finders_.empty() && !options_.careful) {
         const auto kind =
             Cone(outputs_, vary_).has_float32() ? Finder::Kind::not_finite : Finder::Kind::nan;
@@ -206,8 +217,7 @@ void ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<
         if (worker == 0 && index > 0) poll_interrupt();
         run_chunk(index, *workers_[worker], all, constants, results);
     };
-    if (threads > 1) parallel_for(chunks_, task);
-    for (Index index = 0; threads == 1 && index < chunks_; ++index) task(index, 0);
+    for_each_chunk(*schedule_, chunks_, workers_.size(), add_worker, task);
 
     bool suspect = false;
     for (std::size_t k = 0; k < finders_.size(); ++k) {

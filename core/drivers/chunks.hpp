@@ -8,6 +8,12 @@ namespace gna {
 /// The working memory to aim for: a core's share of the cache, or a part of the GPU's memory.
 Index working_budget(Device device);
 
+/// Calls `task(chunk, worker)` for each chunk, once `add_worker` has brought `workers` up to the
+/// threads that can share this schedule. Worker 0 is the calling thread.
+void for_each_chunk(const Schedule& schedule, Index chunks, std::size_t workers,
+                    const std::function<void()>& add_worker,
+                    const std::function<void(Index chunk, int worker)>& task);
+
 /// A compiled plan that is fed in chunks along the axes that pass through it, if it would
 /// otherwise need more than the working budget. On the CPU, threads take a chunk each.
 class ChunkedPlan {

@@ -10,7 +10,6 @@
 #include "core/drivers/solver.hpp"
 #include "core/drivers/trace.hpp"
 #include "cugna/log.hpp"
-#include "cugna/threads.hpp"
 
 namespace gna {
 
@@ -27,16 +26,15 @@ struct Minimiser::Compiled {
     void each_chunk(const std::function<void(Solver&, Index, Index, bool)>& work) {
         const Index problems = element_count(batch);
         const Index chunks = (problems + slots - 1) / slots;
-        const Index threads = objective->device() == Device::cpu && chunks > 1 ? thread_count() : 1;
-        while (std::ssize(solvers) < threads)
+        const auto add_solver = [&] {
             solvers.push_back(std::make_unique<Solver>(objective, batch, slots, elements));
+        };
         const auto task = [&](Index chunk, int worker) {
             solvers[worker]->select(chunk * slots);
             work(*solvers[worker], chunk * slots, std::min(slots, problems - chunk * slots),
                  worker == 0);
         };
-        if (threads > 1) parallel_for(chunks, task);
-        for (Index chunk = 0; threads == 1 && chunk < chunks; ++chunk) task(chunk, 0);
+        for_each_chunk(*objective, chunks, solvers.size(), add_solver, task);
     }
 };
 

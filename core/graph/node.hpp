@@ -19,6 +19,7 @@ class Node : public std::enable_shared_from_this<Node> {
 
     std::string name() const;
     void set_name(std::string name);
+    const std::string& given_name() const { return name_; }
 
     /// For threads that work on behalf of the one that holds the graph's lock.
     std::string name_unlocked() const;
@@ -39,13 +40,14 @@ class Node : public std::enable_shared_from_this<Node> {
     /// The node whose expansion made this one, if any.
     std::shared_ptr<Node> owner() const { return owner_.lock(); }
 
-    /// The nodes that have one of its outputs among their `ports`, without the parts of others.
+    /// The nodes with an `origin` that have one of its outputs among their `ports`.
     std::vector<std::shared_ptr<Node>> consumers() const;
 
     /// How the host program made it, so that it can be stored and made again.
     struct Origin {
         std::shared_ptr<void> recipe;
         Outputs arguments;
+        Placement placement = {};
     };
     Origin& origin() { return origin_; }
 

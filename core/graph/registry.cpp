@@ -1,11 +1,20 @@
 #include "core/graph/registry.hpp"
 
+#include <utility>
+
+#include "core/graph/node.hpp"
+
 namespace gna {
 namespace {
 
 std::map<std::string, Registration>& entries() {
     static std::map<std::string, Registration> known;
     return known;
+}
+
+Names& refused_kinds() {
+    static Names kinds;
+    return kinds;
 }
 
 std::string listing(const Names& names) {
@@ -54,7 +63,7 @@ Registration::Registration(std::string name, std::string description, Names sett
       attributes(std::move(settings)),
       make(std::move(factory)),
       examples(std::move(calls)) {
-    entries().insert_or_assign(kind, *this);
+    if (!entries().emplace(kind, *this).second) refused_kinds().push_back(kind);
 }
 
 const std::map<std::string, Registration>& registry() { return entries(); }
@@ -78,6 +87,12 @@ TransformationPtr make_transformation(const std::string& kind, const Attributes&
     } catch (const WiringError& error) {
         throw WiringError(text(kind, ": ", error.what()));
     }
+}
+
+Names take_refused_kinds() { return std::exchange(refused_kinds(), {}); }
+
+Outputs wire(const std::string& kind, const Outputs& inputs, const Attributes& attributes) {
+    return apply_all(make_transformation(kind, attributes), inputs);
 }
 
 TransformationPtr composite(std::string kind, Names inputs, Names outputs,

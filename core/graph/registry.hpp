@@ -72,6 +72,12 @@ struct Registration {
 
 const std::map<std::string, Registration>& registry();
 
+/// The kinds that were registered a second time since the last call. The first one stands.
+Names take_refused_kinds();
+
+/// Wire a registered transformation: `wire("Sum", {x}, {{"over", "energy"}})`.
+Outputs wire(const std::string& kind, const Outputs& inputs, const Attributes& attributes = {});
+
 TransformationPtr make_transformation(const std::string& kind, const Attributes& attributes = {});
 
 /// A transformation that is wired from others.

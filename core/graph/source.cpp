@@ -204,6 +204,11 @@ void Parameter::set(std::span<const double> values) {
     Source::set(values);
 }
 
+ParameterPtr parameter(std::string name, double value, Parameter::Knowledge knowledge) {
+    return std::make_shared<Parameter>(std::move(name), std::span(&value, 1), Axes(),
+                                       std::move(knowledge));
+}
+
 Names Parameter::element_names() { return gna::element_names(name(), signature().outputs[0].axes); }
 
 }  // namespace gna

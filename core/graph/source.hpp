@@ -100,4 +100,7 @@ class Parameter : public Source {
 
 using ParameterPtr = std::shared_ptr<Parameter>;
 
+/// A parameter that is a single number.
+ParameterPtr parameter(std::string name, double value, Parameter::Knowledge knowledge = {});
+
 }  // namespace gna

@@ -92,7 +92,7 @@ std::vector<std::shared_ptr<Node>> Node::consumers() const {
         auto node = link.consumer->weak_from_this().lock();
         while (node && node->owner()) node = node->owner();
         // What no program made belongs to a plan or a rewrite.
-        if (!node || (origin_.recipe && !node->origin_.recipe)) continue;
+        if (!node || !node->origin_.recipe) continue;
         if (seen.insert(node.get()).second) found.push_back(node);
     }
     return found;

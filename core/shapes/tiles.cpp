@@ -20,7 +20,7 @@ using namespace std;
 #define GNA_VECTOR_vv(name)                          \
     GNA_DECLARE(double, name, #name, double, double) \
     GNA_DECLARE(float, name, #name "f", float, float)
-#include "vector_functions.inc"
+#include "core/shapes/vector_functions.inc"
 
 template <Op op, class T>
 T compute([[maybe_unused]] T a, [[maybe_unused]] T b, [[maybe_unused]] T c) {

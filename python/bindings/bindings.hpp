@@ -20,6 +20,14 @@ inline std::span<const double> span_of(const Doubles& values) {
 /// A read-only array that keeps the memory alive.
 py::array as_array(const Type& type, std::shared_ptr<const void> memory);
 
+/// Keeps an object for code that may let go of it without the GIL.
+std::shared_ptr<void> hold(py::object object);
+
+/// Notes the call that made a node, for pickling.
+void remember(Node& node, py::tuple recipe, Outputs arguments);
+
+void bind_dlpack(py::module_& module);
+void bind_function(py::module_& module);
 void bind_runtime(py::module_& module);
 void bind_graph(py::module_& module);
 void bind_drivers(py::module_& module);

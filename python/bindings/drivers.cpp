@@ -14,6 +14,12 @@ py::array_t<T> copied(const std::vector<T>& values) {
     return py::array_t<T>(std::ssize(values), values.data());
 }
 
+template <class Work>
+auto without_gil(Work work) {
+    const py::gil_scoped_release released;
+    return work();
+}
+
 py::list call(Plan& plan, const py::list& given, bool to_host) {
     std::vector<Plan::Argument> arguments(given.size());
     std::vector<Doubles> held;
@@ -25,11 +31,8 @@ py::list call(Plan& plan, const py::list& given, bool to_host) {
             arguments[k].values = span_of(held.emplace_back(given[k].cast<Doubles>()));
         }
     }
-    std::vector<Plan::Result> results;
-    {
-        const py::gil_scoped_release released;
-        results = to_host ? plan(arguments) : plan.evaluate(arguments);
-    }
+    auto results =
+        without_gil([&] { return to_host ? plan(arguments) : plan.evaluate(arguments); });
     py::list converted;
     for (auto& [type, memory] : results) {
         if (to_host) {
@@ -43,21 +46,80 @@ py::list call(Plan& plan, const py::list& given, bool to_host) {
     return converted;
 }
 
+Outputs frozen_behind(const Outputs& outputs) {
+    const GraphLock lock;
+    Outputs frozen;
+    for (Node* node : upstream(outputs)) {
+        if (node->frozen()) frozen.push_back(node->output());
+    }
+    return frozen;
+}
+
+/// The recipe of a rewrite starts with the number of its arguments. The frozen nodes follow those.
+template <class... Settings>
+void remember_rewrite(const Output& result, Index first_id, const char* call, Outputs arguments,
+                      const Settings&... settings) {
+    if (result.node().id() < first_id) return;
+    const std::size_t count = arguments.size();
+    std::ranges::copy(frozen_behind(arguments), std::back_inserter(arguments));
+    remember(result.node(), py::make_tuple(call, count, settings...), std::move(arguments));
+}
+
+template <class Enum>
+std::optional<std::string> name_of(std::optional<Enum> value) {
+    return value ? std::optional<std::string>(to_string(*value)) : std::nullopt;
+}
+
+void bind_rewrites(py::module_& module) {
+    module.def("frozen_behind", frozen_behind);
+    module.def("substitute", [](const Outputs& outputs, const Replacements& replacements,
+                                std::optional<Device> device, std::optional<DType> precision) {
+        const Index first_id = Node::next_id();
+        Outputs results = without_gil([&] {
+            return substitute(outputs, replacements, {device, precision});
+        });
+        for (std::size_t k = 0; k < results.size(); ++k) {
+            Outputs arguments = {outputs[k]};
+            for (const auto& pair : replacements)
+                arguments.insert(arguments.end(), {pair.first, pair.second});
+            remember_rewrite(results[k], first_id, "substitute", arguments, name_of(device),
+                             name_of(precision));
+        }
+        return results;
+    });
+    for (const auto& mode : {std::pair("jacobian", &jacobian), std::pair("gradient", &gradient)}) {
+        module.def(mode.first, [mode](const Output& output, Outputs variables) {
+            const Index first_id = Node::next_id();
+            Output result = without_gil([&] { return mode.second(output, variables); });
+            variables.insert(variables.begin(), output);
+            remember_rewrite(result, first_id, mode.first, variables);
+            return result;
+        });
+    }
+    module.def("pulls", [](const std::vector<ParameterPtr>& parameters) {
+        Output result = pulls(parameters);
+        Outputs arguments;
+        for (const auto& parameter : parameters) arguments.push_back(parameter->output());
+        remember(result.node(), py::make_tuple("pulls"), arguments);
+        return result;
+    });
+    module.def("covariance",
+               [](const Output& prediction, const std::vector<ParameterPtr>& parameters) {
+                   const Index first_id = Node::next_id();
+                   Output result = without_gil([&] { return covariance(prediction, parameters); });
+                   Outputs arguments = {prediction};
+                   for (const auto& parameter : parameters) {
+                       if (!parameter->knowledge().fixed) arguments.push_back(parameter->output());
+                   }
+                   remember_rewrite(result, first_id, "covariance", arguments);
+                   return result;
+               });
+}
+
 }  // namespace
 
 void bind_drivers(py::module_& module) {
-    module.def(
-        "substitute",
-        [](const Outputs& outputs, const Replacements& replacements, std::optional<Device> device,
-           std::optional<DType> precision) {
-            return substitute(outputs, replacements, {device, precision});
-        },
-        WithoutGil());
-    module.def("jacobian", jacobian, WithoutGil());
-    module.def("gradient", gradient, WithoutGil());
-    module.def("pulls", pulls);
-    module.def("covariance", covariance, WithoutGil());
-
+    bind_rewrites(module);
     py::class_<Plan>(module, "Plan")
         .def(py::init([](Outputs outputs, Outputs vary) {
             const py::gil_scoped_release released;
@@ -98,16 +160,12 @@ void bind_drivers(py::module_& module) {
                                            max_evaluations, std::move(progress)});
             },
             WithoutGil())
-        .def("covariance",
-             [](Minimiser& minimiser, const FitResult& result, bool exact) {
-                 std::vector<double> matrices;
-                 {
-                     const py::gil_scoped_release released;
-                     matrices = minimiser.covariance(
-                         result, exact ? Curvature::exact : Curvature::gauss_newton);
-                 }
-                 return copied(matrices);
-             })
+        .def(
+            "covariance",
+            [](Minimiser& minimiser, const FitResult& result, bool exact) {
+                const Curvature curvature = exact ? Curvature::exact : Curvature::gauss_newton;
+                return copied(without_gil([&] { return minimiser.covariance(result, curvature); }));
+            })
         .def("explain", &Minimiser::explain, WithoutGil());
 }
 

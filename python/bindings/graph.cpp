@@ -1,4 +1,5 @@
 #include "core/shapes/map.hpp"
+#include "core/shapes/views.hpp"
 #include "cugna/device.hpp"
 #include "python/bindings/bindings.hpp"
 
@@ -8,9 +9,9 @@ namespace {
 using NodePtr = std::shared_ptr<Node>;
 using Settings = std::map<std::string, Attributes::Value>;
 
-TransformationPtr transformation(const std::string& kind, const Settings& settings) {
+TransformationPtr transformation(const std::string& kind, const py::dict& settings) {
     Attributes attributes;
-    for (const auto& [name, value] : settings) attributes.set(name, value);
+    for (const auto& [name, value] : settings.cast<Settings>()) attributes.set(name, value);
     return make_transformation(kind, attributes);
 }
 
@@ -37,8 +38,10 @@ void bind_axis(py::module_& module) {
 
 void bind_node(py::module_& module) {
     py::class_<Node, NodePtr>(module, "Node")
-        .def(py::init([](const std::string& kind, const Settings& settings, std::string name) {
-            return std::make_shared<Node>(transformation(kind, settings), std::move(name));
+        .def(py::init([](const std::string& kind, const py::dict& settings, std::string name) {
+            auto node = std::make_shared<Node>(transformation(kind, settings), std::move(name));
+            remember(*node, py::make_tuple("node", kind, settings), {});
+            return node;
         }))
         .def_property("name", &Node::name, &Node::set_name)
         .def_property_readonly("id", &Node::id)
@@ -68,6 +71,26 @@ void bind_node(py::module_& module) {
                                        functions.emplace_back(name, to_string(device));
                                    return functions;
                                })
+        .def_property_readonly("given_name", &Node::given_name)
+        .def_property_readonly("recipe",
+                               [](Node& node) {
+                                   const auto* recipe =
+                                       static_cast<const py::object*>(node.origin().recipe.get());
+                                   return recipe ? *recipe : py::none();
+                               })
+        .def_property_readonly("arguments", [](Node& node) { return node.origin().arguments; })
+        .def_property_readonly("placement",
+                               [](Node& node) {
+                                   return std::pair(node.origin().placement.device,
+                                                    node.origin().placement.precision);
+                               })
+        .def("freeze_at",
+             [](Node& node, const std::vector<Doubles>& arrays) {
+                 std::vector<std::span<const double>> values;
+                 for (const Doubles& array : arrays) values.push_back(span_of(array));
+                 node.freeze_at(values);
+             })
+        .def_property_readonly("owner", &Node::owner)
         .def("taint", &Node::taint)
         .def("outputs", &Node::outputs)
         .def("bind", &Node::bind)
@@ -76,17 +99,32 @@ void bind_node(py::module_& module) {
         .def("unfreeze", &Node::unfreeze);
 
     py::class_<Source, Node, std::shared_ptr<Source>>(module, "Source")
-        .def("set", [](Source& source, const Doubles& values) { source.set(span_of(values)); });
+        .def("set", [](Source& source, const Doubles& values) { source.set(span_of(values)); })
+        .def("set_float32",
+             [](Source& source, const py::array_t<float, py::array::c_style>& values) {
+                 const Type layout = source.output().type().row_major().as(DType::float32);
+                 if (values.size() != layout.size())
+                     throw WiringError("The values have another size.");
+                 source.set(values.data(), layout);
+             })
+        .def("take_from", [](Source& source, const Output& other) {
+            const Output same = arrange(other, source.output().type());
+            source.borrow(same.side(), same.share(same.side()));
+        });
 
     py::class_<Parameter, Source, ParameterPtr>(module, "Parameter")
-        .def(py::init([](std::string name, const Doubles& values, Axes axes,
-                         std::vector<double> sigma, std::vector<double> correlation,
-                         std::vector<double> lower, std::vector<double> upper, bool fixed) {
-            return std::make_shared<Parameter>(
-                std::move(name), span_of(values), std::move(axes),
-                Parameter::Knowledge{std::move(sigma), std::move(correlation), std::move(lower),
-                                     std::move(upper), fixed});
-        }))
+        .def(
+            py::init([](std::string name, const Doubles& values, Axes axes,
+                        std::vector<double> sigma, std::vector<double> correlation,
+                        std::vector<double> lower, std::vector<double> upper, bool fixed,
+                        const std::optional<Output>& central) {
+                return std::make_shared<Parameter>(
+                    std::move(name), span_of(values), std::move(axes),
+                    Parameter::Knowledge{std::move(sigma), std::move(correlation), std::move(lower),
+                                         std::move(upper), fixed, central.value_or(Output())});
+            }),
+            py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+            py::arg("central") = py::none())
         .def_property(
             "fixed", [](const Parameter& parameter) { return parameter.knowledge().fixed; },
             &Parameter::set_fixed)
@@ -123,6 +161,18 @@ py::array as_array(const Type& type, std::shared_ptr<const void> memory) {
     return array;
 }
 
+std::shared_ptr<void> hold(py::object object) {
+    return std::shared_ptr<py::object>(new py::object(std::move(object)), [](py::object* held) {
+        if (!Py_IsInitialized()) return;
+        const py::gil_scoped_acquire gil;
+        delete held;
+    });
+}
+
+void remember(Node& node, py::tuple recipe, Outputs arguments) {
+    node.origin() = {hold(std::move(recipe)), std::move(arguments), current_placement()};
+}
+
 void bind_graph(py::module_& module) {
     bind_axis(module);
     py::class_<Output>(module, "Output")
@@ -134,6 +184,8 @@ void bind_graph(py::module_& module) {
         .def_property_readonly("axes", [](const Output& output) { return output.axes(); })
         .def_property_readonly("dtype",
                                [](const Output& output) { return to_string(output.type().dtype); })
+        .def(
+            "side", [](const Output& output) { return to_string(output.side()); }, WithoutGil())
         .def(
             "evaluate",
             [](const Output& output) {
@@ -156,10 +208,13 @@ void bind_graph(py::module_& module) {
                    return (settable ? variable : constant)(span_of(values), std::move(axes),
                                                            std::move(name), dtype);
                });
-    module.def("apply",
-               [](const std::string& kind, const Outputs& inputs, const Settings& settings) {
-                   return apply_absorbing_numbers(transformation(kind, settings), inputs);
-               });
+    module.def(
+        "apply", [](const std::string& kind, const Outputs& inputs, const py::dict& settings) {
+            Outputs results = apply_absorbing_numbers(transformation(kind, settings), inputs);
+            remember(results[0].node(), py::make_tuple("apply", kind, settings), inputs);
+            return results;
+        });
+    module.def("take_refused_kinds", take_refused_kinds);
     module.def("registry", [] {
         py::dict entries;
         for (const auto& [kind, registration] : registry()) {

@@ -112,4 +112,6 @@ PYBIND11_MODULE(_core, module) {
     gna::python::bind_runtime(module);
     gna::python::bind_graph(module);
     gna::python::bind_drivers(module);
+    gna::python::bind_function(module);
+    gna::python::bind_dlpack(module);
 }

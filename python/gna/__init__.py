@@ -5,6 +5,7 @@ from gna import _cpu
 
 _cpu.require_instructions()
 
+from gna import _pickling
 from gna._algebra import (
     contract,
     cos,
@@ -30,15 +31,17 @@ from gna._errors import (
     WiringError,
 )
 from gna._fit import fit
+from gna._function import call
 from gna._histogram import histogram
 from gna._node import Node
-from gna._output import Output
+from gna._output import Output, wire
 from gna._physics import (
     distortion_matrix,
     inverse_beta_decay,
     resolution_matrix,
     survival,
 )
+from gna._plugins import cmake_dir, load_plugin
 from gna._result import FitResult
 from gna._rewrites import Plan, gradient, jacobian, plan, substitute
 from gna._runtime import (
@@ -55,6 +58,8 @@ from gna._runtime import (
 )
 from gna._sources import Parameter, Variable, constant, variable
 from gna._statistics import chi2, covariance, poisson, pulls
+
+_pickling.register()
 
 __all__ = [
     "Axis",
@@ -87,6 +92,10 @@ __all__ = [
     "histogram",
     "product",
     "cumulative_sum",
+    "call",
+    "cmake_dir",
+    "load_plugin",
+    "wire",
     "info",
     "interpolate",
     "inverse_beta_decay",

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from gna import _core
+from gna import _core, _dlpack
 from gna._axes import Array, Axis, as_numbers, plain
 from gna._errors import WiringError
 from gna._node import Node, as_settings
@@ -124,11 +124,47 @@ class Output:
         """In "float32" or "float64". A cast that overflows or underflows is an error."""
         return apply("Cast", self, dtype=np.dtype(dtype).name)
 
-    def draw(self, path: str | os.PathLike[str]) -> None:
-        """Write the graph behind this output: .dot as text, or .svg, .png or .pdf by Graphviz."""
+    def draw(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
+        """The graph behind this output, as a file or for a notebook. See docs/seeing.md."""
         from gna._draw import draw
 
-        draw(self._raw, path)
+        return draw(self, path, **options)
+
+    def plot(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
+        """The values on labelled axes, by matplotlib. See docs/seeing.md."""
+        from gna._plot import plot
+
+        return plot(self, path, **options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the values with their axes, in the format that the name's ending says."""
+        from gna._saving import save
+
+        save(path, self)
+
+    def to_xarray(self) -> Any:
+        from gna._convert import to_xarray
+
+        return to_xarray(self)
+
+    def to_pandas(self) -> Any:
+        from gna._convert import to_pandas
+
+        return to_pandas(self)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _dlpack.device_of(self._raw)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """The memory itself, where it was computed. It never changes, and must not be changed."""
+        return _dlpack.lend(self._raw, dl_device, copy)
 
     def __add__(self, other: Operand) -> Output:
         return apply("Add", self, other)
@@ -215,6 +251,10 @@ def operands(*given: Operand) -> list[_core.Output]:
     def convert(operand: Operand) -> _core.Output:
         if isinstance(operand, Output):
             return operand._raw
+        if hasattr(operand, "dims"):  # an xarray, which names its own axes
+            from gna._sources import constant
+
+            return constant(operand)._raw
         values = as_numbers(operand, "An operand")
         if values.ndim == 0:
             return _core.number(float(values))
@@ -229,3 +269,13 @@ def apply_all(kind: str, *inputs: Operand, **attributes: Any) -> list[Output]:
 
 def apply(kind: str, *inputs: Operand, **attributes: Any) -> Output:
     return apply_all(kind, *inputs, **attributes)[0]
+
+
+def wire(kind: str, *inputs: Operand, **attributes: Any) -> Any:
+    """Apply any registered transformation, a plugin's too. Several outputs come as a tuple.
+
+    >>> wire("Add", 1.0, 2.0).data
+    array(3.)
+    """
+    outputs = apply_all(kind, *inputs, **attributes)
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)

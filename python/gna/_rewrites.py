@@ -16,6 +16,8 @@ from gna._sources import constant
 
 
 def _listed(outputs: Output | Iterable[Output]) -> list[Output]:
+    if isinstance(outputs, Mapping):
+        outputs = outputs.values()
     listed = list(outputs) if isinstance(outputs, Iterable) else [outputs]
     for output in listed:
         if not isinstance(output, Output):
@@ -61,7 +63,7 @@ def substitute(
     array([4., 9.])
     """
     pairs = []
-    for old in _listed(replacements or {}):
+    for old in _listed(list(replacements or {})):
         new = (replacements or {})[old]
         if not isinstance(new, Output):
             values = shaped(new, old.shape, f'The replacement of "{old.name}"')

@@ -106,6 +106,7 @@ def limit_gpu_memory(limit: int | None) -> None:
 
 def release_gpu_memory() -> None:
     """Give the memory that is kept for reuse back to the driver."""
+    _core.reclaim()
     _core.release_pool()
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from gna import _core
+from gna import _correlations
 from gna._axes import as_names
 from gna._output import Operand, Output, apply, operands
-from gna._sources import Parameter, as_parameters, constant
+from gna._sources import Parameter, constant
 
 
 def chi2(
@@ -59,7 +59,7 @@ def poisson(
 
 def pulls(parameters: Parameter | Iterable[Parameter]) -> Output:
     """The sum of (x - central)^T C^-1 (x - central) over constrained parameters."""
-    return Output(_core.pulls([p._parameter for p in as_parameters(parameters)]))
+    return _correlations.pulls(parameters)
 
 
 def covariance(prediction: Output, parameters: Parameter | Iterable[Parameter]) -> Output:
@@ -67,5 +67,4 @@ def covariance(prediction: Output, parameters: Parameter | Iterable[Parameter]) 
 
     It follows the parameters' values. To hold it at the present ones, call `.node.freeze()`.
     """
-    raw = [p._parameter for p in as_parameters(parameters)]
-    return Output(_core.covariance(operands(prediction)[0], raw))
+    return _correlations.covariance(prediction, parameters)

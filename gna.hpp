@@ -1,0 +1,24 @@
+#pragma once
+
+/// All that a plugin or a C++ program needs. docs/extending.md lists what later releases keep.
+
+#include "core/drivers/minimiser.hpp"
+#include "core/drivers/plan.hpp"
+#include "core/drivers/rewrites.hpp"
+#include "core/graph/registry.hpp"
+#include "core/graph/source.hpp"
+#include "core/shapes/contract.hpp"
+#include "core/shapes/map.hpp"
+#include "cugna/arithmetic.hpp"
+#include "cugna/device.hpp"
+#include "cugna/kernel.hpp"
+#include "transformations/statistics/constraints.hpp"
+
+namespace gna {
+
+/// Classes change their layout between releases. This function's name holds the release's number,
+/// so that code compiled against another release is refused when it is loaded.
+int GNA_RELEASE();
+inline const int release_checked = GNA_RELEASE();
+
+}  // namespace gna

@@ -1,0 +1,125 @@
+"""Graphs as pickles. `_unpickling` reads them.
+
+A node is stored as the call that made it, so a pickle holds names, settings and the sources'
+values, and nothing of the engine.
+"""
+
+from __future__ import annotations
+
+import copyreg
+from typing import Any
+from weakref import WeakValueDictionary
+
+from gna import _core
+from gna._axes import Axis
+from gna._errors import Error
+from gna._node import Node
+from gna._output import Output
+from gna._sources import Parameter, Variable
+from gna._unpickling import VERSION, restore_axis, restore_node, restore_object
+
+SOURCES = ("Number", "Constant", "Variable", "Parameter")
+
+Reduced = tuple[Any, ...]
+
+
+class Step:
+    """Stands for a node while it is pickled. One object a node, so that a pickle has it once."""
+
+    living: WeakValueDictionary[int, Step] = WeakValueDictionary()
+
+    def __init__(self, node: _core.Node) -> None:
+        self.node = node
+        self.living[node.id] = self
+
+    @classmethod
+    def of(cls, node: _core.Node) -> Step:
+        return cls.living.get(node.id) or cls(node)
+
+    def __reduce__(self) -> Reduced:
+        node = self.node
+        state: dict[str, Any] = {"name": node.given_name}
+        if node.kind in SOURCES and not node.input_names:
+            state |= _source_state(node)
+        elif node.recipe is not None:
+            state |= {
+                "recipe": _stored_recipe(node.recipe),
+                "device": node.placement[0].name,
+                "precision": node.placement[1] and node.placement[1].name,
+                "function": node.function,
+            }
+        else:
+            raise Error(f'Node "{node.name}" is part of another, and cannot be pickled by itself.')
+        if node.frozen:
+            state["frozen_at"] = [output.data() for output in node.outputs()]
+        arguments = [x and (Step.of(x.node), x.key[1]) for x in _arguments(node)]
+        return restore_node, (VERSION, state, arguments)
+
+
+def _arguments(node: _core.Node) -> list[_core.Output | None]:
+    if isinstance(node, _core.Parameter):
+        return [node.central]
+    if not node.input_names:
+        return []
+    wired_by_hand = node.recipe is not None and node.recipe[0] == "node"
+    return node.ports if wired_by_hand else list(node.arguments)
+
+
+def _stored_recipe(recipe: tuple[Any, ...]) -> tuple[Any, ...]:
+    if recipe[0] != "call":
+        return recipe
+    c = recipe[1]
+    return "call", c.function, c.name, c.own, c.result, list(c.derivatives), c.elementwise
+
+
+def _source_state(node: _core.Node) -> dict[str, Any]:
+    (output,) = node.outputs()
+    state = {"source": node.kind, "values": output.data(), "axes": output.axes}
+    if isinstance(node, _core.Parameter):
+        known = node.sigma, node.correlation, node.lower, node.upper, node.fixed
+        return state | {"knowledge": known}
+    return state
+
+
+def _steps(last: _core.Node) -> list[Step]:
+    """Each node after its arguments, so that pickling a long chain does not recurse.
+
+    A node whose step is alive is in the pickle already.
+    """
+    order = []
+    seen = set()
+    waiting = [(last, False)]
+    while waiting:
+        node, ready = waiting.pop()
+        if ready:
+            order.append(Step.of(node))
+        elif node.id not in seen and (node.id not in Step.living or node.id == last.id):
+            seen.add(node.id)
+            waiting.append((node, True))
+            waiting += [(x.node, False) for x in _arguments(node) if x]
+    return order
+
+
+def _reduce_output(output: Output) -> Reduced:
+    arguments = VERSION, type(output).__name__, _steps(output._raw.node), output._key[1]
+    if isinstance(output, Parameter):
+        notes = {"label": output.label, "unit": output.unit, "_block": output._block}
+        return restore_object, arguments, (None, notes)
+    return restore_object, arguments
+
+
+def _reduce_node(node: Node) -> Reduced:
+    return restore_object, (VERSION, "Node", _steps(node._raw), 0)
+
+
+def _reduce_axis(axis: Axis | _core.Axis) -> Reduced:
+    raw = axis._raw if isinstance(axis, Axis) else axis
+    return restore_axis, (VERSION, raw is axis, raw.name, raw.size, raw.labels, raw.edges)
+
+
+def register() -> None:
+    for kind in (Output, Variable, Parameter):
+        copyreg.pickle(kind, _reduce_output)
+    copyreg.pickle(Node, _reduce_node)
+    copyreg.pickle(Axis, _reduce_axis)
+    copyreg.pickle(_core.Axis, _reduce_axis)

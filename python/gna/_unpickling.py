@@ -1,0 +1,133 @@
+"""What pickles of graphs call when they are loaded.
+
+Stored pickles name these functions, so they keep their names and their module.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, cast
+
+import numpy as np
+
+from gna import _core
+from gna._axes import Axis
+from gna._errors import DataError
+from gna._function import Callback
+from gna._node import Node
+from gna._output import Output
+from gna._runtime import as_device, as_precision, check_gpu
+from gna._sources import Parameter, Variable
+
+VERSION = 1
+
+
+def _require_version(version: int) -> None:
+    if version != VERSION:
+        raise DataError(f"This pickle has format {version}, from a later gna. Upgrade gna.")
+
+
+def restore_axis(version: int, raw: bool, *fields: Any) -> Axis | _core.Axis:
+    _require_version(version)
+    axis = _core.Axis(*fields)
+    return axis if raw else Axis._of(axis)
+
+
+def restore_object(version: int, kind: str, nodes: list[_core.Node], index: int) -> Output | Node:
+    _require_version(version)
+    if kind == "Node":
+        return Node._of(nodes[-1])
+    if kind == "Parameter":
+        return Parameter._of(cast("_core.Parameter", nodes[-1]))
+    return (Variable if kind == "Variable" else Output)(nodes[-1].outputs()[index])
+
+
+def restore_node(
+    version: int, state: dict[str, Any], arguments: list[tuple[_core.Node, int] | None]
+) -> _core.Node:
+    _require_version(version)
+    inputs: list[Any] = [entry and entry[0].outputs()[entry[1]] for entry in arguments]
+    if "source" in state:
+        return _source(state, inputs)
+    outer = _core.placement()
+    precision = state["precision"] and as_precision(state["precision"])
+    _core.set_placement(as_device(state["device"]), precision)
+    try:
+        node = _call_again(state["recipe"], inputs)
+    finally:
+        _core.set_placement(*outer)
+    node.name = state["name"]
+    device = dict(node.functions).get(state["function"])
+    if state["function"] != node.function and (device == "cpu" or (device and check_gpu())):
+        node.switch_function(state["function"])
+    if "frozen_at" in state:
+        node.freeze_at(state["frozen_at"])
+    return node
+
+
+def _source(state: dict[str, Any], inputs: list[_core.Output]) -> _core.Node:
+    kind, name, values, axes = (state[key] for key in ("source", "name", "values", "axes"))
+    if kind == "Parameter":
+        sigma, correlation, lower, upper, fixed = state["knowledge"]
+        return _core.Parameter(name, values, axes, sigma, correlation, lower, upper, fixed, *inputs)
+    if kind == "Number":
+        return _core.number(float(values)).node
+    dtype = as_precision(np.dtype(values.dtype).name)
+    return _core.source(values, axes, name, dtype, kind == "Variable").node
+
+
+def _call_again(recipe: tuple[Any, ...], inputs: list[Any]) -> _core.Node:
+    call, *settings = recipe
+    if call == "apply":
+        return _core.apply(settings[0], inputs, settings[1])[0].node
+    if call == "call":
+        return _core.call(Callback(*settings), inputs).node
+    if call == "pulls":
+        return _core.pulls([x.node for x in inputs]).node
+    if call == "node":
+        node = _core.Node(settings[0], settings[1], "")
+        for position, source in enumerate(inputs):
+            if source is not None:
+                node.bind(position, source)
+        return node
+    count, *settings = settings
+    with _frozen_exactly(inputs[count:], behind=inputs[:count]):
+        return _rewrite(call, inputs[0], inputs[1:count], settings).node
+
+
+def _rewrite(call: str, output: _core.Output, others: list[Any], settings: Any) -> _core.Output:
+    if call == "substitute":
+        device, dtype = settings
+        pairs = list(zip(others[::2], others[1::2], strict=True))
+        moved = device and as_device(device), dtype and as_precision(dtype)
+        return _core.substitute([output], pairs, *moved)[0]
+    if call != "covariance":
+        return {"jacobian": _core.jacobian, "gradient": _core.gradient}[call](output, others)
+    parameters = [x.node for x in others]
+    fixed = [p for p in parameters if p.fixed]
+    for parameter in fixed:
+        parameter.fixed = False
+    result = _core.covariance(output, parameters)
+    for parameter in fixed:
+        parameter.fixed = True
+    return result
+
+
+@contextmanager
+def _frozen_exactly(wanted: list[_core.Output], behind: list[_core.Output]) -> Iterator[None]:
+    """A rewrite stops at frozen nodes, so it needs those that were frozen when it was made."""
+    held = [x.node for x in wanted if not x.node.frozen]
+    for node in held:
+        node.freeze_at([np.zeros([a.size for a in x.axes]) for x in node.outputs()])
+    kept = {x.node.id for x in wanted}
+    thawed = []
+    while others := [x.node for x in _core.frozen_behind(behind) if x.node.id not in kept]:
+        for node in others:
+            thawed.append((node, [x.data() for x in node.outputs()]))
+            node.unfreeze()
+    yield
+    for node in held:
+        node.unfreeze()
+    for node, values in thawed:
+        node.freeze_at(values)
