@@ -4,8 +4,8 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator, Sequence
-from itertools import product
+from collections.abc import Sequence
+from itertools import dropwhile, product
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,9 @@ Whole = tuple[NDArray[Any], list[Axis], str]
 _MARK = re.compile(r'^[ "]*# gna array, version (\d+), (float32|float64)\b[^\r\n]*', re.I | re.M)
 _ROLE = re.compile(r"(.*)_(label|low|high|index)", re.I | re.S)
 # A spreadsheet takes a cell for a formula if it starts with one of the first four.
-_NEEDS_QUOTE = re.compile(r"[-+=@'\s]|$|.*\s$", re.S)
+_NEEDS_QUOTE = re.compile(r"[-+=@'#\s]|$|.*\s$", re.S)
+# What stands before the last value is the separator. A comma there may be a decimal one.
+_LAST_CELL = re.compile(r'([\t;|]) *("[^"]*"|[^"\t;|]*)\Z')
 # Relative to the bins' widths. Text files round their edges.
 _EDGE_TOLERANCE = 1e-6
 
@@ -76,7 +78,7 @@ def write_text(file: Any, whole: Whole, separator: str) -> None:
     values, axes, name = whole
     columns = [_columns(axis) for axis in axes]
     file.write(f"# gna array, version {VERSION}, {values.dtype.name}\r\n")
-    writer = csv.writer(file, delimiter=separator)
+    writer = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(map(_quoted, [*(title for own in columns for title in own), name]))
     places = product(*(zip(*own.values(), strict=True) for own in columns))
     for place, value in zip(places, values.flat, strict=True):
@@ -108,30 +110,29 @@ def read_saved_text(text: str) -> Whole:
     axes, places = [axis for axis, _ in found_axes], [place for _, place in found_axes]
     shape = tuple(axis.size for axis in axes)
     if not len(rows) == np.prod(shape, dtype=float) == max(len(set(zip(*places, strict=True))), 1):
-        raise ValueError(f"expected a row for each entry of the shape {shape}, each once")
+        sizes = ", ".join(f"{axis.name}: {axis.size}" for axis in axes)
+        raise ValueError(
+            f"expected a row for each entry of the axes ({sizes}), each once, with the value in the"
+            f" last column, but found {len(rows)} rows"
+        )
     values = np.empty(shape, mark[2].lower())
     values[tuple(places)] = table[:, -1] if axes else table[0, -1]
     return values, axes, header[-1]
 
 
 def _split(text: str, lines_before: int) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The header and the numbered rows, by the separator that gives both the most columns."""
-
-    def rows(separator: str) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-        )
-        for cells in reader:
-            while cells and not cells[-1].strip():
-                cells.pop()
-            if cells:
-                yield lines_before + reader.line_num, cells
-
-    def width(separator: str) -> int:
-        top = rows(separator)
-        return min(len(next(top, (0, []))[1]) for _ in range(2))
-
-    found = list(rows(max(SEPARATORS.strip(" "), key=width)))
+    """The header and the numbered rows."""
+    last = _LAST_CELL.search(text.rstrip(SEPARATORS + "\r\n").rpartition("\n")[2])
+    separator = last[1] if last else ","
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    found = []
+    for cells in reader:
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells and not (cells[0].startswith("#") and not found):
+            found.append((lines_before + reader.line_num, cells))
+    width = max((len(cells) for _, cells in found), default=0)
+    found = list(dropwhile(lambda title: len(title[1]) == 1 < width, found))
     if len(found) < 2:
         raise ValueError("expected a header and at least one row")
     header = [_unquoted(cell) for cell in found[0][1]]

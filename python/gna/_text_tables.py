@@ -13,6 +13,7 @@ from gna._spelling import advice
 SEPARATORS = "\t;,| "
 # A spreadsheet's #REF! or #N/A is a missing number, which must not pass for a comment.
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")
+_VALUE = re.compile(r"[-+\u2212.\d#]|(nan|inf|n/?a)$", re.IGNORECASE)
 
 
 def _lines(text: str, first: int = 1) -> list[tuple[int, str]]:
@@ -86,7 +87,7 @@ def text_matrix(text: str) -> Array:
 
     def is_title(line: str) -> bool:
         cells = _cells(line, separator)
-        return 2 * sum(bool(re.match(r"[-+.\d]", cell)) for cell in cells) < len(cells)
+        return 2 * sum(bool(_VALUE.match(cell)) for cell in cells) < len(cells)
 
     while len(lines) > 1 and is_title(lines[0][1]):
         del lines[0]

@@ -1,5 +1,8 @@
+import re
+import time
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 import gna
@@ -51,3 +54,84 @@ def test_without_graphviz_it_says_what_to_install_and_dot_still_works(tmp_path, 
 def test_an_unknown_format_lists_the_known_ones(tmp_path):
     with pytest.raises(gna.Error, match=r"\.svg"):
         gna.constant(1.0).draw(tmp_path / "graph.doc")
+
+
+def boxes(drawing):
+    """The attributes of each box, by the first line of its label."""
+    return dict(re.findall(r'^  n\d+ \[label="([^"\\]*)(.*)', drawing.dot, re.MULTILINE))
+
+
+def sites():
+    power = gna.Parameter("power", 1.0)
+    shared = gna.exp(power)
+    near = gna.sin(shared).named("near.rate")
+    flux = gna.cos(gna.sqrt(shared).named("far.core.heat")).named("far.core.flux")
+    return (near + (2 * flux).named("far.rate")).named("total")
+
+
+def test_a_group_takes_in_the_unnamed_nodes_that_only_it_uses():
+    x = gna.Parameter("x", 1.0)
+    drawn = boxes(abs(gna.cos(gna.sin(x).named("far.a") * 0.5).named("far.b")).draw())
+    assert set(drawn) == {"x", "far", "Abs"}
+    assert "3 nodes" in drawn["far"]
+
+
+@pytest.mark.parametrize(
+    ("unfold", "far"),
+    [
+        (False, {"far"}),
+        ("far", {"far.core", "far.rate"}),
+        (["far.core"], {"far.core.heat", "far.core.flux", "far.rate"}),
+        (True, {"far.core.heat", "far.core.flux", "far.rate"}),
+    ],
+)
+def test_groups_open_level_by_level(unfold, far):
+    assert set(boxes(sites().draw(unfold=unfold))) == {"power", "Exp", "near.rate", "total"} | far
+
+
+def test_a_misspelt_group_gets_a_suggestion():
+    with pytest.raises(gna.WiringError, match='Did you mean "far"'):
+        sites().draw(unfold="fra")
+
+
+def test_the_parts_of_a_node_stay_hidden_behind_a_derivative():
+    x, y = gna.Parameter("x", [1.0], axes="bin"), gna.Parameter("y", [0.0, 1.0], axes="knot")
+    curve = gna.interpolate(x, [0.0, 2.0], y, over="knot")
+    assert not [name for name in boxes(gna.jacobian(curve**2, y).draw()) if "/" in name]
+
+
+def test_tainted_and_frozen_nodes_look_different():
+    done = gna.exp(gna.sin(gna.Parameter("x", 1.0)))
+    done.node.freeze()
+    drawn = boxes(gna.cos(done).draw())
+    assert [name for name in drawn if "dashed" in drawn[name]] == ["Cos"]
+    assert [name for name in drawn if "peripheries=2" in drawn[name]] == ["Exp"]
+
+
+def test_gpu_nodes_are_green_and_copies_are_marked(gpu):
+    with gna.cuda:
+        inner = gna.exp(gna.sin(gna.variable([1.0], "bin")))
+    drawing = gna.cos(inner).draw()
+    assert [name for name, look in boxes(drawing).items() if "green" in look] == ["Sin", "Exp"]
+    assert (drawing.dot.count("copy to GPU"), drawing.dot.count("copy to CPU")) == (1, 1)
+
+
+def test_the_slowest_node_is_the_reddest():
+    total = gna.sin(gna.variable(np.ones(200_000), "i")).sum() + 1
+    drawn = boxes(total.draw(times=gna.profile(total, repeat=2)))
+    redness = {name: re.search(r'"0\.0 (\S+)', drawn[name])[1] for name in ("Sin", "Add")}
+    assert redness["Sin"] > redness["Add"]
+
+
+@pytest.mark.slow
+def test_a_neighbourhood_in_a_long_chain_is_quick():
+    chain = [gna.variable(1.0)]
+    for _ in range(100_000):
+        chain.append(-chain[-1])
+    start = time.process_time()
+    assert chain[50_000].draw(around=3).boxes == 7
+    assert time.process_time() - start < 0.2
+
+
+def test_a_notebook_gets_svg(graphviz):
+    assert "<svg" in sites().draw()._repr_svg_()
