@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from gna import _core
 from gna._errors import WiringError
 from gna._table import duration, printable
-from gna._walk import given_name
+from gna._walk import given_name, producer
 
 LONGEST_LINE = 200
 # Nothing flows into a frozen node, and the many inputs of a covariance would bury the picture.
@@ -94,13 +94,13 @@ def _edges(
     seen = set()
     for key in sorted(nodes):
         for port in filter(None, [] if _hides_inputs(nodes[key]) else nodes[key].ports):
-            tail, head = names.get(port.node.id), names[key]
+            tail, head = names.get(producer(port).id), names[key]
             if tail is None or tail == head:
                 continue
             words, look = _axes(port), ""
             if nodes[key].frozen:
                 look = ", style=dotted"
-            elif (device := nodes[key].device) != port.node.device:
+            elif (device := nodes[key].device) != producer(port).device:
                 words.append("copy to GPU" if device == "cuda" else "copy to CPU")
                 look = ", color=darkorange, fontcolor=darkorange3, penwidth=2"
             if (edge := (tail, head, *words)) not in seen:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gna import cli
 from gna._errors import Error
-from gna._model import Model, bins, varied
+from gna._model import Model, degrees_of_freedom
 from gna._parameters import ELEMENTS_PRINTED, locate
 from gna._result import FitResult
 from gna._table import TextTable
@@ -69,13 +69,11 @@ def run(
         for name in dict.fromkeys([*first, *fitted, *owners.values()]):
             values[name] = result.values[name] if name in fitted else model.parameters[name].value
             errors[name] = result.errors[name] if name in fitted else np.zeros_like(values[name])
-    # A pull term is one more measurement, so constrained parameters cost no degree of freedom.
-    measurements = bins(model) + sum(p.size for p in model.free if p.sigma is not None)
     return result, {
         "values": values,
         "errors": errors,
         "statistic": result.statistic,
-        "degrees_of_freedom": measurements - varied(model, held),
+        "degrees_of_freedom": degrees_of_freedom(model, held),
         "converged": result.converged,
         "status": result.status,
         "at_bound": list(result.at_bound),

@@ -185,28 +185,35 @@ class Model:
         data = _merged(_samples(self.data, self.name), _samples(other.data, other.name))
         if len(set(data.values())) < len(data):
             raise WiringError("The two models have the same data, which would count twice.")
+        parameters = Parameters(self.parameters, other.parameters)
         return Model(
             _merged(_samples(self.prediction, self.name), _samples(other.prediction, other.name)),
             data,
-            _total(_joint_terms(self.statistic, other.statistic, shared)),
-            Parameters(self.parameters, other.parameters),
+            _total(_joint_terms(self.statistic, other.statistic, list(parameters.values()))),
+            parameters,
             free=self.free + other.free,
             fix=self.fixed | other.fixed,
             name=f"{self.name} + {other.name}",
         )
 
     def __repr__(self) -> str:
-        return f"<Model {self.name!r}: {bins(self)} bins, {varied(self)} values to fit>"
+        return f"<Model {self.name!r}: {_bins(self)} bins, {_varied_count(self)} values to fit>"
 
 
-def bins(model: Model) -> int:
+def _bins(model: Model) -> int:
     return sum(output.size for output in _samples(model.data, model.name).values())
 
 
-def varied(model: Model, fix: Iterable[str] = ()) -> int:
+def _varied_count(model: Model, fix: Iterable[str] = ()) -> int:
     """The number of elements that a fit varies, if it holds those in `fix` too."""
     loose = {name for p in model.free if not p.fixed for name in p._parameter.element_names()}
     return len(loose - {*model.fixed, *fix})
+
+
+def degrees_of_freedom(model: Model, fix: Iterable[str] = ()) -> int:
+    """A pull term is one more measurement, so a constrained parameter costs none."""
+    pulled = sum(p.size for p in _pulled(model.statistic, model.free))
+    return _bins(model) + pulled - _varied_count(model, fix)
 
 
 def _require_output(role: str, given: object) -> None:
@@ -255,13 +262,13 @@ def _total(terms: list[Output]) -> Output:
         return reduce(add, terms)
 
 
-def _joint_terms(first: Output, second: Output, shared: list[Parameter]) -> list[Output]:
+def _joint_terms(first: Output, second: Output, parameters: list[Parameter]) -> list[Output]:
     """The terms of both, with each pull and each term that they have in common taken once."""
     terms = _terms(first)
-    common, pulled = set(terms), set(_pulled(first, shared))
-    pull_terms = [set(_pulled(term, shared)) for term in terms if term.node.kind == "Pull"]
+    common, pulled = set(terms), set(_pulled(first, parameters))
+    pull_terms = [set(_pulled(term, parameters)) for term in terms if term.node.kind == "Pull"]
     for term in _terms(second):
-        own = _pulled(term, shared)
+        own = _pulled(term, parameters)
         if term in common or (own and term.node.kind == "Pull" and set(own) in pull_terms):
             continue
         if twice := [p.name for p in own if p in pulled]:

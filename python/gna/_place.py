@@ -17,6 +17,7 @@ from gna._profile import Cost, Profile, Workload, title
 from gna._runtime import cuda, info, precision
 from gna._sources import variable
 from gna._table import TextTable, duration
+from gna._walk import producer
 
 _DEVICES = ("cpu", "cuda")
 _PROBE_BYTES = (8, 2**23)
@@ -77,7 +78,7 @@ def place(outputs: Output | Iterable[Output], vary: Any = None, repeat: int = 5)
     flows = _flows(workload, views, copy_seconds)
     chosen = choose(work, flows)
     for node in workload.nodes:
-        _switch(node, _DEVICES[_viewed(node.outputs()[0], views).node.id in chosen])
+        _switch(node, _DEVICES[producer(_viewed(node.outputs()[0], views)).id in chosen])
 
     splits = {
         "chosen": chosen,
@@ -127,7 +128,7 @@ def _time_copies(repeat: int) -> Callable[[int], float]:
 
 def _viewed(output: _core.Output, views: dict[int, _core.Node]) -> _core.Output:
     """The output whose memory this one is."""
-    while (view := views.get(output.node.id)) and view.ports[0]:
+    while (view := views.get(producer(output).id)) and view.ports[0]:
         output = view.ports[0]
     return output
 
@@ -142,10 +143,10 @@ def _flows(
     uses += [(port, n.id) for n in workload.nodes if n.id not in views for port in n.ports]
     consumers: dict[Output, set[Hashable]] = {}
     for port, consumer in uses:
-        if port and (array := _viewed(port, views)).node.id in producers:
+        if port and producer(array := _viewed(port, views)).id in producers:
             consumers.setdefault(Output(array), set()).add(consumer)
     flows = []
     for output, users in consumers.items():
         seconds = copy_seconds(output.size * output.dtype.itemsize)
-        flows.append(Flow(producers[output._raw.node.id], users, seconds, seconds))
+        flows.append(Flow(producers[producer(output._raw).id], users, seconds, seconds))
     return flows

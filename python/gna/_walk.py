@@ -7,8 +7,16 @@ from gna import _core
 Step = Callable[[_core.Node], Iterable[_core.Node]]
 
 
+def producer(port: _core.Output) -> _core.Node:
+    """A derivative or a substitution reads from the parts of a node, which count as the whole."""
+    node = port.node
+    while owner := node.owner:
+        node = owner
+    return node
+
+
 def producers(node: _core.Node) -> list[_core.Node]:
-    return [port.node for port in node.ports if port is not None]
+    return [producer(port) for port in node.ports if port is not None]
 
 
 def reach(

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -90,3 +92,15 @@ def test_a_mistaken_model_names_the_cause(change, message):
     x = gna.Parameter("rate", 1.0)
     with pytest.raises(gna.WiringError, match=message):
         gna.Model(**{"prediction": x, "data": x, "statistic": x**2, "parameters": x} | change)
+
+
+def test_a_model_pickles_with_its_labels_and_correlations():
+    tree = gna.Parameters(gna.Parameter(name, 0.0, sigma=1.0, unit="m") for name in "xy")
+    tree.correlate(["x", "y"], 0.5)
+    data = gna.variable(2.0)
+    model = gna.Model(tree["x"], data, (tree["x"] - data) ** 2 + gna.pulls(tree), tree)
+    copy = pickle.loads(pickle.dumps(model))
+    copy.data.value = 4.0
+    assert copy.fit().values == approx({"x": 2.0, "y": 1.0})
+    assert copy.parameters["y"].unit == "m"
+    assert gna.covariance(sum(copy.free), copy.parameters).value == approx(3)
