@@ -43,11 +43,14 @@ def choose(times: Times, flows: Sequence[Flow]) -> set[Hashable]:
         network.add(HOST, node, gpu)
         network.add(node, _GPU, cpu)
     for k, flow in enumerate(flows):
-        network.add(flow.producer, ("upload", k), flow.upload)
-        network.add(("download", k), flow.producer, flow.download)
-        for consumer in flow.consumers:
-            network.add(("upload", k), consumer, float("inf"))
-            network.add(consumer, ("download", k), float("inf"))
+        # Several consumers meet in a junction for each direction, so that they share one copy.
+        shared = len(flow.consumers) != 1
+        up, down = [("up", k), ("down", k)] if shared else [*flow.consumers] * 2
+        network.add(flow.producer, up, flow.upload)
+        network.add(down, flow.producer, flow.download)
+        for consumer in flow.consumers if shared else ():
+            network.add(up, consumer, float("inf"))
+            network.add(consumer, down, float("inf"))
     while HOST in (distances := network.distances_to_gpu()):
         network.saturate(distances)
     return {node for node in times if node in distances}

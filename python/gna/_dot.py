@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from gna import _core
 from gna._errors import WiringError
+from gna._groups import hides_inputs
 from gna._table import duration, printable
 from gna._walk import given_name, producer
 
 LONGEST_LINE = 200
-# Nothing flows into a frozen node, and the many inputs of a covariance would bury the picture.
-MOST_FROZEN_INPUTS = 8
 _GREEN = "palegreen"
 _KEY = {
     _GREEN: "green: on the GPU",
@@ -40,7 +39,7 @@ def dot(
         words = [given_name(members[0]), members[0].kind]
         if isinstance(box, str):
             words = [box, f"{len(members)} nodes"]
-        elif _hides_inputs(members[0]):
+        elif hides_inputs(members[0]):
             words.append(f"of {len(members[0].ports)} inputs")
         heat = None if seconds is None else times[box] / (longest or 1)
         look = _look(members, heat, any(node.id == subject.id for node in members))
@@ -83,24 +82,20 @@ def _look(members: list[_core.Node], heat: float | None, is_subject: bool) -> st
     return look + ", penwidth=2.5" * (is_subject or (heat is not None and any(on_gpu)))
 
 
-def _hides_inputs(node: _core.Node) -> bool:
-    return node.frozen and len(node.ports) > MOST_FROZEN_INPUTS
-
-
 def _edges(
     nodes: Mapping[int, _core.Node], names: Mapping[int, str]
 ) -> Iterator[tuple[str, str, list[str], str]]:
     """Those between two boxes that would look alike are drawn once."""
     seen = set()
     for key in sorted(nodes):
-        for port in filter(None, [] if _hides_inputs(nodes[key]) else nodes[key].ports):
+        for port in filter(None, [] if hides_inputs(nodes[key]) else nodes[key].ports):
             tail, head = names.get(producer(port).id), names[key]
             if tail is None or tail == head:
                 continue
             words, look = _axes(port), ""
             if nodes[key].frozen:
                 look = ", style=dotted"
-            elif (device := nodes[key].device) != producer(port).device:
+            elif (device := nodes[key].device) != producer(port).device and port.node.kind != "Number":
                 words.append("copy to GPU" if device == "cuda" else "copy to CPU")
                 look = ", color=darkorange, fontcolor=darkorange3, penwidth=2"
             if (edge := (tail, head, *words)) not in seen:

@@ -67,7 +67,7 @@ class Drawing:
 
 
 def draw(
-    output: Output | _core.Output,
+    output: Output,
     path: PathLike | None = None,
     *,
     around: int | None = None,
@@ -81,7 +81,7 @@ def draw(
     times: colour the nodes by their time in this profile.
     """
     suffix = "" if path is None else check_format(path)
-    subject = (output._raw if isinstance(output, Output) else output).node
+    subject = output._raw.node
     if around is not None and (not isinstance(around, int) or around < 0):
         raise WiringError(f"`around` is a number of steps, not {around!r}.")
     if times is not None and not isinstance(times, Profile):

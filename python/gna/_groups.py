@@ -6,6 +6,13 @@ from collections.abc import Collection, Mapping
 from gna import _core
 from gna._walk import given_name, producers
 
+MOST_FROZEN_INPUTS = 8
+
+
+def hides_inputs(node: _core.Node) -> bool:
+    """Nothing flows into a frozen node, and a covariance's many inputs would bury the picture."""
+    return node.frozen and len(node.ports) > MOST_FROZEN_INPUTS
+
 
 def stems(name: str) -> list[str]:
     """The groups that "a.b.c" is in, from the outside in: "a" and "a.b"."""
@@ -14,11 +21,18 @@ def stems(name: str) -> list[str]:
 
 def groups(nodes: Mapping[int, _core.Node], unfolded: Collection[str]) -> dict[int, str]:
     """The group of each node that has one. An unnamed node joins that of all its consumers."""
-    inputs = {key: {p.id for p in producers(node)} & nodes.keys() for key, node in nodes.items()}
+    inputs = {
+        key: set() if hides_inputs(node) else {p.id for p in producers(node)} & nodes.keys()
+        for key, node in nodes.items()
+    }
     unvisited = Counter(source for sources in inputs.values() for source in sources)
-    # The centre and the width of a pull are named after the parameter, but belong with the pull.
-    pulls = [node for node in nodes.values() if node.kind == "Pull"]
-    helpers = {source.id for pull in pulls for source in producers(pull)[1:]}
+    # gna itself names the centre and the width of a pull, and the index that `sel` takes.
+    helpers = {
+        source.id
+        for node in nodes.values()
+        for source in producers(node)[1:]
+        if node.kind == "Pull" or (node.kind == "Take" and source.name.startswith("chosen "))
+    }
 
     found: dict[int, str | None] = {}
     used_by: dict[int, set[str | None]] = {key: set() for key in nodes}

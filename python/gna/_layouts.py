@@ -125,7 +125,7 @@ def _split(text: str, lines_before: int) -> tuple[list[str], list[tuple[int, lis
     last = _LAST_CELL.search(text.rstrip(SEPARATORS + "\r\n").rpartition("\n")[2])
     separator = last[1] if last else ","
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    found = []
+    found: list[tuple[int, list[str]]] = []
     for cells in reader:
         while cells and not cells[-1].strip():
             cells.pop()

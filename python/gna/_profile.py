@@ -126,7 +126,7 @@ class Workload:
         for node in nodes.values():
             for source in () if node.frozen else producers(node):
                 consumers[source.id].append(node)
-        changed = reach(sources, lambda node: consumers[node.id]).values()
+        changed = [n for _, n in sorted(reach(sources, lambda node: consumers[node.id]).items())]
         self.nodes = [node for node in changed if node.input_names and not node.frozen]
         self.settable = [node for node in sources if node.kind in ("Variable", "Parameter")]
 

@@ -79,7 +79,7 @@ class Commands:
         """Add a command of one or two words; put its own options on the parser returned."""
         verb, _, subject = words.partition(" ")
         if subject and verb not in self._subjects:
-            parser = self._verbs.add_parser(verb, help=f"{verb} a model; see `gna {verb} --help`")
+            parser = self._verbs.add_parser(verb, help=f"takes a model; see `gna {verb} --help`")
             self._subjects[verb] = parser.add_subparsers(dest="model", required=True)
         siblings = self._subjects[verb] if subject else self._verbs
         parser = siblings.add_parser(subject or verb, help=summary, description=summary)
