@@ -95,7 +95,9 @@ def _edges(
             words, look = _axes(port), ""
             if nodes[key].frozen:
                 look = ", style=dotted"
-            elif (device := nodes[key].device) != producer(port).device and port.node.kind != "Number":
+            elif (device := nodes[key].device) != producer(
+                port
+            ).device and port.node.kind != "Number":
                 words.append("copy to GPU" if device == "cuda" else "copy to CPU")
                 look = ", color=darkorange, fontcolor=darkorange3, penwidth=2"
             if (edge := (tail, head, *words)) not in seen:
