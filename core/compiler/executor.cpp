@@ -56,11 +56,27 @@ Executor::Executor(std::shared_ptr<const Schedule> schedule)
             step.node->rethrow_with_context();
         }
     }
+    group_steps();
+}
+
+void Executor::group_steps() {
+    const auto& steps = schedule_->steps();
+    for (std::size_t first = 0, end = 0; first < steps.size(); first = end) {
+        std::vector<Call*> wave;
+        for (; end < steps.size() && steps[end].wave == steps[first].wave; ++end)
+            wave.push_back(steps_[end].call.get());
+        for (CallGroup& group : group_by_kinship(wave)) {
+            for (std::size_t& position : group.positions) position += first;
+            groups_.push_back(std::move(group));
+        }
+    }
 }
 
 const void* Executor::address(Schedule::Slot slot) const {
-    if (slot.kind == Schedule::Slot::Kind::buffer)
+    if (slot.kind == Schedule::Slot::Kind::buffer) {
+        if (const auto found = moved_.find(slot.index); found != moved_.end()) return found->second;
         return static_cast<char*>(buffers_.get()) + schedule_->offset(slot.index);
+    }
     return (slot.kind == Schedule::Slot::Kind::input ? inputs_ : constants_)[slot.index];
 }
 
@@ -72,6 +88,12 @@ void Executor::bind() {
     } catch (const OutOfMemory&) {
         std::ranges::max_element(steps, {}, result_bytes)->node->rethrow_with_context();
     }
+    moved_.clear();
+    for (std::size_t k = 0; k < places_.size(); ++k) {
+        const Schedule::Slot slot = schedule_->results()[k];
+        if (places_[k] && slot.kind == Schedule::Slot::Kind::buffer)
+            moved_[slot.index] = places_[k];
+    }
     for (std::size_t k = 0; k < steps.size(); ++k) {
         steps_[k].inputs.clear();
         steps_[k].outputs.clear();
@@ -79,34 +101,39 @@ void Executor::bind() {
         for (const auto slot : steps[k].outputs)
             steps_[k].outputs.push_back(const_cast<void*>(address(slot)));
     }
+    for (CallGroup& group : groups_) {
+        for (std::size_t m = 0; m < group.calls.size(); ++m) {
+            const Prepared& step = steps_[group.positions[m]];
+            group.calls[m] = {step.call.get(), step.inputs.data(), step.outputs.data()};
+        }
+    }
 }
 
 void Executor::run_steps() {
     const bool on_host = schedule_->device() == Device::cpu;
     const bool monitored = monitor::active();
-    for (std::size_t k = 0; k < steps_.size(); ++k) {
+    for (CallGroup& group : groups_) {
+        const Schedule::Step& step = schedule_->steps()[group.positions[0]];
         try {
-            const auto run = [&step = steps_[k]] {
-                step.call->run(step.inputs.data(), step.outputs.data());
-            };
-            const Schedule::Step& step = schedule_->steps()[k];
-            monitored ? monitor::compute(*step.node, step.signature, run) : run();
-            if (on_host) steps_[k].call->check();
+            monitored ? monitor::compute(*step.node, step.signature, [&] { group.run(); })
+                      : group.run();
+            if (on_host) group.calls[0].call->check();
         } catch (...) {
-            if (!(warm_ && capturable_))
-                check_first(k);  // an earlier step may have found the cause
-            schedule_->steps()[k].node->rethrow_with_context();
+            // An earlier step may have found the cause.
+            if (!(warm_ && capturable_)) check_first(group.positions[0]);
+            step.node->rethrow_with_context();
         }
     }
 }
 
 void Executor::run(const std::vector<const void*>& inputs,
-                   const std::vector<const void*>& constants) {
-    if (!warm_ || inputs != inputs_ || constants != constants_) {
+                   const std::vector<const void*>& constants, const std::vector<void*>& places) {
+    if (!warm_ || inputs != inputs_ || constants != constants_ || places != places_) {
         warm_ = false;
         graph_.reset();
         inputs_ = inputs;
         constants_ = constants;
+        places_ = places;
         bind();
     }
     if (warm_ && capturable_ && !monitor::active()) {

@@ -12,9 +12,17 @@ namespace gna {
 namespace {
 
 constexpr Index max_unrolled = 8;
-constexpr std::size_t max_chain = 60;  // nodes behind one result
-constexpr std::size_t max_results = 10;
-constexpr Index small_loop = 1 << 16;  // worth sharing for the launch alone
+constexpr double max_chain = 1500;  // nodes behind one result
+constexpr double short_chain = 60;
+constexpr std::size_t max_members = 3000;
+constexpr std::size_t max_results = 48;
+constexpr int max_readers = 32;  // of an array that is computed in a reader's loop
+
+// Unrelated loops this small are worth joining for the launch alone. But where there are many, they
+// are alike, and on a GPU one launch runs them side by side.
+constexpr Index small_loop = 1 << 16;
+constexpr std::size_t max_unrelated = 10;
+constexpr int many_loops = 24;
 
 std::string key_of(Axes axes, const Node& node) {
     std::ranges::sort(axes, {}, &Axis::name);
@@ -33,6 +41,11 @@ class Fuser {
     Fuser(const Outputs& outputs, const Outputs& vary)
         : outputs_(outputs), wanted_(outputs.begin(), outputs.end()) {
         const Cone cone(outputs, vary);
+        for (Node* node : cone.nodes()) {
+            std::unordered_set<const Node*> read;
+            for (const Output& input : operands(*node)) read.insert(&input.node());
+            for (const Node* source : read) readers_[source]++;
+        }
         for (Node* node : cone.nodes()) add(node);
         for (int k = 0; k < std::ssize(items_); ++k) {
             if (items_[k].inputs.empty()) becomes_ready(k);
@@ -56,13 +69,19 @@ class Fuser {
         std::vector<int> inputs = {};
         std::vector<int> inlined = {};  ///< the inputs that can be computed in its own loop
         std::vector<int> users = {};
-        std::size_t chain = 1;
+        double chain = 1;     ///< the nodes inlined behind it, a shared one counting in part
+        bool shares = false;  ///< one of them has other readers
         std::size_t waiting = 0;
         bool stored = false;  ///< it must reach memory whatever is fused
         bool done = false;
 
         bool elementwise() const { return loop && !scatters && summed.empty(); }
     };
+
+    using Likeness = std::tuple<std::string, double, double>;
+    static Likeness likeness(const Item& item) {
+        return {item.key, item.chain, item.node->transformation()->flops(item.node->signature())};
+    }
 
     void add(Node* node) {
         const int position = static_cast<int>(items_.size());
@@ -91,10 +110,10 @@ class Fuser {
         for (const int k : item.inputs) {
             Item& input = items_[k];
             input.users.push_back(position);
-            if (item.loop && input.elementwise() && input.node != table && input.key == item.key &&
-                item.chain + input.chain <= max_chain) {
+            if (input.node != table && can_inline(input, item)) {
                 item.inlined.push_back(k);
-                item.chain += input.chain;
+                item.chain += input.chain / readers_[input.node];
+                item.shares |= input.shares || readers_[input.node] > 1;
             } else {
                 input.stored = true;
             }
@@ -106,6 +125,16 @@ class Fuser {
             });
         positions_[node] = position;
         items_.push_back(std::move(item));
+    }
+
+    bool can_inline(const Item& input, const Item& reader) {
+        if (!reader.loop || !input.elementwise() || input.key != reader.key) return false;
+        const int readers = readers_[input.node];
+        if (readers > max_readers || reader.chain + input.chain / readers > max_chain) return false;
+        // Sums cannot all join one loop. Each would take its part of a shared chain away, and leave
+        // the others to read many intermediate arrays.
+        const bool shared = input.shares || readers > 1;
+        return reader.elementwise() || !shared || (!reader.scatters && input.chain < short_chain);
     }
 
     /// A sum with a few more axes than a map that feeds it joins that map's loop.
@@ -132,7 +161,8 @@ class Fuser {
         for (std::vector<int> open = {first}; !open.empty();) {
             const int k = open.back();
             open.pop_back();
-            if (items_[k].stored) ready_.insert(priority(k));
+            if (items_[k].stored && ready_.insert(priority(k)).second)
+                alike_[likeness(items_[k])]++;
             for (const int user : items_[k].users) {
                 if (std::ranges::count(items_[user].inlined, k) && --items_[user].waiting == 0)
                     open.push_back(user);
@@ -160,10 +190,15 @@ class Fuser {
         return members;
     }
 
+    bool many_on_gpu(const Item& item) const {
+        return item.node->device() == Device::cuda && alike_.at(likeness(item)) > many_loops;
+    }
+
     /// Grows a group with the ready loops over the same axes that gain from joining it.
     void gather_siblings(int first, std::set<int>& members, Names& summed) const {
         const Index size = element_count(items_[first].domain);
         std::size_t roots = 1;
+        const bool joins_unrelated = size <= small_loop && !many_on_gpu(items_[first]);
         for (bool grown = true; grown;) {
             grown = false;
             int looked_at = 0;
@@ -171,7 +206,8 @@ class Fuser {
                  entry != ready_.end() && entry->first == size && ++looked_at < 200; ++entry) {
                 const Item& item = items_[entry->second];
                 if (item.key != items_[first].key || item.scatters ||
-                    members.contains(entry->second) || roots >= max_results)
+                    members.contains(entry->second) || roots >= max_results ||
+                    members.size() >= max_members)
                     continue;
                 const std::set<int> chain = chain_of(entry->second);
                 const bool shares =
@@ -180,7 +216,8 @@ class Fuser {
                 const bool either_stores = summed.empty() || item.summed.empty();
                 const bool same_sum =
                     both.size() == summed.size() && both.size() == item.summed.size();
-                if (shares ? !(either_stores || !both.empty()) : !(same_sum && size <= small_loop))
+                if (shares ? !(either_stores || !both.empty())
+                           : !(same_sum && joins_unrelated && (roots < max_unrelated || size == 1)))
                     continue;
                 if (!item.summed.empty()) summed = summed.empty() ? item.summed : both;
                 members.insert(chain.begin(), chain.end());
@@ -225,7 +262,9 @@ class Fuser {
     OutputSet wanted_;
     std::vector<Item> items_;
     std::unordered_map<const Node*, int> positions_;
+    std::unordered_map<const Node*, int> readers_;
     std::set<std::pair<Index, int>> ready_;
+    std::map<Likeness, int> alike_;  ///< how many have become ready
     OutputMap current_;
 };
 

@@ -3,15 +3,19 @@
 #include <algorithm>
 #include <iomanip>
 #include <map>
+#include <numeric>
 
 #include "core/compiler/fuse.hpp"
 #include "core/compiler/rewrite.hpp"
+#include "core/compiler/wide_sums.hpp"
 #include "core/graph/layout.hpp"
 #include "core/shapes/views.hpp"
 #include "cugna/log.hpp"
 
 namespace gna {
 namespace {
+
+constexpr Index alignment = 256;
 
 class Convert : public Transformation {
    public:
@@ -43,7 +47,7 @@ class Schedule::Builder {
         const Cone cone(schedule.outputs_, vary);
         for (Node* node : cone.nodes()) add(*node);
         for (const Output& output : schedule.outputs_) schedule.results_.push_back(slot(output));
-        schedule.place_buffers(sizes_);
+        if (!schedule.arrange_in_waves(sizes_)) schedule.place_buffers(sizes_);
     }
 
    private:
@@ -108,6 +112,33 @@ Schedule::Schedule(const Outputs& outputs, const Outputs& vary, Device device)
     const Builder builder(*this, vary);
 }
 
+// Like steps can share a launch if each runs as early as it can, and has buffers of its own.
+bool Schedule::arrange_in_waves(const std::vector<Index>& sizes) {
+    constexpr double most_bytes = 256 << 20;
+    constexpr int enough_alike = 8;
+    if (device_ == Device::cpu || std::accumulate(sizes.begin(), sizes.end(), 0.0) > most_bytes)
+        return false;
+    std::vector<std::size_t> ready_in(sizes.size());
+    std::map<std::tuple<std::size_t, double, Index>, int> alike;
+    bool repays = false;
+    for (Step& step : steps_) {
+        for (const Slot slot : step.inputs) {
+            if (slot.kind == Slot::Kind::buffer)
+                step.wave = std::max(step.wave, ready_in[slot.index]);
+        }
+        for (const Slot slot : step.outputs) ready_in[slot.index] = step.wave + 1;
+        const double flops = step.transformation->flops(step.signature);
+        repays |= ++alike[{step.wave, flops, step.signature.outputs[0].size()}] >= enough_alike;
+    }
+    if (!repays) return false;
+    std::ranges::stable_sort(steps_, {}, &Step::wave);
+    for (const Index size : sizes) {
+        offsets_.push_back(bytes_);
+        bytes_ += (size / alignment + 1) * alignment;
+    }
+    return true;
+}
+
 void Schedule::place_buffers(const std::vector<Index>& sizes) {
     std::vector<std::size_t> last_use(sizes.size());
     const auto use = [&](const std::vector<Slot>& slots, std::size_t when) {
@@ -116,13 +147,13 @@ void Schedule::place_buffers(const std::vector<Index>& sizes) {
         }
     };
     for (std::size_t k = 0; k < steps_.size(); ++k) {
+        steps_[k].wave = k;
         use(steps_[k].outputs, k);
         use(steps_[k].inputs, k);
     }
     use(results_, steps_.size());
 
     // Each buffer takes the lowest gap that holds it.
-    constexpr Index alignment = 256;
     constexpr Index unreachable = Index(1) << 62;
     std::map<Index, Index> occupied;
     std::vector<std::vector<Index>> freed(steps_.size() + 1);
@@ -193,7 +224,8 @@ std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& v
                                         const std::function<Output(const Output&)>& arranged) {
     const GraphLock lock;
     const PlacementScope scope(Placement{options.device});
-    Outputs results = fuse(fold(specialise(outputs, vary), vary, options), vary);
+    Outputs results = flatten_wide_sums(specialise(outputs, vary), vary);
+    results = fuse(fold(results, vary, options), vary);
     if (arranged) std::ranges::transform(results, results.begin(), arranged);
     auto schedule = std::make_shared<Schedule>(results, vary, options.device);
     if (logs(LogLevel::plan)) write_log("compiled a plan:\n" + schedule->explain());

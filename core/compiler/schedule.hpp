@@ -23,6 +23,9 @@ class Schedule {
         Signature signature;
         std::vector<Slot> inputs;
         std::vector<Slot> outputs;
+
+        /// Neighbours in one wave neither depend on each other nor share a buffer.
+        std::size_t wave = 0;
     };
 
     /// One step for each node that depends on `vary`.
@@ -44,6 +47,7 @@ class Schedule {
 
    private:
     class Builder;
+    bool arrange_in_waves(const std::vector<Index>& sizes);
     void place_buffers(const std::vector<Index>& sizes);
 
     Outputs outputs_;

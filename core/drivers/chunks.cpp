@@ -6,11 +6,23 @@
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/layout.hpp"
 #include "core/graph/source.hpp"
+#include "core/shapes/map.hpp"
 #include "cugna/memory.hpp"
 #include "cugna/threads.hpp"
 
 namespace gna {
 namespace {
+
+/// Results of this size are written in place. Smaller ones are copied out, which lets a GPU replay
+/// its graph wherever they go.
+constexpr Index large_result = 1 << 16;
+
+bool only_maps(const Cone& cone) {
+    return std::ranges::all_of(cone.nodes(), [](const Node* node) {
+        const TransformationPtr transformation = operation(*node);
+        return transformation->is_view() || dynamic_cast<const Map*>(transformation.get());
+    });
+}
 
 /// `axes`, with those that are among `sizes` taken from there.
 Axes resized(Axes axes, const Axes& sizes) {
@@ -173,7 +185,13 @@ void ChunkedPlan::run_chunk(Index index, Worker& worker, const std::vector<const
         pieces[k] = piece;
     }
     try {
-        worker.executor.run(pieces, constants);
+        std::vector<void*> places(results.size());
+        for (std::size_t k = 0; k < results.size() && chunks_ == 1; ++k) {
+            const Type& type = outputs_[k].type();
+            if (type.size() >= large_result && type.same_layout(schedule_->result_type(k)))
+                places[k] = results[k];
+        }
+        worker.executor.run(pieces, constants, places);
         worker.executor.check();
     } catch (const EvaluationError& error) {
         std::string origin;
@@ -189,11 +207,23 @@ void ChunkedPlan::run_chunk(Index index, Worker& worker, const std::vector<const
         bool repeated = false;
         for (std::size_t a = 0; a < chunk_.size(); ++a)
             repeated |= starts[a] > 0 && !to.has(chunk_[a].name);
-        if (repeated) continue;
+        if (repeated || worker.executor.result(k) == results[k]) continue;
         copy(k, from, to, resized(to.axes, fresh))
             .run(static_cast<const char*>(worker.executor.result(k)) + bytes_to(from, overlap),
                  static_cast<char*>(results[k]) +
                      bytes_to(to, [&](std::size_t a) { return starts[a]; }));
+    }
+}
+
+void ChunkedPlan::choose_finders() {
+    const Cone cone(outputs_, vary_);
+    const auto kind = cone.has_float32() ? Finder::Kind::not_finite : Finder::Kind::nan;
+    // Without a sum or a selection folding moves no NaN, and looking would cost a third more.
+    const bool elementwise = only_maps(cone);
+    for (const Output& output : outputs_) {
+        const bool spared = elementwise && output.type().size() >= large_result;
+        finders_.push_back(spared ? nullptr
+                                  : std::make_unique<Finder>(kind, output.type(), device()));
     }
 }
 
@@ -204,12 +234,7 @@ void ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<
         for (const Output& input : inputs_)
             worker.inputs.emplace_back(input.type().size(), input.type().dtype);
     };
-    if (finders_.empty() && !options_.careful) {
-        const auto kind =
-            Cone(outputs_, vary_).has_float32() ? Finder::Kind::not_finite : Finder::Kind::nan;
-        for (const Output& output : outputs_)
-            finders_.push_back(std::make_unique<Finder>(kind, output.type(), device()));
-    }
+    if (finders_.empty() && !options_.careful) choose_finders();
     std::vector<const void*> all = inputs;
     for (std::size_t k = vary_.size(); k < fed_.size(); ++k) all.push_back(fed_[k].read(device()));
     const std::vector<const void*> constants = schedule_->constants();
@@ -221,9 +246,9 @@ void ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<
 
     bool suspect = false;
     for (std::size_t k = 0; k < finders_.size(); ++k) {
-        finders_[k]->run(results[k]);
-        suspect |= finders_[k]->found().has_value();
+        if (finders_[k]) finders_[k]->run(results[k]);
     }
+    for (const auto& finder : finders_) suspect |= finder && finder->found().has_value();
     if (!suspect) return;
     if (!careful_)
         careful_ = std::make_unique<ChunkedPlan>(outputs_, vary_,
@@ -237,7 +262,10 @@ void ChunkedPlan::release() {
 }
 
 std::string ChunkedPlan::explain() const {
+    const std::size_t launches = workers_.empty() ? 0 : workers_[0]->executor.launches();
+    const bool merged = launches > 0 && launches < schedule_->steps().size();
     return schedule_->explain() +
+           (merged ? text("\nLike steps are merged, into ", launches, " in all") : "") +
            (chunks_ > 1 ? text("\n", chunks_, " chunks of ", to_string(chunk_)) : "");
 }
 

@@ -38,6 +38,7 @@ class ChunkedPlan {
     Axes divisible_axes() const;
     void compile_for(const Axes& chunk);
     Index working_bytes() const;
+    void choose_finders();
     void run_chunk(Index index, Worker& worker, const std::vector<const void*>& inputs,
                    const std::vector<const void*>& constants, const std::vector<void*>& results);
 

@@ -4,7 +4,7 @@
 
 #include "core/graph/source.hpp"
 #include "core/shapes/contract.hpp"
-#include "core/shapes/loop.hpp"
+#include "core/shapes/launch.hpp"
 #include "core/shapes/map.hpp"
 
 namespace gna {
@@ -55,13 +55,20 @@ class Assemble : public Transformation {
                                   const Function& function) const override {
         const Type& whole = signature.outputs[0];
         auto sequence = std::make_unique<Sequence>(function.device);
-        sequence->clear_first(0, whole.bytes());
+        const auto [apart, complete] = coverage();
+        if (!apart || !complete) sequence->clear_first(0, whole.bytes());
+        std::vector<std::unique_ptr<Call>> calls;
         for (int k = 0; k < std::ssize(blocks_); ++k) {
             const auto [type, offset] = placed(whole, blocks_[k], names_of(divided_));
-            Nest nest{whole.dtype, {}, std::vector<Type>(k + 1)};
-            nest.inputs[k] = signature.inputs[k];
-            nest.results.push_back({nest.formula.input(k).id, 0, type, offset, true});
-            sequence->append(gna::prepare(nest, function.device));
+            if (type.size() == 0) continue;
+            Nest nest{.dtype = whole.dtype, .inputs = {signature.inputs[k]}, .first_input = k};
+            nest.results.push_back({nest.formula.input(0).id, 0, type, offset, !apart});
+            calls.push_back(gna::prepare(nest, function.device));
+        }
+        if (apart) {
+            sequence->append(side_by_side(std::move(calls)));
+        } else {
+            for (auto& call : calls) sequence->append(std::move(call));
         }
         return sequence;
     }
@@ -87,6 +94,23 @@ class Assemble : public Transformation {
     }
 
    private:
+    /// Whether the blocks are known not to overlap, and to leave no gap.
+    std::pair<bool, bool> coverage() const {
+        if (divided_.size() != 1) return {false, false};
+        std::vector<std::pair<Index, Index>> stretches;
+        for (const Block& block : blocks_)
+            stretches.emplace_back(block[0].offset, element_count(block[0].axes));
+        std::ranges::sort(stretches);
+        Index end = 0;
+        Index covered = 0;
+        for (const auto& [offset, size] : stretches) {
+            if (offset < end) return {false, false};
+            end = offset + size;
+            covered += size;
+        }
+        return {true, covered == divided_[0].size};
+    }
+
     std::vector<Block> blocks_;
     Axes divided_;
 };

@@ -6,6 +6,8 @@
 namespace gna {
 namespace {
 
+constexpr std::size_t max_words = 4096 / 8;
+
 std::string call_of(const Loop& loop) {
     std::string call;
     for (std::size_t k = 0; k < loop.loads.size(); ++k)
@@ -20,6 +22,26 @@ std::string entry(LaunchShape shape, const char* parameter) {
                 parameter, ") {\n");
 }
 
+class SideBySide : public Call {
+   public:
+    explicit SideBySide(std::vector<std::unique_ptr<Call>> calls) : calls_(std::move(calls)) {
+        std::vector<Call*> all;
+        for (const auto& call : calls_) all.push_back(call.get());
+        groups_ = group_by_kinship(all);
+    }
+
+    void run(const void* const* inputs, void* const* outputs) override {
+        for (CallGroup& group : groups_) {
+            for (BoundCall& member : group.calls) member = {member.call, inputs, outputs};
+            group.run();
+        }
+    }
+
+   private:
+    std::vector<std::unique_ptr<Call>> calls_;
+    std::vector<CallGroup> groups_;
+};
+
 }  // namespace
 
 Launch::Launch(const Loop& loop, const KernelText& code, LaunchShape shape)
@@ -27,9 +49,7 @@ Launch::Launch(const Loop& loop, const KernelText& code, LaunchShape shape)
       kinship_(text(code.function(), "struct Arguments { void* arrays[",
                     loop.loads.size() + loop.stores.size(), "]; Numbers numbers; };\n",
                     "constexpr unsigned blocks = ", shape.blocks, ";\n")),
-      call_(call_of(loop)),
-      kernel_(text(kinship_, entry(shape, "const Arguments a"),
-                   "const unsigned block = blockIdx.x;\n", call_, "\n}\n")) {
+      call_(call_of(loop)) {
     for (const auto& load : loop.loads)
         loads_.push_back({load.array, load.offset * size_of(load.dtype)});
     for (const auto& store : loop.stores)
@@ -40,6 +60,12 @@ Launch::Launch(const Loop& loop, const KernelText& code, LaunchShape shape)
                                : std::bit_cast<std::uint64_t>(number));
     }
     if (numbers_.empty()) numbers_.push_back(0);
+    if (loads_.size() + stores_.size() + numbers_.size() > max_words) {
+        by_table_.emplace(*this);
+    } else {
+        kernel_.emplace(text(kinship_, entry(shape, "const Arguments a"),
+                             "const unsigned block = blockIdx.x;\n", call_, "\n}\n"));
+    }
 }
 
 void Launch::pack(const void* const* inputs, void* const* outputs,
@@ -52,10 +78,11 @@ void Launch::pack(const void* const* inputs, void* const* outputs,
 }
 
 void Launch::run(const void* const* inputs, void* const* outputs) {
+    if (by_table_) return by_table_->run(std::array{BoundCall{this, inputs, outputs}});
     words_.clear();
     pack(inputs, outputs, words_);
     void* arguments[] = {words_.data()};
-    kernel_.launch(shape_, arguments);
+    kernel_->launch(shape_, arguments);
 }
 
 MergedLaunch::MergedLaunch(const Launch& first)
@@ -65,22 +92,51 @@ MergedLaunch::MergedLaunch(const Launch& first)
                    "const unsigned block = blockIdx.x % blocks;\n",
                    first.call_, "\n}\n")) {}
 
-void MergedLaunch::bind(const std::vector<Member>& members) {
-    std::vector<std::uint64_t> words;
-    for (const auto& [launch, inputs, outputs] : members) launch->pack(inputs, outputs, words);
-    members_ = std::ssize(members);
-    if (table_.size() != std::ssize(words)) {
-        table_ = GpuArray(std::ssize(words));
-    } else if (std::memcmp(table_.read(Device::cpu), words.data(), table_.bytes()) == 0) {
-        return;
-    }
-    std::memcpy(table_.write(Device::cpu), words.data(), table_.bytes());
-    table_.sync();
+void MergedLaunch::run(std::span<const BoundCall> members) {
+    words_.clear();
+    for (const auto& [call, inputs, outputs] : members)
+        static_cast<const Launch*>(call)->pack(inputs, outputs, words_);
+    const bool fresh = table_.size() != std::ssize(words_);
+    if (fresh) table_ = GpuArray(std::ssize(words_));
+    if (fresh || std::memcmp(table_.read(Device::cpu), words_.data(), table_.bytes()) != 0)
+        std::memcpy(table_.write(Device::cpu), words_.data(), table_.bytes());
+    kernel_({shape_.blocks * std::ssize(members), shape_.threads, shape_.shared_bytes},
+            table_.read(Device::cuda));
 }
 
-void MergedLaunch::run() {
-    kernel_({shape_.blocks * members_, shape_.threads, shape_.shared_bytes},
-            table_.read(Device::cuda));
+void CallGroup::run() {
+    merged ? merged->run(calls) : calls[0].call->run(calls[0].inputs, calls[0].outputs);
+}
+
+std::vector<CallGroup> group_by_kinship(const std::vector<Call*>& calls) {
+    // A merged kernel has to be compiled too, which a few launches do not repay.
+    constexpr std::size_t fewest = 4;
+    std::vector<CallGroup> groups;
+    const auto add = [&](const std::vector<std::size_t>& positions) {
+        CallGroup& group = groups.emplace_back(CallGroup{positions});
+        for (const std::size_t k : positions) group.calls.push_back({calls[k], nullptr, nullptr});
+        if (positions.size() > 1) group.merged.emplace(static_cast<Launch&>(*calls[positions[0]]));
+    };
+    std::map<std::string_view, std::vector<std::size_t>> kin;
+    for (std::size_t k = 0; k < calls.size(); ++k) {
+        if (const auto* launch = dynamic_cast<const Launch*>(calls[k])) {
+            kin[launch->kinship()].push_back(k);
+        } else {
+            add({k});
+        }
+    }
+    for (const auto& [kinship, members] : kin) {
+        if (members.size() >= fewest) {
+            add(members);
+        } else {
+            for (const std::size_t k : members) add({k});
+        }
+    }
+    return groups;
+}
+
+std::unique_ptr<Call> side_by_side(std::vector<std::unique_ptr<Call>> calls) {
+    return std::make_unique<SideBySide>(std::move(calls));
 }
 
 }  // namespace gna

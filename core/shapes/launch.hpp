@@ -6,6 +6,29 @@
 
 namespace gna {
 
+class Launch;
+
+struct BoundCall {
+    Call* call;
+    const void* const* inputs;
+    void* const* outputs;
+};
+
+/// Launches of one kinship, none of which reads or writes what another writes, as one. Their
+/// arguments go through a table on the device, which is uploaded when they change.
+class MergedLaunch {
+   public:
+    explicit MergedLaunch(const Launch& first);
+
+    void run(std::span<const BoundCall> members);
+
+   private:
+    LaunchShape shape_;
+    Kernel kernel_;
+    std::vector<std::uint64_t> words_;
+    GpuArray table_;
+};
+
 /// One kernel of a loop, on the arrays that its loads and stores name.
 class Launch : public Call {
    public:
@@ -34,30 +57,24 @@ class Launch : public Call {
     LaunchShape shape_;
     std::string kinship_;
     std::string call_;  ///< of the function, on `Arguments a`
-    Kernel kernel_;
+    std::optional<Kernel> kernel_;
+    std::optional<MergedLaunch> by_table_;  ///< instead, for more arguments than a kernel takes
     std::vector<std::uint64_t> words_;
 };
 
-/// Launches of one kinship, none of which reads or writes what another writes, as one.
-class MergedLaunch {
-   public:
-    struct Member {
-        const Launch* launch;
-        const void* const* inputs;
-        void* const* outputs;
-    };
-
-    explicit MergedLaunch(const Launch& first);
-
-    /// Uploads the members' arguments.
-    void bind(const std::vector<Member>& members);
+/// Like launches that run as one, or any single call.
+struct CallGroup {
     void run();
 
-   private:
-    LaunchShape shape_;
-    Index members_ = 0;
-    Kernel kernel_;
-    GpuArray table_;
+    std::vector<std::size_t> positions;  ///< among the calls that were grouped
+    std::vector<BoundCall> calls = {};   ///< to be given their arguments before `run`
+    std::optional<MergedLaunch> merged = {};
 };
+
+/// For calls that do not depend on each other.
+std::vector<CallGroup> group_by_kinship(const std::vector<Call*>& calls);
+
+/// Calls on the same arguments that write apart from each other, with like launches merged.
+std::unique_ptr<Call> side_by_side(std::vector<std::unique_ptr<Call>> calls);
 
 }  // namespace gna

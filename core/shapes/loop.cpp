@@ -55,8 +55,9 @@ class Lowering {
             const Instruction& leaf = nest_.formula[id];
             if (leaf.slot < 0) return Expr{};
             const bool table = leaf.op == Op::table;
-            const auto load = access(leaf.slot, nest_.inputs[leaf.slot], nest_.input_offset,
-                                     table ? nest_.indexed.at(leaf.slot) : "", written_out, entry);
+            const auto load =
+                access(nest_.first_input + leaf.slot, nest_.inputs[leaf.slot], nest_.input_offset,
+                       table ? nest_.indexed.at(leaf.slot) : "", written_out, entry);
             const auto [known, added] =
                 slots_.try_emplace({load.array, load.offset}, static_cast<int>(loop_.loads.size()));
             if (added) loop_.loads.push_back(load);

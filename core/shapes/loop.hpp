@@ -27,6 +27,7 @@ struct Nest {
     std::vector<Type> inputs = {};  ///< by slot; float32 ones may be widened
     std::vector<Result> results = {};
     Index input_offset = 0;
+    int first_input = 0;  ///< the argument that slot 0 stands for
 
     /// By slot, for the inputs that are tables: the axis along which they are looked up.
     std::map<int, std::string> indexed = {};
