@@ -52,6 +52,15 @@ def exact(p):
     return abs(linalg.expm(-1j * exponent(p)).T) ** 2
 
 
+def by_squaring(exponents):
+    """The same for many points at once, for which SciPy is too slow."""
+    x = -1j * exponents.astype(np.clongdouble) / 2**40
+    change = x + x @ x / 2  # exp(x) - 1
+    for _ in range(40):
+        change = 2 * change + change @ change
+    return abs(np.eye(3) + change).swapaxes(1, 2) ** 2
+
+
 def exact_sterile(p):
     u = rotation(4, 0, 3, p["sin2_theta14"], p["delta_14"]) @ mixing(p, 4)
     u = rotation(4, 1, 3, p["sin2_theta24"], p["delta_24"]) @ u
@@ -148,9 +157,12 @@ def test_all_nine_are_exact_to_the_rounding_of_the_phase(device, precision, matt
         points = [p | {"density": None} for p in points]
     with gna.precision(precision):
         found = gna.oscillation(**given).data
-    error = abs(found - [exact(p) for p in points]).max(axis=(1, 2))
-    phase = np.array([np.linalg.norm(exponent(p), 2) for p in points])
-    assert (error / (1 + phase)).max() < 10 * np.finfo(precision).eps
+    exponents = np.array([exponent(p) for p in points])
+    expected = by_squaring(exponents)
+    expected[-40:] = [exact(p) for p in points[-40:]]
+    phase = np.linalg.norm(exponents, 2, axis=(1, 2))
+    error = abs(found - expected).max(axis=(1, 2)) / (1 + phase)
+    assert error.max() < 10 * np.finfo(precision).eps
 
 
 def test_a_small_probability_keeps_its_relative_accuracy():
