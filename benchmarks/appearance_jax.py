@@ -16,6 +16,7 @@ from timing import Results
 TOLERANCE = 1e-6  # of the estimated distance to the minimum, as in gna
 MAX_STEPS = 50
 CPU_BLOCK = 4096
+CHANNELS = ((1, 0), (1, 1), (0, 0))  # mu to e, mu to mu, e to e
 AXES = ("energy", "true_energy")
 
 
@@ -29,30 +30,27 @@ def spline_pieces(knots: Any, heights: Any) -> Any:
     return np.array([y[:-1], slope, c[:-1], np.diff(c, axis=0) / 3]).transpose(2, 1, 0, 3)
 
 
-def prepare(given: Any, device: str) -> dict[str, Any]:
-    """The events within the bins, with what does not depend on the parameters."""
+def prepare(given: Any, channel: tuple[int, int], device: str) -> dict[str, Any]:
+    """A channel's events within the bins, with what does not depend on the parameters."""
     seen, real = (np.digitize(given[name], given[f"{name}_edges"]) - 1 for name in AXES)
     shape = (*given["data"].shape, *given["responses"].shape[1:3])
     keep = (seen >= 0) & (seen < shape[1]) & (real >= 0) & (real < shape[3])
+    keep &= (given["initial"] == channel[0]) & (given["final"] == channel[1])
     energy, sign = given["true_energy"][keep], given["lepton_number"][keep]
-    initial, final = given["initial"][keep], given["final"][keep]
     places = given["sample"], seen, given["mode"], real
     events = {
         "cell": np.ravel_multi_index([x[keep] for x in places], shape).astype(np.int32),
         "potential": POTENTIAL * given["density"] * energy * sign,
         "reach": PHASE * given["baseline"] / energy,
         "weight": given["weight"][keep],
-        "stays": initial == final,
-        "electron": initial == 0,
-        "odd": (sign * (final - initial)).astype(float),
+        "sign": sign.astype(float),
     }
     # On the CPU, blocks that stay in the cache halve the time. The padding has no weight.
     block = CPU_BLOCK if device == "cpu" else len(energy)
     for name, column in events.items():
         mode: Any = "constant" if name == "weight" else "edge"
         events[name] = np.pad(column, (0, -len(column) % block), mode).reshape(-1, block)
-    pieces = spline_pieces(given["knots"], given["responses"])
-    return {"events": events, "pieces": pieces, "data": given["data"].ravel()}
+    return events
 
 
 def jax(device: str, path: str) -> Results:
@@ -63,18 +61,15 @@ def jax(device: str, path: str) -> Results:
     start, precision = given["start"], given["sigma"] ** -2
     bins, cells = given["data"].size, given["responses"][0, ..., 0].size
 
-    def oscillated(mixing: Any, d: Any) -> Any:
+    def oscillated(mixing: Any, channel: Any, d: Any) -> Any:
         s13, s23, m32, delta = mixing
         terms = matter_terms(jnp, s12, s13, s23, delta, m21, m32 + m21)
         ee, mumu, even, odd = formula(d["potential"], d["reach"], terms)
-        probability = jnp.where(
-            d["stays"], jnp.where(d["electron"], ee, mumu), even + d["odd"] * odd
-        )
-        return d["weight"] * probability
+        return d["weight"] * (even - d["sign"] * odd, mumu, ee)[CHANNELS.index(channel)]
 
-    def fill(mixing: Any, histograms: Any, events: Any) -> Any:
+    def fill(mixing: Any, channel: Any, histograms: Any, events: Any) -> Any:
         """Add the weights and their four derivatives."""
-        weights, linear = jax.linearize(partial(oscillated, d=events), mixing)
+        weights, linear = jax.linearize(partial(oscillated, channel=channel, d=events), mixing)
         columns = weights, *(linear(direction) for direction in jnp.eye(4))
         return [h.at[events["cell"]].add(c) for h, c in zip(histograms, columns, strict=True)], None
 
@@ -91,8 +86,9 @@ def jax(device: str, path: str) -> Results:
     @jax.jit
     def newton(x: Any, d: Any) -> Any:
         """The statistic, the step, and the distance to the minimum."""
-        empty = [jnp.zeros(bins * cells)] * 5
-        histograms, _ = jax.lax.scan(partial(fill, x[:4]), empty, d["events"])
+        histograms = [jnp.zeros(bins * cells)] * 5
+        for channel, events in zip(CHANNELS, d["events"], strict=True):
+            histograms, _ = jax.lax.scan(partial(fill, x[:4], channel), histograms, events)
         filled = jnp.stack(histograms, -1).reshape(bins, cells, 5)
         each, slopes = responses(x[4:], d)
         response = each.prod(0)
@@ -119,7 +115,9 @@ def jax(device: str, path: str) -> Results:
                 step = step / 2
         raise SystemExit("the fit in JAX did not converge")
 
-    resident = jax.device_put(prepare(given, device))
+    events = [prepare(given, channel, device) for channel in CHANNELS]
+    pieces = spline_pieces(knots, given["responses"])
+    resident = jax.device_put({"events": events, "pieces": pieces, "data": given["data"].ravel()})
     first, result = timing.timed(lambda: fit(resident))
     return {"first": first, "seconds": timing.median_time(lambda _: fit(resident), 0.5), **result}
 

@@ -72,9 +72,26 @@ def simulate(count: int, seed: int = 1) -> Table:
     }
 
 
+def histogram(simulation: Table, initial: int, final: int, mixing: dict[str, Any]) -> gna.Output:
+    """The events of one channel, each weighted by its probability."""
+    chosen = (simulation["initial"] == initial) & (simulation["final"] == final)
+    event = {k: gna.constant(x[chosen], "event", k) for k, x in simulation.items() if x.ndim == 1}
+    probability = gna.oscillation(
+        event["true_energy"],
+        BASELINE,
+        initial,
+        final,
+        lepton_number=event["lepton_number"],
+        density=DENSITY,
+        **SOLAR,
+        **mixing,
+    )
+    places = {axis: event[axis.name] for axis in (SAMPLES, SEEN, MODES, REAL)}
+    return gna.histogram(places, event["weight"] * probability, over="event")
+
+
 def build(simulation: Table, seed: int = 2) -> gna.Model:
     """The model, with data drawn at `TRUE` and at random settings of the dials."""
-    event = {name: gna.constant(x, "event", name) for name, x in simulation.items() if x.ndim == 1}
     responses = gna.constant(simulation["responses"], [DIALS, MODES, REAL, "knot"], "responses")
     mixing = {
         name: gna.Parameter(
@@ -87,18 +104,8 @@ def build(simulation: Table, seed: int = 2) -> gna.Model:
     }
     dials = gna.Parameter("dials", 0.0, sigma=1.0, axes=DIALS)
 
-    probability = gna.oscillation(
-        event["true_energy"],
-        BASELINE,
-        event["initial"],
-        event["final"],
-        lepton_number=event["lepton_number"],
-        density=DENSITY,
-        **SOLAR,
-        **mixing,
-    )
-    places = {axis: event[axis.name] for axis in (SAMPLES, SEEN, MODES, REAL)}
-    oscillated = gna.histogram(places, event["weight"] * probability, over="event")
+    # Flavours could be columns too, but a node for one channel has half the work.
+    oscillated = sum(histogram(simulation, *pair, mixing) for pair in ((MU, E), (MU, MU), (E, E)))
     response = gna.product(gna.response_spline(dials, KNOTS, responses, over="knot"), over="dial")
     prediction = gna.contract(oscillated, response, over=["mode", "true_energy"])
 
