@@ -41,16 +41,16 @@ class Spectrum:
             deposited, cross_section = gna.inverse_beta_decay_of_neutrino(energy, cosine)
             if not setup.detailed:
                 deposited = energy - ENERGY_LOST
-            # Both factors are kept near 1, so that what follows may be in float32.
-            arriving = (1e-9 * flux(energy, baseline, own, flux_ratio)).named("flux")
-            target = 1e9 * PROTONS * setup.efficiency * SECONDS_PER_DAY * STEP
+            fluxes = flux(energy, baseline, own, flux_ratio).named("flux")
+            target = PROTONS * setup.efficiency * SECONDS_PER_DAY * STEP
             selected = (target * weights * cross_section).named("interactions")
             shares = response(deposited, setup, own, nonlinearity)
-            self.total = (arriving * selected).sum()
+            matrix = gna.contract(shares, selected, over="angle").named("response")
+            self.total = (fluxes * selected).sum()
 
         def detected(*weights: Output) -> Output:
-            neutrinos = gna.contract(*weights, arriving, over="core")
-            events = gna.contract(shares, selected, neutrinos, over=("neutrino", "angle"))
+            neutrinos = gna.contract(*weights, fluxes, over="core").named("arriving")
+            events = gna.contract(matrix, neutrinos, over="neutrino").named("detected")
             return own["normalization"] * own["efficiency_factor"] * events
 
         self.signal = detected(survival(energy, baseline, p))

@@ -4,6 +4,8 @@ Energies are in MeV, baselines in m, splittings in eV^2, densities in g/cm^3 and
 `sin2_theta` is sin^2(theta), and `sin2_2theta` is sin^2(2 theta).
 """
 
+import numpy as np
+
 from gna._errors import WiringError
 from gna._output import Operand, Output, apply, apply_all
 from gna._sources import constant
@@ -98,7 +100,7 @@ def oscillation(
         _dm2_31(dm2_21, dm2_31, dm2_32),
         _lepton_number(lepton_number),
         *matter,
-        *([] if every else _channel(initial, final)),
+        *([] if every else _channel(initial, final, energy)),
         matter=bool(matter),
         all=every,
     )
@@ -142,7 +144,7 @@ def oscillation_weights(
         sin2_theta13,
         *_atmospheric(sin2_theta23, delta_cp, initial, final),
         _lepton_number(lepton_number),
-        *_channel(initial, final),
+        *_channel(initial, final, sin2_theta12),
     )
 
 
@@ -192,7 +194,7 @@ def sterile_oscillation(
         _dm2_31(dm2_21, dm2_31, dm2_32),
         dm2_41,
         _lepton_number(lepton_number),
-        *_channel(initial, final, (*FLAVOURS, "sterile")),
+        *_channel(initial, final, energy, (*FLAVOURS, "sterile")),
     )
 
 
@@ -223,11 +225,17 @@ def _lepton_number(given: Operand) -> Operand:
 
 
 def _channel(
-    initial: str | Operand | None, final: str | Operand | None, known: tuple[str, ...] = FLAVOURS
+    initial: str | Operand | None,
+    final: str | Operand | None,
+    like: Operand,
+    known: tuple[str, ...] = FLAVOURS,
 ) -> list[Operand]:
+    """The positions of the flavours. An axis of them takes the precision of `like`."""
+    dtype = like.dtype if isinstance(like, Output) else np.float64
+
     def position(flavour: str | Operand | None, axis: str) -> Operand:
         if flavour is None:
-            return constant(range(len(known)), {axis: known}, f"{axis} flavour")
+            return constant(np.arange(len(known), dtype=dtype), {axis: known}, f"{axis} flavour")
         if not isinstance(flavour, str):
             return flavour
         if flavour not in known:

@@ -186,6 +186,11 @@ def test_a_flavour_that_is_left_out_becomes_an_axis():
     assert_allclose(found.data, exact(BEAM)[1])
 
 
+def test_float32_energies_give_float32_without_a_scope():
+    narrow = BEAM | {"energy": gna.constant(np.float32([2500]), "energy")}
+    assert gna.oscillation(initial="mu", **narrow).dtype == np.float32
+
+
 def test_either_large_splitting_may_be_given():
     other = BEAM | {"dm2_31": None, "dm2_32": gna.Parameter("dm2_32", 2.5283e-3 - 7.53e-5)}
     assert_allclose(gna.oscillation(**other).data, exact(BEAM))
