@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/compiler/choices.hpp"
 #include "core/compiler/differences.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/source.hpp"
@@ -22,10 +23,11 @@ Output lookup(const OutputMap& known, const Output& output) {
 }
 
 /// Applies one of the node's two rules, and names what it makes after the node.
-Outputs differentiate(const Node& node, const Linearization& linearization, bool forward) {
+Outputs differentiate(const Node& node, const TransformationPtr& transformation,
+                      const Linearization& linearization, bool forward) {
     const PlacementScope scope(derived_placement(node));
     const Index first_id = Node::next_id();
-    const TransformationPtr transformation = operation(node);
+
     std::optional<Outputs> results;
     try {
         results = forward ? transformation->tangent(linearization)
@@ -66,14 +68,14 @@ Outputs tangents(const Outputs& outputs, const Outputs& variables, const Outputs
     for (std::size_t k = 0; k < variables.size(); ++k) known[variables[k]] = seeds[k];
     const Cone cone(present, variables);
     for (Node* node : cone.nodes()) {
-        const Outputs inputs = operands(*node);
+        const auto [transformation, inputs] = as_differentiated(*node, cone);
         Outputs changes(inputs.size());
         for (int k = 0; k < std::ssize(inputs); ++k) {
-            if (operation(*node)->differentiable(k)) changes[k] = lookup(known, inputs[k]);
+            if (transformation->differentiable(k)) changes[k] = lookup(known, inputs[k]);
         }
         if (!any(changes)) continue;
         const Outputs own = node->outputs();
-        const Outputs results = differentiate(*node, {inputs, own, changes}, true);
+        const Outputs results = differentiate(*node, transformation, {inputs, own, changes}, true);
         for (std::size_t k = 0; k < own.size(); ++k) known.emplace(own[k], results[k]);
     }
     Outputs results;
@@ -88,18 +90,18 @@ Outputs adjoints(const Output& output, const Outputs& variables) {
     OutputMap known = {{output, broadcast(number(1), output)}};
     for (auto position = cone.nodes().rbegin(); position != cone.nodes().rend(); ++position) {
         Node& node = **position;
-        const Outputs inputs = operands(node);
+        const auto [transformation, inputs] = as_differentiated(node, cone);
         const Outputs own = node.outputs();
         Outputs seeds;
         for (const Output& result : own)
             seeds.push_back(independent.contains(result) ? Output() : lookup(known, result));
         std::vector<bool> wanted;
         for (int k = 0; k < std::ssize(inputs); ++k) {
-            wanted.push_back(cone.varies(inputs[k]) && operation(node)->differentiable(k));
+            wanted.push_back(cone.varies(inputs[k]) && transformation->differentiable(k));
         }
         if (!any(seeds) || std::ranges::count(wanted, true) == 0) continue;
-        const Outputs results =
-            differentiate(node, {inputs, own, seeds, wanted, names_of(output.axes())}, false);
+        const Outputs results = differentiate(
+            node, transformation, {inputs, own, seeds, wanted, names_of(output.axes())}, false);
         for (std::size_t k = 0; k < inputs.size(); ++k) {
             if (!wanted[k]) continue;
             const PlacementScope place(Placement{node.device(), inputs[k].type().dtype, true});

@@ -17,14 +17,17 @@ Device side_of(const GpuArray& array) {
 }  // namespace
 
 void Node::taint_consumers() {
-    static std::vector<Node*> open;  // under the graph lock
-    open.assign(1, this);
-    while (!open.empty()) {
-        const Node* node = open.back();
+    static std::vector<const State*> open;  // under the graph lock
+    const auto reach = [](State* consumer) {
+        if (!std::exchange(consumer->tainted, true) && !consumer->frozen) open.push_back(consumer);
+    };
+    for (open.assign(1, state_); !open.empty();) {
+        const State* state = open.back();
         open.pop_back();
-        for (const Link& link : node->consumers_) {
-            if (std::exchange(link.consumer->tainted_, true)) continue;
-            if (!link.consumer->frozen_) open.push_back(link.consumer);
+        if (state->only_consumer) {
+            reach(state->only_consumer);
+        } else {
+            for (const Link& link : state->node->consumers_) reach(link.state);
         }
     }
 }
@@ -33,21 +36,65 @@ void Node::evaluate() {
     const GraphLock lock;
     signature();
     if (!tainted()) return;
-    std::vector<std::pair<Node*, std::size_t>> path = {{this, 0}};
+    const bool monitored = monitor::active();
+    std::vector<std::pair<State*, std::size_t>> path = {{state_, 0}};
     while (!path.empty()) {
-        auto& [node, next] = path.back();
-        if (next < node->inputs_.size()) {
-            Node& source = node->inputs_[next++].node();
-            if (source.tainted()) path.emplace_back(&source, 0);
+        auto& [state, next] = path.back();
+        if (next < (state->function ? state->operands.size() : state->node->inputs_.size())) {
+            State* source =
+                state->function ? state->operands[next] : state->node->inputs_[next].node().state_;
+            ++next;
+            if (source && source->due()) path.emplace_back(source, 0);
             continue;
         }
         try {
-            node->run();
+            state->function && !monitored ? state->compute() : state->node->run();
         } catch (...) {
-            node->rethrow_with_context();
+            state->node->rethrow_with_context();
         }
+        ++state->calls;
+        state->tainted = false;
         path.pop_back();
     }
+}
+
+void Node::State::compute() {
+    const auto read = [&](const State* operand) {
+        if (!operand) return number;
+        if (operand->function) return operand->value;
+        return *static_cast<const double*>(operand->node->array(0).read(Device::cpu));
+    };
+    value = function(read(operands[0]), read(operands[1]));
+    unstored = true;
+}
+
+void Node::store_value() {
+    *static_cast<double*>(arrays_[0].write(Device::cpu)) = state_->value;
+    state_->unstored = false;
+}
+
+void Node::choose_scalar_rule() {
+    const auto single = [](const Type& type) {
+        return type.dtype == DType::float64 && type.size() == 1;
+    };
+    if (device() != Device::cpu || arrays_.size() != 1 || !single(signature_.outputs[0])) return;
+    const auto rule = transformation_->scalar_rule();
+    if (!rule) return;
+    for (int i = 0; i < std::ssize(inputs_); ++i) {
+        if (!std::ranges::count(rule->inputs, i) || inputs_[i].index() != 0 ||
+            !single(inputs_[i].type()))
+            return;
+    }
+    for (std::size_t k = 0; k < rule->inputs.size(); ++k)
+        state_->operands[k] =
+            rule->inputs[k] < 0 ? nullptr : inputs_[rule->inputs[k]].node().state_;
+    state_->number = rule->number;
+    state_->function = rule->function;
+}
+
+void Node::drop_scalar_rule() {
+    if (state_->unstored) store_value();
+    state_->function = nullptr;
 }
 
 void Node::prepare() {
@@ -107,13 +154,13 @@ void Node::run() {
         if (!prepared_) prepare();
         fetch_inputs();
         compute();
+    } else if (state_->function) {
+        monitor::compute(*this, signature_, [&] { state_->compute(); });
     } else {
         monitor::fetch(*this, "preparing", [&] { prepared_ ? void() : prepare(); });
         monitor::fetch(*this, "the inputs of", [&] { fetch_inputs(); });
         monitor::compute(*this, signature_, [&] { compute(); });
     }
-    ++calls_;
-    tainted_ = false;
 }
 
 void Node::taint() {
@@ -122,8 +169,8 @@ void Node::taint() {
     for (Node* part : parts_) {
         if (part != this) part->taint();
     }
-    tainted_ = true;
-    if (!frozen_) taint_consumers();
+    state_->tainted = true;
+    if (!state_->frozen) taint_consumers();
 }
 
 void Node::freeze_at(const std::vector<std::span<const double>>& values) {
@@ -131,19 +178,20 @@ void Node::freeze_at(const std::vector<std::span<const double>>& values) {
     const auto& types = signature().outputs;
     if (is_source() || !std::ranges::equal(values, types, {}, std::ranges::ssize, &Type::size))
         throw WiringError(text("These values do not fit node ", quote(name()), "."));
+    drop_scalar_rule();
     for (std::size_t i = 0; i < types.size(); ++i) {
         rearrange(values[i].data(), types[i].row_major().as(DType::float64),
                   arrays_[i].write(Device::cpu), types[i]);
         storage_[i] = &arrays_[i];
     }
-    tainted_ = frozen_ = true;
+    state_->tainted = state_->frozen = true;
     ++freezes_;
     taint_consumers();
 }
 
 void Node::freeze() {
     const GraphLock lock;
-    if (frozen_) return;
+    if (state_->frozen) return;
     if (is_source()) {
         throw WiringError(
             text("Node ", quote(name()),
@@ -161,23 +209,23 @@ void Node::freeze() {
         for (std::vector<Node*> open = {this}; !open.empty();) {
             const Node* node = open.back();
             open.pop_back();
-            for (const auto [view, input] : node->consumers_) {
-                if (!view->view_ || view->frozen_ || view->tainted_) continue;
+            for (const auto [view, state, input] : node->consumers_) {
+                if (!view->view_ || state->frozen || state->tainted) continue;
                 if (input >= std::ssize(view->storage_) || view->adapters_[input]) continue;
                 view->storage_[input] = node->storage_[view->inputs_[input].index()];
                 open.push_back(view);
             }
         }
     }
-    frozen_ = true;
+    state_->frozen = true;
     ++freezes_;
 }
 
 void Node::unfreeze() {
     const GraphLock lock;
-    if (!std::exchange(frozen_, false)) return;
+    if (!std::exchange(state_->frozen, false)) return;
     ++freezes_;
-    if (tainted_) taint_consumers();
+    if (state_->tainted) taint_consumers();
 }
 
 void Node::rethrow_with_context() const {

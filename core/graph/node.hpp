@@ -70,8 +70,8 @@ class Node : public std::enable_shared_from_this<Node> {
     bool derived() const { return placement_.derived; }
 
     bool is_source() const { return declared_->inputs().empty(); }
-    bool tainted() const { return tainted_ && !frozen_; }
-    Index calls() const { return calls_; }
+    bool tainted() const { return state_->due(); }
+    Index calls() const { return state_->calls; }
 
     /// Evaluate now, and keep these values whatever changes upstream.
     void freeze();
@@ -79,7 +79,7 @@ class Node : public std::enable_shared_from_this<Node> {
 
     /// Freeze at these values, one array for each output with the last axis running fastest.
     void freeze_at(const std::vector<std::span<const double>>& values);
-    bool frozen() const { return frozen_; }
+    bool frozen() const { return state_->frozen; }
 
     /// How often it was frozen or thawed, and switched. Either makes a plan through it stale.
     Index freezes() const { return freezes_; }
@@ -92,7 +92,10 @@ class Node : public std::enable_shared_from_this<Node> {
     void evaluate();
 
     /// The memory behind an output, valid after `evaluate`.
-    GpuArray& array(int output) { return *storage_[output]; }
+    GpuArray& array(int output) {
+        if (state_->unstored) store_value();
+        return *storage_[output];
+    }
 
     /// Within a catch block: throw the same kind of error with this node's name in front.
     [[noreturn]] void rethrow_with_context() const;
@@ -105,8 +108,27 @@ class Node : public std::enable_shared_from_this<Node> {
     virtual bool adopts_precision() const { return false; }
 
    private:
+    /// All that tainting and evaluating read of a node that is one operation on single numbers.
+    /// States lie together in memory, where the nodes of a large graph would each miss the cache.
+    struct State {
+        Node* node;
+        bool tainted = true;
+        bool frozen = false;
+        bool unstored = false;  ///< `value` is newer than the node's array
+        Index calls = 0;
+        State* only_consumer = nullptr;
+
+        double (*function)(double, double) = nullptr;  ///< null for all other nodes
+        std::array<State*, 2> operands = {};           ///< null: `number`
+        double number = 0;
+        double value = 0;
+
+        bool due() const { return tainted && !frozen; }
+        void compute();
+    };
     struct Link {
         Node* consumer;
+        State* state;
         int input;
     };
     struct Adapter {
@@ -122,21 +144,22 @@ class Node : public std::enable_shared_from_this<Node> {
     void wire_downstream();
     DType common_precision() const;
     void adopt_parts(const Outputs& results, Index first_id);
+    void choose_scalar_rule();
+    void drop_scalar_rule();
+    void store_value();
     void prepare();
     GpuArray& operand(std::size_t input);
     void fetch_inputs();
     void compute();
     void run();
 
-    bool tainted_ = true;
-    bool frozen_ = false;
+    State* state_;
     bool wired_ = false;
     bool prepared_ = false;
     bool view_ = false;
     bool planned_ = false;
 
     DType precision_ = DType::float64;
-    Index calls_ = 0;
     std::optional<Index> window_;
     Outputs inputs_;
     std::vector<Link> consumers_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "core/graph/errors.hpp"
@@ -30,6 +31,13 @@ class Call {
 
     /// Throw for whatever went wrong on the GPU in the last run.
     virtual void check() {}
+};
+
+/// One operation on two numbers. Each is the input at that position, or for -1 `number`.
+struct ScalarRule {
+    double (*function)(double, double);
+    std::array<int, 2> inputs;
+    double number = 0;
 };
 
 /// A node, as its derivative rules see it.
@@ -72,6 +80,9 @@ class Transformation {
     /// Where in the first input the output lies, if it is an unbroken stretch of it. A node then
     /// shares that memory and runs no function.
     virtual std::optional<Index> window(const Signature& /*signature*/) const { return {}; }
+
+    /// The same function, for a node whose inputs and one output are single numbers in float64.
+    virtual std::optional<ScalarRule> scalar_rule() const { return {}; }
 
     /// Whether its function must run on the thread that asked for the result.
     virtual bool needs_calling_thread() const { return false; }

@@ -34,6 +34,8 @@ class Cone {
         return sources_.contains(output) || members_.contains(&output.node());
     }
 
+    bool is_source(const Output& output) const { return sources_.contains(output); }
+
     /// Whether every node treats the entries along `axis` one by one.
     bool passes(const std::string& axis) const;
 

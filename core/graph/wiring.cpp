@@ -2,15 +2,21 @@
 
 #include <algorithm>
 #include <atomic>
+#include <memory_resource>
 #include <unordered_set>
 #include <utility>
 
 #include "core/graph/node.hpp"
+#include "cugna/immortal.hpp"
 
 namespace gna {
 namespace {
 
 std::atomic<Index> nodes_made = 0;
+
+std::pmr::polymorphic_allocator<> states() {
+    return &immortal<std::pmr::synchronized_pool_resource>();
+}
 
 Function default_function(const Transformation& transformation, Device device) {
     const auto functions = transformation.functions();
@@ -28,7 +34,8 @@ struct NamedWiringError : WiringError {
 }  // namespace
 
 Node::Node(TransformationPtr transformation, std::string name)
-    : inputs_(transformation->inputs().size()),
+    : state_(states().new_object<State>(State{this})),
+      inputs_(transformation->inputs().size()),
       function_(default_function(*transformation, current_placement().device)),
       id_(nodes_made++),
       name_(std::move(name)),
@@ -51,6 +58,7 @@ Node::~Node() {
     }
     std::ranges::move(ports_, std::back_inserter(queue));
     std::ranges::move(origin_.arguments, std::back_inserter(queue));
+    states().delete_object(state_);
     if (orphans) return;
     orphans = &own;
     while (!own.empty()) {
@@ -101,7 +109,8 @@ std::vector<std::shared_ptr<Node>> Node::consumers() const {
 void Node::attach(int input, const Output& source) {
     auto& links = source.node().consumers_;
     link_positions_[input] = links.size();
-    links.push_back({this, input});
+    links.push_back({this, state_, input});
+    source.node().state_->only_consumer = links.size() == 1 ? state_ : nullptr;
     inputs_[input] = source;
 }
 
@@ -111,6 +120,7 @@ void Node::detach(int input) {
     last.consumer->link_positions_[last.input] = link_positions_[input];
     links[link_positions_[input]] = last;
     links.pop_back();
+    inputs_[input].node().state_->only_consumer = links.size() == 1 ? links[0].state : nullptr;
 }
 
 void Node::refuse_cycle(const Output& source) const {
@@ -231,7 +241,8 @@ void Node::wire() {
     for (const Type& type : signature_.outputs) arrays_.emplace_back(type.size(), type.dtype);
     for (GpuArray& array : arrays_) storage_.push_back(&array);
     window_ = transformation_->window(signature_);
-    tainted_ = !is_source();
+    choose_scalar_rule();
+    state_->tainted = !is_source();
     wired_ = true;
 }
 
@@ -271,6 +282,8 @@ void Node::switch_function(const std::string& function) {
         if (next.name == node->function_.name || node->is_source()) continue;
         node->function_ = next;
         node->prepared_ = false;
+        node->drop_scalar_rule();
+        if (node->wired_ && !node->frozen()) node->choose_scalar_rule();
         node->switches_++;
         node->taint();
     }

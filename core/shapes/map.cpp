@@ -52,6 +52,26 @@ std::unique_ptr<Call> Map::prepare(const Signature& signature, const Function& f
     return prepare_in_stages(nest, function.device);
 }
 
+std::optional<ScalarRule> Map::scalar_rule() const {
+    using Scalar = double (*)(double, double);
+    static constexpr Scalar functions[] = {
+#define GNA_SCALAR(name, operands, cost, value) \
+    [](double a, double b) { return compute<Op::name>(a, b, 0.0); },
+        GNA_OPERATIONS(GNA_SCALAR)
+#undef GNA_SCALAR
+    };
+    const Instruction& result = formula_[results_[0]];
+    if (results_.size() != 1 || result.op >= Op::number || info(result.op).operands > 2) return {};
+    ScalarRule rule{functions[static_cast<int>(result.op)], {-1, -1}};
+    for (int k = 0; k < info(result.op).operands; ++k) {
+        const Instruction& operand = formula_[result.operands[k]];
+        if (operand.op != Op::input && operand.op != Op::number) return {};
+        rule.inputs[k] = operand.slot;
+        if (operand.op == Op::number) rule.number = operand.number;
+    }
+    return rule;
+}
+
 double Map::flops(const Signature& signature) const {
     return formula_.cost(results_) * static_cast<double>(signature.outputs[0].size());
 }

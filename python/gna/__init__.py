@@ -56,6 +56,7 @@ from gna._runtime import (
     set_threads,
     transfers,
 )
+from gna._selection import clip, concatenate, snapshot, stack, switch, where
 from gna._sources import Parameter, Variable, constant, variable
 from gna._statistics import chi2, covariance, poisson, pulls
 
@@ -96,6 +97,12 @@ __all__ = [
     "cmake_dir",
     "load_plugin",
     "wire",
+    "clip",
+    "concatenate",
+    "snapshot",
+    "stack",
+    "switch",
+    "where",
     "info",
     "interpolate",
     "inverse_beta_decay",

@@ -91,20 +91,19 @@ class Output:
         """The sum over these axes, or over all."""
         return apply("Sum", self, over=axes or self.axes)
 
-    def sel(self, **entries: str | int | Iterable[str | int]) -> Output:
-        """Entries by label or position. A single one drops its axis, and a list keeps it."""
+    def sel(self, **entries: str | int | slice | Iterable[str | int]) -> Output:
+        """Entries by label or position. A single one drops its axis; a list or a slice keeps it.
+
+        A selection that is one stretch of this output's memory shares it.
+        """
         result = self
         for name, chosen in entries.items():
             axis = self.axis(name)
-            if isinstance(chosen, str) or not isinstance(chosen, Iterable):
-                positions, axes = [_position(axis, chosen)], []
+            if isinstance(chosen, str) or not isinstance(chosen, Iterable | slice):
+                result = apply("Select", result, over=name, entries=_position(axis, chosen))
             else:
-                positions = [_position(axis, entry) for entry in chosen]
-                labels = axis.labels and [axis.labels[k] for k in positions]
-                axes = [Axis(name, len(positions), labels=labels)._raw]
-            dtype = getattr(_core.DType, self._raw.dtype)
-            index = _core.source(np.array(positions, float), axes, f"chosen {name}", dtype, False)
-            result = apply("Take", result, Output(index), over=name)
+                positions, kept = _selection(axis, chosen)
+                result = apply("Select", result, over=name, entries=positions, to=kept)
         return result
 
     def rename(self, names: Mapping[str, str | Axis]) -> Output:
@@ -196,6 +195,26 @@ class Output:
     def __rpow__(self, other: Operand) -> Output:
         return apply("Power", other, self)
 
+    def __lt__(self, other: Operand) -> Output:
+        return apply("Less", self, other)
+
+    def __le__(self, other: Operand) -> Output:
+        return apply("LessEqual", self, other)
+
+    def __gt__(self, other: Operand) -> Output:
+        return apply("Less", other, self)
+
+    def __ge__(self, other: Operand) -> Output:
+        return apply("LessEqual", other, self)
+
+    def __bool__(self) -> bool:
+        if self._raw.node.kind in ("Less", "LessEqual"):
+            raise WiringError(
+                "A comparison of outputs is part of the graph, and neither true nor false."
+                " Use gna.where, or compare their .value."
+            )
+        return True
+
     def __neg__(self) -> Output:
         return apply("Negate", self)
 
@@ -229,6 +248,23 @@ def _position(axis: Axis, entry: object) -> int:
     raise WiringError(f'Axis "{axis.name}" has no entry {entry!r}. {hint}')
 
 
+def _selection(axis: Axis, chosen: slice | Iterable[str | int]) -> tuple[Array, Axis]:
+    """The positions, and their axis. Neighbouring bins keep their edges."""
+    if not isinstance(chosen, slice):
+        positions = np.array([_position(axis, entry) for entry in chosen], int)
+    elif all(isinstance(x, Integral | None) for x in (chosen.start, chosen.stop, chosen.step)):
+        positions = np.arange(axis.size)[chosen]
+    else:
+        raise WiringError(f'A slice of axis "{axis.name}" takes positions, not {chosen}.')
+    labels, edges = axis.labels, axis.edges
+    if edges is not None and positions.size and np.all(np.diff(positions) == 1):
+        edges = edges[positions[0] : positions[-1] + 2]
+    else:
+        edges = None
+    named = None if labels is None else [labels[k] for k in positions]
+    return positions.astype(float), Axis(axis.name, positions.size, labels=named, edges=edges)
+
+
 def _beside(values: Array, others: list[Output]) -> _core.Output:
     """A bare array, along the axes of the outputs that it is combined with."""
     choices = {other.axes: other._raw.axes for other in others if other.shape == values.shape}
@@ -249,6 +285,8 @@ def operands(*given: Operand) -> list[_core.Output]:
     """Outputs as they are, and numbers and arrays as constants."""
 
     def convert(operand: Operand) -> _core.Output:
+        if type(operand) is float:
+            return _core.number(operand)
         if isinstance(operand, Output):
             return operand._raw
         if hasattr(operand, "dims"):  # an xarray, which names its own axes

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from gna import _core
 from gna._axes import Array, AxesLike, as_numbers, plain, resolve_axes, shaped
 from gna._convert import arranged, axes_of, is_data_array
+from gna._dlpack import borrow, is_on_gpu
 from gna._errors import WiringError
 from gna._output import Output
 
@@ -33,6 +34,8 @@ def _along(values: ArrayLike, axes: AxesLike, what: str) -> tuple[Array, list[_c
 
 
 def _source(values: ArrayLike, axes: AxesLike, name: str | None, settable: bool) -> _core.Output:
+    if is_on_gpu(values):
+        return borrow(values, axes, name or "", settable)
     what = f'"{name}"' if name else "A variable" if settable else "A constant"
     narrow = getattr(values, "dtype", None) == np.float32
     dtype = _core.DType.float32 if narrow else _core.DType.float64
@@ -56,16 +59,30 @@ class Variable(Output):
 
     @value.setter
     def value(self, values: ArrayLike) -> None:
-        if type(values) is not float and is_data_array(values):
-            values = arranged(values, self)
+        if type(values) is not float:
+            if is_on_gpu(values):
+                axes = [self.axis(name) for name in self.axes]
+                self._source.take_from(borrow(values, axes, self.name, settable=False))
+                return
+            if is_data_array(values):
+                values = arranged(values, self)
+            elif self._takes_as_float32(values):
+                self._source.set_float32(np.require(values, np.float32, ["C", "ALIGNED"]))
+                return
         self._source.set(shaped(values, self._shape, f'"{self.name}"'))
+
+    def _takes_as_float32(self, values: Any) -> bool:
+        """Whether a detour through float64 can be spared."""
+        narrow = type(values) is np.ndarray and values.dtype == np.float32 == self.dtype
+        return narrow and values.shape == self._shape
 
 
 def constant(values: ArrayLike, axes: AxesLike = None, name: str | None = None) -> Output:
     """A fixed array, copied. It is held in float64 unless the values are float32.
 
     `axes` is a name, an `Axis`, a mapping from names to labels, or a list of those. An xarray
-    DataArray brings its own.
+    DataArray brings its own. An array on the GPU, from CuPy, JAX or PyTorch, is used where it lies
+    and not copied, so leave it unchanged.
 
     >>> constant([500.0, 1600.0], axes={"reactor": ["near", "far"]}).sel(reactor="far").data
     array(1600.)
@@ -74,7 +91,10 @@ def constant(values: ArrayLike, axes: AxesLike = None, name: str | None = None) 
 
 
 def variable(values: ArrayLike, axes: AxesLike = None, name: str | None = None) -> Variable:
-    """Like a constant, but its `value` can be set. For data."""
+    """Like a constant, but its `value` can be set. For data.
+
+    After changing an array on the GPU in place, assign it again.
+    """
     return Variable(_source(values, axes, name, settable=True))
 
 

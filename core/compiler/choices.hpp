@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/graph/traversal.hpp"
+
+namespace gna {
+
+/// What a derivative takes a node to be.
+struct Differentiated {
+    TransformationPtr transformation;
+    Outputs inputs;
+};
+
+/// Mostly the node's own operation and operands. But the chain rule would multiply the slope of a
+/// branch that is not chosen by 0, which keeps a NaN. So a map that only chooses among its inputs
+/// is joined with the maps behind it, within the cone, into one formula.
+Differentiated as_differentiated(const Node& node, const Cone& cone);
+
+}  // namespace gna
