@@ -38,7 +38,13 @@ stage_sanitize() {
     done
 }
 
-stage_benchmarks() { attempt "$python" benchmarks/dayabay.py --device cuda ${PEERS:+--peers "$PEERS"}; }
+stage_benchmarks() {
+    local script
+    attempt "$python" benchmarks/dayabay.py --device cuda ${PEERS:+--peers "$PEERS"}
+    for script in oscillation appearance juno overhead crossover; do
+        attempt "$python" "benchmarks/$script.py" --device cuda
+    done
+}
 
 (($#)) || set -- build tests sanitize benchmarks
 for stage; do
