@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from gna._axes import as_names
-from gna._output import Operand, Output, apply
+from gna._errors import WiringError
+from gna._output import Operand, Output, apply, operands
 
 
 def exp(x: Operand) -> Output:
@@ -65,11 +68,44 @@ def take(x: Output, over: str, index: Operand) -> Output:
     return apply("Take", x, index, over=over)
 
 
-def normalize(x: Output, over: str | Iterable[str]) -> Output:
-    """x divided by its sum over some axes, or 0 where that is 0."""
-    return apply("Normalize", x, over=as_names(over))
+def weighted_sum(weights: Iterable[Operand], outputs: Iterable[Output]) -> Output:
+    """The sum of each output times its weight. For a sum along an axis, see `contract`.
+
+    >>> import gna
+    >>> weighted_sum([2.0, 10.0], [gna.constant([1.0, 2.0], "i"), gna.constant(1.0)]).data
+    array([12., 14.])
+    """
+    if isinstance(weights, Output) or isinstance(outputs, Output):
+        raise WiringError("A weighted sum takes two lists. To sum along an axis, use gna.contract.")
+    factors, terms = list(weights), list(outputs)
+    if len(factors) != len(terms):
+        raise WiringError(f"There are {len(factors)} weights for {len(terms)} outputs.")
+    pairs = [operands(weight, term) for weight, term in zip(factors, terms, strict=True)]
+    return apply("WeightedSum", *(Output(x) for pair in pairs for x in pair), terms=len(terms))
 
 
-def renormalize_diagonal(matrix: Output, scale: Operand, over: str) -> Output:
-    """Scale the elements off the diagonal, then normalise each column that is not all zero."""
-    return apply("RenormalizeDiag", matrix, scale, over=over)
+def normalize(
+    x: Output, over: str | Iterable[str] | None = None, *, within: tuple[int, int] | None = None
+) -> Output:
+    """x divided by its sum over some axes or over all, or 0 where that sum is 0.
+
+    within: (start, stop) along one axis. All of x is scaled so that these entries, up to and
+        without `stop`, sum to 1.
+    """
+    if within is not None and np.shape(within) != (2,):
+        raise WiringError(f"`within` must be a pair of positions, (start, stop), not {within!r}.")
+    start, stop = (None, None) if within is None else within
+    summed = x.axes if over is None else as_names(over)
+    return apply("Normalize", x, over=summed, start=start, stop=stop)
+
+
+def renormalize_diagonal(
+    matrix: Output, scale: Operand, over: str, *, diagonals: int = 1, scaled: str = "rest"
+) -> Output:
+    """Scale some elements, then normalise each column that is not all zero.
+
+    diagonals: the central ones are those with |row - column| < diagonals. So 1 is the main
+        diagonal alone, and 2 adds its neighbour on each side.
+    scaled: those "diagonals", or the "rest".
+    """
+    return apply("RenormalizeDiag", matrix, scale, over=over, diagonals=diagonals, scaled=scaled)

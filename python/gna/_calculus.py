@@ -17,12 +17,14 @@ def interpolate(
     heights: Operand,
     over: str,
     rule: str = "linear",
-    outside: str = "extend",
+    outside: str | float = "extend",
 ) -> Output:
     """The curve through (knots, heights), which run along the axis `over`, at x.
 
-    rule: "linear", or "exponential" for a line in the logarithm of the heights.
-    outside: "extend" the end segments, "hold" the end heights, or give "zero".
+    rule: each segment is a straight line, "linear" in (x, y), "logarithmic" in (ln x, y),
+        "exponential" in (x, ln y), or "power" in (ln x, ln y).
+    outside: beyond the knots, "extend" the end segments, "hold" the end heights, give "zero" or a
+        number, or raise an "error".
 
     >>> knots, heights = constant([0.0, 2.0], "knot"), constant([1.0, 9.0], "knot")
     >>> interpolate(0.5, knots, heights, over="knot").data

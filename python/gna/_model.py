@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 from operator import add
@@ -9,12 +10,15 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from gna import _core
+from gna import _core, _toys
+from gna._constraints import KINDS, in_covariances, pull_nodes, pulled, same_constraint
 from gna._correlations import pulls
 from gna._errors import WiringError
 from gna._fit import fit
+from gna._node import Node
 from gna._output import Output
 from gna._parameters import Parameters, element_values, locate, resolve
+from gna._random import ToyNumbers
 from gna._result import FitResult
 from gna._rewrites import substitute
 from gna._runtime import precision
@@ -65,11 +69,12 @@ class Model:
         self.parameters = Parameters(parameters)
         self.free = self._varied() if free is None else self._chosen(free)
         self.fixed = self._held(fix or {})
+        _require_each_constraint_once(statistic, list(self.parameters.values()))
 
     def _varied(self) -> list[Parameter]:
         varied = [p for p in self.parameters.values() if not p.fixed]
-        pulled = _pulled(self._statistic, varied)
-        if loose := [p.name for p in varied if p.sigma is not None and p not in pulled]:
+        penalized = pulled(self._statistic, varied)
+        if loose := [p.name for p in varied if p.sigma is not None and p not in penalized]:
             raise WiringError(
                 f'"{loose[0]}" has a sigma, but the statistic has no pull term for it. Add'
                 " gna.pulls(parameters), or list those to fit as `free` if it is in a covariance."
@@ -107,6 +112,33 @@ class Model:
         held = {**self.fixed, **(fix or {})}
         return fit(self.statistic, self.free, start=start, fix=held, progress=progress)
 
+    def asimov(self) -> _toys.Toys:
+        """The prediction as data, with each pull centred on its parameter's present value."""
+        return _toys.asimov(self)
+
+    def toys(
+        self,
+        toys: ToyNumbers,
+        *,
+        seed: int | Output,
+        point: int | Output = 0,
+        data: str = "poisson",
+        nuisances: str = "centres",
+        sigma: _toys.PerSample = None,
+        covariance: _toys.PerSample = None,
+    ) -> _toys.Toys:
+        """Pseudo-experiments at the parameters' present values, which `.fit()` fits as a batch.
+
+        toys, seed, point: as for `gna.poisson_toys`.
+        data: "poisson", "gaussian", or the "mean" itself. Gaussian data take a `sigma`, by default
+            the root of the mean, or a whole `covariance`; for several samples, a dict of them.
+        nuisances: draw the "centres" of the pulls around the parameters, the "parameters" around
+            their centres, or "none". A parameter with a sigma but no pull has its uncertainty in
+            the statistic's covariance. It is drawn itself, unless a `covariance` is given here.
+        """
+        key = {"seed": seed, "point": point}
+        return _toys.throw(self, toys, key, data, nuisances, sigma, covariance)
+
     def replace(self, replacements: Mapping[str, Output]) -> Model:
         """A copy in which parameters give way to those of another model, or to formulas of them.
 
@@ -123,8 +155,8 @@ class Model:
                     f'"{old.name}" has the axes {old.axes}, but its replacement {output.axes}.'
                 )
         for term in list(terms):
-            if gone := _pulled(term, new):
-                if term.node.kind != "Pull" or len(_pulled(term, self.parameters.values())) > 1:
+            if gone := pulled(term, new):
+                if term.node.kind not in KINDS or len(pulled(term, self.parameters.values())) > 1:
                     raise WiringError(
                         f'"{gone[0].name}" cannot be replaced: its pull is not a term of its own.'
                     )
@@ -189,7 +221,7 @@ class Model:
         return Model(
             _merged(_samples(self.prediction, self.name), _samples(other.prediction, other.name)),
             data,
-            _total(_joint_terms(self.statistic, other.statistic, list(parameters.values()))),
+            _total(_joint_terms(self, other, list(parameters.values()))),
             parameters,
             free=self.free + other.free,
             fix=self.fixed | other.fixed,
@@ -212,8 +244,8 @@ def _varied_count(model: Model, fix: Iterable[str] = ()) -> int:
 
 def degrees_of_freedom(model: Model, fix: Iterable[str] = ()) -> int:
     """A pull term is one more measurement, so a constrained parameter costs none."""
-    pulled = sum(p.size for p in _pulled(model.statistic, model.free))
-    return _bins(model) + pulled - _varied_count(model, fix)
+    measured = sum(p.size for p in pulled(model.statistic, model.free))
+    return _bins(model) + measured - _varied_count(model, fix)
 
 
 def _require_output(role: str, given: object) -> None:
@@ -240,18 +272,14 @@ def _parameters_behind(outputs: Iterable[Output]) -> list[Parameter]:
     return list(dict.fromkeys(q for p in found for q in (p._block.members if p._block else [p])))
 
 
-def _pulled(term: Output, parameters: Iterable[Parameter]) -> list[Parameter]:
-    """Those whose central values the term uses."""
-    behind = reach([term._raw.node])
-    return [p for p in parameters if p._parameter.central.node.id in behind]
-
-
 def _terms(statistic: Output) -> list[Output]:
     terms, waiting = [], [statistic._raw]
     while waiting:
         node = (term := waiting.pop()).node
         if node.kind == "Add" and len(node.ports) == 2 and not node.frozen:
             waiting += filter(None, reversed(node.ports))
+        elif node.kind == "Add" and len(node.arguments) == 2 and not node.frozen:
+            waiting += reversed(node.arguments)  # one is a number, as in Python's sum()
         else:
             terms.append(Output(term))
     return terms
@@ -262,19 +290,48 @@ def _total(terms: list[Output]) -> Output:
         return reduce(add, terms)
 
 
-def _joint_terms(first: Output, second: Output, parameters: list[Parameter]) -> list[Output]:
-    """The terms of both, with each pull and each term that they have in common taken once."""
-    terms = _terms(first)
-    common, pulled = set(terms), set(_pulled(first, parameters))
-    pull_terms = [set(_pulled(term, parameters)) for term in terms if term.node.kind == "Pull"]
-    for term in _terms(second):
-        own = _pulled(term, parameters)
-        if term in common or (own and term.node.kind == "Pull" and set(own) in pull_terms):
-            continue
-        if twice := [p.name for p in own if p in pulled]:
+def _require_each_constraint_once(statistic: Output, parameters: list[Parameter]) -> None:
+    counts = Counter(term.node for term in _terms(statistic))
+    for p, nodes in pull_nodes(statistic, parameters).items():
+        if len(nodes) > 1 or counts[Node._of(nodes[0])] > 1:
             raise WiringError(
-                f'Both models constrain "{twice[0]}", in terms that cannot be matched. Add'
-                " gna.pulls to each statistic as a plain term, or add the same output to both."
+                f'The statistic constrains "{p.name}" twice. To join two experiments, add their'
+                " models rather than their statistics."
+            )
+    if both := pulled(statistic, in_covariances(statistic, parameters)):
+        raise WiringError(
+            f'"{both[0].name}" has a pull term and is in a covariance too. Give it only one.'
+        )
+
+
+def _constrained_by(term: Output, model: Model) -> set[Parameter]:
+    """A term that reads no data constrains all its parameters, however it is written."""
+    behind = reach([term._raw.node])
+    data = reach(output._raw.node for output in _samples(model.data, model.name).values())
+    own = [node for key, node in data.items() if key in behind]
+    if all(isinstance(node, _core.Parameter) for node in own):
+        return {p for p in model.parameters.values() if p._parameter.id in behind}
+    inner = [node.ports[0] for node in behind.values() if node.kind in KINDS]
+    direct = {x.node.id for x in inner if x}
+    listed = model.parameters.values()
+    return {*pulled(term, listed), *(p for p in listed if p._parameter.id in direct)}
+
+
+def _joint_terms(first: Model, second: Model, parameters: list[Parameter]) -> list[Output]:
+    """The terms of both, with each pull and each term that they have in common taken once."""
+    own = {term: _constrained_by(term, first) for term in _terms(first.statistic)}
+    terms = _terms(first.statistic)
+    for term in _terms(second.statistic):
+        constrained = _constrained_by(term, second)
+        rivals = [other for other in own if own[other] & constrained]
+        if term in own or any(same_constraint(term, other, parameters) for other in rivals):
+            continue
+        if rivals:
+            name = min(p.name for p in own[rivals[0]] & constrained)
+            raise WiringError(
+                f'Both models constrain "{name}", in terms that cannot be matched. Add the same'
+                " pull to each statistic as a plain term, or add the same output to both. If they"
+                " are two measurements, list them among the models' data."
             )
         terms.append(term)
     return terms

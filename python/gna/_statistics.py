@@ -57,6 +57,21 @@ def poisson(
     return apply("Poisson", prediction, data, over=summed, full=bool(full))
 
 
+def barlow_beeston(
+    prediction: Output, data: Operand, variance: Operand, *, over: str | Iterable[str] | None = None
+) -> Output:
+    """`poisson` for a prediction from a finite simulation, with its sum of squared weights.
+
+    Each bin's prediction has a factor of its own, with a Gaussian constraint of relative width
+    sqrt(variance) / prediction, which is profiled in closed form. No variance, no factor.
+
+    >>> round(barlow_beeston(constant([4.0], "bin"), [0], variance=[1.0]).value, 9)
+    7.0
+    """
+    summed = None if over is None else as_names(over)
+    return apply("BarlowBeeston", prediction, data, variance, over=summed)
+
+
 def pulls(parameters: Parameter | Iterable[Parameter]) -> Output:
     """The sum of (x - central)^T C^-1 (x - central) over constrained parameters."""
     return _correlations.pulls(parameters)

@@ -104,3 +104,49 @@ def test_a_model_pickles_with_its_labels_and_correlations():
     assert copy.fit().values == approx({"x": 2.0, "y": 1.0})
     assert copy.parameters["y"].unit == "m"
     assert gna.covariance(sum(copy.free), copy.parameters).value == approx(3)
+
+
+def measuring(p, seen, constraint):
+    data = gna.variable(seen)
+    return gna.Model(p, data, sum([gna.chi2(p, data, variance=1.0), constraint]), p)
+
+
+@pytest.mark.parametrize(
+    "constrain",
+    [
+        lambda p, width: gna.lognormal_pull(p, width),
+        lambda p, width: gna.asymmetric_pull(p, below=1, above=width),
+    ],
+)
+def test_a_constraint_of_any_shape_counts_once_if_both_agree_on_it(constrain):
+    p = gna.Parameter("p", 1.0)
+    a, b, other = (measuring(p, 3.0, constrain(p, width)) for width in (2, 2, 3))
+    p.value = 2.0
+    assert (a + b).statistic.value == approx(2 + constrain(p, 2).value)
+    with pytest.raises(gna.WiringError, match='Both models constrain "p"'):
+        a + other
+
+
+def test_constraints_written_by_hand_are_not_added_silently():
+    p = gna.Parameter("p", 1.0)
+    a = measuring(p, 3.0, (p - 1) ** 2)
+    nested = measuring(p, 3.0, gna.wire("Pull", p, 1.0, 1.0))
+    for b in (
+        measuring(p, 3.0, (p - 1) ** 2),
+        measuring(p, 3.0, gna.lognormal_pull(p, 2)),
+        gna.Model(p, nested.data, 2 * nested.statistic, p),
+    ):
+        with pytest.raises(gna.WiringError, match='Both models constrain "p"'):
+            a + b
+
+
+def test_one_statistic_cannot_hold_a_constraint_twice():
+    p = gna.Parameter("p", 1.0, sigma=1.0)
+    a, b = (measuring(p, 3.0, gna.pulls(p)) for _ in range(2))
+    for twice in (a.statistic + b.statistic, a.statistic + a.statistic):
+        with pytest.raises(gna.WiringError, match='constrains "p" twice'):
+            gna.Model(p, a.data, twice, p)
+    mu, data = p * gna.constant([1.0, 2.0], "bin"), gna.variable([1.0, 2.0], "bin")
+    both = gna.chi2(mu, data, covariance=gna.covariance(mu, p)) + gna.pulls(p)
+    with pytest.raises(gna.WiringError, match="in a covariance too"):
+        gna.Model(mu, data, both, p)

@@ -1,4 +1,7 @@
+#include <numbers>
+
 #include "core/shapes/map.hpp"
+#include "core/shapes/require.hpp"
 
 namespace gna {
 namespace {
@@ -18,6 +21,59 @@ const Registration arithmetic[] = {
     register_map("Sin", "The sine of x in radians", {"x"}, [](Expr x) { return sin(x); }),
     register_map("Cos", "The cosine of x in radians", {"x"}, [](Expr x) { return cos(x); }),
 };
+
+const std::vector<Example> around_zero = {{.inputs = {{{{"i", 7}}, -0.9, 0.9}}}};
+
+const Registration elementary[] = {
+    register_map(
+        "Tan", "The tangent of x in radians", {"x"}, [](Expr x) { return sin(x) / cos(x); },
+        around_zero),
+    register_map(
+        "Asin", "The inverse sine", {"x"}, [](Expr x) { return asin(x); }, around_zero),
+    register_map(
+        "Acos", "The inverse cosine", {"x"}, [](Expr x) { return acos(x); }, around_zero),
+    register_map("Atan", "The inverse tangent", {"x"}, [](Expr x) { return atan2(x, 1); }),
+    register_map("Atan2", "The angle of the point (x, y)", {"y", "x"},
+                 [](Expr y, Expr x) { return atan2(y, x); }),
+    // With expm1, nothing cancels near 0.
+    register_map("Sinh", "The hyperbolic sine", {"x"},
+                 [](Expr x) { return 0.5 * (expm1(x) - expm1(-x)); }),
+    register_map("Cosh", "The hyperbolic cosine", {"x"},
+                 [](Expr x) { return 0.5 * (exp(x) + exp(-x)); }),
+    register_map("Tanh", "The hyperbolic tangent", {"x"}, [](Expr x) { return tanh(x); }),
+    register_map("Log10", "The logarithm to base 10", {"x"},
+                 [](Expr x) { return std::numbers::log10e * log(x); }),
+    register_map("Log1p", "ln(1 + x)", {"x"}, [](Expr x) { return log1p(x); }),
+    register_map("Expm1", "exp(x) - 1", {"x"}, [](Expr x) { return expm1(x); }),
+    register_map("Floor", "x rounded down", {"x"}, [](Expr x) { return floor(x); }),
+    register_map("Erf", "The error function", {"x"}, [](Expr x) { return erf(x); }),
+    register_map("Erfc", "1 - erf(x)", {"x"}, [](Expr x) { return erfc(x); }),
+    register_map("Minimum", "The smaller of a and b", {"a", "b"},
+                 [](Expr a, Expr b) { return minimum(a, b); }),
+    register_map("Maximum", "The larger of a and b", {"a", "b"},
+                 [](Expr a, Expr b) { return maximum(a, b); }),
+};
+
+// At x = 0 it takes its limit, 1, and has no slope. That is exact for the scale, in which the
+// general formula would give 0 times infinity.
+Output self_power(const Output& x, const Output& scale, double sign) {
+    const Output ratio = x / scale;
+    const Output valid = map(
+        "IsBase", [](Expr u) { return u >= 0; }, ratio);
+    return map(
+        "Power", [=](Expr u) { return where(equal(u, 0), 1, exp(sign * u * log(u))); },
+        require(ratio, valid, "x / scale must be zero or more, but is not"));
+}
+
+const Registration self_powers(
+    "SelfPower", "(x / scale) to the power x / scale, or to minus that", {"inverse"},
+    [](const Attributes& attributes) {
+        return composite("SelfPower", {"x", "scale"}, {"result"},
+                         [sign = attributes.flag("inverse") ? -1.0 : 1.0](const Outputs& in) {
+                             return Outputs{self_power(in[0], in[1], sign)};
+                         });
+    },
+    {{{{{{"i", 5}}}, {}}, {{"inverse", true}}}});
 
 const Registration cast(
     "Cast", "x in another precision", {"dtype"},

@@ -15,18 +15,6 @@
 namespace gna {
 namespace {
 
-Index order_of(const Type& type, const Names& rows) {
-    Index n = 1;
-    for (const auto& name : rows) n *= type.axis(name).size;
-    return n;
-}
-
-Names both_sides(const Names& rows) {
-    Names names = primed(rows);
-    names.insert(names.end(), rows.begin(), rows.end());
-    return names;
-}
-
 // cuSOLVER fails on a NaN, which should rather pass on, as it does on the CPU; and it leaves NaN
 // behind when it fails. So this runs before it, without `failures`, to note which matrices hold
 // one, and again afterwards to report on the others.
@@ -112,7 +100,7 @@ class Factorisation : public Call {
 
    private:
     [[noreturn]] void refuse(Index matrix, Index row) const {
-        throw EvaluationError("the covariance matrix is not positive definite at " +
+        throw EvaluationError("the matrix is not positive definite at " +
                               diagonal_.describe_element(matrix * n_ * n_ + row) + ".");
     }
 
@@ -195,6 +183,18 @@ class Substitution : public Call {
 };
 
 }  // namespace
+
+Index order_of(const Type& type, const Names& rows) {
+    Index n = 1;
+    for (const auto& name : rows) n *= type.axis(name).size;
+    return n;
+}
+
+Names both_sides(const Names& rows) {
+    Names names = primed(rows);
+    names.insert(names.end(), rows.begin(), rows.end());
+    return names;
+}
 
 Output cholesky(const Output& matrix, const Output& diagonal, const Names& rows) {
     return apply<Cholesky>({matrix, diagonal}, rows);

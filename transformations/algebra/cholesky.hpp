@@ -4,6 +4,12 @@
 
 namespace gna {
 
+/// The number of rows of a matrix whose rows run over these axes.
+Index order_of(const Type& type, const Names& rows);
+
+/// The columns and then the rows: the order in memory of a column-major matrix.
+Names both_sides(const Names& rows);
+
 /// The lower triangle of L, with L L^T = matrix + diag(diagonal). Derivatives do not pass through
 /// it.
 Output cholesky(const Output& matrix, const Output& diagonal, const Names& rows);

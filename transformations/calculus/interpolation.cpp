@@ -21,52 +21,86 @@ Output increasing(const Output& knots, const std::string& over) {
     return require(knots, rises, "the knots must increase, but do not");
 }
 
-Output exponential(const Outputs& in, const std::string& over, Outside outside) {
-    const Output positive =
-        require(in[2],
-                map(
-                    "IsPositive", [](Expr h) { return h > 0; }, in[2]),
-                "exponential interpolation needs positive heights, but has none");
-    const Output logarithm = interpolate(in[0], in[1],
-                                         map(
-                                             "Log", [](Expr h) { return log(h); }, positive),
-                                         over, outside == Outside::zero ? Outside::hold : outside);
-    const Output result = map(
-        "Exp", [](Expr y) { return exp(y); }, logarithm);
-    if (outside != Outside::zero) return result;
-    const auto end = [&](Index position) {
-        return gather(in[1], over, number(static_cast<double>(position)));
-    };
-    return result * map(
-                        "Inside",
-                        [](Expr x, Expr low, Expr high) { return both(low <= x, x <= high); },
-                        in[0], end(0), end(in[1].type().axis(over).size - 1));
+Output logarithm(const Output& x, const std::string& complaint) {
+    const Output positive = map(
+        "IsPositive", [](Expr value) { return value > 0; }, x);
+    return map(
+        "Log", [](Expr value) { return log(value); }, require(x, positive, complaint));
 }
 
-Example example(const char* rule, const char* outside) {
+struct Curve {
+    std::string over;
+    std::string rule;
+    std::string outside;         ///< "extend", "hold" or "error", or else...
+    std::optional<double> fill;  ///< ...this number
+
+    Output at(Output x, const Output& knots, const Output& heights) const {
+        const bool log_x = rule == "logarithmic" || rule == "power";
+        const bool log_y = rule == "exponential" || rule == "power";
+        if (rule == "linear" && fill == 0.0)
+            return interpolate(x, knots, heights, over, Outside::zero);
+
+        const Output low = gather(knots, over, number(0));
+        const Output high =
+            gather(knots, over, number(static_cast<double>(knots.type().axis(over).size - 1)));
+        if (outside == "error") {
+            const auto inside = [](Expr at, Expr a, Expr b) { return both(a <= at, at <= b); };
+            x = require(x, map("Inside", inside, x, low, high),
+                        "x must lie between the first and the last knot, but does not");
+        }
+        const bool extend = outside == "extend" || outside == "error";
+        const std::string needs = rule + " interpolation needs positive ";
+        Output place = x;
+        Output grid = knots;
+        if (log_x) {
+            grid = logarithm(knots, needs + "knots, but has none");
+            place = extend
+                        ? logarithm(x, needs + "x, but has none")
+                        : map(
+                              "Log", [](Expr at, Expr a) { return log(maximum(at, a)); }, x, low);
+        }
+        Output y = interpolate(
+            place, grid, log_y ? logarithm(heights, needs + "heights, but has none") : heights,
+            over, extend ? Outside::extend : Outside::hold);
+        if (log_y)
+            y = map(
+                "Exp", [](Expr value) { return exp(value); }, y);
+        if (!fill) return y;
+        const auto filled = [&](Expr value, Expr at, Expr a, Expr b) {
+            return where(either(at < a, b < at), *fill, value);
+        };
+        return map("Fill", filled, y, x, low, high);
+    }
+};
+
+Example example(const char* rule, Attributes::Value outside) {
     return {{{{{"i", 9}}, 0, 5},
              {.axes = {{"k", 4}}, .values = {1, 1.5, 3, 4}},
              {{{"j", 3}, {"k", 4}}}},
-            {{"over", "k"}, {"rule", rule}, {"outside", outside}}};
+            {{"over", "k"}, {"rule", rule}, {"outside", std::move(outside)}}};
 }
 
 const Registration interpolation(
-    "Interpolate", "A broken line, in the heights or in their logarithm, at x",
+    "Interpolate", "A broken line at x, on linear or logarithmic scales",
     {"over", "rule", "outside"},
     [](const Attributes& attributes) {
-        const std::string beyond = attributes.choice("outside", {"extend", "zero", "hold"});
-        const Outside not_zero = beyond == "hold" ? Outside::hold : Outside::extend;
-        return composite("Interpolate", {"x", "knots", "heights"}, {"result"},
-                         [over = attributes.get<std::string>("over"),
-                          outside = beyond == "zero" ? Outside::zero : not_zero,
-                          linear = attributes.choice("rule", {"linear", "exponential"}) ==
-                                   "linear"](const Outputs& in) {
-                             return Outputs{linear ? interpolate(in[0], in[1], in[2], over, outside)
-                                                   : exponential(in, over, outside)};
-                         });
+        Curve curve{attributes.get<std::string>("over"),
+                    attributes.choice("rule", {"linear", "exponential", "logarithmic", "power"}),
+                    "",
+                    {}};
+        if (attributes.has("outside") &&
+            std::holds_alternative<double>(attributes.all().at("outside"))) {
+            curve.fill = attributes.get<double>("outside");
+        } else {
+            curve.outside = attributes.choice("outside", {"extend", "zero", "hold", "error"});
+            if (curve.outside == "zero") curve.fill = 0;
+        }
+        return composite(
+            "Interpolate", {"x", "knots", "heights"}, {"result"},
+            [curve](const Outputs& in) { return Outputs{curve.at(in[0], in[1], in[2])}; });
     },
     {example("linear", "extend"), example("linear", "zero"), example("linear", "hold"),
-     example("exponential", "extend"), example("exponential", "zero")});
+     example("exponential", "extend"), example("power", 0.5)});
 
 }  // namespace
 

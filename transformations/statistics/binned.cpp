@@ -40,6 +40,12 @@ Output checked_counts(const Output& data, bool positive) {
              positive ? "positive for Neyman's statistic" : "not negative", ", but are not"));
 }
 
+Output checked_variance(const Output& variance) {
+    const auto valid = [](Expr v) { return both(v >= 0, v < infinity); };
+    return require(variance, map("IsVariance", valid, variance),
+                   "the variance must be finite and not negative, but is not");
+}
+
 Expr for_positive(Expr mu, Expr n, Expr value, Expr empty) {
     return where(mu <= 0, where(both(equal(mu, 0), equal(n, 0)), empty, infinity), value);
 }

@@ -12,6 +12,9 @@ Names summed_axes(const Attributes& attributes, const Output& prediction, const 
 /// The data, once found to be finite and not negative; with `positive`, not zero either.
 Output checked_counts(const Output& data, bool positive = false);
 
+/// The variance, once found to be finite and not negative.
+Output checked_variance(const Output& variance);
+
 /// `value` where mu > 0. No events where none are expected give `empty`, and all else that a
 /// prediction of zero or less allows is infinitely unlikely.
 Expr for_positive(Expr mu, Expr n, Expr value, Expr empty);

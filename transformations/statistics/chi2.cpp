@@ -1,11 +1,9 @@
 #include <algorithm>
-#include <limits>
 
 #include "core/drivers/statistic.hpp"
 #include "core/graph/node.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/map.hpp"
-#include "core/shapes/require.hpp"
 #include "core/shapes/views.hpp"
 #include "transformations/algebra/products.hpp"
 #include "transformations/algebra/symmetric_system.hpp"
@@ -62,20 +60,8 @@ Output correlated(const Outputs& bins, const Output& covariance, const Names& ov
     if (rows.empty())
         throw WiringError(
             "the covariance needs a summed axis and its prime, like energy and energy'.");
-    Names sides = rows;
-    Names swapped = primed(rows);
-    sides.insert(sides.end(), swapped.begin(), swapped.end());
-    swapped.insert(swapped.end(), rows.begin(), rows.end());
     const Output own = diagonal(covariance, rows);
-    const Output symmetric = map(
-        "IsSymmetric",
-        [](Expr a, Expr b, Expr row, Expr column) {
-            return abs(a - b) <= 1e-6 * sqrt(abs(row * column));
-        },
-        covariance, rename(covariance, sides, swapped), own, rename(own, rows, primed(rows)));
-    const Output matrix =
-        require(covariance, symmetric,
-                text(quote(covariance.name()), " must be finite and symmetric, but is not"));
+    const Output matrix = require_symmetric(covariance, rows);
 
     // A bin that is impossible, or empty and expected to be, gets a harmless variance.
     Outputs inputs = bins;
@@ -123,13 +109,7 @@ Output correlated(const Outputs& bins, const Output& covariance, const Names& ov
 Output chi2(const Outputs& in, const Attributes& attributes, Variance kind) {
     Outputs bins = {
         in[0], kind == Variance::given ? in[1] : checked_counts(in[1], kind == Variance::neyman)};
-    if (kind == Variance::given) {
-        const auto valid = [](Expr variance) {
-            return both(variance >= 0, variance < std::numeric_limits<double>::infinity());
-        };
-        bins.push_back(require(in[2], map("IsVariance", valid, in[2]),
-                               "the variance must be finite and not negative, but is not"));
-    }
+    if (kind == Variance::given) bins.push_back(checked_variance(in[2]));
     const Names over = summed_axes(attributes, in[0], in[1]);
     const bool log_det = attributes.flag("log_det");
     return attributes.flag("covariance") ? correlated(bins, in.back(), over, kind, log_det)

@@ -1,9 +1,12 @@
 #include "transformations/statistics/constraints.hpp"
 
+#include <limits>
+
 #include "core/compiler/derivatives.hpp"
 #include "core/drivers/rewrites.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/map.hpp"
+#include "core/shapes/require.hpp"
 #include "core/shapes/views.hpp"
 #include "transformations/algebra/products.hpp"
 #include "transformations/statistics/binned.hpp"
@@ -37,15 +40,70 @@ std::vector<double> inverse_of(const std::vector<double>& lower, Index n) {
     return inverse;
 }
 
+Output sum_of_squares(const Output& whitened, const Axes& axes) {
+    return sum_of_bins(
+        {whitened}, names_of(axes), [](const Exprs& z) { return square(z[0]); },
+        [](const Exprs& z) { return z[0].formula->number(2); });
+}
+
 /// Inputs: x, its centre and sigma, and the inverse factor of its correlations if it has any.
 Output pull(const Outputs& in) {
     const Axes& axes = in[0].axes();
     Output whitened = (in[0] - in[1]) / in[2];
     if (in.size() > 3) whitened = matvec(in[3], whitened, {axes.back().name});
-    return sum_of_bins(
-        {whitened}, names_of(axes), [](const Exprs& z) { return square(z[0]); },
-        [](const Exprs& z) { return z[0].formula->number(2); });
+    return sum_of_squares(whitened, axes);
 }
+
+Output above(const Output& x, double least, const std::string& what) {
+    const auto valid = [&](Expr value) {
+        return both(value > least, value < std::numeric_limits<double>::infinity());
+    };
+    return require(x, map("IsAbove", valid, x),
+                   text(what, " must be finite and above ", least, ", but is not"));
+}
+
+/// Inputs: x, its median, and the factor that one sigma makes.
+Output log_normal_pull(const Outputs& in, const Names& over) {
+    const auto whiten = [](Expr x, Expr central, Expr factor) {
+        return where(x <= 0, -std::numeric_limits<double>::infinity(),
+                     log(x / central) / log(factor));
+    };
+    return sum_of_squares(map("LogDistance", whiten, in[0], above(in[1], 0, "the centre"),
+                              above(in[2], 1, "the factor")),
+                          axes_named(in[0], over));
+}
+
+/// Inputs: x, its centre, and the sigmas below and above that.
+Output asymmetric_pull(const Outputs& in, const Names& over) {
+    const auto whiten = [](Expr x, Expr central, Expr down, Expr up) {
+        return (x - central) / where(x < central, down, up);
+    };
+    return sum_of_squares(map("Distance", whiten, in[0], in[1], above(in[2], 0, "the sigma below"),
+                              above(in[3], 0, "the sigma above")),
+                          axes_named(in[0], over));
+}
+
+Registration register_pull(const std::string& kind, std::string summary, const Names& inputs,
+                           Output (*term)(const Outputs&, const Names&),
+                           std::vector<Example::Input> example) {
+    const auto make = [=](const Attributes& attributes) {
+        const auto expand = [=](const Outputs& in) {
+            return Outputs{term(
+                in, attributes.has("over") ? attributes.names("over") : names_of(in[0].axes()))};
+        };
+        return composite(kind, inputs, {"result"}, expand, DType::float64);
+    };
+    return {kind, std::move(summary), {"over"}, make, {{std::move(example), {{"over", "i"}}}}};
+}
+
+const Registration other_shapes[] = {
+    register_pull("LogNormalPull", "The sum of (ln(x / central) / ln factor)^2",
+                  {"x", "central", "factor"}, log_normal_pull,
+                  {{{{"i", 4}}}, {{{"i", 4}}}, {{}, 1.1, 2}}),
+    register_pull(
+        "AsymmetricPull", "The squared distance of x from a centre, with a sigma for each side",
+        {"x", "central", "below", "above"}, asymmetric_pull, {{{{"i", 6}}}, {{{"i", 6}}}, {}, {}}),
+};
 
 const Registration registration(
     "Pull",

@@ -1,0 +1,40 @@
+"""Square matrices. Their rows run over one axis or several, and their columns over the primes."""
+
+from collections.abc import Iterable
+
+from gna._axes import as_names, as_numbers
+from gna._convert import is_data_array
+from gna._output import Operand, Output, apply
+from gna._sources import constant
+
+
+def matmul(a: Output, b: Output, over: str | Iterable[str]) -> Output:
+    """The product of two square matrices. For rectangular ones, see `contract`."""
+    return apply("MatMul", a, b, over=as_names(over))
+
+
+def cholesky(matrix: Output, over: str | Iterable[str]) -> Output:
+    """The lower triangular L with L L^T = matrix, which must be symmetric and positive definite.
+
+    >>> cholesky(constant([[4.0, 2.0], [2.0, 10.0]], ["i", "i'"]), over="i").data
+    array([[2., 0.],
+           [1., 3.]])
+    """
+    return apply("Cholesky", matrix, over=as_names(over))
+
+
+def solve(matrix: Output, b: Operand, over: str | Iterable[str], form: str = "general") -> Output:
+    """The x with matrix x = b. If b is a square matrix too, so is x.
+
+    form: "general", "positive" for a symmetric positive definite matrix, or "lower" or "upper" to
+        read only that triangle. A singular matrix is an error.
+
+    >>> solve(constant([[0.0, 2.0], [4.0, 0.0]], ["i", "i'"]), [6.0, 4.0], over="i").data
+    array([1., 3.])
+    """
+    rows = as_names(over)
+    if not isinstance(b, Output) and not is_data_array(b):
+        values = as_numbers(b, "The right-hand side").astype(matrix.dtype)
+        axes = [matrix.axis(name) for name in rows]
+        b = constant(values, axes + [axis.primed for axis in axes if values.ndim > len(rows)])
+    return apply("Solve", matrix, b, over=rows, form=form)

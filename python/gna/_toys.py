@@ -1,0 +1,254 @@
+"""Pseudo-experiments of a whole model: its data, and what is known of its nuisance parameters."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gna._algebra import matvec
+from gna._axes import Axis
+from gna._constraints import centre, pull_nodes, pulled, widths
+from gna._elementary import erfc, floor
+from gna._errors import WiringError
+from gna._fit import fit
+from gna._output import Operand, Output
+from gna._random import ToyNumbers, gaussian_toys, poisson_toys, toy_numbers
+from gna._result import FitResult
+from gna._rewrites import substitute
+from gna._runtime import Scope, precision
+from gna._sources import Parameter, constant
+from gna._spelling import advice
+from gna._walk import producers, reach
+
+if TYPE_CHECKING:
+    from gna._model import Model
+
+PerSample = Operand | Mapping[str, Operand] | None
+
+# Samples and parameters are numbered in the order of their names, and number k has the streams
+# from 3 k on: one for a sample, one for a parameter, one for the side of an asymmetric constraint.
+STREAMS = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Toys:
+    """Pseudo-data for a model. Made by `Model.toys` and `Model.asimov`.
+
+    data: like the model's, with the toys' axis in front.
+    statistic: the model's on these data, for each toy. It follows the model's parameters.
+    centres: by name, those that stand in for the pull terms' own.
+    truth: by name, the parameters' values behind the data.
+    """
+
+    model: Model
+    data: Any
+    statistic: Output
+    centres: dict[str, Output]
+    truth: dict[str, Output]
+
+    def fit(
+        self,
+        *,
+        start: Mapping[Any, ArrayLike] | None = None,
+        fix: Mapping[Any, ArrayLike] | None = None,
+        progress: Callable[[int, int, int, float], None] | None = None,
+    ) -> FitResult:
+        """`Model.fit` for each toy."""
+        held = {**self.model.fixed, **(fix or {})}
+        return fit(self.statistic, self.model.free, start=start, fix=held, progress=progress)
+
+    def __repr__(self) -> str:
+        return f"<{self.statistic.size} toys of {self.model.name!r}>"
+
+
+def asimov(model: Model) -> Toys:
+    with Scope(model.statistic.node.device), precision("float64"):
+        truth = {p: _held(p) for p in model.parameters.values()}
+        data = {name: _held(prediction) for name, (prediction, _) in _samples(model).items()}
+        return _assembled(model, data, {p: truth[p] for p in pulled(model.statistic, truth)}, truth)
+
+
+def throw(
+    model: Model,
+    toys: ToyNumbers,
+    key: dict[str, Any],
+    data: str,
+    nuisances: str,
+    sigma: PerSample,
+    covariance: PerSample,
+) -> Toys:
+    _require_choice("data", data, ("poisson", "gaussian", "mean"))
+    _require_choice("nuisances", nuisances, ("centres", "parameters", "none"))
+    if data != "gaussian" and not (sigma is None and covariance is None):
+        raise WiringError('A sigma or a covariance is for data="gaussian".')
+    samples = _samples(model)
+    key = key | {"toys": toy_numbers(toys)}
+    batch = {name for x in key.values() if isinstance(x, Output) for name in x.axes}
+    for output in (*(pair[0] for pair in samples.values()), *model.parameters.values()):
+        if taken := batch & set(output.axes):
+            raise WiringError(f'"{output.name}" has the axis "{min(taken)}", which the toys need.')
+    sigmas, matrices = (_by_sample(given, samples) for given in (sigma, covariance))
+
+    with Scope(model.statistic.node.device), precision("float64"):
+        knowledge = _Knowledge(model, key)
+        truth = {p: _held(p) for p in model.parameters.values()}
+        centres, drawn = {}, {}
+        for p in knowledge.constrained if nuisances != "none" else []:
+            if p in knowledge.pulled and nuisances == "centres":
+                centres[p] = knowledge.drawn(p, truth[p], is_centre=True)
+            elif p.fixed or (p not in knowledge.pulled and matrices):
+                continue  # a covariance that is given holds the uncertainties without a pull
+            else:
+                around = _held(centre(p)) if nuisances == "parameters" else truth[p]
+                drawn[p] = _unless_fixed(model, p, knowledge.drawn(p, around, is_centre=False))
+        truth |= drawn
+
+        thrown = {}
+        for k, name in enumerate(sorted(samples)):
+            prediction = samples[name][0]
+            behind = reach([prediction._raw.node])
+            used = {p: value for p, value in truth.items() if p._parameter.id in behind}
+            mean = substitute(prediction, used) if used.keys() & drawn else _held(prediction)
+            own: dict[str, Any] = key | {"stream": STREAMS * k, "over": prediction.axes}
+            if data == "poisson":
+                thrown[name] = poisson_toys(mean, **own)
+            elif name in matrices:
+                own |= {"sigma": sigmas.get(name), "covariance": matrices[name]}
+                thrown[name] = gaussian_toys(mean, **own)
+            else:
+                width = 0.0 if data == "mean" else sigmas[name] if sigmas else mean**0.5
+                thrown[name] = gaussian_toys(mean, sigma=width, **own)
+        return _assembled(model, {name: thrown[name] for name in samples}, centres, truth)
+
+
+class _Knowledge:
+    """Draws from the constraints of a model."""
+
+    def __init__(self, model: Model, key: dict[str, Any]) -> None:
+        parameters = [model.parameters[name] for name in sorted(model.parameters)]
+        self.pulled = set(pulled(model.statistic, parameters))
+        self.constrained = [p for p in parameters if p.sigma is not None or p in self.pulled]
+        self._key = key
+        self._streams = {p: STREAMS * k + 1 for k, p in enumerate(parameters)}
+        self._nodes = pull_nodes(model.statistic, parameters)
+        self._blocks: dict[object, Output] = {}
+
+    def drawn(self, p: Parameter, around: Output, is_centre: bool) -> Output:
+        """A measurement of the value `around`, or a value that fits the measurement `around`."""
+        first = [name for x in self._key.values() if isinstance(x, Output) for name in x.axes]
+        moved = self._moved(p, around, is_centre)
+        return moved.transpose(*dict.fromkeys(first), *p.axes).named(f"toys of {p.name}")
+
+    def _moved(self, p: Parameter, around: Output, is_centre: bool) -> Output:
+        axes, stream = [p.axis(name) for name in p.axes], self._streams[p]
+        if p.sigma is not None:
+            return around + constant(p.sigma, axes) * self._correlated(p)
+        shaped = [node for node in self._nodes.get(p, []) if node.kind != "Pull"]
+        if not shaped:
+            raise WiringError(f'"{p.name}" is constrained in a way that toys cannot be drawn from.')
+        z = self._normal(axes, stream)
+        if shaped[0].kind == "LogNormalPull":
+            return around * widths(shaped[0])[0] ** z
+        # The density is continuous at the centre, so each side is as likely as it is wide.
+        below, above = widths(shaped[0])
+        uniform = erfc(self._normal(axes, stream + 1) / math.sqrt(2)) / 2
+        upward = floor(uniform + above / (below + above))
+        distance = abs(z) * (upward * above - (1 - upward) * below)
+        return around - distance if is_centre else around + distance
+
+    def _correlated(self, p: Parameter) -> Output:
+        """Standard normal numbers with the parameter's correlations."""
+        if block := p._block:
+            if block not in self._blocks:
+                stream = min(self._streams[q] for q in block.members if q in self._streams)
+                self._blocks[block] = self._normal([block.axis()], stream, block.matrix)
+            return self._blocks[block].sel(**{block.axis().name: block.members.index(p)})
+        return self._normal([p.axis(name) for name in p.axes], self._streams[p], p.correlation)
+
+    def _normal(
+        self, axes: list[Axis], stream: int, correlation: ArrayLike | None = None
+    ) -> Output:
+        z = gaussian_toys(constant(0.0, axes), sigma=1.0, stream=stream, **self._key)
+        if correlation is None:
+            return z
+        factor = constant(np.linalg.cholesky(np.asarray(correlation)), [axes[-1], axes[-1].primed])
+        return matvec(factor, z, axes[-1].name)
+
+
+def _unless_fixed(model: Model, p: Parameter, drawn: Output) -> Output:
+    held = [name in model.fixed for name in p._parameter.element_names()]
+    if not any(held):
+        return drawn
+    mask = constant(np.reshape(held, p.shape), [p.axis(name) for name in p.axes])
+    return drawn * (1 - mask) + _held(p) * mask
+
+
+def _held(output: Output) -> Output:
+    """Its present values, which a fit does not move."""
+    return constant(output.data.astype(np.float64), [output.axis(name) for name in output.axes])
+
+
+def _require_choice(name: str, given: str, known: tuple[str, ...]) -> None:
+    if not isinstance(given, str) or given not in known:
+        raise WiringError(f"`{name}` cannot be {given!r}. {advice(str(given), known)}")
+
+
+def _samples(model: Model) -> dict[str, tuple[Output, Output]]:
+    """The prediction and the data of each."""
+    predictions, data = (
+        dict(given) if isinstance(given, Mapping) else {model.name: given}
+        for given in (model.prediction, model.data)
+    )
+    if predictions.keys() != data.keys():
+        raise WiringError("Toys need a prediction and data under the same name for each sample.")
+    live = reach([model.statistic._raw.node], lambda node: [] if node.frozen else producers(node))
+    for name, seen in data.items():
+        if set(seen.axes) != set(predictions[name].axes):
+            raise WiringError(
+                f'The data of "{name}" have the axes {seen.axes}, but its prediction'
+                f" {predictions[name].axes}."
+            )
+        if seen._raw.node.id not in live or seen._raw.node.id in reach(
+            [predictions[name]._raw.node]
+        ):
+            raise WiringError(
+                f'Toys cannot stand in for the data of "{name}": the statistic must read that very'
+                " output, and the prediction must not."
+            )
+    return {name: (predictions[name], data[name]) for name in data}
+
+
+def _by_sample(given: PerSample, samples: Mapping[str, Any]) -> dict[str, Operand]:
+    if given is None:
+        return {}
+    named = dict(given) if isinstance(given, Mapping) else {next(iter(samples)): given}
+    if named.keys() != samples.keys():
+        raise WiringError(f"Give a dict with an entry for each sample: {', '.join(samples)}.")
+    # One that followed the parameters would move the toys while they are fitted.
+    return {name: _held(x) if isinstance(x, Output) else x for name, x in named.items()}
+
+
+def _assembled(
+    model: Model,
+    data: dict[str, Output],
+    centres: dict[Parameter, Output],
+    truth: dict[Parameter, Output],
+) -> Toys:
+    several = isinstance(model.data, Mapping)
+    replacements = {centre(p): value for p, value in centres.items()}
+    for name, thrown in data.items():
+        seen = model.data[name] if several else model.data
+        first = [axis for axis in thrown.axes if axis not in seen.axes]
+        data[name] = replacements[seen] = thrown.transpose(*first, *seen.axes)
+    return Toys(
+        model,
+        data if several else data[model.name],
+        substitute(model.statistic, replacements),
+        {p.name: value for p, value in centres.items()},
+        {p.name: value for p, value in truth.items()},
+    )
