@@ -27,14 +27,27 @@ class Differences:
         arrays = tuple(np.asarray(array, np.float64) for array in arrays)
         x = arrays[self.argument]
         # Each further derivative needs a longer step to outweigh the rounding of the last.
-        share = 3e-4 if isinstance(self.function, Differences) else 1e-5
-        step = share * (abs(x) + 1e-2 * (abs(x).mean() if x.any() else 100))
+        share, noise = (3e-4, 1e-7) if isinstance(self.function, Differences) else (1e-5, 1e-14)
 
         def at(value: Array) -> Array:
             changed = (value if k == self.argument else a for k, a in enumerate(arrays))
-            return np.asarray(self.function(*changed))
+            return np.asarray(self.function(*map(np.array, changed)))
 
-        return (at(x + step) - at(x - step)) / ((x + step) - (x - step))
+        def slope(step: Array) -> tuple[Array, Array]:
+            """With the most that rounding can have changed it."""
+            above, below, span = at(x + step), at(x - step), (x + step) - (x - step)
+            return (above - below) / span, noise * (abs(above) + abs(below)) / span
+
+        # An element near zero may be small by accident, or in its own right as under a logarithm.
+        # So it takes its step from the others, unless a step of its own size proves that wrong.
+        sizes = abs(x[np.isfinite(x)])
+        size = np.maximum(abs(x), 1e-2 * sizes.mean() if sizes.any() else 1)
+        with np.errstate(all="ignore"):
+            wide = slope(share * size)[0]
+            if not (small := (abs(x) < size) & (x != 0)).any():
+                return wide
+            narrow, rounding = slope(share * np.where(small, abs(x), size))
+            return np.where(abs(wide - narrow) <= rounding, wide, narrow)
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,7 @@ class Callback:
     result: list[_core.Axis]
     derivatives: Sequence[Function | None]
     elementwise: bool
+    is_derivative: bool = False
 
     def __call__(self, arrays: list[Array], axes: list[list[str]], full: list[_core.Axis]) -> Array:
         shape = tuple(axis.size for axis in full)
@@ -63,12 +77,14 @@ class Callback:
         whole = [np.broadcast_to(a, batch + a.shape[len(extra) :]) for a in aligned]
         results = np.empty(shape)
         for index in np.ndindex(batch):
-            results[index] = self._checked(self.function(*(a[(*index, ...)] for a in whole)), each)
+            given = [a[(*index, ...)].copy() for a in whole]
+            results[index] = self._checked(self.function(*given), each)
         return results
 
     def _checked(self, returned: Any, shape: tuple[int, ...]) -> Array:
         values = as_numbers(returned, f"The result of {self.name}")
-        repeats = self.elementwise and values.ndim in (0, len(shape))
+        # A derivative need not depend on every argument.
+        repeats = self.elementwise and self.is_derivative and values.ndim in (0, len(shape))
         if values.shape == shape or (
             repeats and all(n in (1, m) for n, m in zip(values.shape, shape, strict=False))
         ):
@@ -92,6 +108,7 @@ class Callback:
             name=f"d {self.name} / d x{argument}",
             result=self.result + columns,
             derivatives=[None] * len(self.own),
+            is_derivative=True,
         )
 
 

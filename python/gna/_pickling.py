@@ -7,6 +7,7 @@ values, and nothing of the engine.
 from __future__ import annotations
 
 import copyreg
+import threading
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -15,6 +16,7 @@ from gna._axes import Axis
 from gna._errors import Error
 from gna._node import Node
 from gna._output import Output
+from gna._rewrites import Plan
 from gna._sources import Parameter, Variable
 from gna._unpickling import VERSION, restore_axis, restore_node, restore_object
 
@@ -23,18 +25,42 @@ SOURCES = ("Number", "Constant", "Variable", "Parameter")
 Reduced = tuple[Any, ...]
 
 
+class Progress(threading.local):
+    """Of the pickle that this thread is writing."""
+
+    def __init__(self) -> None:
+        self.steps: WeakValueDictionary[int, Step] = WeakValueDictionary()
+        self.stored: set[int] = set()
+        self.version = Version()
+
+
+class Version:
+    """Pickles as the format's number. A pickler reduces an object only the first time that it meets
+    it, so this also tells when another pickle begins."""
+
+    met = False
+
+    def __reduce__(self) -> Reduced:
+        _progress.stored = set()
+        if self.met:  # so that a return to the earlier pickle is noticed too
+            _progress.version = Version()
+        self.met = True
+        return int, (VERSION,)
+
+
+_progress = Progress()
+
+
 class Step:
     """Stands for a node while it is pickled. One object a node, so that a pickle has it once."""
 
-    living: WeakValueDictionary[int, Step] = WeakValueDictionary()
-
     def __init__(self, node: _core.Node) -> None:
         self.node = node
-        self.living[node.id] = self
+        _progress.steps[node.id] = self
 
     @classmethod
     def of(cls, node: _core.Node) -> Step:
-        return cls.living.get(node.id) or cls(node)
+        return _progress.steps.get(node.id) or cls(node)
 
     def __reduce__(self) -> Reduced:
         node = self.node
@@ -81,27 +107,31 @@ def _source_state(node: _core.Node) -> dict[str, Any]:
     return state
 
 
-def _steps(last: _core.Node) -> list[Step]:
-    """Each node after its arguments, so that pickling a long chain does not recurse.
+class Ancestry:
+    """Pickles as a list of the nodes that are not stored yet, ending with the last. Each comes
+    after its arguments, so that a long chain does not recurse."""
 
-    A node whose step is alive is in the pickle already.
-    """
-    order = []
-    seen = set()
-    waiting = [(last, False)]
-    while waiting:
-        node, ready = waiting.pop()
-        if ready:
-            order.append(Step.of(node))
-        elif node.id not in seen and (node.id not in Step.living or node.id == last.id):
-            seen.add(node.id)
-            waiting.append((node, True))
-            waiting += [(x.node, False) for x in _arguments(node) if x]
-    return order
+    def __init__(self, last: _core.Node) -> None:
+        self.last = last
+
+    def __reduce__(self) -> Reduced:
+        order = []
+        stored = _progress.stored
+        stored.discard(self.last.id)
+        waiting = [(self.last, False)]
+        while waiting:
+            node, ready = waiting.pop()
+            if ready:
+                order.append(Step.of(node))
+            elif node.id not in stored:
+                stored.add(node.id)
+                waiting.append((node, True))
+                waiting += [(x.node, False) for x in _arguments(node) if x]
+        return list, (order,)
 
 
 def _reduce_output(output: Output) -> Reduced:
-    arguments = VERSION, type(output).__name__, _steps(output._raw.node), output._key[1]
+    arguments = _progress.version, type(output).__name__, Ancestry(output._raw.node), output._key[1]
     if isinstance(output, Parameter):
         notes = {"label": output.label, "unit": output.unit, "_block": output._block}
         return restore_object, arguments, (None, notes)
@@ -109,7 +139,11 @@ def _reduce_output(output: Output) -> Reduced:
 
 
 def _reduce_node(node: Node) -> Reduced:
-    return restore_object, (VERSION, "Node", _steps(node._raw), 0)
+    return restore_object, (_progress.version, "Node", Ancestry(node._raw), 0)
+
+
+def _refuse_plan(plan: Plan) -> Reduced:
+    raise Error("A plan cannot be pickled. Pickle its outputs, and make a new plan of them.")
 
 
 def _reduce_axis(axis: Axis | _core.Axis) -> Reduced:
@@ -121,5 +155,6 @@ def register() -> None:
     for kind in (Output, Variable, Parameter):
         copyreg.pickle(kind, _reduce_output)
     copyreg.pickle(Node, _reduce_node)
+    copyreg.pickle(Plan, _refuse_plan)
     copyreg.pickle(Axis, _reduce_axis)
     copyreg.pickle(_core.Axis, _reduce_axis)

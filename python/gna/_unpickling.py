@@ -13,7 +13,7 @@ import numpy as np
 
 from gna import _core
 from gna._axes import Axis
-from gna._errors import DataError
+from gna._errors import DataError, WiringError
 from gna._function import Callback
 from gna._node import Node
 from gna._output import Output
@@ -55,6 +55,13 @@ def restore_node(
     _core.set_placement(as_device(state["device"]), precision)
     try:
         node = _call_again(state["recipe"], inputs)
+    except WiringError:
+        call, kind, *_ = *state["recipe"], None
+        if call not in ("apply", "node") or kind in _core.registry():
+            raise
+        raise WiringError(
+            f'This pickle uses the transformation "{kind}". Call gna.load_plugin for it first.'
+        ) from None
     finally:
         _core.set_placement(*outer)
     node.name = state["name"]
