@@ -133,8 +133,8 @@ class Model:
         data: "poisson", "gaussian", or the "mean" itself. Gaussian data take a `sigma`, by default
             the root of the mean, or a whole `covariance`; for several samples, a dict of them.
         nuisances: draw the "centres" of the pulls around the parameters, the "parameters" around
-            their centres, or "none". A parameter with a sigma but no pull has its uncertainty in
-            the statistic's covariance. It is drawn itself, unless a `covariance` is given here.
+            their centres, or "none". A constrained parameter that is not fitted has its uncertainty
+            in the statistic's covariance. It is drawn itself, unless a `covariance` is given here.
         """
         key = {"seed": seed, "point": point}
         return _toys.throw(self, toys, key, data, nuisances, sigma, covariance)

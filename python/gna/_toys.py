@@ -132,7 +132,8 @@ class _Knowledge:
     def __init__(self, model: Model, key: dict[str, Any]) -> None:
         parameters = [model.parameters[name] for name in sorted(model.parameters)]
         self.pulled = set(pulled(model.statistic, parameters))
-        self.constrained = [p for p in parameters if p.sigma is not None or p in self.pulled]
+        marginal = {p for p in parameters if p.sigma is not None and p not in model.free}
+        self.constrained = [p for p in parameters if p in self.pulled or p in marginal]
         self._key = key
         self._streams = {p: STREAMS * k + 1 for k, p in enumerate(parameters)}
         self._nodes = pull_nodes(model.statistic, parameters)

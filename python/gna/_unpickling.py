@@ -56,11 +56,11 @@ def restore_node(
     try:
         node = _call_again(state["recipe"], inputs)
     except WiringError:
-        call, kind, *_ = *state["recipe"], None
-        if call not in ("apply", "node") or kind in _core.registry():
+        call, kind = state["recipe"][0], state["recipe"][1:2]
+        if call not in ("apply", "node") or kind[0] in _core.registry():
             raise
         raise WiringError(
-            f'This pickle uses the transformation "{kind}". Call gna.load_plugin for it first.'
+            f'This pickle uses the transformation "{kind[0]}". Call gna.load_plugin for it first.'
         ) from None
     finally:
         _core.set_placement(*outer)

@@ -34,6 +34,13 @@ def test_a_function_of_two_arguments_matches_numpy(device, name, reference):
     assert_allclose(found.data, reference(x[:, None], x), 1e-15)
 
 
+def test_a_power_of_ten_has_a_whole_logarithm_and_a_slope(device):
+    x = gna.variable([float(f"1e{k}") for k in range(-50, 50)], "i")
+    for found in (gna.log10(x).data, gna.plan(gna.log10(x), x)()):
+        assert_array_equal(found, range(-50, 50))
+    assert_allclose(gna.gradient(gna.log10(x).sum(), x).data, 1 / (x.data * np.log(10)))
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_self_power_is_one_at_zero_and_has_a_slope_in_its_scale(device, sign):
     u, scale = np.array([0, 1e-200, 0.25, 1, 7]), gna.Parameter("scale", 2.0)

@@ -302,3 +302,11 @@ def test_the_covariance_from_jacobians_follows_until_it_is_frozen(device):
     matrix.node.freeze()
     norm.value = 3.0
     np.testing.assert_allclose(matrix.data, 4 * SYSTEMATIC)
+
+
+def test_the_log_determinant_moves_an_asimov_fit_off_the_true_point(device):
+    rate = gna.Parameter("rate", 3.0)
+    # (n - mu)^2 / mu + ln mu is least where mu^2 + mu = n^2.
+    for log_det, expected in ((False, 4), (True, (65**0.5 - 1) / 2)):
+        statistic = gna.chi2(rate, 4.0, "pearson", log_det=log_det)
+        assert gna.fit(statistic, rate, tolerance=1e-12).values["rate"] == pytest.approx(expected)

@@ -22,6 +22,15 @@ const Registration arithmetic[] = {
     register_map("Cos", "The cosine of x in radians", {"x"}, [](Expr x) { return cos(x); }),
 };
 
+// A result within rounding of a whole number is made whole, so that floor(log10(1000)) is 3. The
+// correction goes through `floor`, which keeps its value and gives it no slope.
+Expr decimal_log(Expr x) {
+    const Expr y = std::numbers::log10e * log(x);
+    const Expr whole = floor(y + 0.5);
+    const Expr gap = whole - floor(y * 0x1p60) * 0x1p-60;
+    return y + where(abs(gap) <= 0x1p-51 * abs(whole), gap, 0);
+}
+
 const std::vector<Example> around_zero = {{.inputs = {{{{"i", 7}}, -0.9, 0.9}}}};
 
 const Registration elementary[] = {
@@ -41,8 +50,7 @@ const Registration elementary[] = {
     register_map("Cosh", "The hyperbolic cosine", {"x"},
                  [](Expr x) { return 0.5 * (exp(x) + exp(-x)); }),
     register_map("Tanh", "The hyperbolic tangent", {"x"}, [](Expr x) { return tanh(x); }),
-    register_map("Log10", "The logarithm to base 10", {"x"},
-                 [](Expr x) { return std::numbers::log10e * log(x); }),
+    register_map("Log10", "The logarithm to base 10", {"x"}, decimal_log),
     register_map("Log1p", "ln(1 + x)", {"x"}, [](Expr x) { return log1p(x); }),
     register_map("Expm1", "exp(x) - 1", {"x"}, [](Expr x) { return expm1(x); }),
     register_map("Floor", "x rounded down", {"x"}, [](Expr x) { return floor(x); }),
