@@ -87,7 +87,7 @@ def throw(
     if data != "gaussian" and not (sigma is None and covariance is None):
         raise WiringError('A sigma or a covariance is for data="gaussian".')
     samples = _samples(model)
-    key = key | {"toys": toy_numbers(toys)}
+    key = {"toys": toy_numbers(toys)} | key
     batch = {name for x in key.values() if isinstance(x, Output) for name in x.axes}
     for output in (*(pair[0] for pair in samples.values()), *model.parameters.values()):
         if taken := batch & set(output.axes):
