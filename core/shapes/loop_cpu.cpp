@@ -145,7 +145,8 @@ class CpuLoop : public Call {
     }
 
     Workspace new_workspace() const {
-        const Index tile_bytes = (tile_ * size_of(loop_.dtype) + 63) / 64 * 64;
+        // An odd number of cache lines, so that the same element of each tile is in another set.
+        const Index tile_bytes = ((tile_ * size_of(loop_.dtype) + 63) / 64 | 1) * 64;
         Index tiles = 0;
         Index numbers = std::ssize(loop_.stores);
         for (const TileProgram& program : programs_) {

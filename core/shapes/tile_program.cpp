@@ -1,7 +1,13 @@
 #include "core/shapes/tile_program.hpp"
 
+#include <numeric>
+
+#include "core/shapes/tile_native.hpp"
+
 namespace gna {
 namespace {
+
+constexpr double native_work = 2000;  // operations in a loop that repay writing machine code
 
 template <class T>
 class Compiler {
@@ -24,6 +30,18 @@ class Compiler {
                 if (std::max(store.value, store.index) == id) write(store, pointer_of_store(k));
             }
         }
+        // Steps on single numbers go first, where they split no run of arithmetic.
+        std::vector<std::optional<TileArithmetic>> arithmetic;
+        for (const bool single : {true, false}) {
+            for (const auto& [step, meaning] : steps_) {
+                if (step.single != single) continue;
+                program_.steps.push_back(step);
+                arithmetic.push_back(single ? std::nullopt : meaning);
+            }
+        }
+        const double work = std::accumulate(loop_.sizes.begin(), loop_.sizes.end(),
+                                            static_cast<double>(steps_.size()), std::multiplies());
+        if (work >= native_work) compile_natively(program_, arithmetic, loop_.dtype, first_cell_);
         return std::move(program_);
     }
 
@@ -76,6 +94,10 @@ class Compiler {
         }
     }
 
+    void add(const TileStep& step, std::optional<TileArithmetic> meaning = {}) {
+        steps_.emplace_back(step, meaning);
+    }
+
     int new_cell(bool tile, double number = 0) {
         if (tile && !free_.empty()) {
             const int reused = free_.back();
@@ -107,10 +129,10 @@ class Compiler {
     /// A value as a whole tile. The spare register, at pointer 0, holds a repeated number.
     int spread(int id, int spare = 0) {
         if (values_[id].tile) return values_[id].pointer;
-        program_.steps.push_back({.run = Tiles<T>::load(loop_.dtype),
-                                  .out = spare,
-                                  .a = values_[id].pointer,
-                                  .stride = 0});
+        add({.run = Tiles<T>::load(loop_.dtype),
+             .out = spare,
+             .a = values_[id].pointer,
+             .stride = 0});
         return spare;
     }
 
@@ -124,20 +146,20 @@ class Compiler {
             value.pointer = 1 + instruction.slot;
             if (instruction.op == Op::table || (stride(load) <= 1 && load.dtype == loop_.dtype))
                 return;
-            program_.steps.push_back({.run = Tiles<T>::load(load.dtype),
-                                      .out = destination(id),
-                                      .a = 1 + instruction.slot,
-                                      .single = !value.tile,
-                                      .stride = stride(load)});
+            add({.run = Tiles<T>::load(load.dtype),
+                 .out = destination(id),
+                 .a = 1 + instruction.slot,
+                 .single = !value.tile,
+                 .stride = stride(load)});
         } else if (instruction.op == Op::gather || instruction.op == Op::search) {
             const auto [table, key, none] = instruction.operands;
             const Loop::Access& load = loop_.loads[formula_[table].slot];
             const bool row = instruction.op == Op::gather && !values_[key].tile;
             const int keys = value.tile && !row ? spread(key) : values_[key].pointer;
-            program_.steps.push_back({row ? Tiles<T>::gather_row(load.dtype)
-                                          : Tiles<T>::lookup(instruction.op, load.dtype),
-                                      destination(id), values_[table].pointer, keys, 0, !value.tile,
-                                      stride(load), load.extent, load.step});
+            add({row ? Tiles<T>::gather_row(load.dtype)
+                     : Tiles<T>::lookup(instruction.op, load.dtype),
+                 destination(id), values_[table].pointer, keys, 0, !value.tile, stride(load),
+                 load.extent, load.step});
             release(key);
         } else {
             operate(id);
@@ -159,9 +181,25 @@ class Compiler {
             pointers[k] = values_[operands[k]].pointer;
             numbers |= values_[operands[k]].tile ? 0 : 1U << k;
         }
-        program_.steps.push_back({Tiles<T>::operation(op, numbers), destination(id), pointers[0],
-                                  pointers[1], pointers[2], !values_[id].tile});
+        const int out = destination(id);
+        add({Tiles<T>::operation(op, numbers), out, pointers[0], pointers[1], pointers[2],
+             !values_[id].tile},
+            TileArithmetic{op, out, pointers, numbers});
         for (const int operand : operands) release(operand);
+    }
+
+    std::optional<TileArithmetic> meaning_of_store(const Loop::Store& store,
+                                                   const TileStep& step) const {
+        if (store.index >= 0 || step.stride != 1 || !values_[store.value].tile) return {};
+        if (!values_[store.value].absorbed)
+            return TileArithmetic{
+                adds(store) ? Op::add : Op::input, step.out, {step.a, step.out}, 0};
+        const auto [a, b, none] = formula_[store.value].operands;
+        const unsigned numbers = values_[a].tile && values_[b].tile ? 0 : 2;
+        return TileArithmetic{adds(store) ? Op::multiply_add : Op::multiply,
+                              step.out,
+                              {step.a, step.b, step.out},
+                              numbers};
     }
 
     void write(const Loop::Store& store, int out) {
@@ -185,7 +223,7 @@ class Compiler {
             step.b = values_[b].pointer;
         }
         step.a = spread(a);
-        if (step.a != out) program_.steps.push_back(step);
+        if (step.a != out) add(step, meaning_of_store(store, step));
         release(a);
         release(b);
     }
@@ -197,6 +235,7 @@ class Compiler {
     std::vector<Value> values_;
     int first_cell_;
     std::vector<int> free_;
+    std::vector<std::pair<TileStep, std::optional<TileArithmetic>>> steps_;
     TileProgram program_;
 };
 

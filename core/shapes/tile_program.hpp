@@ -16,6 +16,7 @@ struct TileProgram {
 
     std::vector<TileStep> steps;
     std::vector<Cell> cells;
+    std::vector<std::shared_ptr<void>> code;  ///< of the steps that were compiled natively
 };
 
 /// `inner` is the dimension along the tile, or -1 where the loop has none. Sums are started if

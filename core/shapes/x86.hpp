@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "cugna/types.hpp"
+
+/// Just enough of an AVX2 assembler for loops of arithmetic over tiles.
+namespace gna::x86 {
+
+inline constexpr int vector_registers = 16;
+
+struct Operand {
+    enum class Kind : std::uint8_t {
+        vector,  ///< a register
+        slot,    ///< a vector on the stack
+        tile,    ///< the present elements behind an entry of the table of pointers
+    };
+    Kind kind;
+    int index;
+};
+
+/// The opcodes of packed instructions, with their opcode map in the upper byte.
+enum class Code : std::uint16_t {
+    sqrt = 0x151,
+    bit_and = 0x154,
+    and_not = 0x155,
+    bit_xor = 0x157,
+    add = 0x158,
+    multiply = 0x159,
+    subtract = 0x15C,
+    minimum = 0x15D,
+    divide = 0x15E,
+    maximum = 0x15F,
+    compare = 0x1C2,
+    scale_and_add = 0x2A8,  ///< to = to * a + b
+    accumulate = 0x2B8,     ///< to = a * b + to
+    round = 0x308,
+    blend = 0x34A,
+};
+
+/// Writes a function `void(const void*, void* const* pointers, Index n)`.
+class Assembler {
+   public:
+    /// The first few of `hot` are the pointers to keep in registers.
+    Assembler(DType dtype, std::vector<int> hot);
+
+    /// Before the loop: fill a slot with the number behind a pointer, or with a constant.
+    void fill_slot_from(int slot, int pointer);
+    void fill_slot(int slot, double value);
+
+    /// Calls `body` twice: for a loop over whole vectors, and for one over the elements left.
+    void loop(const std::function<void()>& body);
+
+    /// Whether a tile can be an instruction's operand, which reads a whole vector of it.
+    bool reads_vectors() const { return !single_; }
+
+    void load(int to, Operand from);
+    void store(Operand to, int from);
+
+    /// Instructions with one source ignore `a`, which must then be 0.
+    void operate(Code code, int to, int a, Operand b, std::optional<int> immediate = {});
+
+    /// Null where the system forbids running new code.
+    std::shared_ptr<void> finish(int slots);
+
+   private:
+    void emit(std::initializer_list<int> bytes);
+    void emit32(std::uint32_t value);
+    void patch32(std::size_t at, std::size_t value);
+    void fetch_pointer(int general, int pointer);
+    void vex(int code, int prefix, bool wide, int reg, int a, Operand b);
+    void spread(int slot);
+    void move(int code, int reg, Operand memory);
+
+    bool narrow_;
+    std::vector<int> hot_;
+    bool single_ = false;
+    std::size_t frame_at_;
+    std::vector<std::uint8_t> bytes_;
+};
+
+}  // namespace gna::x86
