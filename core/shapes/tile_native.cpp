@@ -4,6 +4,7 @@
 #include <bit>
 #include <limits>
 #include <set>
+#include <utility>
 
 #include "core/shapes/x86.hpp"
 
@@ -19,6 +20,7 @@ constexpr bool available = true;
 constexpr bool available = false;
 #endif
 
+constexpr int side_by_side = 2;  // vectors; more would spill too many registers
 constexpr std::size_t shortest_run = 2;
 constexpr std::size_t longest_run = 1500;  // bounds the stack frame
 
@@ -41,6 +43,7 @@ struct Block {
         int result;
         std::vector<int> operands;
         std::optional<int> immediate = {};
+        int copy = 0;
     };
 
     /// `kept` says for each step whether its result must reach its tile.
@@ -53,6 +56,12 @@ struct Block {
             const int result = contents_[out] = lower(op, x[0], x[1], x[2]);
             if (kept[k]) add({{}, out, {result}});
         }
+    }
+
+    int add(Step step) {
+        for (const int operand : step.operands) values[operand].uses.push_back(steps.size());
+        steps.push_back(std::move(step));
+        return steps.back().result;
     }
 
     std::vector<Value> values;
@@ -80,12 +89,6 @@ struct Block {
         if (!contents_.contains(pointer))
             contents_[pointer] = new_value(Operand{Operand::Kind::tile, pointer});
         return contents_[pointer];
-    }
-
-    int add(Step step) {
-        for (const int operand : step.operands) values[operand].uses.push_back(steps.size());
-        steps.push_back(std::move(step));
-        return steps.back().result;
     }
 
     int apply(Code code, std::vector<int> operands, std::optional<int> immediate = {}) {
@@ -141,6 +144,33 @@ struct Block {
 
     std::map<int, int> contents_;  ///< the value that each tile holds by now
 };
+
+/// The block for several neighbouring vectors at once. A formula is mostly chains of dependent
+/// operations, and the processor looks too few instructions ahead to find the next vector's.
+Block interleaved(Block block, int copies) {
+    const auto values = std::exchange(block.values, {});
+    const auto steps = std::exchange(block.steps, {});
+    const auto twin = [&](int value, int copy) {
+        const auto& home = values[value].home;
+        return value * copies + (home && home->kind == Operand::Kind::slot ? 0 : copy);
+    };
+    for (const Block::Value& value : values) {
+        for (int copy = 0; copy < copies; ++copy) {
+            block.values.push_back({value.home});
+            if (auto& home = block.values.back().home) home->copy = copy;
+        }
+    }
+    for (const Block::Step& step : steps) {
+        for (int copy = 0; copy < copies; ++copy) {
+            Block::Step own = step;
+            for (int& operand : own.operands) operand = twin(operand, copy);
+            own.result = step.code ? twin(step.result, copy) : step.result;
+            own.copy = copy;
+            block.add(std::move(own));
+        }
+    }
+    return block;
+}
 
 /// Writes one pass through a block. A value that needs a register takes that of the value whose
 /// next use is furthest away.
@@ -238,7 +268,8 @@ class Pass {
     void write(const Block::Step& step) {
         std::vector<int> x = step.operands;
         if (!step.code)
-            return assembler_.store({Operand::Kind::tile, step.result}, in_register(x[0]));
+            return assembler_.store({Operand::Kind::tile, step.result, step.copy},
+                                    in_register(x[0]));
         if (step.code == Code::accumulate) return write_multiply_add(step.result, x[0], x[1], x[2]);
         if ((step.code == Code::add || step.code == Code::multiply) && !held(x[0]))
             std::swap(x[0], x[1]);
@@ -277,7 +308,11 @@ std::shared_ptr<void> assemble(const Block& block, DType dtype) {
     for (const auto& [bits, value] : block.constants)
         assembler.fill_slot(slot_of(value), std::bit_cast<double>(bits));
     int slots = 0;
-    assembler.loop([&] { slots = std::max(slots, Pass(block, assembler).slots()); });
+
+    for (const int vectors : {side_by_side, 0}) {
+        const Block wide = interleaved(block, std::max(vectors, 1));
+        assembler.loop(vectors, [&] { slots = std::max(slots, Pass(wide, assembler).slots()); });
+    }
     return assembler.finish(slots);
 }
 

@@ -1,5 +1,5 @@
 // System V calling convention: rsi holds the table of pointers and rdx the count. rcx is the offset
-// in bytes, r8 where the whole vectors end, and rax is scratch.
+// in bytes, r8 its last value in a loop, and rax is scratch.
 
 #include "core/shapes/x86.hpp"
 
@@ -35,7 +35,9 @@ Assembler::Assembler(DType dtype, std::vector<int> hot)
     emit({0x48, 0x81, 0xEC});        // sub rsp, frame
     frame_at_ = bytes_.size();
     emit32(0);
-    emit({0x48, 0x83, 0xE4, 0xE0});  // and rsp, -32
+    emit({0x48, 0x83, 0xE4, 0xE0});             // and rsp, -32
+    emit({0x48, 0xC1, 0xE2, narrow_ ? 2 : 3});  // shl rdx: now in bytes
+    emit({0x31, 0xC9});                         // xor ecx, ecx
     hot_.resize(std::min(hot_.size(), pointer_registers.size()));
     for (std::size_t k = 0; k < hot_.size(); ++k) fetch_pointer(pointer_registers[k], hot_[k]);
 }
@@ -76,7 +78,7 @@ void Assembler::vex(int code, int prefix, bool wide, int reg, int a, Operand b) 
     if (b.kind == Operand::Kind::vector) {
         emit({0xC0 | field | (base & 7)});
     } else if (b.kind == Operand::Kind::tile) {
-        emit({0x04 | field, 0x08 | (base & 7)});  // [base + rcx]
+        emit({0x44 | field, 0x08 | (base & 7), vector_bytes * b.copy});  // [base + rcx + ...]
     } else {
         emit({0x84 | field, 0x24});  // [rsp + ...]
         emit32(vector_bytes * b.index);
@@ -105,23 +107,21 @@ void Assembler::fill_slot(int slot, double value) {
     spread(slot);
 }
 
-void Assembler::loop(const std::function<void()>& body) {
-    emit({0x48, 0xC1, 0xE2, narrow_ ? 2 : 3});         // shl rdx: now in bytes
-    emit({0x49, 0x89, 0xD0, 0x49, 0x83, 0xE0, 0xE0});  // mov r8, rdx; and r8, -32
-    emit({0x31, 0xC9});                                // xor ecx, ecx
-    for (const bool single : {false, true}) {
-        single_ = single;
-        emit({0xE9});  // jmp to the comparison
-        emit32(0);
-        const std::size_t start = bytes_.size();
-        body();
-        const int element_bytes = narrow_ ? 4 : 8;
-        emit({0x48, 0x83, 0xC1, single ? element_bytes : vector_bytes});  // add rcx
-        patch32(start - 4, bytes_.size() - start);
-        emit({single ? 0x48 : 0x4C, 0x39, single ? 0xD1 : 0xC1});  // cmp rcx, rdx or r8
-        emit({0x0F, 0x82});                                        // jb start
-        emit32(static_cast<std::uint32_t>(start - (bytes_.size() + 4)));
-    }
+void Assembler::loop(int vectors, const std::function<void()>& body) {
+    const int element_bytes = narrow_ ? 4 : 8;
+    const auto step = static_cast<std::uint32_t>(vectors ? vectors * vector_bytes : element_bytes);
+    emit({0x49, 0x89, 0xD0, 0x49, 0x81, 0xE8});  // mov r8, rdx; sub r8, step
+    emit32(step);
+    emit({0xE9});  // jmp to the comparison
+    emit32(0);
+    const std::size_t start = bytes_.size();
+    single_ = vectors == 0;
+    body();
+    emit({0x48, 0x81, 0xC1});  // add rcx, step
+    emit32(step);
+    patch32(start - 4, bytes_.size() - start);
+    emit({0x4C, 0x39, 0xC1, 0x0F, 0x8E});  // cmp rcx, r8; jle start
+    emit32(static_cast<std::uint32_t>(start - (bytes_.size() + 4)));
 }
 
 void Assembler::move(int code, int reg, Operand memory) {

@@ -20,6 +20,7 @@ struct Operand {
     };
     Kind kind;
     int index;
+    int copy = 0;  ///< of a tile: which of the neighbouring vectors
 };
 
 /// The opcodes of packed instructions, with their opcode map in the upper byte.
@@ -51,8 +52,8 @@ class Assembler {
     void fill_slot_from(int slot, int pointer);
     void fill_slot(int slot, double value);
 
-    /// Calls `body` twice: for a loop over whole vectors, and for one over the elements left.
-    void loop(const std::function<void()>& body);
+    /// Goes on from where the last loop ended, by so many vectors at a time, or for 0 by elements.
+    void loop(int vectors, const std::function<void()>& body);
 
     /// Whether a tile can be an instruction's operand, which reads a whole vector of it.
     bool reads_vectors() const { return !single_; }
