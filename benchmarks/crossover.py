@@ -1,4 +1,4 @@
-"""Find the size from which the GPU beats the CPU on one node, with the copies both ways included."""
+"""Find the size from which the GPU beats the CPU on one node, copies in and out included."""
 
 from collections.abc import Callable
 from typing import Any

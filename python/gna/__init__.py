@@ -19,9 +19,38 @@ from gna._algebra import (
     sin,
     sqrt,
     take,
+    weighted_sum,
 )
 from gna._axes import Axis
 from gna._calculus import gauss_legendre, interpolate, rebin, spline
+from gna._constraints import asymmetric_pull, lognormal_pull
+from gna._detector import (
+    distortion_matrix,
+    nonlinearity,
+    nonlinearity_matrix,
+    resolution_matrix,
+    response_spline,
+    tabulated_response,
+)
+from gna._elementary import (
+    acos,
+    asin,
+    atan,
+    atan2,
+    cosh,
+    erf,
+    erfc,
+    expm1,
+    floor,
+    log1p,
+    log10,
+    maximum,
+    minimum,
+    self_power,
+    sinh,
+    tan,
+    tanh,
+)
 from gna._errors import (
     DataError,
     DeviceError,
@@ -33,15 +62,32 @@ from gna._errors import (
 from gna._fit import fit
 from gna._function import call
 from gna._histogram import histogram
-from gna._node import Node
-from gna._output import Output, wire
-from gna._physics import (
-    distortion_matrix,
+from gna._loading import load, load_chunks, load_columns, load_histogram
+from gna._matrices import cholesky, matmul, solve
+from gna._model import Model
+from gna._neutrino import (
+    huber_mueller,
     inverse_beta_decay,
-    resolution_matrix,
+    inverse_beta_decay_of_neutrino,
+    reactor_flux,
+)
+from gna._node import Node
+from gna._oscillation import (
+    oscillation,
+    oscillation_components,
+    oscillation_weights,
+    pmns,
+    sterile_oscillation,
     survival,
 )
+from gna._output import Output, wire
+from gna._parameter_files import load_parameters
+from gna._parameters import Parameters
+from gna._place import place
 from gna._plugins import cmake_dir, load_plugin
+from gna._profile import profile
+from gna._quadrature import Quadrature
+from gna._random import gaussian_toys, poisson_toys
 from gna._result import FitResult
 from gna._rewrites import Plan, gradient, jacobian, plan, substitute
 from gna._runtime import (
@@ -56,9 +102,11 @@ from gna._runtime import (
     set_threads,
     transfers,
 )
+from gna._saving import save
 from gna._selection import clip, concatenate, snapshot, stack, switch, where
 from gna._sources import Parameter, Variable, constant, variable
-from gna._statistics import chi2, covariance, poisson, pulls
+from gna._statistics import barlow_beeston, chi2, covariance, poisson, pulls
+from gna._toys import Toys
 
 _pickling.register()
 
@@ -69,68 +117,113 @@ __all__ = [
     "Error",
     "EvaluationError",
     "FitResult",
+    "Model",
     "Node",
     "OutOfMemoryError",
     "Output",
     "Parameter",
+    "Parameters",
     "Plan",
+    "Quadrature",
+    "Toys",
     "Variable",
     "WiringError",
     "__version__",
+    "acos",
+    "asin",
+    "asymmetric_pull",
+    "atan",
+    "atan2",
+    "barlow_beeston",
+    "call",
     "chi2",
+    "cholesky",
+    "clip",
+    "cmake_dir",
+    "concatenate",
     "constant",
     "contract",
     "cos",
+    "cosh",
     "covariance",
     "cpu",
     "cuda",
+    "cumulative_sum",
     "distortion_matrix",
+    "erf",
+    "erfc",
     "exp",
+    "expm1",
     "fit",
+    "floor",
     "gauss_legendre",
+    "gaussian_toys",
     "gpu_memory",
     "gradient",
     "histogram",
-    "product",
-    "cumulative_sum",
-    "call",
-    "cmake_dir",
-    "load_plugin",
-    "wire",
-    "clip",
-    "concatenate",
-    "snapshot",
-    "stack",
-    "switch",
-    "where",
+    "huber_mueller",
     "info",
     "interpolate",
     "inverse_beta_decay",
+    "inverse_beta_decay_of_neutrino",
     "jacobian",
     "limit_gpu_memory",
+    "load",
+    "load_chunks",
+    "load_columns",
+    "load_histogram",
+    "load_parameters",
+    "load_plugin",
     "log",
+    "log10",
+    "log1p",
+    "lognormal_pull",
+    "matmul",
     "matvec",
+    "maximum",
+    "minimum",
+    "nonlinearity",
+    "nonlinearity_matrix",
     "normalize",
+    "oscillation",
+    "oscillation_components",
+    "oscillation_weights",
+    "place",
     "plan",
+    "pmns",
     "poisson",
+    "poisson_toys",
     "precision",
+    "product",
+    "profile",
     "pulls",
+    "reactor_flux",
     "rebin",
     "release_gpu_memory",
     "renormalize_diagonal",
     "resolution_matrix",
+    "response_spline",
+    "save",
+    "self_power",
     "set_threads",
     "sin",
+    "sinh",
+    "snapshot",
+    "solve",
     "spline",
     "sqrt",
+    "stack",
+    "sterile_oscillation",
     "substitute",
     "survival",
+    "switch",
+    "tabulated_response",
     "take",
+    "tan",
+    "tanh",
     "transfers",
     "variable",
+    "weighted_sum",
+    "where",
+    "wire",
 ]
-
-# ruff: noqa: F403
-from gna._exports_data import *
-from gna._exports_physics import *
-from gna._exports_toolbox import *

@@ -1,8 +1,8 @@
+#include "core/shapes/checked.hpp"
 #include "core/shapes/require.hpp"
 #include "core/shapes/sparse.hpp"
 #include "transformations/calculus/interpolation.hpp"
 #include "transformations/detector/bins.hpp"
-#include "transformations/detector/checked.hpp"
 
 namespace gna {
 namespace {

@@ -1,6 +1,6 @@
+#include "core/shapes/checked.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/map.hpp"
-#include "transformations/detector/checked.hpp"
 
 namespace gna {
 namespace {

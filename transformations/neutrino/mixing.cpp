@@ -1,6 +1,6 @@
 #include "transformations/neutrino/mixing.hpp"
 
-#include "transformations/detector/checked.hpp"
+#include "core/shapes/checked.hpp"
 
 namespace gna::neutrino {
 namespace {

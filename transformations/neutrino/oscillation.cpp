@@ -1,5 +1,5 @@
+#include "core/shapes/stacked_map.hpp"
 #include "transformations/neutrino/matter.hpp"
-#include "transformations/neutrino/stacked_map.hpp"
 #include "transformations/neutrino/vacuum.hpp"
 
 namespace gna::neutrino {

@@ -1,5 +1,5 @@
+#include "core/shapes/stacked_map.hpp"
 #include "transformations/neutrino/mixing.hpp"
-#include "transformations/neutrino/stacked_map.hpp"
 
 namespace gna::neutrino {
 namespace {

@@ -1,8 +1,8 @@
 #include "core/graph/source.hpp"
+#include "core/shapes/checked.hpp"
 #include "core/shapes/contract.hpp"
-#include "transformations/detector/checked.hpp"
+#include "core/shapes/stacked_map.hpp"
 #include "transformations/neutrino/constants.hpp"
-#include "transformations/neutrino/stacked_map.hpp"
 
 namespace gna {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "transformations/neutrino/vacuum.hpp"
 
+#include "core/shapes/stacked_map.hpp"
 #include "transformations/neutrino/constants.hpp"
-#include "transformations/neutrino/stacked_map.hpp"
 
 namespace gna::neutrino {
 namespace {

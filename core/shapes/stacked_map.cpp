@@ -1,4 +1,4 @@
-#include "transformations/neutrino/stacked_map.hpp"
+#include "core/shapes/stacked_map.hpp"
 
 #include <algorithm>
 

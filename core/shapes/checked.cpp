@@ -1,4 +1,4 @@
-#include "transformations/detector/checked.hpp"
+#include "core/shapes/checked.hpp"
 
 #include "core/graph/source.hpp"
 #include "core/shapes/map.hpp"
