@@ -77,8 +77,13 @@ class Lowering {
         : out_(expressions), vary_(vary.begin(), vary.end()), careful_(careful) {}
 
     void run(const Outputs& outputs) {
-        for (Node* node :
-             upstream(outputs, [&](const Output& output) { return vary_.contains(output); })) {
+        // A fixed node that is read through a plan has its values, and got them in chunks.
+        const Cone cone(outputs, Outputs(vary_.begin(), vary_.end()));
+        const auto is_leaf = [&](const Output& output) {
+            return vary_.contains(output) ||
+                   (output.node().transformation()->definition() && !cone.varies(output));
+        };
+        for (Node* node : upstream(outputs, is_leaf)) {
             const Outputs inputs = operands(*node);
             if (inputs.empty() || !(must_open(*node, inputs) || has_low_rank(*node, inputs)))
                 continue;

@@ -9,11 +9,13 @@
 #include "core/graph/source.hpp"
 #include "cugna/device.hpp"
 #include "cugna/log.hpp"
+#include "cugna/memory.hpp"
 
 namespace gna {
 namespace {
 
 constexpr std::size_t variants_kept = 4;
+constexpr Index large_argument = 4096;
 
 bool same(const Type& a, const Type& b) {
     const auto equal = [](const auto& x, const auto& y) { return x == y || (x && y && *x == *y); };
@@ -45,7 +47,10 @@ struct Plan::Variant {
 };
 
 Plan::Plan(Outputs outputs, Outputs vary)
-    : outputs_(std::move(outputs)), vary_(std::move(vary)), values_(vary_.size()) {
+    : outputs_(std::move(outputs)),
+      vary_(std::move(vary)),
+      values_(vary_.size()),
+      uploads_(vary_.size()) {
     const Columns each_once(vary_);
     latest();
 }
@@ -109,6 +114,35 @@ Plan::Variant& Plan::variant_for(const std::vector<Type>& types) {
     return variants_.front();
 }
 
+const void* Plan::memory_of(std::size_t k, const Argument& argument, Device device) {
+    const auto& [wide, output, narrow] = argument;
+    if (!wide && !narrow) return (output ? output : vary_[k]).read(device);
+    const Type& type = vary_[k].type();
+    const Index size = wide ? std::ssize(*wide) : std::ssize(*narrow);
+    if (size != type.size()) {
+        throw WiringError(text(quote(vary_[k].name()), " has axes ", to_string(type.axes),
+                               ", but got ", size, " values."));
+    }
+    if (auto* parameter = dynamic_cast<Parameter*>(&vary_[k].node()))
+        wide ? parameter->check(*wide)
+             : parameter->check(std::vector<double>(narrow->begin(), narrow->end()));
+
+    const void* values = wide ? static_cast<const void*>(wide->data()) : narrow->data();
+    const Type layout = type.row_major().as(wide ? DType::float64 : DType::float32);
+    if (size >= large_argument && layout.same_layout(type)) {
+        if (device == Device::cpu) return values;
+        if (uploads_[k].size() != size) uploads_[k] = GpuArray(size, type.dtype);
+        void* memory = uploads_[k].write(device);
+        upload(memory, values, type.bytes());
+        return memory;
+    }
+    // A variable converts them, and spares the upload of values that it has already.
+    if (!values_[k])
+        values_[k] = variable(std::vector<double>(size), type.axes, vary_[k].name(), type.dtype);
+    static_cast<Source&>(values_[k].node()).set(values, layout);
+    return values_[k].read(device);
+}
+
 std::vector<Plan::Result> Plan::operator()(const std::vector<Argument>& arguments) {
     return run(arguments, true);
 }
@@ -119,27 +153,19 @@ std::vector<Plan::Result> Plan::evaluate(const std::vector<Argument>& arguments)
 
 std::vector<Plan::Result> Plan::run(const std::vector<Argument>& arguments, bool to_host) {
     const GraphLock lock;
-    Outputs given = vary_;
+    const Argument none;
+    const auto argument = [&](std::size_t k) -> const Argument& {
+        return k < arguments.size() ? arguments[k] : none;
+    };
     std::vector<Type> types;
-    for (std::size_t k = 0; k < vary_.size(); ++k) {
-        if (k < arguments.size() && arguments[k].output) given[k] = arguments[k].output;
-        if (k < arguments.size() && arguments[k].values) {
-            const std::span<const double> values = *arguments[k].values;
-            if (auto* parameter = dynamic_cast<Parameter*>(&vary_[k].node()))
-                parameter->check(values);
-            if (!values_[k])
-                values_[k] =
-                    variable(values, vary_[k].axes(), vary_[k].name(), vary_[k].type().dtype);
-            static_cast<Source&>(values_[k].node()).set(values);
-            given[k] = values_[k];
-        }
-        types.push_back(given[k].type());
-    }
+    for (std::size_t k = 0; k < vary_.size(); ++k)
+        types.push_back((argument(k).output ? argument(k).output : vary_[k]).type());
     Variant& variant = variant_for(types);
     const Device device = variant.plan->device();
     const LogReason why(logs(LogLevel::memory) ? "calling a plan" : "");
     std::vector<const void*> inputs;
-    for (const Output& input : given) inputs.push_back(input.read(device));
+    for (std::size_t k = 0; k < vary_.size(); ++k)
+        inputs.push_back(memory_of(k, argument(k), device));
     std::vector<void*> memory;
     for (std::size_t k = 0; k < outputs_.size(); ++k) {
         try {

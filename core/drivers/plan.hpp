@@ -15,6 +15,7 @@ class Plan {
     struct Argument {
         std::optional<std::span<const double>> values = {};
         Output output = {};
+        std::optional<std::span<const float>> float32_values = {};
     };
     struct Result {
         Type type;
@@ -41,11 +42,13 @@ class Plan {
 
     Variant& variant_for(const std::vector<Type>& types);
     Variant& latest();
+    const void* memory_of(std::size_t k, const Argument& argument, Device device);
     std::vector<Result> run(const std::vector<Argument>& arguments, bool to_host);
 
     Outputs outputs_;
     Outputs vary_;
-    Outputs values_;  ///< variables that hold plain arguments
+    Outputs values_;                 ///< variables that hold plain arguments
+    std::vector<GpuArray> uploads_;  ///< for large ones, which skip the variables
     std::optional<Revision> revision_;
     std::list<Variant> variants_;  ///< one for each shape of arguments, the latest first
 };

@@ -6,6 +6,20 @@
 #include "cugna/kernel.hpp"
 
 namespace gna {
+namespace {
+
+constexpr const char* sine_source =
+    "#define GNA_UNROLL _Pragma(\"unroll\")\n"
+#include "core/shapes/sine.device.hpp.inc"
+    R"(
+template <bool cosine> __noinline__ T far_wave(T x) { return cosine ? cos(x) : sin(x); }
+template <bool cosine> __forceinline__ T wave(T x) {
+    const T y = gna::sine::near<cosine>(x);
+    return __builtin_expect(fabs(x) > gna::sine::Constants<T>::limit, 0) ? far_wave<cosine>(x) : y;
+}
+)";
+
+}  // namespace
 
 Dimensions::Dimensions(const Loop& loop) {
     const auto accesses = loop.accesses();
@@ -58,13 +72,26 @@ std::string KernelText::lookup(int id) const {
                 ") first += count / 2; v", id, " = T(first);");
 }
 
+std::string KernelText::load(int slot) const {
+    return text("in", slot, "[", position(loop_.loads[slot]), "]");
+}
+
+void KernelText::load_ahead(Index items, const std::function<void()>& place_item) {
+    std::vector<int> slots;
+    for (int id = 0; id < loop_.formula.size(); ++id) {
+        if (loop_.formula[id].op == Op::input) slots.push_back(loop_.formula[id].slot);
+    }
+    for (const int slot : slots) line("T ahead", slot, "[", items, "];");
+    line("#pragma unroll\nfor (I item = 0; item < ", items, "; ++item) {");
+    place_item();
+    for (const int slot : slots) line("ahead", slot, "[item] = ", load(slot), ";");
+    line("}");
+    ahead_ = true;
+}
+
 void KernelText::compute_and_store() {
     const Formula& formula = loop_.formula;
     const auto needed = formula.needed(loop_.roots());
-    std::map<std::pair<Op, int>, int> waves;
-    for (int id = 0; id < formula.size(); ++id) {
-        if (needed[id]) waves[{formula[id].op, formula[id].operands[0]}] = id;
-    }
     std::ostringstream code;
     code.imbue(std::locale::classic());
     for (int id = 0; id < formula.size(); ++id) {
@@ -73,22 +100,18 @@ void KernelText::compute_and_store() {
     for (int id = 0; id < formula.size(); ++id) {
         const auto& [op, operands, slot, number] = formula[id];
         if (!needed[id] || op == Op::table) continue;
-        const auto sine = waves.find({Op::sin, operands[0]});
-        const auto cosine = waves.find({Op::cos, operands[0]});
         code << "{ ";
         if (op == Op::number) {
             code << "v" << id << " = numbers.at[" << numbers_.size() << "].value;";
             numbers_.push_back(number);
         } else if (op == Op::input) {
-            code << "v" << id << " = in" << slot << "[" << position(loop_.loads[slot]) << "];";
+            code << "v" << id << " = " << (ahead_ ? text("ahead", slot, "[item]") : load(slot))
+                 << ";";
         } else if (op == Op::gather || op == Op::search) {
             code << lookup(id);
-        } else if ((op == Op::sin || op == Op::cos) && sine != waves.end() &&
-                   cosine != waves.end()) {
-            if (id == std::min(sine->second, cosine->second)) {
-                code << (loop_.dtype == DType::float32 ? "sincosf(v" : "sincos(v") << operands[0]
-                     << ", &v" << sine->second << ", &v" << cosine->second << ");";
-            }
+        } else if (op == Op::sin || op == Op::cos) {
+            code << "v" << id << " = wave<" << (op == Op::cos) << ">(v" << operands[0] << ");";
+            has_waves_ = true;
         } else {
             for (int k = 0; k < info(op).operands; ++k)
                 code << "const T "
@@ -116,11 +139,11 @@ std::string KernelText::function() const {
         }
         elements = std::max(elements, reach);
     }
-    std::string code =
-        text("using T = ", cuda_type_name(loop_.dtype),
-             ";\nusing I = ", elements < 2e9 ? "unsigned" : "unsigned long long",
-             ";\nstruct Numbers { struct alignas(8) { T value; } at[",
-             std::max<std::size_t>(numbers_.size(), 1), "]; };\n", "__forceinline__ void work(\n");
+    std::string code = text("using T = ", cuda_type_name(loop_.dtype),
+                            ";\nusing I = ", elements < 2e9 ? "unsigned" : "unsigned long long",
+                            ";\nstruct Numbers { struct alignas(8) { T value; } at[",
+                            std::max<std::size_t>(numbers_.size(), 1), "]; };\n",
+                            has_waves_ ? sine_source : "", "__forceinline__ void work(\n");
     for (std::size_t k = 0; k < loop_.loads.size(); ++k)
         code +=
             text("    const ", cuda_type_name(loop_.loads[k].dtype), "* __restrict__ in", k, ",\n");

@@ -21,6 +21,11 @@ class KernelText {
     /// The offset of an access at the indices `i0`...
     std::string position(const Loop::Access& access) const;
 
+    /// Loads the inputs of several items at once, which keeps more bytes on their way from memory.
+    /// `place_item` declares the indices of `item`, and `compute_and_store` then needs an `item`
+    /// too.
+    void load_ahead(Index items, const std::function<void()>& place_item);
+
     /// Computes `v0`..., one for each instruction, and writes the stores that sum nothing.
     void compute_and_store();
 
@@ -31,11 +36,14 @@ class KernelText {
     const std::vector<double>& numbers() const { return numbers_; }
 
    private:
+    std::string load(int slot) const;
     std::string lookup(int id) const;
 
     const Loop& loop_;
     std::string body_;
     std::vector<double> numbers_;
+    bool ahead_ = false;
+    bool has_waves_ = false;
 };
 
 /// The dimensions of a loop in the order in which neighbouring threads should take them.

@@ -110,11 +110,34 @@ class Writer : public KernelText {
     const Spread& spread_;
 };
 
+/// A long loop without sums waits on memory, unless each thread asks for 16 bytes of it at once.
+std::unique_ptr<Call> several_items_a_thread(const Loop& loop, const Dimensions& dimensions) {
+    const Index items = 16 / size_of(loop.dtype);
+    const Index each_block = items * block_threads;
+    const std::string unit =
+        text("I(block) * ", each_block, "u + item * ", block_threads, "u + threadIdx.x");
+    KernelText code(loop);
+    code.load_ahead(items, [&] {
+        code.line("const I unit = min(", unit, ", I(", dimensions.units - 1, "u));");
+        code.split_index("unit", dimensions.kept);
+    });
+    code.line("#pragma unroll\nfor (I item = 0; item < ", items, "; ++item) {");
+    code.line("const I unit = ", unit, ";");
+    if (dimensions.units % each_block) code.line("if (unit >= ", dimensions.units, "u) return;");
+    code.split_index("unit", dimensions.kept);
+    code.compute_and_store();
+    code.line("}");
+    return std::make_unique<Launch>(
+        loop, code, LaunchShape{(dimensions.units + each_block - 1) / each_block, block_threads});
+}
+
 }  // namespace
 
 std::unique_ptr<Call> prepare_gpu(const Loop& loop) {
     if (loop.scatters()) return prepare_gpu_scatter(loop);
     const Spread spread(loop);
+    if (spread.summed.empty() && spread.units >= 16 * busy_threads && loop.formula.size() <= 64)
+        return several_items_a_thread(loop, spread);
     const Writer code(loop, spread);
     const LaunchShape shape{spread.blocks(), block_threads};
     if (spread.splits == 1) return std::make_unique<Launch>(loop, code, shape);

@@ -2,6 +2,7 @@
 // in each run, so no two threads ever add to one place.
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/shapes/launch.hpp"
 #include "core/shapes/partial_sums.hpp"
@@ -41,10 +42,15 @@ std::unique_ptr<Call> warp_for_each_row(const Loop& loop, const Dimensions& dime
     const Loop::Store& store = loop.stores[k];
     const Index entries = store.to.extent;
     const Index rows_that_fit = shared_bytes / (entries * size_of(loop.dtype));
-    const Index warps = rows_that_fit ? std::min<Index>(rows_that_fit, 8) : 8;
+    const Index warps = rows_that_fit ? std::min<Index>(rows_that_fit, 4) : 4;
+    // More rows shorten each warp's walk, but must all be cleared and added up. One round of the
+    // walk takes about as long as that does for 100,000 entries.
+    const auto cells = static_cast<double>(dimensions.units * entries);
+    const auto balanced =
+        static_cast<Index>(std::sqrt(1e5 * static_cast<double>(dimensions.terms) / warp / cells));
     const Index splits =
-        std::max<Index>(1, std::min({busy_warps / dimensions.units, dimensions.terms / (8 * warp),
-                                     scratch_elements / (dimensions.units * entries)}));
+        std::max<Index>(1, std::min({busy_warps / dimensions.units, dimensions.terms / (4 * warp),
+                                     balanced, scratch_elements / (dimensions.units * entries)}));
     const Index rows = dimensions.units * splits;
     const Index rounds = (dimensions.terms + splits * warp - 1) / (splits * warp);
 

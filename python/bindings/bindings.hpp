@@ -11,6 +11,7 @@ namespace gna::python {
 namespace py = pybind11;
 
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
+using Floats = py::array_t<float, py::array::c_style>;
 using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
 inline std::span<const double> span_of(const Doubles& values) {

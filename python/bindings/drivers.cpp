@@ -27,6 +27,9 @@ py::list call(Plan& plan, const py::list& given, bool to_host) {
         if (given[k].is_none()) continue;
         if (py::isinstance<Output>(given[k])) {
             arguments[k].output = given[k].cast<Output>();
+        } else if (py::isinstance<Floats>(given[k])) {
+            const auto values = given[k].cast<Floats>();  // the list keeps it alive
+            arguments[k].float32_values.emplace(values.data(), values.size());
         } else {
             arguments[k].values = span_of(held.emplace_back(given[k].cast<Doubles>()));
         }

@@ -26,6 +26,16 @@ struct Callback {
     Axes result;             ///< those that it gives
 };
 
+/// The exception, and the innermost line of the stack that follows it.
+std::string summary(const py::error_already_set& error) {
+    std::string all = error.what();
+    const std::string marker = "\n\nAt:\n";
+    const std::size_t stack = all.rfind(marker);
+    if (stack == std::string::npos) return all;
+    const std::size_t first = stack + marker.size();
+    return all.substr(0, stack) + "\n" + all.substr(first, all.find('\n', first) - first);
+}
+
 class PythonCall : public Call {
    public:
     PythonCall(Callback callback, Signature signature)
@@ -49,7 +59,7 @@ class PythonCall : public Call {
                 throw EvaluationError("its result has another size.");
             rearrange(values.data(), result.row_major().as(DType::float64), outputs[0], result);
         } catch (py::error_already_set& error) {
-            if (error.matches(PyExc_Exception)) throw EvaluationError(error.what());
+            if (error.matches(PyExc_Exception)) throw EvaluationError(summary(error));
             error.restore();
             throw Interrupted();
         }

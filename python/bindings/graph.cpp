@@ -15,6 +15,14 @@ TransformationPtr transformation(const std::string& kind, const py::dict& settin
     return make_transformation(kind, attributes);
 }
 
+/// A parameter's label and correlations are on its Python object, which its readers keep alive.
+void keep_parameter(Node& reader, const Output& source) {
+    const auto* held = static_cast<const py::object*>(reader.origin().recipe.get());
+    if (!held || !dynamic_cast<const Parameter*>(&source.node())) return;
+    const py::object living = py::module_::import("gna._sources").attr("_living");
+    (*held)[py::int_(1)].attr("append")(living.attr("get")(source.node().id()));
+}
+
 void bind_axis(py::module_& module) {
     py::class_<Axis>(module, "Axis")
         .def(py::init([](std::string name, Index size, std::optional<Names> labels,
@@ -76,7 +84,7 @@ void bind_node(py::module_& module) {
                                [](Node& node) {
                                    const auto* recipe =
                                        static_cast<const py::object*>(node.origin().recipe.get());
-                                   return recipe ? *recipe : py::none();
+                                   return recipe ? py::object((*recipe)[py::int_(0)]) : py::none();
                                })
         .def_property_readonly("arguments", [](Node& node) { return node.origin().arguments; })
         .def_property_readonly("placement",
@@ -93,7 +101,11 @@ void bind_node(py::module_& module) {
         .def_property_readonly("owner", &Node::owner)
         .def("taint", &Node::taint)
         .def("outputs", &Node::outputs)
-        .def("bind", &Node::bind)
+        .def("bind",
+             [](Node& node, int input, const Output& source) {
+                 node.bind(input, source);
+                 keep_parameter(node, source);
+             })
         .def("switch_function", &Node::switch_function)
         .def("freeze", &Node::freeze, WithoutGil())
         .def("unfreeze", &Node::unfreeze);
@@ -101,7 +113,7 @@ void bind_node(py::module_& module) {
     py::class_<Source, Node, std::shared_ptr<Source>>(module, "Source")
         .def("set", [](Source& source, const Doubles& values) { source.set(span_of(values)); })
         .def("set_float32",
-             [](Source& source, const py::array_t<float, py::array::c_style>& values) {
+             [](Source& source, const Floats& values) {
                  const Type layout = source.output().type().row_major().as(DType::float32);
                  if (values.size() != layout.size())
                      throw WiringError("The values have another size.");
@@ -170,7 +182,9 @@ std::shared_ptr<void> hold(py::object object) {
 }
 
 void remember(Node& node, py::tuple recipe, Outputs arguments) {
-    node.origin() = {hold(std::move(recipe)), std::move(arguments), current_placement()};
+    node.origin() = {hold(py::make_tuple(std::move(recipe), py::list())), {}, current_placement()};
+    for (const Output& argument : arguments) keep_parameter(node, argument);
+    node.origin().arguments = std::move(arguments);
 }
 
 void bind_graph(py::module_& module) {

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, overload
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from gna import _core
@@ -124,7 +125,12 @@ class Plan:
             if source not in self._slots:
                 raise WiringError(f"This plan does not vary {source!r}. List it in `vary`.")
             k, shape, what = self._slots[source]
-            arguments[k] = value._raw if isinstance(value, Output) else shaped(value, shape, what)
+            if isinstance(value, Output):
+                arguments[k] = value._raw
+            elif type(value) is np.ndarray and value.dtype == np.float32 and value.shape == shape:
+                arguments[k] = np.require(value, np.float32, ["C", "ALIGNED"])
+            else:
+                arguments[k] = shaped(value, shape, what)
         return arguments
 
     @property

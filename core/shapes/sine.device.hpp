@@ -1,0 +1,68 @@
+// One source for CPU and GPU. Sines are most of an oscillation fit, and this one takes half the
+// time of either device's library, which choose between two polynomials for each element.
+
+namespace gna::sine {
+
+template <class T>
+struct Constants;
+
+// `pi` is split so that its leading parts times any half-integer up to `limit` / pi are exact.
+// `series` is a Chebyshev fit of (sin r / r - 1) / r^2 in r^2 on |r| <= pi / 2, highest power
+// first.
+template <>
+struct Constants<double> {
+    using Bits = unsigned long long;
+    static constexpr double limit = 1e6;
+    static constexpr int parts = 3;
+    static constexpr int terms = 8;
+    double rounder = 0x1.8p52;
+    double pi[parts] = {0x1.921fb544p+1, 0x1.0b4611a6p-33, 0x1.3198a2e037073p-68};
+    double series[terms] = {2.7312868913092307e-15, -7.643957622560617e-13, 1.6058976915095007e-10,
+                            -2.505210761086116e-08, 2.7557319219115013e-06, -0.00019841269841254795,
+                            0.008333333333333316,   -0.16666666666666666};
+};
+
+template <>
+struct Constants<float> {
+    using Bits = unsigned;
+    static constexpr float limit = 6e3F;
+    static constexpr int parts = 4;
+    static constexpr int terms = 5;
+    float rounder = 0x1.8p23F;
+    float pi[parts] = {0x1.92p+1F, 0x1.fb4p-11F, 0x1.444p-23F, 0x1.68c234p-38F};
+    float series[terms] = {-2.40782826e-08F, 2.75363811e-06F, -0.000198410855F, 0.00833333276F,
+                           -0.166666667F};
+};
+
+template <class To, class From>
+inline To same_bits(From from) {
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+/// For |x| up to `limit`. With k the nearest integer, sin x = (-1)^k sin(x - k pi) and
+/// cos x = (-1)^k sin(x - (k - 1/2) pi).
+template <bool cosine, class T>
+inline T near(T x) {
+    using Known = Constants<T>;
+    using Bits = typename Known::Bits;
+    constexpr Known known;
+    // Adding `rounder` leaves the nearest integer in the last bits.
+    const T turns = x * T(0.318309886183790671538);
+    const T shifted = (cosine ? turns + T(0.5) : turns) + known.rounder;
+    const T k = cosine ? shifted - known.rounder - T(0.5) : shifted - known.rounder;
+    T r = x;
+    GNA_UNROLL
+    for (int j = 0; j < Known::parts; ++j) r -= k * known.pi[j];
+    r = same_bits<T>(same_bits<Bits>(r) ^ (same_bits<Bits>(shifted) << (8 * sizeof(T) - 1)));
+    const T z = r * r;
+    const T zz = z * z;
+    // Even and odd powers apart: two short chains of dependent operations, not one long one.
+    T chains[2] = {known.series[0], known.series[1]};
+    GNA_UNROLL
+    for (int j = 2; j < Known::terms; ++j) chains[j % 2] = chains[j % 2] * zz + known.series[j];
+    return (chains[Known::terms % 2] * z + chains[1 - Known::terms % 2]) * (z * r) + r;
+}
+
+}  // namespace gna::sine
