@@ -27,6 +27,10 @@ target_compile_definitions(gna PUBLIC GNA_RELEASE=${release})
 target_include_directories(gna PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(gna PRIVATE cugna cugna_baseline gna_options gna_eigen)
 include(cmake/vector_math.cmake)
+if(GNA_SANITIZE)  # these only wire nodes, and optimising them would double their compile time
+    list(FILTER sources INCLUDE REGEX "/transformations/(calculus|detector|neutrino|statistics)/")
+    set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
+endif()
 
 if(GNA_PYTHON)
     include(cmake/python.cmake)

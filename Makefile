@@ -12,8 +12,8 @@ export PATH := $(BIN):$(PATH)
 
 CONFIGURE = $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python
 COMPILE = $(BIN)/cmake --build
-CPP_FOLDERS := cugna core transformations python tests benchmarks
-CPP_FILES = $(shell find $(CPP_FOLDERS) -name '*.[ch]pp' -o -name '*.cuh')
+CPP_FOLDERS := cugna core transformations python tests
+CPP_FILES = gna.hpp $(shell find $(CPP_FOLDERS) examples -name '*.[ch]pp' -o -name '*.cuh')
 
 # Installs the dependencies and the `gna` command, but no code: that is read from $(BUILD)/python.
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check
@@ -35,7 +35,7 @@ build-tests: .venv/ready-test
 
 test: build-tests
 	$(BUILD)/gna_tests --gtest_brief=1
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n $(JOBS) $(ARGS)
 
 # Python is not instrumented: it needs the runtimes preloaded, and leaks at exit by design.
 sanitize: .venv/ready-test
@@ -44,7 +44,7 @@ sanitize: .venv/ready-test
 	ASAN_OPTIONS=allocator_may_return_null=1 $(SANITIZED)/gna_tests --gtest_brief=1
 	ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0 \
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-	PYTHONPATH=$(CURDIR)/$(SANITIZED)/python $(BIN)/pytest --capture=sys -m "not slow" $(ARGS)
+	PYTHONPATH=$(CURDIR)/$(SANITIZED)/python $(BIN)/pytest -n $(JOBS) --capture=sys -m "not slow" $(ARGS)
 
 lint: lint-python lint-cpp
 
@@ -54,11 +54,11 @@ lint-python: .venv/ready-lint
 	$(BIN)/cmake -DSOURCE=$(CURDIR) -DPACKAGE=$(CURDIR)/build/lint/gna -P cmake/link_package.cmake
 	MYPYPATH=build/lint $(BIN)/mypy -p gna
 
-# A CUDA build does not list the other backend, which borrows the flags of its neighbours.
+# A CUDA build lists neither the other backend nor the examples, which borrow their neighbours' flags.
 lint-cpp: build-tests
 	@clang-format --dry-run --Werror $(CPP_FILES)
 	run-clang-tidy -quiet -p $(BUILD) -j $(JOBS) $(addprefix $(CURDIR)/,$(CPP_FOLDERS))
-	clang-tidy --quiet -p $(BUILD) cugna/no_cuda/*.cpp
+	clang-tidy --quiet -p $(BUILD) cugna/no_cuda/*.cpp examples/*/*.cpp
 
 format: .venv/ready-lint
 	$(BIN)/ruff check --fix-only

@@ -29,9 +29,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND NOT GNA_PORTABLE)
 endif()
 
 # For tests and bindings, which take long to compile and little time to run.
-set(GNA_LIGHT_OPTIMIZATION $<$<CONFIG:Release>:-O1>)
+add_library(gna_light INTERFACE)
+target_compile_options(gna_light INTERFACE $<$<CONFIG:Release>:-O1>)
 
 if(GNA_SANITIZE)
+    set_target_properties(gna_light PROPERTIES INTERFACE_COMPILE_OPTIONS -O0)
     target_compile_options(gna_options INTERFACE
         -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all)
     target_compile_definitions(gna_options INTERFACE _GLIBCXX_ASSERTIONS)

@@ -9,8 +9,7 @@ set(package ${PROJECT_BINARY_DIR}/python/gna)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS python/bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})
-target_link_libraries(_core PRIVATE gna gna_options)
-target_compile_options(_core PRIVATE ${GNA_LIGHT_OPTIMIZATION})
+target_link_libraries(_core PRIVATE gna gna_options gna_light)
 
 # Apart from libgna, whose loading would end the process on a processor that cannot run it.
 add_library(gna_instructions MODULE cugna/baseline/instructions.cpp)

@@ -20,6 +20,5 @@ target_link_libraries(cugna_tests PRIVATE cugna)
 set_target_properties(cugna_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 foreach(target gna_tests cugna_tests)
-    target_link_libraries(${target} PRIVATE gna_options GTest::gtest_main)
-    target_compile_options(${target} PRIVATE ${GNA_LIGHT_OPTIMIZATION})
+    target_link_libraries(${target} PRIVATE gna_options gna_light GTest::gtest_main)
 endforeach()
