@@ -159,6 +159,12 @@ std::vector<std::size_t> Expander::candidates(const Term& term, double cost) con
     for (std::size_t k = 0; k < term.factors.size(); ++k) {
         const Value& value = *term.factors[k].value;
         if (!may_open(value, term) || (model_.careful && !value.seeded)) continue;
+        // Along one axis and without a sum, multiplying out makes no array smaller.
+        const auto within = [&](const Factor& other) {
+            return !(other.mask() & ~term.factors[k].mask());
+        };
+        if (!term.summed && value.dims.size() == 1 && std::ranges::all_of(term.factors, within))
+            continue;
         bool repeated = false;
         bool fixed_partner = false;
         for (const Factor& other : term.factors) {
