@@ -4,6 +4,7 @@ The NumPy side takes complex values, so a step along the imaginary axis gives ex
 """
 
 import operator
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
@@ -20,6 +21,11 @@ SIZES = {
     "threads": [2, 3, 7, 301, 1031, 40_009],
 }
 LARGEST = 400_000
+
+
+def seeds(count):
+    chosen = os.environ.get("GNA_SEEDS")
+    return range(*map(int, chosen.split(":"))) if chosen else range(count)
 
 
 @dataclass(eq=False)
@@ -53,6 +59,9 @@ UNARY = {
     "0.5 * x + 1": lambda m, x: 0.5 * x + 1,
     "x**3": lambda m, x: x**3,
     "2**x": lambda m, x: 2**x,
+    "tanh(x)": lambda m, x: m.tanh(x),
+    "clip(x, -0.31, 0.83)": lambda m, x: m.clip(x, -0.31, 0.83),
+    "where(x > 0.21, log(x + 0.4), x)": lambda m, x: m.where(x > 0.21, m.log(x + 0.4), x),
 }
 BINARY = {
     "x + y": operator.add,
@@ -63,6 +72,30 @@ BINARY = {
     "x / (1 + y**2)": lambda x, y: x / (1 + y**2),
     "(1 + x**2) ** (y / 8)": lambda x, y: (1 + x**2) ** (y / 8),
 }
+CHOICES = {
+    "minimum(x, y + 0.013)": lambda m, x, y, z: m.minimum(x, y + 0.013),
+    "maximum(x * z, y + 0.017)": lambda m, x, y, z: m.maximum(x * z, y + 0.017),
+    "clip(x, y - 0.51, z + 0.53)": lambda m, x, y, z: m.clip(x, y - 0.51, z + 0.53),
+    "where(x < 0.23, y, z)": lambda m, x, y, z: m.where(x < 0.23, y, z),
+    "where(x > 0.11, sqrt(x) * y, z)": lambda m, x, y, z: m.where(x > 0.11, m.sqrt(x) * y, z),
+    "switch(x > 0.19, [y, x * z])": lambda m, x, y, z: m.switch(x > 0.19, [y, x * z]),
+}
+
+
+class Numpy:
+    """NumPy under gna's names. It orders complex numbers by their real parts first."""
+
+    sin, cos, exp, tanh, where = np.sin, np.cos, np.exp, np.tanh, staticmethod(np.where)
+    minimum, maximum = np.minimum, np.maximum
+    log, sqrt = (staticmethod(np.errstate(invalid="ignore")(f)) for f in (np.log, np.sqrt))
+
+    @staticmethod
+    def clip(x, low, high):
+        return np.minimum(np.maximum(x, low), high)
+
+    @staticmethod
+    def switch(choice, options):
+        return np.where(choice, options[1], options[0])
 
 
 class RandomGraph:
@@ -75,6 +108,8 @@ class RandomGraph:
             self.source(self.some_axes(), settable=k < 3)
         moves = [self.unary] * 2 + [self.binary] * 5 + [self.contract] * 2 + [self.total] * 2
         moves += [self.matvec, self.select, self.take, self.rebin, self.rename, self.transpose]
+        moves += [self.choose] * 2 + [self.product, self.running_sum, self.histogram]
+        moves += [self.stack, self.cut_and_join, self.wide_sum]
         while sum(term.compute is not None for term in self.terms) < steps:
             self.pick(moves)()
         self.last = self.terms[-1]
@@ -136,7 +171,7 @@ class RandomGraph:
 
     def unary(self):
         x, (text, formula) = self.operand(), self.pick(list(UNARY.items()))
-        self.add(text, formula(gna, x.output), x.axes, lambda a: formula(np, a), x)
+        self.add(text, formula(gna, x.output), x.axes, lambda a: formula(Numpy, a), x)
 
     def binary(self):
         x, y, (text, formula) = self.operand(), self.operand(), self.pick(list(BINARY.items()))
@@ -146,6 +181,38 @@ class RandomGraph:
                 return formula(spread(a, x.axes, axes), spread(b, y.axes, axes))
 
             self.add(text, formula(x.output, y.output), axes, compute, x, y)
+
+    def choose(self):
+        operands, (text, formula) = (
+            [self.operand() for _ in range(3)],
+            self.pick([*CHOICES.items()]),
+        )
+        operands = operands if "z" in text else [*operands[:2], operands[0]]
+        if self.fits(axes := union(operands)):
+
+            def compute(*arrays):
+                pairs = zip(arrays, operands, strict=True)
+                return formula(Numpy, *(spread(a, x.axes, axes) for a, x in pairs))
+
+            self.add(text, formula(gna, *(x.output for x in operands)), axes, compute, *operands)
+
+    def wide_sum(self):
+        operands = [self.operand() for _ in range(3)]
+        picks = [
+            (self.pick(range(3)), self.pick([0, 0.1, 0.2])) for _ in range(self.pick([22, 35]))
+        ]
+
+        def formula(m, *x):
+            return sum((m.sin(x[k] * scale) if scale else x[k] for k, scale in picks), sum(x))
+
+        if self.fits(axes := union(operands)):
+
+            def compute(*arrays):
+                pairs = zip(arrays, operands, strict=True)
+                return formula(np, *(spread(a, x.axes, axes) for a, x in pairs))
+
+            output = formula(gna, *(x.output for x in operands))
+            self.add("wide sum", output, axes, compute, *operands)
 
     def einsum(self, text, output, operands, over):
         every = union(operands)
@@ -193,6 +260,72 @@ class RandomGraph:
             entry = int(self.random.integers(self.sizes[name]))
             output, rest = x.output.sel(**{name: entry}), x.axes[:k] + x.axes[k + 1 :]
             self.add(f"sel {name}={entry}", output, rest, lambda a: np.take(a, entry, k), x)
+
+    def product(self):
+        x, name, k = self.along()
+        if name and self.sizes[name] < 300:
+            scale, rest = 1 / max(self.sizes[name], 1), x.axes[:k] + x.axes[k + 1 :]
+            output = gna.product(1 + scale * x.output, name)
+            self.add(f"product {name}", output, rest, lambda a: np.prod(1 + scale * a, k), x)
+
+    def running_sum(self):
+        (x, name, k), reverse = self.along(), self.pick([False, True])
+        if name:
+            turn = k if reverse else ()
+
+            def compute(a):
+                return np.flip(np.cumsum(np.flip(a, turn), k), turn)
+
+            output = gna.cumulative_sum(x.output, name, reverse=reverse)
+            self.add(f"cumulative_sum {name} {reverse=}", output, x.axes, compute, x)
+
+    def histogram(self):
+        (x, name, k), to = self.along(), self.pick("abcd")
+        if not name or to in x.axes or not self.sizes[to]:
+            return
+        if self.fits(axes := (*x.axes[:k], to, *x.axes[k + 1 :])):
+            bins = self.random.integers(-1, self.sizes[to], self.sizes[name])
+
+            def compute(a):
+                total = np.zeros((self.sizes[to] + 1, *np.delete(a.shape, k)), a.dtype)
+                np.add.at(total, bins, np.moveaxis(a, k, 0))
+                return np.moveaxis(total[:-1], 0, k)
+
+            output = gna.histogram({gna.Axis(to, self.sizes[to]): bins}, x.output, over=name)
+            self.add(f"histogram {name} to {to}", output, axes, compute, x)
+
+    def stack(self):
+        to = self.pick("abcd")
+        operands = [self.operand() for _ in range(min(self.sizes[to], 34))]
+        if (
+            0 < self.sizes[to] < 34
+            and to not in (rest := union(operands))
+            and self.fits((to, *rest))
+        ):
+
+            def compute(*arrays):
+                pairs = zip(arrays, operands, strict=True)
+                return np.stack(np.broadcast_arrays(*(spread(a, x.axes, rest) for a, x in pairs)))
+
+            output = gna.stack([x.output for x in operands], to)
+            self.add(f"stack {to}", output, (to, *rest), compute, *operands)
+
+    def cut_and_join(self):
+        """The end of one term, perhaps backwards, and then the start of another."""
+        (x, name, _), y, step = self.along(), self.operand(), self.pick([1, 1, -1])
+        if name in y.axes and self.sizes[name] > 1 and self.fits(axes := union([x, y])):
+            cut, k = int(self.random.integers(1, self.sizes[name])), axes.index(name)
+            entries = np.arange(self.sizes[name])
+
+            def compute(a, b):
+                a, b = np.broadcast_arrays(spread(a, x.axes, axes), spread(b, y.axes, axes))
+                return np.concatenate(
+                    [a.take(entries[cut:][::step], k), b.take(entries[:cut], k)], k
+                )
+
+            end = x.output.sel(**{name: slice(cut, None) if step > 0 else slice(None, cut - 1, -1)})
+            output = gna.concatenate([end, y.output.sel(**{name: slice(cut)})], name)
+            self.add(f"cut {name} at {cut} by {step} and join", output, axes, compute, x, y)
 
     def take(self):
         x, name, k = self.along()

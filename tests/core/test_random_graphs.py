@@ -1,21 +1,15 @@
 """Every way of reading a graph against NumPy. GNA_SEEDS=FIRST:LAST tries other graphs."""
 
-import os
 from math import prod
 
 import numpy as np
 import pytest
-from random_graphs import RandomGraph, spread
+from random_graphs import RandomGraph, seeds, spread
 
 import gna
 
 CPU_SEEDS = {"small": 40, "empty": 10, "gemm": 8, "tiles": 8, "threads": 4}
 GPU_SEEDS = {"small": 1, "empty": 1, "gemm": 1, "tiles": 1, "threads": 1}
-
-
-def seeds(count):
-    chosen = os.environ.get("GNA_SEEDS")
-    return range(*map(int, chosen.split(":"))) if chosen else range(count)
 
 
 pytestmark = pytest.mark.parametrize(
