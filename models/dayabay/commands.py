@@ -10,6 +10,8 @@ from gna.models.dayabay import plot, published
 from gna.models.dayabay.model import COVARIANCES, STATISTICS, Model, build
 from gna.models.dayabay.parameters import GROUPS, ORDERINGS
 
+_SHOWN = {"sin2_2theta13": (0, 5, 4), "dm2_32": (-3, 4, 3)}
+
 
 def register(commands: cli.Commands) -> None:
     summary = "fit the oscillation parameters to the full Daya Bay data set"
@@ -44,12 +46,7 @@ def register(commands: cli.Commands) -> None:
     )
     add("--asimov", action="store_true", help="fit the nominal prediction instead of the data")
     _fit_command.add_fix_option(parser)
-    add(
-        "--plot",
-        metavar="FILE",
-        type=lambda text: cli.output_path(plot.check_format(text)),
-        help="draw the spectra, the survival probability and the contours (.pdf, .png, .svg)",
-    )
+    cli.add_plot_option(parser, "the spectra, the survival probability and the contours")
 
 
 def fit(options: argparse.Namespace) -> cli.Report:
@@ -70,7 +67,7 @@ def fit(options: argparse.Namespace) -> cli.Report:
         "covariance": options.covariance,
         "asimov": options.asimov,
     }
-    result, content = _fit_command.run(model, options, settings, ("sin2_2theta13", "dm2_32"))
+    result, content = _fit_command.run(model, options, settings, _SHOWN)
     afterwards = partial(_plot, model, result, options) if options.plot else None
     return _fit_command.report(_lines(content), content, afterwards)
 
@@ -78,23 +75,16 @@ def fit(options: argparse.Namespace) -> cli.Report:
 def _lines(content: dict[str, Any]) -> list[str]:
     settings = content["settings"]
     pulls = "all" if len(settings["pulls"]) == len(GROUPS) else ", ".join(settings["pulls"])
-    lines = [
+    return [
         f"Daya Bay, {'Asimov data, ' if settings['asimov'] else ''}{settings['ordering']} ordering",
         f"statistic: {settings['statistic']}"
         + (", variance frozen" if settings["covariance"] == "frozen" else "")
         + f"; pulls: {pulls or 'none'}; on {content['device']} in {settings['precision']}",
         "",
-        f"{'':<22}{'this fit':<24}published ({published.REFERENCE})",
+        *_fit_command.beside_published(
+            content, published.REFERENCE, published.RESULTS[settings["ordering"]], _SHOWN
+        ),
     ]
-    for name, label, unit, digits in (
-        ("sin2_2theta13", "sin2_2theta13", 1.0, 5),
-        ("dm2_32", "dm2_32 [1e-3 eV^2]", 1e-3, 4),
-    ):
-        value, error = content["values"][name] / unit, content["errors"][name] / unit
-        ours = f"{value:.{digits}f} " + ("(fixed)" if error == 0 else f"+/- {error:.{digits}f}")
-        value, error = (x / unit for x in published.RESULTS[settings["ordering"]][name])
-        lines.append(f"{label:<22}{ours:<24}{value:.{digits - 1}f} +/- {error:.{digits - 1}f}")
-    return lines
 
 
 def _plot(model: Model, result: gna.FitResult, options: argparse.Namespace) -> None:

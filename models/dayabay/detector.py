@@ -51,7 +51,7 @@ def visible_energy(ratio: Output, data: Dataset) -> tuple[Output, Output]:
     rows = np.arange(len(table))
     fine = np.interp(np.linspace(0, rows[-1], REFINEMENT * rows[-1] + 1), rows, table)
     heights = gna.constant(table, "row") * ratio
-    smooth = gna.spline(heights, over="row", knots=table, points=fine, to="fine")
+    smooth = gna.spline(fine, table, heights, over="row", to="fine")
     # The continuation is straight, so one point at each end describes it.
     grid = gna.constant(np.union1d(fine, [min(LOWEST, fine[0]), max(HIGHEST, fine[-1])]), "grid")
     return grid, gna.interpolate(grid, gna.constant(fine, "fine"), smooth, over="fine")

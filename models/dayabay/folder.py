@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 
 import gna
-from gna._files import Array, PathLike, Table, read_matrix, read_table
+from gna._axes import Array
+from gna._files import Table, read_matrix, read_table
 from gna._optional import optional_module
+from gna._paths import PathLike
 
 _ARCHIVES = (".npz", ".hdf5", ".root")
 # In MeV. Text files round energies that the binary formats hold in full.

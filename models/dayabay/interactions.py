@@ -18,11 +18,11 @@ def unoscillated_rate(data: Dataset, p: Parameters) -> tuple[Output, Output]:
     The points have axes (energy, node, angle): Gauss-Legendre nodes in each bin of deposited
     energy and in the positron's direction. The interactions add (reactor, detector, period).
     """
-    deposited, energy_weight = gna.gauss_legendre(data.energy, ENERGY_ORDER, axis="node")
-    cosine, angle_weight = gna.gauss_legendre((-1.0, 1.0), ANGLE_ORDER, axis="angle")
+    deposited = gna.Quadrature(data.energy, ENERGY_ORDER, over="node")
+    cosine = gna.Quadrature((-1.0, 1.0), ANGLE_ORDER, over="angle")
     energy, jacobian, cross_section = gna.inverse_beta_decay(
-        deposited,
-        cosine,
+        deposited.points,
+        cosine.points,
         electron_mass=p["electron_mass"],
         proton_mass=p["proton_mass"],
         neutron_mass=p["neutron_mass"],
@@ -32,7 +32,7 @@ def unoscillated_rate(data: Dataset, p: Parameters) -> tuple[Output, Output]:
         g=p["g"],
         f2=p["f2"],
     )
-    weight = (energy_weight * angle_weight * cross_section * jacobian).named(
+    weight = (deposited.weights * cosine.weights * cross_section * jacobian).named(
         "interactions.cross section"
     )
     return energy, (target(p) * weight * emission(energy, data, p)).named(

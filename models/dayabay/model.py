@@ -8,8 +8,9 @@ import numpy as np
 
 import gna
 from gna import Output
-from gna._files import Array, PathLike
+from gna._axes import Array
 from gna._parameters import element_values, resolve
+from gna._paths import PathLike
 from gna._spelling import advice
 from gna.models.dayabay import backgrounds, detector, interactions
 from gna.models.dayabay.dataset import Dataset
@@ -122,11 +123,12 @@ def build(
 
     p.assign(fix or {})
     fixed: dict[str, float] = {}
+    certain: dict[str, float] = {}
     for name, values in held.items():
-        if name in free:
-            fixed |= element_values(p[name], values)
+        (fixed if name in free else certain).update(element_values(p[name], values))
     total.named("statistic")
     model = Model(prediction, counts, total, p, free=free, fix=fixed, name="Daya Bay")
+    model._certain = set(certain)
     model.signal, model.background = signal, background
     model.unoscillated, model.neutrino_energy = unoscillated, mean_energy
     model.ordering = "normal" if nominal["dm2_32"] > 0 else "inverted"

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import gna
-from gna._files import Array
+from gna._axes import Array
 from gna._yaml import read_yaml
 
 _SIGMAS = ("sigma", "sigma_absolute", "sigma_relative", "sigma_percent")

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 import gna
-from gna._files import Array
+from gna._axes import Array
 from gna._parameters import locate
 from gna.models.dayabay.dataset import (
     CURVE,

@@ -1,48 +1,22 @@
-"""The figure of a fit. Matplotlib is imported only when one is asked for."""
+"""The figure of a fit."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import gna
-from gna._files import Array, PathLike, write_atomically
-from gna._optional import optional_module
+from gna._axes import Array
+from gna._figures import BLUE, GREEN, RED, paper_figure
+from gna._paths import PathLike
 from gna.models.dayabay import published, views
 from gna.models.dayabay.layout import SITES
 from gna.models.dayabay.model import Model
 
-FORMATS = (".pdf", ".png", ".svg", ".eps", ".jpg")
 # The rise of chi2 that holds 68.27, 95.45 and 99.73% for two parameters.
 LEVELS = (2.296, 6.180, 11.829)
 
-# From Okabe and Ito's palette, which readers with colour blindness can tell apart.
-_BLUE, _RED, _GREEN = "#0072B2", "#D55E00", "#009E73"
 _SHADES = ("#5FA8D3", "#A3CCE6", "#DAEAF5")
-_STYLE = {
-    "font.family": "STIXGeneral",
-    "mathtext.fontset": "stix",
-    "font.size": 10,
-    "legend.fontsize": 9,
-    "legend.frameon": False,
-    "axes.titlesize": 10,
-    "axes.titlelocation": "left",
-    "lines.linewidth": 1.0,
-    "lines.markersize": 2.8,
-    "pdf.fonttype": 42,
-    **{f"{axis}tick.direction": "in" for axis in "xy"},
-    **{f"{axis}tick.minor.visible": True for axis in "xy"},
-    "xtick.top": True,
-    "ytick.right": True,
-}
-
-
-def check_format(path: str) -> str:
-    if Path(path).suffix.lower() not in FORMATS:
-        raise gna.Error(f"cannot draw {path}: the name must end in one of {', '.join(FORMATS)}")
-    _matplotlib("matplotlib")
-    return path
 
 
 def save(
@@ -56,8 +30,7 @@ def save(
     """Draw the near and far spectra, the survival probability and the contours."""
     best = views.BestFit(model, result)
     surface = views.surface(model, result, progress)
-    with _matplotlib("matplotlib").rc_context(_STYLE):
-        figure = _matplotlib("matplotlib.figure").Figure(figsize=(7.2, 6.4), layout="constrained")
+    with paper_figure(path, (7.2, 6.4)) as figure:
         top, bottom = figure.subfigures(2, 1, height_ratios=(1.15, 1))
         near, far = top.subplots(2, 2, sharex="col", height_ratios=(3, 1.15)).T
         for panels, sites, title in (
@@ -71,13 +44,7 @@ def save(
         _survival(left, best)
         _contours(right, surface, best, model.ordering)
         if not result.converged:
-            figure.suptitle("The fit did not converge", color=_RED)
-        with write_atomically(path) as temporary:
-            figure.savefig(temporary, dpi=200)
-
-
-def _matplotlib(module: str) -> Any:
-    return optional_module(module, "matplotlib", "drawing a figure")
+            figure.suptitle("The fit did not converge", color=RED)
 
 
 def _spectra(axes: Any, ratio: Any, edges: Array, spectra: views.Spectra, label: str) -> None:
@@ -85,9 +52,9 @@ def _spectra(axes: Any, ratio: Any, edges: Array, spectra: views.Spectra, label:
     error = np.sqrt(spectra.data)
     handles = [
         axes.errorbar(centres, spectra.data / unit, error / unit, fmt="ko", label=label, zorder=3),
-        axes.stairs(spectra.best / unit, edges, color=_RED, label="Best fit"),
+        axes.stairs(spectra.best / unit, edges, color=RED, label="Best fit"),
         axes.stairs(
-            spectra.unoscillated / unit, edges, color=_BLUE, ls="--", label="No oscillation"
+            spectra.unoscillated / unit, edges, color=BLUE, ls="--", label="No oscillation"
         ),
         axes.stairs(
             10 * spectra.background / unit,
@@ -102,15 +69,15 @@ def _spectra(axes: Any, ratio: Any, edges: Array, spectra: views.Spectra, label:
     axes.set(ylabel=r"$10^3$ events / MeV", xlim=(edges[0], edges[-1]), ylim=(0, None))
 
     signal = spectra.unoscillated - spectra.background
-    ratio.axhline(1, color=_BLUE, ls="--")
-    ratio.stairs(spectra.survival(spectra.best), edges, baseline=None, color=_RED)
+    ratio.axhline(1, color=BLUE, ls="--")
+    ratio.stairs(spectra.survival(spectra.best), edges, baseline=None, color=RED)
     ratio.errorbar(centres, spectra.survival(spectra.data), error / signal, fmt="ko")
     ratio.set(xlabel="Prompt energy [MeV]", ylabel="Survival")
 
 
 def _survival(axes: Any, best: views.BestFit) -> None:
     reach = 0.0
-    for site, colour, marker in zip(SITES, (_BLUE, _GREEN, "k"), "^so", strict=True):
+    for site, colour, marker in zip(SITES, (BLUE, GREEN, "k"), "^so", strict=True):
         if spectra := best.spectra([site]):
             x = best.effective_baseline(spectra) / spectra.neutrino_energy
             error = np.sqrt(spectra.data) / (spectra.unoscillated - spectra.background)
@@ -118,7 +85,7 @@ def _survival(axes: Any, best: views.BestFit) -> None:
             axes.errorbar(x, y, error, fmt=marker, color=colour, elinewidth=0.6, label=site)
             reach = max(reach, 1.1 * x.max())
     line = np.linspace(0, reach, 400)
-    axes.plot(line, best.survival(line), color=_RED, label="Best fit", zorder=1)
+    axes.plot(line, best.survival(line), color=RED, label="Best fit", zorder=1)
     axes.legend(loc="upper right", ncols=2, columnspacing=1)
     axes.set(
         title="(c) Survival probability",
@@ -132,13 +99,13 @@ def _contours(axes: Any, surface: views.Surface | None, best: views.BestFit, ord
     if surface:
         grid = surface.amplitudes, 1e3 * surface.splittings, surface.rise.T
         axes.contourf(*grid, levels=(-np.inf, *LEVELS), colors=_SHADES)
-        axes.contour(*grid, levels=LEVELS, colors=_BLUE, linewidths=0.6)
+        axes.contour(*grid, levels=LEVELS, colors=BLUE, linewidths=0.6)
         for sigmas, shade in enumerate(_SHADES, start=1):
-            axes.fill([], [], facecolor=shade, edgecolor=_BLUE, lw=0.6, label=rf"${sigmas}\sigma$")
+            axes.fill([], [], facecolor=shade, edgecolor=BLUE, lw=0.6, label=rf"${sigmas}\sigma$")
         span = grid[1][-1] - grid[1][0]
         axes.set_ylim(grid[1][0], grid[1][-1] + 0.18 * span)  # Room for the legend.
     amplitude, splitting = (best.values[name] for name in views.OSCILLATION)
-    axes.plot(amplitude, 1e3 * splitting, "*", color=_RED, ms=7, label="Best fit", zorder=4)
+    axes.plot(amplitude, 1e3 * splitting, "*", color=RED, ms=7, label="Best fit", zorder=4)
     (x, dx), (y, dy) = (published.RESULTS[ordering][name] for name in views.OSCILLATION)
     axes.errorbar(x, 1e3 * y, 1e3 * dy, dx, fmt="ko", elinewidth=0.7, label="Published")
     handles, labels = axes.get_legend_handles_labels()

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 import gna
-from gna._files import Array
+from gna._axes import Array
 from gna.models.dayabay.layout import SITE_OF
 from gna.models.dayabay.model import Model
 

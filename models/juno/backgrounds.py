@@ -4,7 +4,7 @@ import numpy as np
 
 import gna
 from gna import Output
-from gna._files import Array
+from gna._axes import Array
 
 # Events per day, and the relative uncertainty.
 RATES = {

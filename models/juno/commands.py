@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from gna import _fit_command, cli
 from gna.models.juno import plot
@@ -11,6 +11,9 @@ from gna.models.juno.forecast import Sensitivity, sensitivity
 from gna.models.juno.measurement import PUBLISHED, REFERENCE, build_measured
 from gna.models.juno.model import Model, build
 from gna.models.juno.setups import SETUPS
+
+_SHOWN = {"sin2_theta12": (0, 4, 4), "dm2_21": (-5, 3, 2)}
+_FIGURE = "juno_sensitivity.png"
 
 
 def register(commands: cli.Commands) -> None:
@@ -20,7 +23,11 @@ def register(commands: cli.Commands) -> None:
     parser.add_argument(
         "--statistics-only", action="store_true", help="leave out the systematic uncertainties"
     )
-    _add_files(parser, "the spectra of both orderings and their difference")
+    _add_ratios(parser)
+    figure = parser.add_mutually_exclusive_group()
+    default = f"the JSON file's name with .png, or {_FIGURE}"
+    cli.add_plot_option(figure, "the spectra of both orderings and their difference", default)
+    figure.add_argument("--no-plot", action="store_true", help="draw nothing")
 
     parser = commands.add("fit juno", fit, "fit the solar parameters to JUNO's first spectrum")
     parser.add_argument(
@@ -29,11 +36,12 @@ def register(commands: cli.Commands) -> None:
         required=True,
         help="the measured counts: e_low, e_high, observed, li9he8, geo, world, bipo, other",
     )
-    _add_files(parser, "the spectrum, the fit and the survival probability")
+    _add_ratios(parser)
+    cli.add_plot_option(parser, "the spectrum, the fit and the survival probability")
     _fit_command.add_fix_option(parser)
 
 
-def _add_files(parser: argparse.ArgumentParser, figure: str) -> None:
+def _add_ratios(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--nonlinearity",
         metavar="FILE",
@@ -43,12 +51,6 @@ def _add_files(parser: argparse.ArgumentParser, figure: str) -> None:
         "--flux-ratio",
         metavar="FILE",
         help="the measured flux over that of Huber and Mueller: e_nu, ratio (default: 1)",
-    )
-    parser.add_argument(
-        "--plot",
-        metavar="FILE",
-        type=lambda text: cli.output_path(plot.check_format(text)),
-        help=f"draw {figure} (.pdf, .png, .svg)",
     )
 
 
@@ -63,8 +65,16 @@ def _ratios_line(options: argparse.Namespace) -> str:
     )
 
 
+def _figure_path(options: argparse.Namespace) -> str | None:
+    if options.plot or options.no_plot:
+        return cast("str | None", options.plot)
+    if options.json and options.json.lower().endswith(".json"):
+        return cli.output_path(options.json[: -len(".json")] + ".png")
+    return cli.output_path(_FIGURE)
+
+
 def forecast(options: argparse.Namespace) -> cli.Report:
-    systematics = not options.statistics_only
+    systematics, figure = not options.statistics_only, _figure_path(options)
     with cli.progress_line() as show:
         model = build(options.setup, **_ratios(options), systematics=systematics)
         show("fitting both orderings")
@@ -72,17 +82,17 @@ def forecast(options: argparse.Namespace) -> cli.Report:
     settings = {"setup": options.setup, "systematics": systematics, **_ratios(options)}
     content = asdict(found) | {
         "notes": model.notes,
+        "plot": figure,
         "device": model.signal.node.device,
         "settings": settings | {"precision": options.precision},
     }
     title = f"JUNO, {options.setup} set-up{'' if systematics else ', statistics only'}"
+    lines = [title, _ratios_line(options), "", *_forecast_lines(model, found)]
     return cli.Report(
-        "\n".join([title, _ratios_line(options), "", *_forecast_lines(model, found)]),
+        "\n".join([*lines, f"plot: {figure}"] if figure else lines),
         content,
         failure=None if found.converged else "a fit did not converge",
-        afterwards=partial(plot.orderings, model, found, title, options.plot)
-        if options.plot
-        else None,
+        afterwards=partial(plot.orderings, model, found, title, figure) if figure else None,
     )
 
 
@@ -108,15 +118,7 @@ def fit(options: argparse.Namespace) -> cli.Report:
         f"JUNO, {model.data.data.sum():.0f} candidates in {model.setup.days} days",
         _ratios_line(options),
         "",
-        f"{'':<22}{'this fit':<24}published ({REFERENCE})",
+        *_fit_command.beside_published(content, REFERENCE, PUBLISHED, _SHOWN),
     ]
-    for name, label, unit, digits, theirs in (
-        ("sin2_theta12", "sin2_theta12", 1.0, 4, 4),
-        ("dm2_21", "dm2_21 [1e-5 eV^2]", 1e-5, 3, 2),
-    ):
-        value, error = content["values"][name] / unit, content["errors"][name] / unit
-        ours = f"{value:.{digits}f} " + ("(fixed)" if error == 0 else f"+/- {error:.{digits}f}")
-        value, error = (x / unit for x in PUBLISHED[name])
-        lines.append(f"{label:<22}{ours:<24}{value:.{theirs}f} +/- {error:.{theirs}f}")
     afterwards = partial(plot.fit, model, result, options.plot) if options.plot else None
     return _fit_command.report(lines, content, afterwards)

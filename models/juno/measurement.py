@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 import gna
-from gna._files import PathLike
+from gna._paths import PathLike
 from gna.models.juno import parameters, tables
 from gna.models.juno.model import Model
 from gna.models.juno.setups import DESIGN

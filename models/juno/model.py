@@ -4,7 +4,7 @@ import numpy as np
 
 import gna
 from gna import Output
-from gna._files import PathLike
+from gna._paths import PathLike
 from gna._spelling import advice
 from gna.models.juno import backgrounds, parameters, tables
 from gna.models.juno.setups import SETUPS, Setup
@@ -46,7 +46,7 @@ def build(
     setup: a `Setup`, or the name of one in `SETUPS`.
     nonlinearity: a table of visible over deposited energy, with the columns e_dep and ratio.
     flux_ratio: a table of the measured over the computed flux, with the columns e_nu and ratio.
-    systematics: without them, the covariance has only the statistical variance.
+    systematics: without them, the nuisances are fixed and the variance is only statistical.
 
     A ratio without a table is 1. A set-up that expects the table then warns.
 
@@ -62,7 +62,12 @@ def build(
     rates = [parameters.background_rates(backgrounds.RATES)] if setup.detailed else []
     sigmas = NORMALIZATIONS | (DETAILS if setup.detailed else {})
     free = parameters.oscillation(setup)
-    p = gna.Parameters(free, parameters.experiment(setup, sigmas), rates)
+    bins = gna.Axis("energy", edges=setup.edges)
+    shape = [parameters.shape(bins)] if np.any(setup.shape_error) else []
+    p = gna.Parameters(free, parameters.experiment(setup, sigmas), rates, shape)
+    nuisances = [x for x in p.values() if x.sigma is not None]
+    for x in nuisances:
+        x.fixed = not systematics
 
     daily = Spectrum(
         setup,
@@ -71,21 +76,20 @@ def build(
         None if flux_ratio is None else tables.flux_ratio(flux_ratio),
     )
     signal = (setup.days * setup.duty * daily.signal).named("signal")
-    bins = signal.axis("energy")
     with gna.precision("float64"):
         background = gna.constant(0.0, bins)
         if rates:
             shapes = backgrounds.shapes(daily.unoscillated)
             background = setup.days * gna.contract(*rates, shapes, over="source")
-        prediction = (signal + background.named("background")).named("prediction")
+        seen = signal * (1 + gna.constant(setup.shape_error, bins) * shape[0]) if shape else signal
+        prediction = (seen + background.named("background")).named("prediction")
 
         data = gna.variable(prediction.data, bins, "data")
-        variance, systematic = prediction.data, None
+        systematic = None
         if systematics:
-            variance = variance + (np.asarray(setup.shape_error) * signal.data) ** 2
-            systematic = gna.covariance(prediction, [x for x in p.values() if x.sigma is not None])
+            systematic = gna.covariance(prediction, nuisances)
             systematic.named("systematic covariance").node.freeze()
-        held = gna.constant(variance, bins, "variance")
+        held = gna.constant(prediction.data, bins, "variance")
         statistic = gna.chi2(prediction, data, variance=held, covariance=systematic)
 
     model = Model(prediction, data, statistic.named("statistic"), p, free=free, name="JUNO")

@@ -57,6 +57,11 @@ def experiment(setup: Setup, sigmas: Mapping[str, float]) -> list[gna.Parameter]
     ]
 
 
+def shape(bins: gna.Axis) -> gna.Parameter:
+    label = "shift of a bin's signal, in units of the shape error"
+    return gna.Parameter("juno.shape", 0.0, sigma=1.0, axes=bins, label=label)
+
+
 def background_rates(table: Mapping[str, tuple[float, float]]) -> gna.Parameter:
     """From events per day and relative uncertainties, by source."""
     rate, error = np.transpose(list(table.values()))

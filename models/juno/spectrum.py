@@ -37,13 +37,13 @@ class Spectrum:
             energy = gna.constant(points, "neutrino", "neutrino energy")
             metres = [baseline for _, baseline in setup.cores.values()]
             baseline = gna.constant(metres, {"core": setup.cores}, "baseline")
-            cosine, weights = gna.gauss_legendre((-1, 1), ANGLE_ORDER, axis="angle")
-            deposited, cross_section = gna.inverse_beta_decay_of_neutrino(energy, cosine)
+            cosine = gna.Quadrature((-1, 1), ANGLE_ORDER, over="angle")
+            deposited, cross_section = gna.inverse_beta_decay_of_neutrino(energy, cosine.points)
             if not setup.detailed:
                 deposited = energy - ENERGY_LOST
             fluxes = flux(energy, baseline, own, flux_ratio).named("flux")
             target = PROTONS * setup.efficiency * SECONDS_PER_DAY * STEP
-            selected = (target * weights * cross_section).named("interactions")
+            selected = (target * cosine.weights * cross_section).named("interactions")
             shares = response(deposited, setup, own, nonlinearity)
             matrix = gna.contract(shares, selected, over="angle").named("response")
             self.total = (fluxes * selected).sum()

@@ -8,7 +8,8 @@ import numpy as np
 import gna
 from gna import Output
 from gna._errors import warn
-from gna._files import PathLike, Table, read_table
+from gna._files import Table, read_table
+from gna._paths import PathLike
 
 # In MeV: the bins that the rates of the measured backgrounds refer to.
 MEASURED_RANGE = (0.7, 12.0)

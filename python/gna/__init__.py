@@ -6,30 +6,16 @@ from gna import _cpu
 _cpu.require_instructions()
 
 from gna import _pickling
-from gna._algebra import (
-    contract,
-    cos,
-    cumulative_sum,
-    exp,
-    log,
-    matvec,
-    normalize,
-    product,
-    renormalize_diagonal,
-    sin,
-    sqrt,
-    take,
-    weighted_sum,
-)
+from gna._algebra import contract, cumulative_sum, normalize, product, take, weighted_sum
 from gna._axes import Axis
-from gna._calculus import gauss_legendre, interpolate, rebin, spline
+from gna._calculus import interpolate, rebin, response_spline, spline
 from gna._constraints import asymmetric_pull, lognormal_pull
+from gna._correlations import covariance, pulls
 from gna._detector import (
     distortion_matrix,
     nonlinearity,
     nonlinearity_matrix,
     resolution_matrix,
-    response_spline,
     tabulated_response,
 )
 from gna._elementary import (
@@ -37,17 +23,22 @@ from gna._elementary import (
     asin,
     atan,
     atan2,
+    cos,
     cosh,
     erf,
     erfc,
+    exp,
     expm1,
     floor,
+    log,
     log1p,
     log10,
     maximum,
     minimum,
     self_power,
+    sin,
     sinh,
+    sqrt,
     tan,
     tanh,
 )
@@ -63,7 +54,7 @@ from gna._fit import fit
 from gna._function import call
 from gna._histogram import histogram
 from gna._loading import load, load_chunks, load_columns, load_histogram
-from gna._matrices import cholesky, matmul, solve
+from gna._matrices import cholesky, matmul, matvec, renormalize_diagonal, solve
 from gna._model import Model
 from gna._neutrino import (
     huber_mueller,
@@ -105,7 +96,7 @@ from gna._runtime import (
 from gna._saving import save
 from gna._selection import clip, concatenate, snapshot, stack, switch, where
 from gna._sources import Parameter, Variable, constant, variable
-from gna._statistics import barlow_beeston, chi2, covariance, poisson, pulls
+from gna._statistics import barlow_beeston, chi2, poisson
 from gna._toys import Toys
 
 _pickling.register()
@@ -156,7 +147,6 @@ __all__ = [
     "expm1",
     "fit",
     "floor",
-    "gauss_legendre",
     "gaussian_toys",
     "gpu_memory",
     "gradient",

@@ -1,4 +1,4 @@
-"""Elementary functions, sums of products, and selections."""
+"""Sums and products along axes, gathering, and normalising."""
 
 from collections.abc import Iterable
 
@@ -7,26 +7,7 @@ import numpy as np
 from gna._axes import as_names
 from gna._errors import WiringError
 from gna._output import Operand, Output, apply, operands
-
-
-def exp(x: Operand) -> Output:
-    return apply("Exp", x)
-
-
-def log(x: Operand) -> Output:
-    return apply("Log", x)
-
-
-def sqrt(x: Operand) -> Output:
-    return apply("Sqrt", x)
-
-
-def sin(x: Operand) -> Output:
-    return apply("Sin", x)
-
-
-def cos(x: Operand) -> Output:
-    return apply("Cos", x)
+from gna._sources import as_output
 
 
 def contract(*operands: Operand, over: str | Iterable[str]) -> Output:
@@ -53,11 +34,6 @@ def product(x: Output, over: str | Iterable[str]) -> Output:
 def cumulative_sum(x: Output, over: str, *, reverse: bool = False) -> Output:
     """The sum up to and with each entry along an axis; with `reverse`, from that entry on."""
     return apply("CumulativeSum", x, over=over, reverse=bool(reverse))
-
-
-def matvec(matrix: Output, x: Operand, over: str | Iterable[str]) -> Output:
-    """A matrix applied along an axis of x. Its rows are that axis, and its columns the prime."""
-    return apply("MatVec", matrix, x, over=as_names(over))
 
 
 def take(x: Output, over: str, index: Operand) -> Output:
@@ -95,17 +71,5 @@ def normalize(
     if within is not None and np.shape(within) != (2,):
         raise WiringError(f"`within` must be a pair of positions, (start, stop), not {within!r}.")
     start, stop = (None, None) if within is None else within
-    summed = x.axes if over is None else as_names(over)
+    summed = as_output(x, "array to normalise").axes if over is None else as_names(over)
     return apply("Normalize", x, over=summed, start=start, stop=stop)
-
-
-def renormalize_diagonal(
-    matrix: Output, scale: Operand, over: str, *, diagonals: int = 1, scaled: str = "rest"
-) -> Output:
-    """Scale some elements, then normalise each column that is not all zero.
-
-    diagonals: the central ones are those with |row - column| < diagonals. So 1 is the main
-        diagonal alone, and 2 adds its neighbour on each side.
-    scaled: those "diagonals", or the "rest".
-    """
-    return apply("RenormalizeDiag", matrix, scale, over=over, diagonals=diagonals, scaled=scaled)

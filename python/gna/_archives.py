@@ -1,4 +1,4 @@
-"""Reading NPZ, HDF5 and ROOT files. Nothing in one is ever executed or unpickled."""
+"""Reading NPY, NPZ, HDF5 and ROOT files. Nothing in one is ever executed or unpickled."""
 
 import math
 from abc import ABC, abstractmethod
@@ -41,7 +41,7 @@ class Stored:
 
 
 def is_archive(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES
+    return path.suffix.lower() in (*SUFFIXES, ".npy")
 
 
 def require_size(count: int) -> None:
@@ -134,6 +134,14 @@ class _Npz(_Arrays):
         return str(self._open(key))
 
 
+class _Npy(_Arrays):
+    def _open(self, key: str) -> Any:
+        return self._file
+
+    def _text(self, key: str) -> str:
+        return str(self._file)
+
+
 class _Hdf5(_Arrays):
     def _open(self, key: str) -> Any:
         dataset = self._file[key]
@@ -157,7 +165,8 @@ class _Root(Archive):
             shape = stored.member("fNrows"), stored.member("fNcols")
             return Stored(np.reshape(stored.member("fElements"), shape).astype(np.float64))
         if not stored.classname.startswith(("TH1", "TH2", "TH3")):
-            raise ValueError(f"expected a histogram or a TMatrixT, found a {stored.classname}")
+            found = f"found a {stored.classname}; trees and graphs load with load_columns"
+            raise ValueError(f"expected a histogram or a TMatrixT, {found}")
         axes = [
             Axis(name, labels=axis.labels()) if axis.labels() else Axis(name, edges=axis.edges())
             for name, axis in zip("xyz", stored.axes, strict=False)
@@ -198,7 +207,9 @@ def uproot_for(purpose: str) -> Any:
 def open_archive(path: Path) -> Iterator[Archive]:
     # Given a name instead of a file, uproot would take a colon in it for a URL or an object.
     with path.open("rb") as file:
-        if path.suffix.lower() == ".npz":
+        if path.suffix.lower() == ".npy":
+            yield _Npy(np.lib.format.open_memmap(path, "r"), [path.stem])
+        elif path.suffix.lower() == ".npz":
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as npz:
                 yield _Npz(npz, list(npz))
         elif path.suffix.lower() in HDF5:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -38,6 +39,8 @@ class Axis:
         bounds = None if edges is None else as_numbers(edges, f'The edges of axis "{name}"')
         if bounds is not None and bounds.ndim != 1:
             raise WiringError(f'The edges of axis "{name}" must be a flat list.')
+        if size is not None and not isinstance(size, Integral):
+            raise WiringError(f'The size of axis "{name}" must be whole. Use edges= or labels=.')
         sizes = set() if size is None else {operator.index(size)}
         sizes |= set() if texts is None else {len(texts)}
         sizes |= set() if bounds is None else {max(len(bounds) - 1, 0)}
@@ -84,6 +87,11 @@ AxesLike: TypeAlias = AxisLike | Sequence[AxisLike] | None
 
 def as_numbers(values: Any, what: str) -> Array:
     """Real numbers of any layout as float64. Nothing is dropped on the way."""
+    if isinstance(raw := getattr(values, "_raw", None), _core.Output):
+        # Anything else would lose its axes' names, or stop following its inputs.
+        if raw.node.kind != "Constant" or len(raw.axes) > 1:
+            raise WiringError(f"{what}: expected fixed numbers, not {values!r}. Give its .data.")
+        values = values.data
     if hasattr(values, "mask") and np.ma.is_masked(values):
         raise WiringError(f"{what}: some values are masked. Fill or remove them.")
     try:

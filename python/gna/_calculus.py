@@ -1,14 +1,10 @@
-"""Functions given at points, integrals over bins, and rebinning."""
+"""Functions given at points, and rebinning."""
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from gna._axes import Axis
-from gna._errors import WiringError
+from gna._axes import as_numbers
 from gna._output import Operand, Output, apply
-from gna._sources import constant
-
-MAX_ORDER = 200
+from gna._sources import along
 
 
 def interpolate(
@@ -26,42 +22,40 @@ def interpolate(
     outside: beyond the knots, "extend" the end segments, "hold" the end heights, give "zero" or a
         number, or raise an "error".
 
-    >>> knots, heights = constant([0.0, 2.0], "knot"), constant([1.0, 9.0], "knot")
-    >>> interpolate(0.5, knots, heights, over="knot").data
+    >>> interpolate(0.5, [0.0, 2.0], [1.0, 9.0], over="knot").data
     array(3.)
     """
-    curve = [c if isinstance(c, Output) else constant(c, over) for c in (knots, heights)]
+    curve = along(knots, over), along(heights, over)
     return apply("Interpolate", x, *curve, over=over, rule=rule, outside=outside)
 
 
-def spline(heights: Output, over: str, knots: ArrayLike, points: ArrayLike, to: str) -> Output:
-    """Heights at `knots`, resampled at `points` on the new axis `to`.
+def spline(points: ArrayLike, knots: ArrayLike, heights: Operand, over: str, to: str) -> Output:
+    """The heights at fixed knots along `over`, resampled at fixed points on the new axis `to`.
 
     The spline is cubic and not-a-knot, and goes on along its end pieces.
     """
-    return apply("Spline", heights, over=over, knots=knots, points=np.ravel(points), to=to)
+    at = as_numbers(points, "The points").ravel()
+    return apply("Spline", along(heights, over), over=over, knots=knots, points=at, to=to)
 
 
-def gauss_legendre(
-    bins: Axis | tuple[float, float], order: int, axis: str = "node"
-) -> tuple[Output, Output]:
-    """Points and weights for integrating over each bin of an axis, or over one interval.
+def response_spline(
+    x: Operand, knots: ArrayLike, weights: Operand, over: str, outside: str = "extend"
+) -> Output:
+    """The weight of each bin or event when a parameter is x, from its weights at some knots.
 
-    >>> x, weights = gauss_legendre(Axis("x", edges=[0, 3, 6]), order=2)
-    >>> (weights * x**2).sum("node").data.round(9)
-    array([ 9., 63.])
+    The spline is cubic and natural: it has two continuous derivatives, and the second is 0 at the
+    outer knots. The knots run along the axis `over` of the weights. For many parameters, give x
+    and the weights an axis in common, and take the `product` over it.
+
+    outside: "extend" along the tangent, which keeps it smooth, or "hold" the outer weights.
+
+    >>> import gna
+    >>> weights = gna.constant([[0.8, 1.0, 1.4], [1.0, 1.0, 1.0]], ["event", "knot"])
+    >>> response_spline(0.5, [-1, 0, 1], weights, over="knot").data.round(12)
+    array([1.18125, 1.     ])
     """
-    edges = (bins if isinstance(bins, Axis) else Axis("interval", edges=bins)).edges
-    if edges is None or (not isinstance(bins, Axis) and len(edges) != 2):
-        raise WiringError(f"Integration needs an axis with edges or a pair of limits, not {bins}.")
-    if order not in range(1, MAX_ORDER + 1):
-        raise WiringError(f"The order must be from 1 to {MAX_ORDER}, not {order!r}.")
-    nodes, weights = np.polynomial.legendre.leggauss(order)
-    half = np.diff(edges)[:, None] / 2
-    points, weights = edges[:-1, None] + half * (1 + nodes), half * weights
-    if isinstance(bins, Axis):
-        return constant(points, [bins, axis]), constant(weights, [bins, axis])
-    return constant(points[0], axis), constant(weights[0], axis)
+    at = as_numbers(knots, "The knots").ravel()
+    return apply("ResponseSpline", x, along(weights, over), over=over, knots=at, outside=outside)
 
 
 def rebin(x: Output, over: str, edges: ArrayLike) -> Output:

@@ -6,7 +6,7 @@ a vector, to which the same nodes then apply.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -85,7 +85,8 @@ def split(parameters: Any) -> tuple[list[Parameter], list[Block]]:
     return [p for p in listed if not p._block], [block.among(listed) for block in blocks]
 
 
-def pulls(parameters: Any) -> Output:
+def pulls(parameters: Parameter | Iterable[Parameter] | Mapping[str, Parameter]) -> Output:
+    """The sum of (x - central)^T C^-1 (x - central) over constrained parameters."""
     alone, blocks = split(parameters)
     terms = [Output(_core.pulls([p._parameter for p in alone]))] if alone or not blocks else []
     with precision("float64"):
@@ -109,7 +110,13 @@ def _pull(block: Block) -> Output:
     ).named(f"pull of {', '.join(p.name for p in block.members)}")
 
 
-def covariance(prediction: Output, parameters: Any) -> Output:
+def covariance(
+    prediction: Output, parameters: Parameter | Iterable[Parameter] | Mapping[str, Parameter]
+) -> Output:
+    """J C J^T for constrained parameters, over the prediction's axes and their primes.
+
+    It follows the parameters' values. To hold it at the present ones, call `.node.freeze()`.
+    """
     varied, blocks = split(parameters)
     moved: dict[Parameter, Output] = {}
     for whole in blocks:

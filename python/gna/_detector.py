@@ -1,14 +1,11 @@
-"""How a detector responds: resolution, non-linearity, tables, and splines in its parameters."""
+"""How a detector responds: resolution, non-linearity, and tables."""
 
 from collections.abc import Iterable
-
-import numpy as np
-from numpy.typing import ArrayLike
 
 from gna._axes import Axis, as_names
 from gna._errors import WiringError
 from gna._output import Operand, Output, apply
-from gna._sources import constant
+from gna._sources import along, constant
 
 
 def resolution_matrix(
@@ -47,7 +44,7 @@ def nonlinearity(energy: Operand, knots: Operand, ratio: Operand, over: str) -> 
     >>> nonlinearity(2.0, [1.0, 3.0], [0.9, 1.0], over="knot").data
     array(1.9)
     """
-    return apply("Nonlinearity", energy, *_curve(knots, ratio, over), over=over)
+    return apply("Nonlinearity", energy, along(knots, over), along(ratio, over), over=over)
 
 
 def nonlinearity_matrix(knots: Operand, ratio: Operand, over: str, bins: Axis) -> Output:
@@ -56,7 +53,7 @@ def nonlinearity_matrix(knots: Operand, ratio: Operand, over: str, bins: Axis) -
     A bin's events spread evenly between the visible energies of its edges, and what leaves the
     axis is lost. Apply the matrix with `matvec`.
     """
-    return apply("NonlinearityMatrix", *_curve(knots, ratio, over), over=over, bins=bins)
+    return apply("NonlinearityMatrix", along(knots, over), along(ratio, over), over=over, bins=bins)
 
 
 def distortion_matrix(source: Output, target: Output, over: str, bins: Axis) -> Output:
@@ -88,25 +85,3 @@ def tabulated_response(
     """
     axes = {"true": as_names(true), "reconstructed": as_names(reconstructed)}
     return apply("TabulatedResponse", matrix, spectrum, **axes, normalize=bool(normalize))
-
-
-def response_spline(
-    x: Operand, knots: ArrayLike, weights: Output, over: str, outside: str = "extend"
-) -> Output:
-    """The weight of each bin or event when a parameter is x, from its weights at some knots.
-
-    The spline is cubic and natural: it has two continuous derivatives, and the second is 0 at the
-    outer knots. The knots run along the axis `over` of the weights. For many parameters, give x
-    and the weights an axis in common, and take the `product` over it.
-
-    outside: "extend" along the tangent, which keeps it smooth, or "hold" the outer weights.
-
-    >>> weights = constant([[0.8, 1.0, 1.4], [1.0, 1.0, 1.0]], ["event", "knot"])
-    >>> response_spline(0.5, [-1, 0, 1], weights, over="knot").data.round(12)
-    array([1.18125, 1.     ])
-    """
-    return apply("ResponseSpline", x, weights, over=over, knots=np.ravel(knots), outside=outside)
-
-
-def _curve(knots: Operand, ratio: Operand, over: str) -> list[Output]:
-    return [c if isinstance(c, Output) else constant(c, over) for c in (knots, ratio)]

@@ -6,15 +6,14 @@ import shutil
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from gna import _core
 from gna._axes import as_names
 from gna._dot import dot
 from gna._errors import Error, WiringError
-from gna._files import PathLike, write_atomically
 from gna._groups import groups, stems
 from gna._output import Output
+from gna._paths import PathLike, known_suffix, write_atomically
 from gna._profile import Profile
 from gna._spelling import advice
 from gna._walk import reach
@@ -102,10 +101,7 @@ def draw(
 
 def check_format(path: PathLike) -> str:
     """The suffix, if it is one that can be drawn."""
-    if (suffix := Path(path).suffix.lower()) not in TEXT_FORMATS + PICTURE_FORMATS:
-        known = ", ".join(TEXT_FORMATS + PICTURE_FORMATS)
-        raise Error(f'Cannot draw to "{path}": its name must end in one of {known}.')
-    return suffix
+    return known_suffix(path, TEXT_FORMATS + PICTURE_FORMATS, "draw")
 
 
 def _unfolded(

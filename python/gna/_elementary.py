@@ -3,6 +3,26 @@
 from gna._output import Operand, Output, apply
 
 
+def exp(x: Operand) -> Output:
+    return apply("Exp", x)
+
+
+def log(x: Operand) -> Output:
+    return apply("Log", x)
+
+
+def sqrt(x: Operand) -> Output:
+    return apply("Sqrt", x)
+
+
+def sin(x: Operand) -> Output:
+    return apply("Sin", x)
+
+
+def cos(x: Operand) -> Output:
+    return apply("Cos", x)
+
+
 def tan(x: Operand) -> Output:
     return apply("Tan", x)
 

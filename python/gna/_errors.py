@@ -14,6 +14,10 @@ class WiringError(Error, ValueError):
     """The graph cannot be built as asked: axes, precisions, inputs or values do not fit."""
 
 
+class UnknownName(WiringError, KeyError):
+    __str__ = Exception.__str__  # A KeyError would show the message in quotes.
+
+
 class EvaluationError(Error, RuntimeError):
     """A node could not compute its outputs."""
 

@@ -1,8 +1,6 @@
-"""Tables and matrices from any format, and writing a file whole or not at all."""
+"""Tables and matrices from any format."""
 
-import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna._archives import is_archive, open_archive, require_size
-from gna._errors import DataError, Error
+from gna._axes import Array
+from gna._errors import DataError
+from gna._paths import PathLike, as_path
 from gna._reading import blaming, read_text
 from gna._text_tables import text_columns, text_matrix
-
-Array = NDArray[np.float64]
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ class Table:
 def read_table(path: PathLike, columns: Sequence[str], key: str | None = None) -> Table:
     """The named columns of a text table, or of the object `key` in an npz, HDF5 or ROOT file.
 
-    A text table may be compressed with bzip2. Its header is a line that has all the
+    A text table may be compressed. Its header is a line that has all the
     columns, in any letter case, and shows which separator is in use. A ROOT histogram has no
     column names: it gives (left edge, height) or (left edge, right edge, height).
     """
@@ -115,51 +112,4 @@ def require_finite(values: Array) -> None:
 
 
 def source_name(path: PathLike, key: str | None) -> str:
-    return f'{path}, "{key}"' if key is not None and is_archive(Path(path)) else str(path)
-
-
-def check_writable(path: PathLike) -> None:
-    """Fail now if `write_atomically` would, so that long work is not lost to a mistyped path."""
-    with _writing(path):
-        target = Path(path)
-        if not _is_stream(target):
-            _create_beside(target.resolve(), target.suffix).unlink()
-
-
-@contextmanager
-def write_atomically(path: PathLike) -> Iterator[Path]:
-    """A temporary path with the same suffix, which replaces `path` if the block succeeds."""
-    with _writing(path):
-        target = Path(path)
-        if _is_stream(target):
-            yield target
-            return
-        temporary = _create_beside(target.resolve(), target.suffix)
-        try:
-            yield temporary
-            temporary.replace(target.resolve())
-        finally:
-            temporary.unlink(missing_ok=True)
-
-
-@contextmanager
-def _writing(path: PathLike) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Error(f"cannot write {path}: {error.strerror or error}") from error
-
-
-def _is_stream(path: Path) -> bool:
-    """A pipe or a device such as /dev/null is written in place: renaming would destroy it."""
-    return path.exists() and not (path.is_file() or path.is_dir())
-
-
-def _create_beside(target: Path, suffix: str) -> Path:
-    if target.is_dir():
-        raise OSError("it is a folder")
-    if not target.parent.is_dir():
-        raise OSError(f"there is no folder {target.parent}")
-    temporary = target.with_name(f".gna-{os.urandom(6).hex()}{suffix}")
-    temporary.touch(exist_ok=False)
-    return temporary
+    return f'{path}, "{key}"' if is_archive(as_path(path)) and key is not None else str(path)

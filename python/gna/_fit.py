@@ -14,7 +14,7 @@ from gna._axes import shaped
 from gna._errors import WiringError
 from gna._output import Output
 from gna._result import FitResult
-from gna._sources import Parameter, as_parameters
+from gna._sources import Parameter, as_output, as_parameters
 from gna._spelling import advice
 
 MINIMISERS_KEPT = 4
@@ -46,8 +46,7 @@ def fit(
     >>> round(result.values["mean"], 6), round(result.errors["mean"], 6)
     (3.0, 0.5)
     """
-    if not isinstance(statistic, Output):
-        raise WiringError(f"The statistic must be an output of a graph, not {statistic!r}.")
+    as_output(statistic, "statistic")
     listed = as_parameters(parameters)
     for name, count in Counter(p.name for p in listed).items():
         if count > 1:

@@ -100,6 +100,23 @@ def value_table(model: Model, content: Mapping[str, Any]) -> str:
     return TextTable(("name", "value", "error", "unit", "label"), rows, ("value", "error")).text()
 
 
+def beside_published(
+    content: Mapping[str, Any],
+    reference: str,
+    published: Mapping[str, tuple[float, float]],
+    shown: Mapping[str, tuple[int, int, int]],
+) -> list[str]:
+    """shown: by name, a splitting's power of ten or else 0, our decimals, and the paper's."""
+    lines = [f"{'':<22}{'this fit':<24}published ({reference})"]
+    for name, (power, digits, theirs) in shown.items():
+        label, unit = f"{name} [1e{power} eV^2]" if power else name, 10.0**power
+        value, error = content["values"][name] / unit, content["errors"][name] / unit
+        ours = f"{value:.{digits}f} " + ("(fixed)" if error == 0 else f"+/- {error:.{digits}f}")
+        value, error = (x / unit for x in published[name])
+        lines.append(f"{label:<22}{ours:<24}{value:.{theirs}f} +/- {error:.{theirs}f}")
+    return lines
+
+
 def report(
     lines: Iterable[str], content: Mapping[str, Any], afterwards: Callable[[], None] | None = None
 ) -> cli.Report:

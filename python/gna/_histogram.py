@@ -6,7 +6,7 @@ from typing import Literal, overload
 from gna._axes import Axis, as_names
 from gna._errors import WiringError
 from gna._output import Operand, Output, apply_all
-from gna._sources import constant
+from gna._sources import along
 
 Coordinates = Mapping[Axis, Operand]
 
@@ -43,14 +43,15 @@ def histogram(
 
     Derivatives flow through the weights alone: in a coordinate, a histogram is a staircase.
 
-    >>> energy = constant([0.5, 1.5, 1.7, 9.0], "event")
+    >>> import gna
+    >>> energy = gna.constant([0.5, 1.5, 1.7, 9.0], "event")
     >>> histogram({Axis("e", edges=[0, 1, 2]): energy}, [1, 2, 3, 4], over="event").data
     array([1., 5.])
     """
     if not isinstance(coordinates, Mapping) or not all(isinstance(a, Axis) for a in coordinates):
         raise WiringError("The coordinates must map each gna.Axis to the events' places along it.")
     events = as_names(over)
-    places = [c if isinstance(c, Output) else constant(c, events) for c in coordinates.values()]
+    places = [along(c, events) for c in coordinates.values()]
     bins = {f"bins{k}": axis for k, axis in enumerate(coordinates)}
     total, variance = apply_all("Histogram", *places, weights, over=events, **bins)
     return (total, variance) if squares else total

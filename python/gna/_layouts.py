@@ -19,6 +19,7 @@ Whole = tuple[NDArray[Any], list[Axis], str]
 
 _MARK = re.compile(r'^[ "]*# gna array, version (\d+), (float32|float64)\b[^\r\n]*', re.I | re.M)
 _ROLE = re.compile(r"(.*)_(label|low|high|index)", re.I | re.S)
+_NUMBER = re.compile(r" *[-+\u2212]?([\d.,]+(e[-+]?\d+)?|nan|inf) *", re.I)
 # A spreadsheet takes a cell for a formula if it starts with one of the first four.
 _NEEDS_QUOTE = re.compile(r"[-+=@'#\s]|$|.*\s$", re.S)
 # What stands before the last value is the separator. A comma there may be a decimal one.
@@ -65,7 +66,8 @@ def _unquoted(cell: str) -> str:
 def _columns(axis: Axis) -> dict[str, Sequence[Any]]:
     columns: dict[str, Sequence[Any]] = {}
     if axis.labels is not None:
-        name = f"{axis.name}_label" if _ROLE.fullmatch(axis.name) else axis.name
+        plain = not _ROLE.fullmatch(axis.name) and not any(map(_NUMBER.fullmatch, axis.labels))
+        name = axis.name if plain else f"{axis.name}_label"
         columns[name] = [_quoted(label) for label in axis.labels]
     if axis.edges is not None:
         edges = axis.edges.tolist()
@@ -94,6 +96,11 @@ def read_saved_text(text: str) -> Whole:
     assert mark
     _require_version(int(mark[1]))
     header, rows = _split(text[mark.end() :], text.count("\n", 0, mark.end()))
+    # Wherever they were moved, the values are the only numbers whose title names no role.
+    bare = [k for k, title in enumerate(header) if not _ROLE.fullmatch(title)]
+    if len(moved := [k for k in bare if _NUMBER.fullmatch(rows[0][1][k])]) == 1:
+        for cells in (header, *(cells for _, cells in rows)):
+            cells.append(cells.pop(moved[0]))
     roles: dict[str, dict[str, int]] = {}
     for k, title in enumerate(header[:-1]):
         name, role = found.groups() if (found := _ROLE.fullmatch(title)) else (title, "label")
@@ -112,8 +119,8 @@ def read_saved_text(text: str) -> Whole:
     if not len(rows) == np.prod(shape, dtype=float) == max(len(set(zip(*places, strict=True))), 1):
         sizes = ", ".join(f"{axis.name}: {axis.size}" for axis in axes)
         raise ValueError(
-            f"expected a row for each entry of the axes ({sizes}), each once, with the value in the"
-            f" last column, but found {len(rows)} rows"
+            f"expected a row for each entry of the axes ({sizes}), each once, but"
+            f" found {len(rows)} rows"
         )
     values = np.empty(shape, mark[2].lower())
     values[tuple(places)] = table[:, -1] if axes else table[0, -1]

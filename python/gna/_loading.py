@@ -3,17 +3,19 @@
 import operator
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from gna._archives import Stored, is_archive, open_archive
 from gna._axes import AxesLike, Axis, as_names, resolve_axes
-from gna._errors import WiringError
-from gna._files import PathLike, read_chunks, read_table, require_finite, source_name
+from gna._errors import DataError, WiringError
+from gna._files import read_chunks, read_matrix, read_table, require_finite, source_name
 from gna._layouts import is_saved_text, joined_edges, read_saved_text, restore
 from gna._output import Output
+from gna._paths import PathLike
 from gna._reading import blaming, read_text
-from gna._sources import constant
+from gna._sources import constant, is_several
 from gna._text_tables import text_matrix
 
 
@@ -30,7 +32,7 @@ def load(
     >>> load("response.csv", axes=["seen", "true"]).sel(true=0).data
     array([0.9, 0.1])
     """
-    with blaming(source_name(path, key)):
+    with blaming(_source(path, key)):
         stored, name = _read(Path(path), key)
         values = stored.variances if variance else stored.values
         if values is None:
@@ -50,6 +52,13 @@ def load(
         return constant(values, resolved, name)
 
 
+def _source(path: PathLike, key: str | None) -> str:
+    source = source_name(path, key)
+    if key is not None and not is_archive(Path(path)):
+        raise DataError(f'{source}: a text file holds one array, so it has no object "{key}"')
+    return source
+
+
 def _read(path: Path, key: str | None) -> tuple[Stored, str]:
     if is_archive(path):
         with open_archive(path) as archive:
@@ -59,8 +68,6 @@ def _read(path: Path, key: str | None) -> tuple[Stored, str]:
             require_finite(stored.values)
             return stored, name
         values, axes, name = restore(stored.values, description)
-    elif key is not None:
-        raise ValueError(f'a text file holds one array, so it has no object "{key}"')
     elif is_saved_text(text := read_text(path, newline="")):
         values, axes, name = read_saved_text(text)
     else:
@@ -100,17 +107,30 @@ def _renamed(own: list[Axis], axes: AxesLike) -> list[Axis]:
 
 
 def load_columns(
-    path: PathLike, columns: Sequence[str], key: str | None = None, *, axis: str = "row"
+    path: PathLike,
+    columns: Sequence[str] | Sequence[int],
+    key: str | None = None,
+    *,
+    axis: str = "row",
 ) -> list[Output]:
     """Columns of a table, a tree or a TGraph ("x", "y"), as constants along one axis.
+
+    columns: their names; or their positions from 0, in a table of nothing but numbers.
 
     >>> _ = open("flux.csv", "w").write("E,flux\\n2,1.3\\n4,0.3\\n")
     >>> knots, heights = load_columns("flux.csv", ["E", "flux"], axis="knot")
     >>> heights.data
     array([1.3, 0.3])
     """
-    (outputs,) = _load_chunks(path, columns, key, axis, None)
-    return outputs
+    listed: list[Any] = list(columns) if is_several(columns) else [columns]
+    if not listed or not all(type(column) is int for column in listed):
+        (outputs,) = _load_chunks(path, listed, key, axis, None)
+        return outputs
+    with blaming(_source(path, key)):
+        matrix = read_matrix(path, key)
+        if not 0 <= min(listed) <= max(listed) < (count := matrix.shape[1]):
+            raise ValueError(f"it has the columns 0 to {count - 1}, but not all of {listed}")
+        return [constant(matrix[:, k], axis, f"column {k}") for k in listed]
 
 
 def load_chunks(
@@ -133,6 +153,7 @@ def _load_chunks(
     names = as_names(columns)
     if not names or not all(isinstance(name, str) and name for name in names):
         raise WiringError(f"Expected the names of one or more columns, but got {columns!r}.")
+    _source(path, key)
     for table in read_chunks(path, names, key, rows):
         yield [constant(table[name], axis, name) for name in names]
 
@@ -147,7 +168,11 @@ def load_histogram(
     array([1., 2., 4.])
     """
     if len(names := as_names(columns)) != 3:
-        raise WiringError(f"Expected three columns (lower edge, upper edge, contents): {names}.")
+        raise WiringError(
+            f"Expected three columns (lower edge, upper edge, contents): {names}."
+            " For a ROOT histogram, use gna.load."
+        )
+    _source(path, key)
     table = read_table(path, names, key)
     with blaming(table.source):
         edges = joined_edges(table.increasing(names[0]), table[names[1]])

@@ -5,7 +5,12 @@ from collections.abc import Iterable
 from gna._axes import as_names, as_numbers
 from gna._convert import is_data_array
 from gna._output import Operand, Output, apply
-from gna._sources import constant
+from gna._sources import as_output, constant
+
+
+def matvec(matrix: Output, x: Operand, over: str | Iterable[str]) -> Output:
+    """A matrix applied along an axis of x. Its rows are that axis, and its columns the prime."""
+    return apply("MatVec", matrix, x, over=as_names(over))
 
 
 def matmul(a: Output, b: Output, over: str | Iterable[str]) -> Output:
@@ -32,9 +37,21 @@ def solve(matrix: Output, b: Operand, over: str | Iterable[str], form: str = "ge
     >>> solve(constant([[0.0, 2.0], [4.0, 0.0]], ["i", "i'"]), [6.0, 4.0], over="i").data
     array([1., 3.])
     """
-    rows = as_names(over)
+    rows, matrix = as_names(over), as_output(matrix, "matrix")
     if not isinstance(b, Output) and not is_data_array(b):
         values = as_numbers(b, "The right-hand side").astype(matrix.dtype)
         axes = [matrix.axis(name) for name in rows]
         b = constant(values, axes + [axis.primed for axis in axes if values.ndim > len(rows)])
     return apply("Solve", matrix, b, over=rows, form=form)
+
+
+def renormalize_diagonal(
+    matrix: Output, scale: Operand, over: str, *, diagonals: int = 1, scaled: str = "rest"
+) -> Output:
+    """Scale some elements, then normalise each column that is not all zero.
+
+    diagonals: the central ones are those with |row - column| < diagonals. So 1 is the main
+        diagonal alone, and 2 adds its neighbour on each side.
+    scaled: those "diagonals", or the "rest".
+    """
+    return apply("RenormalizeDiag", matrix, scale, over=over, diagonals=diagonals, scaled=scaled)

@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from functools import reduce
-from operator import add
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from gna import _core, _toys
-from gna._constraints import KINDS, in_covariances, pull_nodes, pulled, same_constraint
+from gna._comparison import compare
+from gna._constraints import KINDS, pulled
 from gna._correlations import pulls
-from gna._errors import WiringError
+from gna._errors import WiringError, warn
 from gna._fit import fit
-from gna._node import Node
 from gna._output import Output
 from gna._parameters import Parameters, element_values, locate, resolve
+from gna._paths import PathLike
 from gna._random import ToyNumbers
 from gna._result import FitResult
 from gna._rewrites import substitute
-from gna._runtime import precision
-from gna._sources import Parameter, as_parameters
+from gna._sources import Parameter, as_output, as_parameters
+from gna._terms import joint_terms, require_each_constraint_once, terms_of, total
 from gna._walk import reach
 
 
@@ -60,8 +58,8 @@ class Model:
     ) -> None:
         for role, given in (("prediction", prediction), ("data", data)):
             for output in _samples(given, name).values():
-                _require_output(role, output)
-        _require_output("statistic", statistic)
+                as_output(output, role)
+        as_output(statistic, "statistic")
         self.name = name
         self.prediction: Any = prediction
         self.data: Any = data
@@ -69,7 +67,29 @@ class Model:
         self.parameters = Parameters(parameters)
         self.free = self._varied() if free is None else self._chosen(free)
         self.fixed = self._held(fix or {})
-        _require_each_constraint_once(statistic, list(self.parameters.values()))
+        # Elements that a covariance leaves out, although their parameter is in it.
+        self._certain: set[str] = set()
+        require_each_constraint_once(statistic, list(self.parameters.values()))
+        if not self._varies(self._prediction) and self._varies(self._data):
+            warn("The data follow the free parameters, and the prediction does not. It goes first.")
+
+    @property
+    def _prediction(self) -> dict[str, Output]:
+        return _samples(self.prediction, self.name)
+
+    @property
+    def _data(self) -> dict[str, Output]:
+        return _samples(self.data, self.name)
+
+    def _paired(self) -> dict[str, tuple[Output, Output]]:
+        """The prediction and the data of each sample."""
+        if self._prediction.keys() != self._data.keys():
+            raise WiringError("Each sample needs a prediction and data under the same name.")
+        return {name: (self._prediction[name], seen) for name, seen in self._data.items()}
+
+    def _varies(self, samples: Mapping[str, Output]) -> bool:
+        behind = reach(output._raw.node for output in samples.values())
+        return any(p._parameter.id in behind for p in self.free)
 
     def _varied(self) -> list[Parameter]:
         varied = [p for p in self.parameters.values() if not p.fixed]
@@ -112,6 +132,14 @@ class Model:
         held = {**self.fixed, **(fix or {})}
         return fit(self.statistic, self.free, start=start, fix=held, progress=progress)
 
+    def plot(self, path: PathLike, result: FitResult | None = None) -> None:
+        """Save a figure of each sample's data and prediction, at a fit's result if there is one.
+
+        Counts get error bars of their root. A sample with several axes shows the difference.
+        """
+        with self.parameters.temporarily(None if result is None else result.values):
+            compare(self._paired(), "Prediction" if result is None else "Best fit", path)
+
     def asimov(self) -> _toys.Toys:
         """The prediction as data, with each pull centred on its parameter's present value."""
         return _toys.asimov(self)
@@ -146,9 +174,9 @@ class Model:
         """
         new = {self.parameters[name]: output for name, output in replacements.items()}
         new = {old: output for old, output in new.items() if old != output}
-        terms = _terms(self.statistic)
+        terms = terms_of(self.statistic)
         for old, output in new.items():
-            _require_output(f'replacement of "{old.name}"', output)
+            as_output(output, f'replacement of "{old.name}"')
             self._require_fitted(old, "replaced")
             if set(output.axes) != set(old.axes):
                 raise WiringError(
@@ -176,15 +204,17 @@ class Model:
         terms = [rewired(term) for term in terms]
         if constrained := [p for p in coming if p.sigma is not None and not p.fixed]:
             terms.append(pulls(constrained))
-        return Model(
+        model = Model(
             rewired(self.prediction),
             rewired(self.data),
-            _total(terms),
+            total(terms),
             Parameters(staying, coming),
             free=[p for p in self.free if p not in new] + [p for p in coming if not p.fixed],
             fix={k: v for k, v in self.fixed.items() if self._owner(k) not in new},
             name=self.name,
         )
+        model._certain = self._certain
+        return model
 
     def _owner(self, element: str) -> Parameter:
         return self.parameters[locate(element, self.parameters)[0]]
@@ -214,26 +244,28 @@ class Model:
         for name in self.fixed.keys() & other.fixed.keys():
             if self.fixed[name] != other.fixed[name]:
                 raise WiringError(f'The two models fix "{name}" at different values.')
-        data = _merged(_samples(self.data, self.name), _samples(other.data, other.name))
+        data = _merged(self._data, other._data)
         if len(set(data.values())) < len(data):
             raise WiringError("The two models have the same data, which would count twice.")
         parameters = Parameters(self.parameters, other.parameters)
-        return Model(
-            _merged(_samples(self.prediction, self.name), _samples(other.prediction, other.name)),
+        joint = Model(
+            _merged(self._prediction, other._prediction),
             data,
-            _total(_joint_terms(self, other, list(parameters.values()))),
+            total(joint_terms(self, other, list(parameters.values()))),
             parameters,
             free=self.free + other.free,
             fix=self.fixed | other.fixed,
             name=f"{self.name} + {other.name}",
         )
+        joint._certain = self._certain | other._certain
+        return joint
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: {_bins(self)} bins, {_varied_count(self)} values to fit>"
 
 
 def _bins(model: Model) -> int:
-    return sum(output.size for output in _samples(model.data, model.name).values())
+    return sum(output.size for output in model._data.values())
 
 
 def _varied_count(model: Model, fix: Iterable[str] = ()) -> int:
@@ -246,11 +278,6 @@ def degrees_of_freedom(model: Model, fix: Iterable[str] = ()) -> int:
     """A pull term is one more measurement, so a constrained parameter costs none."""
     measured = sum(p.size for p in pulled(model.statistic, model.free))
     return _bins(model) + measured - _varied_count(model, fix)
-
-
-def _require_output(role: str, given: object) -> None:
-    if not isinstance(given, Output):
-        raise WiringError(f"The {role} must be an output of a graph, not {type(given).__name__}.")
 
 
 def _samples(given: Output | Mapping[str, Output], name: str) -> dict[str, Output]:
@@ -270,68 +297,3 @@ def _parameters_behind(outputs: Iterable[Output]) -> list[Parameter]:
     nodes = reach(output._raw.node for output in outputs)
     found = [Parameter._of(n) for _, n in sorted(nodes.items()) if isinstance(n, _core.Parameter)]
     return list(dict.fromkeys(q for p in found for q in (p._block.members if p._block else [p])))
-
-
-def _terms(statistic: Output) -> list[Output]:
-    terms, waiting = [], [statistic._raw]
-    while waiting:
-        node = (term := waiting.pop()).node
-        if node.kind == "Add" and len(node.ports) == 2 and not node.frozen:
-            waiting += filter(None, reversed(node.ports))
-        elif node.kind == "Add" and len(node.arguments) == 2 and not node.frozen:
-            waiting += reversed(node.arguments)  # one is a number, as in Python's sum()
-        else:
-            terms.append(Output(term))
-    return terms
-
-
-def _total(terms: list[Output]) -> Output:
-    with precision("float64"):
-        return reduce(add, terms)
-
-
-def _require_each_constraint_once(statistic: Output, parameters: list[Parameter]) -> None:
-    counts = Counter(term.node for term in _terms(statistic))
-    for p, nodes in pull_nodes(statistic, parameters).items():
-        if len(nodes) > 1 or counts[Node._of(nodes[0])] > 1:
-            raise WiringError(
-                f'The statistic constrains "{p.name}" twice. To join two experiments, add their'
-                " models rather than their statistics."
-            )
-    if both := pulled(statistic, in_covariances(statistic, parameters)):
-        raise WiringError(
-            f'"{both[0].name}" has a pull term and is in a covariance too. Give it only one.'
-        )
-
-
-def _constrained_by(term: Output, model: Model) -> set[Parameter]:
-    """A term that reads no data constrains all its parameters, however it is written."""
-    behind = reach([term._raw.node])
-    data = reach(output._raw.node for output in _samples(model.data, model.name).values())
-    own = [node for key, node in data.items() if key in behind]
-    if all(isinstance(node, _core.Parameter) for node in own):
-        return {p for p in model.parameters.values() if p._parameter.id in behind}
-    inner = [node.ports[0] for node in behind.values() if node.kind in KINDS]
-    direct = {x.node.id for x in inner if x}
-    listed = model.parameters.values()
-    return {*pulled(term, listed), *(p for p in listed if p._parameter.id in direct)}
-
-
-def _joint_terms(first: Model, second: Model, parameters: list[Parameter]) -> list[Output]:
-    """The terms of both, with each pull and each term that they have in common taken once."""
-    own = {term: _constrained_by(term, first) for term in _terms(first.statistic)}
-    terms = _terms(first.statistic)
-    for term in _terms(second.statistic):
-        constrained = _constrained_by(term, second)
-        rivals = [other for other in own if own[other] & constrained]
-        if term in own or any(same_constraint(term, other, parameters) for other in rivals):
-            continue
-        if rivals:
-            name = min(p.name for p in own[rivals[0]] & constrained)
-            raise WiringError(
-                f'Both models constrain "{name}", in terms that cannot be matched. Add the same'
-                " pull to each statistic as a plain term, or add the same output to both. If they"
-                " are two measurements, list them among the models' data."
-            )
-        terms.append(term)
-    return terms

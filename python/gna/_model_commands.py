@@ -8,6 +8,7 @@ import sys
 import traceback
 from contextlib import redirect_stdout
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from gna import _fit_command, cli
@@ -46,7 +47,9 @@ def register(commands: cli.Commands) -> None:
     option("--latex", action="store_true", help="print a LaTeX table")
 
     summary = "fit the gna.Model that a script calls `model`"
-    _fit_command.add_fix_option(commands.add(f"fit {cli.SCRIPT}", _fit, summary))
+    parser = commands.add(f"fit {cli.SCRIPT}", _fit, summary)
+    _fit_command.add_fix_option(parser)
+    cli.add_plot_option(parser, "the data and the best fit")
 
 
 def built_in() -> list[str]:
@@ -138,6 +141,8 @@ def _parameters(options: argparse.Namespace) -> cli.Report:
 
 def _fit(options: argparse.Namespace) -> cli.Report:
     model = _load(options.model)
-    _, content = _fit_command.run(model, options, {"script": options.model})
+    result, content = _fit_command.run(model, options, {"script": options.model})
     heading = f"{model.name}, on {content['device']} in {options.precision}"
-    return _fit_command.report([heading, "", _fit_command.value_table(model, content)], content)
+    lines = [heading, "", _fit_command.value_table(model, content)]
+    afterwards = partial(model.plot, options.plot, result) if options.plot else None
+    return _fit_command.report(lines, content, afterwards)

@@ -6,7 +6,8 @@ import numpy as np
 
 from gna._errors import WiringError
 from gna._output import Operand, Output, apply, apply_all
-from gna._sources import constant
+from gna._ranges import COSINE, FINITE, NON_NEGATIVE, POSITIVE, in_range
+from gna._sources import as_output, constant
 from gna._spelling import advice
 
 ELECTRON_MASS, PROTON_MASS, NEUTRON_MASS = 0.51099895, 938.27208816, 939.56542052
@@ -35,10 +36,8 @@ def inverse_beta_decay(
     gives the antineutrino's energy, its derivative with respect to the deposited energy, and the
     cross section per unit cosine in cm^2. The lifetime is in s. The cross section needs float64.
     """
-    masses = electron_mass, proton_mass, neutron_mass
-    neutrino, jacobian, cross_section = apply_all(
-        "InverseBetaDecay", energy, cosine, *masses, neutron_lifetime, phase_space, f, g, f2
-    )
+    constants = electron_mass, proton_mass, neutron_mass, neutron_lifetime, phase_space, f, g, f2
+    neutrino, jacobian, cross_section = _decay("InverseBetaDecay", energy, cosine, *constants)
     return neutrino, jacobian, cross_section
 
 
@@ -61,14 +60,22 @@ def inverse_beta_decay_of_neutrino(
     they are two electron masses and 0.
 
     >>> import gna
-    >>> cosine, weights = gna.gauss_legendre((-1, 1), 3)
-    >>> _, cross_section = inverse_beta_decay_of_neutrino(4.0, cosine)
-    >>> f"{(weights * cross_section).sum().value:.3e}"
+    >>> cosine = gna.Quadrature((-1, 1), 3)
+    >>> _, cross_section = inverse_beta_decay_of_neutrino(4.0, cosine.points)
+    >>> f"{cosine.integrate(cross_section).value:.3e}"
     '6.742e-43'
     """
     constants = electron_mass, proton_mass, neutron_mass, neutron_lifetime, phase_space, f, g, f2
-    deposited, cross_section = apply_all("InverseBetaDecayOfNeutrino", energy, cosine, *constants)
+    deposited, cross_section = _decay("InverseBetaDecayOfNeutrino", energy, cosine, *constants)
     return deposited, cross_section
+
+
+def _decay(kind: str, *inputs: Operand) -> list[Output]:
+    positive = "electron_mass", "proton_mass", "neutron_mass", "neutron_lifetime", "phase_space"
+    ranges = {"energy": NON_NEGATIVE, "cosine": COSINE} | dict.fromkeys(positive, POSITIVE)
+    ranges |= dict.fromkeys(("f", "g", "f2"), FINITE)
+    named = {name: (x, ranges[name]) for name, x in zip(ranges, inputs, strict=True)}
+    return apply_all(kind, *in_range(**named))
 
 
 def huber_mueller(energy: Operand) -> Output:
@@ -99,7 +106,7 @@ def reactor_flux(
     >>> f"{flux.value:.2e}"
     '2.24e+19'
     """
-    axis = spectra.axis(over)
+    axis = as_output(spectra, "spectra").axis(over)
     labels = axis.labels or ()
     if isinstance(fractions, Mapping):
         for name in fractions:

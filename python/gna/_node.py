@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gna import _core
 from gna._axes import Axis, as_numbers
-from gna._errors import WiringError
 from gna._runtime import check_gpu
-from gna._spelling import advice
+from gna._spelling import ByName, Entry
 
 if TYPE_CHECKING:
     from gna._output import Output
-
-Port = TypeVar("Port")
 
 
 def as_settings(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -34,9 +31,8 @@ def as_settings(attributes: dict[str, Any]) -> dict[str, Any]:
     return {name: convert(name, value) for name, value in attributes.items() if value is not None}
 
 
-class Ports(dict[str, Port]):
-    def __missing__(self, name: str) -> Port:
-        raise WiringError(f'There is no port "{name}". {advice(str(name), self)}')
+class Ports(ByName[Entry]):
+    kind = "port"
 
 
 class Input:
@@ -81,7 +77,7 @@ class Node:
 
     @property
     def inputs(self) -> dict[str, Input]:
-        return Ports({name: Input(self._raw, k) for k, name in enumerate(self._raw.input_names)})
+        return Ports(((name, Input(self._raw, k)) for k, name in enumerate(self._raw.input_names)))
 
     @property
     def outputs(self) -> dict[str, Output]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from gna._errors import WiringError
 from gna._output import Operand, Output, apply, apply_all
+from gna._ranges import FINITE, FRACTION, NON_NEGATIVE, POSITIVE, in_range
 from gna._sources import constant
 from gna._spelling import advice
 
@@ -28,7 +29,15 @@ def survival(
     The energy is in MeV, the baseline in m and the splittings in eV^2, with dm2_32 < 0 for the
     inverted ordering. Both angles lie in the first octant.
     """
-    return apply("Survival", energy, baseline, sin2_2theta12, sin2_2theta13, dm2_21, dm2_32)
+    inputs = in_range(
+        energy=(energy, POSITIVE),
+        baseline=(baseline, NON_NEGATIVE),
+        sin2_2theta12=(sin2_2theta12, FRACTION),
+        sin2_2theta13=(sin2_2theta13, FRACTION),
+        dm2_21=(dm2_21, FINITE),
+        dm2_32=(dm2_32, FINITE),
+    )
+    return apply("Survival", *inputs)
 
 
 def pmns(

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from gna._axes import Array, Axis
-from gna._files import PathLike
 from gna._parameters import Parameters
+from gna._paths import PathLike, as_path
 from gna._reading import blaming
 from gna._sources import Parameter
 from gna._spelling import advice
@@ -31,7 +31,7 @@ def load_parameters(path: PathLike) -> Parameters:
     """
     from gna._yaml import read_yaml  # PyYAML would slow down `import gna`.
 
-    document = read_yaml(path)
+    document = read_yaml(as_path(path))
     with blaming(str(path)):
         sections = ("version", "axes", "parameters", "correlations")
         _require_keys(document, "the file", sections, ["parameters"])

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from gna._axes import Array, shaped
 from gna._correlations import correlate
-from gna._errors import WiringError
+from gna._errors import UnknownName, WiringError
 from gna._optional import optional_module
 from gna._sources import Parameter, as_parameters
 from gna._spelling import advice
@@ -21,10 +21,6 @@ from gna._table import TextTable
 
 ELEMENTS_PRINTED = 24
 _COLUMNS = ("name", "value", "central", "sigma", "lower", "upper", "state", "unit", "label")
-
-
-class UnknownParameter(WiringError, KeyError):
-    __str__ = Exception.__str__  # A KeyError would show the message in quotes.
 
 
 class Parameters(Mapping[str, Parameter]):
@@ -48,8 +44,8 @@ class Parameters(Mapping[str, Parameter]):
         if name in self._named:
             return self._named[name]
         if name in self._groups():
-            raise UnknownParameter(f'"{name}" is a group of parameters: use .group("{name}").')
-        raise UnknownParameter(f'Unknown parameter "{name}". {advice(str(name), self)}')
+            raise UnknownName(f'"{name}" is a group of parameters: use .group("{name}").')
+        raise UnknownName(f'Unknown parameter "{name}". {advice(str(name), self)}')
 
     def __contains__(self, name: object) -> bool:
         return name in self._named
@@ -67,7 +63,7 @@ class Parameters(Mapping[str, Parameter]):
     def group(self, name: str) -> Parameters:
         """The parameters below a name, keyed by the rest of theirs."""
         if name not in (groups := self._groups()):
-            raise UnknownParameter(f'Unknown group "{name}". {advice(str(name), groups)}')
+            raise UnknownName(f'Unknown group "{name}". {advice(str(name), groups)}')
         below, stem = Parameters(), name + "."
         below._named = {n.removeprefix(stem): p for n, p in self.items() if n.startswith(stem)}
         return below
@@ -158,6 +154,10 @@ def table(parameters: Parameters, longest: int | None = None) -> TextTable:
 
 def resolve(settings: Mapping[str, ArrayLike], parameters: Parameters) -> dict[str, Array]:
     """For each parameter mentioned, an array of its new values with NaN where none was given."""
+    if not isinstance(settings, Mapping):
+        raise WiringError(
+            f"Expected values by name, like a fit's .values, but got {type(settings).__name__}."
+        )
     values: dict[str, Array] = {}
     located = [(*locate(text, parameters), text) for text in settings]
     # Whole parameters go first, so that their elements can override them.

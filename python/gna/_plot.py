@@ -2,22 +2,20 @@
 
 import re
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gna._axes import Array, Axis, shaped
-from gna._errors import Error, WiringError
-from gna._files import PathLike, write_atomically
-from gna._optional import optional_module
+from gna._errors import WiringError
+from gna._figures import check_format, matplotlib, new_figure, save_figure
 from gna._output import Operand, Output
+from gna._paths import PathLike
 from gna._table import printable
 from gna._walk import given_name
 
 MAX_CURVES = 24
 MAX_TICKS = 40
-_FORMATS = (".pdf", ".png", ".svg", ".eps", ".jpg")
 _DASHES = ("-", "--", ":")
 
 
@@ -38,8 +36,8 @@ def plot(
     errors: draw points with these error bars.
     style: passed to matplotlib.
     """
-    if path is not None and Path(path).suffix.lower() not in _FORMATS:
-        raise Error(f'Cannot plot to "{path}": its name must end in one of {", ".join(_FORMATS)}.')
+    if path is not None:
+        check_format(path)
     shown, others = _roles(output, x)
     order = [output.axes.index(axis.name) for axis in (*others, *shown)]
     values = output.data.transpose(order)
@@ -48,23 +46,20 @@ def plot(
         raise WiringError("A map has no error bars. Choose a row of it with .sel().")
 
     if ax is None and path is None:
-        pyplot = optional_module("matplotlib.pyplot", "matplotlib", "plot")
-        ax = pyplot.figure(layout="constrained").subplots()
+        ax = matplotlib("matplotlib.pyplot").figure(layout="constrained").subplots()
     elif ax is None:
-        figures = optional_module("matplotlib.figure", "matplotlib", "plot")
-        ax = figures.Figure(layout="constrained").subplots()
+        ax = new_figure().subplots()
     if len(shown) == 2:
         _map(ax, values, shown, _title(output), style)
     else:
         _curves(ax, values, bars, shown[0], x, others, style)
         ax.set_ylabel(ax.get_ylabel() or _title(output))
     if path is not None:
-        with write_atomically(path) as temporary:
-            ax.figure.savefig(temporary, format=temporary.suffix[1:].lower())
+        save_figure(ax.figure, path)
     return ax
 
 
-def _text(text: str) -> str:
+def plain_text(text: str) -> str:
     """matplotlib would typeset what stands between dollar signs."""
     return printable(text).replace("$", r"\$")
 
@@ -72,7 +67,7 @@ def _text(text: str) -> str:
 def _title(output: Output) -> str:
     unit = getattr(output, "unit", "")
     name = getattr(output, "label", "") or given_name(output._raw.node)
-    return _text(f"{name} [{unit}]" if unit else name)
+    return plain_text(f"{name} [{unit}]" if unit else name)
 
 
 def _roles(output: Output, x: Output | None) -> tuple[list[Axis], list[Axis]]:
@@ -119,10 +114,10 @@ def _centres(axis: Axis) -> Array:
 
 
 def _mark(ruler: Any, axis: Axis) -> None:
-    ruler.set_label_text(_text(axis.name))
+    ruler.set_label_text(plain_text(axis.name))
     if axis.labels is not None:
         step = -(-axis.size // MAX_TICKS)
-        labels = [_text(label) for label in axis.labels[::step]]
+        labels = [plain_text(label) for label in axis.labels[::step]]
         crowded = ruler.axis_name == "x" and sum(len(label) + 2 for label in labels) > 60
         ruler.set_ticks(_centres(axis)[::step], labels, rotation=90 * crowded)
     elif axis.edges is None:
@@ -150,7 +145,7 @@ def _curves(
     for k, index in enumerate(product(*(range(other.size) for other in others))):
         words = [a.labels[i] if a.labels else str(i) for a, i in zip(others, index, strict=True)]
         words = [str(style[key]) for key in style if key == "label"] + [
-            _text(word) for word in words
+            plain_text(word) for word in words
         ]
         # matplotlib leaves a label that starts with an underscore out of the legend.
         own = {**style, "label": re.sub("^_", " _", ", ".join(words))}
@@ -163,12 +158,12 @@ def _curves(
         else:
             ax.plot(points, values[index], "o" if x is None and axis.labels else "", **own)
     if x is not None:
-        ax.set_xlabel(_title(x) or _text(axis.name))
+        ax.set_xlabel(_title(x) or plain_text(axis.name))
     elif ax.get_xscale() == "linear":
         _mark(ax.xaxis, axis)
     else:
-        ax.set_xlabel(_text(axis.name))
+        ax.set_xlabel(plain_text(axis.name))
     if others or "label" in style:
-        title = _text(", ".join(other.name for other in others))
+        title = plain_text(", ".join(other.name for other in others))
         many = values.size > 12 * axis.size
         ax.legend(title=title or None, **({"ncols": 2, "fontsize": "small"} if many else {}))

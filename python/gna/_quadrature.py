@@ -1,17 +1,18 @@
-"""Integrals over bins, with a number of points for each."""
+"""Integrals over bins, from the integrand at some points in each."""
 
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gna._axes import Array, Axis, shaped
-from gna._calculus import MAX_ORDER
+from gna._algebra import contract
+from gna._axes import Array, Axis, as_numbers, shaped
 from gna._errors import WiringError
 from gna._output import Operand, Output, apply
 from gna._sources import constant
 from gna._spelling import advice
 
+MAX_ORDER = 200
 MAX_POINTS = 10**8
 
 
@@ -43,26 +44,41 @@ RULES = {
 class Quadrature:
     """Points at which to compute an integrand, and its integral over each bin of an axis.
 
+    bins: an axis with edges, or the limits of one interval.
     order: the number of points in a bin, the same for all or one for each.
     rule: "gauss" (Gauss-Legendre), "trapezoid", or rectangles that take their "left", "centre" or
         "right" point.
+    over: the name of the points' axis, by default "<name of the bins> point".
 
-    `points` and `weights` run along the axis "<name> point", bin after bin. For two dimensions,
-    use two: `x.integrate(y.integrate(f(x.points, y.points)))`.
+    With one order, `points` and `weights` have the axis of the bins and the axis `over`, which a
+    plan folds furthest. With a list, they run along `over` alone, bin after bin. For two
+    dimensions, use two: `x.integrate(y.integrate(f(x.points, y.points)))`.
 
     >>> x = Quadrature(Axis("x", edges=[0, 3, 6]), order=[2, 5])
     >>> x.integrate(x.points**2).data.round(9)
     array([ 9., 63.])
     """
 
-    def __init__(self, bins: Axis, order: ArrayLike, rule: str = "gauss") -> None:
-        edges = bins.edges if isinstance(bins, Axis) else None
-        if edges is None or not np.isfinite(edges).all():
-            raise WiringError(f"Integration needs a gna.Axis with finite edges, not {bins!r}.")
+    def __init__(
+        self,
+        bins: Axis | tuple[float, float],
+        order: ArrayLike,
+        rule: str = "gauss",
+        *,
+        over: str | None = None,
+    ) -> None:
+        kept = [bins] if isinstance(bins, Axis) else []
+        if isinstance(bins, tuple | list) and len(bins) == 2:
+            bins = Axis(over or "interval", edges=bins)
+        if not isinstance(bins, Axis) or (edges := bins.edges) is None or np.isinf(edges).any():
+            raise WiringError(
+                f"Integration needs a gna.Axis with finite edges, or two limits, not {bins!r}."
+            )
         if rule not in RULES:
             raise WiringError(f'There is no rule "{rule}". {advice(str(rule), RULES)}')
         on_unit_interval, least, greatest = RULES[rule]
-        orders = shaped(order, (bins.size,), f'The orders of axis "{bins.name}"')
+        given = as_numbers(order, what := f'The orders of axis "{bins.name}"')
+        orders = shaped(given, (bins.size,), what)
         if (bad := ~((orders >= least) & (orders <= greatest) & (orders == orders.round()))).any():
             raise WiringError(
                 f'The rule "{rule}" takes whole orders from {least} to {greatest}, but bin'
@@ -82,16 +98,21 @@ class Quadrature:
             # In this form a point on an edge is that edge exactly.
             points[places] = low * (1 - nodes) + high * nodes
             weights[places] = (high - low) * shares
-        axis = f"{bins.name} point"
-        self.points = constant(points, axis, f"{bins.name} points")
-        self.weights = constant(weights, axis, f"{bins.name} weights")
+        self.over = over or f"{bins.name} point"
+        self._ragged = bool(kept) and given.ndim > 0
+        axes: list[Axis | str] = [self.over]
+        if kept and not self._ragged:
+            axes.insert(0, bins)
+            points, weights = (x.reshape(bins.size, int(given)) for x in (points, weights))
+        self.points = constant(points, axes, f"{bins.name} points")
+        self.weights = constant(weights, axes, f"{bins.name} weights")
 
     def integrate(self, integrand: Operand) -> Output:
-        """The bins take the place of the points' axis, and the other axes pass through."""
-        (over,) = self.points.axes
-        return apply(
-            "Integrate", integrand, self.weights, over=over, bins=self.bins, orders=self._orders
-        )
+        """The bins take the place of the points, and the other axes pass through."""
+        if not self._ragged:
+            return contract(integrand, self.weights, over=self.over)
+        layout = {"over": self.over, "bins": self.bins, "orders": self._orders}
+        return apply("Integrate", integrand, self.weights, **layout)
 
     def __repr__(self) -> str:
         return f"<Quadrature of {self.bins!r} with {self.points.size} points>"

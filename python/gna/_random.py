@@ -10,7 +10,7 @@ from gna._axes import as_names, as_numbers
 from gna._convert import is_data_array
 from gna._errors import WiringError
 from gna._output import Operand, Output, apply
-from gna._sources import constant
+from gna._sources import as_output, constant
 
 ToyNumbers: TypeAlias = int | Sequence[int] | Output
 
@@ -32,8 +32,7 @@ def toy_numbers(toys: ToyNumbers) -> Output:
 
 
 def _key(mean: Output, toys: ToyNumbers, point: int | Output, seed: int | Output) -> list[Operand]:
-    if not isinstance(mean, Output):
-        raise WiringError("The mean must be an output. Name its axes with gna.constant.")
+    as_output(mean, "mean")
     for name, value, bits in (("point", point, 32), ("seed", seed, 53)):
         whole = isinstance(value, Integral) and 0 <= int(value) < 2**bits
         if not (whole or isinstance(value, Output)):

@@ -1,9 +1,11 @@
 """What all readers share. Every failure is a `DataError` that starts with the file's name."""
 
 import bz2
+import gzip
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from gna._errors import DataError, Error, WiringError
 from gna._spelling import advice
@@ -25,7 +27,8 @@ def blaming(source: str) -> Iterator[None]:
     except (IsADirectoryError, PermissionError) as error:
         raise DataError(f"{source}: {str(error.strerror).lower()}") from error
     except UnicodeDecodeError as error:
-        raise DataError(f"{source}: not UTF-8 text; save it as UTF-8") from error
+        remedy = "save it as UTF-8, or as .npy, .npz, .h5 or .root"
+        raise DataError(f"{source}: not UTF-8 text; {remedy}") from error
     except Exception as error:
         cause = " ".join(str(error).split())[:300] or type(error).__name__
         if type(error) is not ValueError:
@@ -40,7 +43,7 @@ def require_names(kind: str, wanted: Iterable[str], present: Sequence[str]) -> N
 
 
 def read_text(path: Path, newline: str | None = None) -> str:
-    opener = bz2.open if path.suffix.lower() == ".bz2" else open
+    opener: Any = {".bz2": bz2.open, ".gz": gzip.open}.get(path.suffix.lower(), open)
     with opener(path, "rt", encoding="utf-8-sig", newline=newline) as file:
         text: str = file.read(MAX_TEXT_CHARACTERS + 1)
     if len(text) > MAX_TEXT_CHARACTERS:

@@ -12,10 +12,15 @@ from gna import _core
 from gna._axes import Array, plain
 from gna._errors import EvaluationError, warn
 from gna._sources import Parameter
+from gna._spelling import ByName
 
 STATUSES = np.array(["converged", "not finite", "stalled", "too many evaluations"])
 ROWS_PRINTED = 40
 MAX_PICKLED_COVARIANCE = 10**7
+
+
+class ByParameter(ByName[Any]):
+    kind = "fitted parameter"
 
 
 class FitResult:
@@ -57,7 +62,8 @@ class FitResult:
         return values.reshape(self._batch) if self._batch else values.item()
 
     def _by_name(self, elements: Array) -> dict[str, Any]:
-        named, offset = {}, 0
+        named: dict[str, Any] = ByParameter()
+        offset = 0
         for name, shape in self._shapes.items():
             size = math.prod(shape)
             own = elements[..., offset : offset + size]

@@ -8,9 +8,10 @@ import numpy as np
 
 from gna._archives import DESCRIPTION, SUFFIXES, h5py_for, uproot_for
 from gna._errors import Error, WiringError
-from gna._files import PathLike, write_atomically
 from gna._layouts import Whole, describe, write_text
 from gna._output import Output
+from gna._paths import PathLike, known_suffix, write_atomically
+from gna._sources import as_output
 from gna._walk import given_name
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -27,9 +28,7 @@ def save(path: PathLike, outputs: Output | Mapping[str, Output]) -> None:
     >>> gna.load("power.csv").sel(reactor="far").value
     4.6
     """
-    suffix = Path(path).suffix.lower()
-    if suffix not in (known := (*_SEPARATORS, *SUFFIXES)):
-        raise Error(f'Cannot save to "{path}": its name must end in one of {", ".join(known)}.')
+    suffix = known_suffix(path, (*_SEPARATORS, *SUFFIXES), "save")
     wholes = _by_key(outputs)
     if suffix in _SEPARATORS and (len(wholes) != 1 or not next(iter(wholes.values()))[0].size):
         raise Error(f"A {suffix} file holds one output that is not empty. Save to .npz instead.")
@@ -42,9 +41,8 @@ def save(path: PathLike, outputs: Output | Mapping[str, Output]) -> None:
 
 
 def _by_key(outputs: Output | Mapping[str, Output]) -> dict[str, Whole]:
-    def whole(output: object, name: str) -> Whole:
-        if not isinstance(output, Output):
-            raise WiringError(f"Expected an output to save, but got {type(output).__name__}.")
+    def whole(given: object, name: str) -> Whole:
+        output = as_output(given, "array to save")
         axes = [output.axis(axis) for axis in output.axes]
         return output.data, axes, name or given_name(output._raw.node) or "values"
 

@@ -7,6 +7,7 @@ import numpy as np
 from gna._axes import Axis
 from gna._errors import WiringError
 from gna._output import Operand, Output, apply
+from gna._sources import is_several
 
 
 def where(condition: Operand, yes: Operand, no: Operand) -> Output:
@@ -29,7 +30,7 @@ def clip(x: Operand, low: Operand | None = None, high: Operand | None = None) ->
 
 def switch(choice: Operand, options: Iterable[Operand]) -> Output:
     """The option whose position is `choice`. All are kept up to date, so switching is quick."""
-    listed = list(options)
+    listed = _several(options)
     return apply("Switch", choice, *listed, operands=len(listed))
 
 
@@ -38,7 +39,7 @@ def concatenate(outputs: Iterable[Output], over: str) -> Output:
 
     The axis keeps its labels if they all differ, and its edges if they meet.
     """
-    listed = list(outputs)
+    listed = _several(outputs)
     return apply("Concatenate", *listed, operands=len(listed), over=over)
 
 
@@ -49,7 +50,7 @@ def stack(outputs: Iterable[Operand] | Mapping[str, Operand], axis: str | Axis) 
     array(1600.)
     """
     labels = [str(key) for key in outputs] if isinstance(outputs, Mapping) else None
-    listed = list(outputs.values() if isinstance(outputs, Mapping) else outputs)
+    listed = _several(outputs.values() if isinstance(outputs, Mapping) else outputs)
     if isinstance(axis, str):
         axis = Axis(axis, len(listed), labels=labels)
     elif labels is not None and tuple(labels) != axis.labels:
@@ -65,3 +66,9 @@ def snapshot(x: Output) -> Output:
     held = apply("Snapshot", x)
     held.node.freeze()
     return held
+
+
+def _several(given: Iterable[Operand]) -> list[Operand]:
+    if not is_several(given):
+        raise WiringError(f"Expected a list of outputs, but got {given!r}.")
+    return list(given)

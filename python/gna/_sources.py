@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, cast
 from weakref import WeakValueDictionary
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _living: WeakValueDictionary[int, Parameter] = WeakValueDictionary()
 
 
-def _along(values: ArrayLike, axes: AxesLike, what: str) -> tuple[Array, list[_core.Axis]]:
+def _shaped_by(values: ArrayLike, axes: AxesLike, what: str) -> tuple[Array, list[_core.Axis]]:
     if is_data_array(values):
         if axes is not None:
             raise WiringError(f"{what}: a DataArray has its own axes. Rename it, or pass .values.")
@@ -39,7 +39,7 @@ def _source(values: ArrayLike, axes: AxesLike, name: str | None, settable: bool)
     what = f'"{name}"' if name else "A variable" if settable else "A constant"
     narrow = getattr(values, "dtype", None) == np.float32
     dtype = _core.DType.float32 if narrow else _core.DType.float64
-    return _core.source(*_along(values, axes, what), name or "", dtype, settable)
+    return _core.source(*_shaped_by(values, axes, what), name or "", dtype, settable)
 
 
 class Variable(Output):
@@ -133,7 +133,7 @@ class Parameter(Variable):
         what = f'Parameter "{name}"'
         if not isinstance(label, str) or not isinstance(unit, str):
             raise WiringError(f"{what}: the label and the unit must be text.")
-        values, raw_axes = _along(value, axes, what)
+        values, raw_axes = _shaped_by(value, axes, what)
         if bounds is not None and len(bounds) != 2:
             raise WiringError(f"{what}: the bounds must be a pair, (lower, upper).")
 
@@ -206,11 +206,29 @@ class Parameter(Variable):
         return f"<Parameter {self.name!r} = {self.value}{sigma}{notes}>"
 
 
+def is_several(given: object) -> bool:
+    return isinstance(given, Iterable) and not isinstance(given, str)
+
+
+def as_output(given: object, role: str) -> Output:
+    if not isinstance(given, Output):
+        hint = " Name its axes with gna.constant." * isinstance(given, list | np.ndarray)
+        raise WiringError(
+            f"The {role} must be an output of a graph, not {type(given).__name__}.{hint}"
+        )
+    return given
+
+
+def along(given: Any, axes: AxesLike) -> Output:
+    """An output as it is, and bare numbers along these axes."""
+    return given if isinstance(given, Output) else constant(given, axes)
+
+
 def as_parameters(parameters: Any) -> list[Parameter]:
     """One parameter or several, in a list or a mapping."""
     if isinstance(parameters, Mapping):
         parameters = parameters.values()
-    listed: list[Any] = [parameters] if isinstance(parameters, Output | str) else list(parameters)
+    listed: list[Any] = list(parameters) if is_several(parameters) else [parameters]
     for parameter in listed:
         if not isinstance(parameter, Parameter):
             raise WiringError(f"Expected a gna.Parameter, but got {parameter!r}.")

@@ -2,6 +2,11 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import TypeVar
+
+from gna._errors import UnknownName
+
+Entry = TypeVar("Entry")
 
 _LONGEST_LIST = 16
 
@@ -21,3 +26,12 @@ def advice(word: str, known: Iterable[str]) -> str:
     if len(listed) > _LONGEST_LIST:
         listed = [*listed[: _LONGEST_LIST - 2], "...", listed[-1]]
     return f"Choose from {', '.join(listed)}." if listed else "There are none."
+
+
+class ByName(dict[str, Entry]):
+    """A dict that answers a misspelt key with advice."""
+
+    kind = "name"
+
+    def __missing__(self, name: str) -> Entry:
+        raise UnknownName(f'There is no {self.kind} "{name}". {advice(str(name), self)}')

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
-from gna import _correlations
+from gna import _core
 from gna._axes import as_names
+from gna._errors import warn
 from gna._output import Operand, Output, apply, operands
-from gna._sources import Parameter, constant
+from gna._sources import constant
+from gna._walk import producers, reach
 
 
 def chi2(
@@ -27,13 +29,15 @@ def chi2(
     >>> chi2(constant([4.0, 8.0], "bin"), [3, 10], variance="pearson").data
     array(0.75)
     """
+    if isinstance(variance, str):
+        _warn_if_swapped(prediction, data)
     inputs = [prediction, data] if isinstance(variance, str) else [prediction, data, variance]
     wired = [Output(raw) for raw in operands(*inputs)]
     if isinstance(covariance, Output):
         wired.append(covariance)
     elif covariance is not None:
-        shared = [name for name in prediction.axes if name in wired[1].axes]
-        rows = [prediction.axis(name) for name in (shared if over is None else as_names(over))]
+        shared = [name for name in wired[0].axes if name in wired[1].axes]
+        rows = [wired[0].axis(name) for name in (shared if over is None else as_names(over))]
         wired.append(constant(covariance, rows + [axis.primed for axis in rows], "covariance"))
     return apply(
         "Chi2",
@@ -53,6 +57,7 @@ def poisson(
     full: bool = False,
 ) -> Output:
     """The sum of 2 [mu - n + n ln(n / mu)], or with `full` of 2 [mu - n ln mu + ln n!]."""
+    _warn_if_swapped(prediction, data)
     summed = None if over is None else as_names(over)
     return apply("Poisson", prediction, data, over=summed, full=bool(full))
 
@@ -68,18 +73,16 @@ def barlow_beeston(
     >>> round(barlow_beeston(constant([4.0], "bin"), [0], variance=[1.0]).value, 9)
     7.0
     """
+    _warn_if_swapped(prediction, data)
     summed = None if over is None else as_names(over)
     return apply("BarlowBeeston", prediction, data, variance, over=summed)
 
 
-def pulls(parameters: Parameter | Iterable[Parameter]) -> Output:
-    """The sum of (x - central)^T C^-1 (x - central) over constrained parameters."""
-    return _correlations.pulls(parameters)
-
-
-def covariance(prediction: Output, parameters: Parameter | Iterable[Parameter]) -> Output:
-    """J C J^T for constrained parameters, over the prediction's axes and their primes.
-
-    It follows the parameters' values. To hold it at the present ones, call `.node.freeze()`.
-    """
-    return _correlations.covariance(prediction, parameters)
+def _warn_if_swapped(prediction: Operand, data: Operand) -> None:
+    """These statistics are not symmetric, and the wrong order still gives a plausible number."""
+    if isinstance(prediction, Output) and prediction.node.kind not in ("Constant", "Variable"):
+        return
+    if isinstance(data, Output):
+        live = reach([data._raw.node], lambda node: [] if node.frozen else producers(node))
+        if any(isinstance(node, _core.Parameter) for node in live.values()):
+            warn("The data follow parameters and the prediction does not. It goes first.")

@@ -75,7 +75,7 @@ def _why_no_header(text: str, columns: Sequence[str]) -> str:
     present = {name.casefold() for name in names}
     if wanted & present:
         missing = next(column for column in columns if column.casefold() not in present)
-        return f'"{missing}" is missing. {advice(missing, names)}'
+        return f'"{missing}" is missing. {advice(missing, filter(None, names))}'
     return f"it starts with {text.strip()[:60]!r}"
 
 
@@ -89,10 +89,28 @@ def text_matrix(text: str) -> Array:
         cells = _cells(line, separator)
         return 2 * sum(bool(_VALUE.match(cell)) for cell in cells) < len(cells)
 
+    titles: list[str] = []
     while len(lines) > 1 and is_title(lines[0][1]):
-        del lines[0]
-    width = len(_cells(lines[0][1], separator))
+        titles = _cells(lines.pop(0)[1], separator)
+    number, first = lines[0]
+    width = len(cells := _cells(first, separator))
+    # Empty cells at the end of all rows are a spreadsheet's padding, unless they have a heading.
+    if separator != " " and width < len(titles) == first.count(separator) + 1:
+        raise ValueError(f'line {number} has no value in the column "{titles[width]}"')
+    if _is_numbered_header(cells, [_cells(line, separator) for _, line in lines[1:2]]):
+        raise ValueError(
+            f"line {number} numbers the columns. Save the matrix without a header and row labels;"
+            " in pandas, with header=False, index=False"
+        )
     return _numbers(lines, separator, width, range(width))
+
+
+def _is_numbered_header(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether this is the 0, 1, 2, ... that pandas writes above a matrix of floats."""
+    labelled = cells[:1] == [""]
+    counts = cells[labelled:] == [str(k) for k in range(len(cells) - labelled)]
+    floats = all("." in cell or "e" in cell for row in below for cell in row)
+    return counts and (labelled or (len(cells) > 2 and bool(below) and floats))
 
 
 def _numbers(

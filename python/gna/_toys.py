@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gna._algebra import matvec
 from gna._axes import Axis
 from gna._constraints import centre, pull_nodes, pulled, widths
 from gna._elementary import erfc, floor
 from gna._errors import WiringError
 from gna._fit import fit
+from gna._matrices import matvec
 from gna._output import Operand, Output
 from gna._random import ToyNumbers, gaussian_toys, poisson_toys, toy_numbers
 from gna._result import FitResult
@@ -182,7 +182,8 @@ class _Knowledge:
 
 
 def _unless_fixed(model: Model, p: Parameter, drawn: Output) -> Output:
-    held = [name in model.fixed for name in p._parameter.element_names()]
+    names = p._parameter.element_names()
+    held = [name in model.fixed or name in model._certain for name in names]
     if not any(held):
         return drawn
     mask = constant(np.reshape(held, p.shape), [p.axis(name) for name in p.axes])
@@ -200,28 +201,21 @@ def _require_choice(name: str, given: str, known: tuple[str, ...]) -> None:
 
 
 def _samples(model: Model) -> dict[str, tuple[Output, Output]]:
-    """The prediction and the data of each."""
-    predictions, data = (
-        dict(given) if isinstance(given, Mapping) else {model.name: given}
-        for given in (model.prediction, model.data)
-    )
-    if predictions.keys() != data.keys():
-        raise WiringError("Toys need a prediction and data under the same name for each sample.")
+    """The prediction and the data of each, if toys can take the place of those data."""
+    samples = model._paired()
     live = reach([model.statistic._raw.node], lambda node: [] if node.frozen else producers(node))
-    for name, seen in data.items():
-        if set(seen.axes) != set(predictions[name].axes):
+    for name, (prediction, seen) in samples.items():
+        if set(seen.axes) != set(prediction.axes):
             raise WiringError(
                 f'The data of "{name}" have the axes {seen.axes}, but its prediction'
-                f" {predictions[name].axes}."
+                f" {prediction.axes}."
             )
-        if seen._raw.node.id not in live or seen._raw.node.id in reach(
-            [predictions[name]._raw.node]
-        ):
+        if seen._raw.node.id not in live or seen._raw.node.id in reach([prediction._raw.node]):
             raise WiringError(
                 f'Toys cannot stand in for the data of "{name}": the statistic must read that very'
                 " output, and the prediction must not."
             )
-    return {name: (predictions[name], data[name]) for name in data}
+    return samples
 
 
 def _by_sample(given: PerSample, samples: Mapping[str, Any]) -> dict[str, Operand]:
@@ -243,7 +237,7 @@ def _assembled(
     several = isinstance(model.data, Mapping)
     replacements = {centre(p): value for p, value in centres.items()}
     for name, thrown in data.items():
-        seen = model.data[name] if several else model.data
+        seen = model._data[name]
         first = [axis for axis in thrown.axes if axis not in seen.axes]
         data[name] = replacements[seen] = thrown.transpose(*first, *seen.axes)
     return Toys(

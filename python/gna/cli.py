@@ -22,7 +22,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 import gna
-from gna._files import check_writable, write_atomically
+from gna import _figures
+from gna._paths import check_writable, write_atomically
 from gna._spelling import advice
 
 FAILED = 1
@@ -89,7 +90,8 @@ class Commands:
 
     def parse(self, arguments: Sequence[str] | None) -> argparse.Namespace:
         words, script = list(sys.argv[1:] if arguments is None else arguments), None
-        if len(words) > 1 and words[0] in self._subjects and words[1].endswith(".py"):
+        subjects = self._subjects.get(words[0]) if len(words) > 1 else None
+        if subjects and SCRIPT in subjects.choices and words[1].endswith(".py"):
             script, words[1] = words[1], SCRIPT
         options, unknown = self._parser.parse_known_args(words)
         if script:
@@ -113,6 +115,16 @@ def output_path(text: str) -> str:
     """The type of an option that names a file to write, checked before any work is done."""
     check_writable(text)
     return _OutputPath(text)
+
+
+def add_plot_option(parser: argparse._ActionsContainer, figure: str, default: str = "") -> None:
+    def figure_path(text: str) -> str:
+        _figures.check_format(text)
+        _figures.matplotlib()
+        return output_path(text)
+
+    summary = f"draw {figure} (.pdf, .png, .svg{default and f'; default: {default}'})"
+    parser.add_argument("--plot", metavar="FILE", type=figure_path, help=summary)
 
 
 @contextmanager

@@ -70,7 +70,7 @@ def test_the_design_spectrum(device, ratios):
 
 
 def test_the_design_sensitivity(device, ratios, tmp_path):
-    found = run(tmp_path, "sensitivity", "juno", "--device", device, **ratios)
+    found = run(tmp_path, "sensitivity", "juno", "--no-plot", "--device", device, **ratios)
     assert_allclose(found["signal_per_day"], 47.306, 5e-4)
     precision = [100 * found["precision"][name] for name in PRECISE]
     assert_allclose(precision, [0.509, 0.269, 0.194, 12.05], 0.02)
@@ -120,10 +120,11 @@ def test_the_first_measurement(device, folder, ratios, tmp_path):
 
 @pytest.mark.slow
 def test_a_forecast_without_tables_says_so_and_draws(tmp_path, capsys):
-    found = run(tmp_path, "sensitivity", "juno", plot=tmp_path / "orderings.png")
+    found = run(tmp_path, "sensitivity", "juno")
     assert len(found["notes"]) == 2
     assert "non-linearity: 1 (no table); flux ratio: 1 (no table)" in capsys.readouterr().out
-    assert (tmp_path / "orderings.png").stat().st_size > 10_000
+    assert found["plot"] == str(tmp_path / "report.png")
+    assert (tmp_path / "report.png").stat().st_size > 10_000
 
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])

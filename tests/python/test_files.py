@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import gna
-from gna._files import check_writable, read_matrix, read_table, write_atomically
+from gna._files import read_matrix, read_table
+from gna._paths import check_writable, write_atomically
 from gna._yaml import read_yaml
 
 RECORDS = np.array([(0.5, 10), (1.25, 2000)], dtype=[("E", "f8"), ("N", "i4")])

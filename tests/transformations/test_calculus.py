@@ -48,8 +48,9 @@ def test_two_quadratures_integrate_in_two_dimensions(device):
 
 
 def test_a_number_integrates_to_the_widths_and_the_bins_axis_is_refused():
-    x = gna.Quadrature(BINS, 2)
-    assert_allclose(x.integrate(1.0).data, np.diff(EDGES))
+    for order in (2, [2, 2, 2]):
+        x = gna.Quadrature(BINS, order)
+        assert_allclose(x.integrate(1.0).data, np.diff(EDGES))
     with pytest.raises(gna.WiringError, match='has the axis "x" already'):
         x.integrate(x.points * gna.constant([1.0, 2, 3], BINS))
 

@@ -8,8 +8,8 @@ import gna
 
 
 def total_cross_section(energy):
-    cosine, weights = gna.gauss_legendre((-1, 1), 3, axis="angle")
-    return (weights * gna.inverse_beta_decay_of_neutrino(energy, cosine)[1]).sum("angle")
+    cosine = gna.Quadrature((-1, 1), 3, over="angle")
+    return cosine.integrate(gna.inverse_beta_decay_of_neutrino(energy, cosine.points)[1])
 
 
 def test_the_cross_section_matches_tabulated_values(device):
@@ -18,10 +18,8 @@ def test_the_cross_section_matches_tabulated_values(device):
 
 
 def test_the_yields_of_the_isotopes_match_tabulated_values(device):
-    energy, weights = gna.gauss_legendre((1.81, 10), 100)
-    yields = gna.contract(
-        gna.huber_mueller(energy), total_cross_section(energy), weights, over="node"
-    )
+    energy = gna.Quadrature((1.81, 10), 100)
+    yields = energy.integrate(gna.huber_mueller(energy.points) * total_cross_section(energy.points))
     assert yields.axis("isotope").labels == ("U235", "U238", "Pu239", "Pu241")
     assert_allclose(1e43 * yields.data, [6.639, 10.096, 4.345, 6.005], 2e-4)
 

@@ -184,15 +184,15 @@ def test_a_spline_matches_scipy(device, count):
     random = np.random.default_rng(count)
     knots, heights = np.cumsum(random.uniform(0.1, 1, count)), random.normal(size=count)
     points = np.concatenate([knots, np.linspace(-0.5, knots[-1] + 0.5, 50)])
-    result = gna.spline(along(heights, "knot"), "knot", knots, points, to="x")
+    result = gna.spline(points, knots, heights, "knot", to="x")
     assert_allclose(result.data, interpolate.CubicSpline(knots, heights)(points), 1e-10, 1e-11)
 
 
 @pytest.mark.parametrize("order", [1, 2, 5])
 def test_gauss_legendre_is_exact_for_polynomials(order):
     edges = np.array([0, 0.5, 2, 3])
-    x, weights = gna.gauss_legendre(gna.Axis("x", edges=edges), order)
-    integrals = (weights * x ** (2 * order - 1)).sum("node")
+    x = gna.Quadrature(gna.Axis("x", edges=edges), order)
+    integrals = x.integrate(x.points ** (2 * order - 1))
     assert_allclose(integrals.data, np.diff(edges ** (2 * order)) / (2 * order), 1e-13)
 
 
@@ -298,13 +298,13 @@ def test_inverse_beta_decay_conserves_four_momentum(device):
 
 def test_the_cross_section_is_near_that_of_strumia_and_vissani(device):
     """Phys. Lett. B 564, 42, equation 25, which is good to a few per mille."""
-    cosine, weights = gna.gauss_legendre((-1, 1), 5)
-    neutrino, _, cross_section = inverse_beta_decay(along([2.0, 4.0, 7.0], "e"), cosine)
-    e = (neutrino * weights).sum("node").data / 2
+    cosine = gna.Quadrature((-1, 1), 5)
+    neutrino, _, cross_section = inverse_beta_decay(along([2.0, 4.0, 7.0], "e"), cosine.points)
+    e = cosine.integrate(neutrino).data / 2
     positron = e - (NEUTRON - PROTON)
     power = -0.07056 + 0.02018 * np.log(e) - 0.001953 * np.log(e) ** 3
     expected = 1e-43 * positron * np.sqrt(positron**2 - ELECTRON**2) * e**power
-    assert_allclose((cross_section * weights).sum("node").data, expected, 0.015)
+    assert_allclose(cosine.integrate(cross_section).data, expected, 0.015)
 
 
 def test_below_threshold_the_cross_section_and_its_slope_are_zero(device):

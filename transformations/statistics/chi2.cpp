@@ -4,6 +4,7 @@
 #include "core/graph/node.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/map.hpp"
+#include "core/shapes/require.hpp"
 #include "core/shapes/views.hpp"
 #include "transformations/algebra/products.hpp"
 #include "transformations/algebra/symmetric_system.hpp"
@@ -47,6 +48,22 @@ Output uncorrelated(const Outputs& bins, const Names& over, Variance kind, bool 
     return sum_of_bins(bins, over, term, weight);
 }
 
+/// What is added to the covariance's `own` diagonal. A bin that is impossible, or empty and
+/// expected to be, gets a harmless variance. One that is held does not read the prediction, so that
+/// the factor of V stays cached.
+Output diagonal_of(Variance kind, const Outputs& bins, const Output& own) {
+    if (follows(kind)) {
+        return map("Variance", {bins[0], bins[1], own}, [=](const Exprs& bin) {
+            const Expr empty = where(bin[2] > 0, 0, 1);
+            return Exprs{where(bin[0] <= 0, where(bin[0] < 0, 1, empty), variance_of(kind, bin))};
+        });
+    }
+    const auto held = [](Expr variance, Expr systematic) {
+        return where(both(equal(variance, 0), equal(systematic, 0)), 1, variance);
+    };
+    return map("Variance", held, bins.back(), own);
+}
+
 Output correlated(const Outputs& bins, const Output& covariance, const Names& over, Variance kind,
                   bool log_det) {
     Names rows = over;
@@ -63,17 +80,16 @@ Output correlated(const Outputs& bins, const Output& covariance, const Names& ov
     const Output own = diagonal(covariance, rows);
     const Output matrix = require_symmetric(covariance, rows);
 
-    // A bin that is impossible, or empty and expected to be, gets a harmless variance.
-    Outputs inputs = bins;
-    inputs.push_back(own);
-    const Output statistical = map("Variance", inputs, [&](const Exprs& bin) {
-        const Expr variance = variance_of(kind, bin);
-        const Expr empty = where(bin.back() > 0, 0, 1);
-        return Exprs{follows(kind)
-                         ? where(bin[0] <= 0, where(bin[0] < 0, 1, empty), variance)
-                         : where(both(equal(variance, 0), equal(bin[0], bin[1])), empty, variance)};
-    });
-    const Output residual = bins[1] - bins[0];
+    const Output statistical = diagonal_of(kind, bins, own);
+    Output residual = bins[1] - bins[0];
+    if (kind == Variance::given) {
+        const auto is_possible = [](Expr r, Expr variance, Expr systematic) {
+            return where(both(equal(variance, 0), equal(systematic, 0)), equal(r, 0), 1);
+        };
+        residual = require(residual, map("IsPossible", is_possible, residual, bins[2], own),
+                           "the covariance is not positive definite: data and prediction differ "
+                           "without any variance");
+    }
     const SymmetricSystem system(matrix, broadcast(statistical, own), rows);
     const Output u = system.solve(residual);
     Output value = system.quadratic_form(residual, u);

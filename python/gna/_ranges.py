@@ -1,0 +1,25 @@
+"""Checks of single numbers as they are wired, for formulas too hot to check as they run."""
+
+import math
+from collections.abc import Callable
+
+from gna import _core
+from gna._errors import WiringError
+from gna._output import Operand, Output, operands
+
+Range = tuple[Callable[[float], bool], str]
+
+FINITE: Range = (math.isfinite, "be finite")
+POSITIVE: Range = (lambda x: 0 < x < math.inf, "be positive and finite")
+NON_NEGATIVE: Range = (lambda x: 0 <= x < math.inf, "be zero or positive, and finite")
+FRACTION: Range = (lambda x: 0 <= x <= 1, "be from 0 to 1")
+COSINE: Range = (lambda x: -1 <= x <= 1, "be from -1 to 1")
+
+
+def in_range(**arguments: tuple[Operand, Range]) -> list[Output]:
+    """The arguments as outputs, in order. Arrays and computed values are not looked at."""
+    wired = [Output(raw) for raw in operands(*(given for given, _ in arguments.values()))]
+    for (name, (_, (is_valid, rule))), x in zip(arguments.items(), wired, strict=True):
+        if isinstance(x._raw.node, _core.Source) and not x.axes and not is_valid(x.value):
+            raise WiringError(f"{name} must {rule}, but is {x.value:g}.")
+    return wired
