@@ -8,6 +8,7 @@ namespace gna {
 namespace {
 
 constexpr std::size_t max_joined = 200;
+const std::string joined_kind = "Choice";
 
 const Map* as_map(const Node& node) {
     return dynamic_cast<const Map*>(node.transformation().get());
@@ -28,11 +29,15 @@ bool only_chooses(const Map& map) {
     return chooses;
 }
 
+/// It chooses too, among branches that were fixed for the first derivative and may vary now.
+bool is_slope_of_choice(const Map& map) { return map.kind().starts_with("d" + joined_kind + "/"); }
+
 }  // namespace
 
 Differentiated as_differentiated(const Node& node, const Cone& cone) {
     const Map* choice = as_map(node);
-    if (!choice || !only_chooses(*choice)) return {operation(node), operands(node)};
+    if (!choice || !(only_chooses(*choice) || is_slope_of_choice(*choice)))
+        return {operation(node), operands(node)};
 
     std::vector<const Node*> joined = {&node};
     Outputs leaves;
@@ -72,7 +77,7 @@ Differentiated as_differentiated(const Node& node, const Cone& cone) {
             results.push_back(result_of(node, k));
         return results;
     };
-    return {std::make_shared<Map>(choice->kind(), numbered("x", leaves.size()), choice->outputs(),
+    return {std::make_shared<Map>(joined_kind, numbered("x", leaves.size()), choice->outputs(),
                                   definition),
             leaves};
 }
