@@ -33,7 +33,7 @@ def join(far: gna.Model) -> gna.Model:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Fit JUNO and Daya Bay together.")
-    parser.add_argument("spectrum")
+    parser.add_argument("--spectrum", required=True)
     parser.add_argument("--nonlinearity")
     parser.add_argument("--flux-ratio")
     try:

@@ -33,8 +33,8 @@ class Axis:
     ) -> None:
         if not isinstance(name, str) or not name or name.startswith("#"):
             raise WiringError(f'An axis needs a name that does not start with "#", not {name!r}.')
-        if isinstance(labels, str):
-            raise WiringError(f'The labels of axis "{name}" must be a list, not one string.')
+        if labels is not None and not is_several(labels):
+            raise WiringError(f'The labels of axis "{name}" must be a list, not {labels!r}.')
         texts = None if labels is None else [str(label) for label in labels]
         bounds = None if edges is None else as_numbers(edges, f'The edges of axis "{name}"')
         if bounds is not None and bounds.ndim != 1:
@@ -121,7 +121,9 @@ def shaped(values: Any, shape: tuple[int, ...], what: str) -> Array:
 
 def resolve_axes(axes: AxesLike, shape: tuple[int, ...], what: str) -> list[Axis]:
     """The axes that a user means for values of some shape. A bare name takes its size from them."""
-    given = [axes] if isinstance(axes, str | Axis | Mapping) else list(axes or ())
+    given: Any = () if axes is None else axes
+    if isinstance(given, Mapping) or not is_several(given):
+        given = [given]
     entries: list[str | Axis] = []
     for entry in given:
         if isinstance(entry, Mapping):
@@ -136,5 +138,14 @@ def resolve_axes(axes: AxesLike, shape: tuple[int, ...], what: str) -> list[Axis
     return [e if isinstance(e, Axis) else Axis(e, shape[k]) for k, e in enumerate(entries)]
 
 
+def is_several(given: object) -> bool:
+    return isinstance(given, Iterable) and not isinstance(given, str)
+
+
 def as_names(names: str | Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+    listed: list[Any] = list(names) if is_several(names) else [names]
+    for name in listed:
+        if not isinstance(name, str):
+            hint = " Give its .name." * isinstance(name, Axis)
+            raise WiringError(f"Expected a name or a list of names, but got {name!r}.{hint}")
+    return listed

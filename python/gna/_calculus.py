@@ -25,7 +25,7 @@ def interpolate(
     >>> interpolate(0.5, [0.0, 2.0], [1.0, 9.0], over="knot").data
     array(3.)
     """
-    curve = along(knots, over), along(heights, over)
+    curve = along(knots, over, x, heights), along(heights, over, x, knots)
     return apply("Interpolate", x, *curve, over=over, rule=rule, outside=outside)
 
 
@@ -55,7 +55,7 @@ def response_spline(
     array([1.18125, 1.     ])
     """
     at = as_numbers(knots, "The knots").ravel()
-    return apply("ResponseSpline", x, along(weights, over), over=over, knots=at, outside=outside)
+    return apply("ResponseSpline", x, along(weights, over, x), over=over, knots=at, outside=outside)
 
 
 def rebin(x: Output, over: str, edges: ArrayLike) -> Output:

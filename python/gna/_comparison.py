@@ -23,7 +23,7 @@ def compare(samples: Mapping[str, tuple[Output, Output]], label: str, path: Path
         panels = figure.subplots(len(samples), squeeze=False)[:, 0]
         for ax, (name, (prediction, data)) in zip(panels, samples.items(), strict=True):
             ax.set_title(plain_text(name))
-            if len(prediction.axes) > 1 or len(data.axes) > 1:
+            if len(data.axes) > 1 or prediction.axes != data.axes:
                 plot((data - prediction).named(f"data - {label.lower()}"), ax=ax)
                 continue
             if not data.axes:

@@ -44,7 +44,8 @@ def nonlinearity(energy: Operand, knots: Operand, ratio: Operand, over: str) -> 
     >>> nonlinearity(2.0, [1.0, 3.0], [0.9, 1.0], over="knot").data
     array(1.9)
     """
-    return apply("Nonlinearity", energy, along(knots, over), along(ratio, over), over=over)
+    curve = along(knots, over, energy, ratio), along(ratio, over, energy, knots)
+    return apply("Nonlinearity", energy, *curve, over=over)
 
 
 def nonlinearity_matrix(knots: Operand, ratio: Operand, over: str, bins: Axis) -> Output:
@@ -53,7 +54,8 @@ def nonlinearity_matrix(knots: Operand, ratio: Operand, over: str, bins: Axis) -
     A bin's events spread evenly between the visible energies of its edges, and what leaves the
     axis is lost. Apply the matrix with `matvec`.
     """
-    return apply("NonlinearityMatrix", along(knots, over), along(ratio, over), over=over, bins=bins)
+    curve = along(knots, over, ratio), along(ratio, over, knots)
+    return apply("NonlinearityMatrix", *curve, over=over, bins=bins)
 
 
 def distortion_matrix(source: Output, target: Output, over: str, bins: Axis) -> Output:

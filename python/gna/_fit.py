@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from gna import _core
 from gna._axes import shaped
 from gna._errors import WiringError
 from gna._output import Output
+from gna._parameters import as_values
 from gna._result import FitResult
 from gna._sources import Parameter, as_output, as_parameters
 from gna._spelling import advice
@@ -47,6 +49,10 @@ def fit(
     (3.0, 0.5)
     """
     as_output(statistic, "statistic")
+    if not isinstance(max_evaluations, Integral):
+        raise WiringError(f"max_evaluations must be an integer, not {max_evaluations!r}.")
+    if not (progress is None or callable(progress)):
+        raise WiringError(f"progress must be a function, not {progress!r}.")
     listed = as_parameters(parameters)
     for name, count in Counter(p.name for p in listed).items():
         if count > 1:
@@ -54,7 +60,7 @@ def fit(
     point = np.concatenate([np.zeros(0), *(p.data.ravel() for p in listed)])
     fixed = np.zeros(point.size, bool)
     for settings, hold in ((start, False), (fix, True)):
-        for key, value in (settings or {}).items():
+        for key, value in as_values(settings or {}).items():
             elements, shape = _locate(key, listed)
             point[elements] = shaped(value, shape, f"The value for {key!r}").ravel()
             fixed[elements] |= hold

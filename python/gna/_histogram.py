@@ -51,7 +51,7 @@ def histogram(
     if not isinstance(coordinates, Mapping) or not all(isinstance(a, Axis) for a in coordinates):
         raise WiringError("The coordinates must map each gna.Axis to the events' places along it.")
     events = as_names(over)
-    places = [along(c, events) for c in coordinates.values()]
+    places = [along(c, events, weights, *coordinates.values()) for c in coordinates.values()]
     bins = {f"bins{k}": axis for k, axis in enumerate(coordinates)}
     total, variance = apply_all("Histogram", *places, weights, over=events, **bins)
     return (total, variance) if squares else total

@@ -1,21 +1,21 @@
 """Outputs from files."""
 
-import operator
 from collections.abc import Iterator, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gna._archives import Stored, is_archive, open_archive
-from gna._axes import AxesLike, Axis, as_names, resolve_axes
+from gna._axes import AxesLike, Axis, as_names, is_several, resolve_axes
 from gna._errors import DataError, WiringError
 from gna._files import read_chunks, read_matrix, read_table, require_finite, source_name
 from gna._layouts import is_saved_text, joined_edges, read_saved_text, restore
 from gna._output import Output
 from gna._paths import PathLike
 from gna._reading import blaming, read_text
-from gna._sources import constant, is_several
+from gna._sources import constant
 from gna._text_tables import text_matrix
 
 
@@ -142,8 +142,10 @@ def load_chunks(
     rows: int = 1_000_000,
 ) -> Iterator[list[Output]]:
     """`load_columns`, so many rows at a time, for a tree or HDF5 table too long for memory."""
-    if operator.index(rows) < 1:
-        raise WiringError(f"A chunk needs at least one row, not {rows}.")
+    if not isinstance(rows, Integral) or rows < 1:
+        raise WiringError(
+            f"A chunk needs a whole number of rows, and at least one row, not {rows}."
+        )
     return _load_chunks(path, columns, key, axis, rows)
 
 
@@ -151,7 +153,7 @@ def _load_chunks(
     path: PathLike, columns: Sequence[str], key: str | None, axis: str, rows: int | None
 ) -> Iterator[list[Output]]:
     names = as_names(columns)
-    if not names or not all(isinstance(name, str) and name for name in names):
+    if not names or not all(names):
         raise WiringError(f"Expected the names of one or more columns, but got {columns!r}.")
     _source(path, key)
     for table in read_chunks(path, names, key, rows):

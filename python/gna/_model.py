@@ -14,7 +14,7 @@ from gna._correlations import pulls
 from gna._errors import WiringError, warn
 from gna._fit import fit
 from gna._output import Output
-from gna._parameters import Parameters, element_values, locate, resolve
+from gna._parameters import Parameters, as_values, element_values, locate, resolve
 from gna._paths import PathLike
 from gna._random import ToyNumbers
 from gna._result import FitResult
@@ -129,14 +129,18 @@ class Model:
         progress: Callable[[int, int, int, float], None] | None = None,
     ) -> FitResult:
         """`gna.fit` of the statistic in the free parameters."""
-        held = {**self.fixed, **(fix or {})}
-        return fit(self.statistic, self.free, start=start, fix=held, progress=progress)
+        return fit(self.statistic, self.free, start=start, fix=self._with(fix), progress=progress)
+
+    def _with(self, fix: Mapping[Any, ArrayLike] | None) -> dict[Any, ArrayLike]:
+        return {**self.fixed, **as_values(fix or {})}
 
     def plot(self, path: PathLike, result: FitResult | None = None) -> None:
         """Save a figure of each sample's data and prediction, at a fit's result if there is one.
 
         Counts get error bars of their root. A sample with several axes shows the difference.
         """
+        if result is not None and not (isinstance(result, FitResult) and not result._batch):
+            raise WiringError(f"Expected the result of a single fit, but got {result!r}.")
         with self.parameters.temporarily(None if result is None else result.values):
             compare(self._paired(), "Prediction" if result is None else "Best fit", path)
 

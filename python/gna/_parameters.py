@@ -152,14 +152,18 @@ def table(parameters: Parameters, longest: int | None = None) -> TextTable:
     return TextTable(_COLUMNS, rows, numeric=_COLUMNS[1:6])
 
 
-def resolve(settings: Mapping[str, ArrayLike], parameters: Parameters) -> dict[str, Array]:
-    """For each parameter mentioned, an array of its new values with NaN where none was given."""
+def as_values(settings: Mapping[Any, ArrayLike]) -> Mapping[Any, ArrayLike]:
     if not isinstance(settings, Mapping):
         raise WiringError(
-            f"Expected values by name, like a fit's .values, but got {type(settings).__name__}."
+            f"Expected a dict of values by name, like a fit's, but got {type(settings).__name__}."
         )
+    return settings
+
+
+def resolve(settings: Mapping[str, ArrayLike], parameters: Parameters) -> dict[str, Array]:
+    """For each parameter mentioned, an array of its new values with NaN where none was given."""
     values: dict[str, Array] = {}
-    located = [(*locate(text, parameters), text) for text in settings]
+    located = [(*locate(text, parameters), text) for text in as_values(settings)]
     # Whole parameters go first, so that their elements can override them.
     for name, index, text in sorted(located, key=lambda entry: bool(entry[1])):
         shape = parameters[name].shape

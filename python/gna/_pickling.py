@@ -115,7 +115,7 @@ class Ancestry:
         self.last = last
 
     def __reduce__(self) -> Reduced:
-        order = []
+        order: list[Step | Parameter] = []
         stored = _progress.stored
         stored.discard(self.last.id)
         waiting = [(self.last, False)]
@@ -123,6 +123,8 @@ class Ancestry:
             node, ready = waiting.pop()
             if ready:
                 order.append(Step.of(node))
+                if isinstance(node, _core.Parameter) and node.id != self.last.id:
+                    order.append(Parameter._of(node))  # for its label, unit and correlations
             elif node.id not in stored:
                 stored.add(node.id)
                 waiting.append((node, True))

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from gna._axes import Axis
+from gna._axes import Axis, is_several
 from gna._errors import WiringError
 from gna._output import Operand, Output, apply
-from gna._sources import is_several
 
 
 def where(condition: Operand, yes: Operand, no: Operand) -> Output:

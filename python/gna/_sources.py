@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 from weakref import WeakValueDictionary
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gna import _core
-from gna._axes import Array, AxesLike, as_numbers, plain, resolve_axes, shaped
+from gna._axes import Array, AxesLike, as_numbers, is_several, plain, resolve_axes, shaped
 from gna._convert import arranged, axes_of, is_data_array
 from gna._dlpack import borrow, is_on_gpu
 from gna._errors import WiringError
@@ -134,8 +134,10 @@ class Parameter(Variable):
         if not isinstance(label, str) or not isinstance(unit, str):
             raise WiringError(f"{what}: the label and the unit must be text.")
         values, raw_axes = _shaped_by(value, axes, what)
-        if bounds is not None and len(bounds) != 2:
+        if bounds is not None and not (is_several(bounds) and len(bounds) == 2):
             raise WiringError(f"{what}: the bounds must be a pair, (lower, upper).")
+        if fixed not in (True, False):
+            raise WiringError(f"{what}: `fixed` must be True or False, not {fixed!r}.")
 
         def each(given: ArrayLike | None) -> list[float]:
             return [] if given is None else list(shaped(given, values.shape, what).ravel())
@@ -206,10 +208,6 @@ class Parameter(Variable):
         return f"<Parameter {self.name!r} = {self.value}{sigma}{notes}>"
 
 
-def is_several(given: object) -> bool:
-    return isinstance(given, Iterable) and not isinstance(given, str)
-
-
 def as_output(given: object, role: str) -> Output:
     if not isinstance(given, Output):
         hint = " Name its axes with gna.constant." * isinstance(given, list | np.ndarray)
@@ -219,9 +217,14 @@ def as_output(given: object, role: str) -> Output:
     return given
 
 
-def along(given: Any, axes: AxesLike) -> Output:
-    """An output as it is, and bare numbers along these axes."""
-    return given if isinstance(given, Output) else constant(given, axes)
+def along(given: Any, axes: AxesLike, *beside: object) -> Output:
+    """An output as it is, and bare numbers along these axes, as precise as the outputs beside."""
+    if isinstance(given, Output):
+        return given
+    others = {x.dtype.name for x in beside if isinstance(x, Output)}
+    if others == {"float32"} and not is_data_array(given) and not is_on_gpu(given):
+        given = as_numbers(given, "A constant").astype(np.float32)
+    return constant(given, axes)
 
 
 def as_parameters(parameters: Any) -> list[Parameter]:

@@ -59,7 +59,7 @@ class Toys:
         progress: Callable[[int, int, int, float], None] | None = None,
     ) -> FitResult:
         """`Model.fit` for each toy."""
-        held = {**self.model.fixed, **(fix or {})}
+        held = self.model._with(fix)
         return fit(self.statistic, self.model.free, start=start, fix=held, progress=progress)
 
     def __repr__(self) -> str:

@@ -86,6 +86,11 @@ def test_fixing_a_parameter_one_error_away_costs_one_unit_of_chi2(headline):
     assert result.statistic - headline.statistic == approx(1, abs=0.02)
 
 
+def test_toys_do_not_draw_a_fixed_element_of_the_covariance():
+    power = dayabay.build(fix={"power[R2]": 2.0}).toys(2, seed=1).truth["power"].data
+    assert power[:, 1].tolist() == [2, 2] and power[0, 0] != power[1, 0]
+
+
 def test_fixed_elements_stay_where_they_are_put():
     fix = {"spectrum_shape[3]": 0.01, "fractions[R2,Pu239]": 1.02}
     result = dayabay.build(pulls=["fractions"], fix=fix).fit()

@@ -188,3 +188,12 @@ def test_a_bad_table_is_named(made_up, tmp_path, option, text, message):
 def test_an_unknown_set_up_gets_a_suggestion():
     with pytest.raises(gna.Error, match="yellow-book"):
         juno.build("yellowbook")
+
+
+def test_toys_scatter_by_the_shape_error_unless_systematics_are_left_out():
+    setup = replace(juno.SETUPS["yellow-book"], edges=[3.0, 3.5, 4.0], shape_error=0.1)
+    toys = juno.build(setup).toys(400, seed=1, data="mean").data.data
+    # The normalisation drops out of a ratio. 400 toys give a width to 3.5%.
+    assert_allclose(np.log(toys[:, 0] / toys[:, 1]).std(), 0.1 * np.sqrt(2), 0.12)
+    toys = juno.build(setup, systematics=False).toys(2, seed=1, data="mean").data.data
+    assert np.array_equal(toys[0], toys[1])

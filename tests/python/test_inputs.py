@@ -144,3 +144,54 @@ def test_a_parameter_refuses_a_value_out_of_bounds_and_keeps_its_own(value):
 def test_assigning_to_what_cannot_be_set_is_not_silently_ignored(make):
     with pytest.raises((AttributeError, gna.WiringError)):
         make().value = 2.0
+
+
+BINS = gna.Axis("energy", edges=[1, 2, 4])
+MIXING = {"sin2_2theta12": 0.85, "sin2_2theta13": 0.085, "dm2_21": 7.5e-5, "dm2_32": 2.5e-3}
+MISTAKES = {
+    "name of a file, but got Output": lambda x, p: gna.save(x, "x.csv"),
+    "name of a file, but got Parameter": lambda x, p: x.plot(p),
+    "name of a file, but got NoneType": lambda x, p: gna.load(None),
+    "must be an output of a graph, not list": lambda x, p: gna.normalize([1.0, 2.0]),
+    "Name its axes": lambda x, p: gna.solve(np.eye(2), [1, 2], "i"),
+    "list of outputs": lambda x, p: gna.concatenate(x, "energy"),
+    "Give its .name": lambda x, p: gna.contract(x, over=BINS),
+    "Give its .data": lambda x, p: gna.Axis("e", edges=x),
+    "Use edges=": lambda x, p: gna.Axis("e", np.arange(3.0)),
+    "must be a list, not 2": lambda x, p: gna.constant([1, 2], {"a": 2}),
+    "must be a pair": lambda x, p: gna.Parameter("a", 1.0, bounds=3),
+    "True or False": lambda x, p: gna.Parameter("a", 1.0, fixed="no"),
+    "dict of values": lambda x, p: gna.fit(x.sum(), p, fix=["norm"]),
+    "must be an integer": lambda x, p: gna.fit(x.sum(), p, max_evaluations=1e3),
+    'Did you mean "norm"': lambda x, p: gna.fit(gna.chi2(x, [3, 4]), p).values["nrom"],
+    "energy must be positive": lambda x, p: gna.survival(0, 1600, **MIXING),
+    "sin2_2theta13 must be from 0 to 1, but is 2": lambda x, p: gna.survival(
+        x, 1600, **MIXING | {"sin2_2theta13": p}
+    ),
+    "cosine must be from -1 to 1": lambda x, p: gna.inverse_beta_decay(x, 30),
+    "energy must be zero or": lambda x, p: gna.inverse_beta_decay_of_neutrino(np.nan, 0),
+}
+
+
+@pytest.mark.parametrize("cause", MISTAKES)
+def test_a_mistaken_argument_is_named(cause):
+    norm = gna.Parameter("norm", 2.0)
+    with pytest.raises(gna.Error, match=cause):
+        MISTAKES[cause](norm * gna.constant([1.0, 2.0], BINS), norm)
+
+
+def test_a_loaded_column_serves_as_edges():
+    assert gna.Axis("e", edges=gna.constant([1, 2, 4], "row")).edges.tolist() == [1, 2, 4]
+
+
+def test_bare_coordinates_and_knots_take_the_precision_of_the_outputs_beside_them():
+    x = gna.constant(np.float32([1.5, 3]), "event")
+    assert gna.histogram({BINS: [3.0, 1.0]}, x, over="event").data.tolist() == [3, 1.5]
+    assert gna.interpolate(x, [1, 3], [0, 8], "knot").data.tolist() == [2, 8]
+
+
+@pytest.mark.parametrize("statistic", [gna.chi2, gna.poisson])
+def test_swapping_the_prediction_and_the_data_gets_a_warning(statistic):
+    data = gna.constant([1.0, 2.0], BINS)
+    with pytest.warns(RuntimeWarning, match="goes first"):
+        statistic(data, gna.Parameter("norm", 2.0) * data)

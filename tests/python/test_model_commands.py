@@ -65,3 +65,8 @@ def test_a_built_in_model_is_found_by_name(run):
 def test_a_mistake_takes_one_line_and_status_2(run, words, script, message):
     (complaint,) = run(words, script, status=2).err.replace("chatter\n", "").splitlines()
     assert message in complaint
+
+
+def test_a_scripts_fit_is_plotted(run):
+    run("fit mine.py --plot fit.svg")
+    assert "data - best fit" in Path("fit.svg").read_text()

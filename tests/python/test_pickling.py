@@ -1,6 +1,7 @@
 """Graphs survive pickling, with their sharing, their placement and what is frozen."""
 
 import copy
+import gc
 import itertools
 import pickle
 import subprocess
@@ -200,3 +201,16 @@ def test_another_process_fits_the_same_toys():
     )
     assert done.returncode == 0, done.stderr.decode()
     assert_array_equal(pickle.loads(done.stdout).values["rate"], toys.fit().values["rate"])
+
+
+def test_a_formula_alone_keeps_what_is_known_of_its_parameters():
+    a, b = (gna.Parameter(name, 1.0, sigma=1.0, unit="m") for name in "ab")
+    gna.Parameters(a, b).correlate(["a", "b"], 0.5)
+    formula = pickle.loads(pickle.dumps(a + 2 * b))
+    gc.collect()
+    rate = gna.Parameter("rate", 0.0)
+    data = gna.variable(0.0)
+    model = gna.Model(rate, data, gna.chi2(rate, data, 1.0), [rate]).replace({"rate": formula})
+    assert model.parameters["a"].unit == "m"
+    # The formula is 3, with the variance 1 + 4 + 2 * 2 * 0.5, and the data have the variance 1.
+    assert model.fit().statistic == pytest.approx(9 / 8)

@@ -191,3 +191,34 @@ def test_optional_packages_are_imported_on_demand(tmp_path, monkeypatch):
     with pytest.raises(gna.Error, match=r"pip install 'gna\[root\]'"):
         gna.save(tmp_path / "a.root", gna.constant(1.0))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("labels", [["near", "far"], ["7", "3"]])
+def test_saved_text_loads_with_its_columns_in_another_order(labels, tmp_path):
+    path = tmp_path / "a.csv"
+    gna.constant([[1, 2], [3, 4]], [{"site": labels}, gna.Axis("e", edges=[0, 1, 3])]).save(path)
+    mark, *rows = path.read_text().splitlines()
+    path.write_text("\n".join([mark, *(",".join(row.split(",")[::-1]) for row in rows)]))
+    assert gna.load(path).sel(site=labels[1]).data.tolist() == [3, 4]
+
+
+@pytest.mark.parametrize("name", ["a.dat", "a.txt.gz", "a.npy"])
+def test_a_table_without_a_header_loads_by_position(name, tmp_path):
+    (np.save if name == "a.npy" else np.savetxt)(tmp_path / name, [[1.0, 2.0], [3.0, 4.0]])
+    assert [c.data.tolist() for c in gna.load_columns(tmp_path / name, [1, 0])] == [[2, 4], [1, 3]]
+    with pytest.raises(gna.DataError, match="columns 0 to 1"):
+        gna.load_columns(tmp_path / name, [2])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a,b,c\n1,2,\n3,4,\n", 'no value in the column "c"'),
+        (",0,1\n0,1.0,0.0\n1,0.0,1.0\n", "numbers the columns"),
+        ("0,1,2\n1.0,0.0,0.0\n", "numbers the columns"),
+    ],
+)
+def test_a_matrix_whose_shape_is_in_doubt_is_refused(text, cause, tmp_path):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(gna.DataError, match=cause):
+        gna.load(tmp_path / "a.csv", axes=["row", "column"])

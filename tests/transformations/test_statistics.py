@@ -310,3 +310,15 @@ def test_the_log_determinant_moves_an_asimov_fit_off_the_true_point(device):
     for log_det, expected in ((False, 4), (True, (65**0.5 - 1) / 2)):
         statistic = gna.chi2(rate, 4.0, "pearson", log_det=log_det)
         assert gna.fit(statistic, rate, tolerance=1e-12).values["rate"] == pytest.approx(expected)
+
+
+def test_a_held_covariance_is_factorised_once():
+    norm = gna.Parameter("norm", 1.0)
+    prediction = norm * gna.constant(np.ones(200), "bin")
+    chi2 = gna.chi2(prediction, np.zeros(200), 1.0, covariance=np.eye(200))
+    chi2.evaluate()
+    with gna.profile() as profile:
+        norm.value = 2.0
+        assert chi2.value == pytest.approx(200 * 4 / 2)
+    # A solve reads the factor once. A factorisation would read the matrix and write it, too.
+    assert profile.total.bytes < 2.5 * 8 * 200**2
