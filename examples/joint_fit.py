@@ -1,6 +1,6 @@
 """JUNO and Daya Bay in one fit: the first measures the solar parameters, the second the others.
 
-    python examples/joint_fit.py SPECTRUM [--nonlinearity FILE] [--flux-ratio FILE]
+    python examples/joint_fit.py --spectrum FILE [--nonlinearity FILE] [--flux-ratio FILE]
 
 docs/juno.md describes JUNO's three tables.
 """
