@@ -54,6 +54,11 @@ bool can_compile_kernels();
 /// Returns how many there were; throws DeviceError with the compiler's log.
 Index compile_queued_kernels();
 
+inline constexpr int max_lanes = 16;
+
+/// Calls `work(lane)` for each lane. In a captured graph, what the lanes launch may overlap.
+void in_lanes(int lanes, const std::function<void(int lane)>& work);
+
 /// The launches that `work` makes on the main stream, recorded once and replayed as one CUDA graph.
 /// `work` must not allocate, copy to or from the host, or wait: run it once beforehand.
 class CapturedGraph {

@@ -8,6 +8,8 @@
 namespace gna {
 namespace {
 
+constexpr double worth_a_branch = 1e5;  // operations
+
 /// A step that has only a CPU function, within a GPU plan.
 class OnHost : public Call {
    public:
@@ -65,10 +67,20 @@ void Executor::group_steps() {
         std::vector<Call*> wave;
         for (; end < steps.size() && steps[end].wave == steps[first].wave; ++end)
             wave.push_back(steps_[end].call.get());
+        auto& lanes = waves_.emplace_back(1);
+        std::size_t spread = 0;
         for (CallGroup& group : group_by_kinship(wave)) {
             for (std::size_t& position : group.positions) position += first;
+            const Schedule::Step& step = steps[group.positions[0]];
+            const bool branches = group.calls[0].call->can_overlap() &&
+                                  step.transformation->flops(step.signature) >=
+                                      (getenv("W") ? atof(getenv("W")) : worth_a_branch);
+            const std::size_t lane = branches ? ++spread % max_lanes : 0;
+            lanes.resize(std::max(lanes.size(), lane + 1));
+            lanes[lane].push_back(groups_.size());
             groups_.push_back(std::move(group));
         }
+        if (lanes[0].empty()) lanes.erase(lanes.begin());
     }
 }
 
@@ -109,20 +121,24 @@ void Executor::bind() {
     }
 }
 
-void Executor::run_steps() {
-    const bool on_host = schedule_->device() == Device::cpu;
-    const bool monitored = monitor::active();
-    for (CallGroup& group : groups_) {
-        const Schedule::Step& step = schedule_->steps()[group.positions[0]];
-        try {
-            monitored ? monitor::compute(*step.node, step.signature, [&] { group.run(); })
-                      : group.run();
-            if (on_host) group.calls[0].call->check();
-        } catch (...) {
-            // An earlier step may have found the cause.
-            if (!(warm_ && capturable_)) check_first(group.positions[0]);
-            step.node->rethrow_with_context();
-        }
+void Executor::run_group(CallGroup& group) {
+    const Schedule::Step& step = schedule_->steps()[group.positions[0]];
+    try {
+        monitor::active() ? monitor::compute(*step.node, step.signature, [&] { group.run(); })
+                          : group.run();
+        if (schedule_->device() == Device::cpu) group.calls[0].call->check();
+    } catch (...) {
+        // An earlier step may have found the cause.
+        if (!(warm_ && capturable_)) check_first(group.positions[0]);
+        step.node->rethrow_with_context();
+    }
+}
+
+void Executor::record_steps() {
+    for (const auto& lanes : waves_) {
+        in_lanes(static_cast<int>(lanes.size()), [&](int lane) {
+            for (const std::size_t k : lanes[lane]) run_group(groups_[k]);
+        });
     }
 }
 
@@ -137,10 +153,10 @@ void Executor::run(const std::vector<const void*>& inputs,
         bind();
     }
     if (warm_ && capturable_ && !monitor::active()) {
-        if (!graph_) graph_.emplace([&] { run_steps(); });
+        if (!graph_) graph_.emplace([&] { record_steps(); });
         graph_->replay();
     } else {
-        run_steps();
+        for (CallGroup& group : groups_) run_group(group);
     }
     warm_ = true;
 }

@@ -37,12 +37,17 @@ class Executor {
     const void* address(Schedule::Slot slot) const;
     void group_steps();
     void bind();
-    void run_steps();
+    void run_group(CallGroup& group);
+
+    void record_steps();
     void check_first(std::size_t count);
 
     std::shared_ptr<const Schedule> schedule_;
     std::vector<Prepared> steps_;
     std::vector<CallGroup> groups_;
+
+    /// For each wave, its lanes; for each lane, its groups.
+    std::vector<std::vector<std::vector<std::size_t>>> waves_;
     bool capturable_;
     bool warm_ = false;  ///< has run on the memory that is bound
     std::vector<const void*> inputs_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/compiler/algebra.hpp"
+#include "core/compiler/quotients.hpp"
 #include "core/graph/source.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/sparse.hpp"
@@ -83,7 +84,9 @@ class Lowering {
             return vary_.contains(output) ||
                    (output.node().transformation()->definition() && !cone.varies(output));
         };
-        for (Node* node : upstream(outputs, is_leaf)) {
+        const std::vector<Node*> nodes = upstream(outputs, is_leaf);
+        exact_ = quotients_before_steps(nodes);
+        for (Node* node : nodes) {
             const Outputs inputs = operands(*node);
             if (inputs.empty() || !(must_open(*node, inputs) || has_low_rank(*node, inputs)))
                 continue;
@@ -282,7 +285,8 @@ class Lowering {
             std::vector<Scaled> x;
             for (int k = 0; k < info(op).operands; ++k) x.push_back(values[ids[k]]);
             if (!x.empty()) {
-                values[id] = elementwise(op, x);
+                values[id] =
+                    exact_.contains({node_, id}) ? operation_on(op, x) : elementwise(op, x);
             } else {
                 values[id] = op == Op::input ? operand(inputs[slot]) : Scaled{number};
             }
@@ -397,6 +401,7 @@ class Lowering {
     Expressions& out_;
     OutputSet vary_;
     bool careful_;
+    Instructions exact_;
     std::unordered_map<Output, Scaled> opened_;
     std::unordered_set<const Node*> rebuilt_;
     std::map<std::vector<std::uint64_t>, const Value*> known_;

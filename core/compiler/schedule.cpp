@@ -3,14 +3,16 @@
 #include <algorithm>
 #include <iomanip>
 #include <map>
-#include <numeric>
+#include <utility>
 
 #include "core/compiler/fuse.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/compiler/wide_sums.hpp"
 #include "core/graph/layout.hpp"
 #include "core/shapes/views.hpp"
+#include "cugna/device.hpp"
 #include "cugna/log.hpp"
+#include "cugna/memory.hpp"
 
 namespace gna {
 namespace {
@@ -47,7 +49,9 @@ class Schedule::Builder {
         const Cone cone(schedule.outputs_, vary);
         for (Node* node : cone.nodes()) add(*node);
         for (const Output& output : schedule.outputs_) schedule.results_.push_back(slot(output));
-        if (!schedule.arrange_in_waves(sizes_)) schedule.place_buffers(sizes_);
+        schedule.place_buffers(sizes_);
+        schedule.least_bytes_ = schedule.bytes_;
+        if (schedule.device_ == Device::cuda) schedule.arrange_in_waves(sizes_);
     }
 
    private:
@@ -112,31 +116,26 @@ Schedule::Schedule(const Outputs& outputs, const Outputs& vary, Device device)
     const Builder builder(*this, vary);
 }
 
-// Like steps can share a launch if each runs as early as it can, and has buffers of its own.
-bool Schedule::arrange_in_waves(const std::vector<Index>& sizes) {
-    constexpr double most_bytes = 256 << 20;
-    constexpr int enough_alike = 8;
-    if (device_ == Device::cpu || std::accumulate(sizes.begin(), sizes.end(), 0.0) > most_bytes)
-        return false;
+// Steps can share a launch, or overlap, if each runs as early as it can and has buffers of its own.
+void Schedule::arrange_in_waves(const std::vector<Index>& sizes) {
+    const auto padded = [](Index size) { return (size / alignment + 1) * alignment; };
+    double total = 0;
+    for (const Index size : sizes) total += static_cast<double>(size) + alignment;
+    if (total > 256 << 20) return;
+    if (device_info().usable && 16 * total > static_cast<double>(available_bytes(device_))) return;
     std::vector<std::size_t> ready_in(sizes.size());
-    std::map<std::tuple<std::size_t, double, Index>, int> alike;
-    bool repays = false;
     for (Step& step : steps_) {
+        step.wave = 0;
         for (const Slot slot : step.inputs) {
             if (slot.kind == Slot::Kind::buffer)
                 step.wave = std::max(step.wave, ready_in[slot.index]);
         }
         for (const Slot slot : step.outputs) ready_in[slot.index] = step.wave + 1;
-        const double flops = step.transformation->flops(step.signature);
-        repays |= ++alike[{step.wave, flops, step.signature.outputs[0].size()}] >= enough_alike;
     }
-    if (!repays) return false;
     std::ranges::stable_sort(steps_, {}, &Step::wave);
-    for (const Index size : sizes) {
-        offsets_.push_back(bytes_);
-        bytes_ += (size / alignment + 1) * alignment;
-    }
-    return true;
+    bytes_ = 0;
+    for (std::size_t k = 0; k < sizes.size(); ++k)
+        offsets_[k] = std::exchange(bytes_, bytes_ + padded(sizes[k]));
 }
 
 void Schedule::place_buffers(const std::vector<Index>& sizes) {

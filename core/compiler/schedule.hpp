@@ -37,6 +37,8 @@ class Schedule {
     const Type& result_type(std::size_t k) const { return outputs_[k].type(); }
 
     Index bytes() const { return bytes_; }
+    /// What it would take if steps shared buffers, as they do once memory matters.
+    Index least_bytes() const { return least_bytes_; }
     Index offset(int buffer) const { return offsets_[buffer]; }
 
     /// Brings the fixed arrays up to date, and gives their memory on the schedule's device.
@@ -47,7 +49,7 @@ class Schedule {
 
    private:
     class Builder;
-    bool arrange_in_waves(const std::vector<Index>& sizes);
+    void arrange_in_waves(const std::vector<Index>& sizes);
     void place_buffers(const std::vector<Index>& sizes);
 
     Outputs outputs_;
@@ -57,6 +59,7 @@ class Schedule {
     Outputs constants_;
     std::vector<Index> offsets_;
     Index bytes_ = 0;
+    Index least_bytes_ = 0;
 };
 
 /// The GPU if any node between `vary` and `outputs` runs there.

@@ -85,7 +85,7 @@ ChunkedPlan::ChunkedPlan(Outputs outputs, Outputs vary, FoldOptions options)
 ChunkedPlan::~ChunkedPlan() = default;
 
 Index ChunkedPlan::working_bytes() const {
-    Index bytes = schedule_->bytes();
+    Index bytes = schedule_->least_bytes();
     for (std::size_t k = 0; k < outputs_.size() && chunks_ == 1; ++k)
         bytes -= schedule_->result_type(k).bytes();
     return bytes;

@@ -72,7 +72,7 @@ Minimiser::Compiled& Minimiser::compiled(Curvature curvature) {
     Index slots = 1;
     if (problems > 1) {
         const Index each =
-            objective->bytes() + newton::work_size(elements_) * size_of(DType::float64);
+            objective->least_bytes() + newton::work_size(elements_) * size_of(DType::float64);
         const Index most = options.device == Device::cpu ? 64 : 16384;
         slots = std::clamp<Index>(working_budget(options.device) / std::max<Index>(each, 1), 1,
                                   std::min(problems, most));

@@ -27,7 +27,11 @@ class Attributes {
         if (found == values_.end())
             throw WiringError(text("it needs the attribute ", quote(name), "."));
         if (const T* value = std::get_if<T>(&found->second)) return *value;
-        throw WiringError(text("its attribute ", quote(name), " is of the wrong type."));
+        constexpr const char* kinds[] = {"true or false",   "a number",          "a name",
+                                         "a list of names", "a list of numbers", "an axis"};
+        throw WiringError(text("its attribute ", quote(name), " must be ",
+                               kinds[Value(T{}).index()], ", but is ", kinds[found->second.index()],
+                               "."));
     }
 
     bool flag(const std::string& name) const { return has(name) && get<bool>(name); }

@@ -31,6 +31,9 @@ class Call {
 
     /// Throw for whatever went wrong on the GPU in the last run.
     virtual void check() {}
+
+    /// Whether it shares no GPU memory with other calls, as those into cuBLAS do.
+    virtual bool can_overlap() const { return false; }
 };
 
 /// One operation on two numbers. Each is the input at that position, or for -1 `number`.

@@ -36,6 +36,8 @@ class Launch : public Call {
 
     void run(const void* const* inputs, void* const* outputs) override;
 
+    bool can_overlap() const override { return true; }
+
     /// Launches of one kinship differ only in their arrays and their numbers.
     const std::string& kinship() const { return kinship_; }
 

@@ -164,6 +164,8 @@ std::vector<const Loop::Access*> Loop::accesses() const {
     return all;
 }
 
+bool Sequence::can_overlap() const { return std::ranges::all_of(calls_, &Call::can_overlap); }
+
 void Sequence::run(const void* const* inputs, void* const* outputs) {
     for (const auto& [output, bytes] : cleared_) {
         if (bytes > 0) fill_zero(device_, outputs[output], bytes);

@@ -86,6 +86,7 @@ class Sequence : public Call {
     void clear_first(int output, Index bytes) { cleared_.emplace_back(output, bytes); }
     void append(std::unique_ptr<Call> call) { calls_.push_back(std::move(call)); }
     void run(const void* const* inputs, void* const* outputs) override;
+    bool can_overlap() const override;
 
    private:
     Device device_;

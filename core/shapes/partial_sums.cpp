@@ -24,6 +24,8 @@ class TwoPasses : public Call {
         second_->run(&outputs_.back(), outputs);
     }
 
+    bool can_overlap() const override { return true; }
+
    private:
     std::unique_ptr<Call> first_;
     std::unique_ptr<Call> second_;

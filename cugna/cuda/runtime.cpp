@@ -3,6 +3,7 @@
 #include <atomic>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "cugna/backend.hpp"
 #include "cugna/immortal.hpp"
@@ -32,6 +33,10 @@ struct Context {
     cudaStream_t main_stream = nullptr;
     cudaStream_t capture_stream = nullptr;
     std::mutex capture_mutex;
+
+    /// Under `capture_mutex`: the streams of `in_lanes`, made at first use, and its one event.
+    std::vector<cudaStream_t> lanes;
+    cudaEvent_t mark = nullptr;
 };
 
 [[noreturn]] void fail(bool out_of_memory, const char* doing, const char* cause) {
@@ -110,6 +115,35 @@ bool started() { return has_started; }
 }  // namespace gna::cuda
 
 namespace gna {
+
+void in_lanes(int lanes, const std::function<void(int)>& work) {
+    cudaStream_t trunk = cuda::recording;
+    if (trunk == nullptr) {
+        for (int lane = 0; lane < lanes; ++lane) work(lane);
+        return;
+    }
+    auto& context = immortal<cuda::Context>();
+    if (context.mark == nullptr)
+        cuda::check(cudaEventCreateWithFlags(&context.mark, cudaEventDisableTiming),
+                    "creating an event");
+    while (std::ssize(context.lanes) < lanes - 1) context.lanes.push_back(cuda::new_stream());
+    const auto follow = [&](cudaStream_t later, cudaStream_t earlier) {
+        cuda::check(cudaEventRecord(context.mark, earlier), "recording a branch");
+        cuda::check(cudaStreamWaitEvent(later, context.mark), "recording a branch");
+    };
+    for (int lane = 1; lane < lanes; ++lane) follow(context.lanes[lane - 1], trunk);
+    try {
+        for (int lane = 0; lane < lanes; ++lane) {
+            cuda::recording = lane == 0 ? trunk : context.lanes[lane - 1];
+            work(lane);
+        }
+    } catch (...) {
+        cuda::recording = trunk;
+        throw;
+    }
+    cuda::recording = trunk;
+    for (int lane = 1; lane < lanes; ++lane) follow(trunk, context.lanes[lane - 1]);
+}
 
 void synchronize_all_streams() {
     cuda::activate();

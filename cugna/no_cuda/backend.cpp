@@ -24,6 +24,7 @@ class NoMemory final : public DeviceMemory {
 
 }  // namespace
 
+void in_lanes(int, const std::function<void(int)>&) { refuse(); }
 void synchronize_all_streams() {}
 double seconds_on_device(const std::function<void()>&) { refuse(); }
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gna import _core, _dlpack
-from gna._axes import Array, Axis, as_numbers, plain
+from gna._axes import Array, Axis, as_names, as_numbers, plain
 from gna._errors import WiringError
 from gna._node import Node, as_settings
 from gna._spelling import advice
@@ -87,9 +87,10 @@ class Output:
         self._raw.node.name = name
         return self
 
-    def sum(self, *axes: str) -> Output:
+    def sum(self, *axes: str | Iterable[str]) -> Output:
         """The sum over these axes, or over all."""
-        return apply("Sum", self, over=axes or self.axes)
+        over = [name for given in axes for name in as_names(given)] if axes else self.axes
+        return apply("Sum", self, over=over)
 
     def sel(self, **entries: str | int | slice | Iterable[str | int]) -> Output:
         """Entries by label or position. A single one drops its axis; a list or a slice keeps it.
@@ -150,6 +151,12 @@ class Output:
         from gna._convert import to_pandas
 
         return to_pandas(self)
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise WiringError(
+            f'"{self.name}" is an output of a graph, not an array. Read its .data, or stay in the'
+            " graph with gna's own functions."
+        )
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _dlpack.device_of(self._raw)

@@ -19,7 +19,8 @@ from gna._sources import constant
 def _listed(outputs: Output | Iterable[Output]) -> list[Output]:
     if isinstance(outputs, Mapping):
         outputs = outputs.values()
-    listed = list(outputs) if isinstance(outputs, Iterable) else [outputs]
+    several = isinstance(outputs, Iterable) and not isinstance(outputs, str)
+    listed: list[Any] = list(outputs) if several else [outputs]  # type: ignore[arg-type]
     for output in listed:
         if not isinstance(output, Output):
             raise WiringError(f"Expected an output or a parameter, but got {output!r}.")
