@@ -65,7 +65,7 @@ Outputs tangents(const Outputs& outputs, const Outputs& variables, const Outputs
     Outputs present = outputs;
     std::erase(present, Output());
     OutputMap known;
-    for (std::size_t k = 0; k < variables.size(); ++k) known[variables[k]] = seeds[k];
+    for (std::size_t k = 0; k < variables.size(); ++k) known.emplace(variables[k], seeds[k]);
     const Cone cone(present, variables);
     for (Node* node : cone.nodes()) {
         const auto [transformation, inputs] = as_differentiated(*node, cone);
@@ -113,8 +113,15 @@ Outputs adjoints(const Output& output, const Outputs& variables) {
     return results;
 }
 
-Slopes slopes(const Outputs& outputs, const Outputs& variables) {
+Slopes slopes(const Outputs& outputs, const Sweep& sweep) {
     const PlacementScope scope(placement_for(outputs));
+    const Outputs& variables = sweep.variables;
+    const auto seeded = [&](Outputs seeds) {
+        Outputs all = variables;
+        all.insert(all.end(), sweep.held.begin(), sweep.held.end());
+        seeds.resize(all.size());
+        return tangents(outputs, all, seeds);
+    };
     Outputs present = outputs;
     std::erase(present, Output());
     const std::vector<Node*> nodes = upstream(present);
@@ -124,7 +131,7 @@ Slopes slopes(const Outputs& outputs, const Outputs& variables) {
         Outputs seeds;
         for (Index k = 0; k < direction.size; ++k)
             seeds.push_back(gather(unit, "#variable", number(static_cast<double>(k))));
-        return {tangents(outputs, variables, seeds), {direction}};
+        return {seeded(seeds), {direction}};
     }
     const Output& variable = variables[0];
     Axes directions;
@@ -132,8 +139,7 @@ Slopes slopes(const Outputs& outputs, const Outputs& variables) {
         directions.push_back(
             {fresh_name(text("#", directions.size(), axis.name), nodes), axis.size});
     }
-    return {tangents(outputs, {variable}, {identity(variable.axes(), names_of(directions))}),
-            directions};
+    return {seeded({identity(variable.axes(), names_of(directions))}), directions};
 }
 
 Columns::Columns(const Outputs& variables) : variables_(variables), offsets_{0} {
@@ -152,12 +158,14 @@ std::vector<Sweep> Columns::sweeps(const std::function<bool(const Output&)>& wan
         return variable.axes().empty() && (!wanted || wanted(variable));
     };
     const bool grouped = std::ranges::count_if(variables_, single) > many;
+    Outputs computed = variables_;
+    std::erase_if(computed, [](const Output& variable) { return variable.node().is_source(); });
     std::vector<Sweep> all;
     for (std::size_t k = 0; k < variables_.size(); ++k) {
         if (wanted && !wanted(variables_[k])) continue;
         const bool joins = grouped && k > 0 && single(variables_[k - 1]) && single(variables_[k]) &&
                            std::ssize(all.back().variables) < group_size;
-        if (!joins) all.push_back({{}, offsets_[k]});
+        if (!joins) all.push_back({{}, offsets_[k], computed});
         all.back().variables.push_back(variables_[k]);
     }
     return all;
@@ -178,7 +186,7 @@ Output forward_jacobian(const Output& output, const Outputs& variables, const Ax
     Outputs pieces;
     std::vector<Block> blocks;
     for (const Sweep& sweep : columns.sweeps()) {
-        const Slopes piece = slopes({output}, sweep.variables);
+        const Slopes piece = slopes({output}, sweep);
         pieces.push_back(piece.outputs[0]);
         blocks.push_back({{piece.directions, sweep.offset}});
     }
@@ -215,7 +223,7 @@ Output hessian(const Outputs& adjoints, const Outputs& variables, const Axis& ax
             if (ranks[row] < rank) rows[row] = {};
         }
         if (!any(rows)) continue;
-        const Slopes found = slopes(rows, sweep.variables);
+        const Slopes found = slopes(rows, sweep);
         for (std::size_t row = 0; row < rows.size(); ++row) {
             if (!found.outputs[row]) continue;
             pieces.push_back((ranks[row] == rank ? 0.5 : 1) * found.outputs[row]);

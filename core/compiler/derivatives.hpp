@@ -14,19 +14,20 @@ Outputs tangents(const Outputs& outputs, const Outputs& variables, const Outputs
 /// must pass through the graph, and are added to each.
 Outputs adjoints(const Output& output, const Outputs& variables);
 
+/// Neighbouring variables that share one forward sweep.
+struct Sweep {
+    Outputs variables;
+    Index offset;       ///< of their first element
+    Outputs held = {};  ///< variables that are computed, perhaps from these, and must not follow
+};
+
 /// The derivatives of some outputs with respect to every element of one variable, or to each of
 /// several that are single numbers.
 struct Slopes {
     Outputs outputs;
     Axes directions;  ///< added to each: the variable's axes under names of their own, or one axis
 };
-Slopes slopes(const Outputs& outputs, const Outputs& variables);
-
-/// Neighbouring variables that share one forward sweep.
-struct Sweep {
-    Outputs variables;
-    Index offset;  ///< of their first element
-};
+Slopes slopes(const Outputs& outputs, const Sweep& sweep);
 
 /// The variables' elements in a row, each variable's with its last axis running fastest.
 class Columns {

@@ -154,23 +154,30 @@ void Schedule::place_buffers(const std::vector<Index>& sizes) {
 
     // Each buffer takes the lowest gap that holds it.
     constexpr Index unreachable = Index(1) << 62;
-    std::map<Index, Index> occupied;
-    std::vector<std::vector<Index>> freed(steps_.size() + 1);
+    std::map<Index, Index> gaps = {{0, unreachable}};  // where each starts and ends
+    std::vector<std::vector<std::pair<Index, Index>>> freed(steps_.size() + 1);
     offsets_.resize(sizes.size());
     for (std::size_t k = 0; k < steps_.size(); ++k) {
         for (const Slot slot : steps_[k].outputs) {
             const Index size =
                 (std::min(sizes[slot.index], unreachable / 2) / alignment + 1) * alignment;
-            Index start = 0;
-            for (auto next = occupied.begin(); next != occupied.end() && next->first < start + size;
-                 ++next)
-                start = next->second;
+            const auto [start, limit] = *std::ranges::find_if(gaps, [&](const auto& gap) {
+                return gap.second - gap.first >= size || gap.second == unreachable;
+            });
+            const Index end = std::min(start + size, unreachable);
+            gaps.erase(start);
+            if (end < limit || limit == unreachable) gaps[end] = limit;
             offsets_[slot.index] = start;
-            occupied[start] = std::min(start + size, unreachable);
-            freed[last_use[slot.index]].push_back(start);
-            bytes_ = std::max(bytes_, occupied[start]);
+            if (end < unreachable) freed[last_use[slot.index]].emplace_back(start, end);
+            bytes_ = std::max(bytes_, end);
         }
-        for (const Index start : freed[k]) occupied.erase(start);
+        for (auto [start, end] : freed[k]) {
+            if (const auto after = gaps.extract(end)) end = after.mapped();
+            const auto next = gaps.lower_bound(start);
+            if (next != gaps.begin() && std::prev(next)->second == start)
+                start = std::prev(next)->first;
+            gaps[start] = end;
+        }
     }
 }
 

@@ -117,9 +117,10 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
     whole_.clear();
     chunks_ = 1;
     fed_ = vary_;
-    Outputs fixed = chunk.empty() ? Outputs() : Cone(outputs_, vary_).boundary();
+    const Cone cone(outputs_, vary_);
+    Outputs fixed = chunk.empty() ? Outputs() : cone.boundary();
     for (const Output& output : outputs_) {
-        if (!Cone({output}, vary_).varies(output)) fixed.push_back(output);
+        if (!cone.varies(output)) fixed.push_back(output);
     }
     for (const Output& output : fixed) {
         if (has_any(output, chunk) && !std::ranges::count(fed_, output)) fed_.push_back(output);
@@ -140,7 +141,8 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
     }
     FoldOptions options = options_;
     options.runs *= static_cast<double>(chunks_);
-    schedule_ = compile(replace(outputs_, replacements), inputs_, options);
+    // Fixed nodes are left alone: one may sum an array whole that the others read in chunks.
+    schedule_ = compile(rewrite(outputs_, cone.nodes(), replacements), inputs_, options);
 }
 
 void ChunkedPlan::run_chunk(Index index, Worker& worker, const std::vector<const void*>& inputs,

@@ -112,7 +112,7 @@ class Derivatives {
         Index end = 0;
         for (const Sweep& sweep : columns_.sweeps(
                  [&](const Output& variable) { return behind.contains(&variable.node()); })) {
-            const Slopes piece = slopes({prediction}, sweep.variables);
+            const Slopes piece = slopes({prediction}, sweep);
             if (!piece.outputs[0]) continue;
             add_block(piece.outputs[0], {{piece.directions, sweep.offset}}, found);
             end = sweep.offset + element_count(piece.directions);

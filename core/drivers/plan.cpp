@@ -87,6 +87,7 @@ Plan::Variant& Plan::variant_for(const std::vector<Type>& types) {
     Outputs inputs = vary_;
     OutputMap replaced;
     for (std::size_t k = 0; k < types.size(); ++k) {
+        replaced[vary_[k]] = vary_[k];  // it does not follow another that it is computed from
         if (same(types[k], vary_[k].type())) continue;
         Type type = types[k];
         type.axes = disguise.put_on(type.axes);
@@ -137,8 +138,11 @@ const void* Plan::memory_of(std::size_t k, const Argument& argument, Device devi
         return memory;
     }
     // A variable converts them, and spares the upload of values that it has already.
-    if (!values_[k])
-        values_[k] = variable(std::vector<double>(size), type.axes, vary_[k].name(), type.dtype);
+    if (!values_[k]) {
+        values_[k] = std::make_shared<Source>(Source::Role::Variable, type,
+                                              std::vector<double>(size), vary_[k].name())
+                         ->output();
+    }
     static_cast<Source&>(values_[k].node()).set(values, layout);
     return values_[k].read(device);
 }

@@ -31,3 +31,18 @@ def test_a_batch_of_covariance_fits_matches_a_loop(device, variance):
     batch = fitted(prediction, gna.constant(counts, ["toy", "bin"]))
     loop = [fitted(scale * shape * (k + 1), counts[k]) for k in range(3)]
     np.testing.assert_allclose(batch, loop, atol=1e-6)
+
+
+def test_a_fixed_total_is_not_cut_into_chunks(device):
+    count = 2_000_000
+    weights, x = gna.constant(np.ones(count), "event"), gna.variable(np.ones(count), "event")
+    shares = gna.cumulative_sum(gna.stack([x * weights, x], "k"), "k") / weights.sum()
+    plan = gna.plan(shares, x)
+    np.testing.assert_allclose(plan()[:, -1], [1 / count, 2 / count], 1e-15)
+    assert device == "cuda" or "chunks" in plan.explain()
+
+
+def test_a_plan_takes_values_for_a_result_whose_axes_were_swapped(device):
+    swapped = gna.constant(np.zeros((2, 2)), ("a", "b")).rename({"a": "b", "b": "a"})
+    plan = gna.plan(swapped + 1, swapped)
+    assert plan({swapped: [[1, 2], [3, 4]]}).tolist() == [[2, 3], [4, 5]]

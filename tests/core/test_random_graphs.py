@@ -73,6 +73,21 @@ def test_a_plan_may_vary_an_intermediate_result(graph):
     graph.check(plan({middle.output: values}), graph.expected(graph.last, {middle: values}))
 
 
+def test_a_plan_takes_a_batch_for_one_argument_and_values_for_the_others(graph):
+    wanted = [graph.last, *graph.some(graph.terms)[:2]]
+    batched, *others = graph.some(graph.terms, least=3)[:3]
+    plan = gna.plan([t.output for t in wanted], vary=[t.output for t in (batched, *others)])
+    points = np.stack([graph.draw(batched.axes) for _ in range(3)])
+    values = {term: graph.draw(term.axes) for term in others}
+    arguments = {term.output: value for term, value in values.items()}
+    results = plan(arguments | {batched.output: gna.constant(points, ("p", *batched.axes))})
+    for term, result in zip(wanted, results, strict=True):
+        for point, got in zip(
+            points, np.broadcast_to(result, (3, *term.output.shape)), strict=True
+        ):
+            graph.check(got, graph.expected(term, values | {batched: point}))
+
+
 def check_batch(graph, wanted, counts):
     """Replaces a term or two by batches along the axes in `counts`, and compares some points."""
     batches = {}
@@ -126,6 +141,21 @@ def test_the_gradient_matches_a_complex_step(graph):
         steps, flat = direction(graph, varied)
         graph.check(gradient.data @ flat, graph.slope(scalar, steps))
         graph.set(graph.pick(graph.variables))
+
+
+def test_derivatives_stop_at_a_frozen_node_and_start_at_any_other(graph):
+    scalar = graph.finish_with_scalar()
+    steps = [term for term in graph.terms[:-1] if term.compute]
+    frozen, middle = graph.pick(steps), graph.pick(steps)
+    if frozen is not middle:
+        graph.values[frozen] = graph.expected(frozen)
+        frozen.output.node.freeze()
+    graph.values[middle] = graph.expected(middle)
+    varied = [middle, *affordable(graph, 40)]
+    derivative = gna.jacobian if middle.output.size < 100 and graph.pick([0, 1]) else gna.gradient
+    steps, flat = direction(graph, varied)
+    slopes = derivative(scalar.output, [term.output for term in varied])
+    graph.check(slopes.data @ flat, graph.slope(scalar, steps))
 
 
 def test_the_hessian_matches_differences_of_complex_steps(graph):

@@ -160,7 +160,7 @@ Output covariance(const Output& prediction, const std::vector<ParameterPtr>& par
     for (const Sweep& sweep : Columns(constrained(parameters)).sweeps([&](const Output& x) {
              return !of(x).knowledge().fixed;
          })) {
-        const Slopes found = slopes({prediction}, sweep.variables);
+        const Slopes found = slopes({prediction}, sweep);
         if (!found.outputs[0]) continue;
         // Columns of J times a factor of C: the changes for independent steps of one sigma.
         std::vector<double> sigmas;
