@@ -8,7 +8,7 @@
 namespace gna {
 namespace {
 
-constexpr double worth_a_branch = 1e5;  // operations
+constexpr double worth_a_branch = 3e3;  // operations
 
 /// A step that has only a CPU function, within a GPU plan.
 class OnHost : public Call {
@@ -73,8 +73,7 @@ void Executor::group_steps() {
             for (std::size_t& position : group.positions) position += first;
             const Schedule::Step& step = steps[group.positions[0]];
             const bool branches = group.calls[0].call->can_overlap() &&
-                                  step.transformation->flops(step.signature) >=
-                                      (getenv("W") ? atof(getenv("W")) : worth_a_branch);
+                                  step.transformation->flops(step.signature) >= worth_a_branch;
             const std::size_t lane = branches ? ++spread % max_lanes : 0;
             lanes.resize(std::max(lanes.size(), lane + 1));
             lanes[lane].push_back(groups_.size());

@@ -7,6 +7,7 @@
 #include "core/graph/layout.hpp"
 #include "core/graph/source.hpp"
 #include "core/shapes/contract.hpp"
+#include "core/shapes/sorted_scatter.hpp"
 #include "core/shapes/sparse.hpp"
 #include "core/shapes/views.hpp"
 
@@ -282,6 +283,20 @@ class Emitter {
         return redimensioned(arrays_[value.id], value.dims, to);
     }
 
+    Output scatter(const Outputs& inputs, const Value& indicator, const Names& over, const Axis& to,
+                   DType dtype) {
+        const Output& x = inputs[0];
+        const Output& index = inputs[1];
+        if (model_.device == Device::cpu || varies(index) || !varies(x) ||
+            !repays_sorting(x.type(), index.type(), over, to))
+            return make(inputs, dtype, [&] { return apply<Scatter>(inputs, over, to); });
+        Outputs& tables = sorted_[indicator.id];
+        if (tables.empty())
+            tables =
+                make_all({index}, DType::float64, [&] { return sort_by_entry(index, to.size); });
+        return make({x}, dtype, [&] { return sorted_scatter(x, tables, over[0], to); });
+    }
+
     Output emit_step(const Product& product, int position) {
         using Kind = Order::Step::Kind;
         const Term& term = product.term;
@@ -317,12 +332,13 @@ class Emitter {
             const DType dtype = precision(term.dtype, inputs, term.scale);
             inputs.push_back(in_term(product, indicator, *indicator.value->operands[0]));
             const Names over = names(touched & ~(Mask(1) << target));
-            result = make(inputs, dtype, [&] {
-                return step.kind == Kind::scatter ? apply<Scatter>(inputs, over, axis)
-                                                  : gather(inputs[0], axis.name, inputs[1]);
-            });
-            if (step.kind == Kind::gather)
+            if (step.kind == Kind::scatter) {
+                result = scatter(inputs, *indicator.value, over, axis, dtype);
+            } else {
+                result =
+                    make(inputs, dtype, [&] { return gather(inputs[0], axis.name, inputs[1]); });
                 result = make({result}, dtype, [&] { return contract({result}, over); });
+            }
         }
         if (scaled_factor < 0) partials_.emplace(step.key, result);
         return result;
@@ -337,7 +353,8 @@ class Emitter {
     std::unordered_map<Output, bool> moderate_;
     std::map<Dim, Output> positions_;
     std::map<int, Outputs> opaque_;
-    std::string name_;  ///< of the node that new ones are named after
+    std::map<int, Outputs> sorted_;  ///< by indicator
+    std::string name_;               ///< of the node that new ones are named after
 };
 
 }  // namespace

@@ -32,6 +32,7 @@ constexpr long long progress_size = sizeof(Progress) / sizeof(double);
 /// Doubles that are reported: the progress, the point, and the last point that was not finite.
 constexpr long long report_size(long long n) { return progress_size + 2 * n; }
 constexpr long long work_size(long long n) { return 6 * n + 3 * n * n; }
+constexpr long long near_size(long long n) { return n + n * n; }
 
 /// The arrays of all the slots.
 struct Memory {
@@ -47,7 +48,8 @@ struct Memory {
 template <class Team>
 class Problem {
    public:
-    Problem(const Settings& settings, const Memory& memory, long long slot)
+    /// `near`, if given, is faster memory of `near_size` for what does not outlast a step.
+    Problem(const Settings& settings, const Memory& memory, long long slot, double* near = nullptr)
         : settings_(settings),
           n_(settings.n),
           start_(memory.setup),
@@ -65,7 +67,8 @@ class Problem {
           v_(u_ + n_),
           matrix_(v_ + n_),
           correction_(matrix_ + 1LL * n_ * n_),
-          factor_(correction_ + 1LL * n_ * n_) {}
+          factor_(near ? near + n_ : correction_ + 1LL * n_ * n_),
+          near_(near) {}
 
     void begin() {
         Team::each(n_, [&](int i) {
@@ -97,6 +100,13 @@ class Problem {
     double scale(int i) const { return scale_[i] > 0 ? scale_[i] : 1; }
     double dot(const double* a, const double* b) const {
         return Team::sum(n_, [&](int i) { return a[i] * b[i]; });
+    }
+
+    void divide_by_matrix(double* b) {
+        if (!near_) return Team::solve(n_, factor_, b);
+        Team::each(n_, [&](int i) { near_[i] = b[i]; });
+        Team::solve(n_, factor_, near_);
+        Team::each(n_, [&](int i) { b[i] = near_[i]; });
     }
 
     /// u = (matrix + correction) step
@@ -197,7 +207,7 @@ class Problem {
                 continue;
             }
             Team::each(n_, [&](int i) { step_[i] = -gradient_[i] * v_[i]; });
-            Team::solve(n_, factor_, step_);
+            divide_by_matrix(step_);
             state_.length = ::sqrt(dot(step_, step_));
             return state_.length < huge;
         }
@@ -263,7 +273,7 @@ class Problem {
             } else if (state_.length > 1.2 * state_.radius) {
                 // Newton's method on 1 / length (Moré and Sorensen 1983, algorithm 3.2).
                 Team::each(n_, [&](int i) { u_[i] = step_[i]; });
-                Team::solve(n_, factor_, u_);
+                divide_by_matrix(u_);
                 ridge += state_.length * state_.length / dot(u_, step_) *
                          (state_.length / state_.radius - 1);
             } else {
@@ -295,6 +305,7 @@ class Problem {
     double* matrix_;
     double* correction_;
     double* factor_;
+    double* near_;
     Progress state_ = {};
 };
 

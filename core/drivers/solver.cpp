@@ -14,10 +14,11 @@ std::string step_source() {
 #include "core/drivers/newton.device.hpp.inc"
         , R"(
 using namespace gna::newton;
-extern "C" __global__ void __launch_bounds__(512) kernel(Settings settings, Memory memory, volatile int* flags) {
+extern "C" __global__ void __launch_bounds__(512) kernel(Settings settings, Memory memory, volatile int* flags, bool fits) {
+    extern __shared__ double near[];
     const long long slot = blockIdx.x;
     const long long n = settings.n;
-    Problem<BlockTeam> problem(settings, memory, slot);
+    Problem<BlockTeam> problem(settings, memory, slot, fits ? near : nullptr);
     if (!memory.values) return problem.begin();
     const Progress state = problem.advance(memory.values[slot], memory.gradients + slot * n, memory.matrices + slot * n * n);
     if (threadIdx.x == 0 && state.status == Status::running) flags[0] = 1;
@@ -71,8 +72,13 @@ std::optional<double> Solver::step(const newton::Settings& settings, const newto
         if (!flags_) flags_.emplace(2);
         int* flags = flags_->data();
         flags[0] = 0;
-        (*kernel_)({slots_, std::clamp((elements_ + 31) / 32 * 32, 32, 512)}, settings, memory,
-                   flags);
+        // With few problems the card has threads to spare, and a warp takes a column each.
+        const int threads =
+            std::clamp((elements_ * (slots_ <= 128 ? 4 : 1) + 31) / 32 * 32, 32, 512);
+        const Index near_bytes = newton::near_size(elements_) * size_of(DType::float64);
+        const bool fits = near_bytes <= 46 << 10;
+        (*kernel_)({slots_, threads, fits ? static_cast<int>(near_bytes) : 0}, settings, memory,
+                   flags, fits);
         if (!memory.values) return {};
         synchronize();
         executor_.check();

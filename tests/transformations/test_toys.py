@@ -181,7 +181,7 @@ def test_fitted_toys_scatter_by_the_asimov_error_and_follow_chi_square(
     error = model.asimov().fit().errors["rate"]
     result = model.toys(COUNT, seed=1, nuisances=nuisances).fit()
     assert result.converged.all()
-    assert stats.kstest(result.values["rate"], "norm", (1, error)).pvalue > 1e-3
+    assert stats.kstest(result.values["rate"], stats.norm(1, error).cdf).pvalue > 1e-3
     assert stats.kstest(result.statistic, "chi2", (3,)).pvalue > 1e-3
 
 

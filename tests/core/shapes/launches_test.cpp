@@ -33,6 +33,24 @@ TEST_P(Launches, AScatterAddsEachTermToItsEntry) {
     }
 }
 
+TEST_P(Launches, APlanScattersManyTermsByAFixedIndex) {
+    const Axis term{"term", 70001};
+    Doubles index = drawn(term.size, 2, -1, 1501);
+    for (double& entry : index) entry = entry < 700 ? 5 : std::floor(entry);
+    const Output x = drawn_variable({{"unit", 2}, term}, 1);
+    const Output entries = variable(index, {term});
+    const Output sums = apply<Scatter>({x * x, entries}, Names{"term"}, Axis{"entry", 1500});
+    Plan plan({sums}, {x});
+    for (const double first : {-1.0, 1499.0}) {
+        index[0] = first;
+        static_cast<Source&>(entries.node()).set(index);
+        const auto* found = static_cast<const double*>(plan({})[0].memory.get());
+        EXPECT_TRUE(agree(Doubles(found, found + 3000), sums.values(), 1e-12));
+    }
+    EXPECT_EQ(plan.explain().find("SortedScatter") != std::string::npos,
+              GetParam() == Device::cuda);
+}
+
 TEST_P(Launches, SiblingsKeepTheirOwnArraysAndNumbers) {
     const Output x = variable(Doubles(300, 2), {{"i", 300}});
     Output total;
