@@ -41,6 +41,7 @@ GpuArray::GpuArray(GpuArray&& other) noexcept { *this = std::move(other); }
 
 GpuArray& GpuArray::operator=(GpuArray&& other) noexcept {
     size_ = std::exchange(other.size_, 0);
+    ++version_;
     dtype_ = other.dtype_;
     location_ = std::exchange(other.location_, Location::NotInitialized);
     sync_state_ = std::exchange(other.sync_state_, SyncState::Unsynchronized);
@@ -63,6 +64,7 @@ void* GpuArray::write(Device side) {
     if (!can_overwrite(side)) [[unlikely]] {
         replace_buffer(side);
     }
+    ++version_;
     location_ = side == Device::cpu ? Location::Host : Location::Device;
     sync_state_ = SyncState::Unsynchronized;
     return buffer(side).get();
@@ -89,6 +91,7 @@ void GpuArray::borrow(Device side, const std::shared_ptr<const void>& memory) {
         if (*own == borrowed_) own->reset();
     }
     buffer(side) = borrowed_ = std::const_pointer_cast<void>(memory);
+    ++version_;
     location_ = side == Device::cpu ? Location::Host : Location::Device;
     sync_state_ = SyncState::Unsynchronized;
 }

@@ -39,6 +39,9 @@ class GpuArray {
     Location location() const { return location_; }
     SyncState sync_state() const { return sync_state_; }
 
+    /// Changes whenever the values may have.
+    Index version() const { return version_; }
+
     /// The values on `side`, copied there if stale. Throws if the array holds none.
     const void* read(Device side);
 
@@ -84,6 +87,7 @@ class GpuArray {
     void require_dtype(DType dtype) const;
 
     Index size_ = 0;
+    Index version_ = 0;
     DType dtype_ = DType::float64;
     Location location_ = Location::NotInitialized;
     SyncState sync_state_ = SyncState::Unsynchronized;

@@ -10,6 +10,8 @@
 namespace gna {
 namespace {
 
+constexpr Index small_array = 1024;
+
 Device side_of(const GpuArray& array) {
     return array.location() == GpuArray::Location::Device ? Device::cuda : Device::cpu;
 }
@@ -104,8 +106,13 @@ void Node::prepare() {
         const Type& given = inputs_[i].type();
         const Type& wanted = signature_.inputs[i];
         if (given.same_layout(wanted)) continue;
-        adapters_[i] = std::make_unique<Adapter>(Adapter{
-            conversion(device(), given, wanted, given.axes), GpuArray(given.size(), wanted.dtype)});
+        // On the GPU, a cast to float32 is a launch and a wait. A parameter is spared both.
+        const bool on_host = inputs_[i].node().is_source() && given.size() <= small_array &&
+                             inputs_[i].side() == Device::cpu;
+        const Device side = on_host ? Device::cpu : device();
+        adapters_[i] =
+            std::make_unique<Adapter>(Adapter{conversion(side, given, wanted, given.axes),
+                                              GpuArray(given.size(), wanted.dtype), side});
     }
     if (!view_ && !window_) call_ = transformation_->prepare(signature_, function_);
     input_memory_.resize(inputs_.size());
@@ -117,9 +124,13 @@ GpuArray& Node::operand(std::size_t input) {
     GpuArray& given = inputs_[input].node().array(inputs_[input].index());
     Adapter* adapter = adapters_[input].get();
     if (!adapter) return given;
+    if (adapter->source == &given && adapter->version == given.version()) return adapter->array;
     try {
-        adapter->conversion.run(given.read(device()), adapter->array.write(device()));
+        adapter->source = nullptr;
+        adapter->conversion.run(given.read(adapter->device), adapter->array.write(adapter->device));
         adapter->conversion.check();
+        adapter->source = &given;
+        adapter->version = given.version();
     } catch (const RangeError& error) {
         throw RangeError(text("casting ", quote(inputs_[input].name()), " to float32: ",
                               error.what(), " Change its units, or wire this node in float64."));

@@ -134,6 +134,9 @@ class Node : public std::enable_shared_from_this<Node> {
     struct Adapter {
         Conversion conversion;
         GpuArray array;
+        Device device;
+        const GpuArray* source = nullptr;  ///< what `array` was last converted from
+        Index version = 0;
     };
 
     void attach(int input, const Output& source);
