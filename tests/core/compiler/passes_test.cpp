@@ -133,7 +133,7 @@ TEST_F(Fuse, StoresAWantedMapFromTheLoopThatSumsIt) {
 }
 
 TEST_F(Fuse, AValueAndItsDerivativeShareOneLoop) {
-    const Output slope = slopes({total}, {frequency}).outputs[0];
+    const Output slope = slopes({total}, {{frequency}, 0}).outputs[0];
     const auto schedule = compile({total, slope}, {frequency}, {});
     const auto reads_grid = [](const Schedule::Step& step) {
         return find(aligned_axes(step.signature.inputs), "grid") != nullptr;
