@@ -112,7 +112,7 @@ class Writer : public KernelText {
 
 /// A long loop without sums waits on memory, unless each thread asks for 16 bytes of it at once.
 std::unique_ptr<Call> several_items_a_thread(const Loop& loop, const Dimensions& dimensions) {
-    const Index items = (getenv("B") ? atoi(getenv("B")) : 16) / size_of(loop.dtype);
+    const Index items = 16 / size_of(loop.dtype);
     const Index each_block = items * block_threads;
     const std::string unit =
         text("I(block) * ", each_block, "u + item * ", block_threads, "u + threadIdx.x");

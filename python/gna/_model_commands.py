@@ -30,7 +30,7 @@ def register(commands: cli.Commands) -> None:
 
     option = add("graph", _graph, "draw a model's graph").add_argument
     option(
-        "--output",
+        "--out",
         metavar="FILE",
         type=lambda text: check_format(text) and cli.output_path(text),
         help="a .svg, .png, .pdf or .dot file (default: print DOT)",
@@ -99,12 +99,12 @@ def _graph(options: argparse.Namespace) -> cli.Report:
         subject = Output(nodes[options.node].outputs()[0])
     drawing = draw(
         subject,
-        options.output,
+        options.out,
         around=options.around,
         unfold="all" in options.unfold or options.unfold,
         times=profile(model.statistic, model.free) if options.times else None,
     )
-    text = f"drew {drawing.boxes} boxes in {options.output}" if options.output else drawing.dot
+    text = f"drew {drawing.boxes} boxes in {options.out}" if options.output else drawing.dot
     return cli.Report(text.rstrip(), {"dot": drawing.dot})
 
 

@@ -1,4 +1,4 @@
-"""Checks of single numbers as they are wired, for formulas too hot to check as they run."""
+"""Checks of arguments as they are wired, for formulas too hot to check as they run."""
 
 import math
 from collections.abc import Callable
@@ -17,9 +17,14 @@ COSINE: Range = (lambda x: -1 <= x <= 1, "be from -1 to 1")
 
 
 def in_range(**arguments: tuple[Operand, Range]) -> list[Output]:
-    """The arguments as outputs, in order. Arrays and computed values are not looked at."""
+    """The arguments as outputs, in order. Computed values and GPU arrays are not looked at."""
     wired = [Output(raw) for raw in operands(*(given for given, _ in arguments.values()))]
     for (name, (_, (is_valid, rule))), x in zip(arguments.items(), wired, strict=True):
-        if isinstance(x._raw.node, _core.Source) and not x.axes and not is_valid(x.value):
-            raise WiringError(f"{name} must {rule}, but is {x.value:g}.")
+        if not isinstance(x._raw.node, _core.Source) or not x.size or x._raw.side() != "cpu":
+            continue
+        for extreme in (x.data.min(), x.data.max()):
+            if not is_valid(extreme):
+                raise WiringError(
+                    f"{name} must {rule}, but {'has' if x.axes else 'is'} {extreme:g}."
+                )
     return wired

@@ -46,3 +46,11 @@ def test_a_plan_takes_values_for_a_result_whose_axes_were_swapped(device):
     swapped = gna.constant(np.zeros((2, 2)), ("a", "b")).rename({"a": "b", "b": "a"})
     plan = gna.plan(swapped + 1, swapped)
     assert plan({swapped: [[1, 2], [3, 4]]}).tolist() == [[2, 3], [4, 5]]
+
+
+def test_a_plan_reads_a_fixed_batch_from_its_cache():
+    scale, slope = gna.Parameter("scale", 2.0), gna.Parameter("slope", 1.0)
+    slopes = gna.constant([1.0, 2.0], "toy")
+    batch = gna.substitute(gna.exp(slope * gna.constant([0.0, 1.0], "i")).sum(), {slope: slopes})
+    np.testing.assert_allclose(gna.plan(scale * batch, scale)(), 2 + 2 * np.exp([1, 2]))
+    assert batch.node.calls == 1

@@ -39,7 +39,7 @@ def test_a_script_is_fitted(run):
 
 def test_a_script_is_drawn_profiled_and_listed(run):
     assert run("graph mine.py --times").out.startswith("digraph")
-    assert "2 boxes" in run("graph mine.py --node seen --around 1 --output a.dot").out
+    assert "2 boxes" in run("graph mine.py --node seen --around 1 --out a.dot").out
     assert json.loads(run("profile mine.py --repeat 3 --json -").out)["kinds"]["Chi2"]["calls"] == 3
     assert "a fit varies 2 of these 2 values" in run("parameters mine.py").out
 
@@ -58,7 +58,7 @@ def test_a_built_in_model_is_found_by_name(run):
         ("parameters mine.py", "def", "SyntaxError"),
         ("fit mine.py --fix maen=1", SCRIPT, 'Did you mean "mean"?'),
         ("graph mine.py --node sean", SCRIPT, 'Did you mean "seen"?'),
-        ("graph mine.py --output a.doc", SCRIPT, ".svg"),
+        ("graph mine.py --out a.doc", SCRIPT, ".svg"),
         ("profile mine.py --repeat 0", SCRIPT, "from 1 up"),
     ],
 )

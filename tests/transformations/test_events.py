@@ -124,3 +124,11 @@ def test_threads_share_one_long_sum(threads):
     assert_allclose(total, np.sin(values).sum(), 1e-12)
     assert_allclose(rows, np.sin(values).sum(1), 1e-12)
     assert_allclose(kept, np.sin(values), 1e-14)
+
+
+def test_a_plan_keeps_a_quotient_on_its_edge(device):
+    counts = gna.variable(49.0 * np.arange(1, 6), "event")
+    filled = gna.histogram({gna.Axis("x", edges=range(7)): counts / 49}, over="event")
+    floors, bins = gna.plan([gna.floor(counts / 49), filled], counts)()
+    assert_array_equal(floors, [1, 2, 3, 4, 5])
+    assert_array_equal(bins, [0, 1, 1, 1, 1, 1])

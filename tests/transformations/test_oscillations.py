@@ -295,3 +295,12 @@ def test_bad_input_is_named(changes, message):
 def test_a_bin_to_average_over_must_not_reach_zero():
     with pytest.raises(gna.Error, match="bin reaches zero"):
         _ = gna.sterile_oscillation(1.0, 10.0, **NOMINAL, **STERILE, energy_width=2.0).data
+
+
+@pytest.mark.parametrize("wrong", [0, -1, np.nan])
+def test_survival_refuses_an_impossible_energy_among_many(wrong):
+    mixing = {"sin2_2theta12": 0.85, "sin2_2theta13": 0.08, "dm2_21": 7.5e-5, "dm2_32": 2.5e-3}
+    with pytest.raises(
+        gna.WiringError, match=f"energy must be positive and finite, but has {wrong}"
+    ):
+        gna.survival(gna.constant([2, wrong, 4], "energy"), 1000, **mixing)

@@ -9,7 +9,9 @@ Expr cos2_from(Expr sin2_2theta) { return (1 + sqrt(1 - sin2_2theta)) / 2; }
 
 Expr survival(Expr energy, Expr baseline, Expr sin2_2theta12, Expr sin2_2theta13, Expr dm2_21,
               Expr dm2_32) {
-    const auto wave = [&](Expr dm2) { return square(sin(phase_factor * dm2 * baseline / energy)); };
+    const auto wave = [&](Expr dm2) {
+        return square(sin(phase_factor * dm2 * baseline * (1 / energy)));
+    };
     const Expr cos2_12 = cos2_from(sin2_2theta12);
     const Expr atmospheric = cos2_12 * wave(dm2_32 + dm2_21) + (1 - cos2_12) * wave(dm2_32);
     const Expr solar = square(cos2_from(sin2_2theta13)) * sin2_2theta12 * wave(dm2_21);
