@@ -91,23 +91,34 @@ void run_load(const TileStep& step, Pointers pointers, Index n) {
               step.stride);
 }
 
-template <class T, class From, Op op>
-void run_lookup(const TileStep& step, Pointers pointers, Index n) {
+template <class T, class From>
+void run_gather(const TileStep& step, Pointers pointers, Index n) {
     T* __restrict out = static_cast<T*>(pointers[step.out]);
     const T* keys = static_cast<const T*>(pointers[step.b]);
     for (Index i = 0; i < n; ++i) {
         const From* table = static_cast<const From*>(pointers[step.a]) + i * step.stride;
-        const T key = keys[i];
-        if constexpr (op == Op::gather) {
-            const bool inside = key >= 0 && key < static_cast<T>(step.extent);
-            out[i] = inside ? static_cast<T>(table[static_cast<Index>(key) * step.step]) : 0;
-        } else {
-            Index first = 0;
-            for (Index count = step.extent - 1; count > 1; count -= count / 2) {
-                first += table[(first + count / 2) * step.step] <= key ? count / 2 : 0;
-            }
-            out[i] = static_cast<T>(first);
+        const bool inside = keys[i] >= 0 && keys[i] < static_cast<T>(step.extent);
+        out[i] = inside ? static_cast<T>(table[static_cast<Index>(keys[i]) * step.step]) : 0;
+    }
+}
+
+/// Many bisections in step: one alone waits for each load, or guesses a branch and is wrong.
+template <class T, class From>
+void run_search(const TileStep& step, Pointers pointers, Index n) {
+    constexpr Index together = 64;
+    const Index stride = step.stride;
+    const Index pitch = step.step;
+    for (Index start = 0; start < n; start += together) {
+        const From* table = static_cast<const From*>(pointers[step.a]) + start * stride;
+        const T* keys = static_cast<const T*>(pointers[step.b]) + start;
+        const Index count = std::min(together, n - start);
+        std::array<Index, together> first = {};
+        for (Index left = step.extent - 1; left > 1; left -= left / 2) {
+            const Index half = left / 2;
+            for (Index i = 0; i < count; ++i)
+                first[i] += half & -Index(table[i * stride + (first[i] + half) * pitch] <= keys[i]);
         }
+        std::copy_n(first.begin(), count, static_cast<T*>(pointers[step.out]) + start);
     }
 }
 
@@ -214,12 +225,9 @@ TileStep::Routine Tiles<T>::load(DType from) {
 
 template <class T>
 TileStep::Routine Tiles<T>::lookup(Op op, DType table) {
-    if (op == Op::gather) {
-        return table == DType::float32 ? run_lookup<T, float, Op::gather>
-                                       : run_lookup<T, double, Op::gather>;
-    }
-    return table == DType::float32 ? run_lookup<T, float, Op::search>
-                                   : run_lookup<T, double, Op::search>;
+    if (op == Op::gather)
+        return table == DType::float32 ? run_gather<T, float> : run_gather<T, double>;
+    return table == DType::float32 ? run_search<T, float> : run_search<T, double>;
 }
 
 template <class T>
