@@ -1,5 +1,7 @@
 #include "core/compiler/quotients.hpp"
 
+#include <algorithm>
+
 #include "core/shapes/require.hpp"
 #include "core/shapes/sparse.hpp"
 
@@ -7,6 +9,11 @@ namespace gna {
 namespace {
 
 constexpr int reach = 8;  // operations and nodes
+
+// The slope of a minimum or maximum is a step. Were a value and its slope to divide in two ways,
+// they would share nothing that follows.
+constexpr std::array steps = {Op::floor, Op::less,    Op::less_equal,
+                              Op::equal, Op::minimum, Op::maximum};
 
 void follow(const Output& output, int left, Instructions& found);
 
@@ -57,8 +64,7 @@ Instructions quotients_before_steps(const std::vector<Node*>& nodes) {
             const Formula& formula = map->formula();
             const auto [a, b, none] = formula[id].operands;
             const Op op = formula[id].op;
-            if (op != Op::floor && op != Op::less && op != Op::less_equal && op != Op::equal)
-                continue;
+            if (!std::ranges::count(steps, op)) continue;
             // Statistics compare whole predictions with 0, and a reciprocal keeps the sign.
             if (formula.as_number(a) == 0.0 || formula.as_number(b) == 0.0 || a == b) continue;
             for (const int operand : {a, b}) {
