@@ -104,7 +104,7 @@ def _graph(options: argparse.Namespace) -> cli.Report:
         unfold="all" in options.unfold or options.unfold,
         times=profile(model.statistic, model.free) if options.times else None,
     )
-    text = f"drew {drawing.boxes} boxes in {options.out}" if options.output else drawing.dot
+    text = f"drew {drawing.boxes} boxes in {options.out}" if options.out else drawing.dot
     return cli.Report(text.rstrip(), {"dot": drawing.dot})
 
 

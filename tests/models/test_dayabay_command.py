@@ -11,6 +11,8 @@ from gna import cli
 from gna.models import dayabay
 from gna.models.dayabay import views
 
+pytestmark = pytest.mark.slow
+
 
 def fit(*options):
     return cli.main(["fit", "dayabay", *map(str, options)])
@@ -86,7 +88,6 @@ def test_a_mistake_is_explained_briefly(options, message, capsys, monkeypatch, t
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "title"),
     [
@@ -102,7 +103,6 @@ def test_plot_says_how_its_contours_were_found(options, title, tmp_path):
         assert text in drawing
 
 
-@pytest.mark.slow
 def test_interpolated_profile_matches_a_fit_between_its_points(nominal, headline):
     surface = views.surface(nominal, headline, lambda done, total: None)
     direct = nominal.fit(

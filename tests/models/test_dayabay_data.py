@@ -9,6 +9,8 @@ from pytest import approx
 import gna
 from gna.models import dayabay
 
+pytestmark = pytest.mark.slow
+
 SPECTRA = "dayabay_dataset/dayabay_ibd_spectra_8AD"
 DAYS = "dayabay_dataset/dayabay_daily_detector_data"
 

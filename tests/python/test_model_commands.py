@@ -8,6 +8,8 @@ from gna import cli
 
 SCRIPT = """\
 import gna
+
+pytestmark = pytest.mark.slow
 print("chatter")
 mean = gna.Parameter("mean", 0.0, unit="m", axes={"site": ["near", "far"]})
 data = gna.variable([[1, 2, 3, 6], [4, 4, 4, 4]], [mean.axis("site"), "sample"], "seen")
