@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
 import gna
-
-pytestmark = pytest.mark.slow
 x = gna.Parameter("x", 1.0)
 with gna.{device}:
     y = (x * gna.constant([1.0, 2.0], "i")).named("scaled")

@@ -6,10 +6,10 @@ from pytest import approx
 
 from gna import cli
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """\
 import gna
-
-pytestmark = pytest.mark.slow
 print("chatter")
 mean = gna.Parameter("mean", 0.0, unit="m", axes={"site": ["near", "far"]})
 data = gna.variable([[1, 2, 3, 6], [4, 4, 4, 4]], [mean.axis("site"), "sample"], "seen")
