@@ -21,6 +21,10 @@ Output checked(const Output& x, const std::function<Expr(Expr)>& is_valid,
     return x;
 }
 
+Expr is_whole(Expr x, double first, double end) {
+    return both(both(x >= first, x < end), equal(floor(x), x));
+}
+
 Output checked_finite(const Output& x, const std::string& name) {
     return checked(x, is_finite, name + " must be finite");
 }

@@ -5,6 +5,7 @@
 
 #include "core/graph/source.hpp"
 #include "core/shapes/blocks.hpp"
+#include "core/shapes/checked.hpp"
 #include "core/shapes/map.hpp"
 #include "core/shapes/require.hpp"
 #include "core/shapes/views.hpp"
@@ -71,7 +72,7 @@ Output stack(const Outputs& in, const Axis& axis) {
 /// The first input says which of the others.
 Output switched(Outputs in) {
     const auto count = static_cast<double>(in.size() - 1);
-    const auto is_entry = [&](Expr i) { return both(both(i >= 0, i < count), equal(floor(i), i)); };
+    const auto is_entry = [&](Expr i) { return is_whole(i, 0, count); };
     in[0] =
         require(in[0], map("IsEntry", is_entry, in[0]),
                 text("the choice must be a whole number from 0 to ", count - 1, ", but is not"));

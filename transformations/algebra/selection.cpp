@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/graph/source.hpp"
+#include "core/shapes/checked.hpp"
 #include "core/shapes/require.hpp"
 #include "core/shapes/sparse.hpp"
 #include "core/shapes/views.hpp"
@@ -11,9 +12,7 @@ namespace {
 
 Output checked_index(const Output& index, Index size) {
     const PlacementScope scope(DType::float64);
-    const auto is_entry = [&](Expr i) {
-        return both(both(i >= -1, i < static_cast<double>(size)), equal(floor(i), i));
-    };
+    const auto is_entry = [&](Expr i) { return is_whole(i, -1, static_cast<double>(size)); };
     return require(index, map("IsEntry", is_entry, index),
                    text("the index must be a whole number from -1 to ", size - 1, ", but is not"));
 }

@@ -1,5 +1,6 @@
 #include "core/graph/source.hpp"
 #include "core/shapes/blocks.hpp"
+#include "core/shapes/checked.hpp"
 #include "core/shapes/require.hpp"
 #include "core/shapes/sparse.hpp"
 #include "core/shapes/views.hpp"
@@ -18,7 +19,7 @@ Output bin_of(const Output& coordinate, const Axis& axis) {
                              text("the coordinate along ", quote(axis.name), " is NaN"));
     if (!axis.edges) {
         const auto is_entry = [&](Expr i) {
-            return both(both(i >= -1, i < static_cast<double>(axis.size)), equal(floor(i), i));
+            return is_whole(i, -1, static_cast<double>(axis.size));
         };
         return require(x, map("IsEntry", is_entry, x),
                        text("axis ", quote(axis.name), " has no edges, so its coordinate must be ",

@@ -20,7 +20,7 @@ Output checked_input(const std::string& port, const Output& x, int flavour_count
     }
     if (port != "initial" && port != "final") return checked_finite(x, port);
     return checked(
-        x, [&](Expr k) { return both(equal(floor(k), k), both(k >= 0, k < flavour_count)); },
+        x, [&](Expr k) { return is_whole(k, 0, flavour_count); },
         text("the ", port, " flavour must be a whole number from 0 to ", flavour_count - 1));
 }
 

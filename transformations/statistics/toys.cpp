@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "core/graph/source.hpp"
+#include "core/shapes/checked.hpp"
 #include "core/shapes/map.hpp"
 #include "core/shapes/require.hpp"
 #include "core/shapes/team.hpp"
@@ -105,9 +106,7 @@ class Draw : public Transformation {
 };
 
 Output whole_number(const Output& x, const char* what, int bits) {
-    const auto fits = [&](Expr i) {
-        return both(both(i >= 0, i < std::ldexp(1.0, bits)), equal(floor(i), i));
-    };
+    const auto fits = [&](Expr i) { return is_whole(i, 0, std::ldexp(1.0, bits)); };
     return require(
         x, map("IsKey", fits, x),
         text("the ", what, " must be a whole number from 0 to 2^", bits, " - 1, but is not"));
