@@ -1,4 +1,4 @@
-"""`gna fit dayabay`."""
+"""`gna fit dayabay`, and the options of the model in every other command."""
 
 import argparse
 from functools import partial
@@ -6,6 +6,7 @@ from typing import Any
 
 import gna
 from gna import _fit_command, cli
+from gna._model_options import Recipe
 from gna.models.dayabay import plot, published
 from gna.models.dayabay.model import COVARIANCES, STATISTICS, Model, build
 from gna.models.dayabay.parameters import GROUPS, ORDERINGS
@@ -16,6 +17,12 @@ _SHOWN = {"sin2_2theta13": (0, 5, 4), "dm2_32": (-3, 4, 3)}
 def register(commands: cli.Commands) -> None:
     summary = "fit the oscillation parameters to the full Daya Bay data set"
     parser = commands.add("fit dayabay", fit, summary)
+    _add_options(parser)
+    _fit_command.add_fix_option(parser)
+    cli.add_plot_option(parser, "the spectra, the survival probability and the contours")
+
+
+def _add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--data",
@@ -45,12 +52,10 @@ def register(commands: cli.Commands) -> None:
         help="the statistical variance follows the prediction (default) or stays the nominal one",
     )
     add("--asimov", action="store_true", help="fit the nominal prediction instead of the data")
-    _fit_command.add_fix_option(parser)
-    cli.add_plot_option(parser, "the spectra, the survival probability and the contours")
 
 
-def fit(options: argparse.Namespace) -> cli.Report:
-    model = build(
+def _build(options: argparse.Namespace) -> Model:
+    return build(
         options.data,
         ordering=options.ordering,
         statistic=options.statistic,
@@ -59,7 +64,10 @@ def fit(options: argparse.Namespace) -> cli.Report:
         asimov=options.asimov,
         fix=_fit_command.fixed_values(options),
     )
-    settings = {
+
+
+def _settings(model: Model, options: argparse.Namespace) -> dict[str, Any]:
+    return {
         "data": options.data,
         "ordering": model.ordering,
         "statistic": options.statistic,
@@ -67,7 +75,14 @@ def fit(options: argparse.Namespace) -> cli.Report:
         "covariance": options.covariance,
         "asimov": options.asimov,
     }
-    result, content = _fit_command.run(model, options, settings, _SHOWN)
+
+
+RECIPE = Recipe(_add_options, _build, _settings)
+
+
+def fit(options: argparse.Namespace) -> cli.Report:
+    model = _build(options)
+    result, content = _fit_command.run(model, options, _settings(model, options), _SHOWN)
     afterwards = partial(_plot, model, result, options) if options.plot else None
     return _fit_command.report(_lines(content), content, afterwards)
 

@@ -1,11 +1,12 @@
-"""`gna sensitivity juno` and `gna fit juno`."""
+"""`gna sensitivity juno`, `gna fit juno`, and the options of the model in every other command."""
 
 import argparse
 from dataclasses import asdict
 from functools import partial
 from typing import Any, cast
 
-from gna import _fit_command, cli
+from gna import Error, _fit_command, cli
+from gna._model_options import Recipe
 from gna.models.juno import plot
 from gna.models.juno.forecast import Sensitivity, sensitivity
 from gna.models.juno.measurement import PUBLISHED, REFERENCE, build_measured
@@ -19,10 +20,8 @@ _FIGURE = "juno_sensitivity.png"
 def register(commands: cli.Commands) -> None:
     summary = "forecast JUNO's precision and its sensitivity to the mass ordering"
     parser = commands.add("sensitivity juno", forecast, summary)
-    parser.add_argument("--setup", choices=list(SETUPS), default="design", help="default: design")
-    parser.add_argument(
-        "--statistics-only", action="store_true", help="leave out the systematic uncertainties"
-    )
+    parser.set_defaults(spectrum=None)
+    _add_setup(parser)
     _add_ratios(parser)
     figure = parser.add_mutually_exclusive_group()
     default = f"the JSON file's name with .png, or {_FIGURE}"
@@ -30,15 +29,27 @@ def register(commands: cli.Commands) -> None:
     figure.add_argument("--no-plot", action="store_true", help="draw nothing")
 
     parser = commands.add("fit juno", fit, "fit the solar parameters to JUNO's first spectrum")
-    parser.add_argument(
-        "--spectrum",
-        metavar="FILE",
-        required=True,
-        help="the measured counts: e_low, e_high, observed, li9he8, geo, world, bipo, other",
-    )
+    parser.set_defaults(setup=None, statistics_only=False)
+    _add_spectrum(parser, required=True)
     _add_ratios(parser)
     cli.add_plot_option(parser, "the spectrum, the fit and the survival probability")
     _fit_command.add_fix_option(parser)
+
+
+def _add_setup(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--setup", choices=list(SETUPS), help="default: design")
+    parser.add_argument(
+        "--statistics-only", action="store_true", help="leave out the systematic uncertainties"
+    )
+
+
+def _add_spectrum(parser: argparse.ArgumentParser, required: bool) -> None:
+    parser.add_argument(
+        "--spectrum",
+        metavar="FILE",
+        required=required,
+        help="the measured counts: e_low, e_high, observed, li9he8, geo, world, bipo, other",
+    )
 
 
 def _add_ratios(parser: argparse.ArgumentParser) -> None:
@@ -58,6 +69,31 @@ def _ratios(options: argparse.Namespace) -> dict[str, Any]:
     return {"nonlinearity": options.nonlinearity, "flux_ratio": options.flux_ratio}
 
 
+def _add_options(parser: argparse.ArgumentParser) -> None:
+    _add_setup(parser)
+    _add_spectrum(parser, required=False)
+    _add_ratios(parser)
+
+
+def _build(options: argparse.Namespace) -> Model:
+    """The measurement if there is a spectrum, and otherwise a forecast."""
+    if options.spectrum is None:
+        return build(**_settings(None, options))
+    if options.setup or options.statistics_only:
+        raise Error("--setup and --statistics-only are for a forecast, which has no --spectrum")
+    return build_measured(**_settings(None, options))
+
+
+def _settings(_: Model | None, options: argparse.Namespace) -> dict[str, Any]:
+    if options.spectrum is not None:
+        return {"spectrum": options.spectrum, **_ratios(options)}
+    setup, systematics = options.setup or "design", not options.statistics_only
+    return {"setup": setup, "systematics": systematics, **_ratios(options)}
+
+
+RECIPE = Recipe(_add_options, _build, _settings)
+
+
 def _ratios_line(options: argparse.Namespace) -> str:
     unit = "1 (no table)"
     return (
@@ -74,19 +110,18 @@ def _figure_path(options: argparse.Namespace) -> str | None:
 
 
 def forecast(options: argparse.Namespace) -> cli.Report:
-    systematics, figure = not options.statistics_only, _figure_path(options)
+    settings, figure = _settings(None, options), _figure_path(options)
     with cli.progress_line() as show:
-        model = build(options.setup, **_ratios(options), systematics=systematics)
+        model = _build(options)
         show("fitting both orderings")
         found = sensitivity(model)
-    settings = {"setup": options.setup, "systematics": systematics, **_ratios(options)}
     content = asdict(found) | {
         "notes": model.notes,
         "plot": figure,
         "device": model.signal.node.device,
         "settings": settings | {"precision": options.precision},
     }
-    title = f"JUNO, {options.setup} set-up{'' if systematics else ', statistics only'}"
+    title = f"JUNO, {settings['setup']} set-up{', statistics only' * options.statistics_only}"
     lines = [title, _ratios_line(options), "", *_forecast_lines(model, found)]
     return cli.Report(
         "\n".join([*lines, f"plot: {figure}"] if figure else lines),
@@ -110,9 +145,8 @@ def _forecast_lines(model: Model, found: Sensitivity) -> list[str]:
 
 
 def fit(options: argparse.Namespace) -> cli.Report:
-    model = build_measured(options.spectrum, **_ratios(options))
-    settings = {"spectrum": options.spectrum, **_ratios(options)}
-    result, content = _fit_command.run(model, options, settings, PUBLISHED)
+    model = _build(options)
+    result, content = _fit_command.run(model, options, _settings(model, options), PUBLISHED)
     content["notes"] = model.notes
     lines = [
         f"JUNO, {model.data.data.sum():.0f} candidates in {model.setup.days} days",

@@ -42,6 +42,13 @@ def fixed_values(options: argparse.Namespace) -> dict[str, float]:
     return fix
 
 
+def hold(model: Model, fix: Mapping[str, float]) -> dict[str, float]:
+    """Set these values, and give the elements among them that a fit would otherwise vary."""
+    model.parameters.assign(fix)
+    fitted = [p.name for p in model.free]
+    return model._held({k: v for k, v in fix.items() if locate(k, model.parameters)[0] in fitted})
+
+
 def run(
     model: Model,
     options: argparse.Namespace,
@@ -55,10 +62,9 @@ def run(
     if model.statistic.axes:
         raise Error(f"the statistic must be one number, but has the axes {model.statistic.axes}")
     fix = fixed_values(options)
-    model.parameters.assign(fix)
-    owners = {text: locate(text, model.parameters)[0] for text in fix}
+    held = hold(model, fix)
+    owners = [locate(text, model.parameters)[0] for text in fix]
     fitted = [p.name for p in model.free]
-    held = model._held({text: fix[text] for text in fix if owners[text] in fitted})
     with cli.progress_line() as show:
         result = model.fit(
             fix=held,
@@ -66,7 +72,7 @@ def run(
         )
         show("computing the errors")
         values, errors = {}, {}
-        for name in dict.fromkeys([*first, *fitted, *owners.values()]):
+        for name in dict.fromkeys([*first, *fitted, *owners]):
             values[name] = result.values[name] if name in fitted else model.parameters[name].value
             errors[name] = result.errors[name] if name in fitted else np.zeros_like(values[name])
     return result, {

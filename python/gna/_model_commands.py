@@ -1,20 +1,13 @@
 """The commands that serve any model: a built-in one by name, or the `model` of a user's script."""
 
 import argparse
-import importlib
-import pkgutil
-import runpy
-import sys
-import traceback
-from contextlib import redirect_stdout
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 
 from gna import _fit_command, cli
 from gna._draw import check_format, draw
 from gna._errors import Error
-from gna._model import Model
+from gna._model_options import load
 from gna._output import Output
 from gna._parameters import ELEMENTS_PRINTED, elements, table
 from gna._profile import profile
@@ -52,45 +45,8 @@ def register(commands: cli.Commands) -> None:
     cli.add_plot_option(parser, "the data and the best fit")
 
 
-def built_in() -> list[str]:
-    models = importlib.import_module("gna.models")
-    return [module.name for module in pkgutil.iter_modules(models.__path__) if module.ispkg]
-
-
-def _load(name: str) -> Model:
-    if name.endswith(".py"):
-        model = _run_script(name)
-    elif name in built_in():
-        model = getattr(importlib.import_module(f"gna.models.{name}"), "build", lambda: None)()
-    else:
-        raise Error(f'unknown model "{name}". {advice(name, built_in())} A script ends in .py.')
-    if not isinstance(model, Model):
-        raise Error(f"{name} has no `model` that is a gna.Model")
-    return model
-
-
-def _run_script(path: str) -> object:
-    if not Path(path).is_file():
-        raise Error(f"{path}: no such file")
-    arguments, sys.argv = sys.argv, [path]
-    sys.path.insert(0, folder := str(Path(path).resolve().parent))
-    try:
-        # What the script prints must not get into the DOT or JSON that the command prints.
-        with redirect_stdout(sys.stderr):
-            return runpy.run_path(path, run_name="__model__").get("model")
-    except (Exception, SystemExit) as error:
-        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
-        where = f"{path}, line {lines[-1]}" if lines else path
-        cause = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
-        raise Error(f"{where}: {' '.join(cause.split())}") from error
-    finally:
-        sys.argv = arguments
-        if folder in sys.path:
-            sys.path.remove(folder)
-
-
 def _graph(options: argparse.Namespace) -> cli.Report:
-    model = _load(options.model)
+    model = load(options.model)
     subject = model.statistic
     if options.node is not None:
         nodes = {given_name(node): node for node in reach([subject._raw.node]).values()}
@@ -109,7 +65,7 @@ def _graph(options: argparse.Namespace) -> cli.Report:
 
 
 def _profile(options: argparse.Namespace) -> cli.Report:
-    model = _load(options.model)
+    model = load(options.model)
     with cli.progress_line() as show:
         show("timing the nodes")
         result = profile(model.statistic, model.free, options.repeat)
@@ -127,7 +83,7 @@ def _profile(options: argparse.Namespace) -> cli.Report:
 
 
 def _parameters(options: argparse.Namespace) -> cli.Report:
-    model = _load(options.model)
+    model = load(options.model)
     rows = [
         {**row, "fitted": p in model.free and not p.fixed and row["name"] not in model.fixed}
         for p in model.parameters.values()
@@ -140,7 +96,7 @@ def _parameters(options: argparse.Namespace) -> cli.Report:
 
 
 def _fit(options: argparse.Namespace) -> cli.Report:
-    model = _load(options.model)
+    model = load(options.model)
     result, content = _fit_command.run(model, options, {"script": options.model})
     heading = f"{model.name}, on {content['device']} in {options.precision}"
     lines = [heading, "", _fit_command.value_table(model, content)]

@@ -4,8 +4,6 @@ A model adds its own by having a module `commands` with a function `register(com
 """
 
 import argparse
-import importlib
-import importlib.util
 import json
 import math
 import os
@@ -76,16 +74,22 @@ class Commands:
         self._verbs = self._parser.add_subparsers(dest="command", required=True)
         self._subjects: dict[str, argparse._SubParsersAction[_Parser]] = {}
 
-    def add(self, words: str, run: Run, summary: str) -> argparse.ArgumentParser:
-        """Add a command of one or two words; put its own options on the parser returned."""
+    def add(
+        self, words: str, run: Run, summary: str, *, batch: bool = False
+    ) -> argparse.ArgumentParser:
+        """Add a command of one or two words; put its own options on the parser returned.
+
+        batch: it does enough work to be worth starting a GPU for.
+        """
         verb, _, subject = words.partition(" ")
         if subject and verb not in self._subjects:
-            parser = self._verbs.add_parser(verb, help=f"takes a model; see `gna {verb} --help`")
+            general = f"takes a model; see `gna {verb} --help`"
+            parser = self._verbs.add_parser(verb, help=summary if batch else general)
             self._subjects[verb] = parser.add_subparsers(dest="model", required=True)
         siblings = self._subjects[verb] if subject else self._verbs
         parser = siblings.add_parser(subject or verb, help=summary, description=summary)
-        _add_shared_options(parser)
-        parser.set_defaults(run=run, parser=parser)
+        _add_shared_options(parser, batch)
+        parser.set_defaults(run=run, parser=parser, batch=batch)
         return parser
 
     def parse(self, arguments: Sequence[str] | None) -> argparse.Namespace:
@@ -169,24 +173,25 @@ def _complain(message: str) -> None:
 
 
 def _all_commands() -> Commands:
-    from gna import _model_commands  # It builds on this module, as a model's commands do.
+    # They build on this module, as a model's commands do.
+    from gna import _model_commands, _model_options
 
     commands = Commands()
     commands.add("info", _info, "show the version, the threads and whether a GPU can be used")
-    for name in _model_commands.built_in():
-        if importlib.util.find_spec(module := f"gna.models.{name}.commands"):
-            importlib.import_module(module).register(commands)
+    for module in _model_options.command_modules().values():
+        module.register(commands)
     _model_commands.register(commands)
     return commands
 
 
-def _add_shared_options(parser: argparse.ArgumentParser) -> None:
+def _add_shared_options(parser: argparse.ArgumentParser, batch: bool) -> None:
+    auto = "takes a GPU if one can be used" if batch else "runs this command on the CPU"
     group = parser.add_argument_group("options of every command")
     group.add_argument(
         "--device",
         choices=("auto", "cpu", "cuda"),
         default="auto",
-        help="auto (the default) runs a single fit on the CPU; cuda fails if no GPU can be used",
+        help=f"auto (the default) {auto}; cuda fails if no GPU can be used",
     )
     group.add_argument(
         "--threads",
@@ -217,10 +222,7 @@ def _thread_count(text: str) -> int:
 def _run(options: argparse.Namespace) -> int:
     if options.threads:
         gna.set_threads(options.threads)
-    if options.device == "cuda" and not (facts := gna.info())["cuda_usable"]:
-        raise gna.Error(f"--device cuda: {facts['cuda_reason']}")
-    # Starting CUDA takes longer than one fit on the CPU, so auto does not look for a GPU.
-    with gna.cuda if options.device == "cuda" else gna.cpu, gna.precision(options.precision):
+    with gna.cuda if _takes_gpu(options) else gna.cpu, gna.precision(options.precision):
         report: Report = options.run(options)
         _publish(report, options.json)
         if report.afterwards:
@@ -229,6 +231,18 @@ def _run(options: argparse.Namespace) -> int:
         _complain(report.failure)
         return FAILED
     return 0
+
+
+def _takes_gpu(options: argparse.Namespace) -> bool:
+    if getattr(options, "scheduler", None):
+        return False  # --device is then about the workers.
+    # Starting CUDA takes longer than one fit on the CPU, so for that auto does not look for a GPU.
+    if options.device == "cpu" or (options.device == "auto" and not options.batch):
+        return False
+    facts = gna.info()
+    if options.device == "cuda" and not facts["cuda_usable"]:
+        raise gna.Error(f"--device cuda: {facts['cuda_reason']}")
+    return bool(facts["cuda_usable"])
 
 
 def _publish(report: Report, json_path: str | None) -> None:
