@@ -52,6 +52,7 @@ from gna._errors import (
 )
 from gna._fit import fit
 from gna._function import call
+from gna._grid_filter import grid_filter
 from gna._histogram import histogram
 from gna._loading import load, load_chunks, load_columns, load_histogram
 from gna._matrices import cholesky, matmul, matvec, renormalize_diagonal, solve
@@ -150,6 +151,7 @@ __all__ = [
     "gaussian_toys",
     "gpu_memory",
     "gradient",
+    "grid_filter",
     "histogram",
     "huber_mueller",
     "info",
@@ -165,8 +167,8 @@ __all__ = [
     "load_parameters",
     "load_plugin",
     "log",
-    "log10",
     "log1p",
+    "log10",
     "lognormal_pull",
     "matmul",
     "matvec",
