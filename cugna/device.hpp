@@ -21,6 +21,9 @@ struct DeviceInfo {
 /// Looks for the GPU at the first call.
 const DeviceInfo& device_info();
 
+/// This process is a fork of one that had started CUDA, so it must not call CUDA at all.
+bool device_lost_in_fork();
+
 /// Wait for the main stream, on which all kernels and library calls run.
 void synchronize();
 

@@ -24,7 +24,9 @@ class CudaMemory final : public DeviceMemory, public std::enable_shared_from_thi
     }
 
     // Called from destructors. It fails only at exit, or with a fault that the next call reports.
-    void free(void* memory) noexcept override { cudaFree(memory); }
+    void free(void* memory) noexcept override {
+        if (!device_lost_in_fork()) cudaFree(memory);
+    }
 
     Index free_bytes() override {
         activate();

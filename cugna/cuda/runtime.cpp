@@ -89,6 +89,7 @@ void check(CUresult status, const char* doing) {
 }
 
 void activate() {
+    if (device_lost_in_fork()) throw DeviceError("Cannot use the GPU: " + device_info().reason);
     const Context& context = immortal<Context>();
     const Driver& driver = immortal<Driver>();
     CUcontext current = nullptr;
@@ -110,7 +111,7 @@ cudaStream_t live_stream(const char* doing) {
     return stream();
 }
 
-bool started() { return has_started; }
+bool started() { return has_started && !device_lost_in_fork(); }
 
 }  // namespace gna::cuda
 
@@ -207,7 +208,9 @@ std::shared_ptr<void> capture(const std::function<void()>& work) {
     cuda::Recorder recorder(immortal<cuda::Context>());
     work();
     // The result is dropped: a destructor cannot throw, and at exit the runtime may be gone.
-    return {recorder.finish(), [](cudaGraphExec_t graph) { cudaGraphExecDestroy(graph); }};
+    return {recorder.finish(), [](cudaGraphExec_t graph) {
+                if (!device_lost_in_fork()) cudaGraphExecDestroy(graph);
+            }};
 }
 
 void replay(void* executable) {

@@ -1,5 +1,6 @@
 """Where and how nodes compute: devices, precision, threads and GPU memory."""
 
+import os
 import threading
 from dataclasses import dataclass
 from functools import cache
@@ -21,6 +22,9 @@ def check_gpu() -> bool:
     if not usable:
         warn(f"Running on the CPU, because no GPU can be used: {reason}")
     return usable
+
+
+os.register_at_fork(after_in_child=check_gpu.cache_clear)
 
 
 class _Outer(threading.local):
