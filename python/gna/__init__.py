@@ -56,6 +56,7 @@ from gna._grid_filter import grid_filter
 from gna._histogram import histogram
 from gna._loading import load, load_chunks, load_columns, load_histogram
 from gna._matrices import cholesky, matmul, matvec, renormalize_diagonal, solve
+from gna._merge import load_run, merge
 from gna._model import Model
 from gna._neutrino import (
     huber_mueller,
@@ -166,13 +167,15 @@ __all__ = [
     "load_histogram",
     "load_parameters",
     "load_plugin",
+    "load_run",
     "log",
-    "log1p",
     "log10",
+    "log1p",
     "lognormal_pull",
     "matmul",
     "matvec",
     "maximum",
+    "merge",
     "minimum",
     "nonlinearity",
     "nonlinearity_matrix",

@@ -9,6 +9,7 @@ import importlib.util
 import pkgutil
 import runpy
 import sys
+import time
 import traceback
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
@@ -67,6 +68,7 @@ def add_model_command(
 
 
 def _run(run: ModelRun, options: argparse.Namespace) -> cli.Report:
+    options.began = time.perf_counter()
     fix = _fit_command.fixed_values(options)
     model = options.recipe.build(options)
     model.fixed = model.fixed | _fit_command.hold(model, fix)

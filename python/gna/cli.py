@@ -8,7 +8,9 @@ import json
 import math
 import os
 import re
+import signal
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -28,6 +30,7 @@ FAILED = 1
 MISTAKE = 2
 INTERRUPTED = 130
 BROKEN_PIPE = 141
+TERMINATED = 143
 # The subject of a command that takes the path of any script.
 SCRIPT = "SCRIPT.py"
 
@@ -150,18 +153,40 @@ def progress_line() -> Iterator[Callable[[str], None]]:
             print("\r\033[K", end="", file=sys.stderr, flush=True)
 
 
+class _Terminated(KeyboardInterrupt):
+    pass
+
+
+@contextmanager
+def _orderly_termination() -> Iterator[None]:
+    """SIGTERM, with which a batch system ends a job, unwinds as Ctrl-C does."""
+
+    def stop(*_: object) -> NoReturn:
+        raise _Terminated
+
+    ours = threading.current_thread() is threading.main_thread()
+    if ours := ours and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _orderly_termination():
             warnings.showwarning = lambda message, *_, **__: _complain(f"warning: {message}")
             return _run(_all_commands().parse(arguments))
     except gna.Error as error:
         _complain(str(error))
         return MISTAKE
-    except KeyboardInterrupt:
-        _complain("interrupted")
-        return INTERRUPTED
+    except KeyboardInterrupt as stop:
+        word = "terminated" if isinstance(stop, _Terminated) else "interrupted"
+        _complain("; ".join([word, *map(str, stop.args)]))
+        return TERMINATED if isinstance(stop, _Terminated) else INTERRUPTED
     except BrokenPipeError:
         # Python flushes stdout again on exit, which would print the same error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -174,13 +199,14 @@ def _complain(message: str) -> None:
 
 def _all_commands() -> Commands:
     # They build on this module, as a model's commands do.
-    from gna import _model_commands, _model_options
+    from gna import _campaign_commands, _model_commands, _model_options
 
     commands = Commands()
     commands.add("info", _info, "show the version, the threads and whether a GPU can be used")
     for module in _model_options.command_modules().values():
         module.register(commands)
     _model_commands.register(commands)
+    _campaign_commands.register(commands)
     return commands
 
 

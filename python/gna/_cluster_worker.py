@@ -1,0 +1,124 @@
+"""What runs on Dask's workers and on its scheduler. Importing this needs `distributed`."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import threading
+import warnings
+from contextlib import suppress
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from distributed import SchedulerPlugin, WorkerPlugin, get_worker
+from numpy.typing import NDArray
+
+from gna._errors import DeviceError, Error
+from gna._gpu_claim import claim_gpu
+from gna._jobs import Job, Piece, Prepared
+from gna._run_header import Rows
+from gna._runtime import info, set_threads
+
+
+def prefix(client: str) -> str:
+    """Of the names of a client's plugins."""
+    return f"gna-job-{client}-"
+
+
+def _process() -> tuple[str, int]:
+    return os.uname().nodename, os.getpid()
+
+
+class JobPlugin(WorkerPlugin):
+    """Holds a job on a worker, and compiles it when the first chunk comes."""
+
+    def __init__(self, name: str, job: Job, device: str | None) -> None:
+        self.name, self._device, self._driver = name, device, _process()
+        try:
+            # As bytes, so that the graph is rebuilt only after the worker has chosen its GPU.
+            self._job: bytes = cloudpickle.dumps(job)
+        except Error:
+            raise
+        except Exception as error:
+            raise Error(f"the model cannot be sent to workers: {error}") from error
+
+    def setup(self, worker: Any) -> None:
+        self._threads: int = worker.state.nthreads
+        self._turn = threading.Lock()
+        self._prepared: Prepared | None = None
+
+    def _ready(self) -> Prepared:
+        if self._prepared is None:
+            if _process() != self._driver:
+                # Dask gives a worker a share of the cores, and OMP_NUM_THREADS=1 whatever that is.
+                asked = os.environ.get("OMP_NUM_THREADS", "")
+                set_threads(max(self._threads, int(asked) if asked.isdecimal() else 1))
+                if self._device != "cpu":
+                    claim_gpu()
+            self._device = _chosen(self._device)
+            self._prepared = Prepared(_rebuilt(self._job), self._device)
+        return self._prepared
+
+
+def _chosen(device: str | None) -> str:
+    if device == "cpu":
+        return device
+    facts = info()
+    if device == "cuda" and not facts["cuda_usable"]:
+        raise DeviceError(f"the worker on {_process()[0]} has no GPU: {facts['cuda_reason']}")
+    return "cuda" if facts["cuda_usable"] else "cpu"
+
+
+def _rebuilt(pickled: bytes) -> Job:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Running on the CPU")
+            job: Job = pickle.loads(pickled)
+    except Exception as error:
+        raise Error(f"the worker on {_process()[0]} cannot load the model: {error}") from error
+    return job
+
+
+class Order:
+    """A task's argument. Dask would search through a list for tasks of its own."""
+
+    def __init__(self, chunk: list[Piece], wanted: NDArray[np.bool_] | None) -> None:
+        self.chunk, self.wanted = chunk, wanted
+
+
+def _plugin(name: str) -> JobPlugin:
+    plugin = get_worker().plugins.get(name)
+    if not isinstance(plugin, JobPlugin):
+        raise Error(f"the worker on {_process()[0]} does not have the model")
+    return plugin
+
+
+def describe(name: str) -> tuple[int, str | None]:
+    """The chunk and the device."""
+    plugin = _plugin(name)
+    with plugin._turn:
+        return plugin._ready().chunk, plugin._device
+
+
+def compute(name: str, order: Order) -> Rows:
+    """One chunk at a time, with all the worker's threads."""
+    plugin = _plugin(name)
+    with plugin._turn:
+        _plugin(name)  # The run may have ended while this waited.
+        return plugin._ready()(order.chunk, order.wanted)
+
+
+class Sweeper(SchedulerPlugin):
+    """Frees the models of a driver that was killed."""
+
+    name = "gna-sweeper"
+    idempotent = True
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        async def sweep() -> None:
+            for name in [x for x in scheduler.worker_plugins if x.startswith(prefix(client))]:
+                with suppress(ValueError, OSError):
+                    await scheduler.unregister_worker_plugin(None, name)
+
+        scheduler.loop.add_callback(sweep)
