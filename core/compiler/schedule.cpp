@@ -187,11 +187,16 @@ std::vector<const void*> Schedule::constants() const {
     return memory;
 }
 
+double Schedule::flops() const {
+    double total = 0;
+    for (const Step& step : steps_) total += step.transformation->flops(step.signature);
+    return total;
+}
+
 std::string Schedule::explain() const {
     std::ostringstream table;
     table << std::setprecision(3)
           << "step       flops       bytes  kind            node: results\n";
-    double all_flops = 0;
     double all_bytes = 0;
     for (const Step& step : steps_) {
         double moved = 0;
@@ -206,14 +211,13 @@ std::string Schedule::explain() const {
             table << " " << to_string(type.axes)
                   << (type.dtype == DType::float32 ? " float32" : "");
         table << "\n";
-        all_flops += flops;
         all_bytes += moved;
     }
     double fixed = 0;
     for (const Output& constant : constants_) fixed += static_cast<double>(constant.type().bytes());
-    table << steps_.size() << " steps on " << to_string(device_) << ": " << all_flops << " flops, "
-          << format_bytes(all_bytes) << " moved, " << format_bytes(fixed) << " of constants, "
-          << format_bytes(static_cast<double>(bytes_)) << " of buffers";
+    table << steps_.size() << " steps on " << to_string(device_) << ": " << this->flops()
+          << " flops, " << format_bytes(all_bytes) << " moved, " << format_bytes(fixed)
+          << " of constants, " << format_bytes(static_cast<double>(bytes_)) << " of buffers";
     return table.str();
 }
 

@@ -36,6 +36,7 @@ class Schedule {
     const std::vector<Slot>& results() const { return results_; }
     const Type& result_type(std::size_t k) const { return outputs_[k].type(); }
 
+    double flops() const;
     Index bytes() const { return bytes_; }
     /// What it would take if steps shared buffers, as they do once memory matters.
     Index least_bytes() const { return least_bytes_; }

@@ -46,8 +46,8 @@ MatrixXd inverse_of(const MatrixXd& matrix) {
 
 }  // namespace
 
-void covariance_from_curvature(Index n, const double* curvature, const std::vector<bool>& fixed,
-                               double* covariance) {
+void covariance_from_curvature(Index n, const double* curvature,
+                               std::vector<bool>::const_iterator fixed, double* covariance) {
     std::vector<Index> free;
     for (Index i = 0; i < n; ++i) {
         if (!fixed[i]) free.push_back(i);

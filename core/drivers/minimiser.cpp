@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstring>
 
 #include "core/compiler/derivatives.hpp"
@@ -13,28 +14,66 @@
 
 namespace gna {
 
+namespace {
+
+/// As many slots as fill the device. More would only lengthen the wait for a block's last tasks.
+Index most_slots(const Schedule& single, Index elements) {
+    const bool cpu = single.device() == Device::cpu;
+    const Index each = single.least_bytes() + newton::work_size(elements) * size_of(DType::float64);
+    const auto filling = static_cast<Index>((cpu ? 2e6 : 6e10) / (single.flops() + 1));
+    const Index fitting = working_budget(single.device()) / std::max<Index>(each, 1);
+    const Index slots = std::clamp<Index>(std::min(filling, fitting), 1, cpu ? 64 : 32768);
+    return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(slots)));
+}
+
+}  // namespace
+
 struct Minimiser::Compiled {
-    std::shared_ptr<const Schedule> objective;
-    Axes batch;
+    using Work = std::function<void(Solver&, const Problems::Block&, const Solver::Sources&,
+                                    Index first, bool calling_thread)>;
+
+    Objective objective;
     Index slots;
-    int elements;
-    double noise;
+    newton::Settings settings;
     std::vector<std::unique_ptr<Solver>> solvers = {};
 
-    /// Calls `work(solver, first problem, problems, whether this is the calling thread)` on each
-    /// chunk.
-    void each_chunk(const std::function<void(Solver&, Index, Index, bool)>& work) {
-        const Index problems = element_count(batch);
-        const Index chunks = (problems + slots - 1) / slots;
+    /// It does not depend on the number of threads, so neither does any result.
+    Index block_length(const Problems& problems) const {
+        const Index bytes =
+            (newton::task_size(settings) + newton::report_size(settings)) * size_of(DType::float64);
+        const Index tasks = objective.schedule->device() == Device::cuda ? (Index(64) << 20) / bytes
+                            : slots > 1                                  ? 16 * slots
+                                                                         : 1;
+        return std::max<Index>(tasks / problems.starts(), 1);
+    }
+
+    void each_block(const Problems& problems, const Work& work) {
+        Solver::Sources sources{{}, objective.schedule->constants()};
+        Feeder* feeder = objective.feeder.get();
+        const Index length = block_length(problems);
+        const Index stretch = feeder ? feeder->length() : problems.size();
         const auto add_solver = [&] {
-            solvers.push_back(std::make_unique<Solver>(objective, batch, slots, elements));
+            solvers.push_back(
+                std::make_unique<Solver>(objective.schedule, slots, settings.n, settings.axes));
         };
-        const auto task = [&](Index chunk, int worker) {
-            solvers[worker]->select(chunk * slots);
-            work(*solvers[worker], chunk * slots, std::min(slots, problems - chunk * slots),
-                 worker == 0);
-        };
-        for_each_chunk(*objective, chunks, solvers.size(), add_solver, task);
+        for (Index origin = 0; origin < problems.size(); origin += stretch) {
+            const Index count = std::min(stretch, problems.size() - origin);
+            if (feeder) {
+                sources.inputs = feeder->feed([&](Index k, std::size_t axis) {
+                    return problems.position(origin + std::min(k, count - 1), axis);
+                });
+            }
+            const auto task = [&](Index number, int worker) {
+                if (worker == 0) poll_interrupt();
+                const Index first = origin + number * length;
+                work(*solvers[worker],
+                     problems.block(first, std::min(length, origin + count - first),
+                                    feeder ? std::optional(origin) : std::nullopt),
+                     sources, first, worker == 0);
+            };
+            for_each_chunk(*objective.schedule, (count + length - 1) / length, solvers.size(),
+                           add_solver, task);
+        }
     }
 };
 
@@ -56,64 +95,44 @@ Minimiser::Minimiser(Output statistic, std::vector<ParameterPtr> parameters)
 
 Minimiser::~Minimiser() = default;
 
-Minimiser::Compiled& Minimiser::compiled(Curvature curvature) {
-    if (!revision_ || !revision_->current()) {
-        compiled_ = {};
-        revision_.emplace(Outputs{statistic_});
-    }
-    auto& known = compiled_[static_cast<int>(curvature)];
+Minimiser::Compiled& Minimiser::compiled_with(Curvature curvature, bool careful, bool many,
+                                              Index slots) {
+    auto& known = compiled_[{curvature, careful, many, slots}];
     if (known) return *known;
-
-    const Index problems = statistic_.type().size();
-    const double runs = (curvature == Curvature::exact ? 1.0 : FoldOptions().runs) *
-                        static_cast<double>(std::max<Index>(problems, 1));
-    const FoldOptions options{device_between({statistic_}, variables_), runs, careful_};
-    auto objective = compile_objective(statistic_, variables_, curvature, 1, options);
-    Index slots = 1;
-    if (problems > 1) {
-        const Index each =
-            objective->least_bytes() + newton::work_size(elements_) * size_of(DType::float64);
-        const Index most = options.device == Device::cpu ? 64 : 16384;
-        slots = std::clamp<Index>(working_budget(options.device) / std::max<Index>(each, 1), 1,
-                                  std::min(problems, most));
-        if (slots > 1)
-            objective = compile_objective(statistic_, variables_, curvature, slots, options);
-    }
+    const double runs =
+        (curvature == Curvature::exact ? 1.0 : FoldOptions().runs) * (many ? 1000 : 1);
+    const FoldOptions options{device_between({statistic_}, variables_), runs, careful};
+    const Objective objective =
+        compile_objective(statistic_, variables_, curvature, slots, options);
     const bool narrow = Cone({statistic_}, variables_).has_float32();
+    const auto axes = static_cast<int>(statistic_.axes().size()) + (objective.feeder ? 1 : 0);
     known = std::make_unique<Compiled>(Compiled{
-        objective, statistic_.axes(), slots, static_cast<int>(elements_), narrow ? 1e-4 : 1e-11});
+        objective, slots, {static_cast<int>(elements_), axes, 0, 0, 0, narrow ? 1e-4 : 1e-11}});
     return *known;
 }
 
-std::string Minimiser::explain() {
-    const GraphLock lock;
-    return compiled(Curvature::gauss_newton).objective->explain();
+/// Calls of similar size share a plan, and what was called before has no say.
+Minimiser::Compiled& Minimiser::compiled(Curvature curvature, bool careful, Index tasks) {
+    if (!revision_ || !revision_->current()) {
+        compiled_.clear();
+        revision_.emplace(Outputs{statistic_});
+    }
+    Compiled& single = compiled_with(curvature, careful, tasks > 1, 1);
+    if (tasks <= 1) return single;
+    Index slots = most_slots(*single.objective.schedule, elements_);
+    while (slots / 16 >= tasks) slots /= 16;
+    return compiled_with(curvature, careful, true, slots);
 }
 
-std::vector<double> Minimiser::setup_from(const FitOptions& options) const {
-    for (const Index size : {std::ssize(options.start), std::ssize(options.fixed)}) {
-        if (size != 0 && size != elements_)
-            throw WiringError(
-                text("The fit has ", elements_, " elements, but got ", size, " settings."));
-    }
-    if (!(options.tolerance > 0) || options.max_evaluations < 1)
-        throw WiringError("The tolerance and the number of evaluations must be positive.");
-    std::vector<double> setup(3 * elements_);
-    Index at = 0;
-    for (const auto& parameter : parameters_) {
-        std::vector<double> start = parameter->output().values();
-        if (!options.start.empty())
-            std::copy_n(options.start.begin() + at, start.size(), start.begin());
-        parameter->check(start);
-        const auto& known = parameter->knowledge();
-        for (std::size_t i = 0; i < start.size(); ++i, ++at) {
-            const bool fixed = known.fixed || (!options.fixed.empty() && options.fixed[at]);
-            setup[at] = start[i];
-            setup[elements_ + at] = fixed ? start[i] : known.lower[i];
-            setup[2 * elements_ + at] = fixed ? start[i] : known.upper[i];
-        }
-    }
-    return setup;
+std::string Minimiser::explain(Index starts) {
+    const GraphLock lock;
+    return compiled(Curvature::gauss_newton, false, statistic_.type().size() * starts)
+        .objective.schedule->explain();
+}
+
+double Minimiser::flops() {
+    const GraphLock lock;
+    return compiled(Curvature::gauss_newton, false, 1).objective.schedule->flops();
 }
 
 std::string Minimiser::trace_at(std::span<const double> point) const {
@@ -131,70 +150,94 @@ std::string Minimiser::trace_at(std::span<const double> point) const {
     }
 }
 
-FitResult Minimiser::minimise(const FitOptions& options) {
-    const GraphLock lock;
-    const LogReason why("fitting " + quote(statistic_.name()));
-    const std::vector<double> setup = setup_from(options);
-    Compiled& plan = compiled(Curvature::gauss_newton);
-    const Index problems = statistic_.type().size();
-    const Index n = elements_;
-    FitResult result{std::vector<double>(problems * n),
-                     std::vector<double>(problems),
-                     std::vector<double>(problems),
-                     std::vector<FitStatus>(problems),
-                     std::vector<int>(problems),
+FitResult Minimiser::search(const Problems& problems, const FitOptions& options, bool careful) {
+    const Index count = problems.size();
+    Compiled& plan = compiled(Curvature::gauss_newton, careful, count * problems.starts());
+    FitResult result{std::vector<double>(count * elements_),
+                     std::vector<double>(count),
+                     std::vector<double>(count),
+                     std::vector<FitStatus>(count),
+                     std::vector<int>(count),
+                     std::vector<double>(options.errors ? count * elements_ : 0),
                      "",
-                     plan.objective->device(),
-                     {},
+                     plan.objective.schedule->device(),
+                     problems.held(),
+                     options.entries,
+                     careful,
                      Snapshot(statistic_),
                      *revision_};
     for (const Output& variable : variables_) result.sources.forget(variable);
-    for (Index i = 0; i < n; ++i) result.fixed.push_back(setup[n + i] == setup[2 * n + i]);
 
-    const newton::Settings settings{plan.elements, options.max_evaluations, options.tolerance,
-                                    plan.noise};
-    const std::vector<const void*> constants = plan.objective->constants();
+    newton::Settings settings = plan.settings;
+    settings.max_evaluations = options.max_evaluations;
+    settings.errors = options.errors;
+    settings.tolerance = options.tolerance;
     std::atomic<Index> done = 0;
     std::vector<double> refused;
-    plan.each_chunk([&](Solver& solver, Index first, Index count, bool calling_thread) {
+    plan.each_block(problems, [&](Solver& solver, const Problems::Block& block,
+                                  const Solver::Sources& sources, Index first, bool calling) {
         int steps = 0;
-        if (calling_thread) poll_interrupt();
-        const double* report = solver.minimise(settings, setup, constants, [&](double statistic) {
-            if (!calling_thread) return;
-            poll_interrupt();
-            if (options.progress) options.progress(done, problems, ++steps, statistic);
-        });
-        for (Index problem = first; problem < first + count;
-             ++problem, report += newton::report_size(n)) {
-            newton::Progress state;
-            std::memcpy(&state, report, sizeof state);
-            const double* point = report + newton::progress_size;
-            std::copy_n(point, n, result.values.begin() + problem * n);
-            result.statistic[problem] = state.value;
-            result.distance[problem] = state.distance;
-            result.status[problem] = static_cast<FitStatus>(static_cast<int>(state.status) - 1);
-            result.evaluations[problem] = state.evaluations;
-            if (problems == 1 && state.refused > 0 && state.status != newton::Status::converged)
-                refused.assign(point + n, point + 2 * n);
-        }
-        done += count;
+        const double* reports =
+            solver.minimise(settings, block, sources, [&](Index ended, double statistic) {
+                if (!calling) return;
+                poll_interrupt();
+                const Index share = ended * std::ssize(block.ends) / block.ends.back();
+                if (options.progress) options.progress(done + share, count, ++steps, statistic);
+            });
+        keep_best(settings, reports, block.ends, first, result);
+        done += std::ssize(block.ends);
+        if (count > 1 || statistic_.type().size() > 1) return;
+        newton::Progress state;
+        std::memcpy(&state, reports, sizeof state);
+        const double* point = reports + newton::progress_size + elements_;
+        if (state.refused > 0 && result.status[0] != FitStatus::converged)
+            refused.assign(point, point + elements_);
     });
+    if (!refused.empty()) result.message = trace_at(refused);
+    return result;
+}
 
-    const bool failed = std::ranges::count(result.status, FitStatus::not_finite) > 0;
-    if (problems == 1 && (failed || !refused.empty())) result.message = trace_at(refused);
-    if (failed && result.message.empty() && !careful_) {
-        careful_ = true;
-        compiled_ = {};
-        return minimise(options);
+/// Where the graph itself is finite, folding may have let a NaN through.
+void Minimiser::retry_carefully(const Problems& problems, FitResult& result) {
+    std::vector<Index> failed;
+    for (Index k = 0; k < problems.size(); ++k) {
+        if (result.status[k] == FitStatus::not_finite) failed.push_back(k);
     }
-    if (failed && statistic_.axes().empty()) {
+    if (failed.empty() || !result.message.empty()) return;
+    const FitOptions options = problems.only(failed);
+    const FitResult again = search({parameters_, statistic_.axes(), options}, options, true);
+    result.message = again.message;
+    for (Index k = 0; k < std::ssize(failed); ++k) {
+        const Index to = failed[k];
+        const auto copy_row = [&](const std::vector<double>& from, std::vector<double>& rows) {
+            std::copy_n(from.begin() + k * elements_, elements_, rows.begin() + to * elements_);
+        };
+        copy_row(again.values, result.values);
+        if (options.errors) copy_row(again.errors, result.errors);
+        result.statistic[to] = again.statistic[k];
+        result.distance[to] = again.distance[k];
+        result.status[to] = again.status[k];
+        result.evaluations[to] = again.evaluations[k];
+        result.careful |= again.status[k] != FitStatus::not_finite;
+    }
+}
+
+FitResult Minimiser::minimise(const FitOptions& options) {
+    const GraphLock lock;
+    const LogReason why("fitting " + quote(statistic_.name()));
+    const Problems problems(parameters_, statistic_.axes(), options);
+    FitResult result = search(problems, options, false);
+    retry_carefully(problems, result);
+    if (statistic_.axes().empty() && options.entries.empty() &&
+        result.status[0] == FitStatus::not_finite) {
         throw EvaluationError(text("The fit cannot start: ", quote(statistic_.name()),
                                    " or its derivatives are not finite. ", result.message));
     }
     return result;
 }
 
-std::vector<double> Minimiser::covariance(const FitResult& result, Curvature curvature) {
+void Minimiser::each_covariance(const FitResult& result, Curvature curvature,
+                                const std::function<void(Index, const double*)>& take) {
     const GraphLock lock;
     if (!result.revision.same_values()) {
         throw EvaluationError(
@@ -202,24 +245,38 @@ std::vector<double> Minimiser::covariance(const FitResult& result, Curvature cur
             "longer known. Fit again.");
     }
     const Snapshot::Visit visit(result.sources);
-    Compiled& plan = compiled(curvature);
     const Index n = elements_;
-    std::vector<double> covariances(result.values.size() * n);
-    const std::vector<const void*> constants = plan.objective->constants();
-    plan.each_chunk([&](Solver& solver, Index first, Index count, bool calling_thread) {
-        if (calling_thread) poll_interrupt();
-        std::vector<double> points;
-        for (Index slot = 0; slot < plan.slots; ++slot) {
-            std::copy_n(result.values.begin() + (first + std::min(slot, count - 1)) * n, n,
-                        std::back_inserter(points));
-        }
-        const std::vector<double> matrices = solver.matrices(points, constants);
-        for (Index slot = 0; slot < count; ++slot) {
-            covariance_from_curvature(n, matrices.data() + slot * n * n, result.fixed,
-                                      covariances.data() + (first + slot) * n * n);
-        }
+    if (result.values.empty()) return;
+    const FitOptions options{.start = result.values, .entries = result.entries};
+    const Problems problems(parameters_, statistic_.axes(), options);
+    Compiled& plan = compiled(curvature, result.careful, problems.size());
+    plan.each_block(problems, [&](Solver& solver, const Problems::Block& block,
+                                  const Solver::Sources& sources, Index first, bool /*calling*/) {
+        std::vector<double> covariance(n * n);
+        solver.matrices(plan.settings, block, sources, [&](Index task, const double* matrix) {
+            const Index row = std::ssize(result.fixed) > n ? first + task : 0;
+            covariance_from_curvature(n, matrix, result.fixed.begin() + row * n, covariance.data());
+            take(first + task, covariance.data());
+        });
     });
-    return covariances;
+}
+
+std::vector<double> Minimiser::covariance(const FitResult& result, Curvature curvature) {
+    const Index each = elements_ * elements_;
+    std::vector<double> all(result.values.size() * elements_);
+    each_covariance(result, curvature, [&](Index problem, const double* covariance) {
+        std::copy_n(covariance, each, all.begin() + problem * each);
+    });
+    return all;
+}
+
+std::vector<double> Minimiser::errors(const FitResult& result, Curvature curvature) {
+    std::vector<double> all(result.values.size());
+    each_covariance(result, curvature, [&](Index problem, const double* covariance) {
+        for (Index i = 0; i < elements_; ++i)
+            all[problem * elements_ + i] = std::sqrt(covariance[i * (elements_ + 1)]);
+    });
+    return all;
 }
 
 }  // namespace gna

@@ -9,7 +9,9 @@ enum class Status { running, converged, not_finite, stalled, exhausted };
 
 struct Settings {
     int n;
+    int axes;  ///< of the batch
     int max_evaluations;
+    int errors;        ///< whether to report them
     double tolerance;  ///< on the estimated distance to the minimum
     double noise;      ///< relative rounding error of the statistic
 };
@@ -29,35 +31,65 @@ struct Progress {
 
 constexpr long long progress_size = sizeof(Progress) / sizeof(double);
 
-/// Doubles that are reported: the progress, the point, and the last point that was not finite.
-constexpr long long report_size(long long n) { return progress_size + 2 * n; }
+/// Doubles that state a task: the start, 1 for each element that is held, and the batch's entry.
+constexpr long long task_size(const Settings& s) { return 2LL * s.n + s.axes; }
+/// Doubles that are reported: the progress, the point, the last point that was not finite, and the
+/// errors.
+constexpr long long report_size(const Settings& s) {
+    return progress_size + (s.errors ? 3LL : 2LL) * s.n;
+}
 constexpr long long work_size(long long n) { return 6 * n + 3 * n * n; }
 constexpr long long near_size(long long n) { return n + n * n; }
 
-/// The arrays of all the slots.
+/// A slot works on one task at a time, and then takes the next that waits.
 struct Memory {
-    const double* setup;  ///< start, lower and upper bounds, shared by the slots
+    const double* bounds;  ///< lower and upper ones, and 1 for each element that is periodic
+    const double* tasks;
+    double* reports;  ///< of each task
+
+    long long* assigned;  ///< each slot's task, or `idle`
     double* trials;
-    double* reports;
+    double* entries;  ///< (axis, slot)
+    long long entries_apart;
     double* work;
     const double* values;
     const double* gradients;
     const double* matrices;
 };
 
+constexpr long long idle = -1;
+constexpr double huge = 1e300;
+
+/// Puts a task's start before the statistic. An idle slot needs some point to evaluate too.
+inline void show(const Settings& settings, const Memory& memory, long long slot, long long task) {
+    const double* start = memory.tasks + task * task_size(settings);
+    for (int i = 0; i < settings.n; ++i) memory.trials[slot * settings.n + i] = start[i];
+    for (int a = 0; a < settings.axes; ++a)
+        memory.entries[a * memory.entries_apart + slot] = start[2 * settings.n + a];
+}
+
+inline void assign(const Settings& settings, const Memory& memory, long long slot, long long task) {
+    show(settings, memory, slot, task);
+    memory.assigned[slot] = task;
+    *reinterpret_cast<Progress*>(memory.reports + task * report_size(settings)) = {
+        Status::running, 0, 0, 0, huge, huge, huge, 0, 0, huge};
+}
+
 template <class Team>
 class Problem {
    public:
     /// `near`, if given, is faster memory of `near_size` for what does not outlast a step.
-    Problem(const Settings& settings, const Memory& memory, long long slot, double* near = nullptr)
+    Problem(const Settings& settings, const Memory& memory, long long slot, long long task,
+            double* near = nullptr)
         : settings_(settings),
           n_(settings.n),
-          start_(memory.setup),
-          lower_(start_ + n_),
+          held_(memory.tasks + task * task_size(settings) + n_),
+          lower_(memory.bounds),
           upper_(lower_ + n_),
+          periodic_(upper_ + n_),
           trial_(memory.trials + slot * n_),
-          report_(reinterpret_cast<Progress*>(memory.reports + slot * report_size(n_))),
-          x_(memory.reports + slot * report_size(n_) + progress_size),
+          report_(reinterpret_cast<Progress*>(memory.reports + task * report_size(settings))),
+          x_(memory.reports + task * report_size(settings) + progress_size),
           refused_(x_ + n_),
           gradient_(memory.work + slot * work_size(n_)),
           scale_(gradient_ + n_),
@@ -70,33 +102,29 @@ class Problem {
           factor_(near ? near + n_ : correction_ + 1LL * n_ * n_),
           near_(near) {}
 
-    void begin() {
-        Team::each(n_, [&](int i) {
-            trial_[i] = x_[i] = refused_[i] = start_[i];
-            scale_[i] = 0;
-        });
-        if (Team::leader()) *report_ = {Status::running, 0, 0, 0, huge, huge, huge, 0, 0, huge};
-    }
-
     /// Takes the statistic at the trial point, and gives the next trial point or a final status.
     Progress advance(double value, const double* gradient, const double* matrix) {
         state_ = *report_;
         Team::wait();
-        if (state_.status != Status::running) return state_;
+        if (state_.evaluations == 0) {
+            Team::each(n_, [&](int i) {
+                x_[i] = refused_[i] = trial_[i];
+                scale_[i] = 0;
+            });
+        }
         judge(value, gradient, matrix);
         if (state_.status == Status::running) propose();
         if (state_.status == Status::running && state_.evaluations >= settings_.max_evaluations)
             state_.status = Status::exhausted;
+        if (state_.status != Status::running && settings_.errors) report_errors();
         if (Team::leader()) *report_ = state_;
         return state_;
     }
 
    private:
-    static constexpr double huge = 1e300;
-
     static double size_of(double x) { return x < 0 ? -x : x; }
     static double larger(double a, double b) { return a > b ? a : b; }
-    bool movable(int i) const { return lower_[i] < upper_[i]; }
+    bool movable(int i) const { return held_[i] == 0; }
     double scale(int i) const { return scale_[i] > 0 ? scale_[i] : 1; }
     double dot(const double* a, const double* b) const {
         return Team::sum(n_, [&](int i) { return a[i] * b[i]; });
@@ -215,15 +243,25 @@ class Problem {
     }
 
     bool pushes_out(int i, double direction) const {
+        if (periodic_[i] != 0) return false;
         return (x_[i] <= lower_[i] && direction < 0) || (x_[i] >= upper_[i] && direction > 0);
     }
 
-    /// From scaled units to the trial point, cut off at the bounds.
+    static double within(double x, double low, double high) {
+        return x < low ? low : x > high ? high : x;
+    }
+
+    /// From scaled units to the trial point, cut off at the bounds or at a quarter of the period.
     void take_step() {
         Team::each(n_, [&](int i) {
-            const double to = x_[i] + step_[i] / scale(i);
-            trial_[i] = to < lower_[i] ? lower_[i] : -larger(-to, -upper_[i]);
-            step_[i] = trial_[i] - x_[i];
+            const double period = upper_[i] - lower_[i];
+            double to = x_[i] + step_[i] / scale(i);
+            to = periodic_[i] != 0 ? within(to, x_[i] - period / 4, x_[i] + period / 4)
+                                   : within(to, lower_[i], upper_[i]);
+            step_[i] = to - x_[i];
+            if (periodic_[i] != 0 && movable(i))
+                to += to < lower_[i] ? period : to >= upper_[i] ? -period : 0;
+            trial_[i] = within(to, lower_[i], upper_[i]);
         });
         curve();
         state_.predicted =
@@ -287,11 +325,41 @@ class Problem {
         state_.status = Status::stalled;
     }
 
+    /// The roots of the diagonal of twice the inverse matrix; NaN where that is not determined.
+    void report_errors() {
+        double* errors = refused_ + n_;
+        bool definite = state_.status != Status::not_finite;
+        if (definite) {
+            Team::each(n_, [&](int i) {
+                const double own = matrix_[i * (n_ + 1LL)];
+                v_[i] = own > 0 ? 1 / ::sqrt(own) : 0;
+            });
+            Team::each_pair(n_, [&](int i, int j, long long at) {
+                factor_[at] = matrix_[at] * v_[i] * v_[j] + (i != j ? 0 : v_[i] > 0 ? 1e-13 : 1);
+            });
+            definite = Team::cholesky(n_, factor_);
+        }
+        Team::each(n_, [&](int i) {
+            double variance = 0;
+            double* column = correction_ + 1LL * i * n_;  // of the factor's inverse
+            for (int k = i; k < n_; ++k) column[k] = k == i ? 1 : 0;
+            for (int j = i; j < n_ && definite; ++j) {
+                const double* lower = factor_ + 1LL * j * n_;
+                const double y = column[j] / lower[j];
+                variance += y * y;
+                for (int k = j + 1; k < n_; ++k) column[k] -= lower[k] * y;
+            }
+            const bool known = definite && v_[i] > 0 && variance < 1e10;
+            errors[i] = !movable(i) ? 0 : known ? v_[i] * ::sqrt(2 * variance) : ::nan("");
+        });
+    }
+
     Settings settings_;
     int n_;
-    const double* start_;
+    const double* held_;
     const double* lower_;
     const double* upper_;
+    const double* periodic_;
     double* trial_;
     Progress* report_;
     double* x_;

@@ -148,13 +148,10 @@ class Derivatives {
     Blocks matrix_;
 };
 
-/// A trial point that fails a check should shorten the step, not end the fit. And a transposition
-/// may name a batch axis, which is gone.
+/// A trial point that fails a check should shorten the step, not end the fit.
 Outputs adapt_to_slots(const Node& node, const Outputs& inputs) {
-    if (const auto* rename = dynamic_cast<const Rename*>(node.transformation().get())) {
-        return {apply<Rename>(inputs, rename->changes()).named(node.name())};
-    }
-    if (!dynamic_cast<const Require*>(node.transformation().get())) return {};
+    if (!dynamic_cast<const Require*>(node.transformation().get()))
+        return rename_what_remains(node, inputs);
     const Output poison = map(
         "Poison",
         [](Expr valid) { return where(valid, 0, std::numeric_limits<double>::quiet_NaN()); },
@@ -165,9 +162,8 @@ Outputs adapt_to_slots(const Node& node, const Outputs& inputs) {
 
 }  // namespace
 
-std::shared_ptr<const Schedule> compile_objective(const Output& statistic, const Outputs& variables,
-                                                  Curvature curvature, Index slots,
-                                                  const FoldOptions& options) {
+Objective compile_objective(const Output& statistic, const Outputs& variables, Curvature curvature,
+                            Index slots, const FoldOptions& options) {
     const GraphLock lock;
     const PlacementScope scope(Placement{options.device, DType::float64, true});
     const Derivatives derivatives(statistic, variables, curvature);
@@ -181,6 +177,7 @@ std::shared_ptr<const Schedule> compile_objective(const Output& statistic, const
     Outputs inputs = {placeholder(Type(DType::float64, point).row_major(), "point")};
     for (const Axis& axis : statistic.axes())
         inputs.push_back(placeholder(Type(DType::float64, slot), axis.name));
+    const Outputs entries(inputs.begin() + 1, inputs.end());
 
     OutputMap replaced;
     for (std::size_t k = 0; k < variables.size(); ++k) {
@@ -189,22 +186,33 @@ std::shared_ptr<const Schedule> compile_objective(const Output& statistic, const
                 .named(variables[k].name());
     }
     const Cone cone(outputs, variables);
-    for (const Output& fixed : joined(cone.boundary(), outputs)) {
-        Output own = fixed;
-        for (std::size_t a = 0; a < statistic.axes().size() && !cone.varies(fixed); ++a) {
-            if (own.type().has(statistic.axes()[a].name))
-                replaced[fixed] = own = gather(own, statistic.axes()[a].name, inputs[a + 1]);
+    Outputs fixed = joined(cone.boundary(), outputs);
+    std::erase_if(fixed, [&](const Output& output) { return cone.varies(output); });
+    auto feeder = std::make_shared<Feeder>(fixed, statistic.axes(), options.device);
+    if (feeder->arrays().empty()) {
+        feeder = nullptr;
+    } else {
+        const Output place = inputs.emplace_back(placeholder(Type(DType::float64, slot), "place"));
+        for (std::size_t k = 0; k < feeder->arrays().size(); ++k) {
+            replaced[feeder->arrays()[k]] =
+                gather(inputs.emplace_back(feeder->stretches()[k]), Feeder::axis_name, place);
         }
+    }
+    for (const Output& output : fixed) {
+        if (replaced.contains(output)) continue;
+        if (const Output own = at_entries(output, statistic.axes(), entries); own != output)
+            replaced[output] = own;
     }
     outputs = rewrite(outputs, cone.nodes(), replaced, adapt_to_slots);
     for (Output& output : outputs)
         output = slot.empty() ? output : broadcast(output, positions(slot[0]));
 
-    return compile(outputs, inputs, options, [](const Output& result) {
+    const auto arranged = [](const Output& result) {
         Names order = {slot_name, element_name, element_name + "'"};
         std::erase_if(order, [&](const std::string& name) { return !result.type().has(name); });
         return arrange(result, result.type().with_inner(order).as(DType::float64));
-    });
+    };
+    return {compile(outputs, inputs, options, arranged), feeder};
 }
 
 }  // namespace gna

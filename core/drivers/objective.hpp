@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/compiler/schedule.hpp"
+#include "core/drivers/feeder.hpp"
 
 namespace gna {
 
@@ -10,14 +10,19 @@ enum class Curvature : std::uint8_t {
     exact,
 };
 
-/// A statistic with its gradient and curvature, compiled for `slots` problems at a time.
+/// A statistic with its gradient and curvature, compiled for some slots, a problem in each.
 ///
 /// The inputs are the points, (slot, element), and for each batch axis of the statistic the entry
-/// that each slot works on. The results are the values (slot), gradients (slot, element) and
-/// matrices (slot, element, element). All are float64 with the last axis running fastest.
+/// that each slot works on. If there is a feeder, each slot's place in its stretch follows, and
+/// then its arrays. The results are the values (slot), gradients (slot, element) and matrices
+/// (slot, element, element). All are float64 with the last axis running fastest.
 /// A point that a check in the graph refuses gives NaN.
-std::shared_ptr<const Schedule> compile_objective(const Output& statistic, const Outputs& variables,
-                                                  Curvature curvature, Index slots,
-                                                  const FoldOptions& options);
+struct Objective {
+    std::shared_ptr<const Schedule> schedule;
+    std::shared_ptr<Feeder> feeder;
+};
+
+Objective compile_objective(const Output& statistic, const Outputs& variables, Curvature curvature,
+                            Index slots, const FoldOptions& options);
 
 }  // namespace gna

@@ -9,135 +9,202 @@
 namespace gna {
 namespace {
 
-std::string step_source() {
-    return team_kernel(
-#include "core/drivers/newton.device.hpp.inc"
-        , R"(
+// What the kernels tell the host: whether any slot works, the first one's statistic, and the number
+// of tasks begun.
+enum Flag : std::uint8_t { working, statistic, begun };
+
+constexpr const char* advance_kernel = R"(
 using namespace gna::newton;
 extern "C" __global__ void __launch_bounds__(512) kernel(Settings settings, Memory memory, volatile int* flags, bool fits) {
     extern __shared__ double near[];
-    const long long slot = blockIdx.x;
-    const long long n = settings.n;
-    Problem<BlockTeam> problem(settings, memory, slot, fits ? near : nullptr);
-    if (!memory.values) return problem.begin();
+    const long long slot = blockIdx.x, task = memory.assigned[slot], n = settings.n;
+    if (task == idle) return;
+    Problem<BlockTeam> problem(settings, memory, slot, task, fits ? near : nullptr);
     const Progress state = problem.advance(memory.values[slot], memory.gradients + slot * n, memory.matrices + slot * n * n);
-    if (threadIdx.x == 0 && state.status == Status::running) flags[0] = 1;
-    if (threadIdx.x == 0 && slot == 0) flags[1] = __float_as_int(state.value);
+    if (threadIdx.x > 0) return;
+    if (state.status != Status::running) memory.assigned[slot] = idle;
+    else if (flags) flags[0] = 1;
+    if (flags && slot == 0) flags[1] = __float_as_int(state.value);
 }
-)");
+)";
+
+// One block counts off the idle slots.
+constexpr const char* refill_kernel = R"(
+using namespace gna::newton;
+extern "C" __global__ void __launch_bounds__(1024) kernel(Settings settings, Memory memory, int slots, int next, int tasks, volatile int* flags) {
+    __shared__ int in_warp[32];
+    const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+    const bool first = next == 0;
+    for (int slot = threadIdx.x; slot - (int)threadIdx.x < slots; slot += 1024) {
+        const bool waits = slot < slots && (first || memory.assigned[slot] == idle);
+        const unsigned waiting = __ballot_sync(0xffffffffU, waits);
+        if (lane == 0) in_warp[warp] = __popc(waiting);
+        __syncthreads();
+        const int task = next + __popc(waiting & ((1U << lane) - 1)) + (int)BlockTeam::warp_sum(lane < warp ? in_warp[lane] : 0);
+        next += (int)BlockTeam::warp_sum(in_warp[lane]);
+        __syncthreads();
+        if (waits && task < tasks) {
+            assign(settings, memory, slot, task);
+        } else if (waits && first) {
+            show(settings, memory, slot, 0);
+            memory.assigned[slot] = idle;
+        }
+    }
+    if (threadIdx.x == 0) flags[0] = 1, flags[2] = min(next, tasks);
+}
+)";
+
+std::string source_of(const char* kernel) {
+    return team_kernel(
+#include "core/drivers/newton.device.hpp.inc"
+        , kernel);
 }
 
-void fill(GpuArray& array, std::span<const double> values) {
-    std::ranges::copy(values, static_cast<double*>(array.write(Device::cpu)));
+double* writable(GpuArray& array, Device device) {
+    return static_cast<double*>(array.write(device));
 }
 
 }  // namespace
 
-Solver::Solver(std::shared_ptr<const Schedule> objective, Axes batch, Index slots, int elements)
+Solver::Solver(std::shared_ptr<const Schedule> objective, Index slots, int elements, int axes)
     : device_(objective->device()),
       executor_(std::move(objective)),
-      batch_(std::move(batch)),
       slots_(slots),
       elements_(elements),
-      setup_(Index(3) * elements),
+      axes_(axes),
+      entries_apart_((slots + 31) / 32 * 32),
+      assigned_(slots),
       trials_(slots * elements),
-      reports_(slots * newton::report_size(elements)),
+      entries_(axes * entries_apart_),
       work_(slots * newton::work_size(elements)) {
-    for (std::size_t a = 0; a < batch_.size(); ++a) entries_.emplace_back(slots);
-    if (device_ == Device::cuda) kernel_.emplace(step_source());
+    if (device_ == Device::cpu) return;
+    advance_.emplace(source_of(advance_kernel));
+    refill_.emplace(source_of(refill_kernel));
 }
 
-void Solver::select(Index first) {
-    if (selected_ == first) return;
-    const Type problems = Type(DType::float64, batch_).row_major();
-    for (std::size_t a = 0; a < batch_.size(); ++a) {
-        auto* entries = static_cast<double*>(entries_[a].write(Device::cpu));
-        for (Index slot = 0; slot < slots_; ++slot) {
-            const Index entry =
-                std::min(first + slot, problems.size() - 1) / problems.strides[a] % batch_[a].size;
-            entries[slot] = static_cast<double>(entry);
-        }
-    }
-    selected_ = first;
+newton::Memory Solver::slots_on(Device device) {
+    newton::Memory memory{};
+    memory.trials = writable(trials_, device);
+    memory.entries = axes_ > 0 ? writable(entries_, device) : nullptr;
+    memory.entries_apart = entries_apart_;
+    return memory;
 }
 
-void Solver::evaluate(const std::vector<const void*>& constants) {
+void Solver::evaluate(const Sources& sources) {
     std::vector<const void*> inputs = {trials_.read(device_)};
-    for (GpuArray& entries : entries_) inputs.push_back(entries.read(device_));
-    executor_.run(inputs, constants);
+    for (int a = 0; a < axes_; ++a)
+        inputs.push_back(static_cast<const double*>(entries_.read(device_)) + a * entries_apart_);
+    inputs.insert(inputs.end(), sources.inputs.begin(), sources.inputs.end());
+    executor_.run(inputs, sources.constants);
 }
 
-std::optional<double> Solver::step(const newton::Settings& settings, const newton::Memory& memory) {
-    if (kernel_) {
-        if (!flags_) flags_.emplace(2);
-        int* flags = flags_->data();
-        flags[0] = 0;
+std::optional<double> Solver::step_on_gpu(const newton::Settings& settings,
+                                          const newton::Memory& memory) {
+    if (!flags_) flags_.emplace(3);
+    int* flags = flags_->data();
+    flags[working] = 0;
+    const bool waiting = begun_ < tasks_;
+    if (memory.values) {
         // With few problems the card has threads to spare, and a warp takes a column each.
         const int threads =
-            std::clamp((elements_ * (slots_ <= 128 ? 4 : 1) + 31) / 32 * 32, 32, 512);
+            std::clamp((elements_ * (slots_ <= 1024 ? 4 : 1) + 31) / 32 * 32, 32, 512);
         const Index near_bytes = newton::near_size(elements_) * size_of(DType::float64);
         const bool fits = near_bytes <= 46 << 10;
-        (*kernel_)({slots_, threads, fits ? static_cast<int>(near_bytes) : 0}, settings, memory,
-                   flags, fits);
-        if (!memory.values) return {};
-        synchronize();
-        executor_.check();
-        return flags[0] ? std::optional<double>(std::bit_cast<float>(flags[1])) : std::nullopt;
+        // While tasks wait, the slots need not each write to the host that work remains.
+        (*advance_)({slots_, threads, fits ? static_cast<int>(near_bytes) : 0}, settings, memory,
+                    waiting ? nullptr : flags, fits);
     }
+    if (waiting) {
+        (*refill_)({1, 1024}, settings, memory, static_cast<int>(slots_), static_cast<int>(begun_),
+                   static_cast<int>(tasks_), flags);
+    }
+    if (!memory.values) {
+        begun_ = std::min(slots_, tasks_);
+        return {};
+    }
+    synchronize();
+    executor_.check();
+    if (waiting) begun_ = flags[begun];
+    if (!flags[working]) return {};
+    return std::bit_cast<float>(flags[statistic]);
+}
+
+std::optional<double> Solver::step_on_cpu(const newton::Settings& settings,
+                                          const newton::Memory& memory) {
     std::optional<double> first;
-    for (Index slot = slots_ - 1; slot >= 0; --slot) {
-        newton::Problem<HostTeam> problem(settings, memory, slot);
+    for (Index slot = 0; slot < slots_; ++slot) {
+        double value = 0;
         if (!memory.values) {
-            problem.begin();
-            continue;
+            newton::show(settings, memory, slot, 0);
+            memory.assigned[slot] = newton::idle;
+        } else if (const Index task = memory.assigned[slot]; task != newton::idle) {
+            const newton::Progress state =
+                newton::Problem<HostTeam>(settings, memory, slot, task)
+                    .advance(memory.values[slot], memory.gradients + slot * elements_,
+                             memory.matrices + slot * elements_ * elements_);
+            if (state.status != newton::Status::running) memory.assigned[slot] = newton::idle;
+            value = state.value;
         }
-        const newton::Progress state =
-            problem.advance(memory.values[slot], memory.gradients + slot * elements_,
-                            memory.matrices + slot * elements_ * elements_);
-        if (first || state.status == newton::Status::running) first = state.value;
+        if (memory.assigned[slot] == newton::idle && begun_ < tasks_)
+            newton::assign(settings, memory, slot, begun_++);
+        if (!first && memory.assigned[slot] != newton::idle) first = value;
     }
     return first;
 }
 
-const double* Solver::minimise(const newton::Settings& settings, std::span<const double> setup,
-                               const std::vector<const void*>& constants,
-                               const std::function<void(double)>& on_step) {
-    fill(setup_, setup);
-    const auto writable = [&](GpuArray& array) {
-        return static_cast<double*>(array.write(device_));
+const double* Solver::minimise(const newton::Settings& settings, const Problems::Block& block,
+                               const Sources& sources, const OnStep& on_step) {
+    const std::vector<double>& setup = block.setup;
+    tasks_ = block.ends.back();
+    begun_ = 0;
+    if (!setup_ || setup_->size() != std::ssize(setup)) setup_.emplace(std::ssize(setup));
+    const Index reported = tasks_ * newton::report_size(settings);
+    if (!reports_ || reports_->size() != reported) reports_.emplace(reported);
+    std::ranges::copy(setup, writable(*setup_, Device::cpu));
+
+    newton::Memory memory = slots_on(device_);
+    memory.bounds = static_cast<const double*>(setup_->read(device_));
+    memory.tasks = memory.bounds + Index(3) * elements_;
+    memory.reports = writable(*reports_, device_);
+    memory.assigned = static_cast<long long*>(assigned_.write(device_));
+    memory.work = writable(work_, device_);
+    const auto step = [&] {
+        return advance_ ? step_on_gpu(settings, memory) : step_on_cpu(settings, memory);
     };
-    newton::Memory memory{static_cast<const double*>(setup_.read(device_)),
-                          writable(trials_),
-                          writable(reports_),
-                          writable(work_),
-                          nullptr,
-                          nullptr,
-                          nullptr};
-    step(settings, memory);
+    step();
     for (;;) {
-        evaluate(constants);
+        evaluate(sources);
         memory.values = static_cast<const double*>(executor_.result(0));
         memory.gradients = static_cast<const double*>(executor_.result(1));
         memory.matrices = static_cast<const double*>(executor_.result(2));
-        const auto statistic = step(settings, memory);
-        if (!statistic) return static_cast<const double*>(reports_.read(Device::cpu));
-        on_step(*statistic);
+        const auto value = step();
+        if (!value) return static_cast<const double*>(reports_->read(Device::cpu));
+        on_step(std::max<Index>(begun_ - slots_, 0), *value);
     }
 }
 
-std::vector<double> Solver::matrices(std::span<const double> points,
-                                     const std::vector<const void*>& constants) {
-    fill(trials_, points);
-    evaluate(constants);
-    executor_.check();
-    std::vector<double> result(slots_ * elements_ * elements_);
-    const Index bytes = std::ssize(result) * size_of(DType::float64);
-    if (device_ == Device::cuda) {
-        download(result.data(), executor_.result(2), bytes);
-    } else {
-        copy_bytes(device_, result.data(), executor_.result(2), bytes);
+void Solver::matrices(const newton::Settings& settings, const Problems::Block& block,
+                      const Sources& sources,
+                      const std::function<void(Index, const double*)>& take) {
+    const Index tasks = block.ends.back();
+    const Index each = Index(elements_) * elements_;
+    std::vector<double> found(slots_ * each);
+    const Index bytes = std::ssize(found) * size_of(DType::float64);
+    for (Index first = 0; first < tasks; first += slots_) {
+        newton::Memory memory = slots_on(Device::cpu);
+        memory.tasks = block.setup.data() + Index(3) * elements_;
+        for (Index slot = 0; slot < slots_; ++slot)
+            newton::show(settings, memory, slot, std::min(first + slot, tasks - 1));
+        evaluate(sources);
+        executor_.check();
+        if (device_ == Device::cuda) {
+            download(found.data(), executor_.result(2), bytes);
+        } else {
+            copy_bytes(device_, found.data(), executor_.result(2), bytes);
+        }
+        for (Index task = first; task < std::min(first + slots_, tasks); ++task)
+            take(task, found.data() + (task - first) * each);
     }
-    return result;
 }
 
 }  // namespace gna

@@ -1,51 +1,61 @@
 #pragma once
 
-#include <cmath>
-
 #include "core/compiler/executor.hpp"
-#include "core/drivers/newton.device.hpp"
+#include "core/drivers/problems.hpp"
 #include "cugna/device.hpp"
 
 namespace gna {
 
-/// Runs a compiled objective on a chunk of problems in step, for one thread. On the GPU the steps
-/// are taken there too, and the host only watches a flag.
+/// Runs a compiled objective on a block of tasks, for one thread. A slot whose task has ended takes
+/// the next, in the order of the slots, so a run repeats to the bit. On the GPU the steps are taken
+/// there too, and the host only watches flags.
 class Solver {
    public:
-    Solver(std::shared_ptr<const Schedule> objective, Axes batch, Index slots, int elements);
+    /// The arrays that the objective reads besides the slots' points and entries.
+    struct Sources {
+        std::vector<const void*> inputs;
+        std::vector<const void*> constants;
+    };
+    /// Takes the number of tasks that have surely ended, and the first slot's statistic.
+    using OnStep = std::function<void(Index, double)>;
 
-    /// Work on the problems from `first` on. Slots beyond the end of the batch repeat its last.
-    void select(Index first);
+    Solver(std::shared_ptr<const Schedule> objective, Index slots, int elements, int axes);
 
-    /// `setup` holds the start and the bounds. `on_step` is given the first slot's statistic.
-    /// Returns the slots' reports, on the host.
-    const double* minimise(const newton::Settings& settings, std::span<const double> setup,
-                           const std::vector<const void*>& constants,
-                           const std::function<void(double)>& on_step);
+    /// Returns the tasks' reports, on the host.
+    const double* minimise(const newton::Settings& settings, const Problems::Block& block,
+                           const Sources& sources, const OnStep& on_step);
 
-    /// The slots' matrices at the given points.
-    std::vector<double> matrices(std::span<const double> points,
-                                 const std::vector<const void*>& constants);
+    /// Calls `take(task, matrix)` with the curvature at each task's start.
+    void matrices(const newton::Settings& settings, const Problems::Block& block,
+                  const Sources& sources, const std::function<void(Index, const double*)>& take);
 
    private:
-    void evaluate(const std::vector<const void*>& constants);
+    newton::Memory slots_on(Device device);
+    void evaluate(const Sources& sources);
 
-    /// Begins, or advances, every slot. Gives the first one's statistic, or nothing once all have
-    /// ended.
-    std::optional<double> step(const newton::Settings& settings, const newton::Memory& memory);
+    /// Each begins, if `memory` has no values yet, or else advances every slot. Gives the first
+    /// one's statistic, or nothing once all tasks have ended.
+    std::optional<double> step_on_cpu(const newton::Settings& settings,
+                                      const newton::Memory& memory);
+    std::optional<double> step_on_gpu(const newton::Settings& settings,
+                                      const newton::Memory& memory);
 
     Device device_;
     Executor executor_;
-    Axes batch_;
     Index slots_;
     int elements_;
-    std::optional<Index> selected_;
-    std::vector<GpuArray> entries_;
-    GpuArray setup_;
+    int axes_;
+    Index entries_apart_;
+    Index tasks_ = 0;
+    Index begun_ = 0;
+    std::optional<GpuArray> setup_;
+    std::optional<GpuArray> reports_;
+    GpuArray assigned_;
     GpuArray trials_;
-    GpuArray reports_;
+    GpuArray entries_;
     GpuArray work_;
-    std::optional<Kernel> kernel_;
+    std::optional<Kernel> advance_;
+    std::optional<Kernel> refill_;
     std::optional<Flags> flags_;
 };
 

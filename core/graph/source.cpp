@@ -1,5 +1,6 @@
 #include "core/graph/source.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -141,7 +142,7 @@ Parameter::Parameter(std::string name, std::span<const double> values, Axes axes
     : Source(Role::Parameter, Type(DType::float64, axes), values, name),
       knowledge_(std::move(knowledge)) {
     constexpr double infinity = std::numeric_limits<double>::infinity();
-    auto& [sigma, correlation, lower, upper, fixed, central] = knowledge_;
+    auto& [sigma, correlation, lower, upper, fixed, central, periodic, choices] = knowledge_;
     if (!central) central = variable(values, std::move(axes), name + ".central");
     if (lower.empty()) lower.assign(values.size(), -infinity);
     if (upper.empty()) upper.assign(values.size(), infinity);
@@ -156,8 +157,32 @@ Parameter::Parameter(std::string name, std::span<const double> values, Axes axes
                                    ": sigma must be positive and finite, but is ", sigma[i], "."));
         }
     }
+    check_kind();
     check(values);
     if (!correlation.empty()) factorise_correlation();
+}
+
+void Parameter::check_kind() {
+    const auto refuse = [&](const char* cause) {
+        return WiringError(text("Parameter ", quote(name()), ": ", cause));
+    };
+    const Knowledge& known = knowledge_;
+    const bool discrete = !known.choices.empty();
+    if (!discrete && !known.periodic) return;
+    if (discrete && known.periodic) throw refuse("it cannot both have choices and be periodic.");
+    if (!known.sigma.empty())
+        throw refuse("one that is periodic or has choices takes no sigma. Write its penalty out.");
+    if (discrete && !signature().outputs[0].axes.empty())
+        throw refuse("only a single number can have choices.");
+    for (const double& choice : known.choices) {
+        check({&choice, 1});
+        if (std::ranges::count(known.choices, choice) > 1) throw refuse("it repeats a choice.");
+    }
+    for (std::size_t i = 0; known.periodic && i < known.lower.size(); ++i) {
+        const double period = known.upper[i] - known.lower[i];
+        if (!(std::isfinite(period) && period > 0))
+            throw refuse("a periodic one needs bounds that span one period, like (-pi, pi).");
+    }
 }
 
 void Parameter::factorise_correlation() {
@@ -193,13 +218,38 @@ void Parameter::check(std::span<const double> values) {
     for (std::size_t i = 0; i < std::min(values.size(), knowledge_.lower.size()); ++i) {
         const double lower = knowledge_.lower[i];
         const double upper = knowledge_.upper[i];
+        const std::vector<double>& choices = knowledge_.choices;
+        if (!choices.empty() && std::isfinite(values[i]) &&
+            !std::ranges::count(choices, values[i])) {
+            std::string listed;
+            for (const double choice : choices) listed += text(listed.empty() ? "" : ", ", choice);
+            throw WiringError(text("Parameter ", quote(name()), " cannot be ", values[i],
+                                   ": its choices are ", listed, "."));
+        }
         if (std::isfinite(values[i]) && values[i] >= lower && values[i] <= upper) continue;
         throw WiringError(text("Parameter ", quote(element_names()[i]), " cannot be ", values[i],
                                ": it must be finite and within [", lower, ", ", upper, "]."));
     }
 }
 
+void Parameter::wrap(std::span<double> values) const {
+    if (!knowledge_.periodic) return;
+    for (std::size_t i = 0; i < std::min(values.size(), knowledge_.lower.size()); ++i) {
+        const double lower = knowledge_.lower[i];
+        const double upper = knowledge_.upper[i];
+        if (!std::isfinite(values[i]) || (values[i] >= lower && values[i] <= upper)) continue;
+        const double turns = std::floor((values[i] - lower) / (upper - lower));
+        values[i] = std::clamp(values[i] - turns * (upper - lower), lower, upper);
+    }
+}
+
 void Parameter::set(std::span<const double> values) {
+    std::vector<double> wrapped;
+    if (knowledge_.periodic) {
+        wrapped.assign(values.begin(), values.end());
+        wrap(wrapped);
+        values = wrapped;
+    }
     check(values);
     Source::set(values);
 }

@@ -67,15 +67,20 @@ class Parameter : public Source {
         std::vector<double> lower = {};
         std::vector<double> upper = {};
         bool fixed = false;
-        Output central = {};  ///< a variable with its axes; null: a new one, at the first value
+        Output central = {};    ///< a variable with its axes; null: a new one, at the first value
+        bool periodic = false;  ///< the bounds span one period
+        std::vector<double> choices = {};  ///< the only values that a single number can have
     };
 
     Parameter(std::string name, std::span<const double> values, Axes axes, Knowledge knowledge);
 
     void set(std::span<const double> values) override;
 
-    /// Throws unless the values are finite and within the bounds.
+    /// Throws unless the values are finite, within the bounds and among the choices.
     void check(std::span<const double> values);
+
+    /// Moves periodic values by whole periods, until they are within the bounds.
+    void wrap(std::span<double> values) const;
 
     /// "power[R1]" for each element.
     Names element_names();
@@ -92,6 +97,7 @@ class Parameter : public Source {
 
    private:
     void factorise_correlation();
+    void check_kind();
 
     Knowledge knowledge_;
 

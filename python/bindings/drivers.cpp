@@ -14,6 +14,14 @@ py::array_t<T> copied(const std::vector<T>& values) {
     return py::array_t<T>(std::ssize(values), values.data());
 }
 
+template <class T>
+using Dense = py::array_t<T, py::array::c_style | py::array::forcecast>;
+
+template <class T, int Flags>
+std::vector<T> vector_of(const py::array_t<T, Flags>& array) {
+    return std::vector<T>(array.data(), array.data() + array.size());
+}
+
 template <class Work>
 auto without_gil(Work work) {
     const py::gil_scoped_release released;
@@ -149,27 +157,34 @@ void bind_drivers(py::module_& module) {
                                })
         .def_property_readonly("device",
                                [](const FitResult& result) { return to_string(result.device); })
-        .def_readonly("fixed", &FitResult::fixed)
+        .def_property_readonly("errors",
+                               [](const FitResult& result) { return copied(result.errors); })
         .def_readonly("message", &FitResult::message);
 
     py::class_<Minimiser>(module, "Minimiser")
         .def(py::init<Output, std::vector<ParameterPtr>>())
-        .def(
-            "minimise",
-            [](Minimiser& minimiser, std::vector<double> start, std::vector<bool> fixed,
-               double tolerance, int max_evaluations,
-               std::function<void(Index, Index, int, double)> progress) {
-                return minimiser.minimise({std::move(start), std::move(fixed), tolerance,
-                                           max_evaluations, std::move(progress)});
-            },
-            WithoutGil())
-        .def(
-            "covariance",
-            [](Minimiser& minimiser, const FitResult& result, bool exact) {
-                const Curvature curvature = exact ? Curvature::exact : Curvature::gauss_newton;
-                return copied(without_gil([&] { return minimiser.covariance(result, curvature); }));
-            })
-        .def("explain", &Minimiser::explain, WithoutGil());
+        .def("minimise",
+             [](Minimiser& minimiser, const Doubles& start, const Dense<bool>& fixed,
+                const Dense<Index>& entries, const Doubles& starts, double tolerance,
+                int max_evaluations, bool errors,
+                std::function<void(Index, Index, int, double)> progress) {
+                 const FitOptions options{
+                     vector_of(start),    vector_of(fixed),   tolerance,         max_evaluations,
+                     std::move(progress), vector_of(entries), vector_of(starts), errors};
+                 return without_gil([&] { return minimiser.minimise(options); });
+             })
+        .def("covariance",
+             [](Minimiser& minimiser, const FitResult& result) {
+                 return copied(
+                     without_gil([&] { return minimiser.covariance(result, Curvature::exact); }));
+             })
+        .def("errors",
+             [](Minimiser& minimiser, const FitResult& result) {
+                 return copied(
+                     without_gil([&] { return minimiser.errors(result, Curvature::exact); }));
+             })
+        .def("flops", &Minimiser::flops, WithoutGil())
+        .def("explain", &Minimiser::explain, py::arg("starts") = 1, WithoutGil());
 }
 
 }  // namespace gna::python

@@ -129,14 +129,16 @@ void bind_node(py::module_& module) {
             py::init([](std::string name, const Doubles& values, Axes axes,
                         std::vector<double> sigma, std::vector<double> correlation,
                         std::vector<double> lower, std::vector<double> upper, bool fixed,
-                        const std::optional<Output>& central) {
+                        const std::optional<Output>& central, bool periodic,
+                        std::vector<double> choices) {
                 return std::make_shared<Parameter>(
                     std::move(name), span_of(values), std::move(axes),
                     Parameter::Knowledge{std::move(sigma), std::move(correlation), std::move(lower),
-                                         std::move(upper), fixed, central.value_or(Output())});
+                                         std::move(upper), fixed, central.value_or(Output()),
+                                         periodic, std::move(choices)});
             }),
             py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
-            py::arg("central") = py::none())
+            py::arg(), py::arg(), py::arg())
         .def_property(
             "fixed", [](const Parameter& parameter) { return parameter.knowledge().fixed; },
             &Parameter::set_fixed)
@@ -151,6 +153,10 @@ void bind_node(py::module_& module) {
             "upper", [](const Parameter& parameter) { return parameter.knowledge().upper; })
         .def_property_readonly("central",
                                [](const Parameter& parameter) { return parameter.central(); })
+        .def_property_readonly(
+            "periodic", [](const Parameter& parameter) { return parameter.knowledge().periodic; })
+        .def_property_readonly(
+            "choices", [](const Parameter& parameter) { return parameter.knowledge().choices; })
         .def("element_names", &Parameter::element_names);
 }
 

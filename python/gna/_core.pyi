@@ -76,6 +76,8 @@ class Parameter(Source):
     lower: list[float]
     upper: list[float]
     central: Output
+    periodic: bool
+    choices: list[float]
     def __init__(
         self,
         name: str,
@@ -86,7 +88,9 @@ class Parameter(Source):
         lower: list[float],
         upper: list[float],
         fixed: bool,
-        central: Output | None = None,
+        central: Output | None,
+        periodic: bool,
+        choices: list[float],
         /,
     ) -> None: ...
     def element_names(self) -> list[str]: ...
@@ -104,22 +108,27 @@ class FitResult:
     evaluations: NDArray[np.intc]
     status: NDArray[np.uint8]
     device: str
-    fixed: list[bool]
+    errors: NDArray[np.float64]
     message: str
 
 class Minimiser:
     def __init__(self, statistic: Output, parameters: list[Parameter], /) -> None: ...
     def minimise(
         self,
-        start: list[float],
-        fixed: list[bool],
+        start: NDArray[np.float64],
+        fixed: NDArray[np.bool_],
+        entries: NDArray[np.int64],
+        starts: NDArray[np.float64],
         tolerance: float,
         max_evaluations: int,
+        errors: bool,
         progress: Callable[[int, int, int, float], None] | None,
         /,
     ) -> FitResult: ...
-    def covariance(self, result: FitResult, exact: bool, /) -> NDArray[np.float64]: ...
-    def explain(self) -> str: ...
+    def covariance(self, result: FitResult, /) -> NDArray[np.float64]: ...
+    def errors(self, result: FitResult, /) -> NDArray[np.float64]: ...
+    def flops(self) -> float: ...
+    def explain(self, starts: int = 1) -> str: ...
 
 class Record:
     node: Node

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
 from typing import Any
@@ -10,26 +9,29 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gna import _core
-from gna._axes import shaped
+from gna._axes import Array, Axis
 from gna._errors import WiringError
+from gna._fitter import MAX_EVALUATIONS, TOLERANCE, Fitter
 from gna._output import Output
 from gna._parameters import as_values
 from gna._result import FitResult
 from gna._sources import Parameter, as_output, as_parameters
-from gna._spelling import advice
+from gna._starts import Elements, Starts, listed_starts
 
-MINIMISERS_KEPT = 4
+Settings = Mapping[Any, ArrayLike | Output]
+
+MAX_NUMBERS = 2**31
 
 
 def fit(
     statistic: Output,
     parameters: Parameter | Iterable[Parameter],
     *,
-    start: Mapping[Any, ArrayLike] | None = None,
-    fix: Mapping[Any, ArrayLike] | None = None,
-    tolerance: float = 1e-6,
-    max_evaluations: int = 1000,
+    start: Settings | None = None,
+    starts: Starts | None = None,
+    fix: Settings | None = None,
+    tolerance: float = TOLERANCE,
+    max_evaluations: int = MAX_EVALUATIONS,
     progress: Callable[[int, int, int, float], None] | None = None,
 ) -> FitResult:
     """Minimise a statistic on the scale of chi-square. The parameters keep their values.
@@ -37,7 +39,11 @@ def fit(
     Each entry along the statistic's axes, if it has any, is fitted as a problem of its own.
 
     start, fix: values by parameter, by name, or by element like "power[far]". Otherwise a fit
-        starts from the parameters' values, and holds those that are `fixed`.
+        starts from the parameters' values, and holds those that are `fixed`. A value may be an
+        output with more axes, along which the problems then differ.
+    starts: further points from which each problem is fitted, the lowest minimum counting. A list
+        of dicts like `start`, or a dict of lists, which stands for all their combinations. By
+        default four around the circle of the periodic parameters. Each choice is always tried.
     tolerance: on the estimated distance to the minimum, in the statistic.
     progress: called with the problems done, the problems in all, the step and its statistic.
 
@@ -53,46 +59,70 @@ def fit(
         raise WiringError(f"max_evaluations must be an integer, not {max_evaluations!r}.")
     if not (progress is None or callable(progress)):
         raise WiringError(f"progress must be a function, not {progress!r}.")
-    listed = as_parameters(parameters)
-    for name, count in Counter(p.name for p in listed).items():
-        if count > 1:
-            raise WiringError(f'The name "{name}" stands for {count} of the parameters to fit.')
-    point = np.concatenate([np.zeros(0), *(p.data.ravel() for p in listed)])
-    fixed = np.zeros(point.size, bool)
-    for settings, hold in ((start, False), (fix, True)):
-        for key, value in as_values(settings or {}).items():
-            elements, shape = _locate(key, listed)
-            point[elements] = shaped(value, shape, f"The value for {key!r}").ravel()
-            fixed[elements] |= hold
+    fitter = Fitter(statistic, as_parameters(parameters), starts=listed_starts(starts))
+    elements = fitter.elements
+    settings = [(key, value, False) for key, value in as_values(start or {}).items()]
+    settings += [(key, value, True) for key, value in as_values(fix or {}).items()]
+    beyond = [_batch_axes(elements, key, value) for key, value, _ in settings]
+    batch = _joined([[statistic.axis(name) for name in statistic.axes], *beyond])
+    shape = tuple(axis.size for axis in batch)
+    if np.prod(shape, dtype=float) * max(elements.size, 1) > MAX_NUMBERS:
+        raise WiringError(f"The results of {shape} fits would be more than 2^31 numbers.")
 
-    minimiser = _minimiser(statistic, listed)
-    raw = minimiser.minimise(point.tolist(), fixed.tolist(), tolerance, max_evaluations, progress)
-    return FitResult(raw, minimiser, listed, statistic.shape)
-
-
-def _minimiser(statistic: Output, parameters: list[Parameter]) -> _core.Minimiser:
-    """The statistic keeps those of its latest fits, with their compiled plans."""
-    key = tuple(parameters)
-    known = statistic._minimisers
-    minimiser = known.pop(key, None)
-    known[key] = minimiser = minimiser or _core.Minimiser(
-        statistic._raw, [p._parameter for p in parameters]
+    point, fixed = fitter.start, fitter.fixed
+    if any(beyond):
+        point = np.tile(point, (*shape, 1))
+    for key, value, hold in settings:
+        if isinstance(value, Output):
+            place, whole = elements.locate(key)
+            point[..., place] = _spread(value, batch if any(beyond) else [], whole, key)
+        else:
+            place = elements.write(point, key, value)
+        fixed[place] |= hold
+    repeats = int(np.prod(shape[len(statistic.axes) :]))
+    entries = np.repeat(np.arange(statistic.size), repeats) if batch else np.zeros(0, np.int64)
+    if batch and not entries.size:
+        raise WiringError(f"There is nothing to fit: the problems have the shape {shape}.")
+    raw = fitter.minimise(
+        point,
+        fixed,
+        entries,
+        tolerance=tolerance,
+        max_evaluations=max_evaluations,
+        progress=progress,
     )
-    for old in list(known)[:-MINIMISERS_KEPT]:
-        known.pop(old, None)
-    return minimiser
+    return FitResult(raw, fitter, fixed, {axis.name: axis.size for axis in batch})
 
 
-def _locate(key: Parameter | str, parameters: list[Parameter]) -> tuple[slice, tuple[int, ...]]:
-    """Where a parameter or an element lies among all the elements, and its shape."""
-    offset = 0
-    for parameter in parameters:
-        if key in (parameter, parameter.name):
-            return slice(offset, offset + parameter.size), parameter.shape
-        offset += parameter.size
-    names = [name for p in parameters for name in p._parameter.element_names()]
-    if isinstance(key, str) and key in names:
-        return slice(names.index(key), names.index(key) + 1), ()
-    name = key.name if isinstance(key, Output) else str(key)
-    hint = advice(name, [*(p.name for p in parameters), *names])
-    raise WiringError(f'"{name}" is not among the parameters to fit. {hint}')
+def _batch_axes(elements: Elements, key: Parameter | str, value: ArrayLike | Output) -> list[Axis]:
+    if not isinstance(value, Output):
+        return []
+    whole = elements.locate(key)[1]
+    return [value.axis(name) for name in value.axes if not (whole and name in whole.axes)]
+
+
+def _joined(lists: list[list[Axis]]) -> list[Axis]:
+    found: dict[str, Axis] = {}
+    for axis in (axis for axes in lists for axis in axes):
+        _require_agreement(found.setdefault(axis.name, axis), axis)
+    return list(found.values())
+
+
+def _require_agreement(known: Axis, axis: Axis) -> None:
+    if known.size != axis.size or (known.labels and axis.labels and known.labels != axis.labels):
+        raise WiringError(f"A start or a fixed value has {axis!r} where the fit has {known!r}.")
+
+
+def _spread(value: Output, batch: list[Axis], whole: Parameter | None, key: object) -> Array:
+    """The values along the batch's axes, and then along the elements."""
+    own = [whole.axis(name) for name in whole.axes] if whole else []
+    if shared := {axis.name for axis in own} & {axis.name for axis in batch} & set(value.axes):
+        raise WiringError(f'The axis "{min(shared)}" of {key!r} is also one of the problems.')
+    for axis in own:
+        if axis.name in value.axes:
+            _require_agreement(axis, value.axis(axis.name))
+    axes = batch + own
+    data = value.data.transpose([value.axes.index(a.name) for a in axes if a.name in value.axes])
+    data = data.reshape([a.size if a.name in value.axes else 1 for a in axes])
+    shape = data.shape[: len(batch)]
+    return np.broadcast_to(data, (*shape, *(a.size for a in own))).reshape(*shape, -1)

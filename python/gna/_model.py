@@ -12,7 +12,7 @@ from gna._comparison import compare
 from gna._constraints import KINDS, pulled
 from gna._correlations import pulls
 from gna._errors import WiringError, warn
-from gna._fit import fit
+from gna._fit import Settings, fit
 from gna._output import Output
 from gna._parameters import Parameters, as_values, element_values, locate, resolve
 from gna._paths import PathLike
@@ -20,6 +20,7 @@ from gna._random import ToyNumbers
 from gna._result import FitResult
 from gna._rewrites import substitute
 from gna._sources import Parameter, as_output, as_parameters
+from gna._starts import Elements, Starts, listed_starts, start_rows
 from gna._terms import joint_terms, require_each_constraint_once, terms_of, total
 from gna._walk import reach
 
@@ -32,6 +33,7 @@ class Model:
     parameters: become a `Parameters`.
     free: those to fit, as parameters or names. By default all that are not fixed.
     fix: values at which fits hold parameters, or elements like "power[far]".
+    starts: for a statistic with several minima, as for `gna.fit`. Every fit uses them, a toy's too.
 
     `a + b` is the joint model.
 
@@ -54,6 +56,7 @@ class Model:
         *,
         free: Iterable[Parameter | str] | None = None,
         fix: Mapping[str, ArrayLike] | None = None,
+        starts: Starts | None = None,
         name: str = "model",
     ) -> None:
         for role, given in (("prediction", prediction), ("data", data)):
@@ -67,11 +70,23 @@ class Model:
         self.parameters = Parameters(parameters)
         self.free = self._varied() if free is None else self._chosen(free)
         self.fixed = self._held(fix or {})
+        self.starts = starts
         # Elements that a covariance leaves out, although their parameter is in it.
         self._certain: set[str] = set()
         require_each_constraint_once(statistic, list(self.parameters.values()))
         if not self._varies(self._prediction) and self._varies(self._data):
             warn("The data follow the free parameters, and the prediction does not. It goes first.")
+
+    @property
+    def starts(self) -> Any:
+        """A list of dicts, or None."""
+        return self._starts
+
+    @starts.setter
+    def starts(self, starts: Starts | None) -> None:
+        listed = listed_starts(starts)
+        start_rows(Elements(self.free), listed)  # which checks them
+        self._starts = listed
 
     @property
     def _prediction(self) -> dict[str, Output]:
@@ -124,15 +139,20 @@ class Model:
     def fit(
         self,
         *,
-        start: Mapping[Any, ArrayLike] | None = None,
-        fix: Mapping[Any, ArrayLike] | None = None,
+        start: Settings | None = None,
+        fix: Settings | None = None,
         progress: Callable[[int, int, int, float], None] | None = None,
     ) -> FitResult:
         """`gna.fit` of the statistic in the free parameters."""
-        return fit(self.statistic, self.free, start=start, fix=self._with(fix), progress=progress)
+        return self._fit(self.statistic, start, fix, progress)
 
-    def _with(self, fix: Mapping[Any, ArrayLike] | None) -> dict[Any, ArrayLike]:
-        return {**self.fixed, **as_values(fix or {})}
+    def _fit(
+        self, statistic: Output, start: Settings | None, fix: Settings | None, progress: Any
+    ) -> FitResult:
+        held = {**self.fixed, **as_values(fix or {})}
+        return fit(
+            statistic, self.free, start=start, starts=self.starts, fix=held, progress=progress
+        )
 
     def plot(self, path: PathLike, result: FitResult | None = None) -> None:
         """Save a figure of each sample's data and prediction, at a fit's result if there is one.
@@ -154,7 +174,7 @@ class Model:
         *,
         seed: int | Output,
         point: int | Output = 0,
-        data: str = "poisson",
+        data: str | None = None,
         nuisances: str = "centres",
         sigma: _toys.PerSample = None,
         covariance: _toys.PerSample = None,
@@ -162,14 +182,16 @@ class Model:
         """Pseudo-experiments at the parameters' present values, which `.fit()` fits as a batch.
 
         toys, seed, point: as for `gna.poisson_toys`.
-        data: "poisson", "gaussian", or the "mean" itself. Gaussian data take a `sigma`, by default
-            the root of the mean, or a whole `covariance`; for several samples, a dict of them.
-        nuisances: draw the "centres" of the pulls around the parameters, the "parameters" around
-            their centres, or "none". A constrained parameter that is not fitted has its uncertainty
-            in the statistic's covariance. It is drawn itself, unless a `covariance` is given here.
+        data: "poisson", "gaussian", or the "mean" itself. By default they are what the statistic
+            takes them for: Gaussian where `gna.chi2` is given a variance, and else counts.
+            Gaussian data take a `sigma`, by default the root of that variance or of the mean, or
+            a whole `covariance`; for several samples, a dict of them.
+        nuisances: with "centres", the centres of the pulls are drawn around the parameters, and
+            the mean is drawn from the statistic's covariance. With "parameters", all constrained
+            parameters are drawn around their centres and go through the model. Or "none".
         """
-        key = {"seed": seed, "point": point}
-        return _toys.throw(self, toys, key, data, nuisances, sigma, covariance)
+        options = {"data": data, "nuisances": nuisances, "sigma": sigma, "covariance": covariance}
+        return _toys.throw(self, toys, {"seed": seed, "point": point}, {}, None, **options)
 
     def replace(self, replacements: Mapping[str, Output]) -> Model:
         """A copy in which parameters give way to those of another model, or to formulas of them.
@@ -215,6 +237,11 @@ class Model:
             Parameters(staying, coming),
             free=[p for p in self.free if p not in new] + [p for p in coming if not p.fixed],
             fix={k: v for k, v in self.fixed.items() if self._owner(k) not in new},
+            starts=self.starts
+            and [
+                {k: v for k, v in start.items() if self._owner(k) not in new}
+                for start in self.starts
+            ],
             name=self.name,
         )
         model._certain = self._certain
@@ -259,6 +286,7 @@ class Model:
             parameters,
             free=self.free + other.free,
             fix=self.fixed | other.fixed,
+            starts=_joint_starts(self.starts, other.starts),
             name=f"{self.name} + {other.name}",
         )
         joint._certain = self._certain | other._certain
@@ -282,6 +310,13 @@ def degrees_of_freedom(model: Model, fix: Iterable[str] = ()) -> int:
     """A pull term is one more measurement, so a constrained parameter costs none."""
     measured = sum(p.size for p in pulled(model.statistic, model.free))
     return _bins(model) + measured - _varied_count(model, fix)
+
+
+def _joint_starts(first: Any, second: Any) -> Any:
+    """Those of each model, and their combinations that do not contradict each other."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first + second + [a | b for a in first for b in second if not a.keys() & b.keys()]
 
 
 def _samples(given: Output | Mapping[str, Output], name: str) -> dict[str, Output]:

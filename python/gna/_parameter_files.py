@@ -19,7 +19,18 @@ VERSION = 1
 MAX_ELEMENTS = 1_000_000
 
 _SIGMAS = ("sigma", "sigma_relative", "sigma_percent")
-_FIELDS = ("value", *_SIGMAS, "bounds", "fixed", "axes", "correlation", "label", "unit")
+_FIELDS = (
+    "value",
+    *_SIGMAS,
+    "bounds",
+    "periodic",
+    "choices",
+    "fixed",
+    "axes",
+    "correlation",
+    "label",
+    "unit",
+)
 
 
 def load_parameters(path: PathLike) -> Parameters:
@@ -172,8 +183,14 @@ def _parameter(name: str, entry: Mapping[str, Any], axes: Sequence[Axis]) -> Par
         if not axes:
             raise ValueError(f'"{name}" is a single number; list it under "correlations"')
         correlation = _matrix(entry["correlation"], axes[-1].size, where("correlation"))
-    if not isinstance(fixed := entry.get("fixed", False), bool):
-        raise ValueError(f"{where('fixed')} must be true or false, not {reprlib.repr(fixed)}")
+    flags = {key: entry.get(key, False) for key in ("fixed", "periodic")}
+    for key, flag in flags.items():
+        if not isinstance(flag, bool):
+            raise ValueError(f"{where(key)} must be true or false, not {reprlib.repr(flag)}")
+    choices = None
+    if "choices" in entry:
+        listed = _list(entry["choices"], where("choices"))
+        choices = [_numbers(choice, [], where("choices")) for choice in listed]
     texts = {key: entry.get(key, "") for key in ("label", "unit")}
     for key, text in texts.items():
         if type(text) not in (str, int):
@@ -184,7 +201,9 @@ def _parameter(name: str, entry: Mapping[str, Any], axes: Sequence[Axis]) -> Par
         sigma=sigma,
         correlation=correlation,
         bounds=(lower, upper),
-        fixed=fixed,
+        periodic=flags["periodic"],
+        choices=choices,
+        fixed=flags["fixed"],
         axes=axes,
         label=str(texts["label"]),
         unit=str(texts["unit"]),

@@ -152,7 +152,7 @@ def table(parameters: Parameters, longest: int | None = None) -> TextTable:
     return TextTable(_COLUMNS, rows, numeric=_COLUMNS[1:6])
 
 
-def as_values(settings: Mapping[Any, ArrayLike]) -> Mapping[Any, ArrayLike]:
+def as_values(settings: Mapping[Any, Any]) -> Mapping[Any, Any]:
     if not isinstance(settings, Mapping):
         raise WiringError(
             f"Expected a dict of values by name, like a fit's, but got {type(settings).__name__}."

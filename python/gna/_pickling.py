@@ -103,7 +103,7 @@ def _source_state(node: _core.Node) -> dict[str, Any]:
     state = {"source": node.kind, "values": output.data(), "axes": output.axes}
     if isinstance(node, _core.Parameter):
         known = node.sigma, node.correlation, node.lower, node.upper, node.fixed
-        return state | {"knowledge": known}
+        return state | {"knowledge": known, "periodic": node.periodic, "choices": node.choices}
     return state
 
 

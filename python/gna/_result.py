@@ -11,12 +11,11 @@ import numpy as np
 from gna import _core
 from gna._axes import Array, plain
 from gna._errors import EvaluationError, warn
-from gna._sources import Parameter
+from gna._fitter import STATUSES, Fitter, Mask
 from gna._spelling import ByName
 
-STATUSES = np.array(["converged", "not finite", "stalled", "too many evaluations"])
 ROWS_PRINTED = 40
-MAX_PICKLED_COVARIANCE = 10**7
+MAX_KEPT_COVARIANCE = 10**7
 
 
 class ByParameter(ByName[Any]):
@@ -24,13 +23,15 @@ class ByParameter(ByName[Any]):
 
 
 class FitResult:
-    """For a statistic with axes, each entry below has them too, in front of its own.
+    """For a batch of problems, each entry below has its axes too, in front of its own.
 
+    axes: the names of the batch's.
     values, errors: by parameter name.
     statistic: its value at the result.
     converged, status: whether the minimum was reached, and in words how the search ended.
+    on_bound: by parameter name, whether it is free and ended on a bound.
     distance: the estimated distance to the minimum, in the statistic.
-    evaluations: of the statistic with its derivatives.
+    evaluations: of the statistic with its derivatives, from all starts.
     message: where the statistic was not finite, for a single fit that ran into that.
     device: "cpu" or "cuda".
 
@@ -38,17 +39,13 @@ class FitResult:
     """
 
     def __init__(
-        self,
-        raw: _core.FitResult,
-        minimiser: _core.Minimiser,
-        parameters: list[Parameter],
-        batch: tuple[int, ...],
+        self, raw: _core.FitResult, fitter: Fitter, fixed: Mask, batch: dict[str, int]
     ) -> None:
-        self._raw, self._minimiser, self._parameters = raw, minimiser, parameters
-        self._batch = batch
-        self._shapes = {p.name: p.shape for p in parameters}
-        self._fixed = np.array(raw.fixed, bool)
-        self._point = raw.values.reshape(*batch, self._fixed.size)
+        self._raw, self._minimiser, self._fitter = raw, fitter.minimiser, fitter
+        self.axes, self._batch = tuple(batch), tuple(batch.values())
+        self._shapes = {p.name: p.shape for p in fitter.elements.parameters}
+        self._fixed = fixed
+        self._point = raw.values.reshape(*self._batch, fixed.size)
         self.values = self._by_name(self._point)
         self.statistic = self._by_problem(raw.statistic)
         self.converged = self._by_problem(raw.status == 0)
@@ -57,11 +54,12 @@ class FitResult:
         self.evaluations = self._by_problem(raw.evaluations)
         self.message = raw.message
         self.device = raw.device
+        self._warned = False
 
     def _by_problem(self, values: np.ndarray[Any, Any]) -> Any:
         return values.reshape(self._batch) if self._batch else values.item()
 
-    def _by_name(self, elements: Array) -> dict[str, Any]:
+    def _by_name(self, elements: np.ndarray[Any, Any]) -> dict[str, Any]:
         named: dict[str, Any] = ByParameter()
         offset = 0
         for name, shape in self._shapes.items():
@@ -74,14 +72,20 @@ class FitResult:
     @cached_property
     def names(self) -> list[str]:
         """Of all the elements, like "power[far]": the rows of `covariance` and `correlation`."""
-        return [name for p in self._parameters for name in p._parameter.element_names()]
+        return self._fitter.names
+
+    @cached_property
+    def _on_bound(self) -> Mask:
+        return self._fitter.at_bound(self._point, self._fixed)
+
+    @cached_property
+    def on_bound(self) -> dict[str, Any]:
+        return self._by_name(self._on_bound)
 
     @cached_property
     def at_bound(self) -> list[str]:
         """The free elements that ended on a bound, in any problem. Their errors are unreliable."""
-        lower = [x for p in self._parameters for x in p._parameter.lower]
-        upper = [x for p in self._parameters for x in p._parameter.upper]
-        return self._names_where(((self._point <= lower) | (self._point >= upper)) & ~self._fixed)
+        return self._names_where(self._on_bound)
 
     def _names_where(self, marks: np.ndarray[Any, Any]) -> list[str]:
         anywhere = np.atleast_1d(marks.any(axis=tuple(range(len(self._batch)))))
@@ -91,36 +95,51 @@ class FitResult:
     def covariance(self) -> Array:
         """From the exact Hessian, computed when first asked for, with the data that were fitted.
 
-        It is 0 for fixed elements, and NaN, with a warning, for those that are not determined.
+        It is 0 for fixed and discrete elements, and NaN, with a warning, for those that are not
+        determined.
         """
-        matrix = self._inverse_hessian
-        if unknown := self._names_where(np.isnan(np.diagonal(matrix, axis1=-2, axis2=-1))):
+        self._warn_of_unknown(np.diagonal(self._inverse_hessian, axis1=-2, axis2=-1))
+        return self._inverse_hessian
+
+    def _warn_of_unknown(self, errors: Array) -> None:
+        if not self._warned and (unknown := self._names_where(np.isnan(errors))):
+            self._warned = True
             more = f" and {len(unknown) - 10} more" if len(unknown) > 10 else ""
             warn(
                 f"No errors for {', '.join(unknown[:10])}{more}: the statistic does not rise in"
                 " every direction that they span. Fix one of them or constrain it."
             )
-        return matrix
 
-    @cached_property
-    def _inverse_hessian(self) -> Array:
+    def _graph(self) -> _core.Minimiser:
         if "_minimiser" not in vars(self):
             raise EvaluationError(
                 "These errors were too many to compute for pickling. Read them before pickling."
             )
+        return self._minimiser
+
+    @property
+    def _is_small(self) -> bool:
+        return self._point.size * self._fixed.size <= MAX_KEPT_COVARIANCE
+
+    @cached_property
+    def _inverse_hessian(self) -> Array:
         n = self._fixed.size
-        return self._minimiser.covariance(self._raw, True).reshape(*self._batch, n, n)
+        return self._graph().covariance(self._raw).reshape(*self._batch, n, n)
 
     def __getstate__(self) -> dict[str, Any]:
-        _ = self.names, self.at_bound
-        if self._point.size * self._fixed.size <= MAX_PICKLED_COVARIANCE:
+        _ = self.names, self._on_bound
+        if self._is_small:
             _ = self._inverse_hessian
-        graph = ("_raw", "_minimiser", "_parameters")
+        graph = ("_raw", "_minimiser", "_fitter")
         return {name: value for name, value in vars(self).items() if name not in graph}
 
     @cached_property
     def _sigmas(self) -> Array:
-        return np.sqrt(np.diagonal(self.covariance, axis1=-2, axis2=-1))
+        if self._is_small or not self._batch or "_inverse_hessian" in vars(self):
+            return np.sqrt(np.diagonal(self.covariance, axis1=-2, axis2=-1))
+        sigmas = self._graph().errors(self._raw).reshape(self._point.shape)
+        self._warn_of_unknown(sigmas)
+        return sigmas
 
     @cached_property
     def errors(self) -> dict[str, Any]:
@@ -128,7 +147,7 @@ class FitResult:
 
     @cached_property
     def correlation(self) -> Array:
-        sigmas = np.where(self._fixed, 1.0, self._sigmas)
+        sigmas = np.where(self._sigmas == 0, 1.0, self._sigmas)
         return self.covariance / sigmas[..., None] / sigmas[..., None, :]
 
     def __repr__(self) -> str:
@@ -138,6 +157,7 @@ class FitResult:
         width = max(map(len, self.names[:ROWS_PRINTED]), default=0)
         for k, name in enumerate(self.names[:ROWS_PRINTED]):
             error = "(fixed)" if self._fixed[k] else f"± {self._sigmas[k]:.3g}"
+            error = "(best choice)" if self._sigmas[k] == 0 and not self._fixed[k] else error
             note = " (at a bound)" if name in self.at_bound else ""
             lines.append(f"  {name:{width}} {self._point[k]:13.6g} {error}{note}")
         if len(self.names) > ROWS_PRINTED:

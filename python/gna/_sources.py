@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from gna._correlations import Block
 
 # By node id. Labels, units and correlations between parameters live on the Python objects.
+MAX_CHOICES = 1000
+
 _living: WeakValueDictionary[int, Parameter] = WeakValueDictionary()
 
 
@@ -105,6 +107,8 @@ class Parameter(Variable):
         repeated to fill the axes.
     correlation: a matrix along the last axis, the same for each entry of the others.
     bounds: (lower, upper), either of which may be None.
+    periodic: the bounds span one period, and values wrap around.
+    choices: the only values that a single number can have, like (-1, 1). A fit tries each.
     fixed: fits leave it at its value.
     label, unit: text for tables. Values are never converted.
 
@@ -123,6 +127,8 @@ class Parameter(Variable):
         sigma: ArrayLike | None = None,
         correlation: ArrayLike | None = None,
         bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
+        periodic: bool = False,
+        choices: ArrayLike | None = None,
         fixed: bool = False,
         axes: AxesLike = None,
         label: str = "",
@@ -136,8 +142,12 @@ class Parameter(Variable):
         values, raw_axes = _shaped_by(value, axes, what)
         if bounds is not None and not (is_several(bounds) and len(bounds) == 2):
             raise WiringError(f"{what}: the bounds must be a pair, (lower, upper).")
-        if fixed not in (True, False):
-            raise WiringError(f"{what}: `fixed` must be True or False, not {fixed!r}.")
+        for option, given in (("fixed", fixed), ("periodic", periodic)):
+            if not np.isscalar(given) or given not in (True, False):
+                raise WiringError(f"{what}: `{option}` must be True or False, not {given!r}.")
+        options = np.zeros(0) if choices is None else as_numbers(choices, f"{what}: the choices")
+        if choices is not None and not (options.ndim == 1 and 0 < options.size <= MAX_CHOICES):
+            raise WiringError(f"{what}: the choices must be a list of 1 to {MAX_CHOICES} numbers.")
 
         def each(given: ArrayLike | None) -> list[float]:
             return [] if given is None else list(shaped(given, values.shape, what).ravel())
@@ -145,7 +155,17 @@ class Parameter(Variable):
         matrix = [] if correlation is None else as_numbers(correlation, what).ravel().tolist()
         lower, upper = bounds or (None, None)
         raw = _core.Parameter(
-            name, values, raw_axes, each(sigma), matrix, each(lower), each(upper), fixed
+            name,
+            values,
+            raw_axes,
+            each(sigma),
+            matrix,
+            each(lower),
+            each(upper),
+            fixed,
+            None,
+            periodic,
+            options.tolist(),
         )
         self._wrap(raw, label, unit)
 
@@ -193,6 +213,15 @@ class Parameter(Variable):
     def bounds(self) -> tuple[Any, Any]:
         """Infinite where there are none."""
         return self._shaped(self._parameter.lower), self._shaped(self._parameter.upper)
+
+    @property
+    def periodic(self) -> bool:
+        return self._parameter.periodic
+
+    @property
+    def choices(self) -> tuple[float, ...] | None:
+        """None unless the parameter is discrete."""
+        return tuple(self._parameter.choices) or None
 
     @property
     def fixed(self) -> bool:

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gna._assumptions import live, scatter_of
 from gna._axes import Axis
 from gna._constraints import centre, pull_nodes, pulled, widths
-from gna._elementary import erfc, floor
-from gna._errors import WiringError
-from gna._fit import fit
+from gna._elementary import erfc, floor, maximum
+from gna._errors import WiringError, warn
+from gna._fit import Settings
 from gna._matrices import matvec
 from gna._output import Operand, Output
 from gna._random import ToyNumbers, gaussian_toys, poisson_toys, toy_numbers
@@ -23,7 +24,7 @@ from gna._rewrites import substitute
 from gna._runtime import Scope, precision
 from gna._sources import Parameter, constant
 from gna._spelling import advice
-from gna._walk import producers, reach
+from gna._walk import reach
 
 if TYPE_CHECKING:
     from gna._model import Model
@@ -31,8 +32,11 @@ if TYPE_CHECKING:
 PerSample = Operand | Mapping[str, Operand] | None
 
 # Samples and parameters are numbered in the order of their names, and number k has the streams
-# from 3 k on: one for a sample, one for a parameter, one for the side of an asymmetric constraint.
-STREAMS = 3
+# from 4 k on: one for a sample, one for a parameter, one for the side of an asymmetric constraint,
+# and one for a sample's covariance.
+STREAMS = 4
+# Added to a covariance's diagonal, relatively, since it need not have full rank.
+RIDGE = 1e-9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,13 +58,12 @@ class Toys:
     def fit(
         self,
         *,
-        start: Mapping[Any, ArrayLike] | None = None,
-        fix: Mapping[Any, ArrayLike] | None = None,
+        start: Settings | None = None,
+        fix: Settings | None = None,
         progress: Callable[[int, int, int, float], None] | None = None,
     ) -> FitResult:
         """`Model.fit` for each toy."""
-        held = self.model._with(fix)
-        return fit(self.statistic, self.model.free, start=start, fix=held, progress=progress)
+        return self.model._fit(self.statistic, start, fix, progress)
 
     def __repr__(self) -> str:
         return f"<{self.statistic.size} toys of {self.model.name!r}>"
@@ -77,12 +80,16 @@ def throw(
     model: Model,
     toys: ToyNumbers,
     key: dict[str, Any],
-    data: str,
-    nuisances: str,
-    sigma: PerSample,
-    covariance: PerSample,
+    given: Mapping[Parameter, Output],
+    device: str | None,
+    data: Any = None,
+    nuisances: Any = "centres",
+    sigma: Any = None,
+    covariance: Any = None,
 ) -> Toys:
-    _require_choice("data", data, ("poisson", "gaussian", "mean"))
+    """given: true values in place of the present ones. They may have the toys' axes."""
+    if data is not None:
+        _require_choice("data", data, ("poisson", "gaussian", "mean"))
     _require_choice("nuisances", nuisances, ("centres", "parameters", "none"))
     if data != "gaussian" and not (sigma is None and covariance is None):
         raise WiringError('A sigma or a covariance is for data="gaussian".')
@@ -94,36 +101,65 @@ def throw(
             raise WiringError(f'"{output.name}" has the axis "{min(taken)}", which the toys need.')
     sigmas, matrices = (_by_sample(given, samples) for given in (sigma, covariance))
 
-    with Scope(model.statistic.node.device), precision("float64"):
+    scatters = {name: scatter_of(model.statistic, seen) for name, (_, seen) in samples.items()}
+    if data is None and (hidden := [name for name in samples if scatters[name].hidden]):
+        warn(
+            f'The toys of "{hidden[0]}" are Poisson counts, although the statistic has a variance'
+            " or a covariance for something computed from those data. Say what `data` they are."
+        )
+
+    with Scope(device or model.statistic.node.device), precision("float64"):
         knowledge = _Knowledge(model, key)
-        truth = {p: _held(p) for p in model.parameters.values()}
+        truth = {p: given[p] if p in given else _held(p) for p in model.parameters.values()}
+        # An uncertainty without a pull is in a covariance: the one given, or the statistic's.
+        in_matrix = nuisances == "centres" and any(
+            x.covariance is not None for x in scatters.values()
+        )
         centres, drawn = {}, {}
         for p in knowledge.constrained if nuisances != "none" else []:
             if p in knowledge.pulled and nuisances == "centres":
                 centres[p] = knowledge.drawn(p, truth[p], is_centre=True)
-            elif p.fixed or (p not in knowledge.pulled and matrices):
-                continue  # a covariance that is given holds the uncertainties without a pull
-            else:
+            elif not (p.fixed or (p not in knowledge.pulled and (matrices or in_matrix))):
                 around = _held(centre(p)) if nuisances == "parameters" else truth[p]
-                drawn[p] = _unless_fixed(model, p, knowledge.drawn(p, around, is_centre=False))
+                value = knowledge.drawn(p, around, is_centre=False)
+                drawn[p] = _unless_fixed(model, p, value, truth[p])
         truth |= drawn
+        shifts = nuisances != "none" and not matrices and drawn.keys() <= knowledge.pulled
+
+        def at_truth(output: Output) -> Output:
+            behind = live(output)
+            used = {p: value for p, value in truth.items() if p._parameter.id in behind}
+            return substitute(output, used) if used.keys() & {*drawn, *given} else _held(output)
 
         thrown = {}
         for k, name in enumerate(sorted(samples)):
-            prediction = samples[name][0]
-            behind = reach([prediction._raw.node])
-            used = {p: value for p, value in truth.items() if p._parameter.id in behind}
-            mean = substitute(prediction, used) if used.keys() & drawn else _held(prediction)
+            prediction, scatter = samples[name][0], scatters[name]
+            kind = data or ("poisson" if scatter.variance is None else "gaussian")
             own: dict[str, Any] = key | {"stream": STREAMS * k, "over": prediction.axes}
-            if data == "poisson":
+            mean = centred = at_truth(prediction)
+            if shifts and scatter.covariance is not None:
+                matrix = _with_full_rank(at_truth(scatter.covariance))
+                apart: dict[str, Any] = own | {"stream": STREAMS * k + 3}
+                mean = gaussian_toys(mean, covariance=matrix, **apart)
+                mean = maximum(mean, 0.0) if scatter.variance is None or kind == "poisson" else mean
+            if kind == "poisson":
                 thrown[name] = poisson_toys(mean, **own)
-            elif name in matrices:
-                own |= {"sigma": sigmas.get(name), "covariance": matrices[name]}
+            elif kind == "mean":
+                thrown[name] = gaussian_toys(mean, sigma=0.0, **own)
+            elif matrices or sigmas:
+                own |= {"sigma": sigmas.get(name), "covariance": matrices.get(name)}
                 thrown[name] = gaussian_toys(mean, **own)
             else:
-                width = 0.0 if data == "mean" else sigmas[name] if sigmas else mean**0.5
-                thrown[name] = gaussian_toys(mean, sigma=width, **own)
+                variance = centred if scatter.variance is None else at_truth(scatter.variance)
+                thrown[name] = gaussian_toys(mean, sigma=variance**0.5, **own)
         return _assembled(model, {name: thrown[name] for name in samples}, centres, truth)
+
+
+def _with_full_rank(matrix: Output) -> Output:
+    rows = [matrix.axis(name) for name in matrix.axes if f"{name}'" in matrix.axes]
+    shape = [row.size for row in rows]
+    unit = constant(np.eye(math.prod(shape)).reshape(shape * 2), rows + [x.primed for x in rows])
+    return matrix + unit * (RIDGE * matrix + 1e-200)
 
 
 class _Knowledge:
@@ -181,13 +217,13 @@ class _Knowledge:
         return matvec(factor, z, axes[-1].name)
 
 
-def _unless_fixed(model: Model, p: Parameter, drawn: Output) -> Output:
+def _unless_fixed(model: Model, p: Parameter, drawn: Output, value: Output) -> Output:
     names = p._parameter.element_names()
     held = [name in model.fixed or name in model._certain for name in names]
     if not any(held):
         return drawn
     mask = constant(np.reshape(held, p.shape), [p.axis(name) for name in p.axes])
-    return drawn * (1 - mask) + _held(p) * mask
+    return drawn * (1 - mask) + value * mask
 
 
 def _held(output: Output) -> Output:
@@ -203,14 +239,14 @@ def _require_choice(name: str, given: str, known: tuple[str, ...]) -> None:
 def _samples(model: Model) -> dict[str, tuple[Output, Output]]:
     """The prediction and the data of each, if toys can take the place of those data."""
     samples = model._paired()
-    live = reach([model.statistic._raw.node], lambda node: [] if node.frozen else producers(node))
+    read = live(model.statistic)
     for name, (prediction, seen) in samples.items():
         if set(seen.axes) != set(prediction.axes):
             raise WiringError(
                 f'The data of "{name}" have the axes {seen.axes}, but its prediction'
                 f" {prediction.axes}."
             )
-        if seen._raw.node.id not in live or seen._raw.node.id in reach([prediction._raw.node]):
+        if seen._raw.node.id not in read or seen._raw.node.id in reach([prediction._raw.node]):
             raise WiringError(
                 f'Toys cannot stand in for the data of "{name}": the statistic must read that very'
                 " output, and the prediction must not."

@@ -77,7 +77,19 @@ def _source(state: dict[str, Any], inputs: list[_core.Output]) -> _core.Node:
     kind, name, values, axes = (state[key] for key in ("source", "name", "values", "axes"))
     if kind == "Parameter":
         sigma, correlation, lower, upper, fixed = state["knowledge"]
-        return _core.Parameter(name, values, axes, sigma, correlation, lower, upper, fixed, *inputs)
+        return _core.Parameter(
+            name,
+            values,
+            axes,
+            sigma,
+            correlation,
+            lower,
+            upper,
+            fixed,
+            inputs[0],
+            state.get("periodic", False),
+            state.get("choices", []),
+        )
     if kind == "Number":
         return _core.number(float(values)).node
     dtype = as_precision(np.dtype(values.dtype).name)

@@ -87,7 +87,8 @@ def test_fixing_a_parameter_one_error_away_costs_one_unit_of_chi2(headline):
 
 
 def test_toys_do_not_draw_a_fixed_element_of_the_covariance():
-    power = dayabay.build(fix={"power[R2]": 2.0}).toys(2, seed=1).truth["power"].data
+    toys = dayabay.build(fix={"power[R2]": 2.0}).toys(2, seed=1, nuisances="parameters")
+    power = toys.truth["power"].data
     assert power[:, 1].tolist() == [2, 2] and power[0, 0] != power[1, 0]
 
 
