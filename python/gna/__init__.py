@@ -52,6 +52,7 @@ from gna._errors import (
 )
 from gna._fit import fit
 from gna._function import call
+from gna._goodness import GoodnessOfFit, goodness_of_fit
 from gna._grid_filter import grid_filter
 from gna._histogram import histogram
 from gna._loading import load, load_chunks, load_columns, load_histogram
@@ -99,6 +100,7 @@ from gna._saving import save
 from gna._selection import clip, concatenate, snapshot, stack, switch, where
 from gna._sources import Parameter, Variable, constant, variable
 from gna._statistics import barlow_beeston, chi2, poisson
+from gna._toy_fits import ToyFits, fit_toys
 from gna._toys import Toys
 
 _pickling.register()
@@ -110,6 +112,7 @@ __all__ = [
     "Error",
     "EvaluationError",
     "FitResult",
+    "GoodnessOfFit",
     "Model",
     "Node",
     "OutOfMemoryError",
@@ -118,6 +121,7 @@ __all__ = [
     "Parameters",
     "Plan",
     "Quadrature",
+    "ToyFits",
     "Toys",
     "Variable",
     "WiringError",
@@ -148,8 +152,10 @@ __all__ = [
     "exp",
     "expm1",
     "fit",
+    "fit_toys",
     "floor",
     "gaussian_toys",
+    "goodness_of_fit",
     "gpu_memory",
     "gradient",
     "grid_filter",

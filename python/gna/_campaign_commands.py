@@ -42,7 +42,10 @@ def add_campaign_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _shard(text: str) -> str:
-    Shard.parse(text)
+    try:
+        Shard.parse(text)
+    except Error as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
     return text
 
 

@@ -142,10 +142,16 @@ class Cluster:
         key = f"gna-{kind}-{uuid.uuid4().hex}"
         try:
             task = self._client.submit(function, self._name, *arguments, key=key)
-            fetched = self._spawn(lambda: self._client.gather(task, direct=False))
+            self._flying[self._spawn(lambda: self._fetch(task))] = ticket, task
         except Exception as error:
             raise self._failure(error) from error
-        self._flying[fetched] = ticket, task
+
+    async def _fetch(self, task: Any) -> Any:
+        # Gathering at once would do, but cannot be cancelled without a traceback in the log.
+        ended, loop = asyncio.Event(), asyncio.get_running_loop()
+        task.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(ended.set))
+        await ended.wait()
+        return await self._client.gather(task, direct=False)
 
     def width(self) -> int:
         """Each worker has its next chunk at hand while it computes one."""
@@ -164,6 +170,8 @@ class Cluster:
             error = waiting.CancelledError() if failed.cancelled() else failed.exception()
             assert error is not None
             raise error if isinstance(error, Error) else self._failure(error)
+        if any(x.result() is None for x in good):
+            raise Error(f"a worker of the cluster at {self._address} has lost the model")
         return {self._flying.pop(x)[0]: x.result() for x in good}
 
     def _count_workers(self) -> None:

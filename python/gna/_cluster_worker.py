@@ -6,7 +6,8 @@ import os
 import pickle
 import threading
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import cloudpickle
@@ -87,26 +88,24 @@ class Order:
         self.chunk, self.wanted = chunk, wanted
 
 
-def _plugin(name: str) -> JobPlugin:
-    plugin = get_worker().plugins.get(name)
-    if not isinstance(plugin, JobPlugin):
-        raise Error(f"the worker on {_process()[0]} does not have the model")
-    return plugin
-
-
-def describe(name: str) -> tuple[int, str | None]:
+def describe(name: str) -> tuple[int, str | None] | None:
     """The chunk and the device."""
-    plugin = _plugin(name)
-    with plugin._turn:
-        return plugin._ready().chunk, plugin._device
+    with _turn_of(name) as plugin:
+        return None if plugin is None else (plugin._ready().chunk, plugin._device)
 
 
-def compute(name: str, order: Order) -> Rows:
-    """One chunk at a time, with all the worker's threads."""
-    plugin = _plugin(name)
-    with plugin._turn:
-        _plugin(name)  # The run may have ended while this waited.
-        return plugin._ready()(order.chunk, order.wanted)
+def compute(name: str, order: Order) -> Rows | None:
+    with _turn_of(name) as plugin:
+        return None if plugin is None else plugin._ready()(order.chunk, order.wanted)
+
+
+@contextmanager
+def _turn_of(name: str) -> Iterator[JobPlugin | None]:
+    """One chunk at a time, with all the worker's threads. None if the run has ended meanwhile."""
+    plugins = get_worker().plugins
+    plugin = plugins.get(name)
+    with plugin._turn if plugin else nullcontext():
+        yield plugins.get(name)
 
 
 class Sweeper(SchedulerPlugin):

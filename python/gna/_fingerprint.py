@@ -27,7 +27,7 @@ from gna._walk import given_name, reach
 TOLERANCE = 1e-9
 # Of an array's largest element: what cancellation may leave in place of a zero.
 NOISE = 1e-12
-SUMS = 1024
+SUMS = 256
 NAMED = 3
 _CONSTANTS = "its constants"
 
@@ -85,7 +85,7 @@ def fingerprint(model: Model) -> Fingerprint:
     samples = list(model._data) if isinstance(model.data, Mapping) else []
     taker.words([samples, [p.name for p in model.free], sorted(model._certain)])
     taker.anything(model.fixed, "the values that it fixes")
-    taker.anything(getattr(model, "starts", None), "its starts")
+    taker.anything(model.starts, "its starts")
 
     # The code behind a node has no stable form, so it is judged by its results.
     for moved in [{}, _displaced(model)] if calls_python else [{}]:
@@ -116,7 +116,7 @@ def _ancestors_first(roots: list[Output]) -> Iterator[_core.Node]:
 def _displaced(model: Model) -> dict[str, Any]:
     moved = {}
     for p in model.free:
-        if getattr(p, "choices", None) is None:
+        if p.choices is None:
             step = 0.07 * np.where(p.data == 0, 1.0, abs(p.data))
             lower, upper = p.bounds
             step = np.minimum(step, (upper - lower) / 3)
@@ -146,8 +146,9 @@ class _Taker:
         if isinstance(node, _core.Parameter):
             p = Parameter._of(node)
             self.words([p.name, p._block and [q.name for q in p._block.members]])
-            extras = [getattr(p, name, None) for name in ("periodic", "choices")]
-            self.anything([p.fixed, *extras, p.correlation, p._block and p._block.matrix], label)
+            self.anything(
+                [p.fixed, p.periodic, p.choices, p.correlation, p._block and p._block.matrix], label
+            )
             for values in (p.data, node.sigma, node.lower, node.upper):
                 self.numbers(values, label, noise=0)
         elif node.frozen or (node.kind in SOURCES and not node.input_names):

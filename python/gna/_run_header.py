@@ -7,13 +7,15 @@ import math
 import re
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gna._errors import WiringError
-from gna._fingerprint import Fingerprint
+
+if TYPE_CHECKING:
+    from gna._fingerprint import Fingerprint
 
 Rows = NDArray[np.void]
 ShardLike = str | tuple[int, int] | None

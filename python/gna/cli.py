@@ -199,13 +199,14 @@ def _complain(message: str) -> None:
 
 def _all_commands() -> Commands:
     # They build on this module, as a model's commands do.
-    from gna import _campaign_commands, _model_commands, _model_options
+    from gna import _campaign_commands, _model_commands, _model_options, _toys_command
 
     commands = Commands()
     commands.add("info", _info, "show the version, the threads and whether a GPU can be used")
     for module in _model_options.command_modules().values():
         module.register(commands)
     _model_commands.register(commands)
+    _toys_command.register(commands)
     _campaign_commands.register(commands)
     return commands
 
