@@ -51,6 +51,15 @@ def write_all(descriptor: int, data: Any, offset: int) -> None:
         rest, offset = rest[written:], offset + written
 
 
+def _checksum(header: Header) -> int:
+    """Of what a result is made from, apart from the rows."""
+    words = [header.kind, header.count, astuple(header.shard), header.settings, header.notes]
+    checksum = zlib.crc32(json.dumps(words).encode())
+    for name in sorted(header.arrays):
+        checksum = zlib.crc32(header.arrays[name].tobytes(), checksum)
+    return checksum
+
+
 class _Patient(io.FileIO):
     """Keeps a failure for later, because HDF5 cannot close a file that it could not write."""
 
@@ -92,6 +101,7 @@ def lay_out(descriptor: int, header: Header, dtype: np.dtype[Any], capacity: int
                 shard=json.dumps(astuple(header.shard)),
                 settings=json.dumps(header.settings),
                 notes=json.dumps(header.notes),
+                crc32=_checksum(header),
                 fingerprint=header.fingerprint.structure,
             )
             file["fingerprint"] = header.fingerprint.numbers
@@ -149,6 +159,8 @@ class RunFile:
             dict(json.loads(attrs["notes"])),
             {name: np.asarray(array[()]) for name, array in file["arrays"].items()},
         )
+        if attrs["crc32"] != _checksum(self.header):
+            raise DataError(f"{self.path} is damaged: its header is not as gna wrote it")
         rows, committed = file["toys"], file["committed"]
         self.dtype: np.dtype[np.void] = rows.dtype
         self.size, self.checksum = map(int, committed[()].item())

@@ -20,7 +20,7 @@ from gna._result import ROWS_PRINTED, ByParameter
 from gna._run_header import Rows, Shard, ShardLike, row_type
 from gna._table import TextTable, amount
 from gna._toy_run import FitEachToy, ToyResult, described, rows_of, toy_settings
-from gna._toy_summary import Histograms, Moments, even_blocks
+from gna._toy_summary import Histograms, Moments, digest
 
 if TYPE_CHECKING:
     from gna._stored_run import StoredRun
@@ -139,23 +139,25 @@ class ToyFits(ToyResult):
         size = self._expected if size is None else size
         self._bytes = size * dtype.itemsize
         self._kept: Rows | None = np.empty(size, dtype) if self._bytes <= kept_bytes else None
-        for rows in even_blocks(stream):
-            if self._kept is not None:
-                self._kept[self.count : self.count + len(rows)] = rows
-            good = self._tally.add(rows)
-            errors = good["errors"]
-            errors = np.where((errors > 0) & np.isfinite(errors), errors, np.nan)
-            pulls = self._wrapped(good["values"] - self._truths(good)) / errors
-            self._shifts.add(self._wrapped(good["values"] - self._truth))
-            self._pulls.add(pulls)
-            self._histograms.add(pulls)
-            self._bounded += np.count_nonzero(good["at_bound"], axis=0)
+        digest(stream, self._add)
         mean = self._truth + self._shifts.mean
         mean[self._periodic] = (mean[self._periodic] - self._lower) % self._period + self._lower
         self._mean = mean
         self.mean, self.std = self._by_name(mean), self._by_name(self._shifts.std)
         self.pull_mean = self._by_name(self._pulls.mean)
         self.pull_width = self._by_name(self._pulls.std)
+
+    def _add(self, rows: Rows) -> None:
+        if self._kept is not None:
+            self._kept[self.count : self.count + len(rows)] = rows
+        good = self._tally.add(rows)
+        errors = good["errors"]
+        errors = np.where((errors > 0) & np.isfinite(errors), errors, np.nan)
+        pulls = self._wrapped(good["values"] - self._truths(good)) / errors
+        self._shifts.add(self._wrapped(good["values"] - self._truth))
+        self._pulls.add(pulls)
+        self._histograms.add(pulls)
+        self._bounded += np.count_nonzero(good["at_bound"], axis=0)
 
     def _truths(self, rows: Rows) -> Array:
         if "truth" in (rows.dtype.names or ()):

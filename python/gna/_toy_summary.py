@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from gna._run_header import Rows
 
 FAILURES_LISTED = 10_000
 _FAILURES_PRINTED = 10
+BLOCKS_WAITING = 12
 _BLOCK_BYTES = 2**20
 
 
@@ -29,6 +30,20 @@ def even_blocks(stream: Iterable[Rows]) -> Iterator[Rows]:
         held += len(rows)
     if held:
         yield np.concatenate(parts)
+
+
+def digest(stream: Iterable[Rows], add: Callable[[Rows], None]) -> None:
+    """Give `add` each even block in turn, on another thread, so that a GPU need not wait for it."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    waiting: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(1, "gna summary") as thread:
+        for rows in even_blocks(stream):
+            waiting.append(thread.submit(add, rows))
+            if len(waiting) > BLOCKS_WAITING:
+                waiting.popleft().result()
+        for added in waiting:
+            added.result()
 
 
 class Moments:

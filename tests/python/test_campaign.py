@@ -224,7 +224,10 @@ def test_a_file_that_is_foreign_newer_or_damaged_is_refused_and_left_alone(tmp_p
         file.attrs["version"] = 2
     with h5py.File(shutil.copy("good.h5", "edited.h5"), "r+") as file:
         file["toys"][5, "label"] = -1.0
+    with h5py.File(shutil.copy("good.h5", "reseeded.h5"), "r+") as file:
+        file.attrs["settings"] = '{"seed": 2}'
     for name, message in {
+        "reseeded.h5": "damaged",
         "text.h5": "not the file of a gna run",
         "foreign.h5": "not the file of a gna run",
         "short.h5": "damaged",

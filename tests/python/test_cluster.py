@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import gna
-from gna import _campaign, _cluster
+from gna import _campaign, _cluster, cli
 
 pytestmark = pytest.mark.slow
 
@@ -144,7 +145,8 @@ def test_a_killed_worker_changes_nothing_and_each_worker_loads_the_model_once(cl
         if done and len(workers) == 2 and loaded() == 2:
             address, victim = workers.popitem()
             os.kill(victim, signal.SIGKILL)
-            wait_until(lambda: len(client.nthreads().keys() - {address}) == 2)  # It is restarted.
+            running = client.cluster.scheduler.running  # The victim is restarted.
+            wait_until(lambda: len({worker.address for worker in list(running)} - {address}) == 2)
 
     fits = gna.fit_toys(watched, 30_000, seed=1, client=client, device="cpu", progress=disturb)
     assert numbers(fits) == numbers(gna.fit_toys(model(), 30_000, seed=1))
@@ -159,6 +161,20 @@ def test_workers_take_a_gpu_if_they_have_one(client):
     if fits.device == "cpu":
         with pytest.raises(gna.DeviceError, match="the worker on .* has no GPU"):
             gna.fit_toys(model(), 500, seed=1, client=client, device="cuda")
+
+
+@pytest.mark.filterwarnings("ignore:.*no derivative rule")
+@pytest.mark.parametrize(
+    "words", ["own.py", "model.py --precision float32", "juno --setup yellow-book --goodness"]
+)
+def test_the_command_gives_the_same_on_workers(client, words, capsys):
+    Path("own.py").write_text(SCRIPT.replace("scale * (", "gna.call(lambda x: x**2, scale) * ("))
+    found = []
+    for scheduler in ([], ["--scheduler", client.scheduler.address]):
+        assert cli.main(f"toys {words} --count 20 --device cpu --json -".split() + scheduler) == 0
+        found.append(json.loads(capsys.readouterr().out))
+        del found[-1]["fits_per_second"], found[-1]["setup_seconds"]
+    assert found[0] == found[1]
 
 
 @pytest.mark.parametrize("remote", [False, True])
@@ -217,6 +233,20 @@ def test_a_cluster_without_workers_is_reported_and_then_given_up(monkeypatch):
         pytest.raises(gna.Error, match="has no workers, after 0.2 s"),
     ):
         gna.fit_toys(model(), 10, seed=1, client=empty)
+
+
+def test_a_scheduler_that_goes_away_is_an_error():
+    with local_cluster(0) as empty:
+        scheduler = empty.cluster.scheduler
+
+        def close():
+            wait_until(lambda: scheduler.tasks)
+            empty.cluster.close()
+
+        (closing := threading.Thread(target=close)).start()
+        with pytest.raises(gna.Error, match=f"at {scheduler.address}"):
+            gna.fit_toys(model(), 10, seed=1, client=scheduler.address)
+        closing.join()
 
 
 def test_workers_on_one_host_share_out_its_gpus(tmp_path):

@@ -10,7 +10,7 @@ from pytest import approx
 from scipy import stats
 
 import gna
-from gna import _campaign, _toy_fits, cli
+from gna import _campaign, _toy_fits, _toy_summary, cli
 
 X = np.linspace(-1, 1, 6)
 SEEN = [0.4, 2.9, 1.0, 4.6, 2.2, 4.9]
@@ -194,6 +194,7 @@ def test_a_shard_may_be_empty():
 @pytest.mark.parametrize("out", ["", "--out run.h5"])
 def test_the_commands_memory_does_not_grow_with_the_count(command, monkeypatch, out):
     monkeypatch.setattr(_campaign, "MAX_CHUNK_BYTES", 2**18)
+    monkeypatch.setattr(_toy_summary, "BLOCKS_WAITING", 0)
     peaks = []
     for count in (100, 50_000, 500_000):
         tracemalloc.start()
