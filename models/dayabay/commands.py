@@ -103,11 +103,4 @@ def _lines(content: dict[str, Any]) -> list[str]:
 
 
 def _plot(model: Model, result: gna.FitResult, options: argparse.Namespace) -> None:
-    with cli.progress_line() as show:
-        plot.save(
-            model,
-            result,
-            options.plot,
-            data_label="Asimov data" if options.asimov else "Data",
-            progress=lambda done, total: show(f"contours: fit {done} of {total}"),
-        )
+    plot.save(model, result, options.plot, data_label="Asimov data" if options.asimov else "Data")

@@ -1,6 +1,5 @@
 """The figure of a fit."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,17 +18,10 @@ LEVELS = (2.296, 6.180, 11.829)
 _SHADES = ("#5FA8D3", "#A3CCE6", "#DAEAF5")
 
 
-def save(
-    model: Model,
-    result: gna.FitResult,
-    path: PathLike,
-    *,
-    data_label: str = "Data",
-    progress: Callable[[int, int], None] = lambda done, total: None,
-) -> None:
+def save(model: Model, result: gna.FitResult, path: PathLike, *, data_label: str = "Data") -> None:
     """Draw the near and far spectra, the survival probability and the contours."""
     best = views.BestFit(model, result)
-    surface = views.surface(model, result, progress)
+    surface = views.surface(model, result)
     with paper_figure(path, (7.2, 6.4)) as figure:
         top, bottom = figure.subfigures(2, 1, height_ratios=(1.15, 1))
         near, far = top.subplots(2, 2, sharex="col", height_ratios=(3, 1.15)).T

@@ -1,8 +1,7 @@
 """A fit as the numbers that its figure shows: spectra by site, survival and contours."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -108,9 +107,7 @@ def _systematic_shift(model: Model, prediction: Array) -> Array:
     return shift.reshape(prediction.shape)
 
 
-def surface(
-    model: Model, result: gna.FitResult, progress: Callable[[int, int], None]
-) -> Surface | None:
+def surface(model: Model, result: gna.FitResult) -> Surface | None:
     """None unless the fit determined both oscillation parameters."""
     fitted = [parameter.name for parameter in model.free]
     if not all(name in fitted and 0 < result.errors[name] < np.inf for name in OSCILLATION):
@@ -136,15 +133,10 @@ def surface(
 
     # The profile is smooth, so a polynomial through Chebyshev points needs few fits.
     nodes = chebyshev.chebpts1(_PROFILE_POINTS)
-    start = {name: result.values[name] for name in fitted if name not in OSCILLATION}
-    fits = []
-    for point in product(*at(nodes)):
-        fits.append(model.fit(start=start, fix=dict(zip(OSCILLATION, point, strict=True))))
-        progress(len(fits), _PROFILE_POINTS**2)
-    rise = np.reshape([fit.statistic - result.statistic for fit in fits], (len(nodes), -1))
+    profile = gna.scan(model, dict(zip(OSCILLATION, at(nodes), strict=True)))
     resample = chebyshev.chebval(
         drawn, chebyshev.chebfit(nodes, np.eye(len(nodes)), len(nodes) - 1)
     )
-    failed = sum(not fit.converged for fit in fits)
+    failed = profile.failed
     method = f"Profile ({failed} fits did not converge)" if failed else "Profile"
-    return Surface(amplitudes, splittings, resample.T @ rise @ resample, method)
+    return Surface(amplitudes, splittings, resample.T @ profile.delta_chi2 @ resample, method)

@@ -7,10 +7,13 @@ _cpu.require_instructions()
 
 from gna import _pickling
 from gna._algebra import contract, cumulative_sum, normalize, product, take, weighted_sum
+from gna._asymmetric import AsymmetricErrors, asymmetric_errors
 from gna._axes import Axis
 from gna._calculus import interpolate, rebin, response_spline, spline
+from gna._cls import CLs, cls
 from gna._constraints import asymmetric_pull, lognormal_pull
 from gna._correlations import covariance, pulls
+from gna._cost import Cost
 from gna._detector import (
     distortion_matrix,
     nonlinearity,
@@ -50,11 +53,14 @@ from gna._errors import (
     OutOfMemoryError,
     WiringError,
 )
+from gna._feldman_cousins import FeldmanCousins, feldman_cousins
 from gna._fit import fit
 from gna._function import call
 from gna._goodness import GoodnessOfFit, goodness_of_fit
+from gna._grid import Interval
 from gna._grid_filter import grid_filter
 from gna._histogram import histogram
+from gna._impacts import Impacts, impacts
 from gna._loading import load, load_chunks, load_columns, load_histogram
 from gna._matrices import cholesky, matmul, matvec, renormalize_diagonal, solve
 from gna._merge import load_run, merge
@@ -97,6 +103,7 @@ from gna._runtime import (
     transfers,
 )
 from gna._saving import save
+from gna._scan import Scan, scan
 from gna._selection import clip, concatenate, snapshot, stack, switch, where
 from gna._sources import Parameter, Variable, constant, variable
 from gna._statistics import barlow_beeston, chi2, poisson
@@ -106,13 +113,19 @@ from gna._toys import Toys
 _pickling.register()
 
 __all__ = [
+    "AsymmetricErrors",
     "Axis",
+    "CLs",
+    "Cost",
     "DataError",
     "DeviceError",
     "Error",
     "EvaluationError",
+    "FeldmanCousins",
     "FitResult",
     "GoodnessOfFit",
+    "Impacts",
+    "Interval",
     "Model",
     "Node",
     "OutOfMemoryError",
@@ -121,6 +134,7 @@ __all__ = [
     "Parameters",
     "Plan",
     "Quadrature",
+    "Scan",
     "ToyFits",
     "Toys",
     "Variable",
@@ -128,6 +142,7 @@ __all__ = [
     "__version__",
     "acos",
     "asin",
+    "asymmetric_errors",
     "asymmetric_pull",
     "atan",
     "atan2",
@@ -136,6 +151,7 @@ __all__ = [
     "chi2",
     "cholesky",
     "clip",
+    "cls",
     "cmake_dir",
     "concatenate",
     "constant",
@@ -151,6 +167,7 @@ __all__ = [
     "erfc",
     "exp",
     "expm1",
+    "feldman_cousins",
     "fit",
     "fit_toys",
     "floor",
@@ -161,6 +178,7 @@ __all__ = [
     "grid_filter",
     "histogram",
     "huber_mueller",
+    "impacts",
     "info",
     "interpolate",
     "inverse_beta_decay",
@@ -175,8 +193,8 @@ __all__ = [
     "load_plugin",
     "load_run",
     "log",
-    "log10",
     "log1p",
+    "log10",
     "lognormal_pull",
     "matmul",
     "matvec",
@@ -205,6 +223,7 @@ __all__ = [
     "resolution_matrix",
     "response_spline",
     "save",
+    "scan",
     "self_power",
     "set_threads",
     "sin",

@@ -13,6 +13,8 @@ from gna._paths import PathLike
 KINDS = {
     "toys": "gna._toy_fits",
     "goodness": "gna._goodness",
+    "fc": "gna._feldman_cousins",
+    "cls": "gna._cls",
 }
 
 

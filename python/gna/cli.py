@@ -199,7 +199,14 @@ def _complain(message: str) -> None:
 
 def _all_commands() -> Commands:
     # They build on this module, as a model's commands do.
-    from gna import _campaign_commands, _model_commands, _model_options, _toys_command
+    from gna import (
+        _campaign_commands,
+        _fc_command,
+        _model_commands,
+        _model_options,
+        _scan_command,
+        _toys_command,
+    )
 
     commands = Commands()
     commands.add("info", _info, "show the version, the threads and whether a GPU can be used")
@@ -207,6 +214,8 @@ def _all_commands() -> Commands:
         module.register(commands)
     _model_commands.register(commands)
     _toys_command.register(commands)
+    _scan_command.register(commands)
+    _fc_command.register(commands)
     _campaign_commands.register(commands)
     return commands
 

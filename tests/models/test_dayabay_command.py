@@ -104,7 +104,7 @@ def test_plot_says_how_its_contours_were_found(options, title, tmp_path):
 
 
 def test_interpolated_profile_matches_a_fit_between_its_points(nominal, headline):
-    surface = views.surface(nominal, headline, lambda done, total: None)
+    surface = views.surface(nominal, headline)
     direct = nominal.fit(
         fix={"sin2_2theta13": surface.amplitudes[37], "dm2_32": surface.splittings[120]}
     )

@@ -1,0 +1,67 @@
+"""`gna fc MODEL`."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from gna import _fit_command, cli
+from gna._campaign_commands import add_campaign_options, campaign_arguments, report
+from gna._cls import cls
+from gna._errors import Error
+from gna._feldman_cousins import DEFAULT_TOYS, feldman_cousins
+from gna._model import Model
+from gna._model_options import add_model_command, model_settings
+from gna._scan_command import add_grid_options, chosen_grid
+from gna._toy_map import DEFAULT_RISK
+
+
+def register(commands: cli.Commands) -> None:
+    summary = "construct a Feldman-Cousins region or a CLs limit in one or two parameters"
+    add_model_command(commands, "fc", _run, summary, _add_options)
+
+
+def _add_options(parser: argparse.ArgumentParser) -> None:
+    add_grid_options(parser, "0.9, and 0.95 for CLs")
+    add = parser.add_argument
+    add("--method", choices=("fc", "cls", "cls-asymptotic"), default="fc", help="default: fc")
+    add("--toys", metavar="N", type=int, help=f"the most for a point (default: {DEFAULT_TOYS})")
+    add(
+        "--risk",
+        metavar="P",
+        type=float,
+        default=DEFAULT_RISK,
+        help=f"of stopping early on the wrong side; 0 never stops early (default: {DEFAULT_RISK})",
+    )
+    add("--everywhere", action="store_true", help="throw toys far from the contours too")
+    add(
+        "--null",
+        metavar="NAME=VALUE",
+        type=_fit_command._setting,
+        action="append",
+        help="for CLs, what the null hypothesis holds (default: 0 for the grid's first parameter)",
+    )
+    add_campaign_options(parser)
+    cli.add_plot_option(parser, "the region beside the asymptotic one")
+
+
+def _run(model: Model, options: argparse.Namespace) -> cli.Report:
+    if options.null and options.method == "fc":
+        raise Error("--null is for --method cls or cls-asymptotic")
+    arguments: dict[str, Any] = campaign_arguments(options)
+    arguments |= {"cl": options.cl, "sigma": options.sigma, "risk": options.risk}
+    if options.method != "cls-asymptotic":
+        arguments["toys"] = DEFAULT_TOYS if options.toys is None else options.toys
+        arguments["mask"] = options.everywhere or None
+    else:
+        for name in ("toys", "everywhere", "out", "shard", "scheduler"):
+            if getattr(options, name):
+                raise Error(f"--method cls-asymptotic throws no toys, so it takes no --{name}")
+    grid = chosen_grid(model, options)
+    result = (
+        feldman_cousins(model, grid, **arguments)
+        if options.method == "fc"
+        else cls(model, grid, null=options.null and dict(options.null), **arguments)
+    )
+    own = {name: arguments.get(name) for name in ("toys", "seed", "risk")}
+    return report(result, options, model_settings(model, options) | own)

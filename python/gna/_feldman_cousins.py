@@ -1,0 +1,166 @@
+"""The profiled Feldman-Cousins construction, as in arXiv:2207.14353."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gna import _map_plot
+from gna._axes import Array
+from gna._errors import warn
+from gna._fitter import STATUSES
+from gna._grid import Grid
+from gna._grid_options import GridLike
+from gna._jobs import Numbers, Work
+from gna._levels import TIE, Level, Levels, levels, of_cl
+from gna._model import Model
+from gna._paths import PathLike
+from gna._profiler import Minima, Profiler
+from gna._progress import Progress
+from gna._run_header import ShardLike
+from gna._tally import Design, RatioTally
+from gna._toy_fitter import ToyFitter
+from gna._toy_map import DEFAULT_RISK, MaskLike, Request, ToyMap, restore_map, run_map
+
+if TYPE_CHECKING:
+    from gna._stored_run import StoredRun
+
+DEFAULT_LEVEL = of_cl(0.9)
+DEFAULT_TOYS = 2000
+
+
+class FeldmanCousins(ToyMap):
+    """A confidence region. Made by `feldman_cousins`.
+
+    delta_chi2: of the data.
+    p, p_error: the share of toys with at least that, and its binomial error. At a point without
+        toys they are Wilks' p and 0.
+    p_bounds: p if no failed toy reached the data, and if all did. The second is `p`.
+    """
+
+    __doc__ += "\n    " + str(ToyMap.__doc__)
+    _KIND, _METHOD, _TALLY = "fc", "Feldman-Cousins", RatioTally
+    _ARRAYS = ("delta_chi2", "p", "p_error", "p_bounds")
+
+    def __init__(self, tally: RatioTally, seconds: float | None, shard: str | None) -> None:
+        super().__init__(tally, seconds, shard)
+        self.delta_chi2 = self._shaped(tally.observed)
+        self.p = self._shaped(tally.p(tally.hits[0] + tally.failures[0]))
+        self.p_bounds = self._shaped(tally.p(tally.hits[0])), self.p
+        self.p_error = np.sqrt(self.p * (1 - self.p) / np.where(self.asymptotic, np.inf, self.toys))
+
+    def critical(self, *, cl: float | None = None, sigma: float | None = None) -> Array:
+        """The highest delta_chi2 that each point would accept."""
+        return self._critical(self._level(cl, sigma))
+
+    def _critical(self, at: Level) -> Array:
+        critical: Array = self._shaped(self._tally.critical(at))
+        return critical
+
+    def _region(self, at: Level) -> dict[str, Any]:
+        return super()._region(at) | {"critical": self._critical(at)}
+
+    def plot(self, path: PathLike) -> None:
+        """Save the region beside that of Wilks' theorem."""
+        grid, shown = self._grid, self._design.levels
+        with _map_plot.panel(path, grid, self._title()) as ax:
+            if grid.continuous == 2:
+                return self._draw_map(ax, "Wilks' theorem")
+            _map_plot.curves(ax, grid, self.delta_chi2, "Data", self._failed, lw=1.3)
+            for k, at in enumerate(shown):
+                name = "Critical value" if k == 0 else None
+                _map_plot.curves(ax, grid, self._critical(at), name, ls="--", lw=0.8)
+            _map_plot.thresholds(ax, {at: at.critical(1) for at in shown}, "Wilks' theorem")
+            _map_plot.allowed(ax, grid, {at: self._margin(at) for at in shown})
+            ax.set(ylabel=r"$\Delta\chi^2$", ylim=(0, 2 + 2 * max(at.critical(1) for at in shown)))
+
+
+@dataclass(frozen=True)
+class _Job:
+    model: Model
+    seed: int
+    options: dict[str, Any]
+    indices: list[int]
+    truths: Array
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return RatioTally.dtype()
+
+    def prepare(self, device: str | None) -> tuple[Work, int]:
+        fitter = ToyFitter(self.model, seed=self.seed, device=device, **self.options)
+        free = fitter.fixed
+        held = free | np.isin(np.arange(free.size), self.indices)
+
+        def work(points: Numbers, toys: Numbers) -> dict[str, Any]:
+            truth = self.truths[points]
+            fitter.throw(toys, points, truth)
+            fixed = fitter.run(truth, held)
+            best = fitter.run(fixed.values, free)
+            with np.errstate(invalid="ignore"):
+                rise = fixed.statistic - best.statistic
+            status = np.where(fixed.status != 0, fixed.status, best.status)
+            status[(status == 0) & ~(rise > -TIE)] = list(STATUSES).index("stalled")
+            return {"delta_chi2": np.maximum(rise, 0), "delta_chi2_status": status}
+
+        return work, fitter.chunk
+
+
+def _observe(profiler: Profiler, grid: Grid, minima: Minima) -> dict[str, Any]:
+    if (missed := profiler.first_minimum - profiler.minimum) > 0.01:
+        warn(
+            f"The grid led to a minimum {missed:.3g} below that of the model's own fit. The toys'"
+            " fits may miss theirs too, which would exclude too much: give the model `starts`."
+        )
+    return {"observed": profiler.rise(minima)}
+
+
+def feldman_cousins(
+    model: Model,
+    grid: GridLike,
+    *,
+    cl: Levels = None,
+    sigma: Levels = None,
+    toys: int = DEFAULT_TOYS,
+    seed: int = 0,
+    risk: float = DEFAULT_RISK,
+    mask: MaskLike = None,
+    data: str | None = None,
+    nuisances: str | None = None,
+    out: PathLike | None = None,
+    client: Any = None,
+    shard: ShardLike = None,
+    device: str | None = None,
+    progress: Progress = True,
+) -> FeldmanCousins:
+    """Accept the points at which toys exceed the data's profile more often than 1 - CL.
+
+    grid: as for `scan`. cl, sigma: one level or several; by default 90%.
+    toys: the most for a point. Each is thrown at the data's profiled values there.
+    risk: a point gets no more toys once its side of each level is settled. This bounds the chance
+        that it is the wrong side. With 0, every point in the mask gets all.
+    mask: the points that get toys first, or True for all. By default all for one parameter, and
+        those near Wilks' contours for two. It grows until no contour touches its border.
+    data, nuisances: as for `Model.toys`. out, client, shard, device: as for `fit_toys`.
+
+    >>> import gna
+    >>> signal, seen = gna.Parameter("signal", 1.0, bounds=(0, None)), gna.variable(3.0)
+    >>> model = gna.Model(signal + 3, seen, gna.poisson(signal + 3, seen), [signal])
+    >>> feldman_cousins(model, {"signal": range(8)}, seed=1).accepted().tolist()
+    [True, True, True, True, True, False, False, False]
+    """
+    options = {"data": data, "nuisances": nuisances}
+    shown = levels(cl, sigma, [DEFAULT_LEVEL])
+    request = Request(model, grid, shown, toys, seed, risk, mask, options, progress)
+
+    def job(design: Design) -> _Job:
+        return _Job(model, seed, options, design.grid.indices, design.arrays["truths"])
+
+    where = {"out": out, "client": client, "shard": shard, "device": device}
+    return run_map(request, FeldmanCousins, _observe, job, **where)
+
+
+def restore(run: StoredRun) -> FeldmanCousins:
+    return restore_map(run, FeldmanCousins)

@@ -1,0 +1,154 @@
+"""The parts of a figure of a profile or a confidence region."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from gna._axes import Array
+from gna._figures import BLUE, GREEN, RED, check_format, matplotlib, paper_figure
+from gna._grid import Flags, Grid, GridAxis, Interval
+from gna._levels import Level
+from gna._paths import PathLike
+from gna._plot import plain_text
+
+COLOURS = (BLUE, RED, GREEN, "#CC79A7", "#E69F00")
+_SYMBOLS = {
+    r"sin2_2theta(\d\d)": r"$\\sin^2 2\\theta_{\1}$",
+    r"sin2_theta(\d\d)": r"$\\sin^2\\theta_{\1}$",
+    r"dm2_(\d\d)": r"$\\Delta m^2_{\1}$",
+    r"delta_cp": r"$\\delta_\\mathrm{CP}$",
+}
+
+
+def symbol(name: str) -> str:
+    """The usual names of oscillation parameters are typeset. Any other is plain text."""
+    for pattern, typeset in _SYMBOLS.items():
+        if found := re.fullmatch(pattern, name, re.ASCII):
+            return found.expand(typeset)
+    return plain_text(name)
+
+
+def label(axis: GridAxis) -> str:
+    unit = re.sub(r"\^2(?![\d.])", "²", plain_text(axis.unit))
+    return symbol(axis.name) + f" [{unit}]" * bool(unit)
+
+
+def level_text(at: Level) -> str:
+    return at.text.replace(" sigma", r"$\,\sigma$")
+
+
+def title(name: str, method: str, failed: int) -> str:
+    return f"{plain_text(name)}: {method}" + f" ({failed:,} failed fits)" * bool(failed)
+
+
+def along(grid: Grid) -> GridAxis:
+    """The horizontal axis of curves."""
+    return grid.axes[grid.axes[0].discrete and len(grid.axes) == 2]
+
+
+@contextmanager
+def panel(path: PathLike, grid: Grid, heading: str) -> Iterator[Any]:
+    """Axes over the grid, with a legend below them. They are saved after the block."""
+    check_format(path)
+    with paper_figure(path, (5.0, 4.6 if grid.continuous == 2 else 3.6)) as figure:
+        ax = figure.subplots()
+        ax.set_title(heading)
+        yield ax
+        for side, axis in zip(
+            "xy", grid.axes if grid.continuous == 2 else [along(grid)], strict=False
+        ):
+            ax.set(**{f"{side}label": label(axis)})
+            if axis.discrete:
+                ax.set_xticks(axis.values)
+                continue
+            if axis.logarithmic:
+                ax.set(**{f"{side}scale": "log"})
+            else:
+                ax.ticklabel_format(axis=side, scilimits=(-2, 4), useMathText=True, useOffset=False)
+            if axis.values.size > 1:
+                ax.set(**{f"{side}lim": axis.values[[0, -1]]})
+        if count := len(ax.get_legend_handles_labels()[0]):
+            columns = count if count < 5 else 3
+            figure.legend(loc="outside lower center", ncols=columns, columnspacing=1.2)
+
+
+def regions(ax: Any, grid: Grid, margins: Mapping[Level, Array], prefix: str = "") -> None:
+    """Nested regions, the innermost first."""
+    from contourpy import contour_generator
+
+    x, y = grid.axes
+    blue = np.array(matplotlib("matplotlib.colors").to_rgb(BLUE))
+    outline, patch = matplotlib("matplotlib.path").Path, matplotlib("matplotlib.patches").PathPatch
+    depths = np.linspace(0.6, 0.15, len(margins)) if len(margins) > 1 else [0.3]
+    for k, ((at, margin), depth) in enumerate(zip(margins.items(), depths, strict=True)):
+        shade = tuple(1 - depth * (1 - blue))
+        filled: Any = contour_generator(x.even, y.even, margin.T, fill_type="OuterCode")
+        for xy, codes in zip(*filled.filled(-1e-300, 1e300), strict=True):
+            corners = np.stack([x.from_even(xy[:, 0]), y.from_even(xy[:, 1])], -1)
+            ax.add_patch(patch(outline(corners, codes), fc=shade, lw=0, zorder=0.4 - k / 100))
+        lines(ax, grid, margin, color=BLUE, lw=0.8)
+        ax.fill([], [], facecolor=shade, edgecolor=BLUE, lw=0.8, label=prefix + level_text(at))
+
+
+def lines(ax: Any, grid: Grid, margin: Array, **style: Any) -> None:
+    for line in grid.contours(margin):
+        ax.plot(*line.T, **style)
+
+
+def marks(ax: Any, grid: Grid, best: Array, failed: Flags) -> None:
+    x, y = grid.axes
+    if all(a.values[0] <= b <= a.values[-1] for a, b in zip(grid.axes, best, strict=True)):
+        ax.plot(*best, "*", color=RED, ms=7, label="Best fit", zorder=4, clip_on=False)
+    if failed.any():
+        rows, columns = np.nonzero(failed)
+        ax.plot(x.values[rows], y.values[columns], "kx", label="Failed fits")
+
+
+def curves(
+    ax: Any, grid: Grid, z: Array, name: str | None = "", failed: Flags | None = None, **style: Any
+) -> None:
+    """One for each choice of a discrete parameter, if the grid has both kinds."""
+    axis = along(grid)
+    other = next((a for a in grid.axes if a is not axis), None)
+
+    def rows(array: Any) -> Any:
+        return np.moveaxis(array, grid.axes.index(axis), -1).reshape(-1, axis.values.size)
+
+    if axis.discrete or axis.values.size == 1:
+        style = style | {"marker": "o", "ls": ""}
+    for k, row in enumerate(rows(z)):
+        choice = f"{symbol(other.name)} = {other.values[k]:g}" if other else ""
+        text = None if name is None else ", ".join(filter(None, (name, choice)))
+        # The space keeps matplotlib from hiding a label that starts with an underscore.
+        shown = text and re.sub("^_", " _", text)
+        ax.plot(axis.values, row, color=COLOURS[k % len(COLOURS)], label=shown or None, **style)
+    if failed is not None and failed.any():
+        x = np.broadcast_to(axis.values, rows(z).shape)
+        ax.plot(x[rows(failed)], rows(z)[rows(failed)], "kx", label="Failed fits")
+
+
+def thresholds(ax: Any, heights: Mapping[Level, float], name: str | None = None) -> None:
+    for k, (at, height) in enumerate(heights.items()):
+        ax.axhline(height, color="0.3", lw=0.7, ls=":", label=None if k else name)
+        where = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+        ax.annotate(level_text(at), (1, height), (3, 0), va="center", size=8, **where)
+
+
+def allowed(ax: Any, grid: Grid, margins: Mapping[Level, Array]) -> None:
+    """Shade the intervals of a single continuous parameter."""
+    if len(grid.axes) == grid.continuous == 1:
+        for margin in margins.values():
+            spans(ax, grid.axes[0], grid.intervals(margin), BLUE)
+        ax.fill([], [], color=BLUE, alpha=0.15, lw=0, label="Allowed")
+
+
+def spans(ax: Any, axis: GridAxis, intervals: Sequence[Interval], colour: str) -> None:
+    first, last = axis.values[[0, -1]]
+    for lower, upper in intervals:
+        for ends in [(lower, upper)] if lower <= upper else [(lower, last), (first, upper)]:
+            ax.axvspan(*np.clip(ends, first, last), color=colour, alpha=0.15, lw=0)

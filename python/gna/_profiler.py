@@ -1,0 +1,171 @@
+"""Fits with some elements held, and the global minimum that they are measured from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gna._axes import Array, plain
+from gna._errors import EvaluationError, WiringError
+from gna._fitter import STATUSES, Fitter
+from gna._grid import Flags, Grid, GridAxis, Integers
+from gna._levels import TIE
+from gna._model import Model
+from gna._result import ByParameter
+from gna._sources import Parameter
+
+# Neighbours whose profiled values differ by more errors than this may lie in different valleys.
+JUMP = 0.5
+MINIMA_TRIED = 8
+
+
+@dataclass
+class Minima:
+    """The best that is known of some fits. An infinite statistic is an impossible point."""
+
+    values: Array
+    errors: Array
+    statistic: Array
+    status: Any
+
+    def __getitem__(self, rows: Any) -> Minima:
+        return Minima(*(column[rows] for column in vars(self).values()))
+
+    @property
+    def failed(self) -> Flags:
+        failed: Flags = (self.status != 0) & (self.statistic != np.inf)
+        return failed
+
+    def improve(self, rows: Integers, other: Minima) -> Flags:
+        """Take the lower fit for each row, which may be listed often. Marks those that changed."""
+        old = np.nan_to_num(self.statistic[rows], nan=np.inf, posinf=np.inf)
+        mended = self.failed[rows] & (other.status == 0) & (other.statistic <= old + TIE)
+        better = np.flatnonzero((other.statistic < old - TIE) | mended)
+        better = better[np.argsort(other.statistic[better], kind="stable")]
+        taken, first = np.unique(rows[better], return_index=True)
+        for name, column in vars(self).items():
+            column[taken] = getattr(other, name)[better[first]]
+        changed = np.zeros(len(self.statistic), bool)
+        changed[taken] = True
+        return changed
+
+
+class Profiler:
+    """best: the global minimum, as one row. fits: the number made so far."""
+
+    def __init__(self, model: Model, device: str | None, show: Callable[[int, int], None]) -> None:
+        if not isinstance(model, Model):
+            raise WiringError(f"Expected a gna.Model, but got {type(model).__name__}.")
+        if axes := model.statistic.axes:
+            raise WiringError(f"The statistic must be one number, but has the axes {axes}.")
+        self.model, self.fitter = model, Fitter.of(model, device=device)
+        self.fixed, self.fits, self.show = self.fitter.fixed, 0, show
+        self.owners = [p for p in model.free for _ in range(p.size)]
+        self.best = self.fit(self.fitter.start[None])
+        if not np.isfinite(self.minimum):
+            raise EvaluationError(f"The statistic cannot be minimised: {model.fit().message}")
+        self.first_minimum, self.device = self.minimum, device
+
+    @property
+    def minimum(self) -> float:
+        return float(self.best.statistic[0])
+
+    def index(self, name: str | Parameter) -> int:
+        if self.fixed[index := self.fitter.index(name)]:
+            raise WiringError(f'"{self.fitter.names[index]}" is fixed, so it has no profile.')
+        return index
+
+    def axis(self, index: int, values: Array) -> GridAxis:
+        f = self.fitter
+        bounds = float(f.lower[index]), float(f.upper[index])
+        kind = bool(f.periodic[index]), index in f.choices
+        return GridAxis(f.names[index], index, values, bounds, *kind, self.owners[index].unit)
+
+    def fit(self, start: Array, held: Any = False, multistart: bool = True) -> Minima:
+        """held: a mask of the elements to hold, for all rows or for each."""
+        before = self.fits
+        self.fits += len(start)
+        fits = self.fitter.run(
+            start,
+            self.fixed | held,
+            multistart=multistart,
+            errors=True,
+            progress=lambda done, total: self.show(
+                before + len(start) * done // max(total, 1), self.fits
+            ),
+        )
+        return Minima(*map(np.array, (fits.values, fits.errors, fits.statistic, fits.status)))
+
+    def mask(self, indices: Sequence[int]) -> Flags:
+        return np.isin(np.arange(self.fixed.size), indices)
+
+    def restart(self, starts: Array) -> bool:
+        """Fit everything from these points. Whether that found a deeper minimum."""
+        found, before = self.fit(starts, multistart=False), self.minimum
+        self.best.improve(np.zeros(len(starts), np.int64), found)
+        return self.minimum < before - TIE
+
+    def other_minima(self) -> Minima:
+        """Where each of the model's starts leads."""
+        rows = self.fitter._starts
+        start = np.where(np.isnan(rows) | self.fixed, self.best.values, rows)
+        return self.fit(start, multistart=False)
+
+    def held_at(self, indices: Sequence[int], points: Array, multistart: bool = True) -> Minima:
+        start = np.repeat(self.best.values, len(points), 0)
+        start[:, indices] = points
+        return self.fit(start, self.mask(indices), multistart)
+
+    def profile(self, grid: Grid) -> Minima:
+        """The minima at a grid's points. None lies below `best` afterwards."""
+        points, everywhere = grid.points(), np.arange(grid.size)
+        minima = self.held_at(grid.indices, points)
+        changed = np.ones(grid.size, bool)
+        while changed.any():
+            while changed.any():
+                changed = self._refit_from_neighbours(grid, minima, changed)
+            if self.restart(minima.values[self._valleys(grid, minima)]):
+                changed = minima.improve(everywhere, self.held_at(grid.indices, points, False))
+        return minima
+
+    def _valleys(self, grid: Grid, minima: Minima) -> Integers:
+        """The lowest of the points that have no lower neighbour."""
+        height = np.nan_to_num(minima.statistic, nan=np.inf, posinf=np.inf)
+        source, target = grid.edges()
+        height[target[height[source] < height[target]]] = np.inf
+        return np.argsort(height, kind="stable")[
+            : np.clip(np.isfinite(height).sum(), 1, MINIMA_TRIED)
+        ]
+
+    def _refit_from_neighbours(self, grid: Grid, minima: Minima, changed: Flags) -> Flags:
+        held = self.mask(grid.indices)
+        loose = np.flatnonzero(~(self.fixed | held))
+        source, target = grid.edges()
+        fresh = changed[source] & np.isfinite(minima.statistic[source]) & bool(loose.size)
+        source, target = source[fresh], target[fresh]
+        doubtful = minima.status[target] != 0
+        for k in loose:
+            values, errors = minima.values[:, k], minima.errors[:, k]
+            scale = np.nan_to_num(np.fmin(errors[source], errors[target]), nan=np.inf)
+            doubtful |= abs(values[source] - values[target]) > JUMP * scale
+        source, target = source[doubtful], target[doubtful]
+        if not source.size:
+            return np.zeros(grid.size, bool)
+        start = np.where(held, minima.values[target], minima.values[source])
+        return minima.improve(target, self.fit(start, held, multistart=False))
+
+    def rise(self, minima: Minima) -> Array:
+        return np.maximum(minima.statistic - self.minimum, 0)
+
+    def by_name(self, values: Array) -> dict[str, Any]:
+        """The last axis split into the parameters."""
+        ends = np.cumsum([p.size for p in self.model.free])
+        parts = zip(self.model.free, np.split(values, ends[:-1], -1), strict=True)
+        return ByParameter({p.name: plain(x.reshape(x.shape[:-1] + p.shape)) for p, x in parts})
+
+
+def status_text(minima: Minima) -> Any:
+    return np.where(minima.statistic == np.inf, "impossible", np.asarray(STATUSES)[minima.status])

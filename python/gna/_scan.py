@@ -1,0 +1,109 @@
+"""The profile likelihood on a grid."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from gna import _map_plot
+from gna._axes import Array
+from gna._grid import Grid
+from gna._grid_options import GridLike, make_grid
+from gna._levels import ONE_SIGMA, Level, Levels, level, levels, margin, of_sigma
+from gna._model import Model
+from gna._paths import PathLike
+from gna._profiler import Minima, Profiler, status_text
+from gna._progress import Progress, progress_bar
+from gna._table import printable
+
+SHOWN = [of_sigma(k) for k in (1, 2, 3)]
+
+
+class Scan:
+    """A profile likelihood. Made by `scan`. Its arrays have an axis for each grid parameter.
+
+    grid: their values, by name.
+    delta_chi2: the minimum at each point, less the global one.
+    values: the fitted parameters at each point, by name.
+    status: how each fit ended, or "impossible" where the statistic is infinite.
+    best, statistic: the parameters at the global minimum, and that minimum.
+    fits, failed: how many fits were made, and how many of the results did not converge.
+    """
+
+    def __init__(self, profiler: Profiler, grid: Grid, minima: Minima) -> None:
+        self._grid, self._name = grid, profiler.model.name
+        self._best = profiler.best.values[0, grid.indices]
+        self.grid = grid.by_name()
+        self.delta_chi2 = profiler.rise(minima).reshape(grid.shape)
+        self.values = profiler.by_name(minima.values.reshape(*grid.shape, -1))
+        self.status = status_text(minima).reshape(grid.shape)
+        self.best, self.statistic = profiler.by_name(profiler.best.values[0]), profiler.minimum
+        self.fits = profiler.fits
+        self._failed = minima.failed.reshape(grid.shape)
+        self.failed = int(self._failed.sum() + profiler.best.failed[0])
+
+    def _margin(self, at: Level) -> Array:
+        return margin(self.delta_chi2, at.critical(self._grid.degrees))
+
+    def intervals(self, *, cl: float | None = None, sigma: float | None = None) -> Any:
+        """A list of `Interval`s by Wilks' theorem, by default at 1 sigma.
+
+        If the grid has a discrete parameter too, a dict with a list for each of its choices.
+        """
+        return self._grid.intervals(self._margin(level(cl, sigma, ONE_SIGMA)))
+
+    def contours(self, *, cl: float | None = None, sigma: float | None = None) -> list[Array]:
+        """The same for two parameters: lines, each an array of points (x, y)."""
+        return self._grid.contours(self._margin(level(cl, sigma, ONE_SIGMA)))
+
+    def plot(self, path: PathLike, *, cl: Levels = None, sigma: Levels = None) -> None:
+        """Save the profile or its contours, by default at 1, 2 and 3 sigma."""
+        shown = sorted(levels(cl, sigma, SHOWN), key=lambda at: -at.alpha)
+        title = _map_plot.title(self._name, "profile likelihood", self.failed)
+        with _map_plot.panel(path, self._grid, title) as ax:
+            if self._grid.continuous == 2:
+                _map_plot.regions(ax, self._grid, {at: self._margin(at) for at in shown})
+                _map_plot.marks(ax, self._grid, self._best, self._failed)
+            else:
+                heights = {at: at.critical(1) for at in shown}
+                _map_plot.curves(ax, self._grid, self.delta_chi2, failed=self._failed)
+                _map_plot.thresholds(ax, heights)
+                highest = np.max(self.delta_chi2, where=np.isfinite(self.delta_chi2), initial=0)
+                top = np.clip(highest, *np.multiply((1.15, 1.6), max(heights.values())))
+                ax.set(ylabel=r"$\Delta\chi^2$", ylim=(0, top))
+
+    def _best_text(self) -> str:
+        best = zip(self.grid, self._best, strict=True)
+        return ", ".join(f"{printable(name)} = {x:.6g}" for name, x in best)
+
+    def _text(self, shown: list[Level]) -> str:
+        width = max(len(at.text) for at in shown)
+        return "\n".join(
+            [
+                f"Profile of {self._grid}: {self.fits:,} fits, {self.failed:,} failed",
+                f"  minimum {self.statistic:.6g} at {self._best_text()}",
+                *(f"  {at.text:{width}}  {self._grid.describe(self._margin(at))}" for at in shown),
+            ]
+        )
+
+    def __repr__(self) -> str:
+        return self._text(SHOWN)
+
+
+def scan(model: Model, grid: GridLike, *, progress: Progress = True) -> Scan:
+    """Minimise the statistic in all other parameters, at each point of a grid.
+
+    grid: increasing values by name, for one or two parameters or elements. A name alone, or with
+        None, gets a range that holds 3 sigma.
+
+    >>> import gna
+    >>> mean, data = gna.Parameter("mean", 0.0), gna.variable(3.0)
+    >>> model = gna.Model(mean, data, gna.chi2(mean, data, variance=4.0), [mean])
+    >>> scan(model, {"mean": range(-5, 12)}).intervals(sigma=2)
+    [[-1, 7]]
+    """
+    with progress_bar(progress, "profile", "fits") as show:
+        profiler = Profiler(model, None, show)
+        points = make_grid(profiler, grid)
+        return Scan(profiler, points, profiler.profile(points))
