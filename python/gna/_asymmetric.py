@@ -76,6 +76,10 @@ class AsymmetricErrors:
             for k, (axis, rise) in enumerate(self._curves):
                 ax = figure.add_subplot(rows, columns, k + 1)
                 near = rise <= 6 * critical
+                if not axis.discrete:
+                    # A parabola is straight in the root, and the minimum is among the fits.
+                    x = np.linspace(*axis.values[near][[0, -1]], 400)
+                    ax.plot(x, np.interp(x, axis.values, np.sqrt(rise)) ** 2, color=BLUE)
                 ax.plot(axis.values[near], rise[near], "o", color=BLUE)
                 ax.set(xlabel=_map_plot.label(axis), ylim=(0, 6 * critical), xlim=ax.get_xlim())
                 ax.set_ylabel(r"$\Delta\chi^2$" * (k % columns == 0))

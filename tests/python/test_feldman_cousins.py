@@ -200,6 +200,18 @@ def test_shards_and_a_resumed_file_give_the_numbers_of_one_run(tmp_path):
         run(out=tmp_path / "all.h5", cl=0.95)
 
 
+@pytest.mark.slow
+def test_workers_give_the_numbers_of_one_process():
+    from distributed import Client
+
+    model, grid = peak(), {"signal": [4.0, 6.0, 24.0]}
+    with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as c:
+        region = gna.feldman_cousins(model, grid, toys=400, client=c, device="cpu")
+        limit = gna.cls(model, grid, toys=400, client=c, device="cpu")
+    assert np.array_equal(region.p, gna.feldman_cousins(model, grid, toys=400).p)
+    assert np.array_equal(limit.cls, gna.cls(model, grid, toys=400).cls)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
