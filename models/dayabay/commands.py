@@ -1,13 +1,15 @@
 """`gna fit dayabay`, and the options of the model in every other command."""
 
 import argparse
+import math
 from functools import partial
 from typing import Any
 
 import gna
 from gna import _fit_command, cli
+from gna._axes import Array
 from gna._model_options import Recipe
-from gna.models.dayabay import plot, published
+from gna.models.dayabay import fourth, plot, published
 from gna.models.dayabay.model import COVARIANCES, STATISTICS, Model, build
 from gna.models.dayabay.parameters import GROUPS, ORDERINGS
 
@@ -52,6 +54,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
         help="the statistical variance follows the prediction (default) or stays the nominal one",
     )
     add("--asimov", action="store_true", help="fit the nominal prediction instead of the data")
+    add("--sterile", action="store_true", help="add a fourth neutrino: sin2_2theta14 and dm2_41")
 
 
 def _build(options: argparse.Namespace) -> Model:
@@ -62,6 +65,7 @@ def _build(options: argparse.Namespace) -> Model:
         pulls=",".join(options.pulls),
         covariance=options.covariance,
         asimov=options.asimov,
+        sterile=options.sterile,
         fix=_fit_command.fixed_values(options),
     )
 
@@ -74,15 +78,21 @@ def _settings(model: Model, options: argparse.Namespace) -> dict[str, Any]:
         "pulls": model.pulls,
         "covariance": options.covariance,
         "asimov": options.asimov,
+        "sterile": options.sterile,
     }
 
 
-RECIPE = Recipe(_add_options, _build, _settings)
+def _grid(_: Model, options: argparse.Namespace) -> dict[str, Array]:
+    return fourth.grid() if options.sterile else {}
+
+
+RECIPE = Recipe(_add_options, _build, _settings, _grid)
 
 
 def fit(options: argparse.Namespace) -> cli.Report:
     model = _build(options)
-    result, content = _fit_command.run(model, options, _settings(model, options), _SHOWN)
+    first = [*_SHOWN, *(fourth.BOUNDS if options.sterile else ())]
+    result, content = _fit_command.run(model, options, _settings(model, options), first)
     afterwards = partial(_plot, model, result, options) if options.plot else None
     return _fit_command.report(_lines(content), content, afterwards)
 
@@ -99,6 +109,21 @@ def _lines(content: dict[str, Any]) -> list[str]:
         *_fit_command.beside_published(
             content, published.REFERENCE, published.RESULTS[settings["ordering"]], _SHOWN
         ),
+        *(_sterile_lines(content) if settings["sterile"] else ()),
+    ]
+
+
+def _sterile_lines(content: dict[str, Any]) -> list[str]:
+    lines = []
+    for name, unit in (("sin2_2theta14", ""), ("dm2_41", " [eV^2]")):
+        value, error = content["values"][name], content["errors"][name]
+        shown = "(undetermined)" if math.isnan(error) else f"+/- {error:.2g}"
+        lines.append(f"{name + unit:<22}{value:.4g} {'(fixed)' if error == 0 else shown}")
+    return [
+        *lines,
+        "",
+        "The published values are for three neutrinos. These errors describe one minimum of many;",
+        "`gna fc dayabay --sterile` gives limits.",
     ]
 
 

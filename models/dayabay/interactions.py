@@ -56,6 +56,8 @@ def survival(energy: Output, p: Parameters) -> Output:
         sin2_2theta13=p["sin2_2theta13"],
         dm2_21=p["dm2_21"],
         dm2_32=p["dm2_32"],
+        sin2_2theta14=p.get("sin2_2theta14"),
+        dm2_41=p.get("dm2_41"),
     ).named("survival")
 
 

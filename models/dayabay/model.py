@@ -12,7 +12,7 @@ from gna._axes import Array
 from gna._parameters import element_values, resolve
 from gna._paths import PathLike
 from gna._spelling import advice
-from gna.models.dayabay import backgrounds, detector, interactions
+from gna.models.dayabay import backgrounds, detector, fourth, interactions
 from gna.models.dayabay.dataset import Dataset
 from gna.models.dayabay.folder import Folder
 from gna.models.dayabay.parameters import (
@@ -64,6 +64,7 @@ def build(
     pulls: str | Iterable[str] = (),
     covariance: str = "follows",
     asimov: bool = False,
+    sterile: bool = False,
     fix: Mapping[str, float] | None = None,
 ) -> Model:
     """Wire the model on the present device and precision.
@@ -75,6 +76,8 @@ def build(
     covariance: whether the statistical variance "follows" the prediction or is "frozen" at the
         nominal one. Neyman's is the data in either case.
     asimov: fit the nominal prediction in place of the observed counts.
+    sterile: add a fourth neutrino, with the free `sin2_2theta14` and `dm2_41`. The nominal point
+        has no mixing.
     fix: values for parameters or elements, like {"power[R1]": 1.01}, which are then neither
         fitted nor in the covariance. They do not move the nominal point.
 
@@ -91,7 +94,7 @@ def build(
     with gna.precision("float64"):
         folder = Folder(data)
         tables = Dataset(folder)
-        p = gna.Parameters(read_parameters(folder, tables, ordering).values())
+        p = gna.Parameters(read_parameters(folder, tables, ordering, sterile).values())
         energy, rate = interactions.unoscillated_rate(tables, p)
         response = detector.response(tables, p)
         background = backgrounds.background(tables, p)
@@ -127,7 +130,10 @@ def build(
     for name, values in held.items():
         (fixed if name in free else certain).update(element_values(p[name], values))
     total.named("statistic")
-    model = Model(prediction, counts, total, p, free=free, fix=fixed, name="Daya Bay")
+    starts = fourth.starts() if sterile else None
+    model = Model(
+        prediction, counts, total, p, free=free, fix=fixed, starts=starts, name="Daya Bay"
+    )
     model._certain = set(certain)
     model.signal, model.background = signal, background
     model.unoscillated, model.neutrino_energy = unoscillated, mean_energy

@@ -10,6 +10,7 @@ import numpy as np
 import gna
 from gna._axes import Array
 from gna._parameters import locate
+from gna.models.dayabay import fourth
 from gna.models.dayabay.dataset import (
     CURVE,
     DETECTOR,
@@ -41,7 +42,7 @@ GROUPS = {
     "spectrum_correlated": ("spectrum_correlated",),
     "spectrum_uncorrelated": ("spectrum_uncorrelated",),
 }
-BOUNDS = {"sin2_2theta13": (0.0, 1.0), "sin2_2theta12": (0.0, 1.0)}
+BOUNDS = {"sin2_2theta13": (0.0, 1.0), "sin2_2theta12": (0.0, 1.0), **fourth.BOUNDS}
 
 _UNITS = {
     **dict.fromkeys(("dm2_32", "dm2_21"), "eV^2"),
@@ -56,7 +57,7 @@ _SIGNED = ("nonlinearity", "lithium_helium", "fast_neutrons", "amc", "f", "g", "
 _MAY_BE_ZERO = (
     *GROUPS["solar"],
     *GROUPS["resolution"],
-    *("sin2_2theta13", "vessel", "power", "spent_fuel", "nonequilibrium", "fractions"),
+    *("vessel", "power", "spent_fuel", "nonequilibrium", "fractions"),
     *("accidentals", "alpha_neutron", "nominal_fractions", "nominal_power"),
 )
 
@@ -129,7 +130,9 @@ def _sources(pair: gna.Axis) -> dict[str, _Source]:
     }
 
 
-def read_parameters(folder: Folder, data: Dataset, ordering: str | None) -> Parameters:
+def read_parameters(
+    folder: Folder, data: Dataset, ordering: str | None, sterile: bool
+) -> Parameters:
     """Each is fixed, constrained or free as its file says."""
     sources = _sources(data.pairs.axis)
     names = dict.fromkeys([*(s.file for s in sources.values()), "survival_probability_constants"])
@@ -145,7 +148,10 @@ def read_parameters(folder: Folder, data: Dataset, ordering: str | None) -> Para
     table_rows = [ISOTOPE, data.spectrum_errors.heights.axis("row")]
     return {
         "sin2_2theta13": parameters.pop("sin2_2theta13"),
-        "dm2_32": _dm2_32(files[splitting.file], splitting.key, signs, ordering, parameters),
+        "dm2_32": _dm2_32(
+            files[splitting.file], splitting.key, signs, ordering, sterile, parameters
+        ),
+        **(fourth.parameters() if sterile else {}),
         "spectrum_shape": gna.Parameter("spectrum_shape", 0.0, axes=data.knots.axis("knot")),
         **parameters,
         "spectrum_correlated": gna.Parameter("spectrum_correlated", 0.0, sigma=1.0),
@@ -161,7 +167,7 @@ def check_range(name: str, values: Array) -> str | None:
         return "must be finite"
     if name in BOUNDS and ((values < BOUNDS[name][0]) | (values > BOUNDS[name][1])).any():
         return "must be from {:g} to {:g}".format(*BOUNDS[name])
-    if name in _SIGNED or name == "dm2_32" or name.startswith("spectrum_"):
+    if name in (*_SIGNED, *BOUNDS, "dm2_32") or name.startswith("spectrum_"):
         return None
     if name in _MAY_BE_ZERO:
         return "must not be negative" if (values < 0).any() else None
@@ -212,7 +218,12 @@ def _read(name: str, source: _Source, file: ParameterFile, data: Dataset) -> gna
 
 
 def _dm2_32(
-    file: ParameterFile, key: str, signs: ParameterFile, ordering: str | None, solar: Parameters
+    file: ParameterFile,
+    key: str,
+    signs: ParameterFile,
+    ordering: str | None,
+    sterile: bool,
+    solar: Parameters,
 ) -> gna.Parameter:
     entries, sign = file.entries([key]), signs.entries(["nmo"]).value[0]
     if abs(sign) != 1:
@@ -226,11 +237,12 @@ def _dm2_32(
         cos2_theta12 = (1 + math.sqrt(1 - float(solar["sin2_2theta12"].value))) / 2
         value = -value - 2 * cos2_theta12 * float(solar["dm2_21"].value)
     sigma = None if file.fixed or entries.sigma is None else float(entries.sigma[0])
+    bounds = (0.0, math.inf) if value > 0 else (-math.inf, 0.0)
     return gna.Parameter(
         "dm2_32",
         float(value),
         sigma=sigma or None,
-        bounds=(0.0, math.inf) if value > 0 else (-math.inf, 0.0),
+        bounds=fourth.atmospheric_range(float(value)) if sterile else bounds,
         fixed=file.fixed or sigma == 0,
         unit=_UNITS["dm2_32"],
     )

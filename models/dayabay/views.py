@@ -9,6 +9,7 @@ from numpy.polynomial import chebyshev
 
 import gna
 from gna._axes import Array
+from gna.models.dayabay import fourth
 from gna.models.dayabay.layout import SITE_OF
 from gna.models.dayabay.model import Model
 
@@ -76,10 +77,12 @@ class BestFit:
 
     def survival(self, length_over_energy: Array) -> Array:
         """At L/E in m/MeV."""
-        names = ("sin2_2theta12", "sin2_2theta13", "dm2_21", "dm2_32")
+        names = ("sin2_2theta12", "sin2_2theta13", "dm2_21", "dm2_32", *fourth.BOUNDS)
         lengths = gna.constant(length_over_energy.ravel(), "sample")
         probability = gna.survival(
-            1.0, lengths, **{name: float(self.values[name]) for name in names}
+            1.0,
+            lengths,
+            **{name: float(self.values[name]) for name in names if name in self.values},
         )
         return np.asarray(probability.data, np.float64).reshape(length_over_energy.shape)
 
@@ -114,9 +117,8 @@ def surface(model: Model, result: gna.FitResult) -> Surface | None:
         return None
     best = np.array([result.values[name] for name in OSCILLATION])
     errors = np.array([result.errors[name] for name in OSCILLATION])
-    normal = model.ordering == "normal"
-    low = np.maximum(best - _REACH * errors, [0, 0 if normal else -np.inf])
-    high = np.minimum(best + _REACH * errors, [1, np.inf if normal else 0])
+    lower, upper = np.transpose([model.parameters[name].bounds for name in OSCILLATION])
+    low, high = np.maximum(best - _REACH * errors, lower), np.minimum(best + _REACH * errors, upper)
 
     def at(unit: Array) -> Array:
         points: Array = (low + (high - low) * (unit[:, None] + 1) / 2).T
@@ -124,7 +126,8 @@ def surface(model: Model, result: gna.FitResult) -> Surface | None:
 
     drawn = np.linspace(-1, 1, _DRAWN_POINTS)
     amplitudes, splittings = at(drawn)
-    if sum(p.size for p in model.free) - len(model.fixed) > LARGEST_PROFILE:
+    # With a sterile neutrino the profile leaps between minima, which no polynomial follows.
+    if model.starts or sum(p.size for p in model.free) - len(model.fixed) > LARGEST_PROFILE:
         first, second = (list(result.names).index(name) for name in OSCILLATION)
         rho = result.correlation[first, second]
         x, y = (amplitudes[:, None] - best[0]) / errors[0], (splittings - best[1]) / errors[1]

@@ -23,12 +23,25 @@ def survival(
     sin2_2theta13: Operand,
     dm2_21: Operand,
     dm2_32: Operand,
+    sin2_2theta14: Operand | None = None,
+    dm2_41: Operand | None = None,
 ) -> Output:
     """The probability that an electron (anti)neutrino stays one, in vacuum.
 
     The energy is in MeV, the baseline in m and the splittings in eV^2, with dm2_32 < 0 for the
-    inverted ordering. Both angles lie in the first octant.
+    inverted ordering. All angles lie in the first octant.
+
+    sin2_2theta14, dm2_41: together they add a sterile neutrino, with |U_e4| = sin(theta14).
+
+    >>> three = dict(sin2_2theta12=0.85, sin2_2theta13=0.085, dm2_21=7.5e-5, dm2_32=2.5e-3)
+    >>> round(survival(4.0, 500.0, **three, sin2_2theta14=0.1, dm2_41=0.01).value, 3)
+    0.888
     """
+    if (sin2_2theta14 is None) != (dm2_41 is None):
+        raise WiringError("A sterile neutrino needs both sin2_2theta14 and dm2_41.")
+    sterile = {}
+    if sin2_2theta14 is not None and dm2_41 is not None:
+        sterile = {"sin2_2theta14": (sin2_2theta14, FRACTION), "dm2_41": (dm2_41, FINITE)}
     inputs = in_range(
         energy=(energy, POSITIVE),
         baseline=(baseline, NON_NEGATIVE),
@@ -36,8 +49,9 @@ def survival(
         sin2_2theta13=(sin2_2theta13, FRACTION),
         dm2_21=(dm2_21, FINITE),
         dm2_32=(dm2_32, FINITE),
+        **sterile,
     )
-    return apply("Survival", *inputs)
+    return apply("SterileSurvival" if sterile else "Survival", *inputs)
 
 
 def pmns(
