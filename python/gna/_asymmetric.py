@@ -78,7 +78,7 @@ class AsymmetricErrors:
                 near = rise <= 6 * critical
                 if not axis.discrete:
                     # A parabola is straight in the root, and the minimum is among the fits.
-                    x = np.linspace(*axis.values[near][[0, -1]], 400)
+                    x = np.linspace(axis.values[near][0], axis.values[near][-1], 400)
                     ax.plot(x, np.interp(x, axis.values, np.sqrt(rise)) ** 2, color=BLUE)
                 ax.plot(axis.values[near], rise[near], "o", color=BLUE)
                 ax.set(xlabel=_map_plot.label(axis), ylim=(0, 6 * critical), xlim=ax.get_xlim())

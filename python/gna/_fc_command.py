@@ -13,7 +13,7 @@ from gna._feldman_cousins import DEFAULT_TOYS, feldman_cousins
 from gna._model import Model
 from gna._model_options import add_model_command, model_settings
 from gna._scan_command import add_grid_options, chosen_grid
-from gna._toy_map import DEFAULT_RISK
+from gna._toy_rounds import DEFAULT_RISK
 
 
 def register(commands: cli.Commands) -> None:

@@ -22,7 +22,8 @@ from gna._progress import Progress
 from gna._run_header import ShardLike
 from gna._tally import Design, RatioTally
 from gna._toy_fitter import ToyFitter
-from gna._toy_map import DEFAULT_RISK, MaskLike, Request, ToyMap, restore_map, run_map
+from gna._toy_map import ToyMap
+from gna._toy_rounds import DEFAULT_RISK, MaskLike, Request, restore_map, run_map
 
 if TYPE_CHECKING:
     from gna._stored_run import StoredRun
