@@ -53,6 +53,7 @@ class DeviceCopy {
     bool narrows_;
     Index count_;
     Dimensions dimensions_;
+    Index tiles_;  ///< of a transposition, or else 0
     Kernel kernel_;
     std::shared_ptr<void> tally_;
     std::optional<Flags> seen_;

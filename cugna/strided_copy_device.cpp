@@ -9,10 +9,43 @@ namespace gna::strided {
 namespace {
 
 // Sizes and strides are arguments, so that a few kernels serve all shapes.
-constexpr const char* kernel_body = R"(
+constexpr const char* layout_source = R"(
 struct Dimension { long long size, from_stride, to_stride; };
 struct Layout { Dimension dimensions[rank]; };
+)";
 
+// The source is contiguous along the last dimension but one. A block turns a tile of 32 by 32 in
+// shared memory, so that both its reads and its writes are of whole lines.
+constexpr const char* turning_body = R"(
+extern "C" __global__ void __launch_bounds__(256) kernel(const From* from, To* to, long long, Layout layout, unsigned*, int*) {
+    __shared__ From tile[32][33];
+    const Dimension rows = layout.dimensions[rank - 2], columns = layout.dimensions[rank - 1];
+    unsigned rest = blockIdx.x;
+    const unsigned across = (columns.size + 31) / 32, down = (rows.size + 31) / 32;
+    const long long column = rest % across * 32LL, row = (rest /= across) % down * 32LL;
+    rest /= down;
+    for (int d = rank - 3; d >= 0; --d) {
+        const unsigned size = layout.dimensions[d].size;
+        from += rest % size * layout.dimensions[d].from_stride;
+        to += rest % size * layout.dimensions[d].to_stride;
+        rest /= size;
+    }
+    const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+#pragma unroll
+    for (int k = warp; k < warp + 32; k += 8) {
+        if (row + lane < rows.size && column + k < columns.size)
+            tile[k][lane] = from[(row + lane) * rows.from_stride + (column + k) * columns.from_stride];
+    }
+    __syncthreads();
+#pragma unroll
+    for (int k = warp; k < warp + 32; k += 8) {
+        if (row + k < rows.size && column + lane < columns.size)
+            to[(row + k) * rows.to_stride + (column + lane) * columns.to_stride] = tile[lane][k];
+    }
+}
+)";
+
+constexpr const char* kernel_body = R"(
 extern "C" __global__ void kernel(const From* from, To* to, long long count, Layout layout,
                                   unsigned* tally, int* report) {
     constexpr bool narrows = sizeof(To) < sizeof(From);
@@ -61,7 +94,21 @@ Index count_of(const Dimensions& dimensions) {
     return count;
 }
 
-std::string kernel_source(DType from, DType to, std::size_t rank, Index count) {
+/// If a large copy is a transposition, orders the dimensions for `turning_body` and counts its
+/// tiles.
+Index arrange_for_turning(Dimensions& dimensions) {
+    const auto rows = std::ranges::find(dimensions, 1, &Conversion::Dimension::from_stride);
+    const Index count = count_of(dimensions);
+    if (rows >= dimensions.end() - 1 || std::min(rows->size, dimensions.back().size) < 16 ||
+        count < 1 << 16 || count > Index(1) << 38)
+        return 0;
+    const Index height = rows->size;
+    const Index width = dimensions.back().size;
+    std::rotate(rows, rows + 1, dimensions.end() - 1);
+    return count / height / width * ((height + 31) / 32) * ((width + 31) / 32);
+}
+
+std::string kernel_source(DType from, DType to, std::size_t rank, Index count, bool turns) {
     // The GPU divides 32-bit integers several times faster.
     const bool small = count <= std::numeric_limits<int>::max();
     std::ostringstream source;
@@ -72,7 +119,7 @@ std::string kernel_source(DType from, DType to, std::size_t rank, Index count) {
            << ", tiny = " << int{tiny} << ", significant = " << int{significant} << std::hexfloat
            << ";\nconstexpr double overflow_from = " << overflow_from
            << ", tiny_below = " << tiny_below << ", significant_from = " << significant_from << ";"
-           << kernel_body;
+           << layout_source << (turns ? turning_body : kernel_body);
     return source.str();
 }
 
@@ -82,7 +129,8 @@ DeviceCopy::DeviceCopy(DType from, DType to, const Dimensions& dimensions)
     : narrows_(narrows(from, to)),
       count_(count_of(dimensions)),
       dimensions_(dimensions),
-      kernel_(kernel_source(from, to, dimensions.size(), count_)) {}
+      tiles_(narrows_ ? 0 : arrange_for_turning(dimensions_)),
+      kernel_(kernel_source(from, to, dimensions.size(), count_, tiles_ > 0)) {}
 
 void DeviceCopy::run(const void* from, void* to) {
     if (narrows_ && !seen_) {
@@ -94,7 +142,7 @@ void DeviceCopy::run(const void* from, void* to) {
     void* tally = tally_.get();
     int* report = seen_ ? seen_->data() : nullptr;
     void* arguments[] = {&from, &to, &count_, dimensions_.data(), &tally, &report};
-    kernel_.launch(grid_stride_shape(count_), arguments);
+    kernel_.launch(tiles_ > 0 ? LaunchShape{tiles_, 256} : grid_stride_shape(count_), arguments);
 }
 
 int DeviceCopy::seen() const {

@@ -201,7 +201,7 @@ Expander::Expansion Expander::best_of(const Term& term, int guesses) {
         kept |= factor.mask() & ~term.summed;
         varies |= factor.value->varies;
     }
-    double adding = 0.2;
+    double adding = model_.device == Device::cuda && term.summed ? CostModel::gpu_traffic(1) : 0.2;
     for_each_index(kept, [&](int index) {
         adding *= static_cast<double>(expressions_.axis(term.indices[index]).size);
     });

@@ -39,14 +39,13 @@ Names common(Names a, const Names& b) {
 class Fuser {
    public:
     Fuser(const Outputs& outputs, const Outputs& vary)
-        : outputs_(outputs), wanted_(outputs.begin(), outputs.end()) {
-        const Cone cone(outputs, vary);
-        for (Node* node : cone.nodes()) {
+        : outputs_(outputs), cone_(outputs, vary), wanted_(outputs.begin(), outputs.end()) {
+        for (Node* node : cone_.nodes()) {
             std::unordered_set<const Node*> read;
             for (const Output& input : operands(*node)) read.insert(&input.node());
             for (const Node* source : read) readers_[source]++;
         }
-        for (Node* node : cone.nodes()) add(node);
+        for (Node* node : cone_.nodes()) add(node);
         for (int k = 0; k < std::ssize(items_); ++k) {
             if (items_[k].inputs.empty()) becomes_ready(k);
         }
@@ -105,7 +104,12 @@ class Fuser {
             if (found != positions_.end() && !std::ranges::count(item.inputs, found->second))
                 item.inputs.push_back(found->second);
         }
-        if (!item.summed.empty()) unroll(item);
+        if (item.loop && sum && sum->unrolled()) {
+            item.unrolled = *sum->unrolled();
+            item.domain = without(item.domain, item.unrolled);
+        } else if (!item.summed.empty()) {
+            unroll(item);
+        }
         item.key = key_of(item.domain, *node);
         for (const int k : item.inputs) {
             Item& input = items_[k];
@@ -248,7 +252,7 @@ class Fuser {
             }
         }
         if (members.size() > 1) {
-            wire_fused(group, current_);
+            wire_fused(group, cone_, current_);
         } else {
             Node& node = *items_[first].node;
             const PlacementScope scope(Placement{node.device(), node.precision()});
@@ -259,6 +263,7 @@ class Fuser {
     }
 
     Outputs outputs_;
+    Cone cone_;
     OutputSet wanted_;
     std::vector<Item> items_;
     std::unordered_map<const Node*, int> positions_;

@@ -11,21 +11,27 @@ namespace {
 
 class Fused : public Transformation {
    public:
-    explicit Fused(Nest nest)
+    /// `inner`: by slot, the axes that an input should have innermost.
+    Fused(Nest nest, std::map<int, Names> inner)
         : Transformation("Fused", numbered("x", nest.inputs.size()),
                          numbered("result", nest.results.size())),
-          nest_(std::move(nest)) {}
+          nest_(std::move(nest)),
+          inner_(std::move(inner)) {}
 
     Signature infer(const std::vector<Type>& inputs, DType /*precision*/) const override {
         Signature signature{readable(inputs, nest_.dtype), {}};
+        for (const auto& [slot, inner] : inner_)
+            signature.inputs[slot] = signature.inputs[slot].with_inner(inner);
         for (const auto& result : nest_.results) signature.outputs.push_back(result.type);
         return signature;
     }
 
+    bool takes_any_layout(const Signature& /*signature*/) const override { return true; }
     std::unique_ptr<Call> prepare(const Signature& signature,
                                   const Function& function) const override {
         Nest nest = nest_;
         nest.inputs = signature.inputs;
+        for (auto& result : nest.results) result.type = signature.outputs[result.output];
         return gna::prepare(nest, function.device);
     }
 
@@ -45,17 +51,40 @@ class Fused : public Transformation {
 
    private:
     Nest nest_;
+    std::map<int, Names> inner_;
 };
+
+/// A fixed array that all threads of a warp read alike is laid out in the order in which one of
+/// them reads it, so that each line of the cache serves several terms.
+std::map<int, Names> gpu_layouts(const Nest& nest, const Group& group,
+                                 const std::vector<bool>& varies) {
+    const Names order = nest.results[0].type.memory_order();
+    std::map<int, Names> inner;
+    for (int slot = 0; slot < std::ssize(nest.inputs); ++slot) {
+        const Type& type = nest.inputs[slot];
+        if (varies[slot] || group.summed.empty() || order.empty() || type.has(order.back()) ||
+            type.size() < 1 << 14 || nest.results[0].type.axis(order.back()).size < 128)
+            continue;
+        for (const Names& names : {group.summed, group.unrolled}) {
+            for (const auto& name : names) {
+                if (type.has(name) && !contains(inner[slot], name)) inner[slot].push_back(name);
+            }
+        }
+    }
+    return inner;
+}
 
 }  // namespace
 
-void wire_fused(const Group& group, OutputMap& current) {
+void wire_fused(const Group& group, const Cone& cone, OutputMap& current) {
     const Node& last = *group.members.back();
     Nest nest{.dtype = last.precision(), .unrolled = group.unrolled};
     Outputs inputs;
+    std::vector<bool> varies;
     std::unordered_map<Output, Expr> symbols;
     const auto new_slot = [&](const Output& output) {
         inputs.push_back(current.contains(output) ? current.at(output) : output);
+        varies.push_back(cone.varies(output));
         nest.inputs.push_back(inputs.back().type());
         return static_cast<int>(inputs.size()) - 1;
     };
@@ -106,7 +135,10 @@ void wire_fused(const Group& group, OutputMap& current) {
         }
     }
     const PlacementScope scope(Placement{last.device(), last.precision()});
-    const Outputs fused = apply_all(std::make_shared<Fused>(std::move(nest)), inputs, last.name());
+    auto inner =
+        last.device() == Device::cuda ? gpu_layouts(nest, group, varies) : std::map<int, Names>();
+    const Outputs fused =
+        apply_all(std::make_shared<Fused>(std::move(nest), std::move(inner)), inputs, last.name());
     for (std::size_t k = 0; k < fused.size(); ++k) {
         Output& result = current[group.results[k]] = fused[k];
         if (!unfinished[k].empty())

@@ -77,6 +77,7 @@ class Chooser {
         std::uint64_t hash = 0;
         Mask target = 0;  ///< of a lone indicator, which need not be stored
         int step = -1;
+        bool elementwise = false;  ///< it varies, and can be computed in its reader's loop
     };
     struct Way {
         Kind kind;
@@ -117,6 +118,10 @@ class Chooser {
             part.hash = mix(part.hash + order_.dims[factor.indices[d]]);
         if (factor.value->kind == Value::Kind::indicator)
             part.target = Mask(1) << target_index(factor);
+        const Value& value = *factor.value;
+        part.elementwise = value.varies && (value.kind == Value::Kind::operation ||
+                                            value.kind == Value::Kind::sum ||
+                                            (value.composite() && !value.terms[0].summed));
         record(part, Kind::factor, k, -1);
         parts_.push_back(part);
     }
@@ -152,7 +157,9 @@ class Chooser {
 
     Part joined(const Part& a, const Part& b, Mask needed) const {
         const Mask mask = (a.mask | b.mask) & needed;
-        return {mask, size(mask), never, a.varies || b.varies, a.hash + b.hash};
+        Part result{mask, size(mask), never, a.varies || b.varies, a.hash + b.hash};
+        result.elementwise = result.varies && mask == (a.mask | b.mask);
+        return result;
     }
 
     double dense_cost(const Part& a, const Part& b, const Part& result) const {
@@ -171,15 +178,54 @@ class Chooser {
         return 0.25 * domain + traffic(a) + traffic(b) + traffic(result);
     }
 
+    /// A matrix product reads and writes memory, often twice to suit its layouts. A loop can
+    /// compute its larger operand as it goes, but loads the other for each multiply-add.
+    Way gpu_way(const Part& a, const Part& b, const Part& result) const {
+        const bool swapped = b.size > a.size;
+        const Part& large = swapped ? b : a;
+        const Part& small = swapped ? a : b;
+        const double domain = size(a.mask | b.mask);
+        const double k = domain / std::max(result.size, 1.0);
+        const double own = domain / std::max(large.size, 1.0);
+        const auto stored = [](const Part& part) {
+            return (part.elementwise ? 2 : 1) * CostModel::gpu_traffic(part.size);
+        };
+
+        const bool unrolls = k > 1 && own > 1 && own <= max_accumulators;
+        const double passes = unrolls ? large.size : domain;
+        const auto read = [&](const Part& part, double uses) {
+            if (part.size == uses) return part.elementwise && uses == passes ? 0 : stored(part);
+            // A warp shares what is fixed. What varies comes again from the outer cache.
+            const double again = part.varies && part.size > 1e5 ? std::min(uses, 8 * part.size) : 0;
+            return stored(part) + 5 * again + 0.2 * uses;
+        };
+        const Way loop{unrolls ? Kind::loop : Kind::contract,
+                       0.25 * domain + read(large, passes) + read(small, domain) +
+                           (result.elementwise ? 0 : stored(result)),
+                       swapped};
+        if (own == 1 || !suits_gemm(small.size / own / k, own, domain / small.size, k)) return loop;
+        const auto laid_out = [&](const Part& part) {
+            return stored(part) + (part.varies ? CostModel::gpu_traffic(part.size) : 0);
+        };
+        const double gemm =
+            0.15 * domain * std::max(1.0, 32 / own) + laid_out(a) + laid_out(b) + laid_out(result);
+        return unrolls && loop.cost < gemm ? loop : Way{Kind::contract, gemm};
+    }
+
     Way sparse_way(const Part& x, const Part& indicator, const Part& result) const {
         if (!indicator.target) return {Kind::contract, never};
         const double domain = size((x.mask | indicator.mask) & ~indicator.target);
+        if (model_.device == Device::cuda && result.varies && !(result.mask & indicator.target)) {
+            return {Kind::gather, CostModel::gpu_traffic(domain) +
+                                      CostModel::gpu_traffic(result.size) +
+                                      (x.elementwise ? CostModel::gpu_traffic(x.size) : 0)};
+        }
         if (!(result.mask & indicator.target))
-            return {Kind::gather, 2 * domain + 0.4 * (x.size + result.size)};
+            return {Kind::gather, 2 * domain + 0.4 * (std::min(x.size, domain) + result.size)};
         if (x.mask & indicator.target) return {Kind::contract, never};
         const bool on_gpu = model_.device == Device::cuda && !model_.careful;
-        return {Kind::scatter,
-                (on_gpu ? 20 : 3) * domain + 0.8 * result.size + (on_gpu ? 2 * model_.step() : 0)};
+        return {Kind::scatter, (on_gpu ? 200 : 3) * domain + (on_gpu ? 22 : 0.8) * result.size +
+                                   (on_gpu ? 2 * model_.step() : 0)};
     }
 
     Way best_way(const Part& a, const Part& b, const Part& result) const {
@@ -187,7 +233,10 @@ class Chooser {
         const auto storing = [&](const Part& part) {
             return part.target ? model_.weight(part.varies) * part.size : 0;
         };
-        Way best{Kind::contract, weight * dense_cost(a, b, result) + storing(a) + storing(b)};
+        Way best = model_.device == Device::cuda && result.varies
+                       ? gpu_way(a, b, result)
+                       : Way{Kind::contract, dense_cost(a, b, result)};
+        best.cost = weight * best.cost + storing(a) + storing(b);
         for (const bool swapped : {false, true}) {
             const Part& x = swapped ? b : a;
             const Way way = sparse_way(x, swapped ? a : b, result);

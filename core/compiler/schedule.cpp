@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/compiler/fuse.hpp"
+#include "core/compiler/layouts.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/compiler/wide_sums.hpp"
 #include "core/graph/layout.hpp"
@@ -23,6 +24,7 @@ class Convert : public Transformation {
    public:
     Convert() : Transformation("Convert", {"x"}) {}
 
+    bool takes_any_layout(const Signature& /*signature*/) const override { return true; }
     std::unique_ptr<Call> prepare(const Signature& signature,
                                   const Function& function) const override {
         struct Converting : Call {
@@ -49,6 +51,7 @@ class Schedule::Builder {
         const Cone cone(schedule.outputs_, vary);
         for (Node* node : cone.nodes()) add(*node);
         for (const Output& output : schedule.outputs_) schedule.results_.push_back(slot(output));
+        if (schedule.device_ == Device::cuda) spare_conversions(schedule.steps_, schedule.results_);
         schedule.place_buffers(sizes_);
         schedule.least_bytes_ = schedule.bytes_;
         if (schedule.device_ == Device::cuda) schedule.arrange_in_waves(sizes_);

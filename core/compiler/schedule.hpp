@@ -16,6 +16,8 @@ class Schedule {
 
         Kind kind;
         int index;
+
+        bool operator==(const Slot&) const = default;
     };
     struct Step {
         std::shared_ptr<Node> node;  ///< gives the name and the function

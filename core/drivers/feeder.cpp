@@ -31,7 +31,8 @@ bool is_entrywise(const Output& output, const Axes& batch) {
 
 Output at_entries(Output array, const Axes& batch, const Outputs& entries) {
     for (std::size_t a = 0; a < batch.size(); ++a) {
-        if (array.type().has(batch[a].name)) array = gather(array, batch[a].name, entries[a]);
+        if (array.type().has(batch[a].name))
+            array = apply<Pick>({array, entries[a]}, batch[a].name);
     }
     return array;
 }

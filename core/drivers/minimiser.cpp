@@ -20,8 +20,10 @@ namespace {
 Index most_slots(const Schedule& single, Index elements) {
     const bool cpu = single.device() == Device::cpu;
     const Index each = single.least_bytes() + newton::work_size(elements) * size_of(DType::float64);
-    const auto filling = static_cast<Index>((cpu ? 2e6 : 6e10) / (single.flops() + 1));
-    const Index fitting = working_budget(single.device()) / std::max<Index>(each, 1);
+    const auto filling = static_cast<Index>((cpu ? 2e6 : 1.5e11) / (single.flops() + 1));
+    // A plan for many slots keeps less of each in memory than a plan for one.
+    const Index fitting =
+        (cpu ? 1 : 2) * working_budget(single.device()) / std::max<Index>(each, 1);
     const Index slots = std::clamp<Index>(std::min(filling, fitting), 1, cpu ? 64 : 32768);
     return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(slots)));
 }
@@ -98,7 +100,7 @@ Minimiser::~Minimiser() = default;
 Minimiser::Compiled& Minimiser::compiled_with(Curvature curvature, bool careful, bool many,
                                               Index slots) {
     auto& known = compiled_[{curvature, careful, many, slots}];
-    if (known) return *known;
+    if (known && (careful || known->objective.shortcuts->valid())) return *known;
     const double runs =
         (curvature == Curvature::exact ? 1.0 : FoldOptions().runs) * (many ? 1000 : 1);
     const FoldOptions options{device_between({statistic_}, variables_), runs, careful};

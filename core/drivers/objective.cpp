@@ -162,10 +162,13 @@ Outputs adapt_to_slots(const Node& node, const Outputs& inputs) {
 
 }  // namespace
 
-Objective compile_objective(const Output& statistic, const Outputs& variables, Curvature curvature,
+Objective compile_objective(const Output& given, const Outputs& variables, Curvature curvature,
                             Index slots, const FoldOptions& options) {
     const GraphLock lock;
     const PlacementScope scope(Placement{options.device, DType::float64, true});
+    std::optional<Shortcuts> shortcuts;
+    if (!options.careful) shortcuts.emplace(given, variables);
+    const Output statistic = shortcuts ? shortcuts->statistic : given;
     const Derivatives derivatives(statistic, variables, curvature);
     Outputs outputs =
         specialise({statistic, derivatives.gradient(), derivatives.matrix()}, variables);
@@ -175,7 +178,7 @@ Objective compile_objective(const Output& statistic, const Outputs& variables, C
     Axes point = slot;
     point.push_back({element_name, columns.size()});
     Outputs inputs = {placeholder(Type(DType::float64, point).row_major(), "point")};
-    for (const Axis& axis : statistic.axes())
+    for (const Axis& axis : given.axes())
         inputs.push_back(placeholder(Type(DType::float64, slot), axis.name));
     const Outputs entries(inputs.begin() + 1, inputs.end());
 
@@ -188,19 +191,19 @@ Objective compile_objective(const Output& statistic, const Outputs& variables, C
     const Cone cone(outputs, variables);
     Outputs fixed = joined(cone.boundary(), outputs);
     std::erase_if(fixed, [&](const Output& output) { return cone.varies(output); });
-    auto feeder = std::make_shared<Feeder>(fixed, statistic.axes(), options.device);
+    auto feeder = std::make_shared<Feeder>(fixed, given.axes(), options.device);
     if (feeder->arrays().empty()) {
         feeder = nullptr;
     } else {
         const Output place = inputs.emplace_back(placeholder(Type(DType::float64, slot), "place"));
         for (std::size_t k = 0; k < feeder->arrays().size(); ++k) {
-            replaced[feeder->arrays()[k]] =
-                gather(inputs.emplace_back(feeder->stretches()[k]), Feeder::axis_name, place);
+            replaced[feeder->arrays()[k]] = apply<Pick>(
+                {inputs.emplace_back(feeder->stretches()[k]), place}, Feeder::axis_name);
         }
     }
     for (const Output& output : fixed) {
         if (replaced.contains(output)) continue;
-        if (const Output own = at_entries(output, statistic.axes(), entries); own != output)
+        if (const Output own = at_entries(output, given.axes(), entries); own != output)
             replaced[output] = own;
     }
     outputs = rewrite(outputs, cone.nodes(), replaced, adapt_to_slots);
@@ -212,7 +215,7 @@ Objective compile_objective(const Output& statistic, const Outputs& variables, C
         std::erase_if(order, [&](const std::string& name) { return !result.type().has(name); });
         return arrange(result, result.type().with_inner(order).as(DType::float64));
     };
-    return {compile(outputs, inputs, options, arranged), feeder};
+    return {compile(outputs, inputs, options, arranged), feeder, shortcuts};
 }
 
 }  // namespace gna

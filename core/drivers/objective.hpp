@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/drivers/feeder.hpp"
+#include "core/drivers/shortcuts.hpp"
 
 namespace gna {
 
@@ -20,6 +21,7 @@ enum class Curvature : std::uint8_t {
 struct Objective {
     std::shared_ptr<const Schedule> schedule;
     std::shared_ptr<Feeder> feeder;
+    std::optional<Shortcuts> shortcuts;
 };
 
 Objective compile_objective(const Output& statistic, const Outputs& variables, Curvature curvature,

@@ -183,6 +183,19 @@ Outputs substitute(const Outputs& outputs, const Replacements& replacements, con
     return results;
 }
 
+Output move_downstream(const Output& output, const Outputs& sources, Device device) {
+    const GraphLock lock;
+    const auto move = [&](const Node& node, const Outputs& inputs) {
+        if (node.device() == device) return Outputs();
+        Placement placement = derived_placement(node);
+        placement.device = device;
+        const PlacementScope scope(placement);
+        return reapply(node, inputs);
+    };
+    const Output copy = rewrite({output}, Cone({output}, sources).nodes(), {}, move)[0];
+    return copy == output ? output : planned(copy, "Substitute");
+}
+
 Output jacobian(const Output& output, const Outputs& variables) {
     const GraphLock lock;
     const Axis axis = parameter_axis(output, variables);

@@ -24,6 +24,9 @@ Output gradient(const Output& output, const Outputs& variables);
 /// The replacement with all the axes of what it replaces, in their order.
 Output standing_in(const Output& replacement, const Output& old);
 
+/// A copy with what depends on `sources` on another device. What is fixed stays, with its values.
+Output move_downstream(const Output& output, const Outputs& sources, Device device);
+
 /// A node for a graph of derived nodes. Of its other inputs, `vary` are those that the large work
 /// depends on; by default all.
 Output planned(const Output& definition, std::string kind, Outputs vary = {});

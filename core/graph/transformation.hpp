@@ -80,6 +80,9 @@ class Transformation {
     /// Output i is the memory of input i.
     virtual bool is_view() const { return false; }
 
+    /// Whether `prepare` also serves this signature with the axes in another order in memory.
+    virtual bool takes_any_layout(const Signature& /*signature*/) const { return false; }
+
     /// Where in the first input the output lies, if it is an unbroken stretch of it. A node then
     /// shares that memory and runs no function.
     virtual std::optional<Index> window(const Signature& /*signature*/) const { return {}; }

@@ -51,6 +51,7 @@ class Assemble : public Transformation {
         return {readable(inputs, precision), {Type(precision, axes)}};
     }
 
+    bool takes_any_layout(const Signature& /*signature*/) const override { return true; }
     std::unique_ptr<Call> prepare(const Signature& signature,
                                   const Function& function) const override {
         const Type& whole = signature.outputs[0];

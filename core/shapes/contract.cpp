@@ -10,7 +10,8 @@
 namespace gna {
 
 bool Contract::is_gemm(const Signature& signature) const {
-    return inputs().size() == 2 && suits_gemm(signature.inputs[0], signature.inputs[1], over_);
+    return inputs().size() == 2 && !unrolled_ &&
+           suits_gemm(signature.inputs[0], signature.inputs[1], over_);
 }
 
 Signature Contract::infer(const std::vector<Type>& inputs, DType precision) const {
@@ -33,6 +34,7 @@ std::unique_ptr<Call> Contract::prepare(const Signature& signature,
     if (is_gemm(signature))
         return prepare_gemm(signature.inputs[0], signature.inputs[1], result, function.device);
     Nest nest{result.dtype, {}, signature.inputs};
+    nest.unrolled = unrolled_.value_or(Names());
     Expr product = nest.formula.input(0);
     for (int slot = 1; slot < std::ssize(nest.inputs); ++slot)
         product = product * nest.formula.input(slot);

@@ -11,7 +11,13 @@ class Contract : public Transformation {
         : Transformation(std::move(kind), operands == 1 ? Names{"x"} : numbered("x", operands)),
           over_(std::move(over)) {}
 
+    /// Of two operands, as a loop in which each pass serves all entries of the axes `unrolled`.
+    Contract(Names over, Names unrolled) : Contract(2, std::move(over)) {
+        unrolled_ = std::move(unrolled);
+    }
+
     const Names& over() const { return over_; }
+    const std::optional<Names>& unrolled() const { return unrolled_; }
 
     /// Whether it runs as a matrix product rather than as a loop.
     bool is_gemm(const Signature& signature) const;
@@ -20,12 +26,14 @@ class Contract : public Transformation {
     std::unique_ptr<Call> prepare(const Signature& signature,
                                   const Function& function) const override;
     bool passes(const std::string& axis) const override { return !contains(over_, axis); }
+    bool takes_any_layout(const Signature& signature) const override { return !is_gemm(signature); }
     double flops(const Signature& signature) const override;
     std::optional<Outputs> tangent(const Linearization& node) const override;
     std::optional<Outputs> adjoint(const Linearization& node) const override;
 
    private:
     Names over_;
+    std::optional<Names> unrolled_;
 };
 
 Output contract(const Outputs& operands, const Names& over);

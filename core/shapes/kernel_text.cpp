@@ -12,6 +12,8 @@ constexpr const char* sine_source =
     "#define GNA_UNROLL _Pragma(\"unroll\")\n"
 #include "core/shapes/sine.device.hpp.inc"
     R"(
+__forceinline__ int order_of(double x) { return __double2hiint(x) & 0x7fffffff; }
+__forceinline__ int order_of(float x) { return __float_as_int(x) & 0x7fffffff; }
 template <bool cosine> __noinline__ T far_wave(T x) { return cosine ? cos(x) : sin(x); }
 template <bool cosine> __forceinline__ T wave(T x) {
     const T y = gna::sine::near<cosine>(x);
@@ -35,6 +37,17 @@ Dimensions::Dimensions(const Loop& loop) {
     });
     terms_adjacent =
         !summed.empty() && largest.strides[summed[0]] == 1 && loop.sizes[summed[0]] >= 8;
+    if (terms_adjacent || kept.empty() || loop.sizes[kept[0]] < 128) return;
+
+    // What the threads of a warp load side by side is best used again soon, while it is cached.
+    const auto reuse = [&](std::size_t d) {
+        double elements = 0;
+        for (const Loop::Access& load : loop.loads)
+            elements += load.strides[kept[0]] && !load.strides[d] ? loop.footprint(load) : 0;
+        return elements < 1e5 ? 0 : elements;
+    };
+    std::ranges::stable_sort(kept.begin() + 1, kept.end(), std::greater(), reuse);
+    std::ranges::stable_sort(summed, std::greater(), reuse);
 }
 
 KernelText::KernelText(const Loop& loop) : loop_(loop) {}
@@ -73,7 +86,8 @@ std::string KernelText::lookup(int id) const {
 }
 
 std::string KernelText::load(int slot) const {
-    return text("in", slot, "[", position(loop_.loads[slot]), "]");
+    return places_.contains(slot) ? places_.at(slot)
+                                  : text("in", slot, "[", position(loop_.loads[slot]), "]");
 }
 
 void KernelText::load_ahead(Index items, const std::function<void()>& place_item) {
@@ -86,10 +100,10 @@ void KernelText::load_ahead(Index items, const std::function<void()>& place_item
     place_item();
     for (const int slot : slots) line("ahead", slot, "[item] = ", load(slot), ";");
     line("}");
-    ahead_ = true;
+    for (const int slot : slots) places_[slot] = text("ahead", slot, "[item]");
 }
 
-void KernelText::compute_and_store() {
+void KernelText::compute_and_store(bool near) {
     const Formula& formula = loop_.formula;
     const auto needed = formula.needed(loop_.roots());
     std::ostringstream code;
@@ -105,12 +119,13 @@ void KernelText::compute_and_store() {
             code << "v" << id << " = numbers.at[" << numbers_.size() << "].value;";
             numbers_.push_back(number);
         } else if (op == Op::input) {
-            code << "v" << id << " = " << (ahead_ ? text("ahead", slot, "[item]") : load(slot))
-                 << ";";
+            code << "v" << id << " = " << load(slot) << ";";
         } else if (op == Op::gather || op == Op::search) {
             code << lookup(id);
         } else if (op == Op::sin || op == Op::cos) {
-            code << "v" << id << " = wave<" << (op == Op::cos) << ">(v" << operands[0] << ");";
+            if (near) code << "widest = max(widest, order_of(v" << operands[0] << ")); ";
+            code << "v" << id << (near ? " = gna::sine::near<" : " = wave<") << (op == Op::cos)
+                 << ">(v" << operands[0] << ");";
             has_waves_ = true;
         } else {
             for (int k = 0; k < info(op).operands; ++k)

@@ -21,13 +21,19 @@ class KernelText {
     /// The offset of an access at the indices `i0`...
     std::string position(const Loop::Access& access) const;
 
+    /// An input at the indices `i0`..., or from where `read_from` says that it lies.
+    std::string load(int slot) const;
+    void read_from(std::map<int, std::string> places) { places_ = std::move(places); }
+
     /// Loads the inputs of several items at once, which keeps more bytes on their way from memory.
     /// `place_item` declares the indices of `item`, and `compute_and_store` then needs an `item`
     /// too.
     void load_ahead(Index items, const std::function<void()>& place_item);
 
-    /// Computes `v0`..., one for each instruction, and writes the stores that sum nothing.
-    void compute_and_store();
+    /// Computes `v0`..., one for each instruction, and writes the stores that sum nothing. With
+    /// `near`, sines assume moderate angles, and raise an int `widest` to the `order_of` theirs.
+    void compute_and_store(bool near = false);
+    bool has_waves() const { return has_waves_; }
 
     /// Everything up to the entry point.
     std::string function() const;
@@ -36,13 +42,12 @@ class KernelText {
     const std::vector<double>& numbers() const { return numbers_; }
 
    private:
-    std::string load(int slot) const;
     std::string lookup(int id) const;
 
     const Loop& loop_;
     std::string body_;
     std::vector<double> numbers_;
-    bool ahead_ = false;
+    std::map<int, std::string> places_;
     bool has_waves_ = false;
 };
 

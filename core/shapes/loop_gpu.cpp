@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/shapes/blocked_sums.hpp"
 #include "core/shapes/launch.hpp"
 #include "core/shapes/partial_sums.hpp"
 
@@ -138,6 +139,7 @@ std::unique_ptr<Call> prepare_gpu(const Loop& loop) {
     const Spread spread(loop);
     if (spread.summed.empty() && spread.units >= 16 * busy_threads && loop.formula.size() <= 64)
         return several_items_a_thread(loop, spread);
+    if (auto blocked = prepare_blocked_sums(loop, spread)) return blocked;
     const Writer code(loop, spread);
     const LaunchShape shape{spread.blocks(), block_threads};
     if (spread.splits == 1) return std::make_unique<Launch>(loop, code, shape);

@@ -8,8 +8,10 @@
 
 namespace gna {
 
-Map::Map(std::string kind, Names inputs, Names outputs, const Definition& definition)
-    : Transformation(std::move(kind), std::move(inputs), std::move(outputs)) {
+Map::Map(std::string kind, Names inputs, Names outputs, const Definition& definition,
+         std::optional<Shortcut> shortcut)
+    : Transformation(std::move(kind), std::move(inputs), std::move(outputs)),
+      shortcut_(std::move(shortcut)) {
     Exprs symbols;
     for (int slot = 0; slot < std::ssize(this->inputs()); ++slot)
         symbols.push_back(formula_.input(slot));
@@ -135,20 +137,30 @@ Outputs apply_absorbing_numbers(const TransformationPtr& transformation, const O
         ports.push_back(whole->inputs()[k]);
     }
     if (arrays.empty() || arrays.size() == inputs.size()) return apply_all(transformation, inputs);
-    const auto definition = [&](const Exprs& symbols) {
-        Formula& formula = *symbols[0].formula;
+    std::vector<std::optional<double>> numbers;
+    std::ranges::transform(inputs, std::back_inserter(numbers), as_number);
+    const auto with_numbers = [numbers](const Exprs& symbols) {
         Exprs operands;
         auto next = symbols.begin();
-        for (const Output& input : inputs) {
-            const auto value = as_number(input);
-            operands.push_back(value ? formula.number(*value) : *next++);
-        }
-        return formula.import(whole->formula(), whole->results(), [&](int id) {
+        for (const auto& value : numbers)
+            operands.push_back(value ? symbols[0].formula->number(*value) : *next++);
+        return operands;
+    };
+    const auto definition = [&](const Exprs& symbols) {
+        const Exprs operands = with_numbers(symbols);
+        return symbols[0].formula->import(whole->formula(), whole->results(), [&](int id) {
             return id < std::ssize(operands) ? operands[id] : Expr{};
         });
     };
-    return apply_all(std::make_shared<Map>(whole->kind(), ports, whole->outputs(), definition),
-                     arrays);
+    std::optional<Map::Shortcut> shortcut = whole->shortcut();
+    if (shortcut) {
+        shortcut->definition = [with_numbers, given = shortcut->definition](const Exprs& symbols) {
+            return given(with_numbers(symbols));
+        };
+    }
+    return apply_all(
+        std::make_shared<Map>(whole->kind(), ports, whole->outputs(), definition, shortcut),
+        arrays);
 }
 
 Output map(std::string kind, const Outputs& inputs, const Map::Definition& definition) {

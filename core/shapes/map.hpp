@@ -12,10 +12,18 @@ class Map : public Transformation {
    public:
     using Definition = std::function<Exprs(const Exprs& inputs)>;
 
-    Map(std::string kind, Names inputs, Names outputs, const Definition& definition);
+    /// The same results by a formula that a fit prefers, if it varies none of the inputs `fixed`.
+    struct Shortcut {
+        Names fixed;
+        Definition definition;
+    };
+
+    Map(std::string kind, Names inputs, Names outputs, const Definition& definition,
+        std::optional<Shortcut> shortcut = {});
 
     const Formula& formula() const { return formula_; }
     const std::vector<int>& results() const { return results_; }
+    const std::optional<Shortcut>& shortcut() const { return shortcut_; }
 
     Signature infer(const std::vector<Type>& inputs, DType precision) const override;
     std::unique_ptr<Call> prepare(const Signature& signature,
@@ -32,6 +40,7 @@ class Map : public Transformation {
 
     Formula formula_;
     std::vector<int> results_;
+    std::optional<Shortcut> shortcut_;
 };
 
 /// The types that a loop in `precision` reads: it widens float32 as it goes, but narrowing is

@@ -42,6 +42,22 @@ class Gather : public Lookup {
     std::optional<Outputs> adjoint(const Linearization& node) const override;
 };
 
+/// A gather that plans leave as it is, so that nothing is worked out for the whole of a large
+/// table.
+class Pick : public Lookup {
+   public:
+    explicit Pick(std::string over) : Lookup("Pick", {"x", "index"}, std::move(over)) {}
+
+    Signature infer(const std::vector<Type>& inputs, DType precision) const override {
+        return infer_lookup(inputs, precision);
+    }
+    std::unique_ptr<Call> prepare(const Signature& signature,
+                                  const Function& function) const override {
+        return prepare_lookup(Op::gather, signature, function.device);
+    }
+    bool differentiable(int /*input*/) const override { return false; }
+};
+
 /// For each x, the k with knots[k] <= x < knots[k + 1], held to the first and last segment.
 class Search : public Lookup {
    public:

@@ -83,6 +83,7 @@ std::optional<std::string> name_of(std::optional<Enum> value) {
 
 void bind_rewrites(py::module_& module) {
     module.def("frozen_behind", frozen_behind);
+    module.def("move_downstream", move_downstream, WithoutGil());
     module.def("substitute", [](const Outputs& outputs, const Replacements& replacements,
                                 std::optional<Device> device, std::optional<DType> precision) {
         const Index first_id = Node::next_id();

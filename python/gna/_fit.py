@@ -81,7 +81,7 @@ def fit(
         fixed[place] |= hold
     repeats = int(np.prod(shape[len(statistic.axes) :]))
     entries = np.repeat(np.arange(statistic.size), repeats) if batch else np.zeros(0, np.int64)
-    if batch and not entries.size:
+    if statistic.size and batch and not entries.size:
         raise WiringError(f"There is nothing to fit: the problems have the shape {shape}.")
     raw = fitter.minimise(
         point,

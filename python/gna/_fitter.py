@@ -14,8 +14,7 @@ from gna import _core
 from gna._axes import Array
 from gna._errors import WiringError
 from gna._output import Output
-from gna._rewrites import substitute
-from gna._runtime import as_device
+from gna._rewrites import moved
 from gna._sources import Parameter
 from gna._starts import Elements, start_rows
 
@@ -60,7 +59,7 @@ class Fitter:
 
     @classmethod
     def of(cls, model: Model, device: str | None = None) -> Fitter:
-        return Fitter(moved(model.statistic, device), model.free, model.fixed, model.starts)
+        return Fitter(moved(model.statistic, model.free, device), model.free, model.fixed, model.starts)
 
     @property
     def names(self) -> list[str]:
@@ -187,9 +186,3 @@ class Fitter:
         for old in list(known)[:-MINIMISERS_KEPT]:
             known.pop(old, None)
         return minimiser
-
-
-def moved(statistic: Output, device: str | None) -> Output:
-    if device is None or as_device(device).name == statistic.node.device:
-        return statistic
-    return substitute(statistic, device=device)

@@ -71,10 +71,17 @@ def substitute(
             values = shaped(new, old.shape, f'The replacement of "{old.name}"')
             new = constant(values.astype(old.dtype), [old.axis(name) for name in old.axes])
         pairs.append((old._raw, new._raw))
-    moved = None if device is None else as_device(device)
+    target = None if device is None else as_device(device)
     cast = None if precision is None else as_precision(precision)
-    results = [Output(raw) for raw in _core.substitute(_raw(outputs), pairs, moved, cast)]
+    results = [Output(raw) for raw in _core.substitute(_raw(outputs), pairs, target, cast)]
     return results[0] if isinstance(outputs, Output) else results
+
+
+def moved(output: Output, sources: Iterable[Output], device: str | None) -> Output:
+    """With what depends on the sources on a device. None leaves it where it is."""
+    if device is None:
+        return output
+    return Output(_core.move_downstream(output._raw, [x._raw for x in sources], as_device(device)))
 
 
 def jacobian(output: Output, parameters: Output | Iterable[Output]) -> Output:

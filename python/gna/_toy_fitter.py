@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gna import _toys
 from gna._axes import Array, Axis
-from gna._fitter import Fitter, moved
-from gna._output import Output
+from gna._fitter import Fitter
 from gna._runtime import as_device
 from gna._sources import Parameter, Variable, variable
 
@@ -31,7 +30,6 @@ SMALLEST_CHUNK = 64
 @dataclass(frozen=True)
 class _Batch:
     toys: _toys.Toys
-    statistic: Output
     numbers: Variable
     points: Variable
     truth: dict[Parameter, Variable]
@@ -71,7 +69,7 @@ class ToyFitter(Fitter):
         if key not in self._batches:
             self._batches[key] = self._wire(*key)
         self._batch = batch = self._batches[key]
-        self.statistic = batch.statistic
+        self.statistic = batch.toys.statistic
 
         padded = np.minimum(np.arange(size), count - 1)
         batch.numbers.value = numbers[padded]
@@ -102,4 +100,4 @@ class ToyFitter(Fitter):
             truth[p] = variable(values, axes, f"true {p.name}")
         key = {"seed": self._seed, "point": points}
         toys = _toys.throw(self._model, numbers, key, truth, self.device, **self._options)
-        return _Batch(toys, moved(toys.statistic, self.device), numbers, points, truth)
+        return _Batch(toys, numbers, points, truth)

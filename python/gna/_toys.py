@@ -20,7 +20,7 @@ from gna._matrices import matvec
 from gna._output import Operand, Output
 from gna._random import ToyNumbers, gaussian_toys, poisson_toys, toy_numbers
 from gna._result import FitResult
-from gna._rewrites import substitute
+from gna._rewrites import moved, substitute
 from gna._runtime import Scope, precision
 from gna._sources import Parameter, constant
 from gna._spelling import advice
@@ -129,7 +129,8 @@ def throw(
         def at_truth(output: Output) -> Output:
             behind = live(output)
             used = {p: value for p, value in truth.items() if p._parameter.id in behind}
-            return substitute(output, used) if used.keys() & {*drawn, *given} else _held(output)
+            changing = used.keys() & {*drawn, *given}
+            return substitute(moved(output, changing, device), used) if changing else _held(output)
 
         thrown = {}
         for k, name in enumerate(sorted(samples)):
@@ -152,7 +153,7 @@ def throw(
             else:
                 variance = centred if scatter.variance is None else at_truth(scatter.variance)
                 thrown[name] = gaussian_toys(mean, sigma=variance**0.5, **own)
-        return _assembled(model, {name: thrown[name] for name in samples}, centres, truth)
+        return _assembled(model, {name: thrown[name] for name in samples}, centres, truth, device)
 
 
 def _with_full_rank(matrix: Output) -> Output:
@@ -269,6 +270,7 @@ def _assembled(
     data: dict[str, Output],
     centres: dict[Parameter, Output],
     truth: dict[Parameter, Output],
+    device: str | None = None,
 ) -> Toys:
     several = isinstance(model.data, Mapping)
     replacements = {centre(p): value for p, value in centres.items()}
@@ -279,7 +281,7 @@ def _assembled(
     return Toys(
         model,
         data if several else data[model.name],
-        substitute(model.statistic, replacements),
+        substitute(moved(model.statistic, [*model.free, *replacements], device), replacements),
         {p.name: value for p, value in centres.items()},
         {p.name: value for p, value in truth.items()},
     )

@@ -7,26 +7,42 @@
 #include "core/shapes/map.hpp"
 #include "core/shapes/team.hpp"
 #include "cugna/kernel.hpp"
+#include "cugna/libraries.hpp"
 #include "transformations/algebra/cholesky.hpp"
 #include "transformations/algebra/conjugate_gradients.device.hpp"
 
 namespace gna {
 namespace {
 
+// A GPU takes many columns in step for this many products with the inverse, each one of matrices.
+// The few that need more go on alone.
+constexpr int shared_rounds = 20;
+constexpr Index many_columns = 16;
+
+// `round` counts the shared products so far, the first of which is written to x.
 std::string kernel_source() {
     return team_kernel(
 #include "transformations/algebra/conjugate_gradients.device.hpp.inc"
         , R"(
 extern "C" __global__ void __launch_bounds__(1024) kernel(int n, long long per_system, double slack, const double* inverse,
-        const double* reference, const double* diagonals, const double* b, double* x, double* scratch) {
-    const long long c = blockIdx.x;
-    double* own = scratch + 4 * c * n;
-    gna::cg::Column column{n, slack, reference, diagonals + c / per_system * n, x + c * n, own, own + n, own + 2 * n, own + 3 * n};
-    column.begin<BlockTeam>(b + c * n);
-    while (!column.done) {
+        const double* reference, const double* diagonals, const double* b, double* x, double* scratch, int round, bool last) {
+    const long long c = blockIdx.x, size = 1LL * gridDim.x * n;
+    double* own = scratch + c * n;
+    gna::cg::Column column{n, slack, reference, diagonals + c / per_system * n, x + c * n, own, own + size, own + 2 * size, own + 3 * size};
+    auto* saved = reinterpret_cast<gna::cg::State*>(scratch + 4 * size) + c;
+    if (round > 1) column.state = *saved;
+    __syncthreads();
+    if (round == 1) {
+        column.state.done = column.is_near<BlockTeam>();
+        if (!column.state.done) BlockTeam::each(n, [&](int i) { column.z[i] = column.x[i]; });
+    }
+    if (round <= 1 && !column.state.done) column.begin<BlockTeam>(b + c * n);
+    if (round > 0 && !column.state.done) column.step<BlockTeam>();
+    while (last && !column.state.done) {
         BlockTeam::multiply(n, inverse, column.r, column.z);
         column.step<BlockTeam>();
     }
+    if (!last && threadIdx.x == 0) *saved = column.state;
 }
 )");
 }
@@ -38,18 +54,13 @@ class Iteration : public Call {
           columns_(signature.outputs[0].size() / n_),
           per_system_(signature.outputs[0].size() / std::max<Index>(signature.inputs[2].size(), 1)),
           slack_(slack),
-          scratch_(4 * columns_ * n_) {
+          scratch_(columns_ * (4 * n_ + Index(sizeof(cg::State) / sizeof(double)))) {
         if (device == Device::cuda) kernel_.emplace(kernel_source());
     }
 
     void run(const void* const* inputs, void* const* outputs) override {
+        if (kernel_) return run_on_gpu(inputs, outputs[0]);
         const auto n = static_cast<int>(n_);
-        if (kernel_) {
-            (*kernel_)({columns_, std::clamp(n / 16 * 32, 32, 1024)}, n, per_system_, slack_,
-                       inputs[0], inputs[1], inputs[2], inputs[3], outputs[0],
-                       scratch_.write(Device::cuda));
-            return;
-        }
         // All columns go in step, so that the product with the inverse is one of matrices.
         const auto input = [&](int k) { return static_cast<const double*>(inputs[k]); };
         auto* r = static_cast<double*>(scratch_.write(Device::cpu));
@@ -61,15 +72,31 @@ class Iteration : public Call {
                                r + 2 * size + at, r + 3 * size + at});
             columns.back().begin<HostTeam>(input(3) + at);
         }
-        while (!std::ranges::all_of(columns, &cg::Column::done)) {
+        const auto done = [](const cg::Column& column) { return column.state.done; };
+        while (!std::ranges::all_of(columns, done)) {
             dense::multiply(n_, columns_, input(0), r, r + size);
             for (cg::Column& column : columns) {
-                if (!column.done) column.step<HostTeam>();
+                if (!done(column)) column.step<HostTeam>();
             }
         }
     }
 
    private:
+    void run_on_gpu(const void* const* inputs, void* x) {
+        const auto n = static_cast<int>(n_);
+        auto* r = static_cast<double*>(scratch_.write(Device::cuda));
+        const int rounds = columns_ < many_columns ? 0 : slack_ > 0 ? 1 : shared_rounds;
+        const int threads = std::clamp(n / (columns_ < 256 ? 16 : 128) * 32, 32, 1024);
+        const library::Gemm product{
+            .m = n_, .n = columns_, .k = n_, .lda = n_, .ldb = n_, .ldc = n_};
+        for (int round = std::min(rounds, 1); round <= rounds; ++round) {
+            if (round == 1) library::gemm(product, inputs[0], inputs[3], x);
+            if (round > 1) library::gemm(product, inputs[0], r, r + columns_ * n_);
+            (*kernel_)({columns_, threads}, n, per_system_, slack_, inputs[0], inputs[1], inputs[2],
+                       inputs[3], x, r, round, round == rounds);
+        }
+    }
+
     Index n_;
     Index columns_;
     Index per_system_;

@@ -5,6 +5,13 @@
 // makes: z = V0^-1 r before each `step`.
 namespace gna::cg {
 
+struct State {
+    double first = 0;
+    double latest = 0;  ///< r z
+    int iterations = 0;
+    bool done = false;
+};
+
 struct Column {
     int n;
     double slack;
@@ -15,10 +22,18 @@ struct Column {
     double* z;
     double* p;
     double* w;  ///< V0 p
-    double first = 0;
-    double latest = 0;  ///< r z
-    int iterations = 0;
-    bool done = false;
+    State state = {};
+
+    /// Whether V0 will do for V. A few bins that are far off, as small counts are, do no harm.
+    template <class Team>
+    bool is_near() const {
+        const double sum = Team::sum(n, [&](int i) {
+            const double least = diagonal[i] < reference[i] ? diagonal[i] : reference[i];
+            const double change = fabs(diagonal[i] - reference[i]);
+            return change == 0 ? 0 : change < least ? change * change / (least * least) : 1;
+        });
+        return sum <= n * slack * slack;
+    }
 
     template <class Team>
     void begin(const double* b) {
@@ -31,15 +46,13 @@ struct Column {
     template <class Team>
     void finish(const double* values, double factor) {
         Team::each(n, [&](int i) { x[i] = values[i] * factor; });
-        done = true;
+        state.done = true;
     }
 
     template <class Team>
     void step() {
-        const auto far = [&](int i) {
-            return fabs(diagonal[i] - reference[i]) <= slack * reference[i] ? 0.0 : 1.0;
-        };
-        if (iterations == 0 && Team::sum(n, far) == 0) return finish<Team>(z, 1);
+        auto& [first, latest, iterations, done] = state;
+        if (iterations == 0 && is_near<Team>()) return finish<Team>(z, 1);
         const double rz = Team::sum(n, [&](int i) { return r[i] * z[i]; });
         if (iterations++ == 0) first = rz;
         const double tolerance = slack > 0 ? 1e-9 : 1e-13;

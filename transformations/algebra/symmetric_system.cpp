@@ -130,7 +130,7 @@ class Solve : public CholeskySolve, public Specialisable {
         }
         if (!shared_->take_snapshot(matrix)) return {};
         return {conjugate_gradients(shared_->inverse, shared_->diagonal, diagonal, b, rows(),
-                                    rough_ ? 0.25 : 0)};
+                                    rough_ ? 0.2 : 0)};
     }
 
    private:
