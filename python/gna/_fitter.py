@@ -59,7 +59,9 @@ class Fitter:
 
     @classmethod
     def of(cls, model: Model, device: str | None = None) -> Fitter:
-        return Fitter(moved(model.statistic, model.free, device), model.free, model.fixed, model.starts)
+        return Fitter(
+            moved(model.statistic, model.free, device), model.free, model.fixed, model.starts
+        )
 
     @property
     def names(self) -> list[str]:

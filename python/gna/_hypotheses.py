@@ -12,12 +12,12 @@ import numpy as np
 from gna._axes import Array, Axis
 from gna._constraints import centre, pulled
 from gna._errors import EvaluationError, WiringError
-from gna._fitter import Fitter, moved
+from gna._fitter import Fitter
 from gna._grid import Flags, Grid
 from gna._jobs import Numbers
 from gna._levels import TIE, erfc
 from gna._profiler import Minima, Profiler
-from gna._rewrites import substitute
+from gna._rewrites import moved, substitute
 from gna._runtime import Scope
 from gna._selection import snapshot
 from gna._sources import constant
@@ -96,7 +96,9 @@ def _asimov(profiler: Profiler, truth: Array) -> Fitter:
             behind = reach([prediction._raw.node])
             used = {p: value for p, value in true.items() if p._parameter.id in behind}
             replaced[seen] = snapshot(substitute(prediction, used))
-        statistic = moved(substitute(model.statistic, replaced), profiler.device)
+        statistic = substitute(
+            moved(model.statistic, [*model.free, *replaced], profiler.device), replaced
+        )
     return Fitter(statistic, model.free, model.fixed, model.starts)
 
 

@@ -129,8 +129,11 @@ def throw(
         def at_truth(output: Output) -> Output:
             behind = live(output)
             used = {p: value for p, value in truth.items() if p._parameter.id in behind}
-            changing = used.keys() & {*drawn, *given}
-            return substitute(moved(output, changing, device), used) if changing else _held(output)
+            changing = {p: used.pop(p) for p in list(used) if p in drawn or p in given}
+            if not changing:
+                return _held(output)
+            # In two steps, so that the plan folds what is held.
+            return substitute(substitute(moved(output, changing, device), used), changing)
 
         thrown = {}
         for k, name in enumerate(sorted(samples)):

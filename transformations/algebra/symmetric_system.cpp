@@ -30,7 +30,7 @@ Output inverse_by(const Output& like, const Names& rows,
 /// What all the solves with one system, and their copies, have in common.
 struct SymmetricSystem::Shared {
     Names rows;
-    Output first_diagonal;
+    Output typical;
 
     /// The latest inverse made for a plan, and what it is the inverse of.
     Output matrix = {};
@@ -50,12 +50,12 @@ struct SymmetricSystem::Shared {
         is_snapshot = snapshot;
     }
 
-    /// Inverts V at the present values of the diagonal, averaged over any batch.
+    /// Inverts V at the present values of the typical diagonal, averaged over any batch.
     bool take_snapshot(const Output& fixed_matrix) {
-        const PlacementScope scope(Placement{first_diagonal.node().device(), DType::float64});
-        const Axes batch = without(first_diagonal.axes(), rows);
-        const Output mean = (1 / static_cast<double>(element_count(batch))) *
-                            contract({first_diagonal}, names_of(batch));
+        const PlacementScope scope(Placement{typical.node().device(), DType::float64});
+        const Axes batch = without(typical.axes(), rows);
+        const Output mean =
+            (1 / static_cast<double>(element_count(batch))) * contract({typical}, names_of(batch));
         std::vector<double> values;
         try {
             values = mean.values();
@@ -198,9 +198,10 @@ class WithGradients : public Transformation {
 
 }  // namespace
 
-SymmetricSystem::SymmetricSystem(const Output& matrix, const Output& diagonal, const Names& rows)
+SymmetricSystem::SymmetricSystem(const Output& matrix, const Output& diagonal, const Names& rows,
+                                 const Output& typical)
     : parts_{cholesky(matrix, diagonal, rows), matrix, diagonal},
-      shared_(std::make_shared<Shared>(Shared{rows, diagonal})) {}
+      shared_(std::make_shared<Shared>(Shared{rows, typical ? typical : diagonal})) {}
 
 Output SymmetricSystem::solve(const Output& b) const { return solve_with(shared_, parts_, b); }
 

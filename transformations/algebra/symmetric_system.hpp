@@ -12,7 +12,9 @@ namespace gna {
 /// conjugate gradients stand in for a new factorisation; where neither does, the inverse is folded.
 class SymmetricSystem {
    public:
-    SymmetricSystem(const Output& matrix, const Output& diagonal, const Names& rows);
+    /// The iteration starts from the inverse at the diagonal `typical`, by default the one given.
+    SymmetricSystem(const Output& matrix, const Output& diagonal, const Names& rows,
+                    const Output& typical = {});
 
     /// V^-1 b
     Output solve(const Output& b) const;
@@ -26,7 +28,7 @@ class SymmetricSystem {
     /// substitution is made of.
     const Outputs& parts() const { return parts_; }
 
-    /// Solves with such a copy, to within a quarter where that saves work.
+    /// Solves with such a copy, to within about a fifth where that saves work.
     std::function<Output(const Outputs& parts, const Output& b)> rough_solver() const;
 
     struct Shared;

@@ -90,7 +90,11 @@ Output correlated(const Outputs& bins, const Output& covariance, const Names& ov
                            "the covariance is not positive definite: data and prediction differ "
                            "without any variance");
     }
-    const SymmetricSystem system(matrix, broadcast(statistical, own), rows);
+    // Toys scatter around the prediction, and not around the data that they replace.
+    const Output typical = kind == Variance::given
+                               ? Output()
+                               : broadcast(diagonal_of(Variance::pearson, bins, own), own);
+    const SymmetricSystem system(matrix, broadcast(statistical, own), rows, typical);
     const Output u = system.solve(residual);
     Output value = system.quadratic_form(residual, u);
     if (log_det) value = value + system.log_determinant();
