@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <cstring>
+#include <utility>
 
 #include "core/compiler/derivatives.hpp"
 #include "core/drivers/chunks.hpp"
@@ -39,6 +39,11 @@ struct Minimiser::Compiled {
     newton::Settings settings;
     std::vector<std::unique_ptr<Solver>> solvers = {};
 
+    void add_solver() {
+        solvers.push_back(
+            std::make_unique<Solver>(objective.schedule, slots, settings.n, settings.axes));
+    }
+
     /// It does not depend on the number of threads, so neither does any result.
     Index block_length(const Problems& problems) const {
         const Index bytes =
@@ -54,10 +59,6 @@ struct Minimiser::Compiled {
         Feeder* feeder = objective.feeder.get();
         const Index length = block_length(problems);
         const Index stretch = feeder ? feeder->length() : problems.size();
-        const auto add_solver = [&] {
-            solvers.push_back(
-                std::make_unique<Solver>(objective.schedule, slots, settings.n, settings.axes));
-        };
         for (Index origin = 0; origin < problems.size(); origin += stretch) {
             const Index count = std::min(stretch, problems.size() - origin);
             if (feeder) {
@@ -73,8 +74,9 @@ struct Minimiser::Compiled {
                                     feeder ? std::optional(origin) : std::nullopt),
                      sources, first, worker == 0);
             };
-            for_each_chunk(*objective.schedule, (count + length - 1) / length, solvers.size(),
-                           add_solver, task);
+            for_each_chunk(
+                *objective.schedule, (count + length - 1) / length, solvers.size(),
+                [&] { add_solver(); }, task);
         }
     }
 };
@@ -179,24 +181,50 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
     plan.each_block(problems, [&](Solver& solver, const Problems::Block& block,
                                   const Solver::Sources& sources, Index first, bool calling) {
         int steps = 0;
-        const double* reports =
-            solver.minimise(settings, block, sources, [&](Index ended, double statistic) {
-                if (!calling) return;
-                poll_interrupt();
-                const Index share = ended * std::ssize(block.ends) / block.ends.back();
-                if (options.progress) options.progress(done + share, count, ++steps, statistic);
-            });
+        const auto on_step = [&](Index ended, double statistic) {
+            if (!calling) return;
+            poll_interrupt();
+            const Index share = ended * std::ssize(block.ends) / block.ends.back();
+            if (options.progress) options.progress(done + share, count, ++steps, statistic);
+        };
+        const Index few = result.device == Device::cpu || plan.objective.feeder || plan.slots < 256
+                              ? 0
+                              : plan.slots / 16;
+        double* reports = solver.minimise(settings, block, sources, on_step, few);
+        if (few > 0) finish_in_fewer_slots(few, careful, settings, block, reports);
         keep_best(settings, reports, block.ends, first, result);
         done += std::ssize(block.ends);
         if (count > 1 || statistic_.type().size() > 1) return;
-        newton::Progress state;
-        std::memcpy(&state, reports, sizeof state);
         const double* point = reports + newton::progress_size + elements_;
-        if (state.refused > 0 && result.status[0] != FitStatus::converged)
+        if (newton::progress_in(reports).refused > 0 && result.status[0] != FitStatus::converged)
             refused.assign(point, point + elements_);
     });
     if (!refused.empty()) result.message = trace_at(refused);
     return result;
+}
+
+/// A step costs as much with one slot at work as with all, and a rare task needs hundreds.
+void Minimiser::finish_in_fewer_slots(Index slots, bool careful, newton::Settings settings,
+                                      const Problems::Block& block, double* reports) {
+    std::vector<Index> numbers;
+    const Problems::Block rest = unfinished(settings, block, reports, numbers);
+    if (numbers.empty()) return;
+    const Index size = newton::report_size(settings);
+    const auto spent = [&](Index task) {
+        return newton::progress_in(reports + task * size).evaluations;
+    };
+    settings.max_evaluations -= spent(*std::ranges::max_element(numbers, {}, spent));
+
+    Compiled& plan = compiled_with(Curvature::gauss_newton, careful, true, slots);
+    if (plan.solvers.empty()) plan.add_solver();
+    const double* found = plan.solvers[0]->minimise(
+        settings, rest, {{}, plan.objective.schedule->constants()},
+        [](Index /*ended*/, double /*statistic*/) { poll_interrupt(); }, 0);
+    for (const Index task : numbers) {
+        const int before = spent(task);
+        std::copy_n(std::exchange(found, found + size), size, reports + task * size);
+        newton::progress_in(reports + task * size).evaluations += before;
+    }
 }
 
 /// Where the graph itself is finite, folding may have let a NaN through.

@@ -2,12 +2,10 @@
 
 #include <map>
 
-#include "core/drivers/fit_options.hpp"
 #include "core/drivers/objective.hpp"
+#include "core/drivers/problems.hpp"
 
 namespace gna {
-
-class Problems;
 
 /// Minimises a statistic over some parameters, which it leaves as they are. Each entry along the
 /// statistic's axes is a problem of its own. Plans are compiled at first use and kept.
@@ -41,6 +39,8 @@ class Minimiser {
     Compiled& compiled(Curvature curvature, bool careful, Index tasks);
     Compiled& compiled_with(Curvature curvature, bool careful, bool many, Index slots);
     FitResult search(const Problems& problems, const FitOptions& options, bool careful);
+    void finish_in_fewer_slots(Index slots, bool careful, newton::Settings settings,
+                               const Problems::Block& block, double* reports);
     void retry_carefully(const Problems& problems, FitResult& result);
     void each_covariance(const FitResult& result, Curvature curvature,
                          const std::function<void(Index, const double*)>& take);

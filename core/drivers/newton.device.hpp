@@ -31,6 +31,11 @@ struct Progress {
 
 constexpr long long progress_size = sizeof(Progress) / sizeof(double);
 
+inline Progress& progress_in(double* report) { return *reinterpret_cast<Progress*>(report); }
+inline const Progress& progress_in(const double* report) {
+    return *reinterpret_cast<const Progress*>(report);
+}
+
 /// Doubles that state a task: the start, 1 for each element that is held, and the batch's entry.
 constexpr long long task_size(const Settings& s) { return 2LL * s.n + s.axes; }
 /// Doubles that are reported: the progress, the point, the last point that was not finite, and the
@@ -71,7 +76,7 @@ inline void show(const Settings& settings, const Memory& memory, long long slot,
 inline void assign(const Settings& settings, const Memory& memory, long long slot, long long task) {
     show(settings, memory, slot, task);
     memory.assigned[slot] = task;
-    *reinterpret_cast<Progress*>(memory.reports + task * report_size(settings)) = {
+    progress_in(memory.reports + task * report_size(settings)) = {
         Status::running, 0, 0, 0, huge, huge, huge, 0, 0, huge};
 }
 
@@ -88,7 +93,7 @@ class Problem {
           upper_(lower_ + n_),
           periodic_(upper_ + n_),
           trial_(memory.trials + slot * n_),
-          report_(reinterpret_cast<Progress*>(memory.reports + task * report_size(settings))),
+          report_(&progress_in(memory.reports + task * report_size(settings))),
           x_(memory.reports + task * report_size(settings) + progress_size),
           refused_(x_ + n_),
           gradient_(memory.work + slot * work_size(n_)),
@@ -187,7 +192,8 @@ class Problem {
     /// direction alone, so that steps along the kink stay long.
     void learn(double ratio, const double* gradient) {
         if (ratio > 0.75) state_.radius = larger(state_.radius, 3 * state_.length);
-        if (ratio > 1.25 && state_.corrected) soften();
+        if (ratio > 1.25 && state_.corrected && soften()) return;
+        if (ratio > 1.35) return flatten(ratio);
         if (ratio > 0.5) return;
         if (ratio < -3) {
             state_.radius = 0.25 * state_.length;
@@ -207,15 +213,30 @@ class Problem {
         state_.corrected = 1;
     }
 
-    /// A step that gained more than it should was held back by the correction, most of which is
-    /// then taken out along that step.
-    void soften() {
+    /// A step that gained more than it should may have been held back by the correction, most of
+    /// which is then taken out along that step.
+    bool soften() {
         Team::multiply(n_, correction_, step_, u_);
         const double along = dot(u_, step_);
-        if (!(along > 0)) return;
+        if (!(along > 0.4 * state_.predicted)) return false;
         Team::each_pair(n_, [&](int i, int j, long long at) {
             correction_[at] -= 0.75 * u_[i] * u_[j] / along;
         });
+        return true;
+    }
+
+    /// The matrix itself may be too stiff, where residuals are large. The curvature along the step
+    /// is then lowered to what was met, but at most to a quarter.
+    void flatten(double ratio) {
+        curve();
+        const double along = dot(u_, step_);
+        if (!(along > 0)) return;
+        const double share = within(2 * (ratio - 1) * state_.predicted / along, 0, 0.75);
+        const bool keep = state_.corrected != 0;
+        Team::each_pair(n_, [&](int i, int j, long long at) {
+            correction_[at] = (keep ? correction_[at] : 0) - share * u_[i] * u_[j] / along;
+        });
+        state_.corrected = 1;
     }
 
     /// The step, in units of the scales, for the free elements. The ridge grows until the matrix is
@@ -258,6 +279,11 @@ class Problem {
             double to = x_[i] + step_[i] / scale(i);
             to = periodic_[i] != 0 ? within(to, x_[i] - period / 4, x_[i] + period / 4)
                                    : within(to, lower_[i], upper_[i]);
+            // The ridge must not keep a step from the bound that it aims at.
+            const double slack = periodic_[i] != 0 ? 0 : 1e-9 * size_of(to - x_[i]);
+            to = size_of(to - lower_[i]) < slack   ? lower_[i]
+                 : size_of(to - upper_[i]) < slack ? upper_[i]
+                                                   : to;
             step_[i] = to - x_[i];
             if (periodic_[i] != 0 && movable(i))
                 to += to < lower_[i] ? period : to >= upper_[i] ? -period : 0;
@@ -273,6 +299,10 @@ class Problem {
         for (;;) {
             ridge = 1e-12;
             if (!solve(ridge)) break;
+            if (ridge > 1e-6 && state_.corrected) {  // flattened too far for the present matrix
+                state_.corrected = 0;
+                continue;
+            }
             state_.distance =
                 -0.5 * Team::sum(n_, [&](int i) { return gradient_[i] * step_[i] / scale(i); });
             if (state_.distance >= settings_.tolerance) return false;

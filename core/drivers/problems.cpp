@@ -1,7 +1,6 @@
 #include "core/drivers/problems.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <set>
 #include <utility>
 
@@ -166,6 +165,22 @@ FitOptions Problems::only(const std::vector<Index>& problems) const {
     return some;
 }
 
+Problems::Block unfinished(const newton::Settings& settings, const Problems::Block& block,
+                           const double* reports, std::vector<Index>& numbers) {
+    const auto tasks = block.setup.begin() + Index(3) * settings.n;
+    const Index size = newton::task_size(settings);
+    Problems::Block rest{{block.setup.begin(), tasks}, {}};
+    for (Index task = 0; task < block.ends.back();
+         ++task, reports += newton::report_size(settings)) {
+        if (newton::progress_in(reports).status != newton::Status::running) continue;
+        std::copy_n(reports + newton::progress_size, settings.n, back_inserter(rest.setup));
+        std::copy_n(tasks + task * size + settings.n, size - settings.n, back_inserter(rest.setup));
+        numbers.push_back(task);
+        rest.ends.push_back(std::ssize(numbers));
+    }
+    return rest;
+}
+
 void keep_best(const newton::Settings& settings, const double* reports,
                const std::vector<Index>& ends, Index first, FitResult& result) {
     const Index n = settings.n;
@@ -176,8 +191,7 @@ void keep_best(const newton::Settings& settings, const double* reports,
         const double* point = nullptr;
         int evaluations = 0;
         for (; task < end; ++task, reports += newton::report_size(settings)) {
-            newton::Progress state;
-            std::memcpy(&state, reports, sizeof state);
+            const newton::Progress& state = newton::progress_in(reports);
             evaluations += state.evaluations;
             if (point && !beats(state, best, settings.tolerance)) continue;
             best = state;

@@ -55,6 +55,10 @@ class Problems {
     std::vector<bool> discrete_;
 };
 
+/// The tasks of a block that are still running, from where they are. Their numbers go to `numbers`.
+Problems::Block unfinished(const newton::Settings& settings, const Problems::Block& block,
+                           const double* reports, std::vector<Index>& numbers);
+
 /// Writes the best of each problem's reports into `result`, from the problem `first` on.
 void keep_best(const newton::Settings& settings, const double* reports,
                const std::vector<Index>& ends, Index first, FitResult& result);

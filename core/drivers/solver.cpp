@@ -9,9 +9,11 @@
 namespace gna {
 namespace {
 
-// What the kernels tell the host: whether any slot works, the first one's statistic, and the number
-// of tasks begun.
+// What the kernels tell the host: the number of slots that work, the first one's statistic, and the
+// number of tasks begun.
 enum Flag : std::uint8_t { working, statistic, begun };
+
+constexpr int patience = 8;  // steps with few tasks left
 
 constexpr const char* advance_kernel = R"(
 using namespace gna::newton;
@@ -23,8 +25,8 @@ extern "C" __global__ void __launch_bounds__(512) kernel(Settings settings, Memo
     const Progress state = problem.advance(memory.values[slot], memory.gradients + slot * n, memory.matrices + slot * n * n);
     if (threadIdx.x > 0) return;
     if (state.status != Status::running) memory.assigned[slot] = idle;
-    else if (flags) flags[0] = 1;
-    if (flags && slot == 0) flags[1] = __float_as_int(state.value);
+    else if (gridDim.x == 1) flags[0] = 1;
+    if (slot == 0) flags[1] = __float_as_int(state.value);
 }
 )";
 
@@ -50,7 +52,7 @@ extern "C" __global__ void __launch_bounds__(1024) kernel(Settings settings, Mem
             memory.assigned[slot] = idle;
         }
     }
-    if (threadIdx.x == 0) flags[0] = 1, flags[2] = min(next, tasks);
+    if (threadIdx.x == 0) flags[0] = slots - max(next - tasks, 0), flags[2] = min(next, tasks);
 }
 )";
 
@@ -103,18 +105,17 @@ std::optional<double> Solver::step_on_gpu(const newton::Settings& settings,
     if (!flags_) flags_.emplace(3);
     int* flags = flags_->data();
     flags[working] = 0;
-    const bool waiting = begun_ < tasks_;
+    const bool refills = begun_ < tasks_ || slots_ > 1;
     if (memory.values) {
         // With few problems the card has threads to spare, and a warp takes a column each.
         const int threads =
             std::clamp((elements_ * (slots_ <= 1024 ? 4 : 1) + 31) / 32 * 32, 32, 512);
         const Index near_bytes = newton::near_size(elements_) * size_of(DType::float64);
         const bool fits = near_bytes <= 46 << 10;
-        // While tasks wait, the slots need not each write to the host that work remains.
         (*advance_)({slots_, threads, fits ? static_cast<int>(near_bytes) : 0}, settings, memory,
-                    waiting ? nullptr : flags, fits);
+                    flags, fits);
     }
-    if (waiting) {
+    if (refills) {
         (*refill_)({1, 1024}, settings, memory, static_cast<int>(slots_), static_cast<int>(begun_),
                    static_cast<int>(tasks_), flags);
     }
@@ -124,8 +125,9 @@ std::optional<double> Solver::step_on_gpu(const newton::Settings& settings,
     }
     synchronize();
     executor_.check();
-    if (waiting) begun_ = flags[begun];
-    if (!flags[working]) return {};
+    if (refills) begun_ = flags[begun];
+    working_ = flags[working];
+    if (working_ == 0) return {};
     return std::bit_cast<float>(flags[statistic]);
 }
 
@@ -152,8 +154,8 @@ std::optional<double> Solver::step_on_cpu(const newton::Settings& settings,
     return first;
 }
 
-const double* Solver::minimise(const newton::Settings& settings, const Problems::Block& block,
-                               const Sources& sources, const OnStep& on_step) {
+double* Solver::minimise(const newton::Settings& settings, const Problems::Block& block,
+                         const Sources& sources, const OnStep& on_step, Index few) {
     const std::vector<double>& setup = block.setup;
     tasks_ = block.ends.back();
     begun_ = 0;
@@ -172,13 +174,14 @@ const double* Solver::minimise(const newton::Settings& settings, const Problems:
         return advance_ ? step_on_gpu(settings, memory) : step_on_cpu(settings, memory);
     };
     step();
-    for (;;) {
+    for (int waited = 0;;) {
         evaluate(sources);
         memory.values = static_cast<const double*>(executor_.result(0));
         memory.gradients = static_cast<const double*>(executor_.result(1));
         memory.matrices = static_cast<const double*>(executor_.result(2));
         const auto value = step();
-        if (!value) return static_cast<const double*>(reports_->read(Device::cpu));
+        if (advance_ && working_ <= few) ++waited;
+        if (!value || waited > patience) return static_cast<double*>(reports_->modify(Device::cpu));
         on_step(std::max<Index>(begun_ - slots_, 0), *value);
     }
 }

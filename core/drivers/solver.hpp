@@ -21,9 +21,10 @@ class Solver {
 
     Solver(std::shared_ptr<const Schedule> objective, Index slots, int elements, int axes);
 
-    /// Returns the tasks' reports, on the host.
-    const double* minimise(const newton::Settings& settings, const Problems::Block& block,
-                           const Sources& sources, const OnStep& on_step);
+    /// Returns the tasks' reports, on the host. On the GPU, it leaves the last tasks `running` if
+    /// no more than `few` are left for several steps: a solver with that many slots is faster.
+    double* minimise(const newton::Settings& settings, const Problems::Block& block,
+                     const Sources& sources, const OnStep& on_step, Index few);
 
     /// Calls `take(task, matrix)` with the curvature at each task's start.
     void matrices(const newton::Settings& settings, const Problems::Block& block,
@@ -48,6 +49,7 @@ class Solver {
     Index entries_apart_;
     Index tasks_ = 0;
     Index begun_ = 0;
+    Index working_ = 0;  ///< slots, on the GPU
     std::optional<GpuArray> setup_;
     std::optional<GpuArray> reports_;
     GpuArray assigned_;

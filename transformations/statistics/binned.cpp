@@ -50,6 +50,12 @@ Expr for_positive(Expr mu, Expr n, Expr value, Expr empty) {
     return where(mu <= 0, where(both(equal(mu, 0), equal(n, 0)), empty, infinity), value);
 }
 
+Expr count_weight(Expr mu, Expr n) {
+    constexpr double few = 0.01;
+    const Expr observed = minimum(n, 1) * (few * few) / square(maximum(mu, 1e-100));
+    return where(mu > 0, (mu + observed) / (square(mu) + few * few), 0);
+}
+
 Output sum_of_bins(const Outputs& inputs, const Names& over, const BinFormula& term,
                    const BinFormula& weight) {
     Outputs marked = {contract({per_bin("Bin", inputs, term)}, over)};

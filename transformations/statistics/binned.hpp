@@ -26,4 +26,9 @@ using BinFormula = std::function<Expr(const Exprs& bin)>;
 Output sum_of_bins(const Outputs& inputs, const Names& over, const BinFormula& term,
                    const BinFormula& weight);
 
+/// 1 / mu, the weight that a count is expected to have. An empty bin has none in truth, so where
+/// hardly any count is expected this gives way to the observed weight. Otherwise the far tail of a
+/// peak would pin down whatever else could fill its bins.
+Expr count_weight(Expr mu, Expr n);
+
 }  // namespace gna

@@ -33,17 +33,20 @@ Output uncorrelated(const Outputs& bins, const Names& over, Variance kind, bool 
         const Expr variance = variance_of(kind, bin);
         const Expr value =
             log_det ? square(n - mu) / variance + log(variance) : square(n - mu) / variance;
-        if (follows(kind)) return for_positive(mu, n, value, (kind == Variance::cnp ? 2 : 1) * mu);
+        // The short form for an empty bin has a finite slope however little is expected.
+        const Expr empty = (kind == Variance::cnp ? 2 : 1) * mu;
+        if (follows(kind))
+            return for_positive(mu, n, log_det ? value : where(equal(n, 0), empty, value), empty);
         return where(both(equal(variance, 0), equal(n, mu)), 0, value);
     };
     const auto weight = [=](const Exprs& bin) {
         const Expr variance = variance_of(kind, bin);
         if (!follows(kind)) return where(variance > 0, 2 / variance, 0);
         // The second derivative, kept from vanishing in an empty bin.
-        const Expr pearson = 2 * square(bin[1]) / pow(bin[0], 3);
+        const Expr pearson = 2 * square(bin[1]) / pow(maximum(bin[0], 1e-60), 3);
         const Expr exact =
             kind == Variance::cnp ? where(bin[1] > 0, 2 * (1 / bin[1] + pearson) / 3, 0) : pearson;
-        return where(bin[0] > 0, maximum(exact, 0.2 / bin[0]), 0);
+        return where(bin[0] > 0, maximum(exact, 0.2 * count_weight(bin[0], bin[1])), 0);
     };
     return sum_of_bins(bins, over, term, weight);
 }

@@ -11,8 +11,7 @@ Output poisson(const Outputs& in, const Attributes& attributes) {
         const Expr half = full ? mu - n * log(mu) + log_gamma(n + 1) : mu - n + n * log(n / mu);
         return for_positive(mu, n, 2 * where(equal(n, 0), mu, half), 2 * mu);
     };
-    // The expected curvature: the observed one vanishes in an empty bin.
-    const auto weight = [](const Exprs& bin) { return where(bin[0] > 0, 2 / bin[0], 0); };
+    const auto weight = [](const Exprs& bin) { return 2 * count_weight(bin[0], bin[1]); };
     return sum_of_bins({in[0], checked_counts(in[1])}, summed_axes(attributes, in[0], in[1]), term,
                        weight);
 }
@@ -32,7 +31,7 @@ Output barlow_beeston(const Outputs& in, const Attributes& attributes) {
         return for_positive(mu, n, where(equal(n, 0), empty, seen), where(v > 0, 0, 2 * mu));
     };
     const auto weight = [](const Exprs& bin) {
-        return where(bin[0] > 0, 2 / (bin[0] + bin[2]), 0);
+        return where(bin[0] > 0, 2 * count_weight(bin[0] + bin[2], bin[1]), 0);
     };
     return sum_of_bins({in[0], checked_counts(in[1]), checked_variance(in[2])},
                        summed_axes(attributes, in[0], in[1]), term, weight);
