@@ -121,11 +121,13 @@ def asymmetric_errors(
     *,
     cl: float | None = None,
     sigma: float | None = None,
+    device: str | None = None,
     progress: Progress = True,
 ) -> AsymmetricErrors:
     """Find where each profile rises to Wilks' level, by default 1 sigma, as MINOS does.
 
     names: parameters or elements; by default the fitted ones that have no pull term.
+    device: as for `scan`.
 
     >>> import gna
     >>> mean, seen = gna.Parameter("mean", 1.0, bounds=(0, None)), gna.variable(4.0)
@@ -135,6 +137,6 @@ def asymmetric_errors(
     """
     at = level(cl, sigma, ONE_SIGMA)
     with progress_bar(progress, "errors", "fits") as show:
-        profiler = Profiler(model, None, show)
+        profiler = Profiler(model, device, show)
         indices = chosen_elements(profiler, names)
         return AsymmetricErrors(Crossings(profiler, indices, at.critical(1)), at)

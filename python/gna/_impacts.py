@@ -96,11 +96,16 @@ class Impacts:
 
 
 def impacts(
-    model: Model, names: Names = None, *, groups: Groups | None = None, progress: Progress = True
+    model: Model,
+    names: Names = None,
+    *,
+    groups: Groups | None = None,
+    device: str | None = None,
+    progress: Progress = True,
 ) -> Impacts:
     """Split errors into the parts that groups of nuisance parameters cause, pulled or not.
 
-    names: as for `asymmetric_errors`.
+    names, device: as for `asymmetric_errors`.
     groups: lists of parameters or their names, by group; by default the model's `groups`, if it has
         any. Each other nuisance parameter is a group, with those that it is correlated with.
 
@@ -115,7 +120,7 @@ def impacts(
     shift            3            36.0%
     """
     with progress_bar(progress, "impacts", "fits") as show:
-        profiler = Profiler(model, None, show)
+        profiler = Profiler(model, device, show)
         indices = chosen_elements(profiler, names)
         if names is None:
             indices = [k for k in indices if k not in profiler.fitter.choices]

@@ -56,7 +56,8 @@ def add_model_command(
 ) -> None:
     """Add `gna VERB MODEL` for every built-in model and for scripts. It prefers a GPU.
 
-    `run` gets the model with --fix applied.
+    `run` gets the model on the CPU, with --fix applied, and passes `options.device` on. That is
+    "cpu" or "cuda", or with --scheduler perhaps "auto".
     """
     recipes = {name: m.RECIPE for name, m in command_modules().items() if hasattr(m, "RECIPE")}
     for name, recipe in (recipes | {cli.SCRIPT: _SCRIPT}).items():

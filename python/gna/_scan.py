@@ -91,11 +91,14 @@ class Scan:
         return self._text(SHOWN)
 
 
-def scan(model: Model, grid: GridLike, *, progress: Progress = True) -> Scan:
+def scan(
+    model: Model, grid: GridLike, *, device: str | None = None, progress: Progress = True
+) -> Scan:
     """Minimise the statistic in all other parameters, at each point of a grid.
 
     grid: increasing values by name, for one or two parameters or elements. A name alone, or with
         None, gets a range that holds 3 sigma.
+    device: "cpu" or "cuda", for the fits; by default where the model is.
 
     >>> import gna
     >>> mean, data = gna.Parameter("mean", 0.0), gna.variable(3.0)
@@ -104,6 +107,6 @@ def scan(model: Model, grid: GridLike, *, progress: Progress = True) -> Scan:
     [[-1, 7]]
     """
     with progress_bar(progress, "profile", "fits") as show:
-        profiler = Profiler(model, None, show)
+        profiler = Profiler(model, device, show)
         points = make_grid(profiler, grid)
         return Scan(profiler, points, profiler.profile(points))

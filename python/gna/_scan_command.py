@@ -121,7 +121,7 @@ def _run(model: Model, options: argparse.Namespace) -> cli.Report:
     content: dict[str, Any] = {}
     plots, failed = {}, 0
     with progress_bar(True, "profile", "fits") as show:
-        profiler = Profiler(model, None, show)
+        profiler = Profiler(model, options.device, show)
         for_errors = chosen_elements(profiler, options.errors or usual)
         for_impacts = chosen_elements(profiler, options.impacts or usual)
         if not options.impacts:
@@ -159,6 +159,7 @@ def _run(model: Model, options: argparse.Namespace) -> cli.Report:
         "statistic": profiler.minimum,
         "fits": profiler.fits,
         "failed": failed,
+        "device": options.device,
         "settings": model_settings(model, options),
     }
     plot = next(plots[kind] for kind in ("grid", "impacts", "errors") if kind in plots)

@@ -258,7 +258,11 @@ def _thread_count(text: str) -> int:
 def _run(options: argparse.Namespace) -> int:
     if options.threads:
         gna.set_threads(options.threads)
-    with gna.cuda if _takes_gpu(options) else gna.cpu, gna.precision(options.precision):
+    if not getattr(options, "scheduler", None):  # --device is then about the workers.
+        options.device = "cuda" if _takes_gpu(options) else "cpu"
+    # A batch moves only what varies, since the rest is computed once and not worth compiling.
+    on_gpu = options.device == "cuda" and not options.batch
+    with gna.cuda if on_gpu else gna.cpu, gna.precision(options.precision):
         report: Report = options.run(options)
         _publish(report, options.json)
         if report.afterwards:
@@ -270,8 +274,6 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _takes_gpu(options: argparse.Namespace) -> bool:
-    if getattr(options, "scheduler", None):
-        return False  # --device is then about the workers.
     # Starting CUDA takes longer than one fit on the CPU, so for that auto does not look for a GPU.
     if options.device == "cpu" or (options.device == "auto" and not options.batch):
         return False

@@ -67,6 +67,22 @@ def test_demanding_an_unusable_gpu_fails_with_the_reason(command, monkeypatch, c
     assert capsys.readouterr().err == "gna: --device cuda: no driver\n"
 
 
+def test_a_batch_command_builds_on_the_cpu_and_hands_the_gpu_on(tmp_path, monkeypatch):
+    def run(model, options):
+        seen.append((model.statistic.node.device, options.device))
+        return cli.Report("", {})
+
+    seen, script = [], tmp_path / "mine.py"
+    script.write_text(
+        "import gna\nx = gna.Parameter('x', 1.0)\nmodel = gna.Model(x, x, x * x, [x])"
+    )
+    monkeypatch.setattr("gna._scan_command._run", run)
+    monkeypatch.setattr(gna, "info", lambda: {"cuda_usable": True})
+    for device in ("auto", "cuda", "cpu"):
+        assert cli.main(["scan", str(script), "--device", device]) == 0
+    assert seen == [("cpu", "cuda"), ("cpu", "cuda"), ("cpu", "cpu")]
+
+
 def test_output_path_is_checked_before_the_work(command, tmp_path, capsys):
     command(raising(AssertionError("the work began")))
     assert cli.main(["try", "it", "--json", str(tmp_path / "absent/result.json")]) == 2

@@ -202,3 +202,14 @@ def test_a_bad_level_or_question_is_refused():
             found.intervals(**options)
     with pytest.raises(gna.WiringError, match="has intervals"):
         found.contours()
+
+
+def test_a_model_on_the_cpu_is_fitted_on_the_device_asked_for(device):
+    with gna.cpu:
+        model = line()
+        error = COVARIANCE[0, 0] ** 0.5
+        (interval,) = gna.scan(model, "a", device=device).intervals()
+        assert tuple(interval) == approx((BEST[0] - error, BEST[0] + error), abs=1e-3)
+        errors = gna.asymmetric_errors(model, "a", device=device).errors
+        assert errors["a"] == approx((-error, error), abs=1e-3)
+        assert gna.impacts(model, "a", device=device).errors["a"] == approx(error)
