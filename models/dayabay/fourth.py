@@ -8,8 +8,9 @@ from gna._axes import Array
 # Above 0.3 eV^2 the oscillation begins to outrun the quadrature.
 BOUNDS = {"sin2_2theta14": (0.0, 1.0), "dm2_41": (1e-4, 0.3)}
 
-# From dm2_41 in eV^2 to sin2_2theta14. Here the fourth neutrino blends with the third.
-_BLENDED = {3e-4: 0.2, 2.9e-3: 0.04}
+# From dm2_41 in eV^2 to sin2_2theta14. Here the fourth neutrino blends with the third. The first
+# is the end of a long, curved valley, along which a search would crawl.
+_BLENDED = {2.5e-4: 1.0, 2.9e-3: 0.04}
 # From each of these splittings to the next, the signal's direction in the space of the data turns
 # by the same 2.8 radians, so that nearly every minimum has one on its slope. Each amplitude is 2.5
 # times its error, as high as the best of a toy's bumps. Newton's step in the splitting goes as one
@@ -43,5 +44,4 @@ def starts() -> list[dict[str, float]]:
 
 
 def grid() -> dict[str, Array]:
-    # It stops short of maximal mixing, where the slope in sin2_2theta14 is infinite.
-    return {"sin2_2theta14": np.logspace(-3, -0.1, 30), "dm2_41": np.geomspace(1e-4, 0.3, 71)}
+    return {"sin2_2theta14": np.geomspace(1e-3, 1, 31), "dm2_41": np.geomspace(1e-4, 0.3, 71)}

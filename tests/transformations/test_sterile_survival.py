@@ -62,3 +62,15 @@ def test_the_formula_that_fits_use_is_the_same(device, dm2_32):
 def test_a_sterile_neutrino_needs_both_of_its_parameters():
     with pytest.raises(gna.Error, match="both sin2_2theta14 and dm2_41"):
         survival(dm2_32=2.5e-3)
+
+
+def test_a_fit_can_end_at_maximal_mixing_and_can_leave_it(device):
+    amplitude = gna.Parameter("sin2_2theta14", 1.0, bounds=(0, 1))
+    prediction = survival(dm2_32=2.5e-3, dm2_41=4e-3, sin2_2theta14=amplitude)
+    for truth in (1.0, 0.98):
+        data = gna.constant(
+            survival(dm2_32=2.5e-3, dm2_41=4e-3, sin2_2theta14=truth).data, ["e", "l"]
+        )
+        result = gna.fit(gna.chi2(prediction, data, variance=1e-4), [amplitude])
+        assert result.converged
+        assert_allclose(result.values["sin2_2theta14"], truth, atol=1e-5)

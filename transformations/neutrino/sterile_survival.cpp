@@ -4,8 +4,11 @@
 namespace gna {
 namespace {
 
-/// Of an angle in the first octant.
-Expr cos2_from(Expr sin2_2theta) { return (1 + sqrt(1 - sin2_2theta)) / 2; }
+/// Of an angle in the first octant. The slope stays finite, so that a fit can end at maximal
+/// mixing. The choice keeps a plan from adding the tiny number to the 1.
+Expr cos2_from(Expr sin2_2theta) {
+    return (1 + sqrt(where(sin2_2theta <= 1, 1 - sin2_2theta, -1) + 1e-18)) / 2;
+}
 
 /// The fourth neutrino takes the share sin^2(theta14) of the electron neutrino. The other three
 /// interfere among themselves as they would alone, and each of them with the fourth.
