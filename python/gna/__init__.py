@@ -102,6 +102,8 @@ from gna._runtime import (
     set_threads,
     transfers,
 )
+from gna._samples import Samples
+from gna._sampling import sample
 from gna._saving import save
 from gna._scan import Scan, scan
 from gna._selection import clip, concatenate, snapshot, stack, switch, where
@@ -134,6 +136,7 @@ __all__ = [
     "Parameters",
     "Plan",
     "Quadrature",
+    "Samples",
     "Scan",
     "ToyFits",
     "Toys",
@@ -222,6 +225,7 @@ __all__ = [
     "renormalize_diagonal",
     "resolution_matrix",
     "response_spline",
+    "sample",
     "save",
     "scan",
     "self_power",

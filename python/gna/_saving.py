@@ -14,7 +14,7 @@ from gna._paths import PathLike, known_suffix, write_atomically
 from gna._sources import as_output
 from gna._walk import given_name
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _KEY = re.compile(r"\w[\w.+-]*(?: [\w.+-]+)*", re.ASCII)
 
 
@@ -28,14 +28,14 @@ def save(path: PathLike, outputs: Output | Mapping[str, Output]) -> None:
     >>> gna.load("power.csv").sel(reactor="far").value
     4.6
     """
-    suffix = known_suffix(path, (*_SEPARATORS, *SUFFIXES), "save")
+    suffix = known_suffix(path, (*SEPARATORS, *SUFFIXES), "save")
     wholes = _by_key(outputs)
-    if suffix in _SEPARATORS and (len(wholes) != 1 or not next(iter(wholes.values()))[0].size):
+    if suffix in SEPARATORS and (len(wholes) != 1 or not next(iter(wholes.values()))[0].size):
         raise Error(f"A {suffix} file holds one output that is not empty. Save to .npz instead.")
     with write_atomically(path) as temporary:
-        if suffix in _SEPARATORS:
+        if suffix in SEPARATORS:
             with temporary.open("w", encoding="utf-8", newline="") as file:
-                write_text(file, next(iter(wholes.values())), _SEPARATORS[suffix])
+                write_text(file, next(iter(wholes.values())), SEPARATORS[suffix])
         else:
             {".npz": _npz, ".root": _root}.get(suffix, _hdf5)(temporary, wholes)
 

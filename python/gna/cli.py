@@ -204,6 +204,7 @@ def _all_commands() -> Commands:
         _fc_command,
         _model_commands,
         _model_options,
+        _sample_command,
         _scan_command,
         _toys_command,
     )
@@ -216,6 +217,7 @@ def _all_commands() -> Commands:
     _toys_command.register(commands)
     _scan_command.register(commands)
     _fc_command.register(commands)
+    _sample_command.register(commands)
     _campaign_commands.register(commands)
     return commands
 
