@@ -18,17 +18,66 @@ Expr survival(Expr energy, Expr baseline, Expr sin2_2theta12, Expr sin2_2theta13
     return 1 - sin2_2theta13 * atmospheric - solar;
 }
 
-/// The two atmospheric waves are one cosine, whose depth and shift follow from the solar phase.
+/// cos^2(theta12) cos(x + dm2_21 phase) + sin^2(theta12) cos(x) = 2 depth cos(x + shift): the waves
+/// of a third neutrino against the first two are one cosine.
+struct SolarPair {
+    SolarPair(Expr energy, Expr baseline, Expr sin2_2theta12, Expr dm2_21)
+        : phase(2 * phase_factor * baseline * (1 / energy)) {
+        const Expr cos2_12 = cos2_from(sin2_2theta12);
+        const Expr real = cos2_12 * cos(dm2_21 * phase) + 1 - cos2_12;
+        const Expr imaginary = cos2_12 * sin(dm2_21 * phase);
+        depth = sqrt(square(real) + square(imaginary)) / 2;
+        shift = atan2(imaginary, real);
+        loss = sin2_2theta12 * square(sin(dm2_21 * phase / 2));
+    }
+
+    Expr phase;
+    Expr depth;
+    Expr shift;
+    Expr loss;
+};
+
 Expr with_one_wave(Expr energy, Expr baseline, Expr sin2_2theta12, Expr sin2_2theta13, Expr dm2_21,
                    Expr dm2_32) {
-    const Expr phase = 2 * phase_factor * baseline * (1 / energy);
+    const SolarPair solar(energy, baseline, sin2_2theta12, dm2_21);
+    const Expr atmospheric = 0.5 - solar.depth * cos(dm2_32 * solar.phase + solar.shift);
+    return 1 - sin2_2theta13 * atmospheric - square(cos2_from(sin2_2theta13)) * solar.loss;
+}
+
+/// cos^4(theta14). Its slope stays finite, so that a fit can end at maximal mixing and can leave
+/// it. The choice keeps a plan from adding the tiny number to the 1.
+Expr cos4_from(Expr sin2_2theta) {
+    return square((1 + sqrt(where(sin2_2theta <= 1, 1 - sin2_2theta, -1) + 1e-18)) / 2);
+}
+
+/// A fourth neutrino takes the share sin^2(theta14) of the electron neutrino. The other three
+/// interfere among themselves as they would alone, and each of them with the fourth.
+Expr sterile_survival(Expr energy, Expr baseline, Expr sin2_2theta12, Expr sin2_2theta13,
+                      Expr dm2_21, Expr dm2_32, Expr sin2_2theta14, Expr dm2_41) {
+    const auto wave = [&](Expr dm2) {
+        return square(sin(phase_factor * dm2 * baseline * (1 / energy)));
+    };
     const Expr cos2_12 = cos2_from(sin2_2theta12);
-    const Expr real = cos2_12 * cos(dm2_21 * phase) + 1 - cos2_12;
-    const Expr imaginary = cos2_12 * sin(dm2_21 * phase);
-    const Expr depth = sqrt(square(real) + square(imaginary)) / 2;
-    const Expr atmospheric = 0.5 - depth * cos(dm2_32 * phase + atan2(imaginary, real));
-    const Expr solar = sin2_2theta12 * square(sin(dm2_21 * phase / 2));
-    return 1 - sin2_2theta13 * atmospheric - square(cos2_from(sin2_2theta13)) * solar;
+    const Expr cos2_13 = cos2_from(sin2_2theta13);
+    const Expr first_two = cos2_12 * wave(dm2_41) + (1 - cos2_12) * wave(dm2_41 - dm2_21);
+    const Expr sterile = cos2_13 * first_two + (1 - cos2_13) * wave(dm2_41 - dm2_21 - dm2_32);
+    const Expr active = survival(energy, baseline, sin2_2theta12, sin2_2theta13, dm2_21, dm2_32);
+    return 1 - cos4_from(sin2_2theta14) * (1 - active) - sin2_2theta14 * sterile;
+}
+
+/// The phase between the heavy neutrinos is the difference of their two against the light ones. A
+/// fit needs the sines of those anyway, for the slopes.
+Expr with_two_waves(Expr energy, Expr baseline, Expr sin2_2theta12, Expr sin2_2theta13, Expr dm2_21,
+                    Expr dm2_32, Expr sin2_2theta14, Expr dm2_41) {
+    const SolarPair solar(energy, baseline, sin2_2theta12, dm2_21);
+    const Expr third = dm2_32 * solar.phase + solar.shift;
+    const Expr fourth = dm2_41 * solar.phase + (solar.shift - dm2_21 * solar.phase);
+    const Expr between = cos(third) * cos(fourth) + sin(third) * sin(fourth);
+    const Expr cos2_13 = cos2_from(sin2_2theta13);
+    const Expr active =
+        sin2_2theta13 * (0.5 - solar.depth * cos(third)) + square(cos2_13) * solar.loss;
+    const Expr sterile = 0.5 - cos2_13 * solar.depth * cos(fourth) - (1 - cos2_13) / 2 * between;
+    return 1 - cos4_from(sin2_2theta14) * active - sin2_2theta14 * sterile;
 }
 
 TransformationPtr make_survival(const Attributes& /*none*/) {
@@ -49,6 +98,28 @@ const Registration registration(
                  {{}, 0.05, 0.1},
                  {{}, 7e-5, 8e-5},
                  {{}, 2e-3, 3e-3}}}});
+
+TransformationPtr make_sterile_survival(const Attributes& /*none*/) {
+    return std::make_shared<Map>("SterileSurvival",
+                                 Names{"energy", "baseline", "sin2_2theta12", "sin2_2theta13",
+                                       "dm2_21", "dm2_32", "sin2_2theta14", "dm2_41"},
+                                 Names{"result"}, definition_of<8>(sterile_survival),
+                                 Map::Shortcut{{"energy", "baseline", "sin2_2theta12", "dm2_21"},
+                                               definition_of<8>(with_two_waves)});
+}
+
+const Registration sterile_registration(
+    "SterileSurvival",
+    "The probability that an electron (anti)neutrino stays one, in vacuum with a fourth neutrino",
+    {}, make_sterile_survival,
+    {{.inputs = {{{{"i", 7}}, 2, 8},
+                 {{{"j", 3}}, 300, 2000},
+                 {{}, 0.8, 0.9},
+                 {{}, 0.05, 0.1},
+                 {{}, 7e-5, 8e-5},
+                 {{}, 2e-3, 3e-3},
+                 {{}, 0.05, 0.3},
+                 {{}, 4e-3, 8e-3}}}});
 
 }  // namespace
 }  // namespace gna
