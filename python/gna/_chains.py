@@ -17,6 +17,7 @@ MAX_STEPS = 128
 MAX_BOUNCES = 100
 # An error of the energy from which a trajectory does not come back.
 DIVERGENT = 1000.0
+TIMID = 0.08  # The share of trajectories with up to 100 times smaller steps.
 GRAZING = 0.3  # of a step
 
 
@@ -129,6 +130,7 @@ class Chains:
         random, start, n = self.random, self.state, self.posterior.size
         steps = min(max(math.floor(time / step + random.random()), 1), MAX_STEPS)
         size = step * random.uniform(0.5, 1.5, (self.count, 1))
+        size *= np.where(random.random(size.shape) < TIMID, 0.01 ** random.random(size.shape), 1)
         momentum = random.standard_normal((self.count, n))
         energy = start.statistic + np.einsum("ij,ij->i", momentum, momentum)
         ended, refused, diverged = np.zeros((3, self.count), bool)

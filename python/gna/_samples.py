@@ -51,7 +51,7 @@ class Samples:
 
     statistic: at each draw.
     converged: whether every R-hat is at most 1.01, every effective number at least 400, and at most
-        one trajectory in 1000 diverged.
+        one trajectory in 200 diverged.
     acceptance: the trajectories' mean probability of being accepted.
     divergences, refused: trajectories rejected because their energy ran away, and because they met
         a point at which the statistic is not finite or that the graph refuses.

@@ -85,6 +85,9 @@ def _retune(chains: Chains, x: Array, gradients: Array) -> float:
     units = np.linalg.norm(chains.factor, axis=1)
     white = np.linalg.solve(chains.factor / units[:, None], (away / units).T)
     pulled = _centred(gradients / 2, home) @ chains.factor
+    # Where the density falls to 0 the gradient has no variance, and a few draws would rule G.
+    lengths = np.linalg.norm(pulled, axis=1, keepdims=True)
+    pulled *= np.fmin(2.5 * np.quantile(lengths, 0.8) / lengths, 1)
     prior = PRIOR_DRAWS * np.eye(n)
     spread, stiffness = (white @ white.T + prior) / len(x), (pulled.T @ pulled + prior) / len(x)
     if not np.isfinite(spread + stiffness).all():

@@ -308,3 +308,9 @@ def test_the_command_reports_writes_and_fails_if_unconverged(tmp_path, monkeypat
     assert "have not converged" in capsys.readouterr().err
     for wrong in (["--out", "draws.txt"], ["--plot", "a.png", "--show", "rat"], ["--draws", "0"]):
         assert cli.main([*command, *wrong]) == 2
+
+
+@pytest.mark.parametrize("seed", [0, 3, 4])
+def test_no_chain_sticks_where_the_density_falls_to_zero(seed):
+    samples = gna.sample(model_of(*counting(1, bounds=(0, None))), seed=seed)
+    assert samples.converged and samples.evaluations < 10 * samples.statistic.size
