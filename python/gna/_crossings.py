@@ -113,17 +113,18 @@ class Crossings:
 
     def _fit(self, rows: list[tuple[Line, float]]) -> Minima:
         """Each from the known fits on both its sides, which may lie in different valleys."""
-        starts, owners = [], []
+        origins, starts, owners = [], [], []
         for k, (line, x) in enumerate(rows):
             known = [v for v, fit in line.fits.items() if np.isfinite(fit.statistic[0])]
             below = max((v for v in known if v < x), default=line.centre)
             above = min((v for v in known if v > x), default=line.centre)
             for neighbour in dict.fromkeys((below, above)):
-                starts.append(line.fits[neighbour].values[0].copy())
+                origins.append(line.fits[neighbour].values[0])
+                starts.append(origins[-1].copy())
                 starts[-1][line.index] = x
                 owners.append(k)
         held = np.array([self.profiler.mask([rows[k][0].index]) for k in owners])
-        every = self.profiler.fit(np.array(starts), held)
+        every = self.profiler.fit_from(np.array(origins), np.array(starts), held, True)
         found = every[np.unique(owners, return_index=True)[1]]
         found.improve(np.array(owners), every)
         for k, (line, x) in enumerate(rows):

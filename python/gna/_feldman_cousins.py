@@ -83,8 +83,9 @@ class _Job:
     model: Model
     seed: int
     options: dict[str, Any]
-    indices: list[int]
+    grid: Grid
     truths: Array
+    best: Array
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -93,13 +94,13 @@ class _Job:
     def prepare(self, device: str | None) -> tuple[Work, int]:
         fitter = ToyFitter(self.model, seed=self.seed, device=device, **self.options)
         free = fitter.fixed
-        held = free | np.isin(np.arange(free.size), self.indices)
+        held = free | np.isin(np.arange(free.size), self.grid.indices)
 
         def work(points: Numbers, toys: Numbers) -> dict[str, Any]:
             truth = self.truths[points]
             fitter.throw(toys, points, truth)
             fixed = fitter.run(truth, held)
-            best = fitter.run(fixed.values, free)
+            best = self._free_fits(fitter, fixed.values)
             with np.errstate(invalid="ignore"):
                 rise = fixed.statistic - best.statistic
             status = np.where(fixed.status != 0, fixed.status, best.status)
@@ -107,6 +108,26 @@ class _Job:
             return {"delta_chi2": np.maximum(rise, 0), "delta_chi2_status": status}
 
         return work, fitter.chunk
+
+    def _free_fits(self, fitter: ToyFitter, start: Array) -> Minima:
+        """One that stays at its point may be on a maximum, as a mixing angle is at 0."""
+        best = Minima.of(fitter.run(start, fitter.fixed))
+        axes = [(k, axis) for k, axis in enumerate(self.grid.axes) if not axis.discrete]
+        indices = [axis.index for _, axis in axes]
+        stuck = (best.values[:, indices] == start[:, indices]).any(1) | (best.status != 0)
+        if not (axes and (rows := np.flatnonzero(stuck)).size):
+            return best
+        beside = np.tile(start[rows], (2, 1, 1))
+        for k, axis in axes:
+            x = start[rows, axis.index]
+            others = np.unique(axis.wrapped(np.append(axis.values, self.best[k])))
+            places = np.searchsorted(others, x) - 1, np.searchsorted(others, x, "right")
+            beside[..., axis.index] = (x + others.take(places, mode="clip")) / 2
+        moved = (beside != start[rows]).any(-1)
+        entries = rows[np.nonzero(moved)[1]]
+        again = fitter.run(beside[moved], fitter.fixed, entries, multistart=False)
+        best.improve(entries, Minima.of(again))
+        return best
 
 
 def _observe(profiler: Profiler, grid: Grid, minima: Minima) -> dict[str, Any]:
@@ -157,7 +178,9 @@ def feldman_cousins(
     request = Request(model, grid, shown, toys, seed, risk, mask, options, progress)
 
     def job(design: Design) -> _Job:
-        return _Job(model, seed, options, design.grid.indices, design.arrays["truths"])
+        return _Job(
+            model, seed, options, design.grid, design.arrays["truths"], design.arrays["best"]
+        )
 
     where = {"out": out, "client": client, "shard": shard, "device": device}
     return run_map(request, FeldmanCousins, _observe, job, **where)

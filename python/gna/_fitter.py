@@ -16,7 +16,7 @@ from gna._errors import WiringError
 from gna._output import Output
 from gna._rewrites import moved
 from gna._sources import Parameter
-from gna._starts import Elements, start_rows
+from gna._starts import Elements, distinct, start_rows
 
 if TYPE_CHECKING:
     from gna._model import Model
@@ -171,7 +171,7 @@ class Fitter:
         max_evaluations: int = MAX_EVALUATIONS,
         progress: Any = None,
     ) -> _core.FitResult:
-        starts = self._starts if multistart else np.zeros(0)
+        starts = distinct(self._starts, start, fixed) if multistart else np.zeros(0)
         return self.minimiser.minimise(
             start, fixed, entries, starts, tolerance, max_evaluations, errors, progress
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -24,6 +25,7 @@ MAX_VALUES = 3 * 10**7
 # An automatic range holds this rise of each parameter's own profile, beyond 3 sigma for two.
 AUTOMATIC_RISE = 15.0
 AUTOMATIC_POINTS = {1: 61, 2: 31}
+FEWEST_POINTS = 11
 
 
 def grid_pairs(given: GridLike) -> list[tuple[Any, ArrayLike | None]]:
@@ -81,4 +83,12 @@ def _automatic(profiler: Profiler, index: int, dimensions: int) -> Array:
     lower, upper = intervals[0].lower, intervals[-1].upper
     if not 0 < upper - lower < math.inf:
         raise WiringError(f'The data do not bound "{f.names[index]}". Give its grid values.')
-    return np.linspace(lower, upper, count)
+    # Valleys that lie far apart would fall between evenly spaced points.
+    widths = [interval.upper - interval.lower for interval in intervals]
+    if min(widths) > (upper - lower) / 4:
+        return np.linspace(lower, upper, count)
+    each = max(count // len(intervals), FEWEST_POINTS)
+    ridges = [(a.upper + b.lower) / 2 for a, b in itertools.pairwise(intervals)]
+    return np.unique(
+        np.concatenate([ridges, *(np.linspace(i.lower, i.upper, each) for i in intervals)])
+    )

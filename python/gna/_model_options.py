@@ -41,7 +41,7 @@ class Recipe:
     add_options: AddOptions
     build: Callable[[argparse.Namespace], Model]
     settings: Callable[[Any, argparse.Namespace], Mapping[str, Any]]
-    grid: Callable[[Any, argparse.Namespace], Mapping[str, ArrayLike]] = lambda *_: {}
+    grid: Callable[[Any, argparse.Namespace], Mapping[str, ArrayLike | None]] = lambda *_: {}
 
 
 _SCRIPT = Recipe(
@@ -82,8 +82,8 @@ def model_settings(model: Model, options: argparse.Namespace) -> dict[str, Any]:
     return {**options.recipe.settings(model, options), **shared}
 
 
-def default_grid(model: Model, options: argparse.Namespace) -> dict[str, ArrayLike]:
-    """Values by name; empty if the model suggests none."""
+def default_grid(model: Model, options: argparse.Namespace) -> dict[str, ArrayLike | None]:
+    """Values by name, or None for an automatic range; empty if the model suggests none."""
     return dict(options.recipe.grid(model, options))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from gna._axes import Array, plain
 from gna._errors import EvaluationError, WiringError
-from gna._fitter import STATUSES, Fitter
+from gna._fitter import STATUSES, Fits, Fitter
 from gna._grid import Flags, Grid, GridAxis, Integers
 from gna._levels import TIE
 from gna._model import Model
@@ -20,6 +20,8 @@ from gna._sources import Parameter
 # Neighbours whose profiled values differ by more errors than this may lie in different valleys.
 JUMP = 0.5
 MINIMA_TRIED = 8
+APPROACHES = 30
+SHORTEST_STEP = 1e-4
 
 
 @dataclass
@@ -30,6 +32,10 @@ class Minima:
     errors: Array
     statistic: Array
     status: Any
+
+    @classmethod
+    def of(cls, fits: Fits) -> Minima:
+        return cls(*map(np.array, (fits.values, fits.errors, fits.statistic, fits.status)))
 
     def __getitem__(self, rows: Any) -> Minima:
         return Minima(*(column[rows] for column in vars(self).values()))
@@ -97,7 +103,39 @@ class Profiler:
                 before + len(start) * done // max(total, 1), self.fits
             ),
         )
-        return Minima(*map(np.array, (fits.values, fits.errors, fits.statistic, fits.status)))
+        return Minima.of(fits)
+
+    def fit_from(self, known: Array, start: Array, held: Flags, multistart: bool) -> Minima:
+        """Fits whose starts differ from the minima `known` only in the elements that are held.
+
+        A start may be impossible although its point is not, as when a signal falls below the
+        background that was fitted beside it. Those are approached in steps.
+        """
+        found, held = self.fit(start, held, multistart), np.broadcast_to(held, start.shape)
+        rows = np.flatnonzero((found.statistic == np.inf) & ~(self.fixed | held).all(1))
+        if rows.size:
+            found.improve(rows, self._approach(known[rows], start[rows], held[rows], found[rows]))
+        return found
+
+    def _approach(self, known: Array, goal: Array, held: Flags, found: Minima) -> Minima:
+        """Each step goes on in the direction of the last, and is longer if that was possible."""
+        f, rows = self.fitter, np.arange(len(goal))
+        known[:, list(f.choices)] = goal[:, list(f.choices)]
+        way, left, step = goal - known, np.ones((len(goal), 1)), np.full((len(goal), 1), 0.5)
+        for _ in range(APPROACHES):
+            taken = np.minimum(step[rows], left[rows])
+            last = taken == left[rows]
+            start = np.where(held[rows] & last, goal[rows], known[rows] + taken * way[rows])
+            trial = self.fit(np.clip(start, f.lower, f.upper), held[rows], multistart=False)
+            good = np.isfinite(trial.statistic)
+            moved, arrived = rows[good], good & last[:, 0]
+            way[moved] = (trial.values[good] - known[moved]) / taken[good]
+            known[moved], left[moved] = trial.values[good], left[moved] - taken[good]
+            step[rows] = taken * np.where(good, 2, 0.25)[:, None]
+            found.improve(rows[arrived], trial[arrived])
+            if not (rows := rows[~arrived & (step[rows, 0] > SHORTEST_STEP)]).size:
+                break
+        return found
 
     def mask(self, indices: Sequence[int]) -> Flags:
         return np.isin(np.arange(self.fixed.size), indices)
@@ -116,8 +154,9 @@ class Profiler:
 
     def held_at(self, indices: Sequence[int], points: Array, multistart: bool = True) -> Minima:
         start = np.repeat(self.best.values, len(points), 0)
+        known, held = start.copy(), self.mask(indices)
         start[:, indices] = points
-        return self.fit(start, self.mask(indices), multistart)
+        return self.fit_from(known, start, held, multistart)
 
     def profile(self, grid: Grid) -> Minima:
         """The minima at a grid's points. None lies below `best` afterwards."""
@@ -155,7 +194,7 @@ class Profiler:
         if not source.size:
             return np.zeros(grid.size, bool)
         start = np.where(held, minima.values[target], minima.values[source])
-        return minima.improve(target, self.fit(start, held, multistart=False))
+        return minima.improve(target, self.fit_from(minima.values[source], start, held, False))
 
     def rise(self, minima: Minima) -> Array:
         return np.maximum(minima.statistic - self.minimum, 0)

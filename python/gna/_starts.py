@@ -130,3 +130,15 @@ def start_rows(elements: Elements, starts: list[dict[str, Array]] | None) -> Arr
             rows = np.repeat(rows, copies, axis=0)
             rows[np.isnan(rows[:, column]), column] = np.tile(p.choices, open_rows.sum())
     return rows
+
+
+def distinct(rows: Array, start: Array, fixed: ArrayLike) -> Array:
+    """Without the rows that take every problem to where an earlier one does."""
+    named = np.flatnonzero(~np.isnan(rows).all(0))
+    if len(rows) == 1 or not start.size:
+        return rows
+    own, held = (np.reshape(x, (-1, rows.shape[1]))[:, named] for x in (start, fixed))
+    moves = rows[:, named]
+    idle = np.isnan(moves) | held.all(0) | ((own == own[0]).all(0) & (moves == own[0]))
+    first = np.unique(np.where(idle, np.inf, moves), axis=0, return_index=True)[1]
+    return rows[np.sort(first)]

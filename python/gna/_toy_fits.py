@@ -18,7 +18,7 @@ from gna._paths import PathLike
 from gna._progress import Progress
 from gna._result import ROWS_PRINTED, ByParameter
 from gna._run_header import Rows, Shard, ShardLike, row_type
-from gna._table import TextTable, amount
+from gna._table import TextTable, amount, printable
 from gna._toy_run import FitEachToy, ToyResult, described, rows_of, toy_settings
 from gna._toy_summary import Histograms, Moments, digest
 
@@ -250,4 +250,13 @@ class ToyFits(ToyResult):
             rows.append([name, *cells, str(self._bounded[k] or "")])
         more = len(self._names) - ROWS_PRINTED
         table = [TextTable(header, rows, header[1:]).text(), *[f"and {more} more"] * (more > 0)]
-        return "\n".join([*self._heading(), "", *table, *self._speed()])
+        return "\n".join([*self._heading(), "", *table, *self._outliers(), *self._speed()])
+
+    def _outliers(self) -> list[str]:
+        """A few fits in another minimum are enough to make a mean and a width mislead."""
+        beyond = self._histograms.counts[:, [0, -1]].sum(1)
+        wide = np.flatnonzero((beyond > 1e-5 * self.count) & (self._pulls.std > 1.5))
+        listed = ", ".join(f"{beyond[k]} in {printable(self._names[k])}" for k in wide[:6])
+        return [f"Fits over 5 errors from the truth, perhaps in another minimum: {listed}"] * bool(
+            listed
+        )

@@ -91,7 +91,7 @@ class ToyFitter(Fitter):
         return np.arange(self._count)
 
     def _wire(self, size: int, apart: bool) -> _Batch:
-        axis = Axis("toy", size)
+        axis = Axis("thrown toy", size)  # which leaves "toy" to the model
         numbers, points = variable(0.0, axis, "toy numbers"), variable(0.0, axis, "points")
         truth = {}
         for p in self._model.free:

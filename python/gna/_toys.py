@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from gna._assumptions import live, scatter_of
-from gna._axes import Axis
+from gna._assumptions import live, scatter_of, unexplained, warn_of_penalties
+from gna._axes import Array, Axis
 from gna._constraints import centre, pull_nodes, pulled, widths
 from gna._elementary import erfc, floor, maximum
 from gna._errors import WiringError, warn
@@ -101,12 +100,18 @@ def throw(
             raise WiringError(f'"{output.name}" has the axis "{min(taken)}", which the toys need.')
     sigmas, matrices = (_by_sample(given, samples) for given in (sigma, covariance))
 
-    scatters = {name: scatter_of(model.statistic, seen) for name, (_, seen) in samples.items()}
-    if data is None and (hidden := [name for name in samples if scatters[name].hidden]):
+    scatters = {name: scatter_of(model.statistic, *pair) for name, pair in samples.items()}
+    unknown = [name for name in samples if scatters[name].unknown]
+    if unknown and data in (None, "gaussian") and not (sigmas or matrices):
+        guess = "have the root of their mean as their error" if data else "are Poisson counts"
         warn(
-            f'The toys of "{hidden[0]}" are Poisson counts, although the statistic has a variance'
-            " or a covariance for something computed from those data. Say what `data` they are."
+            f'The toys of "{unknown[0]}" {guess}, which the statistic may not assume. To have them'
+            " follow it, give those very data to gna.chi2 or gna.poisson."
+            + ' If they are counts, say data="poisson".'
+            * (not data)
         )
+    if nuisances != "none":
+        warn_of_penalties(model)
 
     with Scope(device or model.statistic.node.device), precision("float64"):
         knowledge = _Knowledge(model, key)
@@ -124,7 +129,7 @@ def throw(
                 value = knowledge.drawn(p, around, is_centre=False)
                 drawn[p] = _unless_fixed(model, p, value, truth[p])
         truth |= drawn
-        shifts = nuisances != "none" and not matrices and drawn.keys() <= knowledge.pulled
+        marginal = [p for p in drawn if p not in knowledge.pulled]
 
         def at_truth(output: Output) -> Output:
             behind = live(output)
@@ -141,10 +146,16 @@ def throw(
             kind = data or ("poisson" if scatter.variance is None else "gaussian")
             own: dict[str, Any] = key | {"stream": STREAMS * k, "over": prediction.axes}
             mean = centred = at_truth(prediction)
-            if shifts and scatter.covariance is not None:
-                matrix = _with_full_rank(at_truth(scatter.covariance))
-                apart: dict[str, Any] = own | {"stream": STREAMS * k + 3}
-                mean = gaussian_toys(mean, covariance=matrix, **apart)
+            shift: dict[str, Any] = {}
+            if nuisances != "none" and not matrices:
+                if scatter.simulation is not None:
+                    shift["sigma"] = at_truth(scatter.simulation) ** 0.5
+                elif scatter.covariance is not None:
+                    rest = unexplained(model, scatter.covariance, marginal)
+                    shift = {} if rest is None else {"covariance": _with_full_rank(at_truth(rest))}
+            if shift:
+                shift = own | shift | {"stream": STREAMS * k + 3}
+                mean = gaussian_toys(mean, **shift)
                 mean = maximum(mean, 0.0) if scatter.variance is None or kind == "poisson" else mean
             if kind == "poisson":
                 thrown[name] = poisson_toys(mean, **own)
@@ -178,6 +189,7 @@ class _Knowledge:
         self._streams = {p: STREAMS * k + 1 for k, p in enumerate(parameters)}
         self._nodes = pull_nodes(model.statistic, parameters)
         self._blocks: dict[object, Output] = {}
+        self._fixed = model.fixed
 
     def drawn(self, p: Parameter, around: Output, is_centre: bool) -> Output:
         """A measurement of the value `around`, or a value that fits the measurement `around`."""
@@ -188,7 +200,7 @@ class _Knowledge:
     def _moved(self, p: Parameter, around: Output, is_centre: bool) -> Output:
         axes, stream = [p.axis(name) for name in p.axes], self._streams[p]
         if p.sigma is not None:
-            return around + constant(p.sigma, axes) * self._correlated(p)
+            return around + constant(p.sigma, axes) * self._correlated(p, is_centre)
         shaped = [node for node in self._nodes.get(p, []) if node.kind != "Pull"]
         if not shaped:
             raise WiringError(f'"{p.name}" is constrained in a way that toys cannot be drawn from.')
@@ -202,23 +214,47 @@ class _Knowledge:
         distance = abs(z) * (upward * above - (1 - upward) * below)
         return around - distance if is_centre else around + distance
 
-    def _correlated(self, p: Parameter) -> Output:
+    def _correlated(self, p: Parameter, is_centre: bool) -> Output:
         """Standard normal numbers with the parameter's correlations."""
+        members = p._block.members if p._block else [p]
+        held = None if is_centre else np.concatenate([self._held_pulls(q) for q in members], -1)
         if block := p._block:
             if block not in self._blocks:
                 stream = min(self._streams[q] for q in block.members if q in self._streams)
-                self._blocks[block] = self._normal([block.axis()], stream, block.matrix)
+                self._blocks[block] = self._normal([block.axis()], stream, block.matrix, held)
             return self._blocks[block].sel(**{block.axis().name: block.members.index(p)})
-        return self._normal([p.axis(name) for name in p.axes], self._streams[p], p.correlation)
+        axes = [p.axis(name) for name in p.axes]
+        return self._normal(axes, self._streams[p], p.correlation, held)
+
+    def _held_pulls(self, p: Parameter) -> Array:
+        """In sigmas from the centre for the elements that fits hold in a pull, and else NaN."""
+        names = p._parameter.element_names()
+        values = np.reshape([self._fixed.get(name, np.nan) for name in names], p.shape)
+        pulls = ((p.data if p.fixed else values) - p.central) / p.sigma
+        return np.atleast_1d(np.where(p in self.pulled, pulls, np.nan))
 
     def _normal(
-        self, axes: list[Axis], stream: int, correlation: ArrayLike | None = None
+        self,
+        axes: list[Axis],
+        stream: int,
+        correlation: Array | None = None,
+        held: Array | None = None,
     ) -> Output:
+        """held: the draw is conditional on those of these values that are not NaN."""
         z = gaussian_toys(constant(0.0, axes), sigma=1.0, stream=stream, **self._key)
         if correlation is None:
             return z
-        factor = constant(np.linalg.cholesky(np.asarray(correlation)), [axes[-1], axes[-1].primed])
-        return matvec(factor, z, axes[-1].name)
+        factor, square = np.linalg.cholesky(correlation), [axes[-1], axes[-1].primed]
+        if held is None or np.isnan(held).all():
+            return matvec(constant(factor, square), z, axes[-1].name)
+        factors, means = [], []
+        for row in held.reshape(-1, len(factor)):
+            known = np.flatnonzero(~np.isnan(row))
+            gain = np.linalg.solve(correlation[np.ix_(known, known)], correlation[known]).T
+            factors.append(factor - gain @ factor[known])
+            means.append(gain @ row[known])
+        matrices = constant(np.reshape(factors, (*held.shape, -1)), axes[:-1] + square)
+        return matvec(matrices, z, axes[-1].name) + constant(np.reshape(means, held.shape), axes)
 
 
 def _unless_fixed(model: Model, p: Parameter, drawn: Output, value: Output) -> Output:

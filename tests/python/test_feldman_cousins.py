@@ -161,9 +161,10 @@ def test_failed_toys_are_counted_and_bound_the_p_value(monkeypatch):
     sound = gna.feldman_cousins(counting(3, 3), {"signal": [6.0]}, toys=100)
     run = ToyFitter.run
 
-    def every_fifth_stalls(self, *arguments):
-        fits = run(self, *arguments)
-        return replace(fits, status=np.where(np.arange(100) % 5, fits.status, 2))
+    def every_fifth_stalls(self, start, fixed, entries=None, **options):
+        fits = run(self, start, fixed, entries, **options)
+        toys = np.arange(100) if entries is None else entries
+        return replace(fits, status=np.where(toys % 5, fits.status, 2))
 
     monkeypatch.setattr(ToyFitter, "run", every_fifth_stalls)
     found = gna.feldman_cousins(counting(3, 3), {"signal": [6.0]}, toys=100)
@@ -227,3 +228,13 @@ def test_workers_give_the_numbers_of_one_process():
 def test_a_bad_option_is_refused(options, message):
     with pytest.raises(gna.WiringError, match=message):
         gna.feldman_cousins(counting(1), {"signal": [1, 2]}, **options)
+
+
+def test_toys_leave_the_ends_of_a_mixing_angle(device):
+    """The slope vanishes at both, where the amplitude is a Gaussian's mean at its bound."""
+    angle = gna.Parameter("angle", 0.3, bounds=(0, np.pi / 2))
+    model = measured(10 * gna.sin(2 * angle) ** 2, 4.0, [angle])
+    grid = {"angle": [0, 0.4, np.pi / 4, 1.2]}
+    region = gna.feldman_cousins(model, grid, toys=5000, risk=0)
+    assert region.failed == 0
+    assert region.critical() == approx([1.642, 2.706, 1.642, 2.706], abs=0.25)

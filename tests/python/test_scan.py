@@ -213,3 +213,34 @@ def test_a_model_on_the_cpu_is_fitted_on_the_device_asked_for(device):
         errors = gna.asymmetric_errors(model, "a", device=device).errors
         assert errors["a"] == approx((-error, error), abs=1e-3)
         assert gna.impacts(model, "a", device=device).errors["a"] == approx(error)
+
+
+def test_an_automatic_grid_resolves_valleys_that_lie_far_apart():
+    x = gna.Parameter("x", 2.0)
+    model = measured(1000 * x**2, 4000.0, [x], starts={"x": [-1]})
+    ends = [end for interval in gna.scan(model, "x").intervals() for end in interval]
+    assert ends == approx(np.sqrt([4.001, 3.999, 3.999, 4.001]) * [-1, -1, 1, 1], abs=1e-6)
+
+
+def test_a_point_is_not_impossible_just_because_its_start_is(device):
+    signal, background = gna.Parameter("signal", 1.0), gna.Parameter("background", 3.0)
+    mean, seen = signal * gna.constant([1, 0], "run") + background, np.array([1.0, 2])
+    data = gna.variable(seen, "run")
+    model = gna.Model(mean, data, gna.poisson(mean, data), [signal, background])
+
+    def profile(s):
+        b = (3 - 2 * s + np.sqrt((3 - 2 * s) ** 2 + 16 * s)) / 4
+        return deviance(np.array([s + b, b]), seen)
+
+    grid = [-30.0, -10, -3, 0]
+    assert gna.scan(model, {"signal": grid}).delta_chi2 == approx([*map(profile, grid)], abs=1e-4)
+    (found,) = gna.asymmetric_errors(model, "signal", sigma=3).intervals["signal"]
+    assert found.lower == approx(brentq(lambda s: profile(s) - 9, -30, -1), abs=1e-3)
+
+
+def test_starts_that_coincide_are_fitted_once():
+    model = line()
+    alone = model.fit(fix={"a": 1.0}).evaluations
+    model.starts = [{"a": 5.0}, {"a": 6.0, "b": 0.0}]
+    assert model.fit(fix={"a": 1.0}).evaluations == alone
+    assert model.fit().evaluations > alone

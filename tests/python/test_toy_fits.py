@@ -99,8 +99,8 @@ def test_fits_that_end_on_a_bound_are_flagged():
 def test_failed_fits_are_counted_listed_and_kept():
     p, seen = gna.Parameter("p", 2.0), gna.variable(2.0)
     model = gna.Model(p + 0, seen, (p - seen) ** 2 + 0 * gna.sqrt(seen - 0.5), [p])
-    counts = model.toys(300, seed=1).data.data
-    fits = gna.fit_toys(model, 300, seed=1, out="run.h5")
+    counts = model.toys(300, seed=1, data="poisson").data.data
+    fits = gna.fit_toys(model, 300, seed=1, data="poisson", out="run.h5")
     empty = np.flatnonzero(counts == 0).tolist()
     assert fits.failures == gna.load_run("run.h5").failures == dict.fromkeys(empty, "not finite")
     assert (fits.count, fits.failed) == (300, len(empty)) and len(empty) > 20
@@ -239,3 +239,12 @@ def test_a_built_in_model_takes_its_own_options(command, model):
     assert model.split()[-1] in found["settings"].values()
     again = command(f"toys {model} --count 8 --out run.h5 --device cpu --json -")
     assert (again["computed"], again["mean"]) == (0, found["mean"])
+
+
+def test_fits_in_another_minimum_are_pointed_out():
+    sign = gna.Parameter("x", 1.0)
+    mean = gna.stack([100 * sign**2, sign], gna.Axis("bin", 2))
+    seen = gna.variable([100.0, 1.0], "bin")
+    model = gna.Model(mean, seen, gna.chi2(mean, seen, 1.0), [sign], starts={"x": [-1]})
+    mirrored = np.sum(model.toys(200, seed=1).data.data[:, 1] < 0)
+    assert f"another minimum: {mirrored} in x" in repr(gna.fit_toys(model, 200, seed=1))

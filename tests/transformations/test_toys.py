@@ -216,8 +216,9 @@ def test_drawn_parameters_have_their_correlations_and_fixed_ones_stay():
     truth = model.toys(COUNT, seed=2, nuisances="parameters").truth
     assert_array_equal(truth["model.shape"].data[:, 3], 0)
     columns = [truth["model.norm"].data / 0.05, truth["model.leak"].data / 0.04]
+    # Knowing an element that shares 0.5 with each takes 0.5^2 from their covariances.
     expected = np.block(
-        [[1.6 * np.eye(2) - 0.6, np.zeros((2, 3))], [np.zeros((3, 2)), 0.5 + np.eye(3) / 2]]
+        [[1.6 * np.eye(2) - 0.6, np.zeros((2, 3))], [np.zeros((3, 2)), 0.25 + np.eye(3) / 2]]
     )
     found = np.cov([*columns, *truth["model.shape"].data.T[:3] / 20])
     assert_allclose(found, expected, 0, 4 * (2 / COUNT) ** 0.5)
