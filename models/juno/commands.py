@@ -10,7 +10,7 @@ from gna._model_options import Recipe
 from gna.models.juno import plot
 from gna.models.juno.forecast import Sensitivity, sensitivity
 from gna.models.juno.measurement import PUBLISHED, REFERENCE, build_measured
-from gna.models.juno.model import Model, build
+from gna.models.juno.model import MINIMA, Model, build
 from gna.models.juno.setups import SETUPS
 
 _SHOWN = {"sin2_theta12": (0, 4, 4), "dm2_21": (-5, 3, 2)}
@@ -20,7 +20,7 @@ _FIGURE = "juno_sensitivity.png"
 def register(commands: cli.Commands) -> None:
     summary = "forecast JUNO's precision and its sensitivity to the mass ordering"
     parser = commands.add("sensitivity juno", forecast, summary)
-    parser.set_defaults(spectrum=None)
+    parser.set_defaults(spectrum=None, minima=None)
     _add_setup(parser)
     _add_ratios(parser)
     figure = parser.add_mutually_exclusive_group()
@@ -29,7 +29,7 @@ def register(commands: cli.Commands) -> None:
     figure.add_argument("--no-plot", action="store_true", help="draw nothing")
 
     parser = commands.add("fit juno", fit, "fit the solar parameters to JUNO's first spectrum")
-    parser.set_defaults(setup=None, statistics_only=False)
+    parser.set_defaults(setup=None, statistics_only=False, minima=None)
     _add_spectrum(parser, required=True)
     _add_ratios(parser)
     cli.add_plot_option(parser, "the spectrum, the fit and the survival probability")
@@ -71,6 +71,11 @@ def _ratios(options: argparse.Namespace) -> dict[str, Any]:
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
     _add_setup(parser)
+    parser.add_argument(
+        "--minima",
+        choices=list(MINIMA),
+        help="those in dm2_31 that a fit tries (default: orderings, or all for a weak signal)",
+    )
     _add_spectrum(parser, required=False)
     _add_ratios(parser)
 
@@ -79,8 +84,10 @@ def _build(options: argparse.Namespace) -> Model:
     """The measurement if there is a spectrum, and otherwise a forecast."""
     if options.spectrum is None:
         return build(**_settings(None, options))
-    if options.setup or options.statistics_only:
-        raise Error("--setup and --statistics-only are for a forecast, which has no --spectrum")
+    if options.setup or options.statistics_only or options.minima:
+        raise Error(
+            "--minima, --setup and --statistics-only are for a forecast, which has no --spectrum"
+        )
     return build_measured(**_settings(None, options))
 
 
@@ -88,10 +95,11 @@ def _settings(_: Model | None, options: argparse.Namespace) -> dict[str, Any]:
     if options.spectrum is not None:
         return {"spectrum": options.spectrum, **_ratios(options)}
     setup, systematics = options.setup or "design", not options.statistics_only
-    return {"setup": setup, "systematics": systematics, **_ratios(options)}
+    minima = {"minima": options.minima} if options.minima else {}
+    return {"setup": setup, "systematics": systematics, **minima, **_ratios(options)}
 
 
-RECIPE = Recipe(_add_options, _build, _settings)
+RECIPE = Recipe(_add_options, _build, _settings, grid=lambda *_: dict.fromkeys(_SHOWN))
 
 
 def _ratios_line(options: argparse.Namespace) -> str:

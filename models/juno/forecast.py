@@ -39,7 +39,7 @@ def sensitivity(model: Model) -> Sensitivity:
             "a sensitivity needs a model from juno.build, at the true point of its data."
             " For another point, build it from a set-up with that oscillation."
         )
-    true = model.fit()
+    true = gna.fit(model.statistic, model.free, fix=model.fixed)
     with gna.precision("float64"):
         pull = gna.chi2(p["sin2_theta13"], p["sin2_theta13"].value, variance=THETA13_SIGMA**2)
         statistic = model.statistic + pull

@@ -4,6 +4,7 @@ import numpy as np
 
 import gna
 from gna import Output
+from gna._axes import Array
 from gna._paths import PathLike
 from gna._spelling import advice
 from gna.models.juno import backgrounds, parameters, tables
@@ -20,6 +21,11 @@ DETAILS = {
     "resolution_noise": 0.0004,
     "energy_scale": 0.001,
 }
+# Where chi-square has its minima in dm2_31, from the lowest one of an ordering, in eV^2. The
+# baseline and the spectrum's peak set them.
+MINIMA = {"own": (), "orderings": (0,), "all": (0, -2.4e-4, 2.4e-4, -6e-4, 6e-4)}
+# The side minima lie about 0.7 of the contrast above the lowest, so beyond this few toys end there.
+CLEAR = 50
 
 
 class Model(gna.Model):
@@ -40,6 +46,7 @@ def build(
     nonlinearity: PathLike | None = None,
     flux_ratio: PathLike | None = None,
     systematics: bool = True,
+    minima: str | None = None,
 ) -> Model:
     """Wire a forecast on the present device and precision. Its data are the true prediction.
 
@@ -47,6 +54,9 @@ def build(
     nonlinearity: a table of visible over deposited energy, with the columns e_dep and ratio.
     flux_ratio: a table of the measured over the computed flux, with the columns e_nu and ratio.
     systematics: without them, the nuisances are fixed and the variance is only statistical.
+    minima: where in dm2_31 every fit looks for the lowest: in the valley of its "own" start, in
+        that of the truth in both "orderings", or in "all" five of each. By default the second if
+        the fast oscillation is seen at about 7 sigma or more, and otherwise all.
 
     A ratio without a table is 1. A set-up that expects the table then warns.
 
@@ -59,6 +69,8 @@ def build(
         setup = SETUPS[setup]
     if not (setup.days > 0 and 0 < setup.duty <= 1 and 0 < setup.efficiency <= 1):
         raise gna.Error("a set-up needs positive days, and a duty and an efficiency from 0 to 1")
+    if minima not in (None, *MINIMA):
+        raise gna.Error(f'`minima` cannot be "{minima}". {advice(str(minima), MINIMA)}')
     rates = [parameters.background_rates(backgrounds.RATES)] if setup.detailed else []
     sigmas = NORMALIZATIONS | (DETAILS if setup.detailed else {})
     free = parameters.oscillation(setup)
@@ -84,6 +96,8 @@ def build(
         seen = signal * (1 + gna.constant(setup.shape_error, bins) * shape[0]) if shape else signal
         prediction = (seen + background.named("background")).named("prediction")
 
+        with p.temporarily({} if minima else {"sin2_theta13": 0}):
+            smooth = prediction.data.copy()
         data = gna.variable(prediction.data, bins, "data")
         systematic = None
         if systematics:
@@ -93,7 +107,22 @@ def build(
         statistic = gna.chi2(prediction, data, variance=held, covariance=systematic)
 
     model = Model(prediction, data, statistic.named("statistic"), p, free=free, name="JUNO")
+    minima = minima or ("orderings" if _contrast(data.data, smooth) > CLEAR else "all")
+    model.starts = _starts(setup, MINIMA[minima])
     model.signal, model.background, model.setup = signal, background, setup
     model.unoscillated = (setup.days * setup.duty * daily.unoscillated).named("unoscillated signal")
     model.notes = tables.missing_ratios(nonlinearity, flux_ratio) if setup.detailed else ()
     return model
+
+
+def _contrast(spectrum: Array, smooth: Array) -> float:
+    """Roughly the chi-square by which the fast oscillation stands out."""
+    scaled = smooth * spectrum.sum() / smooth.sum()
+    return float(np.sum((spectrum - scaled) ** 2 / spectrum))
+
+
+def _starts(setup: Setup, offsets: tuple[float, ...]) -> list[dict[str, float]]:
+    true = setup.oscillation["dm2_31"]
+    # The other ordering has nearly the same |dm2_ee|, and its phase is shifted by the solar term.
+    other = 0.35 * setup.oscillation["dm2_21"] - true
+    return [{"dm2_31": centre + offset} for offset in offsets for centre in (true, other)]

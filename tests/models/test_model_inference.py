@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from iminuit import Minuit
@@ -46,3 +48,25 @@ def test_the_statistical_part_of_junos_errors_is_that_of_its_counts():
     estimator = np.linalg.solve(slopes.T @ weighted, weighted.T)
     found = gna.impacts(model)
     assert list(found.statistical.values()) == approx(np.sqrt(estimator**2 @ counts), rel=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:no table")
+@pytest.mark.parametrize(("days", "sign", "starts"), [(2000, 1, 2), (2000, -1, 2), (500, 1, 10)])
+def test_each_juno_toy_ends_in_the_lowest_of_its_minima(device, days, sign, starts):
+    setup = juno.SETUPS["yellow-book-remote"]
+    oscillation = {**setup.oscillation, "dm2_31": sign * 2.5e-3}
+    model = juno.build(replace(setup, days=days, oscillation=oscillation))
+    fits = gna.fit_toys(model, 12, seed=4)
+    assert (fits.failed, len(model.starts)) == (0, starts)
+
+    model.starts = {"dm2_31": np.outer([-1, 1], np.arange(20, 31) * 1e-4).ravel()}
+    assert fits.statistic == approx(model.toys(12, seed=4).fit().statistic, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:no table")
+def test_juno_finds_the_ordering_of_its_data_unless_it_is_taken_as_known():
+    for minima, sign in ((None, -1), ("own", 1)):
+        model = juno.build("yellow-book-ideal", minima=minima)
+        with model.parameters.temporarily({"dm2_31": -2.44e-3}):
+            model.data.value = model.prediction.data
+        assert np.sign(model.fit().values["dm2_31"]) == sign
