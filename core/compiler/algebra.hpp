@@ -75,6 +75,7 @@ struct Value {
     bool has_fixed_part = false;
     int depth = 0;
     int width = 1;
+    double bulk = 0;  ///< the size of the largest varying array in it that cannot be multiplied out
 
     mutable int uses = 0;
     mutable bool required = false;  ///< something needs it as an array

@@ -1,6 +1,7 @@
 // Reads a graph into sums of products.
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/compiler/algebra.hpp"
 #include "core/compiler/quotients.hpp"
@@ -166,7 +167,14 @@ class Lowering {
             value.depth = std::max(value.depth, part->closed ? 1 : part->depth + 1);
             value.seeded |= part->seeded;
             value.has_fixed_part |= !part->varies || part->has_fixed_part;
+            if (part->varies && !part->closed)
+                value.bulk = std::max(value.bulk, part->composite() ? part->bulk : part->size);
         }
+        // Such a sum is where an unavoidable large loop ends. Written out, all that follows it
+        // would be done again for each of its terms.
+        value.closed = value.kind == Value::Kind::product && value.terms[0].summed &&
+                       value.bulk >= 2 * large_array && value.bulk >= 16 * value.size &&
+                       value.size > 64;
         if (value.kind == Value::Kind::product) value.width = width;
         return entry->second = &out_.values_.emplace_back(std::move(value));
     }
@@ -235,6 +243,8 @@ class Lowering {
         if (!a.value && !b.value) return {a.scale + b.scale};
         if (!a.value) std::swap(a, b);
         if (!b.value && b.scale == 0) return a;
+        // So tiny a number guards a root or a logarithm, as in 1 - x + 1e-30, and must come last.
+        if (!b.value && std::abs(b.scale) < 1e-9) return operation_on(Op::add, {a, b});
         Value result{.kind = Value::Kind::sum,
                      .dims = merged(a.value->dims, b.value ? b.value->dims : a.value->dims)};
         for (const auto [scale, value] : {a, b}) {

@@ -7,6 +7,7 @@
 
 #include "core/compiler/fuse.hpp"
 #include "core/compiler/layouts.hpp"
+#include "core/compiler/long_sums.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/compiler/wide_sums.hpp"
 #include "core/graph/layout.hpp"
@@ -238,7 +239,9 @@ std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& v
     const GraphLock lock;
     const PlacementScope scope(Placement{options.device});
     Outputs results = flatten_wide_sums(specialise(outputs, vary), vary);
-    results = fuse(fold(results, vary, options), vary);
+    results = fold(results, vary, options);
+    if (options.device == Device::cuda && !options.careful) results = lengthen_sums(results, vary);
+    results = fuse(results, vary);
     if (arranged) std::ranges::transform(results, results.begin(), arranged);
     auto schedule = std::make_shared<Schedule>(results, vary, options.device);
     if (logs(LogLevel::plan)) write_log("compiled a plan:\n" + schedule->explain());

@@ -11,8 +11,8 @@ class Contract : public Transformation {
         : Transformation(std::move(kind), operands == 1 ? Names{"x"} : numbered("x", operands)),
           over_(std::move(over)) {}
 
-    /// Of two operands, as a loop in which each pass serves all entries of the axes `unrolled`.
-    Contract(Names over, Names unrolled) : Contract(2, std::move(over)) {
+    /// As a loop in which each pass serves all entries of the axes `unrolled`.
+    Contract(std::size_t operands, Names over, Names unrolled) : Contract(operands, std::move(over)) {
         unrolled_ = std::move(unrolled);
     }
 

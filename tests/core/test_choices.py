@@ -29,3 +29,8 @@ def test_a_slope_follows_a_fixed_branch_that_is_frozen_later():
     root.node.freeze()
     x.value = [-1, 9]
     assert np.ravel(slope.data).tolist() == [0, 2]
+
+
+def test_a_tiny_number_that_guards_a_root_is_added_last_in_a_plan(device):
+    a = gna.Parameter("a", 1.0)
+    assert gna.plan(gna.sqrt((1 - a) + 1e-30), [a])() == pytest.approx(1e-15, abs=0, rel=1e-9)

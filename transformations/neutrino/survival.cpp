@@ -45,10 +45,8 @@ Expr with_one_wave(Expr energy, Expr baseline, Expr sin2_2theta12, Expr sin2_2th
 }
 
 /// cos^4(theta14). Its slope stays finite, so that a fit can end at maximal mixing and can leave
-/// it. The choice keeps a plan from adding the tiny number to the 1.
-Expr cos4_from(Expr sin2_2theta) {
-    return square((1 + sqrt(where(sin2_2theta <= 1, 1 - sin2_2theta, -1) + 1e-18)) / 2);
-}
+/// it.
+Expr cos4_from(Expr sin2_2theta) { return square((1 + sqrt((1 - sin2_2theta) + 1e-18)) / 2); }
 
 /// A fourth neutrino takes the share sin^2(theta14) of the electron neutrino. The other three
 /// interfere among themselves as they would alone, and each of them with the fourth.
