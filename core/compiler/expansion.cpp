@@ -159,6 +159,11 @@ std::vector<std::size_t> Expander::candidates(const Term& term, double cost) con
     for (std::size_t k = 0; k < term.factors.size(); ++k) {
         const Value& value = *term.factors[k].value;
         if (!may_open(value, term) || (model_.careful && !value.seeded)) continue;
+        // A large sum around something that must be computed in any case is cheap in its reader's
+        // loop, where each of its terms would take registers.
+        if (model_.device == Device::cuda && value.kind == Value::Kind::sum && value.size > 1e7 &&
+            value.bulk >= value.size)
+            continue;
         // Along one axis and without a sum, multiplying out makes no array smaller.
         const auto within = [&](const Factor& other) {
             return !(other.mask() & ~term.factors[k].mask());

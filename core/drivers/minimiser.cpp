@@ -16,16 +16,20 @@ namespace gna {
 
 namespace {
 
+/// A GPU's plan for a batch is unlike that for one problem, and is best with at least this many.
+constexpr Index gpu_batch = 256;
+
 /// As many slots as fill the device. More would only lengthen the wait for a block's last tasks.
-Index most_slots(const Schedule& single, Index elements) {
-    const bool cpu = single.device() == Device::cpu;
-    const Index each = single.least_bytes() + newton::work_size(elements) * size_of(DType::float64);
-    const auto filling = static_cast<Index>((cpu ? 2e6 : 1.5e11) / (single.flops() + 1));
-    // A plan for many slots keeps less of each in memory than a plan for one.
+Index most_slots(const Schedule& sample, Index slots, Index elements) {
+    const bool cpu = sample.device() == Device::cpu;
+    const Index each =
+        sample.least_bytes() / slots + newton::work_size(elements) * size_of(DType::float64);
+    const double flops = sample.flops() / static_cast<double>(slots);
+    const auto filling = static_cast<Index>((cpu ? 2e6 : 2e11) / (flops + 1));
     const Index fitting =
-        (cpu ? 1 : 2) * working_budget(single.device()) / std::max<Index>(each, 1);
-    const Index slots = std::clamp<Index>(std::min(filling, fitting), 1, cpu ? 64 : 32768);
-    return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(slots)));
+        (cpu ? 1 : 2) * working_budget(sample.device()) / std::max<Index>(each, 1);
+    const Index most = std::clamp<Index>(std::min(filling, fitting), 1, cpu ? 64 : 32768);
+    return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most)));
 }
 
 }  // namespace
@@ -121,9 +125,10 @@ Minimiser::Compiled& Minimiser::compiled(Curvature curvature, bool careful, Inde
         compiled_.clear();
         revision_.emplace(Outputs{statistic_});
     }
-    Compiled& single = compiled_with(curvature, careful, tasks > 1, 1);
-    if (tasks <= 1) return single;
-    Index slots = most_slots(*single.objective.schedule, elements_);
+    if (tasks <= 1) return compiled_with(curvature, careful, false, 1);
+    const Index some = device_between({statistic_}, variables_) == Device::cpu ? 1 : gpu_batch;
+    const Compiled& sample = compiled_with(curvature, careful, true, some);
+    Index slots = most_slots(*sample.objective.schedule, some, elements_);
     while (slots / 16 >= tasks) slots /= 16;
     return compiled_with(curvature, careful, true, slots);
 }
@@ -187,9 +192,8 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
             const Index share = ended * std::ssize(block.ends) / block.ends.back();
             if (options.progress) options.progress(done + share, count, ++steps, statistic);
         };
-        const Index few = result.device == Device::cpu || plan.objective.feeder || plan.slots < 256
-                              ? 0
-                              : plan.slots / 16;
+        const bool hands_on = plan.slots >= 4 * gpu_batch && !plan.objective.feeder;
+        const Index few = hands_on ? std::max(plan.slots / 16, gpu_batch) : 0;
         double* reports = solver.minimise(settings, block, sources, on_step, few);
         if (few > 0) finish_in_fewer_slots(few, careful, settings, block, reports);
         keep_best(settings, reports, block.ends, first, result);

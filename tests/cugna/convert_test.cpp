@@ -63,6 +63,7 @@ Dimensions random_layout(std::mt19937& random) {
 void check_layouts(Device side, int random_layouts) {
     std::vector<Dimensions> layouts{{{300'001, 1, 1}},
                                     {{701, 1, 403}, {403, 701, 1}},
+                                    {{90, 1, 26}, {5, 90, 2340}, {26, 450, 1}, {7, 11'700, 11'700}},
                                     {{2, 1, 70'001}, {70'001, 2, 1}},
                                     {{70'001, 1, 2}, {2, 70'001, 1}},
                                     {{3, 1, 1}, {4, 36, 3}, {3, 3, 12}, {4, 9, 36}}};
@@ -115,8 +116,10 @@ TEST(Converting, DeviceKernelsCompile) {
     const Conversion narrowing(Device::cuda, DType::float64, DType::float32,
                                {{4, 1, 3}, {3, 4, 1}});
     const Conversion huge(Device::cuda, DType::float32, DType::float64, {{Index{1} << 33, 1, 1}});
+    const Conversion turning(Device::cuda, DType::float64, DType::float64,
+                             {{701, 1, 403}, {403, 701, 1}});
     if (!can_compile_kernels()) GTEST_SKIP() << "No NVRTC";
-    EXPECT_GE(compile_queued_kernels(), 2);
+    EXPECT_GE(compile_queued_kernels(), 3);
 }
 
 TEST(ConvertingOnGpu, MatchesALoopInEveryLayoutAndPrecision) {

@@ -262,6 +262,8 @@ def test_a_file_that_is_foreign_newer_or_damaged_is_refused_and_left_alone(tmp_p
     ],
 )
 def test_a_mistaken_argument_is_named(arguments, message):
+    if "client" in arguments:
+        pytest.importorskip("distributed")
     with pytest.raises(gna.Error, match=message):
         labels(**{"count": 5} | arguments)
 

@@ -1,6 +1,5 @@
 import pickle
 
-import emcee
 import numpy as np
 import pytest
 from iminuit import Minuit
@@ -70,6 +69,7 @@ def test_scipy_takes_it():
 
 
 def test_emcee_samples_it_with_all_walkers_as_a_batch(device):
+    emcee = pytest.importorskip("emcee")
     cost = gna.Cost(line())
     sampler = emcee.EnsembleSampler(100, 3, cost.log_probability, vectorize=True)
     sampler.random_state = np.random.RandomState(1).get_state()

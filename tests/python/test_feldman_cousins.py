@@ -203,7 +203,7 @@ def test_shards_and_a_resumed_file_give_the_numbers_of_one_run(tmp_path):
 
 @pytest.mark.slow
 def test_workers_give_the_numbers_of_one_process():
-    from distributed import Client
+    Client = pytest.importorskip("distributed").Client
 
     model, grid = peak(), {"signal": [4.0, 6.0, 24.0]}
     with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as c:

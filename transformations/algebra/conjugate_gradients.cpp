@@ -16,7 +16,7 @@ namespace {
 
 // A GPU takes many columns in step for this many products with the inverse, each one of matrices.
 // The few that need more go on alone.
-constexpr int shared_rounds = 20;
+constexpr int shared_rounds = 16;
 constexpr Index many_columns = 16;
 
 // `round` counts the shared products so far, the first of which is written to x.

@@ -93,12 +93,14 @@ TEST(DriverSources, OfAFitCompile) {
     const FoldOptions options{Device::cuda};
     const Boxes boxes(7, 3);
     const Solver batch(
-        compile_objective(boxes.statistic, {boxes.x->output()}, Curvature::exact, 7, options),
-        boxes.statistic.axes(), 7, 3);
+        compile_objective(boxes.statistic, {boxes.x->output()}, Curvature::exact, 7, options)
+            .schedule,
+        7, 3, 1);
     const Spectrum spectrum;
     const auto objective =
-        compile_objective(spectrum.chi2, spectrum.variables(), Curvature::gauss_newton, 1, options);
-    const Solver single(objective, {}, 1, 3);
+        compile_objective(spectrum.chi2, spectrum.variables(), Curvature::gauss_newton, 1, options)
+            .schedule;
+    const Solver single(objective, 1, 3, 0);
     EXPECT_NE(objective->explain().find("IterativeSolve"), std::string::npos);
     for (const auto& step : objective->steps()) EXPECT_EQ(step.node->device(), Device::cuda);
     EXPECT_GT(compile_queued_kernels(), 2);
@@ -271,6 +273,45 @@ TEST_P(Fits, OfABatchEachStopAtTheirOwnBounds) {
         EXPECT_EQ(result.device, GetParam());
         EXPECT_EQ(std::ranges::count(result.status, FitStatus::converged), 7);
         EXPECT_TRUE(agree(result.values, expected, 1e-4));
+    }
+}
+
+TEST_P(Fits, OfMoreTasksThanSlotsEachEndInTheirOwnReport) {
+    // Over one round of the kernel that counts off the idle slots.
+    const Index slots = 1100;
+    const Boxes boxes(2500, 2);
+    const Objective objective = compile_objective(boxes.statistic, {boxes.x->output()},
+                                                  Curvature::exact, slots, {GetParam()});
+    const FitOptions options;
+    const newton::Settings settings{2, 1, 100, 1, 1e-6, 1e-11};
+    Solver solver(objective.schedule, slots, 2, 1);
+    const double* report = solver.minimise(
+        settings, Problems({boxes.x}, boxes.statistic.axes(), options).block(0, 2500, {}),
+        {{}, objective.schedule->constants()}, [](Index /*ended*/, double /*statistic*/) {}, 0);
+    Doubles found;
+    Doubles errors;
+    for (Index k = 0; k < 2500; ++k, report += newton::report_size(settings)) {
+        std::copy_n(report + newton::progress_size, 2, std::back_inserter(found));
+        std::copy_n(report + newton::progress_size + 4, 2, std::back_inserter(errors));
+    }
+    Doubles expected = boxes.target.values();
+    for (double& value : expected) value = std::clamp(value, 0.8, 1.7);
+    EXPECT_TRUE(agree(found, expected, 1e-4));
+    EXPECT_TRUE(agree(errors, Doubles(5000, 1), 1e-9));
+}
+
+TEST_P(Fits, OfABatchWithACovarianceAgreeWithSingleOnes) {
+    const Spectrum spectrum;
+    Minimiser minimiser(spectrum.chi2, spectrum.parameters);
+    // The floors are so far apart that some solves need every round of the iteration.
+    FitOptions options{.fixed = {false, false, true}, .entries = std::vector<Index>(20)};
+    for (int k = 0; k < 20; ++k)
+        options.start.insert(options.start.end(), {150, 0.12, 1.0 + 9 * k});
+    const FitResult batch = minimiser.minimise(options);
+    for (const int k : {0, 3, 19}) {
+        const FitResult single = minimiser.minimise({{150, 0.12, 1.0 + 9 * k}, options.fixed});
+        EXPECT_EQ(batch.status[k], FitStatus::converged);
+        EXPECT_NEAR(batch.statistic[k], single.statistic[0], 1e-5);
     }
 }
 

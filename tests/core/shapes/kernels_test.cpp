@@ -108,6 +108,12 @@ std::vector<LoopCase> loop_cases() {
         {"a store that adds", {i(19), j(3)}, {j(3)}, {{j(3), i(19)}}, {}, true},
         {"an unrolled axis", {i(6), j(200)}, {k(3), j(200)}, {{i(6), k(3)}}, {"k"}},
         {"an unrolled axis and splits", {j(33001)}, {k(2)}, {{k(2)}}, {"k"}},
+        {"staged coefficients", {j(9), i(8192)}, {k(3), j(9)}, {{k(3), i(8192)}}, {"k"}},
+        {"staged, two items a thread",
+         {j(8), i(1 << 18)},
+         {k(2), j(8)},
+         {{k(2), i(1 << 18)}},
+         {"k"}},
         {"an empty sum", {i(4), j(0)}, {i(4)}, {{i(4)}}},
     };
 }

@@ -1,0 +1,35 @@
+"""Toys of Daya Bay, with the systematics fluctuating."""
+
+import numpy as np
+import pytest
+from iminuit import Minuit
+
+import gna
+from gna.models import dayabay
+
+
+@pytest.mark.parametrize("covariance", ["frozen", "follows"])
+def test_ten_thousand_toys_all_converge_with_unit_pulls(gpu, covariance):
+    fits = gna.fit_toys(dayabay.build(covariance=covariance), 10_000, seed=1, device="cuda")
+    widths = np.concatenate([np.ravel(width) for width in fits.pull_width.values()])
+    assert fits.failed == 0 and widths.size == 21
+    np.testing.assert_allclose(widths, 1, atol=0.03)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("where", ["cpu", "cuda"])
+def test_the_fits_of_toys_agree_with_migrad(request, where):
+    if where == "cuda":
+        request.getfixturevalue("gpu")
+    model = dayabay.build()
+    count = 3000 if where == "cuda" else 8
+    fits = gna.fit_toys(model, count, seed=2, device=where)
+    assert fits.failed == 0
+    sample = range(0, count, 300 if where == "cuda" else 4)
+    cost = gna.Cost(model)
+    for number, counts in zip(sample, model.toys(sample, seed=2).data.data, strict=True):
+        model.data.value = counts
+        minuit = Minuit(cost, *cost.start)
+        minuit.errors, minuit.tol = [2e-3, 5e-5, *[0.02] * 19], 0.01
+        assert minuit.migrad().valid
+        assert fits.statistic[number] == pytest.approx(minuit.fval, abs=1e-3)
