@@ -22,6 +22,12 @@ def register(commands: cli.Commands) -> None:
 def add_campaign_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("toys, and where they are fitted").add_argument
     add("--seed", metavar="S", type=int, default=0, help="of the toys (default: 0)")
+    add("--toy-data", choices=("poisson", "gaussian", "mean"), help="how the data are drawn")
+    add(
+        "--nuisances",
+        choices=("centres", "parameters", "none"),
+        help="draw the centres of the pulls, the parameters themselves, or neither",
+    )
     add(
         "--out",
         metavar="FILE",

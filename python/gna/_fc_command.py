@@ -53,9 +53,10 @@ def _run(model: Model, options: argparse.Namespace) -> cli.Report:
     if options.method != "cls-asymptotic":
         arguments["toys"] = DEFAULT_TOYS if options.toys is None else options.toys
         arguments["mask"] = options.everywhere or None
+        arguments |= {"data": options.toy_data, "nuisances": options.nuisances}
     else:
-        for name in ("toys", "everywhere", "out", "shard", "scheduler"):
-            if getattr(options, name):
+        for name in ("toys", "everywhere", "toy-data", "nuisances", "out", "shard", "scheduler"):
+            if getattr(options, name.replace("-", "_")):
                 raise Error(f"--method cls-asymptotic throws no toys, so it takes no --{name}")
     grid = chosen_grid(model, options)
     result = (
@@ -64,4 +65,5 @@ def _run(model: Model, options: argparse.Namespace) -> cli.Report:
         else cls(model, grid, null=options.null and dict(options.null), **arguments)
     )
     own = {name: arguments.get(name) for name in ("toys", "seed", "risk")}
+    own |= {"toy_data": options.toy_data, "nuisances": options.nuisances}
     return report(result, options, model_settings(model, options) | own)

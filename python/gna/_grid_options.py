@@ -30,7 +30,12 @@ FEWEST_POINTS = 11
 
 def grid_pairs(given: GridLike) -> list[tuple[Any, ArrayLike | None]]:
     several: Any = given if is_several(given) else [given]
-    return list(given.items()) if isinstance(given, Mapping) else [(x, None) for x in several]
+    pairs: list[Any] = (
+        list(given.items()) if isinstance(given, Mapping) else [(x, None) for x in several]
+    )
+    if any(isinstance(x, range) and x[MAX_POINTS:] for _, x in pairs):
+        raise WiringError(f"A grid takes up to {MAX_POINTS:,} points.")
+    return pairs
 
 
 def make_grid(profiler: Profiler, given: GridLike) -> Grid:

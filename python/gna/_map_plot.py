@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -69,12 +71,37 @@ def panel(path: PathLike, grid: Grid, heading: str) -> Iterator[Any]:
             if axis.logarithmic:
                 ax.set(**{f"{side}scale": "log"})
             else:
+                _shorten_gaps(ax, side, axis.values)
                 ax.ticklabel_format(axis=side, scilimits=(-2, 4), useMathText=True, useOffset=False)
             if axis.values.size > 1:
                 ax.set(**{f"{side}lim": axis.values[[0, -1]]})
         if count := len(ax.get_legend_handles_labels()[0]):
             columns = count if count < 5 else 3
             figure.legend(loc="outside lower center", ncols=columns, columnspacing=1.2)
+
+
+def _shorten_gaps(ax: Any, side: str, values: Array) -> None:
+    """Break an axis whose values lie in a few groups that are far apart."""
+    steps = np.diff(values)
+    if steps.size < 10 or not (gaps := steps > 20 * np.median(steps)).any():
+        return
+    kept = steps[~gaps].sum()
+    groups = [x for x in np.split(values, np.flatnonzero(gaps) + 1) if x.size > 1]
+    if kept > steps.sum() / 3 or not 2 <= len(groups) <= 4:
+        return
+    places = np.append(0, np.cumsum(np.where(gaps, kept / 30, steps)))
+    ax.set(**{f"{side}lim": values[[0, -1]]})
+    maps = partial(np.interp, xp=values, fp=places), partial(np.interp, xp=places, fp=values)
+    getattr(ax, f"set_{side}scale")("function", functions=maps)
+    ticker, ticks = matplotlib("matplotlib.ticker"), []
+    for group in groups:
+        round_values = ticker.MaxNLocator(8 // len(groups)).tick_values(group[0], group[-1])
+        ticks += [x for x in round_values if group[0] <= x <= group[-1]]
+    getattr(ax, f"set_{side}ticks")(ticks)
+    getattr(ax, f"set_{side}ticks")([], minor=True)
+    span = ax.axvspan if side == "x" else ax.axhspan
+    for before, after in pairwise(groups):
+        span(before[-1], after[0], fc="none", ec="0.6", hatch="////", lw=0.5)
 
 
 def regions(ax: Any, grid: Grid, margins: Mapping[Level, Array], prefix: str = "") -> None:
@@ -120,7 +147,8 @@ def curves(
         return np.moveaxis(array, grid.axes.index(axis), -1).reshape(-1, axis.values.size)
 
     if axis.discrete or axis.values.size == 1:
-        style = style | {"marker": "o", "ls": ""}
+        style = style | {"marker": "_" if style.get("ls") == "--" else "o", "ls": ""}
+        style["ms"] = 16 if style["marker"] == "_" else 5
     for k, row in enumerate(rows(z)):
         choice = f"{symbol(other.name)} = {other.values[k]:g}" if other else ""
         text = None if name is None else ", ".join(filter(None, (name, choice)))

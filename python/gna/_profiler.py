@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gna._axes import Array, plain
-from gna._errors import EvaluationError, WiringError
+from gna._errors import EvaluationError, WiringError, warn
 from gna._fitter import STATUSES, Fits, Fitter
 from gna._grid import Flags, Grid, GridAxis, Integers
 from gna._levels import TIE
@@ -20,6 +20,8 @@ from gna._sources import Parameter
 # Neighbours whose profiled values differ by more errors than this may lie in different valleys.
 JUMP = 0.5
 MINIMA_TRIED = 8
+# A grid around the best fit is too coarse if every point lies more than this above it.
+COARSE = 4.0
 APPROACHES = 30
 SHORTEST_STEP = 1e-4
 
@@ -168,7 +170,20 @@ class Profiler:
                 changed = self._refit_from_neighbours(grid, minima, changed)
             if self.restart(minima.values[self._valleys(grid, minima)]):
                 changed = minima.improve(everywhere, self.held_at(grid.indices, points, False))
+        self._warn_if_coarse(grid, minima)
         return minima
+
+    def _warn_if_coarse(self, grid: Grid, minima: Minima) -> None:
+        best = self.best.values[0, grid.indices]
+        around = [
+            x in axis.values if axis.discrete else axis.values[0] < x < axis.values[-1]
+            for axis, x in zip(grid.axes, best, strict=True)
+        ]
+        if all(around) and (lowest := np.fmin.reduce(self.rise(minima))) > COARSE:
+            warn(
+                f"The best fit lies between the grid's points, whose lowest rise is {lowest:.3g}."
+                " Regions will be wrong or missing: make the grid finer there."
+            )
 
     def _valleys(self, grid: Grid, minima: Minima) -> Integers:
         """The lowest of the points that have no lower neighbour."""

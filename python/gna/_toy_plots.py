@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gna import _figures
 from gna._axes import Array
 from gna._figures import BLUE, RED
+from gna._map_plot import symbol
 from gna._paths import PathLike
 from gna._table import printable
 from gna._toy_summary import Histograms
@@ -19,6 +20,7 @@ from gna._toy_summary import Histograms
 _NAMED = 30
 _HISTOGRAMS = 2
 _LONGEST_NAME = 28
+_WIDEST = 5
 _FILL = {"fill": True, "color": BLUE, "alpha": 0.45, "linewidth": 0}
 
 
@@ -68,7 +70,7 @@ def goodness(
 
 def _short(name: str) -> str:
     name = printable(name)
-    return name if len(name) <= _LONGEST_NAME else f"{name[:13]}…{name[-14:]}"
+    return symbol(name if len(name) <= _LONGEST_NAME else f"{name[:13]}…{name[-14:]}")
 
 
 def _histogram(panel: Any, edges: Array, counts: NDArray[np.int64], label: str) -> float:
@@ -89,7 +91,7 @@ def _pull(panel: Any, pulls: Pulls, k: int) -> None:
     x = np.linspace(pulls.edges[0], pulls.edges[-1], 200)
     panel.plot(x, area * np.exp(-x * x / 2) / math.sqrt(2 * math.pi), "k", label="Unit Gaussian")
     panel.set_xlim(x[0], x[-1])
-    panel.set_xlabel(f"Pull of {_short(pulls.names[k])}", parse_math=False)
+    panel.set_xlabel(f"Pull of {_short(pulls.names[k])}")
     _finish(panel)
 
 
@@ -113,11 +115,16 @@ def _overview(panel: Any, pulls: Pulls) -> None:
     panel.axhspan(-1, 1, color="0.9", linewidth=0)
     panel.axhline(0, color="0.5", linewidth=0.5)
     panel.errorbar(places, pulls.mean, pulls.width, fmt="o", color=BLUE)
+    if (beyond := np.flatnonzero(abs(pulls.mean) + pulls.width > _WIDEST)).size:
+        panel.set_ylim(-_WIDEST, _WIDEST)
+    for k in beyond if len(places) <= _NAMED else ():
+        text = f"${pulls.mean[k]:.3g} \\pm {pulls.width[k]:.3g}$"
+        panel.text(k, 0.95 * _WIDEST, text, rotation=90, ha="right", va="top", fontsize=8)
     panel.set_ylabel("Pull: mean and width")
     if len(places) <= _NAMED:
         names = [_short(name) for name in pulls.names]
         style = {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "fontsize": 8}
-        panel.set_xticks(places, names, parse_math=False, **style)
+        panel.set_xticks(places, names, **style)
         panel.tick_params(axis="x", which="minor", bottom=False, top=False)
     else:
         panel.set_xlabel("Fitted value, in the order of the model")

@@ -23,12 +23,6 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="throw them at the best fit, and give the p-value of the data's minimum",
     )
-    add("--toy-data", choices=("poisson", "gaussian", "mean"), help="how the data are drawn")
-    add(
-        "--nuisances",
-        choices=("centres", "parameters", "none"),
-        help="draw the centres of the pulls, the parameters themselves, or neither",
-    )
     cli.add_plot_option(parser, "the pulls and the statistic")
     add_campaign_options(parser)
 

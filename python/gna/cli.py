@@ -110,6 +110,10 @@ class Commands:
         outputs = [v.resolve() for v in vars(options).values() if isinstance(v, _OutputPath)]
         if len(set(outputs)) < len(outputs):
             raise gna.Error("two outputs would go to the same file; give each its own")
+        existing = [path for path in outputs if path.exists()]
+        for text in vars(options).values():
+            if type(text) is str and Path(os.path.realpath(text)) in existing:
+                raise gna.Error(f"{text} would be overwritten; give the output another file")
         return options
 
 

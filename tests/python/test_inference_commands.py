@@ -86,3 +86,15 @@ def test_a_mistake_is_named(run, words, message):
     printed = run(words, status=2)
     assert message in printed.err and len(printed.err.splitlines()) <= 2
     assert [path.name for path in Path().iterdir()] == ["mine.py"]
+
+
+def test_fc_takes_the_options_of_toys(run):
+    """Without the background's 15 beside the data's 20, the toys' rises shrink to 0.64."""
+    found = run("fc mine.py --grid signal=100 --risk 0 --nuisances none --json -")
+    assert found["regions"][0]["critical"] == approx([0.64 * 2.706], abs=0.25)
+    assert "no --toy-data" in run("fc mine.py --method cls-asymptotic --toy-data mean", 2).err
+
+
+def test_an_output_does_not_overwrite_the_script(run):
+    assert "would be overwritten" in run("scan mine.py --json ./mine.py", 2).err
+    assert Path("mine.py").read_text() == SCRIPT

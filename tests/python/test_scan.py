@@ -215,10 +215,13 @@ def test_a_model_on_the_cpu_is_fitted_on_the_device_asked_for(device):
         assert gna.impacts(model, "a", device=device).errors["a"] == approx(error)
 
 
-def test_an_automatic_grid_resolves_valleys_that_lie_far_apart():
+def test_an_automatic_grid_resolves_valleys_that_lie_far_apart(tmp_path):
     x = gna.Parameter("x", 2.0)
     model = measured(1000 * x**2, 4000.0, [x], starts={"x": [-1]})
-    ends = [end for interval in gna.scan(model, "x").intervals() for end in interval]
+    found = gna.scan(model, "x")
+    found.plot(tmp_path / "broken.svg")
+    assert "<pattern" in (tmp_path / "broken.svg").read_text()  # the hatching of the break
+    ends = [end for interval in found.intervals() for end in interval]
     assert ends == approx(np.sqrt([4.001, 3.999, 3.999, 4.001]) * [-1, -1, 1, 1], abs=1e-6)
 
 
@@ -244,3 +247,13 @@ def test_starts_that_coincide_are_fitted_once():
     model.starts = [{"a": 5.0}, {"a": 6.0, "b": 0.0}]
     assert model.fit(fix={"a": 1.0}).evaluations == alone
     assert model.fit().evaluations > alone
+
+
+def test_a_grid_that_steps_over_the_best_fit_is_warned_of():
+    with pytest.warns(RuntimeWarning, match="lowest rise is 25"):
+        gna.scan(gaussian(5), {"mu": [0, 100]})
+
+
+def test_a_huge_range_is_refused_before_it_is_listed():
+    with pytest.raises(gna.Error, match="up to 1,000,000 points"):
+        gna.scan(gaussian(5), {"mu": range(10**12)})

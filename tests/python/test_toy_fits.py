@@ -219,7 +219,7 @@ def test_too_many_toys_leave_only_their_summary(monkeypatch):
         ("toys line.py --count many", "--count"),
         ("toys line.py --seed -1", "seed must be from 0"),
         ("toys line.py --shard 5/4", "A shard is I/N"),
-        ("toys line.py --out line.py", "line.py is not the file of a gna run"),
+        ("toys line.py --out line.py", "line.py would be overwritten"),
         ("toys line.py --out a.h5 --json a.h5", "same file"),
         ("toys daybay", 'Did you mean "dayabay"?'),
         ("toys juno --spectrum a.csv --setup design", "are for a forecast"),
