@@ -44,6 +44,7 @@ struct FitResult {
     std::vector<int> evaluations;
     /// (problem, element), from the Gauss-Newton matrix; zero if fixed, NaN if not determined.
     std::vector<double> errors;
+    std::vector<std::uint8_t> blind;  ///< whether the curvature said nothing of some free element
     std::string message;  ///< for a single fit that met points where the statistic is not finite
     Device device;
 

@@ -159,15 +159,17 @@ std::string Minimiser::trace_at(std::span<const double> point) const {
     }
 }
 
-FitResult Minimiser::search(const Problems& problems, const FitOptions& options, bool careful) {
+FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
+                            Curvature curvature, bool careful) {
     const Index count = problems.size();
-    Compiled& plan = compiled(Curvature::gauss_newton, careful, count * problems.starts());
+    Compiled& plan = compiled(curvature, careful, count * problems.starts());
     FitResult result{std::vector<double>(count * elements_),
                      std::vector<double>(count),
                      std::vector<double>(count),
                      std::vector<FitStatus>(count),
                      std::vector<int>(count),
                      std::vector<double>(options.errors ? count * elements_ : 0),
+                     std::vector<std::uint8_t>(count),
                      "",
                      plan.objective.schedule->device(),
                      problems.held(),
@@ -192,7 +194,8 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
             const Index share = ended * std::ssize(block.ends) / block.ends.back();
             if (options.progress) options.progress(done + share, count, ++steps, statistic);
         };
-        const bool hands_on = plan.slots >= 4 * gpu_batch && !plan.objective.feeder;
+        const bool hands_on = plan.slots >= 4 * gpu_batch && !plan.objective.feeder &&
+                              curvature == Curvature::gauss_newton;
         const Index few = hands_on ? std::max(plan.slots / 16, gpu_batch) : 0;
         double* reports = solver.minimise(settings, block, sources, on_step, few);
         if (few > 0) finish_in_fewer_slots(few, careful, settings, block, reports);
@@ -239,20 +242,45 @@ void Minimiser::retry_carefully(const Problems& problems, FitResult& result) {
     }
     if (failed.empty() || !result.message.empty()) return;
     const FitOptions options = problems.only(failed);
-    const FitResult again = search({parameters_, statistic_.axes(), options}, options, true);
+    const FitResult again =
+        search({parameters_, statistic_.axes(), options}, options, Curvature::gauss_newton, true);
     result.message = again.message;
     for (Index k = 0; k < std::ssize(failed); ++k) {
-        const Index to = failed[k];
-        const auto copy_row = [&](const std::vector<double>& from, std::vector<double>& rows) {
-            std::copy_n(from.begin() + k * elements_, elements_, rows.begin() + to * elements_);
-        };
-        copy_row(again.values, result.values);
-        if (options.errors) copy_row(again.errors, result.errors);
-        result.statistic[to] = again.statistic[k];
-        result.distance[to] = again.distance[k];
-        result.status[to] = again.status[k];
-        result.evaluations[to] = again.evaluations[k];
+        adopt(again, k, result, failed[k]);
+        result.evaluations[failed[k]] = again.evaluations[k];
         result.careful |= again.status[k] != FitStatus::not_finite;
+    }
+}
+
+/// Where a prediction's slope vanishes, as at a mixing angle of 0, J^T W J does too. It then cannot
+/// tell a maximum from a minimum, nor that a minimum is reached. The exact Hessian can.
+void Minimiser::settle_exactly(const Problems& problems, const FitOptions& given,
+                               FitResult& result) {
+    constexpr Index most_elements = 100;
+    constexpr int most_evaluations = 40;
+    std::vector<Index> doubtful;
+    for (Index k = 0; k < problems.size() && elements_ <= most_elements; ++k) {
+        if (result.blind[k] != 0 || result.status[k] == FitStatus::stalled) doubtful.push_back(k);
+    }
+    if (doubtful.empty()) return;
+    FitOptions options = problems.only(doubtful);
+    options.max_evaluations = std::min(given.max_evaluations, most_evaluations);
+    options.starts.clear();
+    options.start.clear();
+    for (const Index k : doubtful)
+        std::copy_n(result.values.begin() + k * elements_, elements_, back_inserter(options.start));
+    const FitResult again = search({parameters_, statistic_.axes(), options}, options,
+                                   Curvature::exact, result.careful);
+    for (Index k = 0; k < std::ssize(doubtful); ++k) {
+        const Index to = doubtful[k];
+        const bool settled =
+            again.status[k] == FitStatus::converged && result.status[to] != FitStatus::converged;
+        const bool lower = again.status[k] != FitStatus::not_finite &&
+                           again.statistic[k] < result.statistic[to] - 100 * given.tolerance;
+        if (!settled && !lower) continue;
+        adopt(again, k, result, to);
+        result.evaluations[to] += again.evaluations[k];
+        if (settled) result.message.clear();
     }
 }
 
@@ -260,8 +288,9 @@ FitResult Minimiser::minimise(const FitOptions& options) {
     const GraphLock lock;
     const LogReason why("fitting " + quote(statistic_.name()));
     const Problems problems(parameters_, statistic_.axes(), options);
-    FitResult result = search(problems, options, false);
+    FitResult result = search(problems, options, Curvature::gauss_newton, false);
     retry_carefully(problems, result);
+    settle_exactly(problems, options, result);
     if (statistic_.axes().empty() && options.entries.empty() &&
         result.status[0] == FitStatus::not_finite) {
         throw EvaluationError(text("The fit cannot start: ", quote(statistic_.name()),

@@ -38,10 +38,12 @@ class Minimiser {
 
     Compiled& compiled(Curvature curvature, bool careful, Index tasks);
     Compiled& compiled_with(Curvature curvature, bool careful, bool many, Index slots);
-    FitResult search(const Problems& problems, const FitOptions& options, bool careful);
+    FitResult search(const Problems& problems, const FitOptions& options, Curvature curvature,
+                     bool careful);
     void finish_in_fewer_slots(Index slots, bool careful, newton::Settings settings,
                                const Problems::Block& block, double* reports);
     void retry_carefully(const Problems& problems, FitResult& result);
+    void settle_exactly(const Problems& problems, const FitOptions& given, FitResult& result);
     void each_covariance(const FitResult& result, Curvature curvature,
                          const std::function<void(Index, const double*)>& take);
     std::string trace_at(std::span<const double> point) const;

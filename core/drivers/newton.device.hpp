@@ -21,6 +21,8 @@ struct Progress {
     int evaluations;
     int corrected;  ///< whether the curvature holds a correction
     int refused;    ///< trial points that were not finite
+    int escaping;   ///< whether the last step leaves a saddle
+    int blind;      ///< whether it converged with a free element that the matrix says nothing of
     double value;
     double distance;
     double radius;
@@ -77,7 +79,7 @@ inline void assign(const Settings& settings, const Memory& memory, long long slo
     show(settings, memory, slot, task);
     memory.assigned[slot] = task;
     progress_in(memory.reports + task * report_size(settings)) = {
-        Status::running, 0, 0, 0, huge, huge, huge, 0, 0, huge};
+        Status::running, 0, 0, 0, 0, 0, huge, huge, huge, 0, 0, huge};
 }
 
 template <class Team>
@@ -173,7 +175,8 @@ class Problem {
                     return movable(i) ? (gradient_[i] + gradient[i]) * step_[i] : 0;
                 });
             }
-            learn(fall / state_.predicted, gradient);
+            if (state_.escaping && !(fall > 0)) state_.radius = 0.25 * state_.length;
+            if (!state_.escaping) learn(fall / state_.predicted, gradient);
             if (!(fall > 0)) return;
         }
         state_.value = value;
@@ -294,7 +297,28 @@ class Problem {
             -Team::sum(n_, [&](int i) { return (gradient_[i] + 0.5 * u_[i]) * step_[i]; });
     }
 
-    /// Whether the search has ended, with the full Newton step at hand.
+    /// A step off a saddle, along the direction that curves down most. Inverse iteration with the
+    /// factor at hand finds that.
+    bool escape() {
+        Team::each(n_, [&](int i) { step_[i] = free_[i] / (1.5 + i); });
+        for (int round = 0; round < 100; ++round) {
+            divide_by_matrix(step_);
+            const double norm = ::sqrt(dot(step_, step_));
+            Team::each(n_, [&](int i) { step_[i] /= norm; });
+        }
+        double* direction = correction_;  // which is not in use
+        Team::each(n_, [&](int i) { direction[i] = step_[i]; });
+        state_.length = within(state_.radius, 0, 1);
+        for (int sign = 1; sign >= -1; sign -= 2) {
+            Team::each(n_, [&](int i) { step_[i] = sign * state_.length * direction[i]; });
+            take_step();
+            if (state_.predicted > settings_.tolerance) return true;
+        }
+        return false;
+    }
+
+    /// Whether the search has ended or is leaving a saddle. If not, the full Newton step is at
+    /// hand.
     bool ends(double& ridge) {
         for (;;) {
             ridge = 1e-12;
@@ -314,8 +338,15 @@ class Problem {
                 state_.value_at_reset = state_.value;
                 continue;
             }
-            if (ridge > 1e-6) break;  // a saddle
+            if (ridge > 1e-6) {
+                state_.escaping = escape();
+                if (state_.escaping) return true;
+                break;
+            }
             state_.status = Status::converged;
+            state_.blind = Team::sum(n_, [&](int i) {
+                               return matrix_[i * (n_ + 1LL)] == 0 ? free_[i] : 0;
+                           }) > 0;
             if (state_.corrected || state_.length > 0.05) return true;
             // So short a step is safe without a look, and gains a few digits.
             take_step();
@@ -333,6 +364,7 @@ class Problem {
         Team::each(n_,
                    [&](int i) { free_[i] = movable(i) && !pushes_out(i, -gradient_[i]) ? 1 : 0; });
         double ridge = 0;
+        state_.escaping = 0;
         if (ends(ridge)) return;
         for (int attempt = 0; attempt < 100; ++attempt) {
             const auto blocked = [&](int i) { return free_[i] > 0 && pushes_out(i, step_[i]); };

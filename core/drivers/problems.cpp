@@ -165,6 +165,17 @@ FitOptions Problems::only(const std::vector<Index>& problems) const {
     return some;
 }
 
+void adopt(const FitResult& other, Index from, FitResult& result, Index to) {
+    const Index n = std::ssize(result.values) / std::ssize(result.status);
+    std::copy_n(other.values.begin() + from * n, n, result.values.begin() + to * n);
+    if (!result.errors.empty())
+        std::copy_n(other.errors.begin() + from * n, n, result.errors.begin() + to * n);
+    result.statistic[to] = other.statistic[from];
+    result.distance[to] = other.distance[from];
+    result.status[to] = other.status[from];
+    result.blind[to] = other.blind[from];
+}
+
 Problems::Block unfinished(const newton::Settings& settings, const Problems::Block& block,
                            const double* reports, std::vector<Index>& numbers) {
     const auto tasks = block.setup.begin() + Index(3) * settings.n;
@@ -201,6 +212,7 @@ void keep_best(const newton::Settings& settings, const double* reports,
         if (settings.errors) std::copy_n(point + 2 * n, n, result.errors.begin() + problem * n);
         result.statistic[problem] = best.value;
         result.distance[problem] = best.distance;
+        result.blind[problem] = best.blind != 0 ? 1 : 0;
         result.status[problem] = static_cast<FitStatus>(static_cast<int>(best.status) - 1);
         result.evaluations[problem++] = evaluations;
     }

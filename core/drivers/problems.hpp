@@ -55,6 +55,9 @@ class Problems {
     std::vector<bool> discrete_;
 };
 
+/// Puts problem `from` of `other` in the place of problem `to`.
+void adopt(const FitResult& other, Index from, FitResult& result, Index to);
+
 /// The tasks of a block that are still running, from where they are. Their numbers go to `numbers`.
 Problems::Block unfinished(const newton::Settings& settings, const Problems::Block& block,
                            const double* reports, std::vector<Index>& numbers);

@@ -254,6 +254,16 @@ def test_the_far_tail_of_a_peak_does_not_pin_the_background_to_zero(device):
     assert result.converged and result.values["flat"] == pytest.approx(rates[1], abs=2e-3)
 
 
+@pytest.mark.parametrize("start", [0.0, np.pi / 4, 0.7])
+def test_a_mixing_angle_is_fitted_from_and_to_where_its_slope_vanishes(device, start):
+    angle = gna.Parameter("angle", start, bounds=(0, np.pi / 2))
+    seen = np.linspace(-3, 13, 300)
+    prediction = 10 * gna.sin(2 * angle) ** 2
+    result = gna.fit(gna.chi2(prediction, gna.constant(seen, "toy"), variance=1.0, over=()), [angle])
+    assert result.converged.all()
+    np.testing.assert_allclose(result.statistic, (seen - seen.clip(0, 10)) ** 2, atol=1e-5)
+
+
 def test_a_rate_without_events_ends_on_its_bound(device):
     rate = gna.Parameter("rate", 1.0, bounds=(0, None))
     assert gna.fit(gna.poisson(rate, 0.0), [rate]).at_bound == ["rate"]
