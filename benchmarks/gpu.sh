@@ -41,6 +41,7 @@ stage_sanitize() {
 stage_benchmarks() {
     local script
     attempt "$python" benchmarks/dayabay.py --device cuda ${PEERS:+--peers "$PEERS"}
+    attempt "$python" benchmarks/toys.py --device cuda ${PEERS:+--peers "$PEERS"}
     for script in oscillation appearance juno sampling overhead crossover; do
         attempt "$python" "benchmarks/$script.py" --device cuda
     done

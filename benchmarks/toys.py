@@ -59,7 +59,9 @@ def verdict(name: str, rate: float, peer: float | None, options: argparse.Namesp
     if options.device == "cpu":
         return timing.verdict("5x JAX", None if peer is None else rate >= 5 * peer)
     least = 50_000 if name == FROZEN else 30_000
-    return timing.verdict(f"{least:,} and 10x JAX", None if peer is None else rate >= max(least, 10 * peer))
+    return timing.verdict(
+        f"{least:,} and 10x JAX", None if peer is None else rate >= max(least, 10 * peer)
+    )
 
 
 def rows(results: timing.Results, options: argparse.Namespace) -> Iterator[timing.Row]:

@@ -324,8 +324,9 @@ class Emitter {
         if (step.kind == Kind::loop) {
             inputs.push_back(emit_step(product, step.right));
             const Names own = names_of(without(inputs[1].axes(), names_of(inputs[0].axes())));
-            result = make(inputs, precision(term.dtype, inputs, term.scale),
-                          [&] { return apply<Contract>(inputs, inputs.size(), names(touched), own); });
+            result = make(inputs, precision(term.dtype, inputs, term.scale), [&] {
+                return apply<Contract>(inputs, inputs.size(), names(touched), own);
+            });
         } else if (step.kind == Kind::contract) {
             if (step.right >= 0) inputs.push_back(emit_step(product, step.right));
             result = make(inputs, precision(term.dtype, inputs, term.scale),

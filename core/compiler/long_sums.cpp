@@ -36,7 +36,8 @@ Outputs joined(Node& outer, const Outputs& inputs, std::size_t position) {
     unrolled = names_of(without(all, names_of(loop)));
     Names over = as_sum_in_a_loop(outer)->over();
     const auto is_unrolled = [&](const std::string& name) { return contains(unrolled, name); };
-    if (element_count(all) > max_unrolled * element_count(loop) || std::ranges::any_of(over, is_unrolled))
+    if (element_count(all) > max_unrolled * element_count(loop) ||
+        std::ranges::any_of(over, is_unrolled))
         return {};
     std::ranges::copy(first->over(), std::back_inserter(over));
     const PlacementScope scope(Placement{outer.device(), outer.precision()});

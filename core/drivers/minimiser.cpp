@@ -2,88 +2,15 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <utility>
 
 #include "core/compiler/derivatives.hpp"
-#include "core/drivers/chunks.hpp"
 #include "core/drivers/inversion.hpp"
-#include "core/drivers/solver.hpp"
+#include "core/drivers/slots.hpp"
 #include "core/drivers/trace.hpp"
 #include "cugna/log.hpp"
 
 namespace gna {
-
-namespace {
-
-/// A GPU's plan for a batch is unlike that for one problem, and is best with at least this many.
-constexpr Index gpu_batch = 256;
-
-/// As many slots as fill the device. More would only lengthen the wait for a block's last tasks.
-Index most_slots(const Schedule& sample, Index slots, Index elements) {
-    const bool cpu = sample.device() == Device::cpu;
-    const Index each =
-        sample.least_bytes() / slots + newton::work_size(elements) * size_of(DType::float64);
-    const double flops = sample.flops() / static_cast<double>(slots);
-    const auto filling = static_cast<Index>((cpu ? 2e6 : 2e11) / (flops + 1));
-    const Index fitting =
-        (cpu ? 1 : 2) * working_budget(sample.device()) / std::max<Index>(each, 1);
-    const Index most = std::clamp<Index>(std::min(filling, fitting), 1, cpu ? 64 : 32768);
-    return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most)));
-}
-
-}  // namespace
-
-struct Minimiser::Compiled {
-    using Work = std::function<void(Solver&, const Problems::Block&, const Solver::Sources&,
-                                    Index first, bool calling_thread)>;
-
-    Objective objective;
-    Index slots;
-    newton::Settings settings;
-    std::vector<std::unique_ptr<Solver>> solvers = {};
-
-    void add_solver() {
-        solvers.push_back(
-            std::make_unique<Solver>(objective.schedule, slots, settings.n, settings.axes));
-    }
-
-    /// It does not depend on the number of threads, so neither does any result.
-    Index block_length(const Problems& problems) const {
-        const Index bytes =
-            (newton::task_size(settings) + newton::report_size(settings)) * size_of(DType::float64);
-        const Index tasks = objective.schedule->device() == Device::cuda ? (Index(64) << 20) / bytes
-                            : slots > 1                                  ? 16 * slots
-                                                                         : 1;
-        return std::max<Index>(tasks / problems.starts(), 1);
-    }
-
-    void each_block(const Problems& problems, const Work& work) {
-        Solver::Sources sources{{}, objective.schedule->constants()};
-        Feeder* feeder = objective.feeder.get();
-        const Index length = block_length(problems);
-        const Index stretch = feeder ? feeder->length() : problems.size();
-        for (Index origin = 0; origin < problems.size(); origin += stretch) {
-            const Index count = std::min(stretch, problems.size() - origin);
-            if (feeder) {
-                sources.inputs = feeder->feed([&](Index k, std::size_t axis) {
-                    return problems.position(origin + std::min(k, count - 1), axis);
-                });
-            }
-            const auto task = [&](Index number, int worker) {
-                if (worker == 0) poll_interrupt();
-                const Index first = origin + number * length;
-                work(*solvers[worker],
-                     problems.block(first, std::min(length, origin + count - first),
-                                    feeder ? std::optional(origin) : std::nullopt),
-                     sources, first, worker == 0);
-            };
-            for_each_chunk(
-                *objective.schedule, (count + length - 1) / length, solvers.size(),
-                [&] { add_solver(); }, task);
-        }
-    }
-};
 
 Minimiser::Minimiser(Output statistic, std::vector<ParameterPtr> parameters)
     : statistic_(std::move(statistic)), parameters_(std::move(parameters)) {
@@ -103,8 +30,7 @@ Minimiser::Minimiser(Output statistic, std::vector<ParameterPtr> parameters)
 
 Minimiser::~Minimiser() = default;
 
-Minimiser::Compiled& Minimiser::compiled_with(Curvature curvature, bool careful, bool many,
-                                              Index slots) {
+Slots& Minimiser::compiled_with(Curvature curvature, bool careful, bool many, Index slots) {
     auto& known = compiled_[{curvature, careful, many, slots}];
     if (known && (careful || known->objective.shortcuts->valid())) return *known;
     const double runs =
@@ -114,20 +40,20 @@ Minimiser::Compiled& Minimiser::compiled_with(Curvature curvature, bool careful,
         compile_objective(statistic_, variables_, curvature, slots, options);
     const bool narrow = Cone({statistic_}, variables_).has_float32();
     const auto axes = static_cast<int>(statistic_.axes().size()) + (objective.feeder ? 1 : 0);
-    known = std::make_unique<Compiled>(Compiled{
+    known = std::make_unique<Slots>(Slots{
         objective, slots, {static_cast<int>(elements_), axes, 0, 0, 0, narrow ? 1e-4 : 1e-11}});
     return *known;
 }
 
 /// Calls of similar size share a plan, and what was called before has no say.
-Minimiser::Compiled& Minimiser::compiled(Curvature curvature, bool careful, Index tasks) {
+Slots& Minimiser::compiled(Curvature curvature, bool careful, Index tasks) {
     if (!revision_ || !revision_->current()) {
         compiled_.clear();
         revision_.emplace(Outputs{statistic_});
     }
     if (tasks <= 1) return compiled_with(curvature, careful, false, 1);
     const Index some = device_between({statistic_}, variables_) == Device::cpu ? 1 : gpu_batch;
-    const Compiled& sample = compiled_with(curvature, careful, true, some);
+    const Slots& sample = compiled_with(curvature, careful, true, some);
     Index slots = most_slots(*sample.objective.schedule, some, elements_);
     while (slots / 16 >= tasks) slots /= 16;
     return compiled_with(curvature, careful, true, slots);
@@ -162,7 +88,7 @@ std::string Minimiser::trace_at(std::span<const double> point) const {
 FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
                             Curvature curvature, bool careful) {
     const Index count = problems.size();
-    Compiled& plan = compiled(curvature, careful, count * problems.starts());
+    Slots& plan = compiled(curvature, careful, count * problems.starts());
     FitResult result{std::vector<double>(count * elements_),
                      std::vector<double>(count),
                      std::vector<double>(count),
@@ -222,7 +148,7 @@ void Minimiser::finish_in_fewer_slots(Index slots, bool careful, newton::Setting
     };
     settings.max_evaluations -= spent(*std::ranges::max_element(numbers, {}, spent));
 
-    Compiled& plan = compiled_with(Curvature::gauss_newton, careful, true, slots);
+    Slots& plan = compiled_with(Curvature::gauss_newton, careful, true, slots);
     if (plan.solvers.empty()) plan.add_solver();
     const double* found = plan.solvers[0]->minimise(
         settings, rest, {{}, plan.objective.schedule->constants()},
@@ -312,7 +238,7 @@ void Minimiser::each_covariance(const FitResult& result, Curvature curvature,
     if (result.values.empty()) return;
     const FitOptions options{.start = result.values, .entries = result.entries};
     const Problems problems(parameters_, statistic_.axes(), options);
-    Compiled& plan = compiled(curvature, result.careful, problems.size());
+    Slots& plan = compiled(curvature, result.careful, problems.size());
     plan.each_block(problems, [&](Solver& solver, const Problems::Block& block,
                                   const Solver::Sources& sources, Index first, bool /*calling*/) {
         std::vector<double> covariance(n * n);

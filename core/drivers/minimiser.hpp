@@ -7,6 +7,8 @@
 
 namespace gna {
 
+struct Slots;
+
 /// Minimises a statistic over some parameters, which it leaves as they are. Each entry along the
 /// statistic's axes is a problem of its own. Plans are compiled at first use and kept.
 class Minimiser {
@@ -34,10 +36,8 @@ class Minimiser {
     double flops();
 
    private:
-    struct Compiled;
-
-    Compiled& compiled(Curvature curvature, bool careful, Index tasks);
-    Compiled& compiled_with(Curvature curvature, bool careful, bool many, Index slots);
+    Slots& compiled(Curvature curvature, bool careful, Index tasks);
+    Slots& compiled_with(Curvature curvature, bool careful, bool many, Index slots);
     FitResult search(const Problems& problems, const FitOptions& options, Curvature curvature,
                      bool careful);
     void finish_in_fewer_slots(Index slots, bool careful, newton::Settings settings,
@@ -53,7 +53,7 @@ class Minimiser {
     Outputs variables_;
     Index elements_ = 0;
     std::optional<Revision> revision_;
-    std::map<std::tuple<Curvature, bool, bool, Index>, std::unique_ptr<Compiled>> compiled_;
+    std::map<std::tuple<Curvature, bool, bool, Index>, std::unique_ptr<Slots>> compiled_;
 };
 
 }  // namespace gna

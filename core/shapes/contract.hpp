@@ -12,7 +12,8 @@ class Contract : public Transformation {
           over_(std::move(over)) {}
 
     /// As a loop in which each pass serves all entries of the axes `unrolled`.
-    Contract(std::size_t operands, Names over, Names unrolled) : Contract(operands, std::move(over)) {
+    Contract(std::size_t operands, Names over, Names unrolled)
+        : Contract(operands, std::move(over)) {
         unrolled_ = std::move(unrolled);
     }
 

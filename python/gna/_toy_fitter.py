@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # A throw is sized by the operations of one evaluation of all its toys, and by the memory that they
 # and their results take.
-CHUNK_FLOPS = {"cpu": 2e10, "cuda": 2e12}
+CHUNK_FLOPS = {"cpu": 2e10, "cuda": 8e12}
 CHUNK_BYTES = 200e6
 LARGEST_CHUNK = {"cpu": 2**16, "cuda": 2**19}
 SMALLEST_CHUNK = 64

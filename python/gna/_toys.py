@@ -1,4 +1,4 @@
-"""Pseudo-experiments of a whole model: its data, and what is known of its nuisance parameters."""
+"""Pseudo-experiments of a whole model: its data, and the centres of its pulls."""
 
 from __future__ import annotations
 
@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gna._assumptions import live, scatter_of, unexplained, warn_of_penalties
-from gna._axes import Array, Axis
-from gna._constraints import centre, pull_nodes, pulled, widths
-from gna._elementary import erfc, floor, maximum
+from gna._constraints import centre, pulled
+from gna._elementary import maximum
 from gna._errors import WiringError, warn
 from gna._fit import Settings
-from gna._matrices import matvec
+from gna._knowledge import STREAMS, Knowledge
 from gna._output import Operand, Output
 from gna._random import ToyNumbers, gaussian_toys, poisson_toys, toy_numbers
 from gna._result import FitResult
@@ -30,10 +29,6 @@ if TYPE_CHECKING:
 
 PerSample = Operand | Mapping[str, Operand] | None
 
-# Samples and parameters are numbered in the order of their names, and number k has the streams
-# from 4 k on: one for a sample, one for a parameter, one for the side of an asymmetric constraint,
-# and one for a sample's covariance.
-STREAMS = 4
 # Added to a covariance's diagonal, relatively, since it need not have full rank.
 RIDGE = 1e-9
 
@@ -114,7 +109,7 @@ def throw(
         warn_of_penalties(model)
 
     with Scope(device or model.statistic.node.device), precision("float64"):
-        knowledge = _Knowledge(model, key)
+        knowledge = Knowledge(model, key)
         truth = {p: given[p] if p in given else _held(p) for p in model.parameters.values()}
         # An uncertainty without a pull is in a covariance: the one given, or the statistic's.
         in_matrix = nuisances == "centres" and any(
@@ -175,86 +170,6 @@ def _with_full_rank(matrix: Output) -> Output:
     shape = [row.size for row in rows]
     unit = constant(np.eye(math.prod(shape)).reshape(shape * 2), rows + [x.primed for x in rows])
     return matrix + unit * (RIDGE * matrix + 1e-200)
-
-
-class _Knowledge:
-    """Draws from the constraints of a model."""
-
-    def __init__(self, model: Model, key: dict[str, Any]) -> None:
-        parameters = [model.parameters[name] for name in sorted(model.parameters)]
-        self.pulled = set(pulled(model.statistic, parameters))
-        marginal = {p for p in parameters if p.sigma is not None and p not in model.free}
-        self.constrained = [p for p in parameters if p in self.pulled or p in marginal]
-        self._key = key
-        self._streams = {p: STREAMS * k + 1 for k, p in enumerate(parameters)}
-        self._nodes = pull_nodes(model.statistic, parameters)
-        self._blocks: dict[object, Output] = {}
-        self._fixed = model.fixed
-
-    def drawn(self, p: Parameter, around: Output, is_centre: bool) -> Output:
-        """A measurement of the value `around`, or a value that fits the measurement `around`."""
-        first = [name for x in self._key.values() if isinstance(x, Output) for name in x.axes]
-        moved = self._moved(p, around, is_centre)
-        return moved.transpose(*dict.fromkeys(first), *p.axes).named(f"toys of {p.name}")
-
-    def _moved(self, p: Parameter, around: Output, is_centre: bool) -> Output:
-        axes, stream = [p.axis(name) for name in p.axes], self._streams[p]
-        if p.sigma is not None:
-            return around + constant(p.sigma, axes) * self._correlated(p, is_centre)
-        shaped = [node for node in self._nodes.get(p, []) if node.kind != "Pull"]
-        if not shaped:
-            raise WiringError(f'"{p.name}" is constrained in a way that toys cannot be drawn from.')
-        z = self._normal(axes, stream)
-        if shaped[0].kind == "LogNormalPull":
-            return around * widths(shaped[0])[0] ** z
-        # The density is continuous at the centre, so each side is as likely as it is wide.
-        below, above = widths(shaped[0])
-        uniform = erfc(self._normal(axes, stream + 1) / math.sqrt(2)) / 2
-        upward = floor(uniform + above / (below + above))
-        distance = abs(z) * (upward * above - (1 - upward) * below)
-        return around - distance if is_centre else around + distance
-
-    def _correlated(self, p: Parameter, is_centre: bool) -> Output:
-        """Standard normal numbers with the parameter's correlations."""
-        members = p._block.members if p._block else [p]
-        held = None if is_centre else np.concatenate([self._held_pulls(q) for q in members], -1)
-        if block := p._block:
-            if block not in self._blocks:
-                stream = min(self._streams[q] for q in block.members if q in self._streams)
-                self._blocks[block] = self._normal([block.axis()], stream, block.matrix, held)
-            return self._blocks[block].sel(**{block.axis().name: block.members.index(p)})
-        axes = [p.axis(name) for name in p.axes]
-        return self._normal(axes, self._streams[p], p.correlation, held)
-
-    def _held_pulls(self, p: Parameter) -> Array:
-        """In sigmas from the centre for the elements that fits hold in a pull, and else NaN."""
-        names = p._parameter.element_names()
-        values = np.reshape([self._fixed.get(name, np.nan) for name in names], p.shape)
-        pulls = ((p.data if p.fixed else values) - p.central) / p.sigma
-        return np.atleast_1d(np.where(p in self.pulled, pulls, np.nan))
-
-    def _normal(
-        self,
-        axes: list[Axis],
-        stream: int,
-        correlation: Array | None = None,
-        held: Array | None = None,
-    ) -> Output:
-        """held: the draw is conditional on those of these values that are not NaN."""
-        z = gaussian_toys(constant(0.0, axes), sigma=1.0, stream=stream, **self._key)
-        if correlation is None:
-            return z
-        factor, square = np.linalg.cholesky(correlation), [axes[-1], axes[-1].primed]
-        if held is None or np.isnan(held).all():
-            return matvec(constant(factor, square), z, axes[-1].name)
-        factors, means = [], []
-        for row in held.reshape(-1, len(factor)):
-            known = np.flatnonzero(~np.isnan(row))
-            gain = np.linalg.solve(correlation[np.ix_(known, known)], correlation[known]).T
-            factors.append(factor - gain @ factor[known])
-            means.append(gain @ row[known])
-        matrices = constant(np.reshape(factors, (*held.shape, -1)), axes[:-1] + square)
-        return matvec(matrices, z, axes[-1].name) + constant(np.reshape(means, held.shape), axes)
 
 
 def _unless_fixed(model: Model, p: Parameter, drawn: Output, value: Output) -> Output:

@@ -259,7 +259,9 @@ def test_a_mixing_angle_is_fitted_from_and_to_where_its_slope_vanishes(device, s
     angle = gna.Parameter("angle", start, bounds=(0, np.pi / 2))
     seen = np.linspace(-3, 13, 300)
     prediction = 10 * gna.sin(2 * angle) ** 2
-    result = gna.fit(gna.chi2(prediction, gna.constant(seen, "toy"), variance=1.0, over=()), [angle])
+    result = gna.fit(
+        gna.chi2(prediction, gna.constant(seen, "toy"), variance=1.0, over=()), [angle]
+    )
     assert result.converged.all()
     np.testing.assert_allclose(result.statistic, (seen - seen.clip(0, 10)) ** 2, atol=1e-5)
 

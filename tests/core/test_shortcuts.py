@@ -57,5 +57,7 @@ def test_a_batch_of_long_sums_of_sines_matches_numpy(device, scale):
     waves = gna.constant(weight, axes) * gna.cos(rate * gna.constant(phase, axes))
     total = (waves.sum("node") * gna.constant(share, ["source", "period"])).sum("source")
     found = gna.plan(total.transpose("batch", "bin", "period"), [rate])()
-    expected = np.einsum("ksn,bksn,sp->bkp", weight, np.cos(np.multiply.outer(rates[::73], phase)), share)
+    expected = np.einsum(
+        "ksn,bksn,sp->bkp", weight, np.cos(np.multiply.outer(rates[::73], phase)), share
+    )
     assert_allclose(found[::73], expected, atol=1e-11)
