@@ -22,7 +22,7 @@ MODELS = {
     "50 bins": ([str(Path(__file__).with_name("fifty_bins.py"))], 2**17, 2**22),
 }
 FROZEN, HEADLINE, _, SMALL = MODELS
-JAX_TOYS = {"cpu": 16, "cuda": 2048}
+JAX_TOYS = {"cpu": 16, "cuda": 1024}
 
 
 def throw(name: str, device: str, threads: int, factor: int = 1) -> timing.Results:
