@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 
 #include "core/drivers/snapshot.hpp"
 #include "core/graph/traversal.hpp"
@@ -26,6 +27,9 @@ struct FitOptions {
     std::vector<double> starts = {};
 
     bool errors = false;  ///< whether to fill `FitResult::errors`
+
+    /// A search above this ends as `exhausted` once it falls too slowly to get under it.
+    double ceiling = std::numeric_limits<double>::infinity();
 };
 
 enum class FitStatus : std::uint8_t {

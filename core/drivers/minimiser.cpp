@@ -109,6 +109,7 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
     settings.max_evaluations = options.max_evaluations;
     settings.errors = options.errors;
     settings.tolerance = options.tolerance;
+    settings.ceiling = options.ceiling;
     std::atomic<Index> done = 0;
     std::vector<double> refused;
     plan.each_block(problems, [&](Solver& solver, const Problems::Block& block,

@@ -5,15 +5,18 @@
 // status is no longer `running`.
 namespace gna::newton {
 
+constexpr double huge = 1e300;
+
 enum class Status { running, converged, not_finite, stalled, exhausted };
 
 struct Settings {
     int n;
     int axes;  ///< of the batch
     int max_evaluations;
-    int errors;        ///< whether to report them
-    double tolerance;  ///< on the estimated distance to the minimum
-    double noise;      ///< relative rounding error of the statistic
+    int errors;             ///< whether to report them
+    double tolerance;       ///< on the estimated distance to the minimum
+    double noise;           ///< relative rounding error of the statistic
+    double ceiling = huge;  ///< a search that is too slow to get under this is ended
 };
 
 struct Progress {
@@ -29,6 +32,7 @@ struct Progress {
     double length;     ///< of the last step, in units of the scales
     double predicted;  ///< the fall that it should bring
     double value_at_reset;
+    double value_at_review;
 };
 
 constexpr long long progress_size = sizeof(Progress) / sizeof(double);
@@ -65,7 +69,6 @@ struct Memory {
 };
 
 constexpr long long idle = -1;
-constexpr double huge = 1e300;
 
 /// Puts a task's start before the statistic. An idle slot needs some point to evaluate too.
 inline void show(const Settings& settings, const Memory& memory, long long slot, long long task) {
@@ -79,7 +82,7 @@ inline void assign(const Settings& settings, const Memory& memory, long long slo
     show(settings, memory, slot, task);
     memory.assigned[slot] = task;
     progress_in(memory.reports + task * report_size(settings)) = {
-        Status::running, 0, 0, 0, 0, 0, huge, huge, huge, 0, 0, huge};
+        Status::running, 0, 0, 0, 0, 0, huge, huge, huge, 0, 0, huge, huge};
 }
 
 template <class Team>
@@ -121,8 +124,7 @@ class Problem {
         }
         judge(value, gradient, matrix);
         if (state_.status == Status::running) propose();
-        if (state_.status == Status::running && state_.evaluations >= settings_.max_evaluations)
-            state_.status = Status::exhausted;
+        if (state_.status == Status::running && gives_up()) state_.status = Status::exhausted;
         if (state_.status != Status::running && settings_.errors) report_errors();
         if (Team::leader()) *report_ = state_;
         return state_;
@@ -135,6 +137,17 @@ class Problem {
     double scale(int i) const { return scale_[i] > 0 ? scale_[i] : 1; }
     double dot(const double* a, const double* b) const {
         return Team::sum(n_, [&](int i) { return a[i] * b[i]; });
+    }
+
+    /// Whether no evaluations are left, or too few to get under the ceiling at the latest pace.
+    bool gives_up() {
+        constexpr int between_reviews = 10;
+        const int left = settings_.max_evaluations - state_.evaluations;
+        if (left <= 0) return true;
+        if (state_.evaluations % between_reviews != 0) return false;
+        const double pace = (state_.value_at_review - state_.value) / between_reviews;
+        state_.value_at_review = state_.value;
+        return state_.value - pace * left > settings_.ceiling;
     }
 
     void divide_by_matrix(double* b) {

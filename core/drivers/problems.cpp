@@ -162,6 +162,7 @@ FitOptions Problems::only(const std::vector<Index>& problems) const {
     for (const Index problem : problems) some.entries.push_back(entry(problem));
     some.starts = options_.starts;
     some.errors = options_.errors;
+    some.ceiling = options_.ceiling;
     return some;
 }
 

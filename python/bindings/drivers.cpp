@@ -167,11 +167,17 @@ void bind_drivers(py::module_& module) {
         .def("minimise",
              [](Minimiser& minimiser, const Doubles& start, const Dense<bool>& fixed,
                 const Dense<Index>& entries, const Doubles& starts, double tolerance,
-                int max_evaluations, bool errors,
+                int max_evaluations, bool errors, double ceiling,
                 std::function<void(Index, Index, int, double)> progress) {
-                 const FitOptions options{
-                     vector_of(start),    vector_of(fixed),   tolerance,         max_evaluations,
-                     std::move(progress), vector_of(entries), vector_of(starts), errors};
+                 const FitOptions options{vector_of(start),
+                                          vector_of(fixed),
+                                          tolerance,
+                                          max_evaluations,
+                                          std::move(progress),
+                                          vector_of(entries),
+                                          vector_of(starts),
+                                          errors,
+                                          ceiling};
                  return without_gil([&] { return minimiser.minimise(options); });
              })
         .def("covariance",

@@ -122,6 +122,7 @@ class Minimiser:
         tolerance: float,
         max_evaluations: int,
         errors: bool,
+        ceiling: float,
         progress: Callable[[int, int, int, float], None] | None,
         /,
     ) -> FitResult: ...

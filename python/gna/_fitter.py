@@ -116,11 +116,13 @@ class Fitter:
         *,
         multistart: bool = True,
         errors: bool = False,
+        ceiling: float = np.inf,
         progress: Callable[[int, int], None] | None = None,
     ) -> Fits:
         """start, fixed: one row, or a row for each problem. entries: of the statistic.
 
-        Without `multistart`, a discrete parameter stays at its start.
+        Without `multistart`, a discrete parameter stays at its start. A search that is too slow to
+        get under the `ceiling` is given up.
         """
         start, fixed = np.asarray(start, np.float64), np.asarray(fixed, bool)
         if entries is None:
@@ -137,7 +139,13 @@ class Fitter:
             )
         report = progress and (lambda done, total, *_: progress(done, total))
         raw = self.minimise(
-            start, fixed, entries, multistart=multistart, errors=errors, progress=report
+            start,
+            fixed,
+            entries,
+            multistart=multistart,
+            errors=errors,
+            ceiling=ceiling,
+            progress=report,
         )
         values = raw.values.reshape(shape)
         return Fits(
@@ -169,11 +177,12 @@ class Fitter:
         errors: bool = False,
         tolerance: float = TOLERANCE,
         max_evaluations: int = MAX_EVALUATIONS,
+        ceiling: float = np.inf,
         progress: Any = None,
     ) -> _core.FitResult:
         starts = distinct(self._starts, start, fixed) if multistart else np.zeros(0)
         return self.minimiser.minimise(
-            start, fixed, entries, starts, tolerance, max_evaluations, errors, progress
+            start, fixed, entries, starts, tolerance, max_evaluations, errors, ceiling, progress
         )
 
     @property

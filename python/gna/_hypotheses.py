@@ -15,7 +15,7 @@ from gna._errors import EvaluationError, WiringError
 from gna._fitter import Fitter
 from gna._grid import Flags, Grid
 from gna._jobs import Numbers
-from gna._levels import TIE, erfc
+from gna._levels import FAR, TIE, erfc
 from gna._profiler import Minima, Profiler
 from gna._rewrites import moved, substitute
 from gna._runtime import Scope
@@ -65,7 +65,7 @@ def gaussian_cls(t: Array, at_point: Array, at_null: Array) -> Array:
         cls = np.exp(np.minimum(_log_tail(t, at_point) - _log_tail(t, at_null), 0))
     # Hypotheses that differ by no more than a fit resolves cannot be told apart.
     cls = np.where(np.minimum(abs(at_point), abs(at_null)) < TIE, 1, cls)
-    return np.where(t == np.inf, 0, cls)
+    return np.where(t > FAR, 0, cls)
 
 
 def _null_fit(
@@ -109,7 +109,9 @@ def observe_hypotheses(
     t = minima.statistic - fit.statistic[0]
     pair = Hypotheses(grid.indices, minima.values, fit.values[0], held)
     means, failed = np.full((2, grid.size), np.nan), minima.failed
-    possible = np.flatnonzero(np.isfinite(t))
+    # A ratio of likelihoods has CLs under exp(-t / 2), so beyond FAR no Asimov fit is needed.
+    possible = np.flatnonzero(t <= FAR)
+    failed[possible] |= minima.status[possible] != 0
     chunk = max(ASIMOV_VALUES // sum(x.size for x in profiler.model._data.values()), 1)
     for first in range(0, possible.size, chunk):
         points = possible[first : first + chunk]

@@ -17,6 +17,8 @@ Levels = float | Iterable[float] | None
 # Statistics closer than this are equal. It is a hundred times the minimiser's tolerance.
 TIE = 1e-4
 MAX_SIGMA = 30
+# A rise above that of every level, in one parameter or two.
+FAR = 1000.0
 MAX_LEVELS = 10
 
 erfc = np.vectorize(math.erfc, otypes=[np.float64])

@@ -12,7 +12,7 @@ from gna._axes import Array, plain
 from gna._errors import EvaluationError, WiringError, warn
 from gna._fitter import STATUSES, Fits, Fitter
 from gna._grid import Flags, Grid, GridAxis, Integers
-from gna._levels import TIE
+from gna._levels import FAR, TIE
 from gna._model import Model
 from gna._result import ByParameter
 from gna._sources import Parameter
@@ -24,6 +24,8 @@ MINIMA_TRIED = 8
 COARSE = 4.0
 APPROACHES = 30
 SHORTEST_STEP = 1e-4
+# The status of a fit that did not converge, FAR above the minimum.
+GIVEN_UP = len(STATUSES)
 
 
 @dataclass
@@ -44,7 +46,7 @@ class Minima:
 
     @property
     def failed(self) -> Flags:
-        failed: Flags = (self.status != 0) & (self.statistic != np.inf)
+        failed: Flags = (self.status != 0) & (self.status != GIVEN_UP) & (self.statistic != np.inf)
         return failed
 
     def improve(self, rows: Integers, other: Minima) -> Flags:
@@ -72,6 +74,7 @@ class Profiler:
         self.model, self.fitter = model, Fitter.of(model, device=device)
         self.fixed, self.fits, self.show = self.fitter.fixed, 0, show
         self.owners = [p for p in model.free for _ in range(p.size)]
+        self.ceiling = np.inf
         self.best = self.fit(self.fitter.start[None])
         if not np.isfinite(self.minimum):
             raise EvaluationError(f"The statistic cannot be minimised: {model.fit().message}")
@@ -101,6 +104,7 @@ class Profiler:
             self.fixed | held,
             multistart=multistart,
             errors=True,
+            ceiling=self.ceiling,
             progress=lambda done, total: self.show(
                 before + len(start) * done // max(total, 1), self.fits
             ),
@@ -161,7 +165,12 @@ class Profiler:
         return self.fit_from(known, start, held, multistart)
 
     def profile(self, grid: Grid) -> Minima:
-        """The minima at a grid's points. None lies below `best` afterwards."""
+        """The minima at a grid's points. None lies below `best` afterwards.
+
+        Where nothing fits the data, nuisances run off to infinity and a search crawls after them.
+        A few such points would cost more than the rest of the grid, so they are given up.
+        """
+        self.ceiling = self.minimum + FAR
         points, everywhere = grid.points(), np.arange(grid.size)
         minima = self.held_at(grid.indices, points)
         changed = np.ones(grid.size, bool)
@@ -170,8 +179,18 @@ class Profiler:
                 changed = self._refit_from_neighbours(grid, minima, changed)
             if self.restart(minima.values[self._valleys(grid, minima)]):
                 changed = minima.improve(everywhere, self.held_at(grid.indices, points, False))
+        self._mark_given_up(grid, minima)
+        self.ceiling = np.inf
         self._warn_if_coarse(grid, minima)
         return minima
+
+    def _mark_given_up(self, grid: Grid, minima: Minima) -> None:
+        """A fit that stalls beside a point under the ceiling may be at a jump, and has failed."""
+        far = minima.statistic > self.ceiling
+        source, target = grid.edges()
+        beside_near = np.isin(np.arange(grid.size), target[~far[source]])
+        slow = STATUSES[minima.status] == "too many evaluations"
+        minima.status[far & minima.failed & (slow | ~beside_near)] = GIVEN_UP
 
     def _warn_if_coarse(self, grid: Grid, minima: Minima) -> None:
         best = self.best.values[0, grid.indices]
@@ -199,6 +218,8 @@ class Profiler:
         loose = np.flatnonzero(~(self.fixed | held))
         source, target = grid.edges()
         fresh = changed[source] & np.isfinite(minima.statistic[source]) & bool(loose.size)
+        # A point without a finite value is worth a try from any neighbour.
+        fresh &= (minima.statistic[source] <= self.ceiling) | ~np.isfinite(minima.statistic[target])
         source, target = source[fresh], target[fresh]
         doubtful = minima.status[target] != 0
         for k in loose:
@@ -222,4 +243,5 @@ class Profiler:
 
 
 def status_text(minima: Minima) -> Any:
-    return np.where(minima.statistic == np.inf, "impossible", np.asarray(STATUSES)[minima.status])
+    words = np.append(STATUSES, "given up")
+    return np.where(minima.statistic == np.inf, "impossible", words[minima.status])

@@ -26,7 +26,8 @@ class Scan:
     grid: their values, by name.
     delta_chi2: the minimum at each point, less the global one.
     values: the fitted parameters at each point, by name.
-    status: how each fit ended, or "impossible" where the statistic is infinite.
+    status: how each fit ended, or "impossible" where the statistic is infinite. "given up" is no
+        failure: that point lies over 1000 above the minimum, and its value is an upper bound.
     best, statistic: the parameters at the global minimum, and that minimum.
     fits, failed: how many fits were made, and how many of the results did not converge.
     """

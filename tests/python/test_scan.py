@@ -85,6 +85,22 @@ def test_a_local_minimum_of_a_nuisance_leaves_no_spike(device):
     assert gna.scan(model, {"x": grid}).delta_chi2 == approx(grid**2 / 4, abs=1e-3)
 
 
+def test_slow_fits_are_given_up_only_far_above_every_level(device):
+    # The profile is x^2, at the end of a narrow valley that takes the longer, the higher x is.
+    x, a, b = (gna.Parameter(name, 0.0) for name in "xab")
+    mean = gna.stack([x, 300 * (b - a**2), a - x / 10], gna.Axis("bin", 3))
+    model, grid = measured(mean, [0.0, 0.0, 0.0], [x, a, b], "bin"), np.arange(0.0, 300, 10)
+    found = gna.scan(model, {"x": grid})
+    assert found.delta_chi2[:4] == approx(grid[:4] ** 2, abs=1e-4)
+    assert set(found.status[:4]) == {"converged"}
+    assert (found.failed, found.status[-1]) == (0, "given up")
+    assert (found.delta_chi2 >= grid**2 - 1e-4).all()
+
+    limit = gna.cls(model, {"x": grid})
+    assert (limit.failed, limit.cls[0]) == (0, 1)
+    assert not limit.cls[4:].any()
+
+
 def test_an_impossible_point_is_no_failure(device):
     found = gna.scan(counting(2), {"signal": [0, 1, 2, 8]})
     assert found.delta_chi2 == approx([np.inf, 4 * np.log(2) - 2, 0, 12 - 4 * np.log(4)], abs=1e-5)
