@@ -68,6 +68,12 @@ bool remove_an_identity(Term& term) {
     return false;
 }
 
+/// A large array that is made of small ones leaves the CPU's cache, which its factors would not.
+double storing(const Value& value, const CostModel& model) {
+    const bool spills = value.varies && value.size > 4e5 && value.size > 16 * value.bulk;
+    return model.device == Device::cpu && spills ? 2 * value.size : 0;
+}
+
 bool cancels(const std::vector<Term>& terms) {
     const auto negative =
         std::ranges::count_if(terms, [](const Term& term) { return term.scale < 0; });
@@ -95,7 +101,7 @@ Expander::Expander(Expressions& expressions, const CostModel& model, const Parti
         if (private_part(value) && (value.kind == Value::Kind::product || within_sum[value.id]))
             continue;
         // Other users may find their way around it, and leave the cost to this one.
-        share_[value.id] = total(best_of(value)) / std::sqrt(value.uses);
+        share_[value.id] = (total(best_of(value)) + storing(value, model)) / std::sqrt(value.uses);
     }
 }
 
