@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Builds, tests and times gna on a machine with a GPU. Downloads nothing.
 #
-#     benchmarks/gpu.sh [build] [tests] [sanitize] [benchmarks]     (default: all)
+#     benchmarks/gpu.sh [build] [tests] [sanitize] [benchmarks] [scaling] [maps]     (default: all)
 #
 # Needs CMake, Ninja, Eigen, GoogleTest, the CUDA toolkit, and a Python ($PYTHON) that finds
 # pybind11, pytest and gna's dependencies, through PYTHONPATH if need be. $PEERS names the folder
-# of the programs to compare with.
+# of the programs to compare with, and $MAPS one that keeps the maps' toys and figures.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 
@@ -47,10 +47,17 @@ stage_benchmarks() {
     done
 }
 
-(($#)) || set -- build tests sanitize benchmarks
+stage_scaling() { attempt "$python" benchmarks/toys.py --threads "$(nproc)"; }
+
+stage_maps() {
+    attempt "$python" benchmarks/maps.py --device cuda --threads "$(nproc)" ${MAPS:+--keep "$MAPS"}
+}
+
+stages=(build tests sanitize benchmarks scaling maps)
+(($#)) || set -- "${stages[@]}"
 for stage; do
     if ! declare -F "stage_$stage" >/dev/null; then
-        echo "Unknown stage \"$stage\": choose from build, tests, sanitize and benchmarks." >&2
+        echo "Unknown stage \"$stage\": choose from ${stages[*]}." >&2
         exit 2
     fi
 done

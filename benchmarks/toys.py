@@ -1,16 +1,20 @@
 """Time `gna toys`, beside a JAX version of Daya Bay and beside iminuit on a small model.
 
 Each rate has the throwing of the toys, the copies and the Gauss-Newton errors in it. With several
-threads on the CPU, one thread is timed too. The JAX peer takes a minute, and gigabytes.
+threads on the CPU, one thread is timed too, and so is the machine's own scaling. The JAX peer takes a
+minute, and gigabytes.
 """
 
 import argparse
 import json
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import timing
 from dayabay import run
 
@@ -38,6 +42,23 @@ def throw(name: str, device: str, threads: int, factor: int = 1) -> timing.Resul
     return {key: found[key] for key in kept} | {"megabytes": megabytes}
 
 
+def arithmetic_rate(seconds: float) -> float:
+    """Products a second of two matrices that stay in a core's own cache."""
+    matrix, result = np.ones((2, 60, 60))
+    count, end = 0, time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        np.matmul(matrix, matrix, out=result)
+        count += 1
+    return count / seconds
+
+
+def machine_scaling(cores: int) -> float:
+    """Of linear, for processes that share nothing: what clocks and sibling threads leave."""
+    with ProcessPoolExecutor(cores) as pool:
+        alone = pool.submit(arithmetic_rate, 3).result()
+        return sum(pool.map(arithmetic_rate, [3] * cores)) / cores / alone
+
+
 def peers(options: argparse.Namespace) -> dict[str, float]:
     rates = {}
     if found := timing.run_job(options.peer_python, "toys_peers.py", "iminuit", 2000):
@@ -53,9 +74,13 @@ def peers(options: argparse.Namespace) -> dict[str, float]:
     return rates
 
 
-def verdict(name: str, rate: float, peer: float | None, options: argparse.Namespace) -> str:
-    if name not in (FROZEN, HEADLINE) or (options.device == "cpu" and options.threads > 1):
+def verdict(
+    name: str, rate: float, peer: float | None, share: float | None, options: argparse.Namespace
+) -> str:
+    if name not in (FROZEN, HEADLINE):
         return ""
+    if share is not None:
+        return timing.verdict("80% of linear", share >= 0.8)
     if options.device == "cpu":
         return timing.verdict("5x JAX", None if peer is None else rate >= 5 * peer)
     least = 50_000 if name == FROZEN else 30_000
@@ -69,6 +94,7 @@ def rows(results: timing.Results, options: argparse.Namespace) -> Iterator[timin
     for name, found in results["gna"].items():
         rate, peer = found["fits_per_second"], results["peers"].get(name)
         alone = results["one thread"].get(name)
+        share = rate / options.threads / alone["fits_per_second"] if alone else None
         yield (
             name,
             f"{found['count']:,}",
@@ -76,8 +102,8 @@ def rows(results: timing.Results, options: argparse.Namespace) -> Iterator[timin
             timing.duration(found["setup_seconds"]),
             f"{rate:,.0f}",
             f"{peer:,.1f} ({rate / peer:,.1f}x)" if peer else "",
-            f"{rate / options.threads / alone['fits_per_second']:.0%}" if alone else "",
-            verdict(name, rate, peer, options),
+            f"{share:.0%}" if share else "",
+            verdict(name, rate, peer, share, options),
         )
 
 
@@ -100,7 +126,10 @@ def main() -> None:
         "peers": {} if scaling else peers(options),
     }
     tables = [list(rows(results, options))]
-    if not scaling:
+    if scaling:
+        results["machine"] = machine_scaling(threads)
+        tables.append([("separate processes of pure arithmetic", f"{results['machine']:.0%}")])
+    else:
         results["tenfold"] = throw(FROZEN, device, threads, 10)
         tables.append(list(growth(results)))
     timing.publish(options, results, *tables)

@@ -24,7 +24,7 @@ def even_blocks(stream: Iterable[Rows]) -> Iterator[Rows]:
     for rows in stream:
         size = max(16, _BLOCK_BYTES // rows.dtype.itemsize)
         while held + len(rows) >= size:
-            yield np.concatenate([*parts, rows[: size - held]])
+            yield np.concatenate([*parts, rows[: size - held]]) if parts else rows[:size]
             parts, held, rows = [], 0, rows[size - held :]
         parts.append(rows)
         held += len(rows)
