@@ -15,14 +15,14 @@ from dayabay import run
 
 MAPS = {
     "three-neutrinos": ["--grid", "sin2_2theta13", "--grid", "dm2_32", "--sigma", "1,2"],
-    "sterile": ["--sterile", "--toys", "800"],
+    "sterile": ["--sterile"],
 }
 
 
 def construct(name: str, device: str, threads: int, folder: Path) -> timing.Results:
     print(f"running the map {name}", file=sys.stderr)
     report = folder / f"{name}.json"
-    flags = ["--seed", 1, "--device", device, "--threads", threads, "--json", report]
+    flags = ["--toys", 800, "--seed", 1, "--device", device, "--threads", threads, "--json", report]
     flags += ["--out", folder / f"{name}.h5", "--plot", folder / f"{name}.png"]
     command = [sys.executable, "-m", "gna", "fc", "dayabay", *MAPS[name], *map(str, flags)]
     seconds, megabytes = run(command)

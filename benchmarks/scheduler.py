@@ -22,7 +22,7 @@ import gna
 from gna._campaign import Campaign
 
 # The toys of a chunk, and how many chunks to time.
-SIZES = {"1 toy": (1, 400), "256 toys": (256, 400), "16,384 toys": (16_384, 40)}
+SIZES = {"1 toy": (1, 400), "512 toys": (512, 400), "32,768 toys": (32_768, 40)}
 
 
 @dataclass(frozen=True)

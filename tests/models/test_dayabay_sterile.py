@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from pytest import approx
 
 import gna
 from gna import cli
+from gna._fitter import Fitter
 from gna.models import dayabay
 from gna.models.dayabay import fourth, interactions
 
@@ -55,6 +57,20 @@ def test_the_command_finds_the_lowest_minimum_of_a_raster(tmp_path, capsys):
     raster = np.r_[np.geomspace(1e-4, 0.02, 15), np.linspace(0.025, 0.3, 56)]
     fits = gna.fit(model.statistic, model.free, fix={"dm2_41": gna.constant(raster, "raster")})
     assert 0 <= fits.statistic.min() - content["statistic"] < 0.3
+
+
+def test_a_scan_to_maximal_mixing_has_no_failed_fit(sterile, device):
+    grid = {"sin2_2theta14": [0.001, 0.3, 0.6, 1], "dm2_41": [0.0017, 0.0031, 0.0097]}
+    found = gna.scan(sterile, grid, device=device)
+    assert found.failed == 0
+    assert (found.delta_chi2[0] < 4).all()
+    assert (found.delta_chi2[-1] > 1000).all()
+
+
+def test_a_fit_keeps_the_factors_of_the_rate_apart(sterile):
+    # Multiplied out over detectors, reactors, periods and the quadrature, it alone takes 4 MB.
+    plan = Fitter.of(sterile).minimiser.explain(len(sterile.starts))
+    assert float(re.search(r"([\d.]+) MB of buffers", plan)[1]) < 4
 
 
 def test_the_grid_of_the_map_lies_within_the_bounds(sterile):
