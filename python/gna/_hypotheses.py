@@ -26,6 +26,8 @@ from gna._walk import reach
 
 # Bins in one batch of Asimov data sets.
 ASIMOV_VALUES = 10**7
+# The Gaussian approximation assumes that the two Asimov values of T are alike in size.
+LOPSIDED = 2
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,13 @@ def _log_tail(t: Array, mean: Array) -> Array:
 def gaussian_cls(t: Array, at_point: Array, at_null: Array) -> Array:
     """From the data's T, and that of each hypothesis' Asimov data."""
     with np.errstate(all="ignore"):
-        cls = np.exp(np.minimum(_log_tail(t, at_point) - _log_tail(t, at_null), 0))
+        tail = _log_tail(t, at_point)
+        # Where the null hypothesis can imitate the point but not the reverse, they are nested. T is
+        # then no narrow Gaussian at the point, but a chi-square: here of two degrees of freedom.
+        tail = np.where(LOPSIDED * abs(at_point) < abs(at_null), np.fmax(tail, -t / 2), tail)
+        cls = np.exp(np.minimum(tail - _log_tail(t, at_null), 0))
     # Hypotheses that differ by no more than a fit resolves cannot be told apart.
-    cls = np.where(np.minimum(abs(at_point), abs(at_null)) < TIE, 1, cls)
+    cls = np.where(abs(at_null) < TIE, 1, cls)
     return np.where(t > FAR, 0, cls)
 
 

@@ -69,6 +69,16 @@ def test_a_parameter_that_the_null_hypothesis_does_not_have(device, tmp_path):
     found.plot(tmp_path / "cls.png")
 
 
+def test_a_point_that_the_null_hypothesis_can_imitate(device):
+    # The data fix the sum at 5. A larger share leaves the rest at its bound, and fits worse.
+    share, rest = (gna.Parameter(name, 1.0, bounds=(0, None)) for name in ("share", "rest"))
+    mean = gna.stack([share + rest, 0.01 * share], gna.Axis("bin", 2))
+    model, grid = measured(mean, [5.0, 0.0], [share, rest], "bin"), {"share": [5.5, 6, 9, 20]}
+    found, thrown = gna.cls(model, grid), gna.cls(model, grid, toys=2000)
+    assert found.accepted().tolist() == thrown.accepted().tolist() == [True, True, False, False]
+    assert (found.cls >= thrown.cls - 3 * thrown.cls_error).all()
+
+
 def test_data_that_no_toy_reaches_exclude_nothing_and_say_so():
     found = gna.cls(counting(2, 28), {"signal": [1, 30]}, toys=200)
     assert found.cls.tolist() == [1, 1]
