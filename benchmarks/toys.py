@@ -1,8 +1,8 @@
 """Time `gna toys`, beside a JAX version of Daya Bay and beside iminuit on a small model.
 
 Each rate has the throwing of the toys, the copies and the Gauss-Newton errors in it. With several
-threads on the CPU, one thread is timed too, and so is the machine's own scaling. The JAX peer takes a
-minute, and gigabytes.
+threads on the CPU, one thread is timed too, and so is the machine's own scaling. The JAX peer
+takes a minute, and gigabytes.
 """
 
 import argparse
