@@ -109,6 +109,7 @@ from gna._scan import Scan, scan
 from gna._selection import clip, concatenate, snapshot, stack, switch, where
 from gna._sources import Parameter, Variable, constant, variable
 from gna._statistics import barlow_beeston, chi2, poisson
+from gna._table import Table
 from gna._toy_fits import ToyFits, fit_toys
 from gna._toys import Toys
 
@@ -138,6 +139,7 @@ __all__ = [
     "Quadrature",
     "Samples",
     "Scan",
+    "Table",
     "ToyFits",
     "Toys",
     "Variable",

@@ -21,7 +21,7 @@ from gna._profiler import Profiler
 from gna._progress import Progress, progress_bar
 from gna._result import ByParameter
 from gna._sources import Parameter
-from gna._table import TextTable
+from gna._text import TextTable
 
 Names = str | Parameter | Iterable[str | Parameter] | None
 

@@ -14,7 +14,7 @@ from gna._errors import WiringError
 from gna._figures import BLUE, RED
 from gna._marginals import Marginal
 from gna._paths import PathLike
-from gna._table import printable
+from gna._text import printable
 
 SHOWN, MOST = 6, 10
 SHARES = (math.erf(math.sqrt(2)), math.erf(math.sqrt(0.5)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from gna import _core
 from gna._errors import WiringError
 from gna._groups import hides_inputs
-from gna._table import duration, printable
+from gna._text import duration, printable
 from gna._walk import given_name, producer
 
 LONGEST_LINE = 200

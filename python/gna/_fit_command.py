@@ -11,7 +11,7 @@ from gna._errors import Error
 from gna._model import Model, degrees_of_freedom
 from gna._parameters import ELEMENTS_PRINTED, locate
 from gna._result import FitResult
-from gna._table import TextTable
+from gna._text import TextTable
 
 
 def add_fix_option(parser: argparse.ArgumentParser) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from gna._axes import Array
 from gna._errors import WiringError
-from gna._table import printable
+from gna._text import printable
 
 Flags = np.ndarray[Any, np.dtype[np.bool_]]
 Integers = np.ndarray[Any, np.dtype[np.int64]]

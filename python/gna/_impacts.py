@@ -29,7 +29,7 @@ from gna._rewrites import gradient, jacobian
 from gna._runtime import Scope
 from gna._sources import Parameter
 from gna._spelling import ByName
-from gna._table import TextTable
+from gna._text import TextTable
 
 Groups = Mapping[str, Iterable[str | Parameter]]
 

@@ -17,7 +17,7 @@ from gna._errors import UnknownName, WiringError
 from gna._optional import optional_module
 from gna._sources import Parameter, as_parameters
 from gna._spelling import advice
-from gna._table import TextTable
+from gna._text import TextTable
 
 ELEMENTS_PRINTED = 24
 _COLUMNS = ("name", "value", "central", "sigma", "lower", "upper", "state", "unit", "label")

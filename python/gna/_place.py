@@ -16,7 +16,7 @@ from gna._output import Output
 from gna._profile import Cost, Profile, Workload, title
 from gna._runtime import cuda, info, precision
 from gna._sources import variable
-from gna._table import TextTable, duration
+from gna._text import TextTable, duration
 from gna._walk import producer
 
 _DEVICES = ("cpu", "cuda")

@@ -11,7 +11,7 @@ from gna._errors import WiringError
 from gna._figures import check_format, matplotlib, new_figure, save_figure
 from gna._output import Operand, Output
 from gna._paths import PathLike
-from gna._table import printable
+from gna._text import printable
 from gna._walk import given_name
 
 MAX_CURVES = 24

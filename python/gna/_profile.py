@@ -13,7 +13,7 @@ from gna._errors import WiringError
 from gna._node import Node
 from gna._output import Output
 from gna._sources import Parameter, Variable
-from gna._table import TextTable, amount, duration
+from gna._text import TextTable, amount, duration
 from gna._walk import given_name, producers, reach
 
 ROWS_PRINTED = 15

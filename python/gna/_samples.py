@@ -19,7 +19,7 @@ from gna._paths import PathLike
 from gna._posterior import Posterior
 from gna._result import ROWS_PRINTED, ByParameter
 from gna._spelling import ByName
-from gna._table import TextTable, printable
+from gna._text import TextTable, printable
 
 ONE_SIGMA = math.erf(math.sqrt(0.5))
 # The diagnostics of an element take a dozen copies of its draws.

@@ -14,7 +14,7 @@ from gna._modes import find_modes
 from gna._posterior import Posterior
 from gna._progress import Progress, progress_bar
 from gna._samples import Run, Samples
-from gna._table import amount
+from gna._text import amount
 from gna._warmup import warm_up
 
 CHAINS, DRAWS, WARMUP = 32, 500, 200

@@ -15,7 +15,7 @@ from gna._model import Model
 from gna._paths import PathLike
 from gna._profiler import Minima, Profiler, status_text
 from gna._progress import Progress, progress_bar
-from gna._table import printable
+from gna._text import printable
 
 SHOWN = [of_sigma(k) for k in (1, 2, 3)]
 

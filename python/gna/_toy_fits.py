@@ -18,7 +18,7 @@ from gna._paths import PathLike
 from gna._progress import Progress
 from gna._result import ROWS_PRINTED, ByParameter
 from gna._run_header import Rows, Shard, ShardLike, row_type
-from gna._table import TextTable, amount, printable
+from gna._text import TextTable, amount, printable
 from gna._toy_run import FitEachToy, ToyResult, described, rows_of, toy_settings
 from gna._toy_summary import Histograms, Moments, digest
 

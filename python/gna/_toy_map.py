@@ -11,8 +11,8 @@ from gna._axes import Array
 from gna._errors import WiringError
 from gna._grid import Flags, Grid
 from gna._levels import Level, level
-from gna._table import printable
 from gna._tally import Design, Tally
+from gna._text import printable
 
 
 class ToyMap:

@@ -14,7 +14,7 @@ from gna._axes import Array
 from gna._figures import BLUE, RED
 from gna._map_plot import symbol
 from gna._paths import PathLike
-from gna._table import printable
+from gna._text import printable
 from gna._toy_summary import Histograms
 
 _NAMED = 30
