@@ -94,6 +94,10 @@ class Archive(ABC):
     @abstractmethod
     def table(self, key: str | None, columns: Sequence[str]) -> Rows: ...
 
+    @abstractmethod
+    def tables(self) -> dict[str | None, list[str]]:
+        """The columns under each key that `table` takes."""
+
 
 class _Arrays(Archive):
     """A table is an array of records, or arrays side by side in the file or in a group."""
@@ -118,6 +122,16 @@ class _Arrays(Archive):
         records = self._open(self.choose(key))
         require_names("column", columns, records.dtype.names or ())
         return _rows([records])[0], lambda span: [_column(records[span][c]) for c in columns]
+
+    def tables(self) -> dict[str | None, list[str]]:
+        found: dict[str | None, list[str]] = {}
+        for key in self._keys:
+            group, _, name = key.rpartition("/")
+            if fields := self._open(key).dtype.names:
+                found[key] = list(fields)
+            else:
+                found.setdefault(group or None, []).append(name)
+        return found
 
 
 class _Npz(_Arrays):
@@ -176,7 +190,7 @@ class _Root(Archive):
     def table(self, key: str | None, columns: Sequence[str]) -> Rows:
         stored = self._file[self.choose(key)]
         kind = stored.classname
-        if kind in ("TTree", "TNtuple") or kind.endswith("RNTuple"):
+        if _is_tree(kind):
             require_names("column", columns, stored.keys())
 
             # A column is looked up by its name: uproot would evaluate one given as an expression.
@@ -193,6 +207,14 @@ class _Root(Archive):
             heights, edges = stored.to_numpy()
             return _rows([*(edges[:-1], edges[1:])[: len(columns) - 1], heights])
         raise ValueError(f"expected the columns {', '.join(columns)}, found a {kind}")
+
+    def tables(self) -> dict[str | None, list[str]]:
+        kinds = self._file.classnames(cycle=False)
+        return {key: self._file[key].keys() for key in self._keys if _is_tree(kinds[key])}
+
+
+def _is_tree(kind: str) -> bool:
+    return kind in ("TTree", "TNtuple") or kind.endswith("RNTuple")
 
 
 def h5py_for(purpose: str) -> Any:

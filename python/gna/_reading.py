@@ -5,7 +5,7 @@ import gzip
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO, cast
 
 from gna._errors import DataError, Error, WiringError
 from gna._spelling import advice
@@ -42,10 +42,14 @@ def require_names(kind: str, wanted: Iterable[str], present: Sequence[str]) -> N
             raise ValueError(f'no {kind} "{name}". {advice(str(name), present)}')
 
 
-def read_text(path: Path, newline: str | None = None) -> str:
+def open_text(path: Path, newline: str | None = None) -> TextIO:
     opener: Any = {".bz2": bz2.open, ".gz": gzip.open}.get(path.suffix.lower(), open)
-    with opener(path, "rt", encoding="utf-8-sig", newline=newline) as file:
-        text: str = file.read(MAX_TEXT_CHARACTERS + 1)
+    return cast(TextIO, opener(path, "rt", encoding="utf-8-sig", newline=newline))
+
+
+def read_text(path: Path, newline: str | None = None) -> str:
+    with open_text(path, newline) as file:
+        text = file.read(MAX_TEXT_CHARACTERS + 1)
     if len(text) > MAX_TEXT_CHARACTERS:
         raise ValueError(f"longer than the limit of {MAX_TEXT_CHARACTERS} characters")
     return text

@@ -1,0 +1,26 @@
+"""Track finding in a straw tube tracker, by default PANDA's. Lengths are in cm, times in ns."""
+
+from gna._quality import Quality
+from gna.models.stt.calibration import Calibration
+from gna.models.stt.found import Found
+from gna.models.stt.geometry import Geometry
+from gna.models.stt.geometry_files import read_geometry
+from gna.models.stt.hit_files import read_chunks, read_hits
+from gna.models.stt.layouts import panda, polygon
+from gna.models.stt.sample import Sample, Truth
+from gna.models.stt.scoring import quality
+
+__all__ = [
+    "Calibration",
+    "Found",
+    "Geometry",
+    "Quality",
+    "Sample",
+    "Truth",
+    "panda",
+    "polygon",
+    "quality",
+    "read_chunks",
+    "read_geometry",
+    "read_hits",
+]

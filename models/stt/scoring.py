@@ -1,0 +1,137 @@
+"""Found tracks against the truth."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gna import Table, WiringError
+from gna._helices import BENDING, arc_to, curvature_through
+from gna._matching import Matches, match
+from gna._quality import Quality
+from gna.models.stt.found import Found, event_of_rows
+from gna.models.stt.geometry import Numbers
+from gna.models.stt.sample import Truth
+
+REFERENCE_TUBES = 5
+# Beyond about one crossing of the detector, a particle that curls has lost momentum.
+_FIRST_POINTS = 24
+
+Indices = NDArray[np.int64]
+
+
+def quality(
+    found: Found,
+    hits: Table,
+    truth: Truth | None,
+    *,
+    field: float | None = None,
+    into: Quality | None = None,
+) -> Quality:
+    """Match the tracks that were found in `hits` to the particles, and count.
+
+    field: in T. With it, a truth that has points but no momenta gives pT from their curvature.
+    into: the result for earlier chunks of whole events, which is added to and returned.
+    """
+    total = Quality() if into is None else into
+    score(total, found, hits, truth, field)
+    return total
+
+
+def score(
+    total: Quality,
+    found: Found,
+    hits: Table,
+    truth: Truth | None,
+    field: float | None,
+    during: tuple[float, float] | None = None,
+) -> None:
+    """during: count only the particles and ghosts whose first hit is within these times."""
+    if truth is None:
+        raise WiringError("These hits have no truth to compare the tracks with.")
+    if len(truth.hits) != len(hits):
+        raise WiringError(f"The truth is of {len(truth.hits)} hits, but there are {len(hits)}.")
+    particle, count, known = _particles(hits, truth)
+    if field and "pt" not in known and "x" in truth.hits:
+        with np.errstate(divide="ignore"):
+            known["pt"] = BENDING * abs(field / _true_curvature(truth.hits, particle, count))
+    track, hit = found.track_rows(), found.hit_rows(hits)
+    matches = match(particle, hits["tube"], track, hit, count, len(found.tracks))
+    reference, counted = matches.cells >= REFERENCE_TUBES, np.ones(len(found.tracks), bool)
+    if during:
+        reference &= _begins(during, hits["time"][particle >= 0], particle[particle >= 0], count)
+        counted = _begins(during, hits["time"][hit], track, len(found.tracks))
+    total._count(matches, reference, counted, known)
+
+    chosen = np.flatnonzero(reference & (matches.best >= 0))
+    _compare_parameters(total, found.tracks, matches.best[chosen], known, chosen)
+    if "z" in truth.hits and "z_valid" in found.tracks:
+        own = _own_hits(matches, chosen, track, particle[hit]) & (
+            found.tracks["z_valid"][track] != 0
+        )
+        total._compare("z", _z_residuals(found.tracks, track[own], truth.hits, hit[own]))
+
+
+def _particles(hits: Table, truth: Truth) -> tuple[Indices, int, dict[str, Numbers]]:
+    """Each hit's particle, numbered through all events; how many; and what is known of each."""
+    labels = truth.hits["particle"].astype(np.int64)
+    real, event = labels >= 0, event_of_rows(hits)
+    count, listed = int(real.sum()), truth.particles
+    labels, event = labels[real], event[real]
+    if listed is not None:
+        labels = np.concatenate([labels, listed["particle"]])
+        event = np.concatenate([event, event_of_rows(listed)])
+    if labels.max(initial=0) >= 2**31:
+        labels = np.unique(labels, return_inverse=True)[1]
+    keys, number = np.unique((event << 31) + labels, return_inverse=True)
+    particle = np.full(len(hits), -1)
+    particle[real] = number[:count]
+    known = {}
+    for name in ("pt", "z0", "tan_lambda", "pileup"):
+        if listed is not None and name in listed:
+            known[name] = np.full(len(keys), np.nan)
+            known[name][number[count:]] = listed[name]
+    return particle, len(keys), known
+
+
+def _true_curvature(points: Table, particle: Indices, count: int) -> Numbers:
+    order = np.argsort(particle, kind="stable")
+    starts = np.searchsorted(particle[order], np.arange(count + 1))
+    last = np.clip(np.diff(starts), 1, _FIRST_POINTS) - 1
+    plane = np.column_stack([points["x"], points["y"]]).astype(float)[order]
+    three = (plane.take(starts[:-1] + k, axis=0, mode="clip") for k in (0, last // 2, last))
+    return curvature_through(*three)
+
+
+def _begins(
+    during: tuple[float, float], times: Numbers, group: Indices, count: int
+) -> NDArray[np.bool_]:
+    first = np.full(count, np.inf)
+    np.minimum.at(first, group, times)
+    return (during[0] <= first) & (first < during[1])
+
+
+def _compare_parameters(
+    total: Quality, tracks: Table, best: Indices, known: dict[str, Numbers], chosen: Indices
+) -> None:
+    for name, flag in (("pt", "circle_valid"), ("z0", "z_valid"), ("tan_lambda", "z_valid")):
+        if name in known and name in tracks and flag in tracks:
+            valid = tracks[flag][best] != 0
+            fitted, true = tracks[name][best[valid]], known[name][chosen[valid]]
+            with np.errstate(all="ignore"):
+                total._compare(name, (fitted - true) / (true if name == "pt" else 1))
+
+
+def _own_hits(
+    matches: Matches, chosen: Indices, track: Indices, particle: Indices
+) -> NDArray[np.bool_]:
+    """The pairs in which a chosen particle's best track has one of that particle's hits."""
+    best = np.zeros(len(matches.owner), bool)
+    best[matches.best[chosen]] = True
+    own: NDArray[np.bool_] = best[track] & (matches.owner[track] == particle)
+    return own
+
+
+def _z_residuals(tracks: Table, track: Indices, points: Table, hit: Indices) -> Numbers:
+    helix = {name: tracks[name][track] for name in ("x", "y", "azimuth", "curvature")}
+    s = arc_to(helix, points["x"][hit], points["y"][hit])
+    residuals: Numbers = tracks["z0"][track] + s * tracks["tan_lambda"][track] - points["z"][hit]
+    return residuals
