@@ -15,7 +15,8 @@ include(cmake/cugna.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp transformations/*.cpp)
 file(GLOB_RECURSE device_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-    core/*.cuh core/*.device.hpp transformations/*.cuh transformations/*.device.hpp)
+    cugna/*.device.hpp core/*.cuh core/*.device.hpp transformations/*.cuh
+    transformations/*.device.hpp tests/*.device.hpp)
 gna_embed(embedded ${device_sources})
 
 # Shared, because a linker would drop the self-registering transformations from an archive.
@@ -27,6 +28,12 @@ target_compile_definitions(gna PUBLIC GNA_RELEASE=${release})
 target_include_directories(gna PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(gna PRIVATE cugna cugna_baseline gna_options gna_eigen)
 include(cmake/vector_math.cmake)
+
+# Steps give the same bits on both devices, so neither may fuse a product into a sum on its own.
+set(step_sources ${sources})
+list(FILTER step_sources INCLUDE REGEX "/transformations/(tables|tracking)/")
+set_property(SOURCE ${step_sources} APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
+
 if(GNA_SANITIZE)  # these only wire nodes, and optimising them would double their compile time
     list(FILTER sources INCLUDE REGEX "/transformations/(calculus|detector|neutrino|statistics)/")
     set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)

@@ -13,7 +13,7 @@ export PATH := $(BIN):$(PATH)
 CONFIGURE = $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python
 COMPILE = $(BIN)/cmake --build
 CPP_FOLDERS := cugna core transformations python tests
-CPP_FILES = gna.hpp $(shell find $(CPP_FOLDERS) examples -name '*.[ch]pp' -o -name '*.cuh')
+CPP_FILES = gna.hpp $(shell find $(CPP_FOLDERS) examples -name '*.[ch]pp' -o -name '*.cuh' -o -name '*.cu')
 
 # Installs the dependencies and the `gna` command, but no code: that is read from $(BUILD)/python.
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check

@@ -8,7 +8,8 @@
 #include "cugna/device_memory.hpp"
 #include "cugna/kernel.hpp"
 
-/// What cuda/ and no_cuda/ each implement, beside libraries.hpp. The build links one of them.
+/// What cuda/ and no_cuda/ each implement, beside libraries.hpp and primitives.hpp. The build
+/// links one of them.
 namespace gna::backend {
 
 DeviceInfo find_device();

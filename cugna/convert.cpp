@@ -39,6 +39,7 @@ struct Conversion::State {
 
 Conversion::Conversion(Device device, DType from, DType to, std::vector<Dimension> dimensions)
     : state_(std::make_shared<State>()) {
+    if (is_integer(from) || is_integer(to)) throw Error("This takes floats, not integers.");
     if (std::ranges::find(dimensions, 0, &Dimension::size) != dimensions.end()) return;
     if (device == Device::cpu) {
         state_->on_host.emplace(from, to, merged(std::move(dimensions)));

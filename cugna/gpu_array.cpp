@@ -27,6 +27,7 @@ GpuArray::GpuArray(Index size, DType dtype)
     if (size > std::numeric_limits<Index>::max() / size_of(dtype)) {
         throw OutOfMemory("No memory can hold " + std::to_string(size) + " elements.");
     }
+    capacity_ = bytes();
 }
 
 GpuArray::GpuArray(std::span<const double> values) : GpuArray(std::ssize(values), DType::float64) {
@@ -41,6 +42,7 @@ GpuArray::GpuArray(GpuArray&& other) noexcept { *this = std::move(other); }
 
 GpuArray& GpuArray::operator=(GpuArray&& other) noexcept {
     size_ = std::exchange(other.size_, 0);
+    capacity_ = std::exchange(other.capacity_, 0);
     ++version_;
     dtype_ = other.dtype_;
     location_ = std::exchange(other.location_, Location::NotInitialized);
@@ -52,6 +54,18 @@ GpuArray& GpuArray::operator=(GpuArray&& other) noexcept {
 }
 
 GpuArray::~GpuArray() = default;
+
+void GpuArray::resize(Index size) {
+    size_ = size;
+    if (bytes() > capacity_) {
+        release();
+        // Room to spare, so that lengths that scatter soon stop allocating.
+        capacity_ = bytes() + bytes() / 4;
+    }
+    ++version_;
+    location_ = Location::InitializedOnly;
+    sync_state_ = SyncState::Unsynchronized;
+}
 
 const void* GpuArray::read(Device side) {
     if (!is_valid_on(side)) [[unlikely]] {
@@ -73,7 +87,7 @@ void* GpuArray::write(Device side) {
 void* GpuArray::modify(Device side) {
     const void* values = read(side);
     if (!can_overwrite(side)) {
-        auto own = allocate(side, bytes());
+        auto own = allocate(side, capacity_);
         copy_bytes(side, own.get(), values, bytes());
         buffer(side) = std::move(own);
     }
@@ -114,7 +128,7 @@ bool GpuArray::can_overwrite(Device side) {
 }
 
 void GpuArray::allocate_own(Device side) {
-    buffer(side) = allocate(side, bytes());
+    buffer(side) = allocate(side, capacity_);
     if (borrowed_ != host_ && borrowed_ != device_) borrowed_.reset();
 }
 

@@ -42,6 +42,9 @@ class GpuArray {
     /// Changes whenever the values may have.
     Index version() const { return version_; }
 
+    /// Forget the values and take another size. The memory only ever grows.
+    void resize(Index size);
+
     /// The values on `side`, copied there if stale. Throws if the array holds none.
     const void* read(Device side);
 
@@ -87,6 +90,7 @@ class GpuArray {
     void require_dtype(DType dtype) const;
 
     Index size_ = 0;
+    Index capacity_ = 0;  ///< in bytes, of each buffer that is its own
     Index version_ = 0;
     DType dtype_ = DType::float64;
     Location location_ = Location::NotInitialized;

@@ -25,6 +25,9 @@ constexpr const char* cuda_type_name(DType dtype) {
     return dtype == DType::float32 ? "float" : "double";
 }
 
+/// As a source's first line: round each product before adding it, as -ffp-contract=off does.
+inline constexpr const char* unfused_arithmetic = "// --fmad=false\n";
+
 /// CUDA C++ source with one `extern "C" __global__ void kernel(...)`, compiled by NVRTC for the
 /// card at hand and cached in memory and on disk. Construction only queues the source: the first
 /// launch of any kernel compiles all that are queued, in parallel.

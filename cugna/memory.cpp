@@ -92,6 +92,26 @@ void download(void* host, const void* device, Index bytes) {
     log_bytes("copied ", bytes, " to the host");
 }
 
+std::shared_ptr<void> allocate_pinned(Index bytes) {
+    return current_pool()->memory().allocate_pinned(std::max<Index>(bytes, 1));
+}
+
+void start_upload(void* device, const void* pinned, Index bytes) {
+    if (bytes == 0) return;
+    current_pool()->memory().start_upload(device, pinned, bytes);
+    uploads.add(bytes);
+    log_bytes("copied ", bytes, " to the GPU");
+}
+
+void start_download(void* pinned, const void* device, Index bytes) {
+    if (bytes == 0) return;
+    current_pool()->memory().start_download(pinned, device, bytes);
+    downloads.add(bytes);
+    log_bytes("copied ", bytes, " to the host");
+}
+
+std::shared_ptr<void> own_stream() { return current_pool()->memory().own_stream(); }
+
 void copy_bytes(Device device, void* to, const void* from, Index bytes) {
     if (bytes == 0) return;
     if (device == Device::cpu) {

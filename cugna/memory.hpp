@@ -18,6 +18,17 @@ Index available_bytes(Device device);
 void upload(void* device, const void* host, Index bytes);
 void download(void* host, const void* device, Index bytes);
 
+/// Host memory that the bus reads and writes directly. It is kept for reuse once let go of.
+std::shared_ptr<void> allocate_pinned(Index bytes);
+
+/// These return at once. Leave the pinned memory alone until after `synchronize`.
+void start_upload(void* device, const void* pinned, Index bytes);
+void start_download(void* pinned, const void* device, Index bytes);
+
+/// While the result is held, this thread has a stream of its own in place of the main one. The
+/// same thread must let go of it.
+std::shared_ptr<void> own_stream();
+
 /// Copy within one device, between ranges that do not overlap; ordered like `fill_zero`.
 void copy_bytes(Device device, void* to, const void* from, Index bytes);
 

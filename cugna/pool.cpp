@@ -26,8 +26,12 @@ std::string text(Index bytes) { return format_bytes(static_cast<double>(bytes));
 
 std::shared_ptr<void> DevicePool::allocate(Index bytes) {
     const Index size = class_above(std::min(bytes, Index{1} << 62));
-    return {take(bytes, size),
-            [pool = shared_from_this(), size](void* block) { pool->give_back(block, size); }};
+    std::shared_ptr<void> taken(take(bytes, size), [pool = shared_from_this(), size](void* block) {
+        pool->memory_->before_returning_block();
+        pool->give_back(block, size);
+    });
+    memory_->after_taking_block();
+    return taken;
 }
 
 void* DevicePool::take(Index bytes, Index size) {
@@ -94,6 +98,7 @@ void DevicePool::set_limit(Index bytes) {
 void DevicePool::release() {
     const std::lock_guard lock(mutex_);
     shrink_cache_to(0);
+    memory_->release_pinned();
 }
 
 std::shared_ptr<DevicePool>& current_pool() {

@@ -9,8 +9,8 @@
 
 namespace gna {
 
-/// Keeps freed device blocks for the next request of their size class. Reuse needs no wait,
-/// because all work on the device is ordered by the main stream.
+/// Keeps freed device blocks for the next request of their size class. The main stream orders
+/// its work and so reuses them without a wait. A thread with its own stream waits at each end.
 class DevicePool : public std::enable_shared_from_this<DevicePool> {
    public:
     explicit DevicePool(std::shared_ptr<DeviceMemory> memory) : memory_(std::move(memory)) {}

@@ -162,6 +162,11 @@ void set_thread_count(int count) {
     chosen_count = count;
 }
 
+bool can_use_threads() { return !within_task && thread_count() > 1; }
+
+SingleThreaded::SingleThreaded() : outer_(std::exchange(within_task, true)) {}
+SingleThreaded::~SingleThreaded() { within_task = outer_; }
+
 void parallel_for(Index count, const Task& task) {
     const int threads = thread_count();
     const Loop loop(count > 1 && threads > 1);

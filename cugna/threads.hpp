@@ -10,6 +10,21 @@ namespace gna {
 int thread_count();
 void set_thread_count(int count);
 
+/// Whether `parallel_for` may use more threads than the caller's.
+bool can_use_threads();
+
+/// While it lives, this thread's loops stay on it: for threads that share the work another way.
+class SingleThreaded {
+   public:
+    SingleThreaded();
+    ~SingleThreaded();
+    SingleThreaded(const SingleThreaded&) = delete;
+    SingleThreaded& operator=(const SingleThreaded&) = delete;
+
+   private:
+    bool outer_;
+};
+
 /// Calls `task(index, worker)` for each index below `count`, with `worker < thread_count()` unique
 /// among the tasks running at once. Rethrows the first exception, starting no task after it.
 /// A call from within a task, or while another thread has the workers, runs on the caller as

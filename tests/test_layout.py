@@ -28,7 +28,7 @@ def cpp_files(*folders: str) -> list[Path]:
         path.relative_to(ROOT)
         for folder in folders
         for path in sorted((ROOT / folder).rglob("*"))
-        if path.suffix in {".cpp", ".hpp", ".cuh"}
+        if path.suffix in {".cpp", ".hpp", ".cu", ".cuh"}
     ]
     assert files
     return files

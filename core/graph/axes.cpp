@@ -125,7 +125,8 @@ void align(Axes& axes, const Axes& more) {
 std::string to_string(const Axes& axes) {
     std::string result = "(";
     for (const Axis& axis : axes) {
-        result += (result.size() > 1 ? ", " : "") + axis.name + ": " + std::to_string(axis.size);
+        result += (result.size() > 1 ? ", " : "") + axis.name + ": " +
+                  (axis.open ? "open" : std::to_string(axis.size));
     }
     return result + ")";
 }
@@ -152,6 +153,10 @@ Type::Type(DType precision, Axes given) : dtype(precision), axes(std::move(given
             throw WiringError(text("axis ", quote(axis.name), " appears twice in ", to_string(axes),
                                    ". A square matrix has ", axis.name, " and ", axis.name, "'."));
         }
+        if (&axis != axes.data() && (axis.open || (is_open() && axis.size == 0))) {
+            throw WiringError(text("the axes ", to_string(axes), " are not those of a column: one ",
+                                   "open axis first, and then rows that are not empty."));
+        }
         if (axis.size < 0)
             throw WiringError(text("axis ", quote(axis.name), " has a negative size."));
         count *= static_cast<double>(std::max<Index>(axis.size, 1));
@@ -161,6 +166,10 @@ Type::Type(DType precision, Axes given) : dtype(precision), axes(std::move(given
                                max_axes, " axes and 1e18 elements."));
     }
     Names order = names_of(axes);
+    if (is_column()) {
+        assign_strides(*this, order);
+        return;
+    }
     std::ranges::sort(order, [&](const std::string& a, const std::string& b) {
         return std::tie(axis(a).size, a) < std::tie(axis(b).size, b);
     });
@@ -179,6 +188,14 @@ Type Type::with_inner(const Names& inner) const {
 Type Type::as(DType precision) const {
     Type result = *this;
     result.dtype = precision;
+    return result;
+}
+
+Index Type::row_size() const { return is_open() ? strides[0] : size(); }
+
+Type Type::closed(Index elements) const {
+    Type result = *this;
+    if (is_open()) result.axes[0] = {axes[0].name, elements / row_size()};
     return result;
 }
 

@@ -13,16 +13,24 @@ using Names = std::vector<std::string>;
 /// Of any one array, those that derivatives and batches add included.
 inline constexpr int max_axes = 24;
 
+/// Along an open axis, in one evaluation.
+inline constexpr Index max_rows = 0x7fffffff;
+
 struct Axis {
     std::string name;
     Index size = 0;
     std::shared_ptr<const Names> labels = {};               ///< `size` of them, or null
     std::shared_ptr<const std::vector<double>> edges = {};  ///< `size + 1`, increasing, or null
 
+    /// Its length is a result, and `size` is 0. An array has at most one, as its first axis, and
+    /// then lies in memory row by row.
+    bool open = false;
+
+    static Axis opened(std::string name) { return {std::move(name), 0, {}, {}, true}; }
     static Axis labelled(std::string name, Names labels);
     static Axis binned(std::string name, std::vector<double> edges);
 
-    Axis renamed(std::string to) const { return {std::move(to), size, labels, edges}; }
+    Axis renamed(std::string to) const { return {std::move(to), size, labels, edges, open}; }
 
     /// The columns of a square matrix whose rows are this axis.
     Axis primed() const { return renamed(name + "'"); }
@@ -71,6 +79,17 @@ struct Type {
     Index size() const { return element_count(axes); }
     Index bytes() const { return size() * size_of(dtype); }
     bool has(const std::string& name) const { return find(axes, name) != nullptr; }
+
+    bool is_open() const { return !axes.empty() && axes[0].open; }
+
+    /// Whether only transformations that take columns can read it.
+    bool is_column() const { return is_open() || is_integer(dtype); }
+
+    /// The elements for each entry of an open axis; without one, all of them.
+    Index row_size() const;
+
+    /// That of an array of so many elements, with an open axis closed at the length that gives.
+    Type closed(Index elements) const;
 
     /// Throws WiringError if there is none.
     const Axis& axis(const std::string& name) const;

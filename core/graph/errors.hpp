@@ -32,4 +32,20 @@ std::string text(const Parts&... parts) {
 
 inline std::string quote(const std::string& name) { return '"' + name + '"'; }
 
+/// One row is at fault. A stream reports it as a row of its whole input.
+struct RowError : EvaluationError {
+    RowError(std::string along, Index position, std::string why, std::string place = "")
+        : EvaluationError(text(place, place.empty() ? "" : ", ", "row ", position, " of ",
+                               quote(along), ": ", why)),
+          axis(std::move(along)),
+          row(position),
+          cause(std::move(why)),
+          where(std::move(place)) {}
+
+    std::string axis;
+    Index row;
+    std::string cause;
+    std::string where;  ///< the node
+};
+
 }  // namespace gna

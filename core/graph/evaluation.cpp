@@ -115,6 +115,8 @@ void Node::prepare() {
                                               GpuArray(given.size(), wanted.dtype), side});
     }
     if (!view_ && !window_) call_ = transformation_->prepare(signature_, function_);
+    column_call_ = dynamic_cast<ColumnCall*>(call_.get());
+    if (column_call_) input_arrays_.resize(inputs_.size());
     input_memory_.resize(inputs_.size());
     output_memory_.resize(arrays_.size());
     prepared_ = true;
@@ -147,6 +149,9 @@ void Node::fetch_inputs() {
         const auto memory = whole.share(side);
         const Index offset = *window_ * size_of(whole.dtype());
         arrays_[0].borrow(side, {memory, static_cast<const char*>(memory.get()) + offset});
+    } else if (column_call_) {
+        for (std::size_t i = 0; i < inputs_.size(); ++i)
+            (input_arrays_[i] = &operand(i))->read(device());
     } else if (!planned_) {  // a plan reads its inputs itself, and only on the side that needs them
         for (std::size_t i = 0; i < inputs_.size(); ++i)
             input_memory_[i] = operand(i).read(device());
@@ -155,9 +160,19 @@ void Node::fetch_inputs() {
 
 void Node::compute() {
     if (!call_) return;
+    if (column_call_) return column_call_->run_on(input_arrays_, arrays_);
     for (std::size_t i = 0; i < arrays_.size(); ++i) output_memory_[i] = arrays_[i].write(device());
     call_->run(input_memory_.data(), output_memory_.data());
     call_->check();
+}
+
+Signature Node::closed_signature() {
+    Signature closed = signature_;
+    for (std::size_t i = 0; i < input_arrays_.size(); ++i)
+        closed.inputs[i] = closed.inputs[i].closed(input_arrays_[i]->size());
+    for (std::size_t i = 0; i < arrays_.size(); ++i)
+        closed.outputs[i] = closed.outputs[i].closed(arrays_[i].size());
+    return closed;
 }
 
 void Node::run() {
@@ -170,7 +185,11 @@ void Node::run() {
     } else {
         monitor::fetch(*this, "preparing", [&] { prepared_ ? void() : prepare(); });
         monitor::fetch(*this, "the inputs of", [&] { fetch_inputs(); });
-        monitor::compute(*this, signature_, [&] { compute(); });
+        Signature closed;
+        monitor::compute(*this, column_call_ ? closed : signature_, [&] {
+            compute();
+            if (column_call_) closed = closed_signature();
+        });
     }
 }
 
@@ -187,7 +206,8 @@ void Node::taint() {
 void Node::freeze_at(const std::vector<std::span<const double>>& values) {
     const GraphLock lock;
     const auto& types = signature().outputs;
-    if (is_source() || !std::ranges::equal(values, types, {}, std::ranges::ssize, &Type::size))
+    if (is_source() || std::ranges::any_of(types, &Type::is_column) ||
+        !std::ranges::equal(values, types, {}, std::ranges::ssize, &Type::size))
         throw WiringError(text("These values do not fit node ", quote(name()), "."));
     drop_scalar_rule();
     for (std::size_t i = 0; i < types.size(); ++i) {
@@ -214,6 +234,7 @@ void Node::freeze() {
         for (std::size_t i = 0; i < arrays_.size(); ++i) {
             if (storage_[i] == &arrays_[i]) continue;
             const Device side = side_of(*storage_[i]);
+            arrays_[i].resize(storage_[i]->size());
             copy_bytes(side, arrays_[i].write(side), storage_[i]->read(side), arrays_[i].bytes());
             storage_[i] = &arrays_[i];
         }
@@ -239,19 +260,27 @@ void Node::unfreeze() {
     if (state_->tainted) taint_consumers();
 }
 
-void Node::rethrow_with_context() const {
+std::string Node::context() const {
     const Node* named = this;
     while (named->name_.empty() && named->owner()) named = named->owner().get();
-    const std::string where = "Node " + quote(named->name());
+    return "Node " + quote(named->name());
+}
+
+void Node::rethrow_with_context() const { rethrow_with_context(context()); }
+
+void Node::rethrow_with_context(const std::string& where) const {
     try {
         throw;
     } catch (const Interrupted&) {
         throw;
     } catch (const OutOfMemory& error) {
         const Type& type = signature_.outputs[0];
+        if (type.is_open()) throw OutOfMemory(text(where, ": ", error.what()));
         throw OutOfMemory(text(where, " with axes ", to_string(type.axes), ", ",
                                format_bytes(static_cast<double>(type.bytes())), ": ",
                                error.what()));
+    } catch (const RowError& error) {
+        throw RowError(error.axis, error.row, error.cause, where);
     } catch (const RangeError& error) {
         throw RangeError(text(where, ": ", error.what()));
     } catch (const DeviceError& error) {

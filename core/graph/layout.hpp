@@ -13,8 +13,9 @@ void rearrange(const void* source, const Type& from, void* target, const Type& t
 
 /// The element at `offset` of host memory.
 inline double element(const void* memory, DType dtype, Index offset) {
-    return dtype == DType::float32 ? static_cast<const float*>(memory)[offset]
-                                   : static_cast<const double*>(memory)[offset];
+    return with_element(dtype, [&]<class T>(T) {
+        return static_cast<double>(static_cast<const T*>(memory)[offset]);
+    });
 }
 
 }  // namespace gna

@@ -100,6 +100,10 @@ class Node : public std::enable_shared_from_this<Node> {
     /// Within a catch block: throw the same kind of error with this node's name in front.
     [[noreturn]] void rethrow_with_context() const;
 
+    /// The same for a thread without the graph's lock, which has asked for `context` beforehand.
+    [[noreturn]] void rethrow_with_context(const std::string& where) const;
+    std::string context() const;
+
    protected:
     /// Mark everything downstream as out of date.
     void taint_consumers();
@@ -145,6 +149,7 @@ class Node : public std::enable_shared_from_this<Node> {
     bool ready() const;
     void wire();
     void wire_downstream();
+    void refuse_columns() const;
     DType common_precision() const;
     void adopt_parts(const Outputs& results, Index first_id);
     void choose_scalar_rule();
@@ -154,6 +159,7 @@ class Node : public std::enable_shared_from_this<Node> {
     GpuArray& operand(std::size_t input);
     void fetch_inputs();
     void compute();
+    Signature closed_signature();
     void run();
 
     State* state_;
@@ -170,6 +176,8 @@ class Node : public std::enable_shared_from_this<Node> {
     std::vector<GpuArray> arrays_;
     std::vector<GpuArray*> storage_;                  ///< `arrays_`, or what a view looks at
     std::vector<std::unique_ptr<Adapter>> adapters_;  ///< for inputs that need converting
+    ColumnCall* column_call_ = nullptr;               ///< `call_`, if it is one
+    std::vector<GpuArray*> input_arrays_;             ///< for that
     std::vector<const void*> input_memory_;
     std::vector<void*> output_memory_;
     Function function_;

@@ -7,6 +7,13 @@ namespace gna {
 
 const Type& Output::type() const { return node_->signature().outputs[index_]; }
 
+Type Output::closed_type() const {
+    if (!type().is_open()) return type();
+    const GraphLock lock;
+    node_->evaluate();
+    return type().closed(node_->array(index_).size());
+}
+
 std::string Output::name() const {
     const Names& ports = node_->declared().outputs();
     return ports.size() == 1 ? node_->name() : node_->name() + "." + ports[index_];
@@ -45,8 +52,14 @@ Device Output::side() const {
 }
 
 std::vector<double> Output::values() const {
+    const GraphLock lock;
     const auto memory = share();
-    std::vector<double> result(type().size());
+    std::vector<double> result(node_->array(index_).size());
+    if (type().is_column()) {
+        for (Index k = 0; k < std::ssize(result); ++k)
+            result[k] = element(memory.get(), type().dtype, k);
+        return result;
+    }
     rearrange(memory.get(), type(), result.data(), type().row_major().as(DType::float64));
     return result;
 }

@@ -25,6 +25,9 @@ class Output {
     const Type& type() const;
     const Axes& axes() const { return type().axes; }
 
+    /// The type, with an open axis closed at its present length, for which it evaluates.
+    Type closed_type() const;
+
     /// The node's name, and the output's where it has several.
     std::string name() const;
     const Output& named(std::string name) const;

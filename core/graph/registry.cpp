@@ -37,6 +37,12 @@ class Composite : public Transformation {
     std::optional<DType> precision_;
 };
 
+class ColumnComposite : public Composite {
+   public:
+    using Composite::Composite;
+    bool takes_columns() const override { return true; }
+};
+
 }  // namespace
 
 Names Attributes::names(const std::string& name) const {
@@ -101,6 +107,13 @@ TransformationPtr composite(std::string kind, Names inputs, Names outputs,
     return std::make_shared<Composite>(
         Transformation(std::move(kind), std::move(inputs), std::move(outputs)), std::move(expand),
         precision);
+}
+
+TransformationPtr composite_on_columns(std::string kind, Names inputs, Names outputs,
+                                       std::function<Outputs(const Outputs&)> expand) {
+    return std::make_shared<ColumnComposite>(
+        Transformation(std::move(kind), std::move(inputs), std::move(outputs)), std::move(expand),
+        std::nullopt);
 }
 
 }  // namespace gna

@@ -89,4 +89,8 @@ TransformationPtr composite(std::string kind, Names inputs, Names outputs,
                             std::function<Outputs(const Outputs&)> expand,
                             std::optional<DType> precision = {});
 
+/// The same for one whose inputs may be integers or have an open axis.
+TransformationPtr composite_on_columns(std::string kind, Names inputs, Names outputs,
+                                       std::function<Outputs(const Outputs&)> expand);
+
 }  // namespace gna

@@ -27,7 +27,7 @@ class Given : public Transformation {
 };
 
 const char* to_string(Source::Role role) {
-    constexpr const char* kinds[] = {"Number", "Constant", "Variable", "Parameter"};
+    constexpr const char* kinds[] = {"Number", "Constant", "Variable", "Parameter", "Column"};
     return kinds[static_cast<int>(role)];
 }
 
@@ -68,8 +68,33 @@ void Source::borrow(Device side, const std::shared_ptr<const void>& memory) {
     taint_consumers();
 }
 
+void Source::set_rows(const void* values, Index rows) {
+    const GraphLock lock;
+    const Type& type = signature().outputs[0];
+    if (role_ != Role::Column) throw WiringError(text(quote(name()), " is no column of a table."));
+    if (rows < 0 || rows > max_rows / type.row_size()) {
+        throw WiringError(text(quote(name()), " cannot hold ", rows, " rows: the most at once is ",
+                               max_rows / type.row_size(), ". Stream them."));
+    }
+    GpuArray& held = array(0);
+    const Index size = rows * type.row_size();
+    if (size == held.size() && held.is_valid_on(Device::cpu) &&
+        (!size || std::memcmp(values, held.read(Device::cpu), held.bytes()) == 0))
+        return;
+    taint_consumers();
+    try {
+        held.resize(size);
+        copy_bytes(Device::cpu, held.write(Device::cpu), values, held.bytes());
+    } catch (const Error&) {
+        held.resize(0);
+        rethrow_with_context();
+    }
+}
+
 void Source::require_variable() const {
     if (role_ == Role::Variable) return;
+    if (role_ == Role::Column)
+        throw WiringError(text(quote(name()), " is a column. Set the value of its table."));
     throw WiringError(text(quote(name()), role_ == Role::Parameter
                                               ? " is a parameter, which takes plain numbers."
                                               : " is a constant. Make it a variable to set it."));
@@ -124,6 +149,23 @@ Output constant(std::span<const double> values, Axes axes, std::string name, DTy
 Output variable(std::span<const double> values, Axes axes, std::string name, DType dtype) {
     return make_source(Source::Role::Variable, Type(dtype, std::move(axes)), values,
                        std::move(name));
+}
+
+std::shared_ptr<Source> column(DType dtype, Axes axes, std::string name) {
+    Type type(dtype, std::move(axes));
+    if (!type.is_open()) throw WiringError("The first axis of a column must be open.");
+    return std::make_shared<Source>(Source::Role::Column, std::move(type), Device::cpu,
+                                    allocate(Device::cpu, 0), std::move(name));
+}
+
+Output constant_of(const void* elements, DType dtype, Axes axes, std::string name) {
+    const Type type = Type(dtype, std::move(axes)).row_major();
+    if (type.is_open()) throw WiringError("A constant cannot have an open axis.");
+    const auto memory = allocate(Device::cpu, type.bytes());
+    copy_bytes(Device::cpu, memory.get(), elements, type.bytes());
+    return std::make_shared<Source>(Source::Role::Constant, type, Device::cpu, memory,
+                                    std::move(name))
+        ->output();
 }
 
 Output positions(const Axis& axis) {

@@ -9,7 +9,7 @@ namespace gna {
 /// A node without inputs. Values go in with the last axis running fastest.
 class Source : public Node {
    public:
-    enum class Role : std::uint8_t { Number, Constant, Variable, Parameter };
+    enum class Role : std::uint8_t { Number, Constant, Variable, Parameter, Column };
 
     Source(Role role, Type type, std::span<const double> values, std::string name);
 
@@ -28,6 +28,9 @@ class Source : public Node {
 
     /// Take other memory of its own layout, without a copy. Not for parameters.
     void borrow(Device side, const std::shared_ptr<const void>& memory);
+
+    /// For a column: copy so many rows of its own type. Taints like `set`.
+    void set_rows(const void* values, Index rows);
 
    protected:
     bool adopts_precision() const override {
@@ -50,6 +53,12 @@ Output constant(std::span<const double> values, Axes axes, std::string name = ""
                 DType dtype = DType::float64);
 Output variable(std::span<const double> values, Axes axes, std::string name = "",
                 DType dtype = DType::float64);
+
+/// A source on an open axis, which comes first. It starts without rows.
+std::shared_ptr<Source> column(DType dtype, Axes axes, std::string name = "");
+
+/// A constant of any dtype, from elements of that type with the last axis running fastest.
+Output constant_of(const void* elements, DType dtype, Axes axes, std::string name = "");
 
 /// 0, 1, 2, ... along `axis`.
 Output positions(const Axis& axis);

@@ -2,6 +2,10 @@
 
 namespace gna {
 
+void ColumnCall::run(const void* const* /*inputs*/, void* const* /*outputs*/) {
+    throw EvaluationError("it is a step on tables, which a plan cannot run.");
+}
+
 Signature Transformation::infer(const std::vector<Type>& /*inputs*/, DType /*precision*/) const {
     throw WiringError("its transformation defines neither infer nor expand.");
 }

@@ -8,6 +8,8 @@
 
 namespace gna {
 
+class GpuArray;
+
 /// The types that a node computes with. Where `inputs` differ from what is bound, in precision or
 /// layout, the core converts.
 struct Signature {
@@ -34,6 +36,16 @@ class Call {
 
     /// Whether it shares no GPU memory with other calls, as those into cuBLAS do.
     virtual bool can_overlap() const { return false; }
+};
+
+/// The function of a transformation that takes columns. It gives open outputs their lengths, for
+/// which it may allocate and wait, and so has no place in a plan.
+class ColumnCall : public Call {
+   public:
+    virtual void run_on(std::span<GpuArray* const> inputs, std::span<GpuArray> outputs) = 0;
+
+   private:
+    void run(const void* const* inputs, void* const* outputs) final;
 };
 
 /// One operation on two numbers. Each is the input at that position, or for -1 `number`.
@@ -76,6 +88,10 @@ class Transformation {
     virtual std::vector<Function> functions() const;
     virtual std::unique_ptr<Call> prepare(const Signature& signature,
                                           const Function& function) const;
+
+    /// Whether inputs may be integers or have an open axis. Then it either expands, or `prepare`
+    /// gives a ColumnCall for them.
+    virtual bool takes_columns() const { return false; }
 
     /// Output i is the memory of input i.
     virtual bool is_view() const { return false; }

@@ -3,6 +3,20 @@
 #include <algorithm>
 
 namespace gna {
+namespace {
+
+void refuse_columns(const Outputs& outputs) {
+    for (const Output& output : outputs) {
+        if (!output || !output.type().is_column()) continue;
+        throw WiringError(text(
+            quote(output.name()), " is a column of a table, ", to_string(output.type().dtype), " ",
+            to_string(output.axes()),
+            ", which substitutions, derivatives, plans and fits cannot go through. Make a constant "
+            "of its .data, or use gna.stream."));
+    }
+}
+
+}  // namespace
 
 Outputs operands(const Node& node) {
     if (node.frozen()) return {};
@@ -41,12 +55,17 @@ std::vector<Node*> upstream(const Outputs& outputs,
 
 Cone::Cone(const Outputs& outputs, const Outputs& sources)
     : sources_(sources.begin(), sources.end()) {
+    refuse_columns(outputs);
+    refuse_columns(sources);
     for (Node* node :
          upstream(outputs, [&](const Output& output) { return sources_.contains(output); })) {
         if (std::ranges::none_of(operands(*node),
                                  [&](const Output& input) { return varies(input); })) {
             continue;
         }
+        refuse_columns(node->inputs());
+        if (std::ranges::any_of(node->signature().outputs, &Type::is_column))
+            refuse_columns(node->outputs());
         nodes_.push_back(node);
         members_.insert(node);
     }

@@ -193,9 +193,38 @@ const Signature& Node::signature() {
     return signature_;
 }
 
+void Node::refuse_columns() const {
+    if (declared_->takes_columns() && !placement_.derived) return;
+    for (const Output& input : inputs_) {
+        if (!input.type().is_column()) continue;
+        if (placement_.derived) {
+            throw WiringError(
+                "it works on a table, which substitutions, derivatives, plans and fits cannot go "
+                "through.");
+        }
+        throw WiringError(
+            input.type().is_open()
+                ? text("it cannot take the open axis ", quote(input.axes()[0].name),
+                       ". Sum or histogram over that first, or make a constant of the .data.")
+                : "it cannot take integers. Cast them with astype.");
+    }
+}
+
 DType Node::common_precision() const {
     if (const auto own = transformation_->precision()) return *own;
     if (placement_.precision) return *placement_.precision;
+    if (std::ranges::any_of(inputs_, [](const Output& x) { return x.type().is_column(); })) {
+        // A table mixes types by nature, so the widest wins, as in NumPy.
+        const auto is = [](DType dtype) {
+            return [dtype](const Output& x) { return x.type().dtype == dtype; };
+        };
+        const auto fits = [&](const Output& x) {
+            return x.node().adopts_precision() || is(DType::float32)(x) || is(DType::uint8)(x);
+        };
+        const bool narrow =
+            std::ranges::any_of(inputs_, is(DType::float32)) && std::ranges::all_of(inputs_, fits);
+        return narrow ? DType::float32 : DType::float64;
+    }
     std::optional<DType> common;
     for (const Output& input : inputs_) {
         if (input.node().adopts_precision()) continue;
@@ -220,6 +249,7 @@ void Node::wire() {
         return NamedWiringError(message, cause);
     };
     try {
+        refuse_columns();
         precision_ = common_precision();
         placement_.pinned |= declared_->precision().has_value();
         const Index first_id = next_id();

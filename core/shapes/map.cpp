@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/graph/source.hpp"
+#include "core/shapes/column_map.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/stages.hpp"
 
@@ -52,6 +53,11 @@ std::unique_ptr<Call> Map::prepare(const Signature& signature, const Function& f
     for (int k = 0; k < std::ssize(results_); ++k)
         nest.results.push_back({results_[k], k, signature.outputs[k]});
     return prepare_in_stages(nest, function.device);
+}
+
+Outputs Map::expand(const Outputs& inputs) const {
+    const auto is_column = [](const Output& input) { return input.type().is_column(); };
+    return std::ranges::any_of(inputs, is_column) ? map_columns(*this, inputs) : Outputs();
 }
 
 std::optional<ScalarRule> Map::scalar_rule() const {

@@ -28,6 +28,8 @@ class Map : public Transformation {
     Signature infer(const std::vector<Type>& inputs, DType precision) const override;
     std::unique_ptr<Call> prepare(const Signature& signature,
                                   const Function& function) const override;
+    bool takes_columns() const override { return true; }
+    Outputs expand(const Outputs& inputs) const override;
     std::optional<ScalarRule> scalar_rule() const override;
     bool passes(const std::string& /*axis*/) const override { return true; }
     double flops(const Signature& signature) const override;

@@ -39,6 +39,8 @@ Signature Rename::infer(const std::vector<Type>& inputs, DType /*precision*/) co
     Axes axes = given.axes;
     for (const auto& [from, to] : changes_) {
         const Axis& old = given.axis(from);
+        if (old.open && to.size >= 0)
+            throw WiringError(text("the open axis ", quote(from), " can only take another name."));
         if (to.size >= 0 && to.size != old.size) {
             throw WiringError(text("axis ", quote(from), " has ", old.size, " entries, but ",
                                    quote(to.name), " has ", to.size, "."));
@@ -51,6 +53,8 @@ Signature Rename::infer(const std::vector<Type>& inputs, DType /*precision*/) co
     Axes ordered;
     for (const auto& name : order_) ordered.push_back(renamed.axis(name));
     for (const Axis& axis : without(axes, order_)) ordered.push_back(axis);
+    if (given.is_column() && names_of(ordered) != names_of(axes))
+        throw WiringError("columns and integers lie row by row, and cannot be transposed.");
     Type result(given.dtype, ordered);
     for (std::size_t k = 0; k < ordered.size(); ++k)
         result.strides[k] = renamed.stride(ordered[k].name);

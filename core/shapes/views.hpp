@@ -25,6 +25,7 @@ class Rename : public Transformation {
 
     Signature infer(const std::vector<Type>& inputs, DType precision) const override;
     bool is_view() const override { return true; }
+    bool takes_columns() const override { return true; }
     bool passes(const std::string& axis) const override;
     std::optional<Outputs> tangent(const Linearization& node) const override;
     std::optional<Outputs> adjoint(const Linearization& node) const override;

@@ -106,6 +106,7 @@ std::string backend::compile(const std::string& source) {
     const Target target = current_target();
     std::vector<const char*> options(target.options.size());
     std::ranges::transform(target.options, options.begin(), &std::string::c_str);
+    if (source.starts_with(unfused_arithmetic)) options.push_back("--fmad=false");
 
     nvrtcProgram program = nullptr;
     nvrtc.check(nvrtc.nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", 0, {}, {}));

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <mutex>
 
 #include "cugna/cuda/runtime.hpp"
@@ -95,7 +96,15 @@ struct Solver {
 template <class Library>
 Library& open() {
     cuda::activate();
-    return immortal<Library>();
+    if (!cuda::thread_stream()) return immortal<Library>();
+    // Streams that run side by side cannot share a handle's workspace.
+    struct ByStream {
+        std::mutex mutex;
+        std::map<cudaStream_t, Library> libraries;
+    };
+    auto& own = immortal<ByStream>();
+    const std::lock_guard lock(own.mutex);
+    return own.libraries[cuda::thread_stream()];
 }
 
 int narrow(Index size) {

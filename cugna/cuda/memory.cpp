@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "cugna/backend.hpp"
+#include "cugna/cuda/pinned.hpp"
 #include "cugna/cuda/runtime.hpp"
 #include "cugna/cuda/staging.hpp"
 
@@ -43,10 +44,14 @@ class CudaMemory final : public DeviceMemory, public std::enable_shared_from_thi
         // With unified addressing, kernels use the host's pointer as it is.
         if (!reused) check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "mapping memory");
         std::shared_ptr<void> block(memory, [self = shared_from_this(), bytes](void* spare) {
+            self->before_returning_block();
             const std::lock_guard lock(self->mutex_);
             self->spare_mapped_.emplace(bytes, spare);
         });
-        if (reused) synchronize();  // a kernel of its last owner may still write to it
+        if (reused) {  // a kernel of its last owner may still write to it
+            synchronize();
+            after_taking_block();
+        }
         std::memset(memory, 0, bytes);
         return block;
     }
@@ -73,6 +78,30 @@ class CudaMemory final : public DeviceMemory, public std::enable_shared_from_thi
         if (started()) check(cudaStreamSynchronize(live_stream("waiting")), "waiting for the GPU");
     }
 
+    std::shared_ptr<void> own_stream() override { return enter_own_stream(); }
+    std::shared_ptr<void> allocate_pinned(Index bytes) override { return pinned_->allocate(bytes); }
+    void release_pinned() noexcept override { pinned_->release(); }
+
+    void start_upload(void* device, const void* pinned, Index bytes) override {
+        check(cudaMemcpyAsync(device, pinned, bytes, cudaMemcpyHostToDevice,
+                              live_stream("uploading")),
+              "uploading");
+    }
+
+    void start_download(void* pinned, const void* device, Index bytes) override {
+        check(cudaMemcpyAsync(pinned, device, bytes, cudaMemcpyDeviceToHost,
+                              live_stream("downloading")),
+              "downloading");
+    }
+
+    void after_taking_block() override {
+        if (thread_stream()) check(cudaStreamSynchronize(main_stream()), "waiting for the GPU");
+    }
+
+    void before_returning_block() noexcept override {
+        if (thread_stream()) cudaStreamSynchronize(thread_stream());
+    }
+
    private:
     void* take_spare(Index bytes) {
         const std::lock_guard lock(mutex_);
@@ -81,6 +110,7 @@ class CudaMemory final : public DeviceMemory, public std::enable_shared_from_thi
     }
 
     Staging staging_;
+    std::shared_ptr<PinnedPool> pinned_ = std::make_shared<PinnedPool>();
     std::mutex mutex_;
     std::multimap<Index, void*> spare_mapped_;
 };

@@ -13,6 +13,12 @@ namespace {
 
 std::atomic<bool> has_started{false};
 thread_local cudaStream_t recording = nullptr;
+thread_local cudaStream_t own = nullptr;
+
+struct SpareStreams {
+    std::mutex mutex;
+    std::vector<cudaStream_t> streams;
+};
 
 cudaStream_t new_stream() {
     cudaStream_t created = nullptr;
@@ -99,9 +105,31 @@ void activate() {
     }
 }
 
-cudaStream_t stream() {
+std::shared_ptr<void> enter_own_stream() {
     activate();
-    return recording != nullptr ? recording : immortal<Context>().main_stream;
+    auto& spare = immortal<SpareStreams>();
+    const std::lock_guard lock(spare.mutex);
+    if (spare.streams.empty()) spare.streams.push_back(new_stream());
+    own = spare.streams.back();
+    spare.streams.pop_back();
+    return {own, [&spare](cudaStream_t left) {
+                cudaStreamSynchronize(left);  // a fault stays, and the next call reports it
+                own = nullptr;
+                const std::lock_guard returning(spare.mutex);
+                spare.streams.push_back(left);
+            }};
+}
+
+cudaStream_t thread_stream() { return own; }
+
+cudaStream_t main_stream() {
+    activate();
+    return immortal<Context>().main_stream;
+}
+
+cudaStream_t stream() {
+    cudaStream_t shared = main_stream();
+    return recording != nullptr ? recording : own != nullptr ? own : shared;
 }
 
 cudaStream_t live_stream(const char* doing) {

@@ -3,6 +3,8 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
+#include <memory>
+
 #include "cugna/cuda/shared_library.hpp"
 
 namespace gna::cuda {
@@ -26,10 +28,19 @@ void check(CUresult status, const char* doing);
 /// Start the GPU if need be, and make its context current in this thread. Throws without one.
 void activate();
 
-/// Where this thread's launches go: the main stream, or its recording of it. Activates.
+/// Until the result is let go of, this thread has a stream of its own in place of the main one.
+std::shared_ptr<void> enter_own_stream();
+
+/// Null if it has none. Such streams are reused, and never destroyed.
+cudaStream_t thread_stream();
+
+/// Whatever stream this thread has. Activates.
+cudaStream_t main_stream();
+
+/// Where this thread's launches go: its stream, or its recording of it. Activates.
 cudaStream_t stream();
 
-/// The main stream, for what cannot be recorded: throws during a capture. Activates.
+/// This thread's stream, for what cannot be recorded: throws during a capture. Activates.
 cudaStream_t live_stream(const char* doing);
 
 /// Whether the GPU has been started.

@@ -63,10 +63,11 @@ void Staging::download(char* host, const char* device, Index bytes, cudaStream_t
     const Index chunk = chunk_size(bytes);
     Index requested = 0;
     for (Index start = 0; start < bytes; start += chunk) {
-        // No wait before a request: the stream orders it after any upload from the same buffer.
         for (; requested < std::min(bytes, start + ring_size * chunk); requested += chunk) {
             Buffer& buffer = ring_[requested / chunk % ring_size];
             buffer.reserve(chunk);
+            // Another stream may still be uploading from it.
+            check(cudaStreamWaitEvent(stream, buffer.idle), "downloading");
             check(
                 cudaMemcpyAsync(buffer.memory, device + requested,
                                 std::min(chunk, bytes - requested), cudaMemcpyDeviceToHost, stream),

@@ -1,6 +1,7 @@
 #include "cugna/backend.hpp"
 
 #include "cugna/libraries.hpp"
+#include "cugna/primitives.hpp"
 
 namespace gna {
 namespace {
@@ -48,6 +49,14 @@ std::shared_ptr<void> capture(const std::function<void()>&) { refuse(); }
 void replay(void*) { refuse(); }
 
 }  // namespace backend
+
+namespace primitive {
+
+void scan(int*, int, const Borrow&) { refuse(); }
+void select(const int*, int, int*, int*, const Borrow&) { refuse(); }
+void sort(unsigned long long*, int*, int, int, const Borrow&) { refuse(); }
+
+}  // namespace primitive
 
 namespace library {
 

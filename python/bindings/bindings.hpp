@@ -21,6 +21,11 @@ inline std::span<const double> span_of(const Doubles& values) {
 /// A read-only array that keeps the memory alive.
 py::array as_array(const Type& type, std::shared_ptr<const void> memory);
 
+py::dtype numpy_dtype(DType dtype);
+
+/// The length of the first axis. Throws unless the array lies in memory as a column of `type` does.
+Index checked_rows(const py::array& values, const Type& type);
+
 /// Keeps an object for code that may let go of it without the GIL.
 std::shared_ptr<void> hold(py::object object);
 
@@ -32,5 +37,6 @@ void bind_function(py::module_& module);
 void bind_runtime(py::module_& module);
 void bind_graph(py::module_& module);
 void bind_drivers(py::module_& module);
+void bind_tables(py::module_& module);
 
 }  // namespace gna::python

@@ -28,6 +28,8 @@ struct Tensor {
 };
 constexpr std::int32_t on_host = 1;
 constexpr std::int32_t on_cuda = 2;
+constexpr std::uint8_t signed_integer = 0;
+constexpr std::uint8_t unsigned_integer = 1;
 constexpr std::uint8_t floating = 2;
 
 struct Lent {
@@ -64,25 +66,28 @@ void reclaim() {
 
 py::capsule lend(const Output& output, Device side, bool copy) {
     auto lent = std::make_unique<Lent>();
+    Type type;
     {
         const py::gil_scoped_release released;
         reclaim();
+        const GraphLock lock;
         lent->memory = output.share(side);
+        type = output.closed_type();
         if (copy) {
-            const auto own = allocate(side, output.type().bytes());
-            copy_bytes(side, own.get(), lent->memory.get(), output.type().bytes());
+            const auto own = allocate(side, type.bytes());
+            copy_bytes(side, own.get(), lent->memory.get(), type.bytes());
             lent->memory = own;
         }
         if (side == Device::cuda) synchronize();
     }
-    const Type& type = output.type();
+    const std::uint8_t whole = type.dtype == DType::uint8 ? unsigned_integer : signed_integer;
     for (const Axis& axis : type.axes) lent->shape.push_back(axis.size);
     lent->strides = type.strides;
     lent->tensor = {const_cast<void*>(lent->memory.get()),
                     side == Device::cuda ? on_cuda : on_host,
                     0,
                     static_cast<std::int32_t>(type.axes.size()),
-                    floating,
+                    is_integer(type.dtype) ? whole : floating,
                     static_cast<std::uint8_t>(8 * size_of(type.dtype)),
                     1,
                     lent->shape.data(),

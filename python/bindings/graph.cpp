@@ -33,7 +33,9 @@ void bind_axis(py::module_& module) {
             return axis;
         }))
         .def_readonly("name", &Axis::name)
+        .def_static("opened", &Axis::opened)
         .def_readonly("size", &Axis::size)
+        .def_readonly("open", &Axis::open)
         .def_property_readonly("labels",
                                [](const Axis& axis) {
                                    return axis.labels ? std::optional(*axis.labels) : std::nullopt;
@@ -173,8 +175,9 @@ py::array as_array(const Type& type, std::shared_ptr<const void> memory) {
     const py::capsule owner(new std::shared_ptr<const void>(std::move(memory)), [](void* held) {
         delete static_cast<std::shared_ptr<const void>*>(held);
     });
-    py::array array(type.dtype == DType::float32 ? py::dtype::of<float>() : py::dtype::of<double>(),
-                    shape, strides, data, owner);
+    const auto dtype = with_element(type.dtype, []<class T>(T) { return py::dtype::of<T>(); });
+    py::array array(type.dtype == DType::int64 ? py::dtype::of<Index>() : dtype, shape, strides,
+                    data, owner);
     array.attr("setflags")(false);
     return array;
 }
@@ -202,6 +205,9 @@ void bind_graph(py::module_& module) {
             [](const Output& output) { return std::pair(output.node().id(), output.index()); })
         .def_property_readonly("name", &Output::name)
         .def_property_readonly("axes", [](const Output& output) { return output.axes(); })
+        .def(
+            "closed_axes", [](const Output& output) { return output.closed_type().axes; },
+            WithoutGil())
         .def_property_readonly("dtype",
                                [](const Output& output) { return to_string(output.type().dtype); })
         .def(
@@ -214,11 +220,14 @@ void bind_graph(py::module_& module) {
             WithoutGil())
         .def("data", [](const Output& output) {
             std::shared_ptr<const void> memory;
+            std::optional<Type> closed;
             {
                 const py::gil_scoped_release released;
+                const GraphLock lock;
                 memory = output.share();
+                if (output.type().is_open()) closed = output.closed_type();
             }
-            return as_array(output.type(), std::move(memory));
+            return as_array(closed ? *closed : output.type(), std::move(memory));
         });
     bind_node(module);
 

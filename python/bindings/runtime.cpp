@@ -19,6 +19,9 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
         std::rethrow_exception(thrown);
     } catch (const Interrupted&) {
         if (!PyErr_Occurred()) PyErr_SetNone(PyExc_KeyboardInterrupt);
+    } catch (const RowError& error) {
+        const py::object kind = py::module_::import("gna._errors").attr("RowError");
+        py::set_error(kind, kind(error.axis, error.row, error.cause, error.where));
     } catch (const WiringError& error) {
         raise_as("WiringError", error);
     } catch (const OutOfMemory& error) {
@@ -58,7 +61,10 @@ void bind_runtime(py::module_& module) {
     py::enum_<Device>(module, "Device").value("cpu", Device::cpu).value("cuda", Device::cuda);
     py::enum_<DType>(module, "DType")
         .value("float32", DType::float32)
-        .value("float64", DType::float64);
+        .value("float64", DType::float64)
+        .value("int32", DType::int32)
+        .value("int64", DType::int64)
+        .value("uint8", DType::uint8);
     module.def("placement",
                [] { return std::pair(current_placement().device, current_placement().precision); });
     module.def("set_placement", [](Device device, std::optional<DType> precision) {
@@ -112,6 +118,7 @@ PYBIND11_MODULE(_core, module) {
     gna::python::bind_runtime(module);
     gna::python::bind_graph(module);
     gna::python::bind_drivers(module);
+    gna::python::bind_tables(module);
     gna::python::bind_function(module);
     gna::python::bind_dlpack(module);
 }

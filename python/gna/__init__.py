@@ -51,6 +51,7 @@ from gna._errors import (
     Error,
     EvaluationError,
     OutOfMemoryError,
+    RowError,
     WiringError,
 )
 from gna._feldman_cousins import FeldmanCousins, feldman_cousins
@@ -61,6 +62,7 @@ from gna._grid import Interval
 from gna._grid_filter import grid_filter
 from gna._histogram import histogram
 from gna._impacts import Impacts, impacts
+from gna._lazy_table import LazyTable, table
 from gna._loading import load, load_chunks, load_columns, load_histogram
 from gna._matrices import cholesky, matmul, matvec, renormalize_diagonal, solve
 from gna._merge import load_run, merge
@@ -129,6 +131,7 @@ __all__ = [
     "GoodnessOfFit",
     "Impacts",
     "Interval",
+    "LazyTable",
     "Model",
     "Node",
     "OutOfMemoryError",
@@ -137,6 +140,7 @@ __all__ = [
     "Parameters",
     "Plan",
     "Quadrature",
+    "RowError",
     "Samples",
     "Scan",
     "Table",
@@ -243,6 +247,7 @@ __all__ = [
     "substitute",
     "survival",
     "switch",
+    "table",
     "tabulated_response",
     "take",
     "tan",

@@ -22,6 +22,18 @@ class EvaluationError(Error, RuntimeError):
     """A node could not compute its outputs."""
 
 
+class RowError(EvaluationError):
+    """One row of a table is at fault: `row`, counted from 0 along `axis`, for the `cause`."""
+
+    def __init__(self, axis: str, row: int, cause: str, where: str = "") -> None:
+        super().__init__(axis, row, cause, where)
+        self.axis, self.row, self.cause, self._where = axis, row, cause, where
+
+    def __str__(self) -> str:
+        place = f"{self._where}, row" if self._where else "Row"
+        return f'{place} {self.row} of "{self.axis}": {self.cause}'
+
+
 class OutOfMemoryError(Error, MemoryError):
     """A read needs more memory than the host or the GPU has."""
 

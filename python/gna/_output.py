@@ -58,7 +58,12 @@ class Output:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(axis.size for axis in self._raw.axes)
+        """The length of an open axis is a result, so asking for it evaluates."""
+        return tuple(axis.size for axis in self._raw.closed_axes())
+
+    @property
+    def _is_open(self) -> bool:
+        return any(axis.open for axis in self._raw.axes)
 
     @property
     def size(self) -> int:
@@ -79,7 +84,7 @@ class Output:
     def axis(self, name: str) -> Axis:
         for axis in self._raw.axes:
             if axis.name == name:
-                return Axis._of(axis)
+                return Axis._of(self._raw.closed_axes()[0] if axis.open else axis)
         raise WiringError(f'"{self.name}" has no axis "{name}". {advice(str(name), self.axes)}')
 
     def named(self, name: str) -> Output:
@@ -121,7 +126,10 @@ class Output:
         return apply("Transpose", self, order=axes)
 
     def astype(self, dtype: DTypeLike) -> Output:
-        """In "float32" or "float64". A cast that overflows or underflows is an error."""
+        """In "float32", "float64", "int32", "int64" or "uint8".
+
+        A cast that overflows or underflows is an error, and so is one that would drop a fraction.
+        """
         return apply("Cast", self, dtype=np.dtype(dtype).name)
 
     def draw(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
@@ -236,7 +244,7 @@ class Output:
 
     def __repr__(self) -> str:
         try:
-            axes = ", ".join(f"{axis.name}: {axis.size}" for axis in self._raw.axes)
+            axes = ", ".join(f"{a.name}: {'open' if a.open else a.size}" for a in self._raw.axes)
         except WiringError:
             return f"<Output {self.name!r}, not wired yet>"
         return f"<{type(self).__name__} {self.name!r}: {self.dtype} ({axes})>"
@@ -274,6 +282,8 @@ def _selection(axis: Axis, chosen: slice | Iterable[str | int]) -> tuple[Array, 
 
 def _beside(values: Array, others: list[Output]) -> _core.Output:
     """A bare array, along the axes of the outputs that it is combined with."""
+    if any(other._is_open for other in others):
+        raise WiringError("Beside a column, an array must be a column too. Add it to the table.")
     choices = {other.axes: other._raw.axes for other in others if other.shape == values.shape}
     if not choices and values.ndim == 1:
         every = [axis for other in others for axis in other._raw.axes]

@@ -18,9 +18,9 @@ from gna._node import Node
 from gna._output import Output
 from gna._rewrites import Plan
 from gna._sources import Parameter, Variable
-from gna._unpickling import VERSION, restore_axis, restore_node, restore_object
+from gna._unpickling import VERSION, restore_axis, restore_node, restore_object, restore_open_axis
 
-SOURCES = ("Number", "Constant", "Variable", "Parameter")
+SOURCES = ("Number", "Constant", "Variable", "Parameter", "Column")
 
 Reduced = tuple[Any, ...]
 
@@ -150,6 +150,8 @@ def _refuse_plan(plan: Plan) -> Reduced:
 
 def _reduce_axis(axis: Axis | _core.Axis) -> Reduced:
     raw = axis._raw if isinstance(axis, Axis) else axis
+    if raw.open:
+        return restore_open_axis, (VERSION, raw.name)
     return restore_axis, (VERSION, raw is axis, raw.name, raw.size, raw.labels, raw.edges)
 
 

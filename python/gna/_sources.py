@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from gna import _core
 from gna._axes import Array, AxesLike, as_numbers, is_several, plain, resolve_axes, shaped
 from gna._convert import arranged, axes_of, is_data_array
 from gna._dlpack import borrow, is_on_gpu
+from gna._dtypes import as_dtype, converted
 from gna._errors import WiringError
 from gna._output import Output
 
@@ -79,8 +80,14 @@ class Variable(Output):
         return narrow and values.shape == self._shape
 
 
-def constant(values: ArrayLike, axes: AxesLike = None, name: str | None = None) -> Output:
-    """A fixed array, copied. It is held in float64 unless the values are float32.
+def constant(
+    values: ArrayLike,
+    axes: AxesLike = None,
+    name: str | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+) -> Output:
+    """A fixed array, copied. Without `dtype`, it is held in float64 unless the values are float32.
 
     `axes` is a name, an `Axis`, a mapping from names to labels, or a list of those. An xarray
     DataArray brings its own. An array on the GPU, from CuPy, JAX or PyTorch, is used where it lies
@@ -89,7 +96,17 @@ def constant(values: ArrayLike, axes: AxesLike = None, name: str | None = None) 
     >>> constant([500.0, 1600.0], axes={"reactor": ["near", "far"]}).sel(reactor="far").data
     array(1600.)
     """
-    return Output(_source(values, axes, name, settable=False))
+    if dtype is None:
+        return Output(_source(values, axes, name, settable=False))
+    what = f'"{name}"' if name else "A constant"
+    if is_on_gpu(values):
+        raise WiringError(f"{what}: an array on the GPU keeps its dtype. Cast it with astype.")
+    held = as_dtype(dtype, what)
+    rounded, raw_axes = _shaped_by(values, axes, what)
+    if held.name.startswith("float"):
+        return Output(_core.source(rounded, raw_axes, name or "", held, False))
+    exact = converted(np.broadcast_to(np.asarray(values), rounded.shape), held.name, what)
+    return Output(_core.constant_of(exact, held, raw_axes, name or ""))
 
 
 def variable(values: ArrayLike, axes: AxesLike = None, name: str | None = None) -> Variable:

@@ -13,6 +13,7 @@ import numpy as np
 
 from gna import _core
 from gna._axes import Axis
+from gna._dtypes import as_dtype
 from gna._errors import DataError, WiringError
 from gna._function import Callback
 from gna._node import Node
@@ -32,6 +33,11 @@ def restore_axis(version: int, raw: bool, *fields: Any) -> Axis | _core.Axis:
     _require_version(version)
     axis = _core.Axis(*fields)
     return axis if raw else Axis._of(axis)
+
+
+def restore_open_axis(version: int, name: str) -> _core.Axis:
+    _require_version(version)
+    return _core.Axis.opened(name)
 
 
 def restore_object(version: int, kind: str, nodes: list[_core.Node], index: int) -> Output | Node:
@@ -92,7 +98,13 @@ def _source(state: dict[str, Any], inputs: list[_core.Output]) -> _core.Node:
         )
     if kind == "Number":
         return _core.number(float(values)).node
-    dtype = as_precision(np.dtype(values.dtype).name)
+    dtype = as_dtype(values.dtype, name)
+    if kind == "Column":
+        column = _core.column(dtype, axes, name)
+        _core.set_rows(column, values)
+        return column
+    if values.dtype.kind != "f":
+        return _core.constant_of(values, dtype, axes, name).node
     return _core.source(values, axes, name, dtype, kind == "Variable").node
 
 

@@ -1,6 +1,7 @@
 // The GPU functions of every registered transformation, on its own examples.
 
 #include "core/graph/registry.hpp"
+#include "core/shapes/step.hpp"
 #include "tests/core/graph/support.hpp"
 
 namespace gna::tests {
@@ -34,6 +35,7 @@ std::vector<Trial> trials() {
     std::vector<Trial> all;
     for (const auto& entry : registry()) {
         for (const Example& example : entry.second.examples) {
+            if (example.inputs.empty()) continue;
             all.push_back({entry.second, example, DType::float64});
             if (example.fits_float32) all.push_back({entry.second, example, DType::float32});
         }
@@ -43,7 +45,24 @@ std::vector<Trial> trials() {
 
 TEST(Examples, EveryTransformationHasOne) {
     ASSERT_FALSE(registry().empty());
-    for (const auto& entry : registry()) EXPECT_FALSE(entry.second.examples.empty()) << entry.first;
+    for (const auto& [kind, registration] : registry())
+        EXPECT_TRUE(!registration.examples.empty() || registration.make({})->takes_columns())
+            << kind;
+}
+
+TEST(Examples, TheKernelsOfEveryStepCompile) {
+    GNA_SKIP_WITHOUT_NVRTC();
+    std::vector<Kernel> kernels;
+    for (const auto& [kind, registration] : registry()) {
+        const auto& given = registration.examples;
+        for (const Example& example : given.empty() ? std::vector<Example>(1) : given) {
+            const TransformationPtr made = registration.make(example.attributes);
+            const StepDefinition* definition = definition_of_step(*made);
+            for (const FunctorCode& functor : definition ? definition->code : DeviceCode())
+                kernels.emplace_back(functor.source());
+        }
+        EXPECT_NO_THROW(compile_queued_kernels()) << kind;
+    }
 }
 
 TEST(Examples, TheirKernelsCompile) {

@@ -8,7 +8,12 @@ import pytest
 import gna
 from gna import _core
 
-REGISTRY = _core.registry()
+# Steps on tables register no inputs to draw values for, and have tests of their own.
+REGISTRY = {
+    kind: (summary, listed)
+    for kind, (summary, listed) in _core.registry().items()
+    if any(inputs for inputs, *_ in listed)
+}
 
 
 @dataclass

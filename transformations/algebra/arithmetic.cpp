@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "core/shapes/cast.hpp"
 #include "core/shapes/map.hpp"
 #include "core/shapes/require.hpp"
 
@@ -83,14 +84,33 @@ const Registration self_powers(
     },
     {{{{{{"i", 5}}}, {}}, {{"inverse", true}}}});
 
-const Registration cast(
-    "Cast", "x in another precision", {"dtype"},
-    [](const Attributes& attributes) {
-        const bool narrow = attributes.choice("dtype", {"float64", "float32"}) == "float32";
-        return std::make_shared<Alias>("Cast", Names{"x"},
-                                       narrow ? DType::float32 : DType::float64);
-    },
-    {{{{{{"i", 5}}}}, {{"dtype", "float64"}}}});
+/// Between the precisions of a fixed array it is a view, which the core converts for.
+class Cast : public Alias {
+   public:
+    explicit Cast(DType dtype)
+        : Alias("Cast", {"x"}, is_integer(dtype) ? DType::float64 : dtype), dtype_(dtype) {}
+
+    bool takes_columns() const override { return true; }
+
+    Outputs expand(const Outputs& inputs) const override {
+        if (!is_integer(dtype_) && !inputs[0].type().is_column()) return {};
+        return {cast_column(inputs[0], dtype_)};
+    }
+
+   private:
+    DType dtype_;
+};
+
+const Registration cast("Cast", "x in another precision, or as integers", {"dtype"},
+                        [](const Attributes& attributes) {
+                            const std::string name = attributes.choice(
+                                "dtype", {"float64", "float32", "int32", "int64", "uint8"});
+                            DType dtype = DType::float32;
+                            while (name != to_string(dtype))
+                                dtype = static_cast<DType>(static_cast<int>(dtype) + 1);
+                            return std::make_shared<Cast>(dtype);
+                        },
+                        {{{{{{"i", 5}}}}, {{"dtype", "float64"}}}});
 
 }  // namespace
 }  // namespace gna

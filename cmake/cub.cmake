@@ -1,0 +1,29 @@
+# cugna_cub: the few kernels that come from CUB, and so need nvcc. A plain command compiles them,
+# which keeps CUDA out of the project's languages and its flags away from clang-tidy.
+
+set(GNA_CUDA_CODE "sm_80;sm_90;compute_75" CACHE STRING
+    "Machine code (sm_) for CUB's kernels, and PTX (compute_) that the driver translates for other cards")
+
+set(architectures)
+foreach(code IN LISTS GNA_CUDA_CODE)
+    string(REPLACE sm_ compute_ virtual ${code})
+    list(APPEND architectures -gencode arch=${virtual},code=${code})
+endforeach()
+
+file(GLOB cub_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cugna/cuda/*.cu)
+set(cub_objects)
+foreach(source IN LISTS cub_sources)
+    cmake_path(GET source STEM stem)
+    set(object ${PROJECT_BINARY_DIR}/cub_${stem}.o)
+    add_custom_command(OUTPUT ${object}
+        COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++17 -O2
+            ${architectures} -DCCCL_DISABLE_NVTX -Xcompiler -fPIC,-fvisibility=hidden
+            -I${PROJECT_SOURCE_DIR} -c ${source} -o ${object}
+        DEPENDS ${source} ${PROJECT_SOURCE_DIR}/cugna/cuda/cub.hpp
+        VERBATIM)
+    list(APPEND cub_objects ${object})
+endforeach()
+
+add_library(cugna_cub STATIC ${cub_objects})
+set_target_properties(cugna_cub PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(cugna_cub PRIVATE CUDA::cudart_static)

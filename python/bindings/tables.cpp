@@ -1,0 +1,50 @@
+// Columns and constants of any dtype.
+
+#include "core/graph/traversal.hpp"
+#include "cugna/kernel.hpp"
+#include "python/bindings/bindings.hpp"
+
+namespace gna::python {
+namespace {
+
+/// Compiles the GPU function of each step behind `outputs`, wherever it is placed.
+Index compile_steps(const Outputs& outputs) {
+    const GraphLock lock;
+    std::vector<std::unique_ptr<Call>> calls;
+    for (Node* node : upstream(outputs)) {
+        const TransformationPtr transformation = operation(*node);
+        if (transformation->takes_columns() && !transformation->is_view())
+            calls.push_back(transformation->prepare(node->signature(), {"gpu", Device::cuda}));
+    }
+    return compile_queued_kernels();
+}
+
+}  // namespace
+
+py::dtype numpy_dtype(DType dtype) { return py::dtype(to_string(dtype)); }
+
+Index checked_rows(const py::array& values, const Type& type) {
+    bool fits = values.dtype().equal(numpy_dtype(type.dtype)) &&
+                (values.flags() & py::array::c_style) && values.ndim() == std::ssize(type.axes);
+    for (py::ssize_t k = 0; fits && k < values.ndim(); ++k)
+        fits = type.axes[k].open || type.axes[k].size == values.shape(k);
+    if (fits) return values.ndim() ? values.shape(0) : 1;
+    throw WiringError(text("Expected a contiguous array of ", to_string(type.dtype), " ",
+                           to_string(type.axes), "."));
+}
+
+void bind_tables(py::module_& module) {
+    module.def("column", column);
+    module.def("set_rows", [](Source& source, const py::array& values) {
+        source.set_rows(values.data(), checked_rows(values, source.output().type()));
+    });
+    module.def("constant_of",
+               [](const py::array& values, DType dtype, const Axes& axes, std::string name) {
+                   checked_rows(values, Type(dtype, axes));
+                   return constant_of(values.data(), dtype, axes, std::move(name));
+               });
+    module.def("can_compile_kernels", can_compile_kernels);
+    module.def("compile_steps", compile_steps, WithoutGil());
+}
+
+}  // namespace gna::python
