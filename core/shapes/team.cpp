@@ -6,8 +6,7 @@ std::string team_kernel(std::string algorithm, const std::string& kernel) {
     const char* team =
 #include "core/shapes/team.cuh.inc"
         ;
-    const std::string guard = "#pragma once";
-    return team + algorithm.erase(algorithm.find(guard), guard.size()) + kernel;
+    return team + std::move(algorithm) + kernel;
 }
 
 }  // namespace gna
