@@ -137,8 +137,3 @@ def _links(path: PathLike, geometry: Geometry) -> Numbers:
         raise DataError(f"{path}: expected lines with a tube's id and those of its neighbours")
     own = np.repeat([ids[0] for ids in rows], [len(ids) - 1 for ids in rows])
     return np.column_stack([own, np.concatenate([ids[1:] for ids in rows])])
-
-
-def read_ids(path: PathLike, geometry: Geometry) -> Numbers:
-    """A list of tubes, with any number of them on a line."""
-    return np.concatenate([[], *_rows_of_ids(path, geometry)])

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from numbers import Integral
 
 import numpy as np
 
-from gna import Table, WiringError
+from gna import Table
 from gna._disk_sort import Columns, sorted_chunks
 from gna._paths import PathLike, as_path
 from gna._records import ROWS, Block, Form, read_blocks
 from gna.models.stt import pandaroot
 from gna.models.stt.geometry import Geometry
-from gna.models.stt.layouts import panda
-from gna.models.stt.sample import Sample, Truth, joined
+from gna.models.stt.layouts import or_panda
+from gna.models.stt.sample import Sample, Truth, joined, require_rows
 
 _POINT = {"true_x": "x", "true_y": "y", "true_z": "z"}
 _ALIASES = {
@@ -47,9 +46,8 @@ def read_chunks(
     path: PathLike, geometry: Geometry | None = None, *, rows: int = ROWS
 ) -> Iterator[Sample]:
     """`read_hits` in bounded memory: whole events with about `rows` hits at a time."""
-    if not isinstance(rows, Integral) or rows < 1:
-        raise WiringError(f"rows must be a positive whole number, not {rows!r}.")
-    tubes = panda() if geometry is None else geometry
+    require_rows(rows)
+    tubes = or_panda(geometry)
     if pandaroot.is_output(as_path(path)):
         return pandaroot.chunks(as_path(path), rows, lambda block: _checked(block, tubes))
     return _flat_chunks(path, tubes, rows)

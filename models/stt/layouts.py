@@ -44,6 +44,13 @@ def panda() -> Geometry:
     return _assembled(rows, radius=0.5)
 
 
+def or_panda(geometry: Geometry | None) -> Geometry:
+    if not isinstance(geometry, Geometry | None):
+        remedy = "For a file, use read_geometry."
+        raise WiringError(f"Expected a Geometry, but got a {type(geometry).__name__}. {remedy}")
+    return panda() if geometry is None else geometry
+
+
 def _panda_axial(layer: int, sector: int) -> Numbers:
     ring = layer + (19 if layer < 8 else 21)
     # The corners of the hexagon belong to the sectors beside the target pipe.

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from numbers import Integral
+from typing import Any, NamedTuple
 
-from gna import Table
+from numpy.typing import NDArray
+
+from gna import Table, WiringError
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,11 @@ class Sample(NamedTuple):
     truth: Truth | None
 
 
+def require_rows(rows: int) -> None:
+    if not isinstance(rows, Integral) or rows < 1:
+        raise WiringError(f"rows must be a positive whole number, not {rows!r}.")
+
+
 def joined(chunks: Iterable[Sample]) -> Sample:
     parts = list(chunks)
     hits = Table.concatenate(part.hits for part in parts)
@@ -37,3 +45,13 @@ def joined(chunks: Iterable[Sample]) -> Sample:
     known = [truth.particles for truth in truths if truth.particles is not None]
     particles = Table.concatenate(known) if known else None
     return Sample(hits, Truth(Table.concatenate(truth.hits for truth in truths), particles))
+
+
+def taken(table: Table, rows: NDArray[Any] | slice) -> Table:
+    return Table({name: values[rows] for name, values in table.columns.items()})
+
+
+def rows_of(stream: Sample, rows: NDArray[Any] | slice) -> Sample:
+    """Some hits of a continuous readout."""
+    hits, truth = stream
+    return Sample(taken(hits, rows), truth and Truth(taken(truth.hits, rows), truth.particles))
