@@ -14,6 +14,12 @@ namespace gna::backend {
 
 DeviceInfo find_device();
 
+/// Only where a GPU is usable.
+int count_cards();
+
+/// Selects this thread's card again, since other libraries go on with whichever is selected.
+void return_to_card() noexcept;
+
 /// Touches the GPU only when it is used.
 std::shared_ptr<DeviceMemory> device_memory();
 

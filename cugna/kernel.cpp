@@ -1,5 +1,6 @@
 #include "cugna/kernel.hpp"
 
+#include <array>
 #include <atomic>
 #include <limits>
 #include <mutex>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "cugna/backend.hpp"
+#include "cugna/cards.hpp"
 #include "cugna/immortal.hpp"
 #include "cugna/kernel_cache.hpp"
 #include "cugna/log.hpp"
@@ -22,8 +24,14 @@ struct Kernel::State {
     const std::string source;
     std::string code;   ///< empty until compiled
     std::string error;  ///< the compiler's log, if it refused the source
-    std::atomic<void*> function{nullptr};
-    std::atomic<int> allowed_shared_bytes{0};
+
+    struct Loaded {
+        std::atomic<void*> function{nullptr};
+        std::atomic<int> allowed_shared_bytes{0};
+    };
+    std::array<Loaded, max_cards> on_card;
+
+    Loaded& here() { return on_card[current_card()]; }
 };
 
 namespace {
@@ -83,19 +91,19 @@ void load(const std::shared_ptr<Kernel::State>& state) {
     if (!device_info().usable) throw DeviceError("Cannot use the GPU: " + device_info().reason);
     auto& compilation = immortal<Compilation>();
     const std::lock_guard lock(compilation.mutex);
-    if (state->function != nullptr) return;
+    if (state->here().function != nullptr) return;
     compile(take_queue());
     compile({state});  // it may have left the queue in a pass that was cut short
     if (!state->error.empty()) throw DeviceError(state->error);
-    state->function = backend::load(state->code);
+    state->here().function = backend::load(state->code);
     compilation.loaded.push_back(state);
 }
 
 void allow_shared_memory(Kernel::State& state, int bytes) {
     const std::lock_guard lock(immortal<Compilation>().mutex);
-    if (bytes <= state.allowed_shared_bytes) return;
-    backend::allow_shared_memory(state.function, bytes);
-    state.allowed_shared_bytes = bytes;
+    if (bytes <= state.here().allowed_shared_bytes) return;
+    backend::allow_shared_memory(state.here().function, bytes);
+    state.here().allowed_shared_bytes = bytes;
 }
 
 }  // namespace
@@ -124,11 +132,12 @@ void Kernel::launch(LaunchShape shape, std::span<void*> arguments) const {
     if (shape.blocks < 0 || shape.blocks > std::numeric_limits<int>::max()) {
         throw DeviceError("A kernel cannot have " + std::to_string(shape.blocks) + " blocks.");
     }
-    if (state_->function == nullptr) load(state_);
-    if (shape.shared_bytes > state_->allowed_shared_bytes) {
+    const State::Loaded& loaded = state_->here();
+    if (loaded.function == nullptr) load(state_);
+    if (shape.shared_bytes > loaded.allowed_shared_bytes) {
         allow_shared_memory(*state_, shape.shared_bytes);
     }
-    backend::launch(state_->function, shape, arguments.data());
+    backend::launch(loaded.function, shape, arguments.data());
 }
 
 bool can_compile_kernels() { return backend::has_compiler(); }
@@ -141,6 +150,11 @@ Index compile_queued_kernels() {
         if (!state->error.empty()) throw DeviceError(state->error);
     }
     return std::ssize(queue);
+}
+
+void precompile_kernels() {
+    const std::lock_guard lock(immortal<Compilation>().mutex);
+    if (backend::has_compiler()) compile(take_queue());
 }
 
 CapturedGraph::CapturedGraph(const std::function<void()>& work)

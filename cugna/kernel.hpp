@@ -57,6 +57,9 @@ bool can_compile_kernels();
 /// Returns how many there were; throws DeviceError with the compiler's log.
 Index compile_queued_kernels();
 
+/// The same, but an error waits for the launch of its kernel.
+void precompile_kernels();
+
 inline constexpr int max_lanes = 16;
 
 /// Calls `work(lane)` for each lane. In a captured graph, what the lanes launch may overlap.

@@ -132,8 +132,22 @@ void fill_zero(Device device, void* memory, Index bytes) {
 
 Transfers transfers() { return {uploads.copies, downloads.copies, uploads.bytes, downloads.bytes}; }
 
-PoolState pool_state() { return current_pool()->state(); }
-void set_pool_limit(Index bytes) { current_pool()->set_limit(bytes); }
-void release_pool() { current_pool()->release(); }
+PoolState pool_state() {
+    PoolState total{.limit = current_pool()->state().limit};
+    for (const auto& pool : all_pools()) {
+        const PoolState state = pool->state();
+        total.used += state.used;
+        total.cached += state.cached;
+    }
+    return total;
+}
+
+void set_pool_limit(Index bytes) {
+    for (const auto& pool : all_pools()) pool->set_limit(bytes);
+}
+
+void release_pool() {
+    for (const auto& pool : all_pools()) pool->release();
+}
 
 }  // namespace gna

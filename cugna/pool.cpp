@@ -1,9 +1,12 @@
 #include "cugna/pool.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "cugna/backend.hpp"
+#include "cugna/cards.hpp"
+#include "cugna/immortal.hpp"
 
 namespace gna {
 namespace {
@@ -101,11 +104,18 @@ void DevicePool::release() {
     memory_->release_pinned();
 }
 
-std::shared_ptr<DevicePool>& current_pool() {
+std::span<std::shared_ptr<DevicePool>> all_pools() {
+    struct Pools {
+        Pools() {
+            for (auto& pool : of_card)
+                pool = std::make_shared<DevicePool>(backend::device_memory());
+        }
+        std::array<std::shared_ptr<DevicePool>, max_cards> of_card;
+    };
     // Never destroyed: the CUDA runtime may be gone by the time static destructors run.
-    static auto* const pool =
-        new std::shared_ptr(std::make_shared<DevicePool>(backend::device_memory()));
-    return *pool;
+    return immortal<Pools>().of_card;
 }
+
+std::shared_ptr<DevicePool>& current_pool() { return all_pools()[current_card()]; }
 
 }  // namespace gna

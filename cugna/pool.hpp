@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 
 #include "cugna/device_memory.hpp"
 #include "cugna/memory.hpp"
@@ -36,7 +37,11 @@ class DevicePool : public std::enable_shared_from_this<DevicePool> {
     PoolState state_;
 };
 
-/// The pool behind memory.hpp. Tests replace it, while no other thread uses the device.
+/// One for each card.
+std::span<std::shared_ptr<DevicePool>> all_pools();
+
+/// The pool behind memory.hpp, that of this thread's card. Tests replace it, while no other thread
+/// uses the device.
 std::shared_ptr<DevicePool>& current_pool();
 
 }  // namespace gna

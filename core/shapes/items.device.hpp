@@ -33,6 +33,12 @@ using intrinsic::sqrt;
 
 inline int abs(int x) { return x < 0 ? -x : x; }
 
+/// False for NaN.
+template <class T>
+bool is_number(T x) {
+    return x == x;  // NOLINT(misc-redundant-expression)
+}
+
 /// The first where either is NaN.
 template <class T>
 T min(T a, T b) {

@@ -1,11 +1,13 @@
 #include "cugna/cuda/runtime.hpp"
 
+#include <array>
 #include <atomic>
 #include <mutex>
 #include <utility>
 #include <vector>
 
 #include "cugna/backend.hpp"
+#include "cugna/cards.hpp"
 #include "cugna/immortal.hpp"
 
 namespace gna::cuda {
@@ -26,10 +28,32 @@ cudaStream_t new_stream() {
     return created;
 }
 
+/// CUDA's numbers of the GPUs that can run the first one's kernels.
+const std::vector<int>& ordinals() {
+    static const std::vector<int> found = [] {
+        int count = 0;
+        check(cudaGetDeviceCount(&count), "counting the GPUs");
+        std::vector<int> alike;
+        for (int ordinal = 0; ordinal < count; ++ordinal) {
+            const auto ask = [&](cudaDeviceAttr attribute) {
+                int value = 0;
+                check(cudaDeviceGetAttribute(&value, attribute, ordinal), "looking at a GPU");
+                return value;
+            };
+            const int capability = 10 * ask(cudaDevAttrComputeCapabilityMajor) +
+                                   ask(cudaDevAttrComputeCapabilityMinor);
+            if (ordinal == 0 || capability == device_info().capability) alike.push_back(ordinal);
+        }
+        return alike;
+    }();
+    return found;
+}
+
 struct Context {
-    Context() {
+    explicit Context(int card) {
         if (!device_info().usable) throw DeviceError("Cannot use the GPU: " + device_info().reason);
-        check(cudaSetDevice(0), "starting the GPU");
+        check(cudaSetDevice(card == 0 ? 0 : ordinals()[card % ordinals().size()]),
+              "starting the GPU");
         main_stream = new_stream();
         capture_stream = new_stream();
         check(immortal<Driver>().cuCtxGetCurrent(&handle), "starting the GPU");
@@ -43,7 +67,24 @@ struct Context {
     /// Under `capture_mutex`: the streams of `in_lanes`, made at first use, and its one event.
     std::vector<cudaStream_t> lanes;
     cudaEvent_t mark = nullptr;
+
+    SpareStreams spare;
 };
+
+/// That of this thread's card, started at first use and never destroyed.
+Context& current_context() {
+    struct Contexts {
+        std::mutex mutex;
+        std::array<std::atomic<Context*>, max_cards> of_card = {};
+    };
+    auto& contexts = immortal<Contexts>();
+    auto& context = contexts.of_card[current_card()];
+    if (context == nullptr) {
+        const std::lock_guard lock(contexts.mutex);
+        if (context == nullptr) context = new Context(current_card());
+    }
+    return *context;
+}
 
 [[noreturn]] void fail(bool out_of_memory, const char* doing, const char* cause) {
     if (out_of_memory) throw OutOfMemory(std::string("Out of GPU memory while ") + doing + ".");
@@ -96,7 +137,7 @@ void check(CUresult status, const char* doing) {
 
 void activate() {
     if (device_lost_in_fork()) throw DeviceError("Cannot use the GPU: " + device_info().reason);
-    const Context& context = immortal<Context>();
+    const Context& context = current_context();
     const Driver& driver = immortal<Driver>();
     CUcontext current = nullptr;
     check(driver.cuCtxGetCurrent(&current), "selecting the GPU");
@@ -107,7 +148,7 @@ void activate() {
 
 std::shared_ptr<void> enter_own_stream() {
     activate();
-    auto& spare = immortal<SpareStreams>();
+    auto& spare = current_context().spare;
     const std::lock_guard lock(spare.mutex);
     if (spare.streams.empty()) spare.streams.push_back(new_stream());
     own = spare.streams.back();
@@ -124,7 +165,7 @@ cudaStream_t thread_stream() { return own; }
 
 cudaStream_t main_stream() {
     activate();
-    return immortal<Context>().main_stream;
+    return current_context().main_stream;
 }
 
 cudaStream_t stream() {
@@ -151,7 +192,7 @@ void in_lanes(int lanes, const std::function<void(int)>& work) {
         for (int lane = 0; lane < lanes; ++lane) work(lane);
         return;
     }
-    auto& context = immortal<cuda::Context>();
+    auto& context = cuda::current_context();
     if (context.mark == nullptr)
         cuda::check(cudaEventCreateWithFlags(&context.mark, cudaEventDisableTiming),
                     "creating an event");
@@ -204,6 +245,16 @@ namespace gna::backend {
 
 using cuda::check;
 
+int count_cards() { return static_cast<int>(cuda::ordinals().size()); }
+
+void return_to_card() noexcept {
+    try {
+        if (cuda::started()) cuda::activate();
+    } catch (const std::exception&) {
+        return;  // the GPU has failed, which its next use reports
+    }
+}
+
 void* load(const std::string& code) {
     cuda::activate();
     const auto& driver = immortal<cuda::Driver>();
@@ -233,7 +284,7 @@ void launch(void* function, LaunchShape shape, void** arguments) {
 
 std::shared_ptr<void> capture(const std::function<void()>& work) {
     cuda::live_stream("another capture");
-    cuda::Recorder recorder(immortal<cuda::Context>());
+    cuda::Recorder recorder(cuda::current_context());
     work();
     // The result is dropped: a destructor cannot throw, and at exit the runtime may be gone.
     return {recorder.finish(), [](cudaGraphExec_t graph) {

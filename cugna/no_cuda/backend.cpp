@@ -47,6 +47,8 @@ void allow_shared_memory(void*, int) { refuse(); }
 void launch(void*, LaunchShape, void**) { refuse(); }
 std::shared_ptr<void> capture(const std::function<void()>&) { refuse(); }
 void replay(void*) { refuse(); }
+int count_cards() { return 0; }
+void return_to_card() noexcept {}
 
 }  // namespace backend
 

@@ -111,6 +111,7 @@ from gna._scan import Scan, scan
 from gna._selection import clip, concatenate, snapshot, stack, switch, where
 from gna._sources import Parameter, Variable, constant, variable
 from gna._statistics import barlow_beeston, chi2, poisson
+from gna._stream import Chunk, Stream, stream
 from gna._table import Table
 from gna._toy_fits import ToyFits, fit_toys
 from gna._toys import Toys
@@ -121,6 +122,7 @@ __all__ = [
     "AsymmetricErrors",
     "Axis",
     "CLs",
+    "Chunk",
     "Cost",
     "DataError",
     "DeviceError",
@@ -143,6 +145,7 @@ __all__ = [
     "RowError",
     "Samples",
     "Scan",
+    "Stream",
     "Table",
     "ToyFits",
     "Toys",
@@ -244,6 +247,7 @@ __all__ = [
     "sqrt",
     "stack",
     "sterile_oscillation",
+    "stream",
     "substitute",
     "survival",
     "switch",

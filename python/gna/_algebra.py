@@ -6,6 +6,7 @@ import numpy as np
 
 from gna._axes import as_names
 from gna._errors import WiringError
+from gna._open_axes import running_sum, taken
 from gna._output import Operand, Output, apply, operands
 from gna._sources import as_output
 
@@ -33,6 +34,8 @@ def product(x: Output, over: str | Iterable[str]) -> Output:
 
 def cumulative_sum(x: Output, over: str, *, reverse: bool = False) -> Output:
     """The sum up to and with each entry along an axis; with `reverse`, from that entry on."""
+    if isinstance(x, Output) and x._is_open:
+        return running_sum(x, over, reverse)
     return apply("CumulativeSum", x, over=over, reverse=bool(reverse))
 
 
@@ -41,6 +44,8 @@ def take(x: Output, over: str, index: Operand) -> Output:
 
     The axes of the index take that axis's place, and align with those that x has too.
     """
+    if any(isinstance(given, Output) and given._is_open for given in (x, index)):
+        return taken(x, over, index)
     return apply("Take", x, index, over=over)
 
 

@@ -13,13 +13,9 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from gna._errors import Error, WiringError, warn
-from gna._jobs import Job, Piece
+from gna._jobs import Prepared
 from gna._optional import optional_module
-from gna._run_header import Rows
 
 # In seconds.
 CONNECTING = 10
@@ -73,9 +69,18 @@ def _patience() -> float:
 
 
 class Cluster:
-    """Nothing here blocks on Dask, which would wait for ever for a worker or a lost result."""
+    """Nothing here blocks on Dask, which would wait for ever for a worker or a lost result.
 
-    def __init__(self, client: Any, job: Job, device: str | None) -> None:
+    Each worker calls `prepare(job, device)` once, and the result with each order that it gets.
+    """
+
+    def __init__(
+        self,
+        client: Any,
+        job: object,
+        device: str | None,
+        prepare: Callable[[Any, str | None], Any] = Prepared,
+    ) -> None:
         from gna import _cluster_worker
 
         self._client, self._remote = client, _cluster_worker
@@ -86,7 +91,7 @@ class Cluster:
         self._alone_since: float | None = None
         self._warned = False
         self._flying: dict[waiting.Future[Any], tuple[int, Any]] = {}
-        plugin = _cluster_worker.JobPlugin(self._name, job, device)
+        plugin = _cluster_worker.JobPlugin(self._name, job, device, prepare)
         try:
             self._ask(lambda: client.register_plugin(_cluster_worker.Sweeper()))
             self._send(plugin)
@@ -157,10 +162,10 @@ class Cluster:
         """Each worker has its next chunk at hand while it computes one."""
         return 2 * max(self._workers, 1)
 
-    def submit(self, ticket: int, chunk: list[Piece], wanted: NDArray[np.bool_] | None) -> None:
-        self._start(ticket, "toys", self._remote.compute, self._remote.Order(chunk, wanted))
+    def submit(self, ticket: int, /, *order: Any) -> None:
+        self._start(ticket, "toys", self._remote.compute, self._remote.Order(order))
 
-    def collect(self) -> dict[int, Rows]:
+    def collect(self) -> dict[int, Any]:
         self._count_workers()
         done = waiting.wait(self._flying, POLLING, waiting.FIRST_COMPLETED).done
         # What has succeeded goes first, so that it is stored before a failure ends the run.

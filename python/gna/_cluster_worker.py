@@ -6,19 +6,15 @@ import os
 import pickle
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import cloudpickle
-import numpy as np
 from distributed import SchedulerPlugin, WorkerPlugin, get_worker
-from numpy.typing import NDArray
 
 from gna._errors import DeviceError, Error
 from gna._gpu_claim import claim_gpu
-from gna._jobs import Job, Piece, Prepared
-from gna._run_header import Rows
 from gna._runtime import info, set_threads
 
 
@@ -34,8 +30,11 @@ def _process() -> tuple[str, int]:
 class JobPlugin(WorkerPlugin):
     """Holds a job on a worker, and compiles it when the first chunk comes."""
 
-    def __init__(self, name: str, job: Job, device: str | None) -> None:
+    def __init__(
+        self, name: str, job: object, device: str | None, prepare: Callable[[Any, str | None], Any]
+    ) -> None:
         self.name, self._device, self._driver = name, device, _process()
+        self._prepare = prepare
         try:
             # As bytes, so that the graph is rebuilt only after the worker has chosen its GPU.
             self._job: bytes = cloudpickle.dumps(job)
@@ -47,9 +46,9 @@ class JobPlugin(WorkerPlugin):
     def setup(self, worker: Any) -> None:
         self._threads: int = worker.state.nthreads
         self._turn = threading.Lock()
-        self._prepared: Prepared | None = None
+        self._prepared: Any = None
 
-    def _ready(self) -> Prepared:
+    def _ready(self) -> Any:
         if self._prepared is None:
             if _process() != self._driver:
                 # Dask gives a worker a share of the cores, and OMP_NUM_THREADS=1 whatever that is.
@@ -58,7 +57,7 @@ class JobPlugin(WorkerPlugin):
                 if self._device != "cpu":
                     claim_gpu()
             self._device = _chosen(self._device)
-            self._prepared = Prepared(_rebuilt(self._job), self._device)
+            self._prepared = self._prepare(_rebuilt(self._job), self._device)
         return self._prepared
 
 
@@ -71,11 +70,11 @@ def _chosen(device: str | None) -> str:
     return "cuda" if facts["cuda_usable"] else "cpu"
 
 
-def _rebuilt(pickled: bytes) -> Job:
+def _rebuilt(pickled: bytes) -> object:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Running on the CPU")
-            job: Job = pickle.loads(pickled)
+            job = pickle.loads(pickled)
     except Exception as error:
         raise Error(f"the worker on {_process()[0]} cannot load the model: {error}") from error
     return job
@@ -84,8 +83,8 @@ def _rebuilt(pickled: bytes) -> Job:
 class Order:
     """A task's argument. Dask would search through a list for tasks of its own."""
 
-    def __init__(self, chunk: list[Piece], wanted: NDArray[np.bool_] | None) -> None:
-        self.chunk, self.wanted = chunk, wanted
+    def __init__(self, arguments: tuple[Any, ...]) -> None:
+        self.arguments = arguments
 
 
 def describe(name: str) -> tuple[int, str | None] | None:
@@ -94,9 +93,9 @@ def describe(name: str) -> tuple[int, str | None] | None:
         return None if plugin is None else (plugin._ready().chunk, plugin._device)
 
 
-def compute(name: str, order: Order) -> Rows | None:
+def compute(name: str, order: Order) -> Any:
     with _turn_of(name) as plugin:
-        return None if plugin is None else plugin._ready()(order.chunk, order.wanted)
+        return None if plugin is None else plugin._ready()(*order.arguments)
 
 
 @contextmanager

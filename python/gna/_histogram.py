@@ -39,7 +39,7 @@ def histogram(
     coordinates: for each of up to 8 axes, where the events lie along it. A bin holds its lower
         edge, and the last its upper one too; events outside are left out. Along an axis without
         edges, give the position of an entry, or -1 for none.
-    over: the axis of the events.
+    over: the axis of the events, which may be the open axis of a table.
 
     Derivatives flow through the weights alone: in a coordinate, a histogram is a staircase.
 
@@ -53,5 +53,10 @@ def histogram(
     events = as_names(over)
     places = [along(c, events, weights, *coordinates.values()) for c in coordinates.values()]
     bins = {f"bins{k}": axis for k, axis in enumerate(coordinates)}
-    total, variance = apply_all("Histogram", *places, weights, over=events, **bins)
+    if column := next((place for place in places if place._is_open), None):
+        if events != [column.axes[0]]:
+            raise WiringError(f'Columns are filled along their rows: give over="{column.axes[0]}".')
+        total, variance = apply_all("HistogramRows", *places, weights, **bins)
+    else:
+        total, variance = apply_all("Histogram", *places, weights, over=events, **bins)
     return (total, variance) if squares else total

@@ -73,7 +73,9 @@ class Pool(Protocol):
     def width(self) -> int:
         """How many chunks keep it busy."""
 
-    def submit(self, ticket: int, chunk: list[Piece], wanted: NDArray[np.bool_] | None) -> None: ...
+    def submit(
+        self, ticket: int, chunk: list[Piece], wanted: NDArray[np.bool_] | None, /
+    ) -> None: ...
 
     def collect(self) -> dict[int, Rows]:
         """By ticket, the chunks that have finished. It waits for them, but not for long."""

@@ -13,10 +13,14 @@ from gna import _core
 from gna._axes import Axis
 from gna._dtypes import as_dtype, converted
 from gna._errors import EvaluationError, WiringError
-from gna._output import Output
+from gna._open_axes import as_positions
+from gna._output import Output, apply, apply_all
 from gna._sources import as_output
 from gna._spelling import ByName, advice
 from gna._table import Table
+
+# The axes of what has an entry for each event, and of offsets, which have one more.
+EVENT, EVENT_EDGE = "event", "event_edge"
 
 
 class _Columns(ByName[Output]):
@@ -26,13 +30,22 @@ class _Columns(ByName[Output]):
 class LazyTable:
     """Outputs on one open axis, whose rows may be grouped into events by an output of offsets.
 
+    indices: for columns that hold positions along an open axis, the name of that axis. A stream
+        counts them from the start of its whole input, as int64. Negative ones stay as they are.
+
     >>> import gna
     >>> hits = gna.table(gna.Table({"radius": [1.0, 2.0, 3.0]}, offsets=[0, 2, 3]))
     >>> LazyTable({"area": hits["radius"] ** 2}, hits.offsets).data.event(0)["area"]
     array([1., 4.])
     """
 
-    def __init__(self, columns: Mapping[str, Output], offsets: Output | None = None) -> None:
+    def __init__(
+        self,
+        columns: Mapping[str, Output],
+        offsets: Output | None = None,
+        *,
+        indices: Mapping[str, str] | None = None,
+    ) -> None:
         if not hasattr(columns, "items") or not columns:
             raise WiringError("A lazy table takes at least one output, in a mapping by name.")
         for name, column in columns.items():
@@ -47,6 +60,12 @@ class LazyTable:
             if not flat or offsets.dtype != np.int32:
                 raise WiringError(f"Offsets are int32 along one open axis, not {offsets!r}.")
         self._columns, self._offsets = _Columns(columns), offsets
+        self._indices = dict(indices or {})
+        for name, axis in self._indices.items():
+            if self._columns[name].dtype.kind != "i" or not isinstance(axis, str):
+                raise WiringError(
+                    f'`indices` maps integer columns to names of axes, not "{name}" to {axis!r}.'
+                )
 
     @property
     def columns(self) -> Mapping[str, Output]:
@@ -60,7 +79,7 @@ class LazyTable:
     @property
     def axis(self) -> str:
         """The name of the axis along the rows."""
-        return next(iter(self._columns.values())).axes[0]
+        return self._any.axes[0]
 
     def __getitem__(self, name: str) -> Output:
         return self._columns[name]
@@ -91,6 +110,96 @@ class LazyTable:
 
     def to_awkward(self) -> Any:
         return self.data.to_awkward()
+
+    def assign(self, **columns: Output) -> LazyTable:
+        """With more columns, or others in place of some."""
+        indices = {name: axis for name, axis in self._indices.items() if name not in columns}
+        return LazyTable(self._columns | columns, self._offsets, indices=indices)
+
+    def where(self, mask: str | Output, axis: str | None = None) -> LazyTable:
+        """The rows where the mask is not 0, along a new axis. Every event stays.
+
+        >>> import gna
+        >>> hits = gna.table(gna.Table({"x": [3, 1, 2]}, offsets=[0, 2, 3]))
+        >>> hits.where(hits["x"] > 2).to_awkward()["x"].tolist()
+        [[3], []]
+        """
+        positions, *offsets = self._step("KeepRows", mask, self._any, to=self._new(axis, "kept"))
+        return self._at(positions, *offsets)
+
+    def sort(
+        self, key: str | Output, *, descending: bool = False, axis: str | None = None
+    ) -> LazyTable:
+        """Each event's rows by the key, along a new axis. Ties keep their order; NaN comes last."""
+        options = {"to": self._new(axis, "sorted"), "descending": bool(descending)}
+        return self._at(self._step("SortRows", key, self._any, **options)[0], self._offsets)
+
+    def sum(self, x: str | Output) -> Output:
+        """For each event, in float64 or int64."""
+        return self._reduced(x, "sum")
+
+    def min(self, x: str | Output) -> Output:
+        """For each event. An empty one gives infinity, or the largest int64."""
+        return self._reduced(x, "min")
+
+    def max(self, x: str | Output) -> Output:
+        """For each event. An empty one gives minus infinity, or the smallest int64."""
+        return self._reduced(x, "max")
+
+    def cumulative_sum(self, x: str | Output) -> Output:
+        """Up to and with each row, from the start of its event."""
+        return self._step("ScanRows", x)[0]
+
+    @property
+    def counts(self) -> Output:
+        """The number of rows in each event."""
+        return apply("CountRows", self._any, self._grouping("counts"))
+
+    @property
+    def positions(self) -> Output:
+        """0, 1, 2, ... along the rows, through all events."""
+        return apply("NumberRows", self._any)
+
+    def spread(self, x: Output) -> Output:
+        """A value for each event, repeated in each of its rows."""
+        values = as_output(x, "values to spread")
+        return apply("SpreadRows", values, self._any, self._grouping("spread"))
+
+    def components(self, first: Output, second: Output) -> Output:
+        """For each row, the position of the first that links connect it to.
+
+        Link k joins the rows at the positions `first[k]` and `second[k]`.
+        """
+        ends = (as_positions(end, "ends of the links") for end in (first, second))
+        return apply("Components", self._any, *ends)
+
+    @property
+    def _any(self) -> Output:
+        """A column for its length."""
+        return next(iter(self._columns.values()))
+
+    def _new(self, axis: str | None, prefix: str) -> str:
+        return f"{prefix}_{self.axis}" if axis is None else Axis(axis, 0).name
+
+    def _grouping(self, purpose: str) -> Output:
+        if self._offsets is None:
+            raise WiringError(f"`{purpose}` is for each event, and needs a table with offsets.")
+        return self._offsets
+
+    def _step(self, kind: str, x: str | Output, *more: Output, **options: Any) -> list[Output]:
+        column = self._columns[x] if isinstance(x, str) else as_output(x, "column")
+        if column.axes[:1] != (self.axis,):
+            raise WiringError(f'Expected a column along "{self.axis}", but got {column!r}.')
+        offsets = [] if self._offsets is None else [self._offsets]
+        return apply_all(kind, column, *more, *offsets, grouped=bool(offsets), **options)
+
+    def _reduced(self, x: str | Output, by: str) -> Output:
+        self._grouping(by)
+        return self._step("ReduceRows", x, by=by)[0]
+
+    def _at(self, positions: Output, offsets: Output | None = None) -> LazyTable:
+        columns = {name: apply("TakeRows", x, positions) for name, x in self._columns.items()}
+        return LazyTable(columns, offsets, indices=self._indices)
 
     def _outputs(self) -> list[Output]:
         return [*self._columns.values(), *([] if self._offsets is None else [self._offsets])]
@@ -170,7 +279,7 @@ def table(
         columns[name] = _column(dtype, [opened, *(axis._raw for axis in row)], name)
     offsets = None
     if rows.offsets is not None:
-        offsets = _column(_core.DType.int32, [_core.Axis.opened("event_edge")], "offsets")
+        offsets = _column(_core.DType.int32, [_core.Axis.opened(EVENT_EDGE)], "offsets")
     source = LazyTable(columns, offsets)
     source.value = rows
     return source

@@ -95,6 +95,10 @@ class Output:
     def sum(self, *axes: str | Iterable[str]) -> Output:
         """The sum over these axes, or over all."""
         over = [name for given in axes for name in as_names(given)] if axes else self.axes
+        if self._is_open:
+            from gna._open_axes import summed
+
+            return summed(self, over)
         return apply("Sum", self, over=over)
 
     def sel(self, **entries: str | int | slice | Iterable[str | int]) -> Output:
@@ -104,8 +108,13 @@ class Output:
         """
         result = self
         for name, chosen in entries.items():
+            single = isinstance(chosen, str) or not isinstance(chosen, Iterable | slice)
+            if self._is_open and (name == self.axes[0] or not single):
+                raise WiringError("Of a column, select one entry of a row. For rows, use gna.take.")
             axis = self.axis(name)
-            if isinstance(chosen, str) or not isinstance(chosen, Iterable | slice):
+            if self._is_open:
+                result = apply("Field", result, over=name, entry=_position(axis, chosen))
+            elif isinstance(chosen, str) or not isinstance(chosen, Iterable | slice):
                 result = apply("Select", result, over=name, entries=_position(axis, chosen))
             else:
                 positions, kept = _selection(axis, chosen)

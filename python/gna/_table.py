@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, overload
 
@@ -12,10 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from gna._errors import WiringError
 from gna._optional import optional_module
+from gna._paths import PathLike
 from gna._spelling import ByName
 from gna._text import TextTable
 
 _ROWS_SHOWN = 10
+_ROWS_READ = 2**22
 
 
 class _Columns(ByName[NDArray[Any]]):
@@ -214,7 +216,8 @@ class Table:
         ak = optional_module("awkward", "'gna[awkward]'", "from_awkward")
         if not ak.fields(array):
             raise WiringError("from_awkward needs records, whose fields become the columns.")
-        columns, counts = {}, None
+        columns: dict[str, NDArray[Any]] = {}
+        counts = None
         for name in ak.fields(array):
             field, own = array[name], None
             if field.ndim > 1 and not isinstance(field.type.content, ak.types.RegularType):
@@ -237,6 +240,20 @@ class Table:
             layout = ak.contents.ListOffsetArray(offsets, layout)
         return ak.Array(layout)
 
+    def save(self, path: PathLike, key: str = "table") -> None:
+        """Write a new HDF5 file, whole or not at all."""
+        from gna._table_files import write_parts
+
+        write_parts(path, [{key: self}])
+
+    @staticmethod
+    def load(path: PathLike, key: str | None = None) -> Table:
+        """From an HDF5 file. `key` chooses among several tables."""
+        from gna._table_files import stored_table
+
+        with stored_table(path, key) as stored:
+            return Table.concatenate(stored.parts(_ROWS_READ))
+
     def _summary(self) -> str:
         events = "" if self._offsets is None else f" in {len(self._offsets) - 1} events"
         listed = (
@@ -257,6 +274,19 @@ class Table:
     def __repr__(self) -> str:
         shown = self._rows and self._columns
         return self._summary() + (f"\n{self._preview().text()}" if shown else "")
+
+
+def event_cuts(offsets: NDArray[Any], rows: int) -> Iterator[tuple[int, int]]:
+    """At least one range of events: each of at most `rows` rows and events, or a single event."""
+    start, count = 0, len(offsets) - 1
+    while True:
+        # In the offsets' own type, or they would all be converted for each search.
+        end = offsets.dtype.type(min(int(offsets[start]) + rows, int(offsets[-1])))
+        fitting = int(offsets[start : start + rows + 1].searchsorted(end, "right")) - 1
+        stop = min(start + max(fitting, 1), count)
+        yield start, stop
+        if (start := stop) == count:
+            return
 
 
 def _column(name: object, values: ArrayLike) -> NDArray[Any]:

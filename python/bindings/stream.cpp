@@ -1,0 +1,47 @@
+#include "core/drivers/stream.hpp"
+
+#include "cugna/cards.hpp"
+#include "cugna/device.hpp"
+#include "python/bindings/bindings.hpp"
+
+namespace gna::python {
+namespace {
+
+void submit(Stream& stream, const std::vector<py::array>& arrays) {
+    const auto& inputs = stream.program().inputs;
+    std::vector<ChunkInput> chunk;
+    for (std::size_t k = 0; k < arrays.size(); ++k) {
+        checked_rows(arrays[k], inputs.at(k).type);
+        chunk.push_back({arrays[k].data(), arrays[k].size()});
+    }
+    stream.submit(std::move(chunk), hold(py::cast(arrays)));
+}
+
+py::list next(Stream& stream) {
+    std::vector<ChunkResult> results;
+    {
+        const py::gil_scoped_release released;
+        results = stream.next();
+    }
+    py::list arrays;
+    for (auto& [type, memory] : results) arrays.append(as_array(type, std::move(memory)));
+    return arrays;
+}
+
+}  // namespace
+
+void bind_stream(py::module_& module) {
+    py::class_<Stream>(module, "Stream")
+        .def(py::init<const Outputs&, const Outputs&, std::optional<Device>>())
+        .def_property_readonly("uses_gpu",
+                               [](const Stream& stream) { return stream.program().uses_gpu; })
+        .def_property_readonly("current", &Stream::current)
+        .def("start", &Stream::start, WithoutGil())
+        .def("submit", submit)
+        .def("next", next)
+        .def("stop", &Stream::stop);
+    module.def("card_count", card_count);
+    module.def("card_memory", [] { return device_info().memory; });
+}
+
+}  // namespace gna::python
