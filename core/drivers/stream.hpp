@@ -1,10 +1,5 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
-#include <mutex>
-#include <thread>
-
 #include "core/drivers/stream_lane.hpp"
 #include "core/graph/traversal.hpp"
 
@@ -40,27 +35,15 @@ class Stream {
     void stop() noexcept;
 
    private:
-    struct Job {
-        std::vector<ChunkInput> chunk;
-        std::shared_ptr<void> owner;
-        std::vector<ChunkResult> results = {};
-        std::exception_ptr error = {};
-        bool done = false;
-    };
+    struct Run;
 
-    void serve(StreamLane& lane, bool alone);
-    Job* take_job();
+    /// Throws if there is none in this process.
+    std::shared_ptr<Run> running() const;
 
     StreamProgram program_;
     Revision revision_;
     std::vector<std::unique_ptr<StreamLane>> lanes_;
-    std::vector<std::thread> threads_;
-
-    std::mutex mutex_;  ///< guards the rest
-    std::condition_variable submitted_, finished_;
-    std::deque<Job> jobs_;
-    std::size_t taken_ = 0;  ///< of `jobs_`, by lanes
-    bool stopping_ = false;
+    std::shared_ptr<Run> run_;
 };
 
 }  // namespace gna

@@ -38,7 +38,7 @@ def converted(values: NDArray[Any], dtype: DTypeLike, what: str, first: int = 0)
     `first` is the number that messages give the first row.
     """
     if values.dtype == dtype:
-        return np.require(values, requirements=["C", "ALIGNED"])
+        return values if values.flags.c_contiguous and values.flags.aligned else values.copy()
     if values.dtype.kind not in "biuf":
         raise WiringError(f"{what}: expected real numbers, but got values of type {values.dtype}.")
     with np.errstate(invalid="ignore", over="ignore"):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import atexit
 from dataclasses import dataclass
 from typing import Any, Protocol
+from weakref import WeakSet
 
 from numpy.typing import NDArray
 
@@ -88,6 +90,7 @@ class Lanes:
 
     def start(self, alone: bool) -> None:
         self._running = 1 if alone else self._count()
+        _started.add(self)
         self._raw.start(self._running, self._cards)
 
     def width(self) -> int:
@@ -101,3 +104,13 @@ class Lanes:
 
     def close(self) -> None:
         self._raw.stop()
+
+
+_started: WeakSet[Lanes] = WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    """Runs that were left open end before the interpreter does, which a lane may be calling."""
+    for lanes in list(_started):
+        lanes.close()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any, cast
 
@@ -210,24 +211,34 @@ class LazyTable:
                 raise WiringError(f'"{output.name}" is computed. Only gna.table takes rows.')
         return [cast("_core.Source", output._raw.node) for output in self._outputs()]
 
+    @cached_property
+    def _forms(self) -> list[tuple[str, np.dtype[Any], tuple[int, ...]]]:
+        """Each column's name, dtype and shape of a row."""
+        return [
+            (name, x.dtype, tuple(axis.size for axis in x._raw.axes[1:]))
+            for name, x in self._columns.items()
+        ]
+
     def _arrays_of(self, rows: Table, first: int = 0) -> list[NDArray[Any]]:
         """What `_outputs` would hold. `first` is the number that messages give the first row."""
         if not isinstance(rows, Table):
             raise WiringError(f"Expected a gna.Table, but got a {type(rows).__name__}.")
         arrays = []
-        for name, column in self._columns.items():
+        for name, dtype, row in self._forms:
             if name not in rows:
                 raise WiringError(f'The table has no column "{name}". {advice(name, rows.columns)}')
-            values, row = rows[name], tuple(axis.size for axis in column._raw.axes[1:])
+            values = rows[name]
             if values.shape[1:] != row:
                 raise WiringError(
                     f'Column "{name}" needs rows of shape {row}, but has {values.shape[1:]}.'
                 )
-            arrays.append(converted(values, column.dtype, f'Column "{name}"', first))
+            arrays.append(converted(values, dtype, f'Column "{name}"', first))
         if self._offsets is not None:
             if rows.offsets is None:
                 raise WiringError("The graph takes rows grouped into events: give offsets.")
-            arrays.append(converted(rows.offsets, np.int32, "The offsets"))
+            if len(rows) >= 2**31:
+                raise WiringError(f"{len(rows)} rows are too many at once. Stream them, in chunks.")
+            arrays.append(converted(rows.offsets.astype(np.int32, copy=False), np.int32, "Offsets"))
         return arrays
 
     def _filled(self, arrays: list[NDArray[Any]]) -> Table:

@@ -34,6 +34,11 @@ class Results:
         self._axes = [x.axes[0] if x._is_open else None for x in self.outputs]
         self._before = dict.fromkeys([self._axis, *filter(None, self._axes)], 0)
         self._before |= {EVENT: 0} if self._edges else {}
+        self._by_event = {
+            name
+            for name, x in results.items()
+            if isinstance(x, LazyTable) and x.offsets and x.offsets.axes[0] == self._edges
+        }
         self._groups = dict.fromkeys(results, 0)
         if unknown := self._indexed - set(self._before):
             raise WiringError(
@@ -75,10 +80,10 @@ class Results:
             positions = columns[column].astype(np.int64)
             columns[column] = np.add(positions, self._before[axis], positions, where=positions >= 0)
         events = None
-        if result.offsets is not None and table.offsets is not None:
+        if table.offsets is not None:
             first, count = self._groups[name], len(table.offsets) - 1
             self._groups[name] += count
-            events = given.events if result.offsets.axes[0] == self._edges else None
+            events = given.events if name in self._by_event else None
             if events is None or len(events) != count:
                 events = np.arange(first, first + count, dtype=np.int64)
         return Table._unchecked(columns, len(table), table.offsets, events)

@@ -145,16 +145,21 @@ def test_an_endless_input_is_read_only_a_little_ahead_and_can_be_left():
     assert next(counter) <= 25
 
 
-def test_a_run_that_is_left_open_does_not_keep_the_process_alive():
+def test_a_run_that_is_left_open_ends_with_its_process_and_a_forked_one():
     program = """
-import gna, numpy
+import gna, numpy, os, time
 rows = gna.table(gna.Table({"x": [0.0]}))
-stream = gna.stream({"y": gna.call(numpy.sqrt, rows["x"].sum())}, rows, chunk_rows=1, lanes=3)
+slow = gna.call(lambda x: time.sleep(0.05) or x, rows["x"].sum())
+stream = gna.stream({"y": slow}, rows, chunk_rows=1, lanes=3)
 chunks = stream(gna.Table({"x": numpy.ones(1000)}))
-print(next(chunks)["y"])
+next(chunks)
+if os.fork():
+    print(os.wait()[1], next(chunks)["y"])
 """
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
-    assert (done.returncode, done.stdout, done.stderr) == (0, b"1.0\n", b"")
+    done = subprocess.run(
+        [sys.executable, "-Wignore", "-c", program], capture_output=True, timeout=60
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"0 1.0\n", b"")
 
 
 def test_lanes_compute_side_by_side():
