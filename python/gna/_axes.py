@@ -85,6 +85,10 @@ AxisLike: TypeAlias = str | Axis | Mapping[str, Iterable[object]]
 AxesLike: TypeAlias = AxisLike | Sequence[AxisLike] | None
 
 
+def described(axes: Iterable[_core.Axis]) -> list[str]:
+    return [f"{axis.name}: {'open' if axis.open else axis.size}" for axis in axes]
+
+
 def as_numbers(values: Any, what: str) -> Array:
     """Real numbers of any layout as float64. Nothing is dropped on the way."""
     if isinstance(raw := getattr(values, "_raw", None), _core.Output):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from gna import _core
+from gna._axes import described
 from gna._errors import WiringError
 from gna._groups import hides_inputs
 from gna._text import duration, printable
@@ -107,6 +108,6 @@ def _edges(
 
 def _axes(output: _core.Output) -> list[str]:
     try:
-        return [f"{axis.name}: {axis.size}" for axis in output.axes]
+        return described(output.axes)
     except WiringError:
         return []

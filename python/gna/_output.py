@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gna import _core, _dlpack
-from gna._axes import Array, Axis, as_names, as_numbers, plain
+from gna._axes import Array, Axis, as_names, as_numbers, described, plain
 from gna._errors import WiringError
 from gna._node import Node, as_settings
 from gna._spelling import advice
@@ -253,7 +253,7 @@ class Output:
 
     def __repr__(self) -> str:
         try:
-            axes = ", ".join(f"{a.name}: {'open' if a.open else a.size}" for a in self._raw.axes)
+            axes = ", ".join(described(self._raw.axes))
         except WiringError:
             return f"<Output {self.name!r}, not wired yet>"
         return f"<{type(self).__name__} {self.name!r}: {self.dtype} ({axes})>"

@@ -77,6 +77,8 @@ class Step:
         else:
             raise Error(f'Node "{node.name}" is part of another, and cannot be pickled by itself.')
         if node.frozen:
+            if any(Output(x)._is_open or "int" in x.dtype for x in node.outputs()):
+                raise Error(f'Node "{node.name}" holds frozen columns. Thaw it to pickle it.')
             state["frozen_at"] = [output.data() for output in node.outputs()]
         arguments = [x and (Step.of(x.node), x.key[1]) for x in _arguments(node)]
         return restore_node, (VERSION, state, arguments)

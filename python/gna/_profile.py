@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from gna import _core
+from gna._axes import described
 from gna._errors import WiringError
 from gna._node import Node
 from gna._output import Output
@@ -97,7 +98,7 @@ class Profile:
 
 def title(node: _core.Node) -> str:
     """An unnamed node is easier to recognise by its axes."""
-    axes = (f"{axis.name}: {axis.size}" for axis in node.outputs()[0].axes)
+    axes = described(node.outputs()[0].axes)
     return given_name(node) or f"#{node.id} ({', '.join(axes)})"
 
 

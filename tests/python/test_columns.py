@@ -74,6 +74,16 @@ def test_a_graph_on_a_table_pickles():
     assert shifted.axis("field").labels == ("x", "y", "z")
 
 
+def test_a_frozen_column_keeps_its_rows_and_refuses_to_be_pickled():
+    source = gna.table(hits(5))
+    doubled = 2 * source["tube"]
+    doubled.node.freeze()
+    source.value = hits(9)
+    assert doubled.data.tolist() == [0, 2, 4, 6, 8]
+    with pytest.raises(gna.Error, match="Thaw"):
+        pickle.dumps(doubled)
+
+
 def test_a_column_is_lent_by_dlpack():
     assert np.from_dlpack(gna.table(hits())["tube"]).tolist() == [0, 1, 2, 3, 4]
 
