@@ -24,7 +24,7 @@ _IN_LEGEND = 12
 
 
 @dataclass(frozen=True)
-class _Event:
+class Event:
     """`hit` and `track` are the assigned pairs, as rows of these `hits` and `tracks`."""
 
     hits: Table
@@ -69,7 +69,7 @@ def select(
     number: int,
     geometry: Geometry,
     calibration: Calibration | None,
-) -> _Event:
+) -> Event:
     numbers = np.arange(len(found.events)) if hits.events is None else hits.events
     if not isinstance(number, Integral) or number not in numbers:
         span = f"run from {numbers.min()} to {numbers.max()}" if len(numbers) else "are none"
@@ -89,10 +89,10 @@ def select(
     if (unknown := shown["tube"][geometry.positions(shown["tube"]) < 0]).size:
         raise WiringError(f"There is no tube {unknown[0]}. Give the geometry of these hits.")
     points = taken(truth.hits, rows) if truth and "x" in truth.hits else None
-    return _Event(shown, points, one.tracks, hit, one.track_rows())
+    return Event(shown, points, one.tracks, hit, one.track_rows())
 
 
-def draw(figure: Any, event: _Event, geometry: Geometry, title: str) -> None:
+def draw(figure: Any, event: Event, geometry: Geometry, title: str) -> None:
     figure.set_size_inches(13, 7.5)
     front, side = figure.subplots(1, 2, width_ratios=(3, 2))
     _tubes(front, geometry)

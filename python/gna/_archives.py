@@ -60,10 +60,10 @@ def _rows(columns: Sequence[Any]) -> Rows:
     shapes = [column.shape for column in columns]
     if len(set(shapes)) > 1 or len(shapes[0]) != 1:
         raise ValueError(f"expected flat columns of one length, found the shapes {shapes}")
-    return shapes[0][0], lambda span: [_column(column[span]) for column in columns]
+    return shapes[0][0], lambda span: [as_column(column[span]) for column in columns]
 
 
-def _column(values: Any) -> Array:
+def as_column(values: Any) -> Array:
     array = np.asarray(values)
     if array.ndim != 1 or array.dtype == object:
         raise ValueError("expected one number in each row of a column, found lists")
@@ -121,7 +121,7 @@ class _Arrays(Archive):
             return _rows([self._open(stem + column) for column in columns])
         records = self._open(self.choose(key))
         require_names("column", columns, records.dtype.names or ())
-        return _rows([records])[0], lambda span: [_column(records[span][c]) for c in columns]
+        return _rows([records])[0], lambda span: [as_column(records[span][c]) for c in columns]
 
     def tables(self) -> dict[str | None, list[str]]:
         found: dict[str | None, list[str]] = {}
@@ -196,7 +196,7 @@ class _Root(Archive):
             # A column is looked up by its name: uproot would evaluate one given as an expression.
             def read(span: slice) -> list[Array]:
                 limits = {"entry_start": span.start, "entry_stop": span.stop}
-                return [_column(stored[name].array(library="np", **limits)) for name in columns]
+                return [as_column(stored[name].array(library="np", **limits)) for name in columns]
 
             return stored.num_entries, read
         if kind in ("TGraph", "TGraphErrors", "TGraphAsymmErrors"):

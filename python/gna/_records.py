@@ -10,11 +10,12 @@ from typing import TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from gna._archives import is_archive, open_archive
+from gna._archives import as_column, is_archive, open_archive
 from gna._axes import Array
 from gna._errors import DataError, warn
 from gna._paths import PathLike, as_path
 from gna._reading import blaming, open_text
+from gna._table_files import stored_table
 from gna._text_tables import Body, Header, find_header
 
 ROWS = 2**18
@@ -146,13 +147,32 @@ def _form_of(top: str, forms: Sequence[Form]) -> tuple[Form, Header]:
 
 def _archive_blocks(path: Path, forms: Sequence[Form]) -> Iterator[Block]:
     with open_archive(path) as archive:
-        form, key, stored = _table_of(archive.tables(), forms)
+        tables = archive.tables()
+        # What `Table.save` writes has its events' numbers beside the group of columns.
+        grouped: dict[str | None, str | None]
+        grouped = {f"{key}/columns": key for key in tables if "offsets" in tables[key]}
+        tables = {key: names + ["event"] * (key in grouped) for key, names in tables.items()}
+        form, key, stored = _table_of(tables, forms)
         header = Header(0, "", [form.rename(name) for name in stored])
         columns = form.present(header.names, str(path))
-        count, read = archive.table(key, [stored[k] for k in header.positions(columns)])
+        names = [stored[k] for k in header.positions(columns)]
+        if key in grouped:
+            yield from _saved_blocks(path, grouped[key], dict(zip(columns, names, strict=True)))
+            return
+        count, read = archive.table(key, names)
         for first in range(0, max(count, 1), ROWS):
             values = read(slice(first, min(first + ROWS, count)))
             yield Block(str(path), dict(zip(columns, values, strict=True)), first)
+
+
+def _saved_blocks(path: Path, key: str | None, names: Mapping[str, str]) -> Iterator[Block]:
+    with stored_table(path, key) as stored:
+        first = 0
+        for part in stored.parts(ROWS):
+            events = np.repeat(np.asarray(part.events), np.diff(np.asarray(part.offsets)))
+            has = {**part.columns, "event": events}
+            yield Block(str(path), {k: as_column(has[name]) for k, name in names.items()}, first)
+            first += len(part)
 
 
 def _table_of(

@@ -124,8 +124,16 @@ class Body:
         kept = [(first + n - 1, line) for n, line in _lines(text)]
         if (rows := self._regular([line for _, line in kept])) is None:
             separator, width = self._header.separator, len(self._header.names)
+            self._require_cells(kept)
             rows = _numbers(kept, separator, width, self._picked)
         return np.array([n for n, _ in kept], np.intp), rows
+
+    def _require_cells(self, lines: list[tuple[int, str]]) -> None:
+        for number, line in lines:
+            cells = _cells(line, self._header.separator)
+            if empty := [k for k in self._picked if not any(cells[k : k + 1])]:
+                name = self._header.names[empty[0]]
+                raise ValueError(f'line {number} has no value in the column "{name}"')
 
     def _regular(self, lines: list[str]) -> Array | None:
         """NumPy's parser is twenty times faster, where every line has all its values."""

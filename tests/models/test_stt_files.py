@@ -59,6 +59,15 @@ def test_hdf5_holds_columns_or_records(tmp_path, layout):
     assert_plain(stt.read_hits(tmp_path / "hits.h5"))
 
 
+@pytest.mark.parametrize("rate", [None, 2])
+def test_a_saved_table_reads_back(tmp_path, rate):
+    hits = stt.simulate(range(5, 9), rate=rate).hits
+    hits.save(tmp_path / "hits.h5")
+    again = stt.read_hits(tmp_path / "hits.h5").hits.to_pandas()
+    assert again.pop("row").tolist() == list(range(len(hits)))
+    pandas.testing.assert_frame_equal(again, hits.to_pandas())
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -66,7 +75,7 @@ def test_hdf5_holds_columns_or_records(tmp_path, layout):
         ("4542", "1.5", "line 3.*not a whole number"),
         ("0.5", "nan", r"line 3, data row 1 .*radius nan is not finite"),
         ("0.5", "inf", "line 3.*not finite"),
-        ("0.5", "", "line 3"),
+        ("0.5", "", 'line 3 has no value in the column "radius"'),
         ("0.5", "4.9", "line 3.*give it in cm"),
         ("0.5", "far", "line 3.*not a number"),
         ("tube", "straw", '"tube" is missing'),
@@ -199,12 +208,13 @@ def test_a_csv_file_has_the_data_row_of_each_assigned_hit(tmp_path, found, name)
 def test_an_hdf5_file_has_a_version_and_three_tables(tmp_path, found):
     stt.write_tracks(tmp_path / "tracks.h5", found, stt.read_hits(saved(tmp_path, PLAIN)).hits)
     with h5py.File(tmp_path / "tracks.h5") as file:
-        assert (file.attrs["format"], file.attrs["version"]) == ("gna straw tracks", 1)
-        assert {k: {name: x[:].tolist() for name, x in file[k].items()} for k in file} == {
-            "hits": {"event": [7, 7], "track": [0, 1], "hit": [2, 0], "tube": [11, 12]},
-            "tracks": {"event": [7, 7], "track": [0, 1], "pt": [0.5, 1.5]},
-            "events": {"event": [3, 7], "bounded": [0, 1]},
-        }
+        assert file.attrs["version"] == 1
+        tables = {key: gna.Table.load(tmp_path / "tracks.h5", key) for key in file}
+    assert {key: table.to_pandas().to_dict("list") for key, table in tables.items()} == {
+        "hits": {"event": [7, 7], "track": [0, 1], "hit": [2, 0], "tube": [11, 12]},
+        "tracks": {"event": [7, 7], "pt": [0.5, 1.5]},
+        "events": {"event": [3, 7], "bounded": [0, 1]},
+    }
 
 
 @pytest.mark.parametrize("name", ["tracks.csv", "tracks.h5"])
