@@ -145,8 +145,7 @@ std::vector<ChunkResult> StreamLane::unload() {
         if (!std::ranges::count(order, result.array)) order.push_back(result.array);
     }
     const auto on_gpu = [&](int array) { return !arrays_[array].is_valid_on(Device::cpu); };
-    const auto from_gpu = static_cast<std::size_t>(std::ranges::count_if(order, on_gpu));
-    std::ranges::partition(order, on_gpu);
+    const std::size_t from_gpu = std::partition(order.begin(), order.end(), on_gpu) - order.begin();
     std::vector<Index> places = {0};
     for (const int array : order) places.push_back(places.back() + aligned(arrays_[array].bytes()));
 

@@ -20,7 +20,10 @@ def again(objects):
     return pickle.loads(pickle.dumps(objects))
 
 
-@pytest.mark.parametrize("kind", _core.registry())
+# Steps on tables register no inputs, and have tests of their own.
+@pytest.mark.parametrize(
+    "kind", [kind for kind, (_, listed) in _core.registry().items() if any(x[0] for x in listed)]
+)
 def test_every_registered_example_comes_back_the_same(kind):
     for inputs, attributes, _ in _core.registry()[kind][1]:
         random, sources = np.random.default_rng(0), []

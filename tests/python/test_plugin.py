@@ -60,7 +60,8 @@ def expected(kb, order=0):
 
 
 def test_the_manual_quotes_the_examples():
-    sources = "".join(path.read_text() for path in ROOT.glob("examples/p*/*.*"))
+    quoted = [*ROOT.glob("examples/p*/*.*"), *ROOT.glob("transformations/tables/components.*")]
+    sources = "".join(path.read_text() for path in quoted)
     for block in re.findall(r"```(?:cpp|cmake)\n(.*?)```", MANUAL, re.DOTALL):
         assert block in sources
 
