@@ -3,6 +3,7 @@
 from gna._quality import Quality
 from gna.models.stt.calibration import Calibration
 from gna.models.stt.event_display import display
+from gna.models.stt.finder import Finder
 from gna.models.stt.found import Found
 from gna.models.stt.geometry import Geometry
 from gna.models.stt.geometry_files import read_geometry
@@ -15,6 +16,7 @@ from gna.models.stt.track_files import write_tracks
 
 __all__ = [
     "Calibration",
+    "Finder",
     "Found",
     "Geometry",
     "Quality",

@@ -1,0 +1,113 @@
+"""Tracks from hits that are grouped into events."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+import gna
+from gna import LazyTable, Output, Table, WiringError
+from gna._stream import Stream
+from gna.models.stt.detector import WORD
+from gna.models.stt.found import Found
+from gna.models.stt.geometry import Geometry
+from gna.models.stt.layouts import or_panda
+from gna.models.stt.stages import Stages, checked_placement
+
+_DTYPES = {"tube": np.int32, "radius": np.float32, "error": np.float32}
+# A chunk has a bit for every tube in every event. This many 32-bit words bound its memory.
+_BITMAP_WORDS = 2**24
+
+
+class Finder:
+    """Hits have the column `tube`, and may have `radius` and with it `error`. Others are not read.
+
+    field: along +z, in T. It only turns curvature into pT, and may be a `gna.Parameter`.
+    remove_clones: join the pieces of one particle.
+    on: "cpu" or "cuda" for stages by name. The others are placed by `with gna.cuda:` around this.
+    options: those of `gna.stream`, such as `chunk_rows` or `client`.
+
+    >>> from gna.models import stt
+    >>> hits, truth = stt.simulate(1, particles=2, ideal=True, pt=1.0, tan_lambda=0.5)
+    >>> Finder()(hits).tracks["pt"].round(1).tolist()
+    [1.0, 1.0]
+    """
+
+    def __init__(
+        self,
+        geometry: Geometry | None = None,
+        field: float | Output = 2.0,
+        remove_clones: bool = True,
+        *,
+        on: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> None:
+        self.geometry, self.field = or_panda(geometry), as_field(field)
+        self._remove_clones, self._on = bool(remove_clones), checked_placement(on)
+        self._streams: list[Stream] = []
+        for count in range(1, len(_DTYPES) + 1):
+            empty = {name: np.empty(0, _DTYPES[name]) for name in list(_DTYPES)[:count]}
+            hits = gna.table(Table(empty, [0]), "hit")
+            self._streams.append(gna.stream(self.wire(hits), hits, **options))
+
+    def __call__(self, hits: Table) -> Found:
+        """A table without offsets is one event."""
+        return Found.concatenate(self.stream(hits))
+
+    def stream(self, hits: Table | Iterable[Table]) -> Iterator[Found]:
+        """The results for consecutive runs of events, in bounded memory."""
+        tables = iter([hits] if isinstance(hits, Table) or not isinstance(hits, Iterable) else hits)
+        first = _as_events(next(tables, Table({"tube": np.empty(0, np.int32)}, [0])))
+        stream = self._streams[_form(first)]
+        parts = list(self._dense(first))
+        whole = isinstance(hits, Table) and len(parts) == 1
+        for chunk in stream(first if whole else self._more(parts, tables, _form(first))):
+            yield Found(chunk["tracks"], chunk["hits"], chunk["events"])
+
+    def wire(self, hits: LazyTable) -> dict[str, LazyTable]:
+        """The lazy tables "tracks", "hits" and "events", for a graph of your own."""
+        return Stages(self.geometry, hits, self._on).finder(self.field, self._remove_clones)
+
+    def wire_automaton(self, hits: LazyTable) -> dict[str, LazyTable]:
+        """The first three stages alone: the lazy tables "hits" and "multi_states"."""
+        return Stages(self.geometry, hits, self._on).automaton()
+
+    def _more(self, parts: list[Table], tables: Iterator[Any], form: int) -> Iterator[Table]:
+        while parts:
+            yield parts.pop(0)
+        for table in map(_as_events, tables):
+            if _form(table) != form:
+                raise WiringError("All hits of a stream must have radii, and errors, or none.")
+            yield from self._dense(table)
+
+    def _dense(self, hits: Table) -> Iterator[Table]:
+        """Cut where nearly empty events would make a chunk's bitmap large."""
+        assert hits.offsets is not None
+        events = max(_BITMAP_WORDS * WORD // len(self.geometry), 1)
+        start = 0
+        for stop in range(events, len(hits.offsets) - 1, events):
+            if hits.offsets[stop] - hits.offsets[stop - events] < 2**22:
+                yield hits[start:stop]
+                start = stop
+        yield hits[start:] if start else hits
+
+
+def as_field(field: float | Output) -> Output:
+    if isinstance(field, Output):
+        return field
+    if not isinstance(field, Real) or not abs(float(field)) < 1e6:
+        raise WiringError(f"The field must be a finite number of tesla, not {field!r}.")
+    return gna.Parameter("field", float(field))
+
+
+def _as_events(hits: Any) -> Table:
+    if not isinstance(hits, Table):
+        raise WiringError(f"The finder takes a gna.Table of hits, not a {type(hits).__name__}.")
+    if "time" in hits and hits.offsets is None:
+        raise WiringError("These hits have times and no events. Use a ContinuousFinder.")
+    return Table(hits.columns, [0, len(hits)]) if hits.offsets is None else hits
+
+
+def _form(hits: Table) -> int:
+    return 0 if "radius" not in hits else 1 + ("error" in hits)

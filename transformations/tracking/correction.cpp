@@ -1,0 +1,50 @@
+#include "transformations/tracking/correction.device.hpp"
+#include "transformations/tracking/straw_ports.hpp"
+
+namespace gna::stt {
+namespace {
+
+constexpr const char* header =
+#include "transformations/tracking/correction.device.hpp.inc"
+    ;
+
+const Registration correction(
+    "StrawHitCorrection", "Where tangents to neighbouring drift circles touch each free hit's.",
+    {"pass"},
+    [](const Attributes& attributes) {
+        const int pass = pass_from(attributes);
+        return stage("StrawHitCorrection",
+                     {port::all_cells(), port::all_readings(), Ports(port::claims).only_if(pass)},
+                     port::touches, device_code<CorrectHits>(header), [pass](Work& work) {
+                         const Cells cells = cells_of(work);
+                         work.each(cells.size(),
+                                   CorrectHits{cells, readings_of(work), claims_of(work, pass),
+                                               port::touches.out(work, cells.size())});
+                     });
+    },
+    {});
+
+void seed_touches(Work& work, Scales scales) {
+    const Cells cells = cells_of(work);
+    const ChooseTouches choose{cells, port::touches.in(work), work.scratch<int>(cells.size())};
+    work.each(cells.size(), choose);
+    const Span<int> chosen = work.compact(choose.keep);
+    work.each(chosen.size, SeedsOfTouches{readings_of(work), port::claims.in(work), choose.touches,
+                                          chosen, scales, port::starts.out(work, chosen.size),
+                                          port::seeds.out(work, chosen.size)});
+}
+
+const Registration seeds(
+    "StrawTangentSeeds", "Seeds along the best-aligned tangents of the free hits.",
+    {"radius", "gap"},
+    [](const Attributes& attributes) {
+        return stage(
+            "StrawTangentSeeds",
+            {port::all_cells(), port::all_readings(), port::claims, port::touches},
+            {port::starts, port::seeds}, device_code<ChooseTouches, SeedsOfTouches>(header),
+            [scales = scales_from(attributes)](Work& work) { seed_touches(work, scales); });
+    },
+    {});
+
+}  // namespace
+}  // namespace gna::stt

@@ -1,0 +1,65 @@
+#include "transformations/tracking/straw_ports.hpp"
+
+#include <ranges>
+
+namespace gna::stt {
+
+Ports::Ports(std::initializer_list<Ports> parts) {
+    for (const Ports& part : parts) list.insert(list.end(), part.list.begin(), part.list.end());
+}
+
+Ports::Ports(const char* name, DType dtype, const char* axis, std::string_view fields)
+    : list{{name, dtype, axis}} {
+    for (const auto field : std::views::split(fields, ' '))
+        list[0].fields.emplace_back(field.begin(), field.end());
+}
+
+Ports port::all_cells() { return {cell_offsets, cell_tube, cell_event, link_offsets, links}; }
+Ports port::all_readings() { return {readings, reading_offsets, reading_cell}; }
+Ports port::all_pieces() { return {piece_offsets, piece_event, piece_score, owner}; }
+
+Cells cells_of(Work& work) {
+    return {port::cell_offsets.in(work), port::cell_tube.in(work), port::cell_event.in(work),
+            port::link_offsets.in(work), port::links.in(work)};
+}
+
+Readings readings_of(Work& work) {
+    return {port::readings.in(work), port::reading_offsets.in(work), port::reading_cell.in(work)};
+}
+
+Pieces pieces_of(Work& work) {
+    return {port::piece_offsets.in(work), port::piece_event.in(work), port::piece_score.in(work),
+            port::owner.in(work)};
+}
+
+int pass_from(const Attributes& attributes) {
+    return whole_number(attributes, "pass", 0, 0, max_passes - 2);
+}
+
+Span<const Claim> claims_of(Work& work, int pass) {
+    return pass ? port::claims.in(work) : Span<const Claim>();
+}
+
+Scales scales_from(const Attributes& attributes) {
+    const auto length = [&](const std::string& name, double fallback) {
+        const double value = attributes.has(name) ? attributes.get<double>(name) : fallback;
+        if (value >= 1e-3 && value <= 1e5) return static_cast<float>(value);
+        throw WiringError(text(name, " must be from 0.001 to 100000 cm, not ", value, "."));
+    };
+    return {length("radius", 0.5), length("gap", 16)};
+}
+
+int whole_number(const Attributes& attributes, const std::string& name, int fallback, int low,
+                 int high) {
+    const double value = attributes.has(name) ? attributes.get<double>(name) : fallback;
+    if (value >= low && value <= high && value == floor(value)) return static_cast<int>(value);
+    throw WiringError(
+        text(name, " must be a whole number from ", low, " to ", high, ", not ", value, "."));
+}
+
+TransformationPtr stage(std::string kind, const Ports& inputs, const Ports& outputs,
+                        DeviceCode code, std::function<void(Work&)> run) {
+    return step({std::move(kind), inputs.list, outputs.list, std::move(code), std::move(run)});
+}
+
+}  // namespace gna::stt
