@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gna import DataError
+from gna import DataError, WiringError
 from gna._paths import PathLike, as_path
 from gna._reading import blaming, read_text
 from gna._records import Block, Form, read_block
@@ -42,6 +42,8 @@ def read_geometry(
     radius: of a tube, in cm. By default the column `radius`, or else the pitch / 2.02.
     """
     if tubes is None:
+        if radius is not None:
+            raise WiringError("A radius is for a table of tubes; PANDA's have 0.5 cm.")
         geometry = panda()
     else:
         table = read_block(tubes, [_TUBES], MAX_TUBES)
