@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gna import Table
 from gna._archives import HDF5, h5py_for
@@ -47,7 +48,7 @@ def _tables(chunks: Iterable[tuple[Found, Table]]) -> Iterator[dict[str, Table]]
     for found, hits in chunks:
         rows, count = found.hit_rows(hits), len(found.events)
         numbers = earlier + np.arange(count) if hits.events is None else hits.events
-        assigned = {
+        assigned: dict[str, ArrayLike] = {
             "track": found.hits["track"].astype(np.int32),
             "hit": hits["row"][rows].astype(np.int64) if "row" in hits else rows,
             "tube": hits["tube"][rows].astype(np.int32),
@@ -55,7 +56,7 @@ def _tables(chunks: Iterable[tuple[Found, Table]]) -> Iterator[dict[str, Table]]
         yield {
             "tracks": Table(found.tracks.columns, found.tracks.offsets, numbers),
             "hits": Table(assigned, found.hits.offsets, numbers),
-            "events": Table(dict(event=numbers, **found.events.columns)),
+            "events": Table({"event": numbers, **found.events.columns}),
         }
         earlier += count
 
