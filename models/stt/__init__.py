@@ -2,6 +2,7 @@
 
 from gna._quality import Quality
 from gna.models.stt.calibration import Calibration
+from gna.models.stt.continuous import ContinuousFinder
 from gna.models.stt.event_display import display
 from gna.models.stt.finder import Finder
 from gna.models.stt.found import Found
@@ -16,6 +17,7 @@ from gna.models.stt.track_files import write_tracks
 
 __all__ = [
     "Calibration",
+    "ContinuousFinder",
     "Finder",
     "Found",
     "Geometry",

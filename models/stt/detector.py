@@ -33,7 +33,12 @@ def constants(geometry: Geometry) -> dict[str, gna.Output]:
     }
 
 
-def gap(geometry: Geometry) -> float:
+def scales(geometry: Geometry) -> dict[str, float]:
+    sweep = (geometry.half_length * np.hypot(*geometry.direction[:, :2].T)).max()
+    return {"radius": geometry.radius, "gap": _gap(geometry), "sweep": max(float(sweep), 1e-3)}
+
+
+def _gap(geometry: Geometry) -> float:
     """How far a track may go without an axial hit: across the skewed layers at 45°, and a bit."""
     distance = np.hypot(*geometry.centre[:, :2].T)
     nearest = np.full(geometry.layer.max() + 1, np.inf)

@@ -13,6 +13,7 @@ from gna.models.stt.geometry import Geometry
 
 # The kind of each stage, by the name that its nodes and a placement have.
 KINDS = {
+    "drift_radii": "StrawDriftRadii",
     "cells": "StrawCells",
     "tracklets": "StrawTracklets",
     "multi_states": "StrawMultiStates",
@@ -23,7 +24,6 @@ KINDS = {
     "circle_fit": "StrawCircleFit",
     "tangent_seeds": "StrawTangentSeeds",
     "following": "StrawFollowing",
-    "clusters": "StrawClusters",
     "remains": "StrawRemains",
     "pieces": "StrawPieces",
     "drift_fit": "StrawDriftFit",
@@ -56,8 +56,8 @@ class Stages:
     def __init__(self, geometry: Geometry, hits: LazyTable, on: Mapping[str, Scope]) -> None:
         if hits.offsets is None:
             raise WiringError("The finder takes hits that are grouped into events: give offsets.")
-        self._geometry, self._hits, self._on = geometry, hits, on
-        self.scales = {"radius": geometry.radius, "gap": detector.gap(geometry)}
+        self._geometry, self._on = geometry, on
+        self.scales = detector.scales(geometry)
         self.columns: dict[str, Output] = {
             **hits.columns,
             **detector.constants(geometry),
@@ -93,8 +93,8 @@ class Stages:
         self.automaton()
         self.columns["field"] = field
         scales, capacity = self.scales, detector.capacity(self._geometry)
-        with_radius = "radius" in self._hits
-        with_error = with_radius and "error" in self._hits
+        with_radius = "radius" in self.columns
+        with_error = with_radius and "error" in self.columns
         self.add("readings", with_radius=with_radius, with_error=with_error, **scales)
         for number in range(PASSES):
             self.add("hit_correction", number, **{"pass": number})
@@ -104,7 +104,6 @@ class Stages:
             else:
                 self.add("tangent_seeds", number, **scales)
             self.add("following", number, capacity=capacity, **scales, **{"pass": number})
-        self.add("clusters")
         self.add("remains")
         self.add("pieces")
         self.add("drift_fit", **scales)

@@ -11,55 +11,50 @@ constexpr const char* header =
     ;
 
 constexpr auto blob = integers("blob", "cell");
-constexpr auto blob_roots = integers("blob_roots", "blob");
+using port::blob_roots;
 constexpr auto state_events = integers("state_events", "event_edge");
 
-DeviceCode grouping_code() {
-    return device_code<HookCells, UniteCells, FindRoots, NumberGroups>(header);
-}
+DeviceCode numbering_code() { return device_code<MarkRoots, NumberGroups>(header); }
 
 struct Groups {
     Span<int> label, roots;
     Span<int> before;  ///< how many have their root before each cell
 };
 
-Groups group(Work& work, Among among, const Column<int>& label, const Column<int>& roots) {
-    const Selection chosen{cells_of(work), among};
-    const int cells = chosen.cells.size();
-    const Span<int> parent = work.scratch<int>(cells);
-    Groups groups{label.out(work, cells), {}, work.scratch<int>(cells + 1)};
-    work.each(cells, HookCells{chosen, parent});
-    work.each(cells, UniteCells{chosen, parent});
-    work.each(cells, FindRoots{chosen, parent, groups.label, groups.before});
-    groups.roots = roots.out(work, work.scan(groups.before));
-    work.each(cells, NumberGroups{groups.before, groups.label, groups.roots});
-    return groups;
+Groups number(Work& work, Span<const int> root, bool ambiguous, const Column<int>& label,
+              const Column<int>& roots) {
+    const Numbering numbering{cells_of(work), root, ambiguous, work.scratch<int>(root.size + 1)};
+    work.each(root.size, MarkRoots{numbering});
+    const NumberGroups write{numbering, label.out(work, root.size),
+                             roots.out(work, work.scan(numbering.before))};
+    work.each(root.size, write);
+    return {write.label, write.roots, numbering.before};
 }
 
-TransformationPtr grouping(const char* kind, Among among, Column<int> label, Column<int> roots) {
-    return stage(kind, port::all_cells(), {label, roots}, grouping_code(),
-                 [=](Work& work) { group(work, among, label, roots); });
+/// The blobs' cells are united in the same loops.
+void find_tracklets(Work& work) {
+    const Cells cells = cells_of(work);
+    const HookCells hook{cells, work.scratch<int>(cells.size()), work.scratch<int>(cells.size())};
+    const Span<int> root = port::root.out(work, cells.size());
+    work.each(cells.size(), hook);
+    work.each(cells.size(), UniteCells{cells, hook.more, hook.parent});
+    work.each(cells.size(), FindRoots{hook.parent, root});
+    number(work, root, false, port::tracklet, port::tracklet_roots);
 }
 
-const Registration tracklets("StrawTracklets",
-                             "The connected sets of cells that have two active neighbours at most.",
-                             {},
-                             [](const Attributes&) {
-                                 return grouping("StrawTracklets", Among::unambiguous,
-                                                 port::tracklet, port::tracklet_roots);
-                             },
-                             {});
-
-const Registration clusters("StrawClusters", "The connected sets of all cells.", {},
-                            [](const Attributes&) {
-                                return grouping("StrawClusters", Among::all, port::cluster,
-                                                port::cluster_roots);
-                            },
-                            {});
+const Registration tracklets(
+    "StrawTracklets", "The connected sets of cells that have two active neighbours at most.", {},
+    [](const Attributes&) {
+        return stage("StrawTracklets", port::all_cells(),
+                     {port::root, port::tracklet, port::tracklet_roots},
+                     numbering_code() + device_code<HookCells, UniteCells, FindRoots>(header),
+                     find_tracklets);
+    },
+    {});
 
 void find_multi_states(Work& work) {
     const Cells cells = cells_of(work);
-    const Groups blobs = group(work, Among::ambiguous, blob, blob_roots);
+    const Groups blobs = number(work, port::root.in(work), true, blob, blob_roots);
     const int count = blobs.roots.size;
     const Span<Ends> ends = port::ends.zeros(work, port::tracklet_roots.in(work).size);
     work.each(cells.size(), TouchBlobs{cells, port::tracklet.in(work), blobs.label, count, ends});
@@ -81,9 +76,11 @@ const Registration multi_states(
     "StrawMultiStates", "The blobs of ambiguous cells, and the tracklets that touch each.", {},
     [](const Attributes&) {
         return stage(
-            "StrawMultiStates", {port::all_cells(), port::tracklet, port::tracklet_roots},
+            "StrawMultiStates",
+            {port::all_cells(), port::root, port::tracklet, port::tracklet_roots},
             {blob, blob_roots, port::ends, port::state_offsets, port::states, state_events},
-            grouping_code() + device_code<TouchBlobs, PairEnds, LookUp>(header), find_multi_states);
+            numbering_code() + device_code<TouchBlobs, PairEnds, LookUp>(header),
+            find_multi_states);
     },
     {});
 

@@ -7,72 +7,71 @@
 
 namespace gna::stt {
 
-enum class Among { unambiguous, ambiguous, all };
-
-struct Selection {
-    Cells cells;
-    Among among;
-
-    bool has(int cell) const {
-        return among == Among::all || cells.is_ambiguous(cell) == (among == Among::ambiguous);
-    }
-};
-
 /// Links are in ascending order. Starting from the lowest one leaves few sets to unite.
 struct HookCells {
-    Selection chosen;
-    Span<int> parent;
+    Cells cells;
+    Span<int> parent, more;
 
     void operator()(int cell) const {
-        int lowest = cell;
-        if (chosen.has(cell)) {
-            for (const int other : chosen.cells.linked_to(cell)) {
-                if (other > cell) break;
-                if (!chosen.has(other)) continue;
-                lowest = other;
-                break;
-            }
+        const bool ambiguous = cells.is_ambiguous(cell);
+        int lowest = cell, count = 0;
+        for (const int other : cells.linked_to(cell)) {
+            const bool alike = (other < cell) & (cells.is_ambiguous(other) == ambiguous);
+            lowest = min(lowest, alike ? other : cell);
+            count += alike;
         }
         parent[cell] = lowest;
+        more[cell] = count > 1;
     }
 };
 
 struct UniteCells {
-    Selection chosen;
+    Cells cells;
+    Span<const int> more;
     Span<int> parent;
 
     void operator()(int cell, Atomics atomics) const {
-        const Span<const int> links = chosen.cells.linked_to(cell);
-        if (links.size < 2 || links[1] > cell || !chosen.has(cell)) return;
-        bool hooked = false;
-        for (const int other : links) {
+        if (!more[cell]) return;
+        for (const int other : cells.linked_to(cell)) {
             if (other > cell) break;
-            if (!chosen.has(other)) continue;
-            if (hooked) atomics.unite(parent, cell, other);
-            hooked = true;
+            if (cells.is_ambiguous(other) == cells.is_ambiguous(cell))
+                atomics.unite(parent, cell, other);
         }
     }
 };
 
 struct FindRoots {
-    Selection chosen;
-    Span<int> parent, label, is_root;
+    Span<int> parent, root;
 
-    void operator()(int cell, Atomics atomics) const {
-        label[cell] = chosen.has(cell) ? atomics.find(parent, cell) : -1;
-        is_root[cell] = label[cell] == cell;
+    void operator()(int cell, Atomics atomics) const { root[cell] = atomics.find(parent, cell); }
+};
+
+/// Tracklets, or else blobs, are numbered in the order of their lowest cells.
+struct Numbering {
+    Cells cells;
+    Span<const int> root;
+    bool ambiguous;
+    Span<int> before;
+
+    bool has(int cell) const { return cells.is_ambiguous(cell) == ambiguous; }
+};
+
+struct MarkRoots {
+    Numbering groups;
+
+    void operator()(int cell) const {
+        groups.before[cell] = groups.has(cell) & (groups.root[cell] == cell);
     }
 };
 
-/// Groups are numbered in the order of their lowest cells.
 struct NumberGroups {
-    Span<const int> before;
+    Numbering groups;
     Span<int> label, roots;
 
     void operator()(int cell) const {
-        const int root = label[cell];
-        if (root == cell) roots[before[cell]] = cell;
-        if (root >= 0) label[cell] = before[root];
+        const int number = groups.before[groups.root[cell]];
+        label[cell] = groups.has(cell) ? number : -1;
+        if (range_of(groups.before, cell).size()) roots[number] = cell;
     }
 };
 

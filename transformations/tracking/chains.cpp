@@ -47,7 +47,7 @@ void find_chains(Work& work, Scales scales) {
 }
 
 const Registration chain_search(
-    "StrawChains", "Chains of tracklets across blobs that lie on a circle.", {"radius", "gap"},
+    "StrawChains", "Chains of tracklets across blobs that lie on a circle.", scales_and(),
     [](const Attributes& attributes) {
         return stage(
             "StrawChains",
@@ -66,7 +66,7 @@ void fit_chains(Work& work, Scales scales) {
 }
 
 const Registration circle_fit(
-    "StrawCircleFit", "The Riemann fit of each chain, as a seed.", {"radius", "gap"},
+    "StrawCircleFit", "The Riemann fit of each chain, as a seed.", scales_and(),
     [](const Attributes& attributes) {
         return stage("StrawCircleFit", {tracklet_ports(), chains, sums},
                      {port::starts, port::seeds}, device_code<FitChains>(header),

@@ -185,7 +185,10 @@ struct FitChains {
         const Reading& at = points.readings[starts[k] = start];
         const float offset = square(0.2F * scales.radius) + fit.variance + at.variance / 4;
         const float extension = max(fit.extension, square(scales.radius));
-        seeds[k] = {fit.circle.moved_to(at.x, at.y),
+        // Following goes first to the nearer end.
+        const Circle outwards =
+            fit.circle.local(at.x, at.y).u < 0 ? fit.circle.reversed() : fit.circle;
+        seeds[k] = {outwards.moved_to(at.x, at.y),
                     {offset, 4 * offset / extension, 8 * offset / square(extension)}};
     }
 };

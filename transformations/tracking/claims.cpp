@@ -10,7 +10,7 @@ constexpr const char* header =
 
 struct Following {
     Scales scales;
-    int pass, capacity, least;
+    int pass, capacity;
 };
 
 void follow(Work& work, const Following& settings) {
@@ -23,7 +23,7 @@ void follow(Work& work, const Following& settings) {
                              port::seeds.in(work),
                              settings.scales,
                              settings.capacity,
-                             work.scratch<Passage>(Index{count} * settings.capacity),
+                             work.scratch<Passage>(2 * Index{count} * settings.capacity),
                              work.scratch<int>(count),
                              work.scratch<int>(count),
                              port::bounded.copy(work, port::bounded.in(work))};
@@ -35,47 +35,23 @@ void follow(Work& work, const Following& settings) {
                             work.scratch<Key>(size), port::claims.out(work, size)};
     work.each(size, bids);
     work.each(count, Bid{candidates, bids.first});
-    work.each(count, KeepWinners{candidates, settings.least, bids.first, bids.second});
+    work.each(count, KeepWinners{candidates, bids.first, bids.second});
     work.each(count, WriteClaims{candidates, starts, readings.cell, settings.pass, bids.second,
                                  bids.claims});
 }
 
 const Registration following(
     "StrawFollowing", "Follows each seed from tube to tube, and gives each hit to the best piece.",
-    {"radius", "gap", "pass", "capacity", "least"},
+    scales_and({"pass", "capacity"}),
     [](const Attributes& attributes) {
         const Following settings{scales_from(attributes), pass_from(attributes),
-                                 whole_number(attributes, "capacity", 100, 8, 1 << 20),
-                                 whole_number(attributes, "least", 5, 3, 1 << 20)};
+                                 whole_number(attributes, "capacity", 100, 8, 1 << 20)};
         return stage("StrawFollowing",
                      {port::all_cells(), port::all_readings(), port::starts, port::seeds,
                       port::bounded, Ports(port::claims).only_if(settings.pass)},
                      {port::claims, port::bounded},
                      device_code<FollowSeeds, StandingBids, Bid, KeepWinners, WriteClaims>(header),
                      [settings](Work& work) { follow(work, settings); });
-    },
-    {});
-
-void claim_clusters(Work& work, int least) {
-    const Readings readings = readings_of(work);
-    const Span<const int> cluster = port::cluster.in(work);
-    const Span<const int> roots = port::cluster_roots.in(work);
-    const Span<Claim> claims = port::claims.copy(work, port::claims.in(work));
-    const SizeClusters size{readings, cluster, claims, work.zeros<int>(roots.size),
-                            work.zeros<int>(roots.size)};
-    work.each(cluster.size, size);
-    work.each(cluster.size,
-              ClaimClusters{readings, cluster, roots, size.sizes, size.claimed, least, claims});
-}
-
-const Registration remains(
-    "StrawRemains", "Makes a piece of each cluster in which no track was followed.", {"least"},
-    [](const Attributes& attributes) {
-        const int least = whole_number(attributes, "least", 5, 1, 1 << 20);
-        return stage("StrawRemains",
-                     {port::all_readings(), port::cluster, port::cluster_roots, port::claims},
-                     port::claims, device_code<SizeClusters, ClaimClusters>(header),
-                     [least](Work& work) { claim_clusters(work, least); });
     },
     {});
 

@@ -12,7 +12,7 @@ struct Candidates {
     int capacity;
 
     Span<const Passage> path(int k) const {
-        return passages.part(k * capacity, k * capacity + counts[k]);
+        return passages.part(2 * k * capacity, 2 * k * capacity + counts[k]);
     }
     Key key(int k) const { return ranking(scores[k], k + 1); }
 };
@@ -25,7 +25,7 @@ struct StandingBids {
 
     void operator()(int i) const {
         const Claim claim = claims[i] = earlier.size ? earlier[i] : Claim{-1, 0, 0, 0};
-        first[i] = second[i] = claim.is_free() ? 0 : ranking(claim.score + 64, 0);
+        first[i] = second[i] = claim.is_free() ? 0 : ranking(claim.score + 4 * score_unit, 0);
     }
 };
 
@@ -43,10 +43,12 @@ struct Bid {
 
 /// Those that stay bid again, for what the others had won.
 struct KeepWinners {
+    /// For the share of a candidate that it has won.
+    static constexpr int least_score = 7 * score_unit;
+    static constexpr int least = 5;
     static constexpr int grain = 256;
 
     Candidates candidates;
-    int least;
     Span<const Key> first;
     Span<Key> second;
 
@@ -55,7 +57,9 @@ struct KeepWinners {
         const Key key = candidates.key(k);
         int won = 0;
         for (const Passage at : path) won += first[at.reading()] == key;
-        if (won < least || 2 * won <= path.size || candidates.scores[k] < 8 * path.size) return;
+        if (won < least || 2 * won <= path.size ||
+            candidates.scores[k] * won < least_score * path.size)
+            return;
         for (const Passage at : path) atomics.max(second[at.reading()], key);
     }
 };
@@ -77,36 +81,6 @@ struct WriteClaims {
             claims[path[place].reading()] = {piece, candidates.scores[k], place,
                                              path[place].side()};
         }
-    }
-};
-
-/// Counts the cells of each cluster. One with a claim counts as too many.
-struct SizeClusters {
-    Readings readings;
-    Span<const int> cluster;
-    Span<const Claim> claims;
-    Span<int> sizes, claimed;
-
-    void operator()(int cell, Atomics atomics) const {
-        atomics.add(sizes[cluster[cell]], 1);
-        const Range own = readings.axial(cell);
-        for (int i = own.from; i < own.to; ++i) {
-            if (!claims[i].is_free()) intrinsic::store(claimed[cluster[cell]], 1);
-        }
-    }
-};
-
-/// A cluster in which nothing was found is one piece: a tight spiral, or skewed hits alone.
-struct ClaimClusters {
-    Readings readings;
-    Span<const int> cluster, roots, sizes, claimed;
-    int least;
-    Span<Claim> claims;
-
-    void operator()(int cell) const {
-        const int k = cluster[cell];
-        if (claimed[k] || sizes[k] < least) return;
-        claims[readings.of(cell).from] = {(roots[k] + 1) * max_passes - 1, 0, cell - roots[k], 0};
     }
 };
 

@@ -15,22 +15,23 @@ void merge_clones(Work& work, Scales scales, bool merge) {
     const Span<int> parent = work.scratch<int>(pieces.size());
     const Span<Key> best = work.zeros<Key>(pieces.size());
     work.enumerate(parent);
-    work.each(pieces.size(), LinkClones{pieces, port::fits.in(work), scales, parent});
+    work.each(pieces.size(), LinkClones{pieces, port::fits.in(work), port::wires.in(work),
+                                        port::piece_tube.in(work), scales, parent});
     work.each(pieces.size(), RankClones{pieces, parent, leader, best});
     work.each(pieces.size(), LeadClones{best, leader});
 }
 
-const Registration clones("StrawCloneRemoval", "For each piece, the best one of the same particle.",
-                          {"radius", "gap", "off"},
-                          [](const Attributes& attributes) {
-                              return stage(
-                                  "StrawCloneRemoval", {port::all_pieces(), port::fits},
-                                  port::leader,
-                                  device_code<LinkClones, RankClones, LeadClones>(header),
-                                  [scales = scales_from(attributes), off = attributes.flag("off")](
-                                      Work& work) { merge_clones(work, scales, !off); });
-                          },
-                          {});
+const Registration clones(
+    "StrawCloneRemoval", "For each piece, the best one of the same particle.", scales_and({"off"}),
+    [](const Attributes& attributes) {
+        return stage("StrawCloneRemoval",
+                     {port::all_pieces(), port::piece_tube, port::wires, port::fits}, port::leader,
+                     device_code<LinkClones, RankClones, LeadClones>(header),
+                     [scales = scales_from(attributes), off = attributes.flag("off")](Work& work) {
+                         merge_clones(work, scales, !off);
+                     });
+    },
+    {});
 
 }  // namespace
 }  // namespace gna::stt

@@ -12,6 +12,8 @@ struct LinkClones {
 
     Pieces pieces;
     Span<const Fit> fits;
+    Span<const Wire> wires;
+    Span<const int> tube;  ///< that each piece grew from
     Scales scales;
     Span<int> parent;
 
@@ -34,7 +36,7 @@ struct LinkClones {
         if (offset > square(8 * scales.radius)) return false;
         return square(a.circle.distance(p)) / offset +
                    square(there.turned(b.circle.tx, b.circle.ty).v) / angle <
-               12;
+               7;
     }
 
     /// Whether both are small circles about nearly one centre.
@@ -44,18 +46,34 @@ struct LinkClones {
         const float ra = 1 / a.circle.curvature, rb = 1 / b.circle.curvature;
         const float dx = (a.circle.x - ra * a.circle.ty) - (b.circle.x - rb * b.circle.ty);
         const float dy = (a.circle.y + ra * a.circle.tx) - (b.circle.y + rb * b.circle.tx);
-        const float tolerance = 0.5F * max(abs(ra), abs(rb)) + 4 * scales.radius;
+        const float tolerance = 0.15F * max(abs(ra), abs(rb)) + 3 * scales.radius;
         return dx * dx + dy * dy < square(tolerance) && abs(abs(ra) - abs(rb)) < tolerance;
+    }
+
+    /// Whether a piece that has no circle to trust lies on the way of `a`.
+    bool passes(const Fit& a, const Wire& wire) const {
+        const Local p = wire.is_skewed() ? Crossing(a.circle, wire).nearest(wire)
+                                         : a.circle.local(wire.x, wire.y);
+        const float arc = a.circle.arc(p);
+        const float beyond = max(0.0F, max(a.first - arc, arc - a.last));
+        const bool curls = abs(a.circle.curvature) * scales.gap > 0.4F;
+        return (curls || beyond < scales.gap / 2) &&
+               abs(a.circle.distance(p)) < 2 * scales.radius + (curls ? 0.05F * beyond : 0);
     }
 
     void operator()(int piece, Atomics atomics) const {
         const Fit own = fits[piece];
-        if (!own.is_valid()) return;
+        const bool weak = !own.is_valid() || pieces.score[piece] < 8 * score_unit;
         const Range near = pieces.in_event(pieces.event[piece]);
+        int host = -1;
         for (int k = near.from; k < near.to; ++k) {
             if (pieces.rank(k) <= pieces.rank(piece) || !fits[k].is_valid()) continue;
-            if (spirals(fits[k], own) || continues(fits[k], own)) atomics.unite(parent, piece, k);
+            if (host >= 0 && pieces.rank(k) < pieces.rank(host)) continue;
+            if ((own.is_valid() && (spirals(fits[k], own) || continues(fits[k], own))) ||
+                (weak && passes(fits[k], wires[tube[piece]])))
+                host = k;
         }
+        if (host >= 0) atomics.unite(parent, piece, host);
     }
 };
 

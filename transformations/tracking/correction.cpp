@@ -8,6 +8,14 @@ constexpr const char* header =
 #include "transformations/tracking/correction.device.hpp.inc"
     ;
 
+void correct_hits(Work& work, int pass) {
+    const Cells cells = cells_of(work);
+    const FindFree find{readings_of(work), claims_of(work, pass), work.scratch<int>(cells.size()),
+                        port::touches.out(work, cells.size())};
+    work.each(cells.size(), find);
+    work.each(cells.size(), CorrectHits{cells, find.readings, find.free, find.touches});
+}
+
 const Registration correction(
     "StrawHitCorrection", "Where tangents to neighbouring drift circles touch each free hit's.",
     {"pass"},
@@ -15,12 +23,8 @@ const Registration correction(
         const int pass = pass_from(attributes);
         return stage("StrawHitCorrection",
                      {port::all_cells(), port::all_readings(), Ports(port::claims).only_if(pass)},
-                     port::touches, device_code<CorrectHits>(header), [pass](Work& work) {
-                         const Cells cells = cells_of(work);
-                         work.each(cells.size(),
-                                   CorrectHits{cells, readings_of(work), claims_of(work, pass),
-                                               port::touches.out(work, cells.size())});
-                     });
+                     port::touches, device_code<FindFree, CorrectHits>(header),
+                     [pass](Work& work) { correct_hits(work, pass); });
     },
     {});
 
@@ -35,8 +39,7 @@ void seed_touches(Work& work, Scales scales) {
 }
 
 const Registration seeds(
-    "StrawTangentSeeds", "Seeds along the best-aligned tangents of the free hits.",
-    {"radius", "gap"},
+    "StrawTangentSeeds", "Seeds along the best-aligned tangents of the free hits.", scales_and(),
     [](const Attributes& attributes) {
         return stage(
             "StrawTangentSeeds",

@@ -12,63 +12,87 @@ namespace gna::stt {
 struct Tangents {
     float x[4], y[4];
 
-    Tangents(const Reading& own, const Reading& other) {
+    static Tangents of(const Reading& own, const Reading& other) {
         const float dx = other.x - own.x;
         const float dy = other.y - own.y;
         const float inverse = 1 / sqrt(max(1e-12F, fma(dx, dx, dy * dy)));
         const float ex = dx * inverse;
         const float ey = dy * inverse;
-        for (int k = 0; k < 4; k += 2) {
-            const float sum = k ? own.radius + other.radius : own.radius - other.radius;
-            const float along = max(-1.0F, min(1.0F, sum * inverse));
-            const float across = sqrt(1 - along * along);
-            x[k] = along * ex - across * ey, y[k] = along * ey + across * ex;
-            x[k + 1] = along * ex + across * ey, y[k + 1] = along * ey - across * ex;
+        const float outer = max(-1.0F, min(1.0F, (own.radius - other.radius) * inverse));
+        const float inner = min(1.0F, (own.radius + other.radius) * inverse);
+        const float outer_across = sqrt(fma(-outer, outer, 1.0F));
+        const float inner_across = sqrt(fma(-inner, inner, 1.0F));
+        const float along[] = {outer, outer, inner, inner};
+        const float across[] = {outer_across, -outer_across, inner_across, -inner_across};
+        Tangents normals;
+        for (int k = 0; k < 4; ++k) {
+            normals.x[k] = fma(along[k], ex, -across[k] * ey);
+            normals.y[k] = fma(along[k], ey, across[k] * ex);
         }
+        return normals;
+    }
+};
+
+/// The first axial reading of each cell that no piece has, or -1.
+struct FindFree {
+    Readings readings;
+    Span<const Claim> claims;
+    Span<int> free;
+    Span<Touch> touches;
+
+    void operator()(int cell) const {
+        free[cell] = first_free(claims, readings.axial(cell));
+        touches[cell] = {0, 0, no_touch};
     }
 };
 
 struct CorrectHits {
     static constexpr int grain = 512;
+    /// No more tubes of one size can touch another.
+    static constexpr int most = 6;
 
     Cells cells;
     Readings readings;
-    Span<const Claim> claims;
+    Span<const int> free;
     Span<Touch> touches;
 
-    int free_in(int cell) const { return first_free(claims, readings.axial(cell)); }
-
     void operator()(int cell) const {
-        touches[cell] = {0, 0, no_touch};
-        const int own = free_in(cell);
-        if (own < 0) return;
-        const Span<const int> links = cells.linked_to(cell);
-        float best = 0, x = 0, y = 0;
-        for (int a = 1; a < links.size; ++a) {
-            const int one = free_in(links[a]);
-            if (one < 0) continue;
-            const Tangents first(readings[own], readings[one]);
+        if (free[cell] < 0) return;
+        int near[most + 1];
+        int count = 0;
+        for (const int other : cells.linked_to(cell)) {
+            near[count] = free[other];
+            count = min(most, count + (free[other] >= 0));
+        }
+        if (count < 2) return;
+
+        // The last bits of a cosine say which pair of tangents it is of.
+        Tangents tangents[most];
+        int best = 0;
+        for (int a = 0; a < count; ++a) {
+            const Tangents& first = tangents[a] =
+                Tangents::of(readings[free[cell]], readings[near[a]]);
             for (int b = 0; b < a; ++b) {
-                const int other = free_in(links[b]);
-                if (other < 0) continue;
-                const Tangents second(readings[own], readings[other]);
-                float top = 0;
-                int pair = 0;
-                for (int k = 0; k < 16; ++k) {
-                    const float cosine =
-                        fma(first.x[k / 4], second.x[k % 4], first.y[k / 4] * second.y[k % 4]);
-                    pair = cosine > top ? k : pair;
-                    top = max(top, cosine);
+                const Tangents& second = tangents[b];
+#pragma GCC unroll 1
+                for (int j = 0; j < 4; ++j) {
+                    const auto key = [&](int i) {
+                        const float cosine = fma(first.x[i], second.x[j], first.y[i] * second.y[j]);
+                        return (int(bits_of(cosine)) & ~1023) | (4 * a + i) << 5 | (4 * b + j);
+                    };
+                    best = max(best, max(max(key(0), key(1)), max(key(2), key(3))));
                 }
-                if (top <= best) continue;
-                best = top;
-                x = first.x[pair / 4] + second.x[pair % 4];
-                y = first.y[pair / 4] + second.y[pair % 4];
             }
         }
-        if (best < 0.5F) return;
-        const float inverse = 1 / sqrt(fma(x, x, y * y));
-        touches[cell] = {x * inverse, y * inverse, 1 - best};
+        if (best < int(bits_of(0.5F))) return;
+        const Tangents& first = tangents[best >> 7 & 7];
+        const Tangents& second = tangents[best >> 2 & 7];
+        const int i = best >> 5 & 3, j = best & 3;
+        const float x = first.x[i] + second.x[j];
+        const float y = first.y[i] + second.y[j];
+        const float length_squared = fma(x, x, y * y);
+        const float inverse = 1 / sqrt(length_squared);
+        touches[cell] = {x * inverse, y * inverse, max(0.0F, 2 - length_squared / 2)};
     }
 };
 
@@ -82,9 +106,7 @@ struct ChooseTouches {
         const float kink = touches[cell].kink;
         keep[cell] = kink < 0.03F;
         if (!keep[cell]) return;
-        int better = 0;
-        for (const int other : cells.linked_to(cell)) better += touches[other].kink < kink;
-        keep[cell] = better < 2;
+        for (const int other : cells.linked_to(cell)) keep[cell] &= touches[other].kink >= kink;
     }
 };
 

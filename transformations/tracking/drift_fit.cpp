@@ -17,7 +17,7 @@ void fit_pieces(Work& work, Scales scales) {
 
 const Registration drift_fit(
     "StrawDriftFit", "The circle that touches the drift circles of each piece's axial hits.",
-    {"radius", "gap"},
+    scales_and(),
     [](const Attributes& attributes) {
         return stage("StrawDriftFit",
                      {port::all_readings(), port::claims, port::piece_event, port::member_offsets,

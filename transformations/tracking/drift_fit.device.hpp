@@ -57,14 +57,10 @@ struct FitDrift {
 
     /// Whether the claims' order runs along the circle.
     int direction(Span<const int> own, const Circle& circle) const {
-        float along = 0;
-        for (int k = 1; k < own.size; ++k) {
-            const Local from = circle.local(readings[own[k - 1]].x, readings[own[k - 1]].y);
-            const Local to = circle.local(readings[own[k]].x, readings[own[k]].y);
-            along += (to.u - from.u) * (1 - circle.curvature * from.v) +
-                     (to.v - from.v) * circle.curvature * from.u;
-        }
-        return along < 0 ? -1 : 1;
+        const Reading& from = readings[own[max(0, own.size / 2 - 2)]];
+        const Reading& to = readings[own[min(own.size - 1, own.size / 2 + 1)]];
+        const Circle there = circle.moved_to(0.5F * (from.x + to.x), 0.5F * (from.y + to.y));
+        return there.turned(to.x - from.x, to.y - from.y).u < 0 ? -1 : 1;
     }
 
     /// The signed chord grows with the arc, and needs no angle.

@@ -30,38 +30,52 @@ struct Filter {
                scattering(circle.curvature) * abs(p.u) * p.half_square() * (2.0F / 3);
     }
 
-    /// To the point nearest to a wire. Returns the distance covered.
-    float advance(const Reading& to) {
-        const Circle next = circle.moved_to(to.x, to.y);
-        const Local p = circle.local(next.x, next.y);
-        const float k = circle.curvature;
-        const Change offset = Change::lever(circle, p);
-        const Change angle{-k * k * p.u, offset.offset, p.u};
-        const Change first = covariance.times(offset);
-        const Change second = covariance.times(angle);
-        const float s = abs(p.u);
-        const float noise = scattering(k) * s;
-        covariance = {offset.dot(first) + noise * s * s / 3,
-                      angle.dot(first) + noise * p.u / 2,
-                      first.bend,
-                      angle.dot(second) + noise,
-                      second.bend,
-                      covariance.bb + square(0.01F * k) * s};
-        circle = next;
-        return s;
+    /// Of a wire near the circle, by the series of Circle::distance.
+    float distance(Local p) const {
+        const float f = circle.power(p);
+        const float h = 0.5F * circle.curvature * f;
+        return fma(f * h, fma(h, fma(h, 5.0F, 2.0F), 1.0F), f);
     }
 
     /// Moves to a hit and takes it in. Returns the log of how much likelier the hit is on this
-    /// track than by chance in a tube of the given radius.
+    /// track than by chance in a tube of the given radius. Each hit waits for the one before, so
+    /// series and one Newton step stand in for roots.
     float take(const Reading& at, int side, float radius, float& turned) {
-        turned += advance(at) * abs(circle.curvature);
-        const float residual = circle.local(at.x, at.y).v - float(side) * at.radius;
-        const float weight = 1 / (covariance.oo + at.variance);
-        const Change gain{covariance.oo, covariance.oa, covariance.ob};
+        const Local wire = circle.local(at.x, at.y);
+        const float k = circle.curvature;
+        const float d = distance(wire);
+        const float stretch = 1 / max(0.25F, fma(-k, d, 1.0F));
+        const float u = wire.u * stretch;
+        const float sine = k * u;
+        const float cosine = fma(-k, wire.v, 1.0F) * stretch;
+        const Change offset{cosine, u, Local{u, fma(-d, cosine, wire.v)}.half_square()};
+        const Change angle{-k * sine, cosine, u};
+        const Change first = covariance.times(offset);
+        const Change second = covariance.times(angle);
+        const float noise = scattering(k) * abs(u);
+        const Change gain{fma(noise * u, u * (1.0F / 3), offset.dot(first)),
+                          fma(noise, 0.5F * u, angle.dot(first)), first.bend};
+        covariance = {gain.offset, gain.angle,
+                      gain.bend,   angle.dot(second) + noise,
+                      second.bend, fma(square(0.01F * k), abs(u), covariance.bb)};
+        turned += abs(sine);
+
+        const float residual = fma(float(-side), at.radius, d);
+        const float weight = 1 / (gain.offset + at.variance);
         const float pull = residual * weight;
-        circle = circle.changed(gain.offset * pull, gain.angle * pull, gain.bend * pull);
+        const float tx = fma(circle.tx, cosine, -circle.ty * sine);
+        const float ty = fma(circle.ty, cosine, circle.tx * sine);
+        const float shift = fma(gain.offset, pull, -d);
+        const float turn = max(-0.5F, min(0.5F, gain.angle * pull));
+        const float ux = fma(-turn, ty, tx);
+        const float uy = fma(turn, tx, ty);
+        const float excess = min(1.0F, fma(ux, ux, fma(uy, uy, -1.0F)));
+        const float unit = fma(excess, fma(excess, 0.375F, -0.5F), 1.0F);
+        circle = {fma(-shift, ty, at.x), fma(shift, tx, at.y), ux * unit, uy * unit,
+                  fma(gain.bend, pull, k)};
         covariance.add(gain, -weight);
-        return 1 + 0.5F * (rough_log(weight * radius * radius) - min(residual * pull, 16.0F));
+        const float sharpness = weight * fma(20.0F, at.variance, radius * radius);
+        return 1 + 0.5F * (rough_log(sharpness) - min(residual * pull, 16.0F));
     }
 };
 
@@ -71,6 +85,11 @@ struct Walk {
     int count = 0;
     float score = 0;
     float turned = 0;
+    int jumps = 0;
+    int latest[3] = {-1, -1, -1};  ///< cells
+
+    /// A step goes back by less than a tube's radius, so no earlier cell can come again.
+    bool has_left(int cell) const { return (cell == latest[1]) | (cell == latest[2]); }
 };
 
 struct FollowSeeds {
@@ -103,8 +122,7 @@ struct FollowSeeds {
     };
 
     static Approach approach(const Filter& filter, Local p) {
-        const float f = filter.circle.power(p);
-        return {p.u, fma(0.5F * filter.circle.curvature * f, f, f), filter.variance_at(p)};
+        return {p.u, filter.distance(p), filter.variance_at(p)};
     }
 
     bool is_inside(const Approach& near) const {
@@ -125,6 +143,8 @@ struct FollowSeeds {
 
     void take(Walk& walk, Passage* path, Passage next) const {
         path[walk.count++] = next;
+        walk.latest[2] = walk.latest[1], walk.latest[1] = walk.latest[0];
+        walk.latest[0] = readings.cell[next.reading()];
         walk.score +=
             walk.filter.take(readings[next.reading()], next.side(), scales.radius, walk.turned);
     }
@@ -132,12 +152,11 @@ struct FollowSeeds {
     /// To the first of the neighbouring tubes that fits.
     bool step(Walk& walk, Passage* path) const {
         if (!can_grow(walk)) return false;
-        const int before = readings.cell[path[max(walk.count - 2, 0)].reading()];
         Passage next{-1};
         float nearest = 1e30F;
-        for (const int cell : cells.linked_to(readings.cell[path[walk.count - 1].reading()])) {
+        for (const int cell : cells.linked_to(walk.latest[0])) {
             const Range own = readings.axial(cell);
-            if (cell == before || !own.size()) continue;
+            if (walk.has_left(cell) | !own.size()) continue;
             const Local p = walk.filter.circle.local(readings[own.from].x, readings[own.from].y);
             if (p.u < -0.6F * scales.radius || p.u >= nearest) continue;
             const Approach near = approach(walk.filter, p);
@@ -148,7 +167,7 @@ struct FollowSeeds {
                 const float chi2 = near.chi2(readings[i], side);
                 if (chi2 < least) least = chi2, fitting = i;
             }
-            if (fitting < 0 || !is_inside(near) || has_cell(walk, path, cell)) continue;
+            if ((fitting < 0) | !is_inside(near)) continue;
             next = Passage::of(fitting, side > 0);
             nearest = p.u;
         }
@@ -160,60 +179,72 @@ struct FollowSeeds {
     /// The hits that the track may reach next, nearest first. Returns how many.
     int find_landings(const Walk& walk, const Passage* path, Range event, int* found) const {
         const Circle circle = walk.filter.circle;
-        const float reach = min(scales.gap, 1.3F / max(abs(circle.curvature), 1e-6F));
+        const float reach = min(walk.count < 5 ? 5 * scales.radius : scales.gap,
+                                1.3F / max(abs(circle.curvature), 1e-6F));
+        // The cone holds all that the filter allows, unless that is almost anything.
+        const float far = walk.filter.variance_at({reach, 0.5F * circle.curvature * reach * reach});
+        const float spread = min(0.15F, sqrt(gate * far) / reach);
         float chords[landings];
         int count = 0;
-        for (int i = event.from; i < event.to; ++i) {
+        const auto is_ahead = [&](float x, float y) {
+            const Local p = circle.local(x, y);
+            return (p.u > 0) & (p.half_square() <= 0.5F * reach * reach) &
+                   (abs(circle.power(p)) <= fma(spread, p.u, 1.3F * scales.radius));
+        };
+        readings.each(event, is_ahead, [&](int i) {
             const Reading& at = readings[i];
             const Local p = circle.local(at.x, at.y);
-            const float chord = 2 * p.half_square();
-            if ((p.u <= 0) | (chord > reach * reach) |
-                (abs(circle.power(p)) > 2 * scales.radius + 0.15F * p.u))
-                continue;
-            if (count == landings && chord >= chords[landings - 1]) continue;
+            const float chord = p.half_square();
+            if (count == landings && chord >= chords[landings - 1]) return;
             const Approach near = approach(walk.filter, p);
             if (near.chi2(at, near.distance > 0 ? 1 : -1) >= gate || !is_inside(near) ||
                 has_cell(walk, path, readings.cell[i]))
-                continue;
+                return;
             int k = min(count, landings - 1);
             for (; k > 0 && chords[k - 1] > chord; --k)
                 chords[k] = chords[k - 1], found[k] = found[k - 1];
             chords[k] = chord, found[k] = i;
             count = min(count + 1, landings);
-        }
+        });
         return count;
     }
 
     /// Across a gap, if the hits beyond it make up for the chance that they are another track's.
     bool jump(Walk& walk, Passage* path, Range event) const {
-        if (walk.count < 4 || !can_grow(walk)) return false;
+        if (walk.count < 3 || !can_grow(walk)) return false;
         int found[landings];
         const int count = find_landings(walk, path, event, found);
         Passage best{-1};
         float most = 0, price = 0;
         for (int k = 0; k < 2 * count; ++k) {
-            const Passage landing = Passage::of(found[k / 2], k % 2);
-            const Reading& at = readings[landing.reading()];
+            const Reading& at = readings[found[k / 2]];
             const Approach near = approach(walk.filter, walk.filter.circle.local(at.x, at.y));
+            const Passage landing = Passage::of(found[k / 2], (near.distance > 0) != (k % 2 == 1));
             if (near.chi2(at, landing.side()) >= gate || (k % 2 && at.radius == 0)) continue;
             Walk trial = walk;
             take(trial, path, landing);
             int steps = 0;
             while (steps < trial_steps && step(trial, path)) ++steps;
-            const float cost = near.ahead < 5 * scales.radius ? 2.5F : 4;
+            const float cost = near.ahead < 5 * scales.radius ? 2.5F : 7;
             const float gain = trial.score - walk.score - cost;
             if (gain > most) most = gain, best = landing, price = cost;
-            if (steps == trial_steps && gain > 2.5F * trial_steps) break;
+            if (steps < 4 || trial.score - walk.score < 2.7F * float(steps + 1)) continue;
+            // No other landing could do much better.
+            walk = trial;
+            walk.score -= cost;
+            ++walk.jumps;
+            return true;
         }
         if (best.code < 0) return false;
         take(walk, path, best);
         walk.score -= price;
+        ++walk.jumps;
         return true;
     }
 
     /// Goes over the hits so far in the other direction, with little left of what they had told.
     void turn_round(Walk& walk, Passage* path) const {
-        const int count = walk.count;
+        const int count = walk.count, jumps = walk.jumps;
         for (int low = 0, high = count - 1; low <= high; ++low, --high) {
             const Passage first = path[low];
             path[low] = path[high].flipped();
@@ -223,33 +254,86 @@ struct FollowSeeds {
         const float slack = count > 3 ? 16 : 2;
         walk = {
             {walk.filter.circle.reversed(), {slack * c.oo, 0, 0, slack * c.aa, 0, slack * c.bb}}};
+        walk.jumps = jumps;
         while (walk.count < count) take(walk, path, path[walk.count]);
     }
 
-    void operator()(int k, Atomics atomics) const {
-        Passage* path = &passages[k * capacity];
-        const int event = cells.event[readings.cell[starts[k]]];
-        const Range all = readings.axial(cells.in_event(event));
-        const Seed seed = seeds[k];
-        const Reading& at = readings[starts[k]];
-        Walk walk{{seed.circle,
-                   {seed.variance.offset, 0, 0, seed.variance.angle, 0, seed.variance.bend}}};
-        take(walk, path, Passage::of(starts[k], seed.circle.local(at.x, at.y).v > 0));
-        int jumps = 0;
+    Walk follow(int start, const Circle& circle, const Change& variance, Passage* path,
+                Range event) const {
+        Walk walk{{circle, {variance.offset, 0, 0, variance.angle, 0, variance.bend}}};
+        take(walk, path,
+             Passage::of(start, circle.local(readings[start].x, readings[start].y).v > 0));
         // The first leg only finds an end of the hits that touch, and so learns the curvature.
+        Walk first_end = walk;
         for (int leg = 0; leg < 3; ++leg) {
             if (leg) turn_round(walk, path);
             while (true) {
                 while (step(walk, path)) {
                 }
-                if (!leg || jumps == max_jumps || !jump(walk, path, all)) break;
-                ++jumps;
+                if (!leg || walk.jumps == max_jumps || !jump(walk, path, event)) break;
             }
-            if (leg == 1 && walk.count < 3) break;
+            if (!leg) first_end = walk;
+            if (leg != 1) continue;
+            first_end.count = walk.count;
+            int found[landings];
+            if (walk.count < 3 || !find_landings(first_end, path, event, found)) break;
         }
-        counts[k] = walk.count;
-        scores[k] = walk.score > 0 ? int(16 * walk.score) : 0;
-        if (walk.count == capacity || jumps == max_jumps) atomics.max(bounded[event], 1);
+        return walk;
+    }
+
+    /// Wires in a row cannot tell a track from its mirror image. If the start is in the midst of
+    /// such a row, this turns the circle into that image.
+    bool mirror(int start, const Passage* path, int count, Circle& circle) const {
+        int at = 0;
+        while (path[at].reading() != start) ++at;
+        at = max(1, min(at, count - 2));
+        const Reading& a = readings[path[at - 1].reading()];
+        const Reading& b = readings[path[at].reading()];
+        const Reading& c = readings[path[at + 1].reading()];
+        const float inverse = 1 / sqrt(max(1e-12F, square(c.x - a.x) + square(c.y - a.y)));
+        const Circle row{a.x, a.y, (c.x - a.x) * inverse, (c.y - a.y) * inverse, 0};
+        if (abs(row.local(b.x, b.y).v) > 0.1F * scales.radius) return false;
+        const float off = 2 * row.local(circle.x, circle.y).v;
+        const float across = 2 * row.turned(circle.tx, circle.ty).v;
+        circle = {circle.x + off * row.ty, circle.y - off * row.tx, circle.tx + across * row.ty,
+                  circle.ty - across * row.tx, -circle.curvature};
+        return true;
+    }
+
+    /// Where many hits lie close, some fit any circle.
+    float crowding(const Passage* path, int count) const {
+        float sum = 0;
+        for (int k = 0; k < count; ++k) {
+            const int cell = readings.cell[path[k].reading()];
+            int near = readings.axial(cell).size();
+            if (near == 1 && !cells.is_ambiguous(cell)) continue;
+            for (const int other : cells.linked_to(cell)) near += readings.axial(other).size();
+            sum += near > 4 ? rough_log(0.25F * float(near)) : 0;
+        }
+        return sum;
+    }
+
+    void operator()(int k, Atomics atomics) const {
+        Passage* path = &passages[2 * k * capacity];
+        const int event = cells.event[readings.cell[starts[k]]];
+        const Range all = readings.axial(cells.in_event(event));
+        Seed seed = seeds[k];
+        int count = 0;
+        float score = 0;
+        for (int attempt = 0; attempt < 2; ++attempt) {
+            Passage* own = path + attempt * capacity;
+            const Walk walk = follow(starts[k], seed.circle, seed.variance, own, all);
+            if (walk.count == capacity || walk.jumps == max_jumps) atomics.max(bounded[event], 1);
+            if (!attempt || walk.score > score) {
+                count = walk.count, score = walk.score;
+                for (int i = 0; attempt && i < count; ++i) path[i] = own[i];
+            }
+            if (attempt || count < 3 || (walk.jumps && score > 2.5F * float(count)) ||
+                !mirror(starts[k], path, count, seed.circle))
+                break;
+        }
+        counts[k] = count;
+        scores[k] = int(score_unit * max(0.0F, score - 1.2F * crowding(path, count)));
     }
 };
 

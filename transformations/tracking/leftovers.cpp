@@ -22,8 +22,7 @@ void join_leftovers(Work& work, Scales scales) {
 }
 
 const Registration leftovers(
-    "StrawLeftovers", "Gives the cells that no fit has taken to the nearest piece.",
-    {"radius", "gap"},
+    "StrawLeftovers", "Gives the cells that no fit has taken to the nearest piece.", scales_and(),
     [](const Attributes& attributes) {
         return stage(
             "StrawLeftovers",

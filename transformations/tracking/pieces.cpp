@@ -22,14 +22,14 @@ void list_pieces(Work& work) {
 
     const Span<int> owner = port::owner.out(work, claims.size);
     const Span<int> offsets = port::member_offsets.zeros(work, pieces + 1);
-    work.each(claims.size, NumberPieces{cells, readings, claims, passes, before, owner,
-                                        port::piece_event.out(work, pieces),
-                                        port::piece_score.out(work, pieces), offsets});
-    const Span<int> unordered = work.scratch<int>(work.scan(offsets));
     work.each(claims.size,
-              ListMembers{readings, owner, offsets, work.zeros<int>(pieces), unordered});
-    work.each(unordered.size, RankMembers{claims, owner, offsets, unordered,
-                                          port::members.out(work, unordered.size)});
+              NumberPieces{cells, readings, claims, passes, before, owner,
+                           port::piece_event.out(work, pieces), port::piece_score.out(work, pieces),
+                           port::piece_tube.out(work, pieces), offsets});
+    const Span<Key> keys = work.scratch<Key>(work.scan(offsets));
+    work.each(claims.size,
+              ListMembers{readings, claims, owner, offsets, work.zeros<int>(pieces), keys});
+    work.each(pieces, SortMembers{offsets, keys, port::members.out(work, keys.size)});
 }
 
 const Registration pieces(
@@ -37,8 +37,8 @@ const Registration pieces(
     [](const Attributes&) {
         return stage(
             "StrawPieces", {port::all_cells(), port::all_readings(), port::claims},
-            {port::all_pieces(), port::member_offsets, port::members},
-            device_code<MarkPieces, CountPieces, LookUp, NumberPieces, ListMembers, RankMembers>(
+            {port::all_pieces(), port::piece_tube, port::member_offsets, port::members},
+            device_code<MarkPieces, CountPieces, LookUp, NumberPieces, ListMembers, SortMembers>(
                 header),
             list_pieces);
     },

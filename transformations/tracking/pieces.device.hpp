@@ -30,7 +30,7 @@ struct NumberPieces {
     Span<const Claim> claims;
     Span<const unsigned> passes;
     Span<const int> before;
-    Span<int> owner, event, score, counts;
+    Span<int> owner, event, score, tube, counts;
 
     void operator()(int i, Atomics atomics) const {
         const Claim claim = claims[i];
@@ -41,33 +41,37 @@ struct NumberPieces {
         const int piece = owner[i] = before[cell] + count_bits(earlier);
         intrinsic::store(event[piece], cells.event[cell]);
         intrinsic::store(score[piece], claim.score);
+        intrinsic::store(tube[piece], cells.tube[cell]);
         if (readings.is_axial(i)) atomics.add(counts[piece], 1);
     }
 };
 
-/// In any order.
+/// In any order, and with keys that sort them by place.
 struct ListMembers {
     Readings readings;
+    Span<const Claim> claims;
     Span<const int> owner, offsets;
-    Span<int> filled, members;
+    Span<int> filled;
+    Span<Key> keys;
 
     void operator()(int i, Atomics atomics) const {
-        if (owner[i] < 0 || !readings.is_axial(i)) return;
-        members[offsets[owner[i]] + atomics.add(filled[owner[i]], 1)] = i;
+        if (!readings.is_axial(i) || owner[i] < 0) return;
+        keys[offsets[owner[i]] + atomics.add(filled[owner[i]], 1)] =
+            Key(claims[i].place) << 32 | unsigned(i);
     }
 };
 
-struct RankMembers {
-    Span<const Claim> claims;
-    Span<const int> owner, offsets, unordered;
+struct SortMembers {
+    static constexpr int grain = 256;
+
+    Span<const int> offsets;
+    Span<Key> keys;
     Span<int> members;
 
-    void operator()(int k) const {
-        const int own = unordered[k];
-        int rank = offsets[owner[own]];
-        for (const int other : unordered.group(offsets, owner[own]))
-            rank += claims[other].place < claims[own].place;
-        members[rank] = own;
+    void operator()(int piece) const {
+        sort_few(keys.group(offsets, piece));
+        for (int k = offsets[piece]; k < offsets[piece + 1]; ++k)
+            members[k] = int(keys[k] & 0x7fffffff);
     }
 };
 

@@ -8,8 +8,8 @@ constexpr const char* header =
 #include "transformations/tracking/readings.device.hpp.inc"
     ;
 
-constexpr auto radius = numbers("radius", "hit");
-constexpr auto error = numbers("error", "hit");
+using port::error;
+using port::radius;
 
 struct Given {
     bool radius, error;
@@ -41,7 +41,9 @@ void find_readings(Work& work, const Given& given) {
                             offsets,
                             port::readings.out(work, total),
                             port::reading_cell.out(work, total),
-                            port::reading_hit.out(work, total)};
+                            port::reading_hit.out(work, total),
+                            port::reading_x.zeros(work, total + Readings::padding),
+                            port::reading_y.zeros(work, total + Readings::padding)};
     const Span<int> repeated = work.scratch<int>(hits.cell.size);
     work.each(hits.cell.size, PlaceHits{out, repeats, count.counts, repeated});
     work.each(cells.size(), SortRepeats{out, repeats, repeated});
@@ -49,12 +51,12 @@ void find_readings(Work& work, const Given& given) {
 
 const Registration readings(
     "StrawReadings", "The hits of each cell, with their wires' positions.",
-    {"with_radius", "with_error", "radius", "gap"},
+    scales_and({"with_radius", "with_error"}),
     [](const Attributes& attributes) {
         const bool has_radius = attributes.flag("with_radius");
         // Without a drift radius, a track is anywhere across the tube.
         const Given given{has_radius, attributes.flag("with_error"),
-                          has_radius ? 0.015F : scales_from(attributes).radius / sqrt(3.0F)};
+                          has_radius ? usual_error : scales_from(attributes).radius / sqrt(3.0F)};
         return stage("StrawReadings",
                      {port::all_cells(), port::hit_cell, port::wires,
                       Ports(radius).only_if(given.radius), Ports(error).only_if(given.error)},

@@ -55,6 +55,7 @@ struct ReadingWriter {
     Span<const int> offsets;
     Span<Reading> readings;
     Span<int> cell_of, hit_of;
+    Span<float> x, y;
 
     int first(int cell) const {
         return offsets[range_of(offsets, cell).size() ? cell : cells.size() + cell];
@@ -62,6 +63,8 @@ struct ReadingWriter {
     void write(int place, int cell, int hit) const {
         const Wire& wire = wires[cells.tube[cell]];
         readings[place] = {wire.x, wire.y, hits.radius_of(hit), square(hits.error_of(hit))};
+        x[place] = wire.x;
+        y[place] = wire.y;
         cell_of[place] = cell;
         hit_of[place] = hit;
     }

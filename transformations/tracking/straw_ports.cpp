@@ -15,7 +15,9 @@ Ports::Ports(const char* name, DType dtype, const char* axis, std::string_view f
 }
 
 Ports port::all_cells() { return {cell_offsets, cell_tube, cell_event, link_offsets, links}; }
-Ports port::all_readings() { return {readings, reading_offsets, reading_cell}; }
+Ports port::all_readings() {
+    return {readings, reading_offsets, reading_cell, reading_x, reading_y};
+}
 Ports port::all_pieces() { return {piece_offsets, piece_event, piece_score, owner}; }
 
 Cells cells_of(Work& work) {
@@ -24,7 +26,8 @@ Cells cells_of(Work& work) {
 }
 
 Readings readings_of(Work& work) {
-    return {port::readings.in(work), port::reading_offsets.in(work), port::reading_cell.in(work)};
+    return {port::readings.in(work), port::reading_offsets.in(work), port::reading_cell.in(work),
+            port::reading_x.in(work), port::reading_y.in(work)};
 }
 
 Pieces pieces_of(Work& work) {
@@ -40,13 +43,18 @@ Span<const Claim> claims_of(Work& work, int pass) {
     return pass ? port::claims.in(work) : Span<const Claim>();
 }
 
+Names scales_and(Names more) {
+    more.insert(more.end(), {"radius", "gap", "sweep"});
+    return more;
+}
+
 Scales scales_from(const Attributes& attributes) {
     const auto length = [&](const std::string& name, double fallback) {
         const double value = attributes.has(name) ? attributes.get<double>(name) : fallback;
         if (value >= 1e-3 && value <= 1e5) return static_cast<float>(value);
         throw WiringError(text(name, " must be from 0.001 to 100000 cm, not ", value, "."));
     };
-    return {length("radius", 0.5), length("gap", 16)};
+    return {length("radius", 0.5), length("gap", 16), length("sweep", 4)};
 }
 
 int whole_number(const Attributes& attributes, const std::string& name, int fallback, int low,

@@ -55,6 +55,8 @@ namespace port {
 
 constexpr auto hit_offsets = integers("hit_offsets", "event_edge");
 constexpr auto hit_cell = integers("hit_cell", "hit");
+constexpr auto radius = numbers("radius", "hit");
+constexpr auto error = numbers("error", "hit");
 constexpr auto bounded = integers("bounded", "event");
 constexpr Column<Wire> wires{"wires", DType::float32, "tube", "x y z slope_x slope_y reach"};
 
@@ -66,8 +68,8 @@ constexpr auto links = integers("links", "link");
 
 constexpr auto tracklet = integers("tracklet", "cell");
 constexpr auto tracklet_roots = integers("tracklet_roots", "tracklet");
-constexpr auto cluster = integers("cluster", "cell");
-constexpr auto cluster_roots = integers("cluster_roots", "cluster");
+constexpr auto root = integers("root", "cell");
+constexpr auto blob_roots = integers("blob_roots", "blob");
 constexpr Column<Ends> ends{"ends", DType::int32, "tracklet", "low high"};
 constexpr auto state_offsets = integers("state_offsets", "blob_edge");
 constexpr auto states = integers("states", "state");
@@ -75,6 +77,8 @@ constexpr auto states = integers("states", "state");
 constexpr Column<Reading> readings{"readings", DType::float32, "reading", "x y radius variance"};
 constexpr auto reading_offsets = integers("reading_offsets", "reading_edge");
 constexpr auto reading_cell = integers("reading_cell", "reading");
+constexpr auto reading_x = numbers("reading_x", "padded_reading");
+constexpr auto reading_y = numbers("reading_y", "padded_reading");
 constexpr auto reading_hit = integers("reading_hit", "reading");
 
 constexpr Column<Touch> touches{"touches", DType::float32, "cell", "normal_x normal_y kink"};
@@ -86,10 +90,12 @@ constexpr Column<Claim> claims{"claims", DType::int32, "reading", "piece score p
 constexpr auto piece_offsets = integers("piece_offsets", "event_edge");
 constexpr auto piece_event = integers("piece_event", "piece");
 constexpr auto piece_score = integers("piece_score", "piece");
+constexpr auto piece_tube = integers("piece_tube", "piece");
 constexpr auto owner = integers("owner", "reading");
 constexpr auto member_offsets = integers("member_offsets", "piece_edge");
 constexpr auto members = integers("members", "member");
 constexpr auto leader = integers("leader", "piece");
+constexpr auto track_piece = integers("track_piece", "track");
 constexpr Column<Fit> fits{"fits", DType::float32, "piece",
                            "x y tx ty curvature oo oa ob aa ab bb first last chi2 count"};
 constexpr Column<Slope> lines{"lines", DType::float32, "piece", "z0 tan_lambda chi2 count"};
@@ -108,7 +114,8 @@ Pieces pieces_of(Work& work);
 int pass_from(const Attributes& attributes);
 Span<const Claim> claims_of(Work& work, int pass);
 
-/// From the attributes "radius" and "gap".
+/// The attributes that give the scales, and more.
+Names scales_and(Names more = {});
 Scales scales_from(const Attributes& attributes);
 
 /// `fallback` if the attribute is absent.

@@ -13,6 +13,7 @@ using Key = unsigned long long;
 inline Key ranking(int score, int index) {
     return Key(unsigned(score)) << 32 | unsigned(0x7fffffff - index);
 }
+inline bool names(Key key, int index) { return unsigned(key) == unsigned(0x7fffffff - index); }
 inline int index_of(Key key) { return key ? 0x7fffffff - int(key & 0x7fffffff) : -1; }
 
 struct Range {
@@ -22,6 +23,21 @@ struct Range {
 };
 
 inline Range range_of(Span<const int> offsets, int k) { return {offsets[k], offsets[k + 1]}; }
+
+/// By insertion, which suits the hits of a track. Shell's gaps keep a long list from stalling.
+template <class T>
+void sort_few(Span<T> values) {
+    int gap = 1;
+    while (gap < values.size / 24) gap = 3 * gap + 1;
+    for (; gap > 0; gap /= 3) {
+        for (int next = gap; next < values.size; ++next) {
+            const T value = values[next];
+            int k = next;
+            for (; k >= gap && value < values[k - gap]; k -= gap) values[k] = values[k - gap];
+            values[k] = value;
+        }
+    }
+}
 
 /// result = values[positions]. It turns offsets into cells, say, into those of what cells have.
 struct LookUp {
@@ -42,6 +58,7 @@ struct Wire {
 struct Scales {
     float radius;  ///< of a tube
     float gap;     ///< the longest stretch that a track is followed without an axial hit
+    float sweep;   ///< the furthest that a skewed wire gets from its centre, across the beam
 };
 
 /// The fired tubes, by event and then by position in the geometry, and which of them touch.
@@ -59,6 +76,9 @@ struct Ends {
     int blob[2];  ///< ascending, and -1 for those that it lacks
 };
 
+/// Of a drift radius that comes without one.
+inline constexpr float usual_error = 0.015F;
+
 /// A hit at its wire's centre.
 struct Reading {
     float x, y, radius, variance;
@@ -68,6 +88,9 @@ struct Reading {
 struct Readings {
     Span<const Reading> all;
     Span<const int> offsets, cell;
+    Span<const float> x, y;  ///< again, and `padding` more, for loops that take eight at once
+
+    static constexpr int padding = 8;
 
     const Reading& operator[](int i) const { return all[i]; }
     int cells() const { return offsets.size / 2; }
@@ -75,6 +98,21 @@ struct Readings {
     Range skewed(Range in) const { return axial({cells() + in.from, cells() + in.to}); }
     Range axial(int in) const { return axial({in, in + 1}); }
     Range of(int in) const { return axial(in).size() ? axial(in) : skewed({in, in + 1}); }
+    /// Visits those that pass a cheap test, which runs without branches on 32 at a time.
+    template <class Test, class Visit>
+    void each(Range among, Test test, Visit visit) const {
+        for (int first = among.from; first < among.to; first += 32) {
+            const float* block_x = x.data + first;
+            const float* block_y = y.data + first;
+            const int rest = min(32, among.to - first);
+            const int count = (rest + 7) & ~7;
+            unsigned passed = 0;
+            for (int k = 0; k < count; ++k) passed |= unsigned(test(block_x[k], block_y[k])) << k;
+            passed &= ~0U >> (32 - rest);
+            for (; passed; passed &= passed - 1) visit(first + lowest_bit(passed));
+        }
+    }
+
     bool is_axial(int i) const { return i < offsets[cells()]; }
 };
 
@@ -93,6 +131,9 @@ struct Seed {
 
 /// A piece of track is named after the cell that it grew from, and the pass that found it.
 inline constexpr int max_passes = 8;
+
+/// A score is the log of a likelihood ratio, times this. A well-measured hit adds about 3.
+inline constexpr int score_unit = 16;
 
 /// Which piece has a reading.
 struct Claim {
@@ -139,8 +180,8 @@ struct Slope {
 };
 
 /// The variance that a track's direction gains in 1 cm, by scattering and by losing energy. Both
-/// grow with the curvature. This covers a slow pion or proton in mylar straws, at 1 T or more.
-inline float scattering(float curvature) { return 1e-6F + square(0.2F * curvature); }
+/// grow with the curvature. This is that of a slow pion in mylar straws at 1 T.
+inline float scattering(float curvature) { return 1e-6F + square(0.1F * curvature); }
 
 /// Where along z, from its centre, a skewed wire is at a given distance from a circle.
 struct Crossing {

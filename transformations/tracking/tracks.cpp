@@ -36,46 +36,46 @@ TrackColumns track_columns(Work& work, int tracks) {
             m(8), m(9), c(0), c(1), c(2), f(0), f(1)};
 }
 
-void write_tracks(Work& work, int least) {
+void write_tracks(Work& work) {
     const Pieces pieces = pieces_of(work);
     const Span<const int> leader = port::leader.in(work);
     const Span<const Fit> fits = port::fits.in(work);
     const Span<int> offsets = work.zeros<int>(pieces.size() + 1);
     const Span<int> track_of = work.scratch<int>(pieces.size() + 1);
     work.each(pieces.owner.size, CountTrackHits{pieces.owner, leader, offsets});
-    work.each(pieces.size(), KeepTracks{least, offsets, track_of});
+    work.each(pieces.size(), KeepTracks{offsets, track_of});
     const int tracks = work.scan(track_of);
     const int entries = work.scan(offsets);
     const int edges = pieces.offsets.size;
     const Span<int> event_tracks = track_offsets.out(work, edges);
     work.each(edges, LookUp{track_of, pieces.offsets, event_tracks});
     work.each(edges, LookUp{offsets, pieces.offsets, entry_offsets.out(work, edges)});
-    work.each(pieces.size(), WriteTracks{fits, port::lines.in(work), track_of, offsets,
-                                         field.in(work), track_columns(work, tracks)});
+    work.each(pieces.size(),
+              WriteTracks{fits, port::lines.in(work), track_of, offsets, field.in(work),
+                          track_columns(work, tracks), port::track_piece.out(work, tracks)});
 
     const Span<Key> keys = work.scratch<Key>(entries);
     work.each(pieces.owner.size,
               PlaceTrackHits{cells_of(work), readings_of(work), port::wires.in(work), pieces.owner,
                              leader, offsets, fits, work.zeros<int>(pieces.size()), keys});
-    work.each(entries,
-              WriteTrackHits{pieces, leader, offsets, track_of, event_tracks,
+    work.each(pieces.size(),
+              WriteTrackHits{pieces.event, offsets, track_of, event_tracks,
                              port::hit_offsets.in(work), port::reading_hit.in(work), keys,
                              entry_track.out(work, entries), entry_hit.out(work, entries)});
 }
 
-const Registration tracks("StrawTracks", "The table of tracks, and that of their hits.", {"least"},
-                          [](const Attributes& attributes) {
-                              const int least = whole_number(attributes, "least", 4, 1, 1 << 20);
+const Registration tracks("StrawTracks", "The table of tracks, and that of their hits.", {},
+                          [](const Attributes&) {
                               return stage(
                                   "StrawTracks",
                                   {port::hit_offsets, port::all_cells(), port::all_readings(),
                                    port::reading_hit, port::wires, port::all_pieces(), port::fits,
                                    port::lines, port::leader, field},
-                                  {track_offsets, track_ports(), entry_offsets, entry_track,
-                                   entry_hit},
+                                  {track_offsets, track_ports(), port::track_piece, entry_offsets,
+                                   entry_track, entry_hit},
                                   device_code<CountTrackHits, KeepTracks, LookUp, WriteTracks,
                                               PlaceTrackHits, WriteTrackHits>(header),
-                                  [least](Work& work) { write_tracks(work, least); });
+                                  write_tracks);
                           },
                           {});
 

@@ -19,7 +19,8 @@ struct CountTrackHits {
 };
 
 struct KeepTracks {
-    int least;
+    static constexpr int least = 4;
+
     Span<int> counts, keep;
 
     void operator()(int piece) const {
@@ -41,10 +42,12 @@ struct WriteTracks {
     Span<const int> track_of, hit_offsets;
     Span<const float> field;
     TrackColumns out;
+    Span<int> piece_of;
 
     void operator()(int piece) const {
         if (!range_of(track_of, piece).size()) return;
         const int k = track_of[piece];
+        piece_of[k] = piece;
         const Fit& fit = fits[piece];
         const Slope& line = lines[piece];
         const float unknown = sqrt(-1 - float(k));
@@ -98,20 +101,21 @@ struct PlaceTrackHits {
 };
 
 struct WriteTrackHits {
-    Pieces pieces;
-    Span<const int> leader, hit_offsets, track_of, event_tracks, event_hits, hit_of;
-    Span<const Key> keys;
+    static constexpr int grain = 256;
+
+    Span<const int> event, hit_offsets, track_of, event_tracks, event_hits, hit_of;
+    Span<Key> keys;
     Span<int> track, hit;
 
-    void operator()(int k) const {
-        const Key own = keys[k];
-        const int reading = int(own & 0x7fffffff);
-        const int piece = leader[pieces.owner[reading]];
-        int place = hit_offsets[piece];
-        for (const Key other : keys.group(hit_offsets, piece)) place += other < own;
-        const int event = pieces.event[piece];
-        track[place] = track_of[piece] - event_tracks[event];
-        hit[place] = hit_of[reading] - event_hits[event];
+    void operator()(int piece) const {
+        const Range own = range_of(hit_offsets, piece);
+        sort_few(keys.part(own.from, own.to));
+        const int number = track_of[piece] - event_tracks[event[piece]];
+        const int first_hit = event_hits[event[piece]];
+        for (int k = own.from; k < own.to; ++k) {
+            track[k] = number;
+            hit[k] = hit_of[int(keys[k] & 0x7fffffff)] - first_hit;
+        }
     }
 };
 

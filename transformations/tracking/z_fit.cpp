@@ -21,8 +21,7 @@ void fit_lines(Work& work, Scales scales) {
 }
 
 const Registration z_fit(
-    "StrawZFit", "Each piece's z along its arc, and the skewed hits that give it.",
-    {"radius", "gap"},
+    "StrawZFit", "Each piece's z along its arc, and the skewed hits that give it.", scales_and(),
     [](const Attributes& attributes) {
         return stage(
             "StrawZFit",

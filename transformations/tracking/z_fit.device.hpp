@@ -14,9 +14,8 @@ struct Stereo {
     float chi2(float z0, float tan_lambda, int k) const {
         return square(z[k] - fma(tan_lambda, arc[k], z0)) * weight;
     }
-    int side(float z0, float tan_lambda) const {
-        return chi2(z0, tan_lambda, 1) < chi2(z0, tan_lambda, 0);
-    }
+    float chi2(const Slope& line, int k) const { return chi2(line.z0, line.tan_lambda, k); }
+    float misfit(const Slope& line) const { return min(chi2(line, 0), chi2(line, 1)); }
 };
 
 /// Weighted least squares, about the first point.
@@ -24,10 +23,14 @@ struct LineFit {
     float arc0 = 0, z0 = 0, w = 0, s = 0, z = 0, ss = 0, sz = 0, zz = 0;
     int count = 0;
 
-    void add(const Stereo& hit, int k) {
-        if (!count++) arc0 = hit.arc[k], z0 = hit.z[k];
-        const float ds = hit.arc[k] - arc0;
-        const float dz = hit.z[k] - z0;
+    /// The solution that is nearer to `line`.
+    void add(const Stereo& hit, const Slope& line) {
+        const float far = hit.chi2(line, 1) < hit.chi2(line, 0) ? 1 : 0;
+        const float arc = fma(far, hit.arc[1] - hit.arc[0], hit.arc[0]);
+        const float height = fma(far, hit.z[1] - hit.z[0], hit.z[0]);
+        if (!count++) arc0 = arc, z0 = height;
+        const float ds = arc - arc0;
+        const float dz = height - z0;
         w += hit.weight, s += hit.weight * ds, z += hit.weight * dz;
         ss += hit.weight * ds * ds, sz += hit.weight * ds * dz, zz += hit.weight * dz * dz;
     }
@@ -54,6 +57,22 @@ struct SkewedHits {
 
     Range of(int piece) const { return readings.skewed(cells.in_event(pieces.event[piece])); }
 
+    /// Visits the readings whose wires the piece may have met.
+    template <class Visit>
+    void each(const Fit& fit, Range among, Visit visit) const {
+        const Circle circle = fit.circle;
+        const float reach = max(-fit.first, fit.last) + scales.gap + scales.sweep;
+        const float wide = scales.sweep + 2 * scales.radius;
+        const float width = wide * (1 + 0.5F * abs(circle.curvature) * wide);
+        const auto is_near = [&](float x, float y) {
+            const Local p = circle.local(x, y);
+            return (abs(circle.power(p)) <= width) & (p.half_square() <= 0.5F * reach * reach);
+        };
+        readings.each(among, is_near, [&](int i) {
+            if (Stereo hit; cross(fit, i, hit)) visit(i, hit);
+        });
+    }
+
     /// False if the wire is out of the piece's reach.
     bool cross(const Fit& fit, int i, Stereo& hit) const {
         const Reading& at = readings[i];
@@ -74,6 +93,7 @@ struct SkewedHits {
             excess * (at.variance + fit.covariance.along(Change::lever(fit.circle, p))) +
             scattering(fit.circle.curvature) *
                 (beyond * beyond * beyond / 3 + length * length / 16);
+        if (variance > 0.6F * square(scales.radius)) return false;
         hit.weight = rate * rate / variance;
         if (square(max(0.0F, min(abs(l[0]), abs(l[1])) - wire.reach)) * hit.weight > gate)
             return false;
@@ -87,37 +107,102 @@ struct SkewedHits {
     }
 };
 
-/// Tries lines through pairs of hits, the outermost first, and bids for the hits on the best.
+/// The hits that choose a piece's line, by column, so that a CPU takes eight at once.
+struct Voters {
+    static constexpr int capacity = 40;
+    /// What a hit on the line adds to its support. One at the gate adds half, and others nothing.
+    static constexpr int vote = 2 * 16 * int(SkewedHits::gate);
+
+    float arc[2][capacity], z[2][capacity], weight[capacity];
+    int reading[capacity];
+    int order[capacity];  ///< by arc
+    int count = 0;
+
+    Stereo operator[](int k) const {
+        return {{arc[0][k], arc[1][k]}, {z[0][k], z[1][k]}, weight[k]};
+    }
+
+    void set(int k, const Stereo& hit) {
+        for (int side = 0; side < 2; ++side) arc[side][k] = hit.arc[side], z[side][k] = hit.z[side];
+        weight[k] = hit.weight;
+    }
+    void add(int i, const Stereo& hit) {
+        set(count, hit);
+        reading[count] = i;
+        int k = count;
+        for (; k > 0 && arc[0][order[k - 1]] > hit.arc[0]; --k) order[k] = order[k - 1];
+        order[k] = count++;
+    }
+    void pad() {
+        for (int k = count; k % 8; ++k) set(k, {{0, 0}, {1e9F, 1e9F}, 1});
+    }
+
+    /// In whole numbers, whose sum does not depend on the order.
+    int support(float z0, float tan_lambda) const {
+        int sum = 0;
+        const int padded = (count + 7) & ~7;
+        for (int k = 0; k < padded; ++k) {
+            const Stereo hit = (*this)[k];
+            const float chi2 = min(hit.chi2(z0, tan_lambda, 0), hit.chi2(z0, tan_lambda, 1));
+            const int rest = vote - int(16 * min(SkewedHits::gate, chi2));
+            sum += rest > vote / 2 ? rest : 0;
+        }
+        return sum;
+    }
+
+    Slope refit(const Slope& line) const {
+        LineFit sums;
+        for (int k = 0; k < count; ++k) {
+            const Stereo hit = (*this)[k];
+            if (hit.misfit(line) < SkewedHits::gate) sums.add(hit, line);
+        }
+        return sums.solve();
+    }
+
+    /// Tries lines through pairs of hits, the outermost first.
+    Slope choose(float least_run) const {
+        constexpr int most_skipped = 7;
+        Slope best{};
+        int most = 2 * vote;
+        // A line that skips so many of the outermost hits cannot have more than the rest.
+        for (int skipped = 0;
+             skipped <= most_skipped && (count - skipped) * vote > most + vote * 4 / 5; ++skipped) {
+            for (int inner = 0; inner <= skipped; ++inner) {
+                const int a = order[inner];
+                const int b = order[count - 1 - (skipped - inner)];
+                for (int k = 0; k < 4; ++k) {
+                    const float run = arc[k / 2][b] - arc[k % 2][a];
+                    if (run < least_run) continue;
+                    const float tan_lambda = (z[k / 2][b] - z[k % 2][a]) / run;
+                    const float z0 = z[k % 2][a] - tan_lambda * arc[k % 2][a];
+                    const int sum = support(z0, tan_lambda);
+                    if (sum > most) most = sum, best = {z0, tan_lambda, 0, 1};
+                }
+            }
+        }
+        return best.count > 0 ? refit(best) : best;
+    }
+};
+
+/// Chooses a line, and bids for the hits on it: also for those that had no room among the voters.
 struct VoteOnLines {
     static constexpr int grain = 16;
     static constexpr int block_size = 64;
-    /// So many hits choose the line. All the others may still join it.
-    static constexpr int voters = 40;
-    static constexpr int max_pairs = 36;
 
     SkewedHits skewed;
     Span<Slope> lines;
     Span<Key> bids;
 
-    /// Each hit that fits adds between 1/2 and 1.
-    static float support(const Stereo* hits, int count, float z0, float tan_lambda) {
-        float sum = 0;
-        for (int k = 0; k < count; ++k) {
-            const float chi2 =
-                min(hits[k].chi2(z0, tan_lambda, 0), hits[k].chi2(z0, tan_lambda, 1));
-            sum += chi2 < SkewedHits::gate ? 1 - chi2 * (0.5F / SkewedHits::gate) : 0;
+    /// A tube gives its best hit only.
+    bool has_rival(const Fit& fit, const Slope& line, int i, float chi2) const {
+        const int cell = skewed.readings.cell[i];
+        const Range rivals = skewed.readings.skewed({cell, cell + 1});
+        Stereo rival;
+        for (int other = rivals.from; other < rivals.to; ++other) {
+            if (other == i || !skewed.cross(fit, other, rival)) continue;
+            if (rival.misfit(line) < chi2 || (rival.misfit(line) == chi2 && other < i)) return true;
         }
-        return sum;
-    }
-
-    static Slope refit(const Stereo* hits, int count, const Slope& line) {
-        LineFit sums;
-        for (int k = 0; k < count; ++k) {
-            const int side = hits[k].side(line.z0, line.tan_lambda);
-            if (hits[k].chi2(line.z0, line.tan_lambda, side) < SkewedHits::gate)
-                sums.add(hits[k], side);
-        }
-        return sums.solve();
+        return false;
     }
 
     void operator()(int piece, Atomics atomics) const {
@@ -125,65 +210,32 @@ struct VoteOnLines {
         const Fit fit = skewed.fits[piece];
         if (!fit.is_valid()) return;
         const Range all = skewed.of(piece);
-        Stereo hits[voters];
-        int reading[voters];
-        int count = 0, unseen = all.from;
-        for (Stereo hit; unseen < all.to && count < voters; ++unseen) {
-            if (!skewed.cross(fit, unseen, hit)) continue;
-            int k = count++;
-            for (; k > 0 && hits[k - 1].arc[0] > hit.arc[0]; --k)
-                hits[k] = hits[k - 1], reading[k] = reading[k - 1];
-            hits[k] = hit, reading[k] = unseen;
-        }
+        Voters voters;
+        int unseen = all.to;
+        skewed.each(fit, all, [&](int i, const Stereo& hit) {
+            if (voters.count < Voters::capacity) return voters.add(i, hit);
+            unseen = min(unseen, i);
+        });
+        voters.pad();
+        const Slope line = voters.choose(skewed.scales.radius);
+        if (line.count == 0) return;
 
-        Slope best{};
-        float most = 2;
-        int pairs = 0;
-        // A line that skips so many of the outermost hits cannot have more than the rest.
-        for (int skipped = 0; float(count - skipped) > most + 0.8F && pairs < max_pairs;
-             ++skipped) {
-            for (int inner = 0; inner <= skipped; ++inner, ++pairs) {
-                const Stereo& a = hits[inner];
-                const Stereo& b = hits[count - 1 - (skipped - inner)];
-                for (int k = 0; k < 4; ++k) {
-                    const float run = b.arc[k / 2] - a.arc[k % 2];
-                    if (run < skewed.scales.radius) continue;
-                    const float tan_lambda = (b.z[k / 2] - a.z[k % 2]) / run;
-                    const float z0 = a.z[k % 2] - tan_lambda * a.arc[k % 2];
-                    const float sum = support(hits, count, z0, tan_lambda);
-                    if (sum > most) most = sum, best = {z0, tan_lambda, 0, 1};
-                }
-            }
-        }
-        if (best.count == 0) return;
-        best = lines[piece] = refit(hits, count, best);
-        if (best.count == 0) return;
-
-        const float sum = support(hits, count, best.z0, best.tan_lambda);
-        const Key key = ranking(int(256 * sum) + skewed.pieces.score[piece], piece);
-        // A tube gives its best hit only, and its readings follow one another.
-        const auto misfit = [&](const Stereo& hit) {
-            return hit.chi2(best.z0, best.tan_lambda, hit.side(best.z0, best.tan_lambda));
-        };
+        const Key key =
+            ranking(voters.support(line.z0, line.tan_lambda) + skewed.pieces.score[piece], piece);
+        LineFit sums;
         const auto bid = [&](int i, const Stereo& hit) {
-            const float chi2 = misfit(hit);
-            if (chi2 >= SkewedHits::gate) return;
-            const Range rivals = skewed.readings.of(skewed.readings.cell[i]);
-            Stereo rival;
-            for (int other = rivals.from; other < rivals.to; ++other) {
-                if (other == i || !skewed.cross(fit, other, rival)) continue;
-                if (misfit(rival) < chi2 || (misfit(rival) == chi2 && other < i)) return;
-            }
+            const float chi2 = hit.misfit(line);
+            if (chi2 >= SkewedHits::gate || has_rival(fit, line, i, chi2)) return;
             atomics.max(bids[i], key);
+            sums.add(hit, line);
         };
-        for (int k = 0; k < count; ++k) bid(reading[k], hits[k]);
-        for (Stereo hit; unseen < all.to; ++unseen) {
-            if (skewed.cross(fit, unseen, hit)) bid(unseen, hit);
-        }
+        for (int k = 0; k < voters.count; ++k) bid(voters.reading[k], voters[k]);
+        skewed.each(fit, {unseen, all.to}, bid);
+        lines[piece] = sums.solve();
     }
 };
 
-/// On the hits that the piece has won.
+/// Again, if the piece has lost some of its hits.
 struct FitLines {
     static constexpr int grain = 64;
     static constexpr int block_size = 128;
@@ -197,11 +249,13 @@ struct FitLines {
         if (line.count == 0) return;
         const Fit fit = skewed.fits[piece];
         const Range all = skewed.of(piece);
+        int won = 0;
+        for (int i = all.from; i < all.to; ++i) won += names(bids[i], piece);
+        if (won == int(line.count)) return;
         LineFit sums;
         Stereo hit;
         for (int i = all.from; i < all.to; ++i) {
-            if (index_of(bids[i]) == piece && skewed.cross(fit, i, hit))
-                sums.add(hit, hit.side(line.z0, line.tan_lambda));
+            if (names(bids[i], piece) && skewed.cross(fit, i, hit)) sums.add(hit, line);
         }
         lines[piece] = sums.solve();
     }
