@@ -5,7 +5,8 @@
 #
 # Needs CMake, Ninja, Eigen, GoogleTest, the CUDA toolkit, and a Python ($PYTHON) that finds
 # pybind11, pytest and gna's dependencies, through PYTHONPATH if need be. $PEERS names the folder
-# of the programs to compare with, and $MAPS one that keeps the maps' toys and figures.
+# of the programs to compare with, $MAPS one that keeps the maps' toys and figures, and
+# $GNA_STT_DATA that of PandaRoot's straw tube sample.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 
@@ -36,18 +37,23 @@ stage_sanitize() {
         attempt compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no \
             --kernel-name kne=kernel "$build/gna_tests" --gtest_filter='*Gpu*' --gtest_brief=1
     done
+    attempt compute-sanitizer --error-exitcode 1 --report-api-errors no --kernel-name kne=kernel \
+        "$python" -m pytest -q tests/models/test_stt_devices.py -k same_bits
 }
 
 stage_benchmarks() {
     local script
     attempt "$python" benchmarks/dayabay.py --device cuda ${PEERS:+--peers "$PEERS"}
     attempt "$python" benchmarks/toys.py --device cuda ${PEERS:+--peers "$PEERS"}
-    for script in oscillation appearance juno sampling overhead crossover; do
+    for script in oscillation appearance juno sampling straws overhead crossover; do
         attempt "$python" "benchmarks/$script.py" --device cuda
     done
 }
 
-stage_scaling() { attempt "$python" benchmarks/toys.py --threads "$(nproc)"; }
+stage_scaling() {
+    attempt "$python" benchmarks/toys.py --threads "$(nproc)"
+    attempt "$python" benchmarks/straws.py --threads "$(nproc)"
+}
 
 stage_maps() {
     attempt "$python" benchmarks/maps.py --device cuda --threads "$(nproc)" ${MAPS:+--keep "$MAPS"}

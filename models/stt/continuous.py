@@ -165,4 +165,4 @@ def _snapped(time: Numbers, error: Numbers, gap: float) -> Numbers:
     sharp = np.concatenate([[-np.inf], np.sort(time[error < gap / 3]), [np.inf]])
     after = np.searchsorted(sharp, time)
     nearest = sharp[after - (time - sharp[after - 1] < sharp[after] - time)]
-    return np.where(abs(nearest - time) < np.minimum(4 * error, 4 * gap), nearest, time)
+    return np.where(abs(nearest - time) < np.minimum(4 * error, 20 * gap), nearest, time)

@@ -37,12 +37,9 @@ def blocks(tables: Iterable[Table], geometry: Geometry, margin: float) -> Iterat
     for table in tables:
         tube, time = _checked(table, geometry, rows, held.begin + margin)
         row = np.arange(rows, rows := rows + len(table))
-        columns = [
-            np.concatenate(pair)
-            for pair in zip((held.tube, held.time, held.row), (tube, time, row), strict=True)
-        ]
-        order = np.argsort(columns[1], kind="stable")
-        held = Block(columns[0][order], columns[1][order], columns[2][order], held.begin)
+        tube, time = np.concatenate([held.tube, tube]), np.concatenate([held.time, time])
+        order = np.argsort(time, kind="stable")
+        held = Block(tube[order], time[order], np.concatenate([held.row, row])[order], held.begin)
         while (stop := np.searchsorted(held.time, held.begin, "right") + BLOCK_HITS) < len(
             held.time
         ):

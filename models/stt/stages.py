@@ -64,7 +64,7 @@ class Stages:
             "hit_offsets": hits.offsets,
         }
 
-    def add(self, stage: str, number: int = 0, **attributes: Any) -> None:
+    def add(self, stage: str, number: int = 0, /, **attributes: Any) -> None:
         with self._on.get(stage, nullcontext()):
             node = gna.Node(
                 KINDS[stage], f"{stage}_{number + 1}" if number else stage, **attributes

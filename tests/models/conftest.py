@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from dayabay_data_official import get_path_data
 
-from gna.models import dayabay
+from gna.models import dayabay, stt
 
 
 @pytest.fixture(scope="session")
@@ -37,3 +37,11 @@ def straw_data():
     if not (found / "TubeCoordinates.csv").is_file():
         pytest.skip("needs PandaRoot's straw tube sample; set GNA_STT_DATA to its folder")
     return found
+
+
+@pytest.fixture(scope="session")
+def straw_sample(straw_data):
+    """The real geometry, and the hits and truth of the sample's events that have any."""
+    tables = (straw_data / name for name in ("TubeCoordinates.csv", "TubeNeighbors.csv"))
+    geometry = stt.read_geometry(*tables)
+    return geometry, *stt.read_hits(straw_data / "HitCoordinates_ev0-99.csv.gz", geometry)

@@ -13,7 +13,7 @@ T square(T x) {
     return x * x;
 }
 
-/// atan2 to 2e-7, and with the same bits on both devices.
+/// atan2 to 4e-7, and with the same bits on both devices.
 inline float angle_of(float y, float x) {
     const float low = min(abs(x), abs(y));
     const float high = max(abs(x), abs(y));

@@ -77,23 +77,31 @@ struct FitDrift {
         fit.last = fit.circle.arc(high);
     }
 
+    /// Of two fits that are about as good, the one that passes nearer to the beam axis is likelier.
+    float cost(const Fit& fit) const {
+        const float miss = abs(fit.circle.distance(fit.circle.local(0, 0)));
+        return fit.chi2 + 3 * miss / (miss + 4 * scales.radius);
+    }
+
     void operator()(int piece) const {
         const Span<const int> own = members.group(offsets, piece);
         Fit& fit = fits[piece] = {{0, 0, 1, 0, 0}, {}, 0, 0, 0, 0};
         if (!own.size) return;
         Moments moments{};
         for (const int i : own) moments.add(readings[i].x, readings[i].y);
-        const Circle start = riemann_fit(moments).circle;
+        const RiemannFit wires = riemann_fit(moments);
+        const Circle start = wires.circle;
         Fit best{start, {}, 0, 0, 0, 0};
         const auto attempt = [&](const Circle& from, int sides) {
             const Fit other = descend(own, from, sides);
-            if (other.is_valid() && (!best.is_valid() || other.chi2 < best.chi2)) best = other;
+            if (other.is_valid() && (!best.is_valid() || cost(other) < cost(best))) best = other;
         };
         if (own.size >= 3) {
             const int sides = claims[own[0]].side ? direction(own, start) : 0;
             attempt(start, sides);
             // Wires in a row cannot tell a track from its mirror image.
-            if (sides && own.size < 12) attempt(start, -sides);
+            if (sides && (own.size < 12 || wires.variance < square(0.1F * scales.radius)))
+                attempt(start, -sides);
             if (!sides || !best.is_valid()) {
                 attempt(start.changed(scales.radius / 2, 0, 0), 0);
                 attempt(start.changed(-scales.radius / 2, 0, 0), 0);
