@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 import timing
 
-# Events for about a second of one core, and for a fifth of one of an H100.
-EVENTS = {"cpu": 20_000, "cuda": 2_000_000}
+# Events for about half a second of one core, and of an H100.
+EVENTS = {"cpu": 10_000, "cuda": 2_000_000}
 # J. Schumann (2015), in events a second: an i7-3770, and a GTX 750 Ti in batches.
 PUBLISHED = {("cpu", "automaton"): 210, ("cpu", "finder"): 130, ("cuda", "automaton"): 22_000}
 TARGETS = {("cpu", "finder"): 2e4, ("cuda", "automaton"): 2e7, ("cuda", "finder"): 2e6}
@@ -77,7 +77,9 @@ def scipy_labels(geometry: Any, hits: Any) -> Any:
     return geometry.ids[tube[np.unique(component, return_index=True)[1]]][component[cell_of_hit]]
 
 
-def measure(geometry: Any, distinct: Any, device: str, threads: int) -> timing.Results:
+def measure(
+    geometry: Any, distinct: Any, device: str, threads: int, strain: bool
+) -> timing.Results:
     import gna
     from gna.models import stt
 
@@ -97,6 +99,8 @@ def measure(geometry: Any, distinct: Any, device: str, threads: int) -> timing.R
         "finder": events / (usual := seconds(finder.stream, hits)),
     }
 
+    if not strain:
+        return results
     radius = np.random.default_rng(0).random(len(geometry), np.float32) * geometry.radius
     full = gna.Table({"tube": geometry.ids, "radius": radius}, [0, len(geometry)])
     spoilt = gna.Table.concatenate([hits[: events // 2], full, hits[events // 2 :]])
@@ -116,12 +120,16 @@ def main() -> None:
     device, results = options.device, {}
     # A GPU's lanes copy on the host's cores.
     threads = options.threads if device == "cpu" else os.cpu_count() or 1
+    scaling = device == "cpu" and threads > 1
     rates = [["events", "stage", "a second", "published", "SciPy, one core", "of linear", ""]]
     others = [["events", "all tubes firing", "it slows the run by", "peak MB", "for ten times"]]
     for name, geometry, distinct in sources():
         print(f"running {name}", file=sys.stderr)
-        alone = measure(geometry, distinct, device, 1) if device == "cpu" and threads > 1 else None
-        found = results[name] = measure(geometry, distinct, device, threads) | {"alone": alone}
+        strain = not results and not scaling
+        alone = measure(geometry, distinct, device, 1, False) if scaling else None
+        found = results[name] = measure(geometry, distinct, device, threads, strain) | {
+            "alone": alone
+        }
         for stage in ("automaton", "finder"):
             rate, published = found[stage], PUBLISHED.get((device, stage))
             target, one = TARGETS.get((device, stage)), (alone or found)[stage]
@@ -136,6 +144,8 @@ def main() -> None:
                     timing.verdict(f"{target:,.0f}", one >= target) if target else "",
                 ]
             )
+        if not strain:
+            continue
         others.append(
             [
                 name,
@@ -144,7 +154,7 @@ def main() -> None:
                 *(f"{found[f'megabytes_{factor}']:,.0f}" for factor in (1, 10)),
             ]
         )
-    timing.publish(options, results, rates, others)
+    timing.publish(options, results, rates, *[others] * (not scaling))
 
 
 if __name__ == "__main__":
