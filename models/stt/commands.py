@@ -16,6 +16,7 @@ from gna._errors import warn
 from gna._quality import Quality
 from gna.models import stt
 from gna.models.stt import event_display, pieces, track_files
+from gna.models.stt.calibration import for_tubes
 from gna.models.stt.scoring import score
 
 _EVENTS = 1000
@@ -87,6 +88,10 @@ class _Run:
         geometry, tesla, curve = self.geometry, self.options.field, self.curve
         samples = self._samples()
         first = next(samples)
+        if first.hits.offsets is None:
+            stream = stt.ContinuousFinder(geometry, tesla, curve).stream
+            margin = _MARGIN + 3 * abs(for_tubes(curve, geometry.radius).time).max()
+            return pieces.of_readout(stream, chain([first], samples), margin)
         if curve:
             raise Error("--calibration is for a continuous readout, but these hits come in events")
         return pieces.of_events(stt.Finder(geometry, tesla).stream, chain([first], samples))

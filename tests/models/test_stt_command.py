@@ -55,6 +55,19 @@ def test_chunks_that_the_finder_cuts_further_keep_their_rows():
     np.testing.assert_array_equal(pandas.read_csv("tracks.csv")["hit"], found.hit_rows(hits))
 
 
+@pytest.mark.parametrize("rate", [2, 20])
+def test_a_readout_in_chunks_is_scored_as_it_would_be_whole(rate, small_chunks):
+    result = track("--events", 400, "--rate", rate, "--out", "tracks.h5", "--display", 150)
+    hits, truth = stt.simulate(400, rate=rate)
+    written = {key: gna.Table.load("tracks.h5", key) for key in ("tracks", "hits", "events")}
+    np.testing.assert_array_equal(written["hits"]["tube"], hits["tube"][written["hits"]["hit"]])
+    np.testing.assert_array_equal(written["events"]["event"], np.arange(result["events"]))
+    whole = stt.quality(stt.Found(**written), hits, truth).to_dict()
+    assert counts(result) == counts(whole)
+    assert result["efficiency_against"] == whole["efficiency_against"]
+    assert result["found"] > 0.3 * result["reference"]
+
+
 def test_the_output_names_data_rows_and_does_not_depend_on_the_truth(small_chunks):
     hits, truth = stt.simulate(range(100, 140))
     frame = hits.to_pandas().assign(particle=truth.hits["particle"]).sample(frac=1, random_state=0)
@@ -68,6 +81,17 @@ def test_the_output_names_data_rows_and_does_not_depend_on_the_truth(small_chunk
     np.testing.assert_array_equal(
         frame.iloc[tracks["hit"]][["event", "tube"]], tracks[["event", "tube"]]
     )
+
+
+def test_a_file_of_times_goes_to_the_continuous_finder():
+    curve = stt.Calibration([0, 40, 150], [0, 0.2, 0.5])
+    pandas.DataFrame(vars(curve)).to_csv("curve.csv", index=False)
+    hits, truth = stt.simulate(50, rate=0.5, calibration=curve)
+    hits.to_pandas().assign(particle=truth.hits["particle"])[::-1].to_csv("times.csv", index=False)
+    result = track("times.csv", "--calibration", "curve.csv", "--out", "tracks.csv")
+    assert result["found"] > 0.7 * result["reference"]
+    tracks = pandas.read_csv("tracks.csv")
+    np.testing.assert_array_equal(hits["tube"][::-1][tracks["hit"]], tracks["tube"])
 
 
 def test_another_detector_comes_from_a_table():
@@ -97,7 +121,7 @@ def test_true_momenta_reveal_a_wrong_field(straw_data, capsys):
     assert "--field" not in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("header", ["event,tube,radius"])
+@pytest.mark.parametrize("header", ["event,tube,radius", "tube,time"])
 def test_a_file_without_hits_gives_one_without_tracks(tmp_path, header):
     (tmp_path / "hits.csv").write_text(header)
     assert track("hits.csv", "--out", "tracks.csv")["tracks"] == 0
