@@ -71,3 +71,9 @@ def test_a_new_field_recomputes_only_the_last_stage(hits):
     with gna.profile() as profile:
         np.testing.assert_array_equal(pt.data, 2 * before)
     assert [kind for kind in profile.kinds if kind.startswith("Straw")] == ["StrawTracks"]
+
+
+def test_an_event_does_not_depend_on_those_beside_it(device):
+    """Among these are chains that choose the same hit to start from."""
+    hits, finder = stt.simulate(range(560, 570)).hits, stt.Finder()
+    assert_same(stt.Found.concatenate(finder(hits[k : k + 1]) for k in range(10)), finder(hits))

@@ -62,14 +62,14 @@ void fit_chains(Work& work, Scales scales) {
     const int count = chains.in(work).size;
     work.each(count,
               FitChains{tracklets_of(work), points_of(work), chains.in(work), sums.in(work), scales,
-                        port::starts.out(work, count), port::seeds.out(work, count)});
+                        port::seed_cell.out(work, count), port::starts.out(work, count), port::seeds.out(work, count)});
 }
 
 const Registration circle_fit(
     "StrawCircleFit", "The Riemann fit of each chain, as a seed.", scales_and(),
     [](const Attributes& attributes) {
         return stage("StrawCircleFit", {tracklet_ports(), chains, sums},
-                     {port::starts, port::seeds}, device_code<FitChains>(header),
+                     {port::seed_cell, port::starts, port::seeds}, device_code<FitChains>(header),
                      [scales = scales_from(attributes)](Work& work) { fit_chains(work, scales); });
     },
     {});

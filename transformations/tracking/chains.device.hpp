@@ -162,10 +162,11 @@ struct FitChains {
     Span<const Chain> chains;
     Span<const Moments> sums;
     Scales scales;
-    Span<int> starts;
+    Span<int> seed_cell, starts;
     Span<Seed> seeds;
 
     void operator()(int k) const {
+        seed_cell[k] = tracklets.roots[chains[k].tracklets[0]];
         const RiemannFit fit = riemann_fit(sums[k]);
         int start = -1;
         float best = 0;

@@ -36,7 +36,7 @@ void follow(Work& work, const Following& settings) {
     work.each(size, bids);
     work.each(count, Bid{candidates, bids.first});
     work.each(count, KeepWinners{candidates, bids.first, bids.second});
-    work.each(count, WriteClaims{candidates, starts, readings.cell, settings.pass, bids.second,
+    work.each(count, WriteClaims{candidates, port::seed_cell.in(work), settings.pass, bids.second,
                                  bids.claims});
 }
 
@@ -47,7 +47,7 @@ const Registration following(
         const Following settings{scales_from(attributes), pass_from(attributes),
                                  whole_number(attributes, "capacity", 100, 8, 1 << 20)};
         return stage("StrawFollowing",
-                     {port::all_cells(), port::all_readings(), port::starts, port::seeds,
+                     {port::all_cells(), port::all_readings(), port::seed_cell, port::starts, port::seeds,
                       port::bounded, Ports(port::claims).only_if(settings.pass)},
                      {port::claims, port::bounded},
                      device_code<FollowSeeds, StandingBids, Bid, KeepWinners, WriteClaims>(header),

@@ -68,14 +68,14 @@ struct WriteClaims {
     static constexpr int grain = 256;
 
     Candidates candidates;
-    Span<const int> starts, cell_of;
+    Span<const int> seed_cell;
     int pass;
     Span<const Key> bids;
     Span<Claim> claims;
 
     void operator()(int k) const {
         const Span<const Passage> path = candidates.path(k);
-        const int piece = cell_of[starts[k]] * max_passes + pass;
+        const int piece = seed_cell[k] * max_passes + pass;
         for (int place = 0; place < path.size; ++place) {
             if (bids[path[place].reading()] != candidates.key(k)) continue;
             claims[path[place].reading()] = {piece, candidates.scores[k], place,

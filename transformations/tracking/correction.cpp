@@ -32,7 +32,7 @@ void seed_touches(Work& work, Scales scales) {
     const Cells cells = cells_of(work);
     const ChooseTouches choose{cells, port::touches.in(work), work.scratch<int>(cells.size())};
     work.each(cells.size(), choose);
-    const Span<int> chosen = work.compact(choose.keep);
+    const Span<int> chosen = port::seed_cell.copy(work, work.compact(choose.keep));
     work.each(chosen.size, SeedsOfTouches{readings_of(work), port::claims.in(work), choose.touches,
                                           chosen, scales, port::starts.out(work, chosen.size),
                                           port::seeds.out(work, chosen.size)});
@@ -44,7 +44,7 @@ const Registration seeds(
         return stage(
             "StrawTangentSeeds",
             {port::all_cells(), port::all_readings(), port::claims, port::touches},
-            {port::starts, port::seeds}, device_code<ChooseTouches, SeedsOfTouches>(header),
+            {port::seed_cell, port::starts, port::seeds}, device_code<ChooseTouches, SeedsOfTouches>(header),
             [scales = scales_from(attributes)](Work& work) { seed_touches(work, scales); });
     },
     {});

@@ -82,6 +82,7 @@ constexpr auto reading_y = numbers("reading_y", "padded_reading");
 constexpr auto reading_hit = integers("reading_hit", "reading");
 
 constexpr Column<Touch> touches{"touches", DType::float32, "cell", "normal_x normal_y kink"};
+constexpr auto seed_cell = integers("seed_cell", "seed");  ///< no two seeds have the same
 constexpr auto starts = integers("starts", "seed");
 constexpr Column<Seed> seeds{"seeds", DType::float32, "seed",
                              "x y tx ty curvature offset_variance angle_variance bend_variance"};
