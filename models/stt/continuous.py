@@ -8,6 +8,7 @@ import numpy as np
 
 import gna
 from gna import Output, Table
+from gna._stages import checked_placement
 from gna.models.stt import slices
 from gna.models.stt.calibration import Calibration, for_tubes
 from gna.models.stt.finder import as_field
@@ -15,7 +16,7 @@ from gna.models.stt.found import Found, event_of_rows
 from gna.models.stt.geometry import Geometry, Numbers
 from gna.models.stt.layouts import or_panda
 from gna.models.stt.slices import Block, Indices
-from gna.models.stt.stages import TRACK_COLUMNS, Stages, checked_placement
+from gna.models.stt.stages import KINDS, TRACK_COLUMNS, StrawStages
 
 # In units of the longest drift time: the step between the starts that are tried, the error of a
 # fitted start, the gap between the tracks of two events, and how far blocks reach into each other.
@@ -61,7 +62,7 @@ class ContinuousFinder:
         self._start_error = gna.Parameter("start_error", 1.0)
         empty = {"tube": np.empty(0, np.int32), "drift_time": np.empty(0, np.float32)}
         hits = gna.table(Table(empty, [0]), "hit")
-        stages = Stages(self.geometry, hits, checked_placement(on))
+        stages = StrawStages(self.geometry, hits, checked_placement(on, KINDS))
         points = np.column_stack([curve.time - curve.time[0], curve.radius])
         axes: list[Any] = ["point", {"field": ["time", "radius"]}]
         stages.columns["curve"] = gna.constant(points, axes, "curve", dtype="float32")

@@ -8,12 +8,13 @@ import numpy as np
 
 import gna
 from gna import LazyTable, Output, Table, WiringError
+from gna._stages import checked_placement
 from gna._stream import Stream
 from gna.models.stt.detector import WORD
 from gna.models.stt.found import Found
 from gna.models.stt.geometry import Geometry
 from gna.models.stt.layouts import or_panda
-from gna.models.stt.stages import Stages, checked_placement
+from gna.models.stt.stages import KINDS, StrawStages
 
 _DTYPES = {"tube": np.int32, "radius": np.float32, "error": np.float32}
 # A chunk has a bit for every tube in every event. This many 32-bit words bound its memory.
@@ -44,7 +45,7 @@ class Finder:
         **options: Any,
     ) -> None:
         self.geometry, self.field = or_panda(geometry), as_field(field)
-        self._remove_clones, self._on = bool(remove_clones), checked_placement(on)
+        self._remove_clones, self._on = bool(remove_clones), checked_placement(on, KINDS)
         self._streams: list[Stream] = []
         for count in range(1, len(_DTYPES) + 1):
             empty = {name: np.empty(0, _DTYPES[name]) for name in list(_DTYPES)[:count]}
@@ -67,11 +68,11 @@ class Finder:
 
     def wire(self, hits: LazyTable) -> dict[str, LazyTable]:
         """The lazy tables "tracks", "hits" and "events", for a graph of your own."""
-        return Stages(self.geometry, hits, self._on).finder(self.field, self._remove_clones)
+        return StrawStages(self.geometry, hits, self._on).finder(self.field, self._remove_clones)
 
     def wire_automaton(self, hits: LazyTable) -> dict[str, LazyTable]:
         """The first three stages alone: the lazy tables "hits" and "multi_states"."""
-        return Stages(self.geometry, hits, self._on).automaton()
+        return StrawStages(self.geometry, hits, self._on).automaton()
 
     def _more(self, parts: list[Table], tables: Iterator[Any], form: int) -> Iterator[Table]:
         while parts:

@@ -1,17 +1,13 @@
 """The graph of the track finder, with a node for each stage."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
-from typing import Any
 
-import gna
 from gna import LazyTable, Output, WiringError
 from gna._runtime import Scope
-from gna._spelling import advice
+from gna._stages import Stages
 from gna.models.stt import detector
 from gna.models.stt.geometry import Geometry
 
-# The kind of each stage, by the name that its nodes and a placement have.
 KINDS = {
     "drift_radii": "StrawDriftRadii",
     "cells": "StrawCells",
@@ -41,41 +37,13 @@ TRACK_COLUMNS = (
 PASSES = 3
 
 
-def checked_placement(on: Mapping[str, str] | None) -> dict[str, Scope]:
-    for stage, device in (on or {}).items():
-        if stage not in KINDS:
-            raise WiringError(f'There is no stage "{stage}". {advice(stage, KINDS)}')
-        if device not in ("cpu", "cuda"):
-            raise WiringError(f'The device of "{stage}" must be "cpu" or "cuda", not {device!r}.')
-    return {stage: Scope(device) for stage, device in (on or {}).items()}
-
-
-class Stages:
-    """Each stage takes the latest columns that have the names of its inputs, and adds its own."""
-
+class StrawStages(Stages):
     def __init__(self, geometry: Geometry, hits: LazyTable, on: Mapping[str, Scope]) -> None:
         if hits.offsets is None:
             raise WiringError("The finder takes hits that are grouped into events: give offsets.")
-        self._geometry, self._on = geometry, on
-        self.scales = detector.scales(geometry)
-        self.columns: dict[str, Output] = {
-            **hits.columns,
-            **detector.constants(geometry),
-            "hit_offsets": hits.offsets,
-        }
-
-    def add(self, stage: str, number: int = 0, /, **attributes: Any) -> None:
-        with self._on.get(stage, nullcontext()):
-            node = gna.Node(
-                KINDS[stage], f"{stage}_{number + 1}" if number else stage, **attributes
-            )
-            for name, port in node.inputs.items():
-                self.columns[name] >> port
-        self.columns |= node.outputs
-
-    def table(self, offsets: str | None, **columns: str) -> LazyTable:
-        chosen = {name: self.columns[port] for name, port in columns.items()}
-        return LazyTable(chosen, self.columns[offsets] if offsets else None)
+        columns = {**hits.columns, **detector.constants(geometry), "hit_offsets": hits.offsets}
+        super().__init__(KINDS, columns, on)
+        self._geometry = geometry
 
     def automaton(self) -> dict[str, LazyTable]:
         self.add("cells", first_id=int(self._geometry.ids[0]))
@@ -92,7 +60,7 @@ class Stages:
     def finder(self, field: Output, remove_clones: bool) -> dict[str, LazyTable]:
         self.automaton()
         self.columns["field"] = field
-        scales, capacity = self.scales, detector.capacity(self._geometry)
+        scales, capacity = detector.scales(self._geometry), detector.capacity(self._geometry)
         with_radius = "radius" in self.columns
         with_error = with_radius and "error" in self.columns
         self.add("readings", with_radius=with_radius, with_error=with_error, **scales)

@@ -60,9 +60,9 @@ const Registration chain_search(
 
 void fit_chains(Work& work, Scales scales) {
     const int count = chains.in(work).size;
-    work.each(count,
-              FitChains{tracklets_of(work), points_of(work), chains.in(work), sums.in(work), scales,
-                        port::seed_cell.out(work, count), port::starts.out(work, count), port::seeds.out(work, count)});
+    work.each(count, FitChains{tracklets_of(work), points_of(work), chains.in(work), sums.in(work),
+                               scales, port::seed_cell.out(work, count),
+                               port::starts.out(work, count), port::seeds.out(work, count)});
 }
 
 const Registration circle_fit(

@@ -47,8 +47,8 @@ const Registration following(
         const Following settings{scales_from(attributes), pass_from(attributes),
                                  whole_number(attributes, "capacity", 100, 8, 1 << 20)};
         return stage("StrawFollowing",
-                     {port::all_cells(), port::all_readings(), port::seed_cell, port::starts, port::seeds,
-                      port::bounded, Ports(port::claims).only_if(settings.pass)},
+                     {port::all_cells(), port::all_readings(), port::seed_cell, port::starts,
+                      port::seeds, port::bounded, Ports(port::claims).only_if(settings.pass)},
                      {port::claims, port::bounded},
                      device_code<FollowSeeds, StandingBids, Bid, KeepWinners, WriteClaims>(header),
                      [settings](Work& work) { follow(work, settings); });

@@ -38,16 +38,19 @@ void seed_touches(Work& work, Scales scales) {
                                           port::seeds.out(work, chosen.size)});
 }
 
-const Registration seeds(
-    "StrawTangentSeeds", "Seeds along the best-aligned tangents of the free hits.", scales_and(),
-    [](const Attributes& attributes) {
-        return stage(
-            "StrawTangentSeeds",
-            {port::all_cells(), port::all_readings(), port::claims, port::touches},
-            {port::seed_cell, port::starts, port::seeds}, device_code<ChooseTouches, SeedsOfTouches>(header),
-            [scales = scales_from(attributes)](Work& work) { seed_touches(work, scales); });
-    },
-    {});
+const Registration seeds("StrawTangentSeeds",
+                         "Seeds along the best-aligned tangents of the free hits.", scales_and(),
+                         [](const Attributes& attributes) {
+                             return stage("StrawTangentSeeds",
+                                          {port::all_cells(), port::all_readings(), port::claims,
+                                           port::touches},
+                                          {port::seed_cell, port::starts, port::seeds},
+                                          device_code<ChooseTouches, SeedsOfTouches>(header),
+                                          [scales = scales_from(attributes)](Work& work) {
+                                              seed_touches(work, scales);
+                                          });
+                         },
+                         {});
 
 }  // namespace
 }  // namespace gna::stt

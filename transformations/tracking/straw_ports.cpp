@@ -1,18 +1,6 @@
 #include "transformations/tracking/straw_ports.hpp"
 
-#include <ranges>
-
 namespace gna::stt {
-
-Ports::Ports(std::initializer_list<Ports> parts) {
-    for (const Ports& part : parts) list.insert(list.end(), part.list.begin(), part.list.end());
-}
-
-Ports::Ports(const char* name, DType dtype, const char* axis, std::string_view fields)
-    : list{{name, dtype, axis}} {
-    for (const auto field : std::views::split(fields, ' '))
-        list[0].fields.emplace_back(field.begin(), field.end());
-}
 
 Ports port::all_cells() { return {cell_offsets, cell_tube, cell_event, link_offsets, links}; }
 Ports port::all_readings() {
@@ -55,19 +43,6 @@ Scales scales_from(const Attributes& attributes) {
         throw WiringError(text(name, " must be from 0.001 to 100000 cm, not ", value, "."));
     };
     return {length("radius", 0.5), length("gap", 16), length("sweep", 4)};
-}
-
-int whole_number(const Attributes& attributes, const std::string& name, int fallback, int low,
-                 int high) {
-    const double value = attributes.has(name) ? attributes.get<double>(name) : fallback;
-    if (value >= low && value <= high && value == floor(value)) return static_cast<int>(value);
-    throw WiringError(
-        text(name, " must be a whole number from ", low, " to ", high, ", not ", value, "."));
-}
-
-TransformationPtr stage(std::string kind, const Ports& inputs, const Ports& outputs,
-                        DeviceCode code, std::function<void(Work&)> run) {
-    return step({std::move(kind), inputs.list, outputs.list, std::move(code), std::move(run)});
 }
 
 }  // namespace gna::stt

@@ -2,54 +2,10 @@
 
 // The ports of the straw tube finder's stages. A column has one name in all of them.
 
-#include "core/shapes/step.hpp"
+#include "transformations/tracking/ports.hpp"
 #include "transformations/tracking/straws.device.hpp"
 
 namespace gna::stt {
-
-/// Rows of type T. If that is a struct, `fields` names its members, with spaces between.
-template <class T>
-struct Column {
-    const char* name;
-    DType dtype;
-    const char* axis;
-    const char* fields = "";
-
-    Span<const T> in(Work& work) const { return work.input<T>(name); }
-    Span<T> out(Work& work, Index rows) const { return work.output<T>(name, rows); }
-    Span<T> zeros(Work& work, Index rows) const {
-        const Span<T> column = out(work, rows);
-        work.clear(column);
-        return column;
-    }
-    Span<T> copy(Work& work, Span<const T> from) const {
-        const Span<T> column = out(work, from.size);
-        work.copy(from, column);
-        return column;
-    }
-};
-
-/// Made from columns and from other lists.
-struct Ports {
-    std::vector<Port> list;
-
-    Ports(std::initializer_list<Ports> parts = {});
-    template <class T>
-    Ports(const Column<T>& column) : Ports(column.name, column.dtype, column.axis, column.fields) {}
-    Ports(const char* name, DType dtype, const char* axis, std::string_view fields);
-
-    Ports only_if(bool wanted) const { return wanted ? *this : Ports(); }
-};
-
-constexpr Column<int> integers(const char* name, const char* axis) {
-    return {name, DType::int32, axis};
-}
-constexpr Column<float> numbers(const char* name, const char* axis) {
-    return {name, DType::float32, axis};
-}
-constexpr Column<unsigned char> flags(const char* name, const char* axis) {
-    return {name, DType::uint8, axis};
-}
 
 namespace port {
 
@@ -118,12 +74,5 @@ Span<const Claim> claims_of(Work& work, int pass);
 /// The attributes that give the scales, and more.
 Names scales_and(Names more = {});
 Scales scales_from(const Attributes& attributes);
-
-/// `fallback` if the attribute is absent.
-int whole_number(const Attributes& attributes, const std::string& name, int fallback, int low,
-                 int high);
-
-TransformationPtr stage(std::string kind, const Ports& inputs, const Ports& outputs,
-                        DeviceCode code, std::function<void(Work&)> run);
 
 }  // namespace gna::stt

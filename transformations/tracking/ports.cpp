@@ -1,0 +1,30 @@
+#include "transformations/tracking/ports.hpp"
+
+#include <ranges>
+
+namespace gna::tracking {
+
+Ports::Ports(std::initializer_list<Ports> parts) {
+    for (const Ports& part : parts) list.insert(list.end(), part.list.begin(), part.list.end());
+}
+
+Ports::Ports(const char* name, DType dtype, const char* axis, std::string_view fields)
+    : list{{name, dtype, axis}} {
+    for (const auto field : std::views::split(fields, ' '))
+        list[0].fields.emplace_back(field.begin(), field.end());
+}
+
+int whole_number(const Attributes& attributes, const std::string& name, int fallback, int low,
+                 int high) {
+    const double value = attributes.has(name) ? attributes.get<double>(name) : fallback;
+    if (value >= low && value <= high && value == floor(value)) return static_cast<int>(value);
+    throw WiringError(
+        text(name, " must be a whole number from ", low, " to ", high, ", not ", value, "."));
+}
+
+TransformationPtr stage(std::string kind, const Ports& inputs, const Ports& outputs,
+                        DeviceCode code, std::function<void(Work&)> run) {
+    return step({std::move(kind), inputs.list, outputs.list, std::move(code), std::move(run)});
+}
+
+}  // namespace gna::tracking
