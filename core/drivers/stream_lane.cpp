@@ -120,14 +120,16 @@ void StreamLane::execute(std::size_t operation) {
     });
     if (!monitor::active()) return compute(operation);
     Signature closed = step.signature;
-    monitor::compute(*step.node, closed, [&] {
-        compute(operation);
-        if (step.function.device != step.node->device()) synchronize();
-        for (std::size_t k = 0; k < closed.inputs.size(); ++k)
-            closed.inputs[k] = closed.inputs[k].closed(operands_[k]->size());
-        for (std::size_t k = 0; k < closed.outputs.size(); ++k)
-            closed.outputs[k] = closed.outputs[k].closed(arrays_[step.first_output + k].size());
-    });
+    monitor::compute(
+        *step.node, closed,
+        [&] {
+            compute(operation);
+            for (std::size_t k = 0; k < closed.inputs.size(); ++k)
+                closed.inputs[k] = closed.inputs[k].closed(operands_[k]->size());
+            for (std::size_t k = 0; k < closed.outputs.size(); ++k)
+                closed.outputs[k] = closed.outputs[k].closed(arrays_[step.first_output + k].size());
+        },
+        step.function.device);
 }
 
 StreamLane::Buffer* StreamLane::free_block() {

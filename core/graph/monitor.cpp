@@ -86,7 +86,9 @@ void fetch(Node& node, const char* purpose, const std::function<void()>& work) {
         record(node, [&](Record& entry, bool /*whole*/) { entry.copy_seconds += seconds; });
 }
 
-void compute(Node& node, const Signature& signature, const std::function<void()>& work) {
+void compute(Node& node, const Signature& signature, const std::function<void()>& work,
+             std::optional<Device> elsewhere) {
+    const Device device = elsewhere.value_or(node.device());
     const bool view = node.transformation()->is_view();
     const Transfers before = transfers();
     double seconds = 0;
@@ -95,7 +97,7 @@ void compute(Node& node, const Signature& signature, const std::function<void()>
         const int planned = node.transformation()->definition() ? 1 : 0;
         planned_nodes_running += planned;
         try {
-            const bool on_gpu = node.device() == Device::cuda && !view;
+            const bool on_gpu = device == Device::cuda && !view;
             seconds = on_gpu ? seconds_on_device(work) : seconds_on_host(work);
         } catch (...) {
             planned_nodes_running -= planned;
@@ -106,11 +108,12 @@ void compute(Node& node, const Signature& signature, const std::function<void()>
     if (logs(LogLevel::evaluation)) {
         const LogReason none("");
         write_log(text("ran ", quote(node.name_unlocked()), " (", node.declared().kind(), ") on ",
-                       to_string(node.device()), " in ", seconds * 1e6, " us"));
+                       to_string(device), " in ", seconds * 1e6, " us"));
     }
     if (!recording()) return;
     count_copies(node, before);
     record(node, [&](Record& entry, bool whole) {
+        entry.device = device;
         entry.calls += whole ? 1 : 0;
         entry.seconds += seconds;
         for (const auto* types : {&signature.inputs, &signature.outputs}) {

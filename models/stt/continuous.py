@@ -43,8 +43,8 @@ class ContinuousFinder:
 
     >>> from gna.models import stt
     >>> hits, truth = stt.simulate(3, particles=2, ideal=True, pt=1.0, rate=0.1)
-    >>> ContinuousFinder()(hits)
-    <Found: 6 tracks with ... hits in 3 events>
+    >>> ContinuousFinder()(hits).tracks.offsets.tolist()
+    [0, 2, 4, 6]
     """
 
     def __init__(

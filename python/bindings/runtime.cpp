@@ -89,6 +89,8 @@ void bind_runtime(py::module_& module) {
     using monitor::Record;
     py::class_<Record>(module, "Record")
         .def_readonly("node", &Record::node)
+        .def_property_readonly("device",
+                               [](const Record& record) { return to_string(record.device); })
         .def_readonly("calls", &Record::calls)
         .def_readonly("seconds", &Record::seconds)
         .def_readonly("bytes", &Record::bytes)

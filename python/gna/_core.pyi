@@ -150,6 +150,7 @@ class Minimiser:
     def explain(self, starts: int = 1) -> str: ...
 
 class Record:
+    device: str
     node: Node
     calls: int
     seconds: float

@@ -15,7 +15,7 @@ from gna._output import Output
 from gna._runtime import as_device
 
 # One thread fills pinned memory at a fraction of the speed of the bus.
-LANES_A_GPU = 8
+LANES_A_GPU = 12
 MAX_LANES = 4096
 MAX_GPUS = 16
 

@@ -43,13 +43,16 @@ class Profile:
 
     def __init__(self) -> None:
         self.nodes: dict[Node, Cost] = {}
+        self._ran_on: dict[Node, str] = {}
 
     def __enter__(self) -> Profile:
         _core.start_profile()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.nodes = _slowest_first({Node._of(r.node): _total([r]) for r in _core.stop_profile()})
+        records = {Node._of(record.node): record for record in _core.stop_profile()}
+        self.nodes = _slowest_first({node: _total([r]) for node, r in records.items()})
+        self._ran_on = {node: r.device if r.calls else node.device for node, r in records.items()}
 
     @property
     def kinds(self) -> dict[str, Cost]:
@@ -85,7 +88,7 @@ class Profile:
             rows.append((["total", *blank], total))
             return TextTable([*header, *numbers], [[*w, *cells(c)] for w, c in rows], numbers)
 
-        nodes = [([title(n._raw), n.kind, n.device], cost) for n, cost in self.nodes.items()]
+        nodes = [([title(n._raw), n.kind, self._ran_on[n]], cost) for n, cost in self.nodes.items()]
         kinds = [([kind], cost) for kind, cost in self.kinds.items()]
         return [table(["node", "kind", "device"], nodes), table(["kind"], kinds)]
 

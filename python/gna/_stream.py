@@ -233,7 +233,7 @@ def stream(
     Parameters count with the values that they have when a run begins. The graph is left as it is.
 
     chunk_rows: the most rows in a chunk. An event is never cut, however long it is.
-    lanes: how many chunks are computed at once; by default one a thread, and up to 8 a GPU.
+    lanes: how many chunks are computed at once; by default one a thread, and up to 12 a GPU.
     device: run all nodes on "cpu" or "cuda", wherever they are placed.
     gpus: use only so many of the visible GPUs.
     client: a Dask client or a scheduler's address, whose workers then compute the chunks.

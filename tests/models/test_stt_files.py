@@ -8,7 +8,6 @@ import h5py
 import numpy as np
 import pandas
 import pytest
-import uproot
 
 import gna
 from gna.models import stt
@@ -176,7 +175,7 @@ def test_truth_comes_only_from_the_simulation_behind_the_hits(straw_data, tmp_pa
 
 def test_a_flat_root_tree_is_a_table_like_any_other(tmp_path):
     frame = pandas.read_csv(saved(tmp_path, PLAIN))
-    with uproot.recreate(tmp_path / "hits.root") as file:
+    with pytest.importorskip("uproot").recreate(tmp_path / "hits.root") as file:
         file["hits"] = {name: frame[name].to_numpy() for name in frame}
     assert_plain(stt.read_hits(tmp_path / "hits.root"))
 

@@ -85,7 +85,7 @@ struct SearchChains {
         for (int end = 0; end < 2 && axial[start] > 1; ++end) {
             const int first = ends[start].blob[end];
             if (first < 0) break;
-            Frame frames[chain_length];
+            Frame frames[chain_length] = {};
             frames[0] = {start, first, state_offsets[first]};
             for (int depth = 0; depth >= 0 && trials <= chain_trials;) {
                 Frame& top = frames[depth];
@@ -105,7 +105,7 @@ struct SearchChains {
                         count += axial[frames[k].tracklet];
                     }
                     const float share = riemann_fit(sum).variance / square(0.4F * scales.radius);
-                    if (share >= 1) continue;
+                    if (!(share < 1)) continue;
                     if (const int total = 256 * count - int(255 * share); total > score) {
                         score = total;
                         for (int k = 0; k < chain_length; ++k)

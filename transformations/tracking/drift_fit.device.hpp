@@ -32,8 +32,8 @@ struct FitDrift {
                 const bool left = sides ? sides * claims[i].side > 0 : f > 0;
                 // The power of a point at the distance r is r (1 - curvature r / 2).
                 const float r = left ? at.radius : -at.radius;
-                const float stretch = max(0.25F, 1 - circle.curvature * r);
-                const float residual = f - r * (0.5F + 0.5F * stretch);
+                const float stretch = max(0.25F, fma(-circle.curvature, r, 1.0F));
+                const float residual = fma(-r, fma(0.5F, stretch, 0.5F), f);
                 const float weight = 1 / (at.variance * stretch * stretch);
                 Change lever = Change::lever(circle, p);
                 lever.bend -= 0.5F * r * r;

@@ -3,7 +3,7 @@
 // Follows a seed from tube to tube with a Kalman filter on the drift radii, through blobs and
 // across layers that have no axial wires.
 
-#include "transformations/tracking/straws.device.hpp"
+#include "transformations/tracking/drift_filter.device.hpp"
 
 namespace gna::stt {
 
@@ -15,68 +15,6 @@ struct Passage {
     int reading() const { return code >> 1; }
     int side() const { return code & 1 ? 1 : -1; }
     Passage flipped() const { return {code ^ 1}; }
-};
-
-/// To 0.03, which is enough for a score.
-inline float rough_log(float x) { return float(int(bits_of(x))) * 8.2629583e-8F - 87.99F; }
-
-struct Filter {
-    Circle circle;
-    Symmetric covariance;
-
-    /// Of the circle's distance from `p`, with the scattering on the way.
-    float variance_at(Local p) const {
-        return covariance.along(Change::lever(circle, p)) +
-               scattering(circle.curvature) * abs(p.u) * p.half_square() * (2.0F / 3);
-    }
-
-    /// Of a wire near the circle, by the series of Circle::distance.
-    float distance(Local p) const {
-        const float f = circle.power(p);
-        const float h = 0.5F * circle.curvature * f;
-        return fma(f * h, fma(h, fma(h, 5.0F, 2.0F), 1.0F), f);
-    }
-
-    /// Moves to a hit and takes it in. Returns the log of how much likelier the hit is on this
-    /// track than by chance in a tube of the given radius. Each hit waits for the one before, so
-    /// series and one Newton step stand in for roots.
-    float take(const Reading& at, int side, float radius, float& turned) {
-        const Local wire = circle.local(at.x, at.y);
-        const float k = circle.curvature;
-        const float d = distance(wire);
-        const float stretch = 1 / max(0.25F, fma(-k, d, 1.0F));
-        const float u = wire.u * stretch;
-        const float sine = k * u;
-        const float cosine = fma(-k, wire.v, 1.0F) * stretch;
-        const Change offset{cosine, u, Local{u, fma(-d, cosine, wire.v)}.half_square()};
-        const Change angle{-k * sine, cosine, u};
-        const Change first = covariance.times(offset);
-        const Change second = covariance.times(angle);
-        const float noise = scattering(k) * abs(u);
-        const Change gain{fma(noise * u, u * (1.0F / 3), offset.dot(first)),
-                          fma(noise, 0.5F * u, angle.dot(first)), first.bend};
-        covariance = {gain.offset, gain.angle,
-                      gain.bend,   angle.dot(second) + noise,
-                      second.bend, fma(square(0.01F * k), abs(u), covariance.bb)};
-        turned += abs(sine);
-
-        const float residual = fma(float(-side), at.radius, d);
-        const float weight = 1 / (gain.offset + at.variance);
-        const float pull = residual * weight;
-        const float tx = fma(circle.tx, cosine, -circle.ty * sine);
-        const float ty = fma(circle.ty, cosine, circle.tx * sine);
-        const float shift = fma(gain.offset, pull, -d);
-        const float turn = max(-0.5F, min(0.5F, gain.angle * pull));
-        const float ux = fma(-turn, ty, tx);
-        const float uy = fma(turn, tx, ty);
-        const float excess = min(1.0F, fma(ux, ux, fma(uy, uy, -1.0F)));
-        const float unit = fma(excess, fma(excess, 0.375F, -0.5F), 1.0F);
-        circle = {fma(-shift, ty, at.x), fma(shift, tx, at.y), ux * unit, uy * unit,
-                  fma(gain.bend, pull, k)};
-        covariance.add(gain, -weight);
-        const float sharpness = weight * fma(20.0F, at.variance, radius * radius);
-        return 1 + 0.5F * (rough_log(sharpness) - min(residual * pull, 16.0F));
-    }
 };
 
 /// One track as it grows. A copy is a trial: it writes only beyond the original's end.
@@ -125,8 +63,9 @@ struct FollowSeeds {
         return {p.u, filter.distance(p), filter.variance_at(p)};
     }
 
-    bool is_inside(const Approach& near) const {
-        return square(max(0.0F, abs(near.distance) - scales.radius)) <= gate * near.variance;
+    /// Whether it passes through the tube. Without drift radii, that is the sharper test.
+    bool is_inside(const Approach& near, float chi2) const {
+        return square(max(0.0F, abs(near.distance) - scales.radius)) <= chi2 * near.variance;
     }
 
     bool has_cell(const Walk& walk, const Passage* path, int cell) const {
@@ -167,7 +106,7 @@ struct FollowSeeds {
                 const float chi2 = near.chi2(readings[i], side);
                 if (chi2 < least) least = chi2, fitting = i;
             }
-            if ((fitting < 0) | !is_inside(near)) continue;
+            if ((fitting < 0) | !is_inside(near, 2)) continue;
             next = Passage::of(fitting, side > 0);
             nearest = p.u;
         }
@@ -197,7 +136,7 @@ struct FollowSeeds {
             const float chord = p.half_square();
             if (count == landings && chord >= chords[landings - 1]) return;
             const Approach near = approach(walk.filter, p);
-            if (near.chi2(at, near.distance > 0 ? 1 : -1) >= gate || !is_inside(near) ||
+            if (near.chi2(at, near.distance > 0 ? 1 : -1) >= gate || !is_inside(near, gate) ||
                 has_cell(walk, path, readings.cell[i]))
                 return;
             int k = min(count, landings - 1);

@@ -35,7 +35,7 @@ struct JoinLeftovers {
     Scales scales;
     Span<int> owner;
 
-    /// Of the wire from the track. Without a line, a skewed wire might be met anywhere.
+    /// Of the wire from the track.
     float distance(int piece, const Wire& wire) const {
         const Fit& fit = fits[piece];
         const Slope& line = lines[piece];
@@ -44,8 +44,7 @@ struct JoinLeftovers {
             const Crossing crossing(fit.circle, wire);
             p = crossing.nearest(wire);
             if (abs(fit.circle.power(p)) > 2 * scales.radius) return 1e30F;
-            if (line.count > 0)
-                p = crossing.point(line.z0 + line.tan_lambda * fit.circle.arc(p) - wire.z);
+            p = crossing.point(line.z0 + line.tan_lambda * fit.circle.arc(p) - wire.z);
         }
         if (abs(fit.circle.power(p)) > 2 * scales.radius) return 1e30F;
         const float arc = fit.circle.arc(p);
@@ -64,7 +63,7 @@ struct JoinLeftovers {
         int piece = tracklet[cell] < 0 ? -1 : index_of(of_tracklet[tracklet[cell]]);
         float least = 1.2F * scales.radius;
         for (int k = near.from; k < near.to; ++k) {
-            if (!fits[k].is_valid()) continue;
+            if (!fits[k].is_valid() || (wire.is_skewed() && lines[k].count == 0)) continue;
             if (const float d = abs(distance(k, wire)); d < least) least = d, piece = k;
         }
         int best = own.from;

@@ -13,14 +13,15 @@ using port::radius;
 
 struct Given {
     bool radius, error;
-    float default_error;
+    float default_error, widest;
 };
 
 void find_readings(Work& work, const Given& given) {
     const Cells cells = cells_of(work);
     const Span<const Wire> wires = port::wires.in(work);
     const Hits hits{port::hit_cell.in(work), given.radius ? radius.in(work) : Span<const float>(),
-                    given.error ? error.in(work) : Span<const float>(), given.default_error};
+                    given.error ? error.in(work) : Span<const float>(), given.default_error,
+                    given.widest};
     const CountHits count{
         hits, work.zeros<int>(cells.size()), {work.zeros<int>(1)}, {work.zeros<int>(1)}};
     work.each(hits.cell.size, count);
@@ -56,7 +57,8 @@ const Registration readings(
         const bool has_radius = attributes.flag("with_radius");
         // Without a drift radius, a track is anywhere across the tube.
         const Given given{has_radius, attributes.flag("with_error"),
-                          has_radius ? usual_error : scales_from(attributes).radius / sqrt(3.0F)};
+                          has_radius ? usual_error : scales_from(attributes).radius / sqrt(3.0F),
+                          2 * scales_from(attributes).radius};
         return stage("StrawReadings",
                      {port::all_cells(), port::hit_cell, port::wires,
                       Ports(radius).only_if(given.radius), Ports(error).only_if(given.error)},

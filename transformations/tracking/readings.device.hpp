@@ -14,8 +14,9 @@ struct Hits {
     Span<const int> cell;
     Span<const float> radius, error;  ///< empty if they are not given
     float default_error;
+    float widest;  ///< a greater radius counts as this one
 
-    float radius_of(int hit) const { return radius.size ? max(0.0F, radius[hit]) : 0; }
+    float radius_of(int hit) const { return radius.size ? max(0.0F, min(widest, radius[hit])) : 0; }
     float error_of(int hit) const { return error.size ? error[hit] : default_error; }
 };
 

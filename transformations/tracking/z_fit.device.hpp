@@ -93,7 +93,7 @@ struct SkewedHits {
             excess * (at.variance + fit.covariance.along(Change::lever(fit.circle, p))) +
             scattering(fit.circle.curvature) *
                 (beyond * beyond * beyond / 3 + length * length / 16);
-        if (variance > 0.6F * square(scales.radius)) return false;
+        if (variance - at.variance > 0.6F * square(scales.radius)) return false;
         hit.weight = rate * rate / variance;
         if (square(max(0.0F, min(abs(l[0]), abs(l[1])) - wire.reach)) * hit.weight > gate)
             return false;

@@ -1,0 +1,71 @@
+#pragma once
+
+// A Kalman filter for a circle that touches drift circles.
+
+#include "transformations/tracking/straws.device.hpp"
+
+namespace gna::stt {
+
+/// To 0.03, which is enough for a score.
+inline float rough_log(float x) { return float(int(bits_of(x))) * 8.2629583e-8F - 87.99F; }
+
+struct Filter {
+    Circle circle;
+    Symmetric covariance;
+
+    /// Of the circle's distance from `p`, with the scattering on the way.
+    float variance_at(Local p) const {
+        return covariance.along(Change::lever(circle, p)) +
+               scattering(circle.curvature) * abs(p.u) * p.half_square() * (2.0F / 3);
+    }
+
+    /// Of a wire near the circle, by the series of Circle::distance.
+    float distance(Local p) const {
+        const float f = circle.power(p);
+        const float h = 0.5F * circle.curvature * f;
+        return fma(f * h, fma(h, fma(h, 5.0F, 2.0F), 1.0F), f);
+    }
+
+    /// Moves to a hit and takes it in. Returns the log of how much likelier the hit is on this
+    /// track than by chance in a tube of the given radius. Each hit waits for the one before, so
+    /// series and one Newton step stand in for roots.
+    float take(const Reading& at, int side, float radius, float& turned) {
+        const Local wire = circle.local(at.x, at.y);
+        const float k = circle.curvature;
+        const float d = distance(wire);
+        const float stretch = 1 / max(0.25F, fma(-k, d, 1.0F));
+        const float u = wire.u * stretch;
+        const float sine = k * u;
+        const float cosine = fma(-k, wire.v, 1.0F) * stretch;
+        const Change offset{cosine, u, Local{u, fma(-d, cosine, wire.v)}.half_square()};
+        const Change angle{-k * sine, cosine, u};
+        const Change first = covariance.times(offset);
+        const Change second = covariance.times(angle);
+        const float noise = scattering(k) * abs(u);
+        const Change gain{fma(noise * u, u * (1.0F / 3), offset.dot(first)),
+                          fma(noise, 0.5F * u, angle.dot(first)), first.bend};
+        covariance = {gain.offset, gain.angle,
+                      gain.bend,   angle.dot(second) + noise,
+                      second.bend, fma(square(0.01F * k), abs(u), covariance.bb)};
+        turned += abs(sine);
+
+        const float residual = fma(float(-side), at.radius, d);
+        const float weight = 1 / (gain.offset + at.variance);
+        const float pull = residual * weight;
+        const float tx = fma(circle.tx, cosine, -circle.ty * sine);
+        const float ty = fma(circle.ty, cosine, circle.tx * sine);
+        const float shift = fma(gain.offset, pull, -d);
+        const float turn = max(-0.5F, min(0.5F, gain.angle * pull));
+        const float ux = fma(-turn, ty, tx);
+        const float uy = fma(turn, tx, ty);
+        const float excess = min(1.0F, fma(ux, ux, fma(uy, uy, -1.0F)));
+        const float unit = fma(excess, fma(excess, 0.375F, -0.5F), 1.0F);
+        circle = {fma(-shift, ty, at.x), fma(shift, tx, at.y), ux * unit, uy * unit,
+                  fma(gain.bend, pull, k)};
+        covariance.add(gain, -weight);
+        const float sharpness = weight * fma(20.0F, at.variance, radius * radius);
+        return 1 + 0.5F * (rough_log(abs(sharpness)) - min(16.0F, abs(residual * pull)));
+    }
+};
+
+}  // namespace gna::stt
