@@ -60,7 +60,7 @@ struct MarkRoots {
     Numbering groups;
 
     void operator()(int cell) const {
-        groups.before[cell] = groups.has(cell) & (groups.root[cell] == cell);
+        groups.before[cell] = groups.root[cell] == cell && groups.has(cell);
     }
 };
 

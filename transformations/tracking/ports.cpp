@@ -1,6 +1,6 @@
 #include "transformations/tracking/ports.hpp"
 
-#include <ranges>
+#include <sstream>
 
 namespace gna::tracking {
 
@@ -10,8 +10,8 @@ Ports::Ports(std::initializer_list<Ports> parts) {
 
 Ports::Ports(const char* name, DType dtype, const char* axis, std::string_view fields)
     : list{{name, dtype, axis}} {
-    for (const auto field : std::views::split(fields, ' '))
-        list[0].fields.emplace_back(field.begin(), field.end());
+    std::istringstream names{std::string(fields)};
+    for (std::string field; names >> field;) list[0].fields.push_back(field);
 }
 
 int whole_number(const Attributes& attributes, const std::string& name, int fallback, int low,
