@@ -95,7 +95,7 @@ struct FollowSeeds {
         float nearest = 1e30F;
         for (const int cell : cells.linked_to(walk.latest[0])) {
             const Range own = readings.axial(cell);
-            if (walk.has_left(cell) | !own.size()) continue;
+            if (int(walk.has_left(cell)) | !own.size()) continue;
             const Local p = walk.filter.circle.local(readings[own.from].x, readings[own.from].y);
             if (p.u < -0.6F * scales.radius || p.u >= nearest) continue;
             const Approach near = approach(walk.filter, p);
@@ -127,7 +127,7 @@ struct FollowSeeds {
         int count = 0;
         const auto is_ahead = [&](float x, float y) {
             const Local p = circle.local(x, y);
-            return (p.u > 0) & (p.half_square() <= 0.5F * reach * reach) &
+            return int(p.u > 0) & int(p.half_square() <= 0.5F * reach * reach) &
                    (abs(circle.power(p)) <= fma(spread, p.u, 1.3F * scales.radius));
         };
         readings.each(event, is_ahead, [&](int i) {

@@ -66,7 +66,7 @@ struct SkewedHits {
         const float width = wide * (1 + 0.5F * abs(circle.curvature) * wide);
         const auto is_near = [&](float x, float y) {
             const Local p = circle.local(x, y);
-            return (abs(circle.power(p)) <= width) & (p.half_square() <= 0.5F * reach * reach);
+            return int(abs(circle.power(p)) <= width) & (p.half_square() <= 0.5F * reach * reach);
         };
         readings.each(among, is_near, [&](int i) {
             if (Stereo hit; cross(fit, i, hit)) visit(i, hit);
