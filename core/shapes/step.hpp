@@ -122,7 +122,11 @@ class Work {
 
     /// On a copy of the functor, which no store can alias, so that its fields stay in registers.
     template <bool concurrent, class Functor>
-    [[gnu::flatten]] static void run_items(const Functor& given, int from, int to) {
+#ifndef __SANITIZE_ADDRESS__  // where it would take ten times as long to compile
+    [[gnu::flatten]]
+#endif
+    static void
+    run_items(const Functor& given, int from, int to) {
         const Functor functor = given;
         for (int i = from; i < to; ++i) run_item(functor, i, Atomics{concurrent});
     }
