@@ -41,6 +41,7 @@ def match(
     hit: NDArray[Any],
     particles: int,
     tracks: int,
+    purity_percent: int = PURITY_PERCENT,
 ) -> Matches:
     """Hits count by distinct cells, such as tubes or pad rows, numbered from 0.
 
@@ -57,7 +58,7 @@ def match(
     of_track, of_particle = np.divmod(pairs, max(particles, 1))
     leading = _greatest(of_track, shares, tracks)
     share, owner = np.append(shares, 0)[leading], np.append(of_particle, -1)[leading]
-    owner[100 * share < PURITY_PERCENT * size] = -1
+    owner[100 * share < purity_percent * size] = -1
 
     owned = np.flatnonzero(owner >= 0)
     pure = share[owned] == size[owned]

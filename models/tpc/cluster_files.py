@@ -1,0 +1,209 @@
+"""Clusters from files, in sector coordinates or as global points, and the particles behind them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gna import DataError, Table, WiringError
+from gna._disk_sort import Columns, sorted_chunks
+from gna._errors import warn
+from gna._paths import PathLike, as_path
+from gna._records import ROWS, Block, Form, read_block, read_blocks
+from gna.models.tpc.geometry import Geometry, read_geometry
+from gna.models.tpc.track_truth import Truth
+
+UNITS = {"cm": 1.0, "mm": 0.1}
+# MpdRoot's text dumps start with "# format: x, y, z, (trackId)+".
+_ALIASES = {
+    "event": ("event_id", "eventid", "evt"),
+    "row": ("pad_row", "padrow"),
+    "x": ("format:_x",),
+    "error_y": ("sigma_y",),
+    "error_z": ("sigma_z",),
+    "particle": ("trackid", "track_id", "particle_id", "truth", "(trackid)+", "format:_trackid"),
+    "primary": ("is_primary",),
+}
+_OPTIONAL = ("event", "error_y", "error_z", "particle")
+_PARTICLES = (Form(("particle", "pt"), ("event", "primary"), _ALIASES, ("gev", "gev/c")),)
+_MOST_PARTICLES = 2**25
+# How far outside its chamber a distortion may put a cluster, in cm.
+_MARGIN = 10.0
+
+
+class Sample(NamedTuple):
+    """geometry: the one that was given, moved out to where the file's points show its rows."""
+
+    clusters: Table
+    truth: Truth | None
+    geometry: Geometry
+
+
+def read_clusters(
+    path: PathLike,
+    geometry: Geometry | PathLike = "mpd",
+    *,
+    unit: str = "cm",
+    particles: PathLike | None = None,
+) -> Sample:
+    """From CSV, HDF5 or NPZ with sector, row, y, z, or with global x, y, z.
+
+    The clusters' column `hit` is the file's data row. Events are in the order of their numbers.
+
+    particles: a table with particle, pt, and optionally event and primary. Beside a file named
+        *space_points* it is by default the one named *mc_track_params*.
+    """
+    parts = list(read_chunks(path, read_geometry(geometry), unit, particles))
+    clusters, truth = Table.concatenate(part.clusters for part in parts), None
+    if truths := [part.truth for part in parts if part.truth]:
+        particle = np.concatenate([known.particle for known in truths])
+        truth = Truth(particle, Table.concatenate(known.particles for known in truths))
+    return Sample(clusters, truth, parts[0].geometry)
+
+
+def read_chunks(
+    path: PathLike, geometry: Geometry, unit: str, particles: PathLike | None
+) -> Iterator[Sample]:
+    """Whole events at a time, in bounded memory."""
+    if unit not in UNITS:
+        raise WiringError(f'The unit must be "cm" or "mm", not {unit!r}.')
+    required = (("sector", "row", "y", "z"), ("x", "y", "z"))
+    blocks = read_blocks(path, [Form(names, _OPTIONAL, _ALIASES, (unit,)) for names in required])
+    first = next(blocks)
+    if "x" in first.columns:
+        geometry = _aligned(geometry, _global_points(first, geometry, unit)[1])
+    if particles is not None and "particle" not in first.columns:
+        raise DataError(f'{path}: no column "particle" links its clusters to those of {particles}')
+    listed = _read_particles(particles or _beside(as_path(path)))
+    checked = (_checked(block, geometry, unit) for block in chain([first], blocks))
+    for columns in sorted_chunks(checked, "event", ROWS):
+        numbers, particle = columns.pop("event"), columns.pop("particle", None)
+        starts = np.flatnonzero(np.diff(numbers, prepend=numbers[:1] - 1))
+        clusters = Table(columns, np.append(starts, len(numbers)), numbers[starts])
+        truth = None if particle is None else _truth(numbers, particle, clusters, listed)
+        yield Sample(clusters, truth, geometry)
+
+
+def _global_points(block: Block, geometry: Geometry, unit: str) -> tuple[Any, Any, Any]:
+    x, y, z = (block.finite(axis).clip(-1e30, 1e30) * UNITS[unit] for axis in "xyz")
+    return geometry.to_local(x, y, z)
+
+
+def _nearest_row(geometry: Geometry, x: NDArray[Any]) -> NDArray[np.intp]:
+    centres = geometry.row_centres
+    return np.searchsorted((centres[1:] + centres[:-1]) / 2, x)
+
+
+def _aligned(geometry: Geometry, x: NDArray[Any]) -> Geometry:
+    """Versions of a chamber differ in where the first row starts, and points on rows show it."""
+    if len(x) < 100:
+        return geometry
+    low, middle, high = np.percentile(x - geometry.row_centres[_nearest_row(geometry, x)], [25, 50, 75])
+    shift, height = round(float(middle), 1), geometry.row_heights.min()
+    if not 0 < abs(shift) < height / 2 or high - low > height / 5:
+        return geometry
+    regions = tuple(replace(region, start=region.start + shift) for region in geometry.regions)
+    return replace(geometry, regions=regions)
+
+
+def _checked(block: Block, geometry: Geometry, unit: str) -> Columns:
+    has, scale = block.columns, UNITS[unit]
+    z = block.finite("z").clip(-1e30, 1e30) * scale
+    fits = abs(z) <= geometry.drift_length + _MARGIN
+    if "x" in has:
+        sector, x, y = _global_points(block, geometry, unit)
+        row = _nearest_row(geometry, x)
+        fits &= abs(x - geometry.row_centres[row]) <= geometry.row_heights[row]
+        y = y * geometry.row_centres[row] / np.where(fits, x, 1)
+    else:
+        sector, row = block.whole("sector"), block.whole("row")
+        for name, values, count in (("sector", sector, 2 * geometry.sectors), ("row", row, geometry.rows)):
+            rule = f"is not in the geometry, which has 0 to {count - 1}"
+            block.require(name, (values >= 0) & (values < count), rule)
+        y = block.finite("y") * scale
+        fits &= abs(y) <= geometry.row_centres[row] * np.tan(np.pi / geometry.sectors) + _MARGIN
+    _report_strays(block, fits, geometry, unit)
+    columns: Columns = {"sector": sector.astype(np.int32), "row": row.astype(np.int32)}
+    columns |= {"y": np.where(fits, y, 0).astype(np.float32), "z": z.astype(np.float32)}
+    if ("error_y" in has) != ("error_z" in has):
+        raise DataError(f"{block.source}: give both error_y and error_z, or neither")
+    for name in ("error_y", "error_z") * ("error_y" in has):
+        error = block.finite(name) * scale
+        block.require(name, (error >= 1e-4) & (error <= 100), "must be from 0.0001 to 100 cm")
+        columns[name] = error.astype(np.float32)
+    columns["hit"] = np.arange(block.first, block.first + len(block))
+    columns["event"] = block.whole("event") if "event" in has else np.zeros(len(block), np.int64)
+    if "particle" in has:
+        columns["particle"] = block.whole("particle")
+    return {name: values[fits] for name, values in columns.items()}
+
+
+def _report_strays(block: Block, fits: NDArray[np.bool_], geometry: Geometry, unit: str) -> None:
+    if not (strays := int((~fits).sum())):
+        return
+    first = int(np.argmin(fits))
+    point = ", ".join(f"{axis} = {block.columns[axis][first]:g}" for axis in "xyz" if axis in block.columns)
+    rows = f"{geometry.regions[0].start:g} to {geometry.regions[-1].end:g} cm from the axis"
+    message = (
+        f"{block.source}: {strays} of {len(block)} points fit no row of the geometry ({rows}, "
+        f"|z| up to {geometry.drift_length:g} cm), such as data row {block.first + first} with "
+        f"{point} {unit}"
+    )
+    if strays > 0.1 * len(block):
+        other = "mm" if unit == "cm" else "cm"
+        raise DataError(f"{message}. Is the unit wrong (try --unit {other}), or the geometry?")
+    warn(f"{message}. They are left out")
+
+
+def _beside(path: Path) -> Path | None:
+    other = path.with_name(path.name.replace("space_points", "mc_track_params"))
+    return other if other != path and other.exists() else None
+
+
+class _Particles(NamedTuple):
+    """In the order of `keys`, which have the event as real part and the particle as imaginary."""
+
+    source: str
+    by_event: bool
+    keys: NDArray[np.complex128]
+    pt: NDArray[np.float64]
+    primary: NDArray[np.bool_]
+
+
+def _read_particles(path: PathLike | None) -> _Particles | None:
+    if path is None:
+        return None
+    block = read_block(path, _PARTICLES, _MOST_PARTICLES)
+    has = block.columns
+    keys = (block.whole("event") if "event" in has else 0) + 1j * block.whole("particle")
+    distinct, order = np.unique(keys, return_index=True)
+    block.require("particle", np.isin(np.arange(len(keys)), order), "is listed twice")
+    block.require("pt", ~(has["pt"] < 0), "is negative")
+    primary = block.whole("primary") != 0 if "primary" in has else np.ones(len(keys), bool)
+    return _Particles(block.source, "event" in has, distinct, has["pt"][order], primary[order])
+
+
+def _truth(
+    event: NDArray[Any], particle: NDArray[Any], clusters: Table, listed: _Particles | None
+) -> Truth:
+    real = particle >= 0
+    keys, rows = np.unique(event[real] + 1j * particle[real], return_inverse=True)
+    starts = np.append(np.searchsorted(keys.real, np.asarray(clusters.events)), len(keys))
+    positions = np.full(len(particle), -1, np.int32)
+    positions[real] = rows - np.repeat(starts[:-1], np.diff(starts))[rows]
+    pt, primary = np.full(len(keys), np.nan), np.ones(len(keys), bool)
+    if listed:
+        if not listed.by_event and len(starts) > 2:
+            raise DataError(f'{listed.source}: it needs the column "event", as there are several')
+        wanted = keys if listed.by_event else 1j * keys.imag
+        places = np.searchsorted(listed.keys, wanted).clip(0, len(listed.keys) - 1)
+        if len(missing := keys[listed.keys[places] != wanted]):
+            which = f"particle {missing[0].imag:.0f} of event {missing[0].real:.0f}"
+            raise DataError(f"{listed.source}: it lacks {which}, which has clusters")
+        pt, primary = listed.pt[places], listed.primary[places]
+    columns = {"pt": pt, "primary": primary.astype(np.int32), "id": keys.imag.astype(np.int64)}
+    return Truth(positions, Table(columns, starts, clusters.events))

@@ -1,0 +1,169 @@
+"""Clusters of helices from the origin, with multiple scattering, Gaussian errors and noise."""
+
+from collections.abc import Iterator
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gna import Table, WiringError
+from gna._helices import BENDING
+from gna._paths import PathLike
+from gna.models.tpc.geometry import Geometry, read_geometry
+from gna.models.tpc.track_truth import Truth
+
+Numbers = NDArray[np.float64]
+Columns = dict[str, NDArray[Any]]
+
+ERROR_Y, ERROR_Z = 0.08, 0.15
+_RADIATION_LENGTH, _PION_MASS = 12_000.0, 0.13957
+# dN/dpT ~ pT exp(-pT / T), with a mean of 0.55 GeV/c, and flat in pseudorapidity.
+_TEMPERATURE, _ETA = 0.275, 0.9
+_STEEPEST = 0.99
+
+
+def simulate_clusters(
+    events: int = 1,
+    geometry: Geometry | PathLike = "alice",
+    *,
+    tracks: int = 20_000,
+    seed: int = 0,
+    field: float | None = None,
+    pt: float | None = None,
+    noise: float = 0.1,
+    scattering: bool = True,
+) -> tuple[Table, Truth]:
+    """By default a central lead collision in ALICE. Each event's clusters are in random order.
+
+    pt: of all particles, in GeV/c, in place of a thermal spectrum.
+    noise: clusters spread evenly over the rows, as a share of the particles' clusters.
+
+    The particles have `pt`, `primary`, `charge`, and at the origin `azimuth` and `tan_lambda`.
+    """
+    options = {"field": field, "pt": pt, "noise": noise, "scattering": scattering}
+    parts = list(each_event(events, read_geometry(geometry), tracks, seed, **options))
+    particle = np.concatenate([truth.particle for _, truth in parts])
+    particles = Table.concatenate(truth.particles for _, truth in parts)
+    return Table.concatenate(clusters for clusters, _ in parts), Truth(particle, particles)
+
+
+def each_event(
+    events: int, geometry: Geometry, tracks: int, seed: int, **options: Any
+) -> Iterator[tuple[Table, Truth]]:
+    _require("events", events, Integral, 1, 2**31)
+    _require("tracks", tracks, Integral, 0, 10**6)
+    _require("seed", seed, Integral, 0, 2**64)
+    for number in range(events):
+        random = np.random.default_rng([seed, number])
+        clusters, particles = _event(random, geometry, tracks, **options)
+        particle = clusters.pop("particle")
+        truth = Truth(particle, Table(particles, [0, tracks], [number]))
+        yield Table(clusters, [0, len(particle)], [number]), truth
+
+
+def _require(name: str, value: Any, kind: type, low: float, high: float) -> None:
+    number: Any = value
+    if not isinstance(value, kind) or not low <= number <= high:
+        what = "a whole number" if kind is Integral else "a number"
+        raise WiringError(f"`{name}` must be {what} from {low:g} to {high:g}, not {value!r}.")
+
+
+def _event(
+    random: np.random.Generator,
+    geometry: Geometry,
+    tracks: int,
+    field: float | None = None,
+    pt: float | None = None,
+    noise: float = 0.1,
+    scattering: bool = True,
+) -> tuple[Columns, Columns]:
+    field = geometry.field if field is None else field
+    _require("field", field, Real, -100, 100)
+    _require("pt", 1 if pt is None else pt, Real, 1e-3, 1e9)
+    _require("noise", noise, Real, 0, 100)
+    particles: Columns = {
+        "pt": random.gamma(2, _TEMPERATURE, tracks) if pt is None else np.full(tracks, float(pt)),
+        "primary": np.ones(tracks, np.int32),
+        "charge": random.choice(np.array([-1, 1], np.int32), tracks),
+        "azimuth": random.uniform(-np.pi, np.pi, tracks),
+        "tan_lambda": np.sinh(random.uniform(-_ETA, _ETA, tracks)),
+    }
+    rows = list(_crossings(random if scattering else None, geometry, particles, field))
+    real = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+    count = len(real["y"])
+    real["y"] += random.normal(0, ERROR_Y, count)
+    real["z"] += random.normal(0, ERROR_Z, count)
+    extra = _noise(random, geometry, round(noise * count))
+    order = random.permutation(count + len(extra["y"]))
+    joined = {name: np.concatenate([real[name], extra[name]]) for name in real}
+    return {
+        name: column.astype(np.float32 if name in ("y", "z") else np.int32)[order]
+        for name, column in joined.items()
+    }, particles
+
+
+def _crossings(
+    random: np.random.Generator | None, geometry: Geometry, particles: Columns, field: float
+) -> Iterator[Columns]:
+    """Row by row, until a particle turns back or reaches a pad plane."""
+    curvature = -BENDING * field * particles["charge"] / particles["pt"]
+    # The flight to just below the first row, in vacuum. `place` is X + iY.
+    radius = geometry.regions[0].start
+    particle = np.flatnonzero(abs(curvature) * radius / 2 < _STEEPEST)
+    curvature, pt = curvature[particle], particles["pt"][particle]
+    half_turn = np.arcsin(curvature * radius / 2)
+    place = radius * np.exp(1j * (particles["azimuth"][particle] + half_turn))
+    azimuth, dip = particles["azimuth"][particle] + 2 * half_turn, particles["tan_lambda"][particle]
+    z = dip * radius / np.sinc(half_turn / np.pi)
+    for row, x in enumerate(geometry.row_centres):
+        sector, y, path, reached = _to_row(geometry, x, place, azimuth, curvature)
+        z, azimuth = z + dip * path, azimuth + curvature * path
+        place = (x + 1j * y) * np.exp(1j * geometry.angles[sector])
+        if random is not None:
+            secant2 = 1 + dip**2
+            p2 = pt**2 * secant2
+            thickness = abs(path) * np.sqrt(secant2) / _RADIATION_LENGTH
+            theta = 0.0136 * np.sqrt((p2 + _PION_MASS**2) * thickness) / p2
+            azimuth = azimuth + theta * np.sqrt(secant2) * random.normal(size=len(z))
+            dip = dip + theta * secant2 * random.normal(size=len(z))
+        alive = reached & (abs(z) < geometry.drift_length)
+        particle, curvature, pt, place, azimuth, dip, z, sector, y = (
+            column[alive] for column in (particle, curvature, pt, place, azimuth, dip, z, sector, y)
+        )
+        sector = sector + geometry.sectors * (z < 0)
+        yield {"sector": sector, "row": np.full(len(z), row), "y": y, "z": z, "particle": particle}
+
+
+def _to_row(
+    geometry: Geometry, x: float, place: NDArray[Any], azimuth: Numbers, curvature: Numbers
+) -> tuple[NDArray[np.int64], Numbers, Numbers, NDArray[np.bool_]]:
+    """The sector and y at which helices cross a row, the path there, and whether they do."""
+    sector = geometry.to_local(place.real, place.imag, 0.0)[0]
+    half_width = x * np.tan(np.pi / geometry.sectors)
+    for last in (False, True):
+        start, phi = place * np.exp(-1j * geometry.angles[sector]), azimuth - geometry.angles[sector]
+        sine = np.sin(phi) + curvature * (x - start.real)
+        reached = (abs(sine) < _STEEPEST) & (np.cos(phi) > 0)
+        phi = np.where(reached, np.arcsin(np.sin(phi)), 0)
+        turn = np.arcsin(np.where(reached, sine, 0)) - phi
+        chord = (x - start.real) / np.cos(phi + turn / 2)
+        y = start.imag + chord * np.sin(phi + turn / 2)
+        beyond = np.where(abs(y) > half_width, np.sign(y), 0).astype(np.int64)
+        if last or not beyond.any():
+            break
+        sector = (sector + beyond) % geometry.sectors
+    return sector, y, chord / np.sinc(turn / (2 * np.pi)), reached & (beyond == 0)
+
+
+def _noise(random: np.random.Generator, geometry: Geometry, count: int) -> Columns:
+    row = random.integers(0, geometry.rows, count)
+    z = random.uniform(-geometry.drift_length, geometry.drift_length, count)
+    half_width = geometry.row_centres[row] * np.tan(np.pi / geometry.sectors)
+    return {
+        "sector": random.integers(0, geometry.sectors, count) + geometry.sectors * (z < 0),
+        "row": row,
+        "y": random.uniform(-1, 1, count) * half_width,
+        "z": z,
+        "particle": np.full(count, -1),
+    }

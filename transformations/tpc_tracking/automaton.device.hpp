@@ -1,0 +1,116 @@
+#pragma once
+
+// The cellular automaton: each cluster picks its straightest pair of neighbours, two rows up and
+// two down, and links that both ends picked make chains.
+
+#include "transformations/tpc_tracking/chamber.device.hpp"
+
+namespace gna::tpc_tracking {
+
+struct Links {
+    int up, down;
+};
+
+struct FindNeighbours {
+    static constexpr int batch = 32;
+    /// A cluster that would have to look at more gets no links, and its event is marked.
+    static constexpr int most_effort = 1 << 18;
+    static constexpr int grain = 512;
+
+    Chamber chamber;
+    Span<const Point> points;
+    Span<const int> places;
+    RowIndex index;
+    float search, kink;
+    Span<Links> links;
+    Span<int> bounded;
+
+    void operator()(int i, Atomics atomics) const {
+        links[i] = {-1, -1};
+        const int place = places[i];
+        const int row = chamber.row(place);
+        if (row < 2 || row + 2 >= chamber.row_x.size) return;
+        const Point own = points[i];
+        const float x = chamber.row_x[row];
+        const float over_up = 1 / (chamber.row_x[row + 2] - x);
+        const float over_down = 1 / (chamber.row_x[row - 2] - x);
+        const float outward = chamber.row_x[row + 2] / x;
+        const float inward = chamber.row_x[row - 2] / x;
+        const Point above{own.y * outward, own.z * outward};
+        const Point below{own.y * inward, own.z * inward};
+        const auto near = [&](Point a, Point b) {
+            return max(abs(a.y - b.y), abs(a.z - b.z)) <= search;
+        };
+
+        Point slopes[batch];
+        int lower[batch];
+        int count = 0;
+        int effort = 0;
+        // A float that is not negative orders as its bits do, so that the lowest key is the
+        // straightest pair, and then the lowest cluster.
+        const float limit = kink * kink * (over_up * over_up + over_down * over_down);
+        Key best = Key(bits_of(limit) + 1) << 32;
+        Links chosen{-1, -1};
+        const auto pair_up = [&] {
+            if (effort > most_effort) return;
+            index.around(place + 2, above, {search, search}, [&](int up) {
+                const Point point = points[up];
+                effort += effort <= most_effort;
+                if (!near(point, above) || effort > most_effort) return;
+                const Point slope{(point.y - own.y) * over_up, (point.z - own.z) * over_up};
+                Key least = best;
+                for (int n = 0; n < count; ++n) {
+                    const Point bend{slope.y - slopes[n].y, slope.z - slopes[n].z};
+                    const float square = bend.y * bend.y + bend.z * bend.z;
+                    least = min(least, Key(bits_of(square)) << 32 | unsigned(lower[n]));
+                }
+                chosen.up = least < best ? up : chosen.up;
+                best = least;
+                effort += count;
+            });
+        };
+        index.around(place - 2, below, {search, search}, [&](int down) {
+            const Point point = points[down];
+            slopes[count] = {(point.y - own.y) * over_down, (point.z - own.z) * over_down};
+            lower[count] = down;
+            count += near(point, below);
+            if (count < batch) return;
+            pair_up();
+            count = 0;
+        });
+        if (count) pair_up();
+        if (effort > most_effort)
+            atomics.max(bounded[chamber.event(place)], 1);
+        else if (chosen.up >= 0)
+            links[i] = {chosen.up, int(unsigned(best))};
+    }
+};
+
+struct KeepMutual {
+    Span<const Links> links;
+    Span<int> next, starts;
+
+    void operator()(int i) const {
+        const Links own = links[i];
+        const bool up = own.up >= 0 && links[own.up].down == i;
+        const bool down = own.down >= 0 && links[own.down].up == i;
+        next[i] = up ? own.up : -1;
+        starts[i] = up && !down;
+    }
+};
+
+struct MeasureChains {
+    static constexpr int grain = 256;
+
+    Span<const int> starts, next;
+    int shortest;
+    Span<int> lengths;  ///< 0 if too short
+
+    void operator()(int chain) const {
+        int length = 0;
+        for (int i = starts[chain]; i >= 0; i = next[i]) ++length;
+        lengths[chain] = length >= shortest ? length : 0;
+    }
+};
+
+}  // namespace gna::tpc_tracking

@@ -1,0 +1,213 @@
+#pragma once
+
+// The outer end of one segment joins the inner end of another, in its own sector or the next one,
+// on either side of the cathode, if each is the other's best match.
+
+#include "transformations/tpc_tracking/chamber.device.hpp"
+
+namespace gna::tpc_tracking {
+
+struct Segments {
+    Span<const State<float>> inner, outer;
+    Span<const Extent> extents;
+};
+
+/// Both sides of the cathode share a wedge. Its rows are numbered like places.
+inline int wedge_row(const Chamber& chamber, int place, int turn, int row) {
+    const int wedges = chamber.sectors.size / 2;
+    const int wedge = (chamber.sector(place) + wedges + turn) % wedges;
+    return (chamber.event(place) * wedges + wedge) * chamber.row_x.size + row;
+}
+
+struct KeyInnerEnds {
+    Chamber chamber;
+    Span<const Extent> extents;
+    Span<Key> keys;
+    Span<int> order, counts;
+
+    void operator()(int segment, Atomics atomics) const {
+        const int place = extents[segment].inner;
+        const int key = wedge_row(chamber, place, 0, chamber.row(place));
+        keys[segment] = Key(key);
+        order[segment] = segment;
+        atomics.add(counts[key], 1);
+    }
+};
+
+/// Enough of an end to rule most pairs out.
+struct Glance {
+    float radius, z, tan, tan_variance;
+};
+
+inline Glance glance_at(const State<float>& state) {
+    return {sqrt(state.x * state.x + state.p[Y] * state.p[Y]), state.p[Z], state.p[TAN],
+            state.c[at(TAN, TAN)]};
+}
+
+struct GlanceAtInnerEnds {
+    Span<const State<float>> inner;
+    Span<const int> order;
+    Span<Glance> glances;
+
+    void operator()(int k) const { glances[k] = glance_at(inner[order[k]]); }
+};
+
+struct Joints {
+    Span<int> outward, inward;  ///< 1 more than the partner, or 0
+};
+
+struct ProposeJoints {
+    static constexpr int grain = 64;
+    static constexpr int block_size = 64;
+
+    Chamber chamber;
+    Medium medium;
+    Cuts cuts;
+    Segments segments;
+    Span<const int> order, offsets;
+    Span<const Glance> glances;
+    Joints joints;
+    Span<int> hopeless;  ///< the outer ends that found nothing in an earlier round
+    Span<Key> best_outward, best_inward;
+
+    void operator()(int a, Atomics atomics) const {
+        const Extent own = segments.extents[a];
+        if (!own.count || joints.outward[a] || hopeless[a]) return;
+        const int rows = chamber.row_x.size;
+        const int last = chamber.row(own.outer);
+        const int from = max(last + 1 - cuts.overlap_rows, chamber.row(own.inner) + 1);
+        const int to = min(last + 1 + rows / 2, rows);
+        const Glance end = glance_at(segments.outer[a]);
+        const float window2 = cuts.merge_window * cuts.merge_window;
+        const float loosest = 1.5F * end.tan_variance + slack(segments.outer[a], TAN);
+        Key best = 0;
+        for (int side = 0; side < min(chamber.sectors.size / 2, 3) && from < to; ++side) {
+            const int base = wedge_row(chamber, own.outer, side == 2 ? -1 : side, 0);
+            for (int k = offsets[base + from]; k < offsets[base + to]; ++k) {
+                const Glance other = glances[k];
+                const float dip = other.tan - end.tan;
+                const float apart = other.radius - end.radius;
+                const float rise = apart * end.tan;
+                // The arc is longer than the radial distance, but not three times as long.
+                const float miss = abs(other.z - end.z - 2 * rise) - abs(rise);
+                const bool possible =
+                    (dip * dip <= window2 * (loosest + 1.5F * other.tan_variance + 1e-4F)) &
+                    (miss <= 5 * (1 + abs(end.tan)) + 0.1F * abs(apart));
+                if (!possible) continue;
+                const int b = order[k];
+                const Extent next = segments.extents[b];
+                if (!next.count || joints.inward[b] || chamber.row(next.outer) <= last) continue;
+                const float misfit = compare(a, b);
+                if (!(misfit >= 0)) continue;
+                // A nearer segment comes first, so that none is jumped over.
+                const float gap = float(abs(chamber.row(next.inner) - last)) / float(rows);
+                const int score = 0x7fffffff - int(bits_of(misfit + 40 * gap));
+                best = max(best, tracking::ranking(score, b));
+                atomics.max(best_inward[b], tracking::ranking(score, a));
+            }
+        }
+        best_outward[a] = best;
+        hopeless[a] = !best;
+    }
+
+    /// A variance for what the fit does not know of: biased clusters, energy loss, heavy particles.
+    float slack(const State<float>& state, int parameter) const {
+        const float dip = 1 + abs(state.p[TAN]);
+        const float sigma = parameter == Y     ? 0.2F
+                            : parameter == Z   ? 0.2F * dip
+                            : parameter == SIN ? 0.01F
+                            : parameter == TAN ? 0.01F * dip
+                                               : 0.05F * state.p[Q];
+        return sigma * sigma * cuts.merge_slack * cuts.merge_slack;
+    }
+
+    /// The sum of the squared pulls, half-way between the ends; -1 if they do not agree.
+    float compare(int a, int b) const {
+        State<float> ends[2] = {segments.outer[a], segments.inner[b]};
+        const Frame<float> frames[2] = {
+            chamber.frame<float>(chamber.sector(segments.extents[a].turn)),
+            chamber.frame<float>(chamber.sector(segments.extents[b].inner))};
+        // In the frame that points along the track, no step is steep.
+        const float sin = ends[0].p[SIN];
+        const float cos = sqrt(1 - sin * sin);
+        const Frame<float> common{frames[0].cos * cos - frames[0].sin * sin,
+                                  frames[0].sin * cos + frames[0].cos * sin};
+        Guide<float> guides[2] = {guide_of(ends[0]), guide_of(ends[1])};
+        for (int n = 0; n < 2; ++n) {
+            if (!rotate(ends[n], guides[n], frames[n], common, medium.field[0])) return -1;
+        }
+        // The segment that knows its curvature better goes further.
+        const float first = ends[0].c[at(Q, Q)];
+        const float x = ends[0].x + (ends[1].x - ends[0].x) *
+                                        (1 - first / (first + ends[1].c[at(Q, Q)]));
+        for (int n = 0; n < 2; ++n) {
+            if (propagate(ends[n], guides[n], x, common, medium) == 0) return -1;
+        }
+        const State<float>& surer = ends[first < ends[1].c[at(Q, Q)] ? 0 : 1];
+        float sum = 0;
+        for (int i = 0; i < 5; ++i) {
+            const float off = ends[0].p[i] - ends[1].p[i];
+            const float pull2 =
+                off * off / (ends[0].c[at(i, i)] + ends[1].c[at(i, i)] + slack(surer, i));
+            if (!(pull2 <= cuts.merge_window * cuts.merge_window)) return -1;
+            sum += pull2;
+        }
+        return sum;
+    }
+};
+
+struct JoinMutual {
+    Span<const Key> best_outward, best_inward;
+    Joints joints;
+    Span<int> joined;
+
+    void operator()(int a, Atomics atomics) const {
+        const int b = tracking::index_of(best_outward[a]);
+        if (b < 0 || !tracking::names(best_inward[b], a)) return;
+        joints.outward[a] = b + 1;
+        joints.inward[b] = a + 1;
+        atomics.max(joined[0], 1);
+    }
+};
+
+/// For the innermost segment of each track, the clusters of all; otherwise 0.
+struct CountJoined {
+    Span<const Extent> extents;
+    Span<const int> offsets;
+    Joints joints;
+    Span<int> counts;
+
+    void operator()(int first) const {
+        counts[first] = 0;
+        if (joints.inward[first] || !extents[first].count) return;
+        for (int s = first; s >= 0; s = joints.outward[s] - 1)
+            counts[first] += offsets[s + 1] - offsets[s];
+    }
+};
+
+struct WriteJoined {
+    static constexpr int grain = 64;
+
+    Chamber chamber;
+    Segments segments;
+    Span<const int> segment_offsets, segment_members;
+    Joints joints;
+    Span<const int> firsts, offsets;
+    Span<int> members;
+    Span<State<float>> seeds;
+    Span<int> seed_sectors;
+
+    void operator()(int track) const {
+        int to = offsets[track];
+        int longest = firsts[track];
+        for (int s = firsts[track]; s >= 0; s = joints.outward[s] - 1) {
+            for (const int cluster : segment_members.group(segment_offsets, s))
+                members[to++] = cluster;
+            if (segments.extents[s].count >= segments.extents[longest].count) longest = s;
+        }
+        seeds[track] = segments.outer[longest];
+        seed_sectors[track] = chamber.sector(segments.extents[longest].turn);
+    }
+};
+
+}  // namespace gna::tpc_tracking
