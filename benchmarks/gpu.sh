@@ -45,7 +45,7 @@ stage_benchmarks() {
     local script
     attempt "$python" benchmarks/dayabay.py --device cuda ${PEERS:+--peers "$PEERS"}
     attempt "$python" benchmarks/toys.py --device cuda ${PEERS:+--peers "$PEERS"}
-    for script in oscillation appearance juno sampling straws overhead crossover; do
+    for script in oscillation appearance juno sampling straws tpc_tracks overhead crossover; do
         attempt "$python" "benchmarks/$script.py" --device cuda
     done
 }

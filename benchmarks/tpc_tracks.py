@@ -50,7 +50,9 @@ def measure(tracker: Any, tracks: int, device: str, threads: int, profile: bool)
 
 def main() -> None:
     parser = timing.parser(__doc__, peers=False)
-    parser.add_argument("--profile", action="store_true", help="time each node on the largest event")
+    parser.add_argument(
+        "--profile", action="store_true", help="time each node on the largest event"
+    )
     options = timing.start(parser)
     import gna
     from gna.models import tpc
@@ -65,7 +67,9 @@ def main() -> None:
         for n in TRACKS
     }
     shares = ("occupancy", "efficiency", "clone_rate", "fake_rate")
-    rows = [["tracks", "clusters", "a second", "one event", "occupancy", "found", "clones", "fakes"]]
+    rows = [
+        ["tracks", "clusters", "a second", "one event", "occupancy", "found", "clones", "fakes"]
+    ]
     for tracks, found in results.items():
         rates = [f"{found['clusters']:,}", f"{found['clusters_per_second']:.3g}"]
         latency = timing.duration(found["one_event_seconds"])

@@ -102,7 +102,9 @@ def _aligned(geometry: Geometry, x: NDArray[Any]) -> Geometry:
     """Versions of a chamber differ in where the first row starts, and points on rows show it."""
     if len(x) < 100:
         return geometry
-    low, middle, high = np.percentile(x - geometry.row_centres[_nearest_row(geometry, x)], [25, 50, 75])
+    low, middle, high = np.percentile(
+        x - geometry.row_centres[_nearest_row(geometry, x)], [25, 50, 75]
+    )
     shift, height = round(float(middle), 1), geometry.row_heights.min()
     if not 0 < abs(shift) < height / 2 or high - low > height / 5:
         return geometry
@@ -121,7 +123,10 @@ def _checked(block: Block, geometry: Geometry, unit: str) -> Columns:
         y = y * geometry.row_centres[row] / np.where(fits, x, 1)
     else:
         sector, row = block.whole("sector"), block.whole("row")
-        for name, values, count in (("sector", sector, 2 * geometry.sectors), ("row", row, geometry.rows)):
+        for name, values, count in (
+            ("sector", sector, 2 * geometry.sectors),
+            ("row", row, geometry.rows),
+        ):
             rule = f"is not in the geometry, which has 0 to {count - 1}"
             block.require(name, (values >= 0) & (values < count), rule)
         y = block.finite("y") * scale
@@ -146,7 +151,9 @@ def _report_strays(block: Block, fits: NDArray[np.bool_], geometry: Geometry, un
     if not (strays := int((~fits).sum())):
         return
     first = int(np.argmin(fits))
-    point = ", ".join(f"{axis} = {block.columns[axis][first]:g}" for axis in "xyz" if axis in block.columns)
+    point = ", ".join(
+        f"{axis} = {block.columns[axis][first]:g}" for axis in "xyz" if axis in block.columns
+    )
     rows = f"{geometry.regions[0].start:g} to {geometry.regions[-1].end:g} cm from the axis"
     message = (
         f"{block.source}: {strays} of {len(block)} points fit no row of the geometry ({rows}, "

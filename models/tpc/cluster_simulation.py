@@ -142,7 +142,10 @@ def _to_row(
     sector = geometry.to_local(place.real, place.imag, 0.0)[0]
     half_width = x * np.tan(np.pi / geometry.sectors)
     for last in (False, True):
-        start, phi = place * np.exp(-1j * geometry.angles[sector]), azimuth - geometry.angles[sector]
+        start, phi = (
+            place * np.exp(-1j * geometry.angles[sector]),
+            azimuth - geometry.angles[sector],
+        )
         sine = np.sin(phi) + curvature * (x - start.real)
         reached = (abs(sine) < _STEEPEST) & (np.cos(phi) > 0)
         phi = np.where(reached, np.arcsin(np.sin(phi)), 0)

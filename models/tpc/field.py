@@ -70,7 +70,9 @@ class Field:
             )
         if np.ptp(where[:, 2]) < chamber.drift_length * 1.2:
             span = f"z from {where[:, 2].min():g} to {where[:, 2].max():g}"
-            raise WiringError(f"the map has only {span} cm; it must cover both sides of the chamber")
+            raise WiringError(
+                f"the map has only {span} cm; it must cover both sides of the chamber"
+            )
         fitted = Field(int(degree), 0.0, terms / norms[:, None])
         parts = np.array_split(np.arange(len(where)), len(where) // _FITTED_POINTS + 1)
         errors = (np.linalg.norm(fitted(where[k]) - field[k], axis=1).max() for k in parts)

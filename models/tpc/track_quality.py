@@ -123,7 +123,9 @@ class Quality:
         }
         return {
             **{name: getattr(self, name) for name in names},
-            "resolution": {"pt": {"count": spread.count, "bias": spread.bias, "width": spread.width}},
+            "resolution": {
+                "pt": {"count": spread.count, "bias": spread.bias, "width": spread.width}
+            },
             "against_pt": {"edges": list(_EDGES), **binned},
         }
 
@@ -136,7 +138,9 @@ class Quality:
         if self._threshold is not None:
             counts.append(("trigger efficiency", self._events[1, 1], self._events[1].sum()))
             counts.append(("trigger rejection", self._events[0, 0], self._events[0].sum()))
-        rows = [[name, str(part), str(whole), _percent(part, whole)] for name, part, whole in counts]
+        rows = [
+            [name, str(part), str(whole), _percent(part, whole)] for name, part, whole in counts
+        ]
         tables = [_numeric(["", "count", "of", "share"], rows)]
         spans = [f"{a:g} to {b:g}" for a, b in zip(_EDGES, _EDGES[1:], strict=False)]
         labels = [*spans, f"from {_EDGES[-1]:g}", "unknown"]

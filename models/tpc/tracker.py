@@ -82,7 +82,7 @@ class Tracker:
         return self._stages(clusters).results(self.trigger)
 
     def occupancy(self, clusters: Table) -> float:
-        """The share of a warp's threads, or of a vector's lanes, that have a tracklet to advance."""
+        """The share of a warp's threads, or a vector's lanes, that have a tracklet to advance."""
         with_errors, tables = self._feed(clusters)
         steps = self._efforts[with_errors].collect(tables)["steps"]
         made, possible = steps.reshape(-1, 2).sum(axis=0).tolist()

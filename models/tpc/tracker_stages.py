@@ -41,7 +41,9 @@ _JOINED = {
 
 def has_errors(columns: Mapping[str, Any]) -> bool:
     if missing := [name for name in COLUMNS if name not in columns]:
-        raise WiringError(f'Clusters need the columns {", ".join(COLUMNS)}; "{missing[0]}" is missing.')
+        raise WiringError(
+            f'Clusters need the columns {", ".join(COLUMNS)}; "{missing[0]}" is missing.'
+        )
     given = [name in columns for name in ERRORS]
     if any(given) != all(given):
         raise WiringError("Clusters must have both error_y and error_z, or neither.")
@@ -89,7 +91,7 @@ def _constants(geometry: Geometry, field: Output | Field) -> dict[str, Output]:
     sectors = np.column_stack([np.cos(alpha), np.sin(alpha), alpha, edge])
     terms = np.array([[0.0, 0.0, 1.0]])
     if isinstance(field, Field):
-        # The factor stands for the field where its detail does not matter: in a rotation's Jacobian.
+        # The factor alone stands for the field in the Jacobian of a rotation.
         central = field._central() or float(abs(field._terms).max())
         terms, field = field._terms / (central or 1), gna.Parameter("field", central)
     return {

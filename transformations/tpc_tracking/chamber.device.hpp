@@ -96,7 +96,8 @@ template <class V>
 void expect_errors(Measurement<V>& m, V x, V y, const Guide<V>& guide, const Cuts& cuts,
                    float edge) {
     const V sin2 = guide.sin * guide.sin;
-    const V spread = cuts.angle_error * cuts.angle_error / (sin2 < 0.98F ? 1.F - sin2 : V{} + 0.02F);
+    const V spread =
+        cuts.angle_error * cuts.angle_error / (sin2 < 0.98F ? 1.F - sin2 : V{} + 0.02F);
     const auto at_side = (y < 0.F ? -y : y) > x * edge - cuts.edge_width;
     m.vy = cuts.error_y * cuts.error_y + spread * sin2 +
            (at_side ? V{} + cuts.edge_error * cuts.edge_error : V{});

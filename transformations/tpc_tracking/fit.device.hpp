@@ -91,7 +91,8 @@ struct Fit {
             guide = {known ? state.p[SIN] : guide.sin, known ? state.p[TAN] : guide.tan,
                      known ? state.p[Q] : guide.q};
             for (int k = 0; k < width; ++k) {
-                if (all[k].busy) advance(all[k], packs, k, lanes::get(chi2, k), lanes::get(limit, k));
+                if (all[k].busy)
+                    advance(all[k], packs, k, lanes::get(chi2, k), lanes::get(limit, k));
             }
         }
     }
@@ -114,7 +115,8 @@ struct Fit {
         State<Real> state = state_in<Real>(packs.state, k);
         Guide<Real> guide{lanes::get(packs.guide.sin, k), lanes::get(packs.guide.tan, k),
                           lanes::get(packs.guide.q, k)};
-        if (!rotate<Real>(state, guide, frame_of(lane.first_place), frame_of(place), medium.field[0]))
+        if (!rotate<Real>(state, guide, frame_of(lane.first_place), frame_of(place),
+                          medium.field[0]))
             return false;
         load(lane, packs, k, state, guide, place);
         return true;
@@ -124,7 +126,8 @@ struct Fit {
         Guide<Real> guide = guide_of(state);
         const Frame<Real> from = chamber.frame<Real>(sector);
         const Frame<Real> to = frame_of(place);
-        if (sector != chamber.sector(place) && !rotate<Real>(state, guide, from, to, medium.field[0]))
+        if (sector != chamber.sector(place) &&
+            !rotate<Real>(state, guide, from, to, medium.field[0]))
             return false;
         return propagate<Real>(state, guide, chamber.row_x[chamber.row(place)], to, medium) > 0;
     }

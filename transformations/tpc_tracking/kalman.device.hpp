@@ -155,8 +155,8 @@ V propagate(State<V>& state, Guide<V>& guide, V x, const Frame<V>& frame, const 
     const V ds = dx * square_root(secant2) * arc_over_chord(0.25F * turn * turn * secant2);
     const V y_sin = dx * (1.F + c1 * c2 + s1 * s2) * over_product * over_sum;
     const V z_sin = t * dy * over_product;
-    const Jacobian<V> f{y_sin, g * dx * y_sin * c1 * over_sum, z_sin, ds, 0.5F * g * dx * z_sin,
-                        g * dx};
+    const Jacobian<V> f{y_sin, g * dx * y_sin * c1 * over_sum, z_sin,
+                        ds,    0.5F * g * dx * z_sin,          g * dx};
 
     const V dip2 = 1.F + t * t;
     const V dt = lift * ds * dip2;

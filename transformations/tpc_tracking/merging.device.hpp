@@ -91,8 +91,8 @@ struct ProposeJoints {
                 // The arc is longer than the radial distance, but not three times as long.
                 const float miss = abs(other.z - end.z - 2 * rise) - abs(rise);
                 const bool possible =
-                    (dip * dip <= window2 * (loosest + 1.5F * other.tan_variance + 1e-4F)) &
-                    (miss <= 5 * (1 + abs(end.tan)) + 0.1F * abs(apart));
+                    int(dip * dip <= window2 * (loosest + 1.5F * other.tan_variance + 1e-4F)) &
+                    int(miss <= 5 * (1 + abs(end.tan)) + 0.1F * abs(apart));
                 if (!possible) continue;
                 const int b = order[k];
                 const Extent next = segments.extents[b];
@@ -138,8 +138,8 @@ struct ProposeJoints {
         }
         // The segment that knows its curvature better goes further.
         const float first = ends[0].c[at(Q, Q)];
-        const float x = ends[0].x + (ends[1].x - ends[0].x) *
-                                        (1 - first / (first + ends[1].c[at(Q, Q)]));
+        const float x =
+            ends[0].x + (ends[1].x - ends[0].x) * (1 - first / (first + ends[1].c[at(Q, Q)]));
         for (int n = 0; n < 2; ++n) {
             if (propagate(ends[n], guides[n], x, common, medium) == 0) return -1;
         }

@@ -6,7 +6,7 @@ namespace {
 template <class T>
 struct Cut {
     const char* name;
-    T Cuts::* member;
+    T Cuts::*member;
     double low, high;
 };
 
@@ -53,7 +53,8 @@ Settings::Settings(const Attributes& attributes)
         if (!attributes.has(name)) continue;
         const double value = attributes.get<double>(name);
         if (!(value >= low && value <= high))
-            throw WiringError(text(name, " must be from ", low, " to ", high, ", not ", value, "."));
+            throw WiringError(
+                text(name, " must be from ", low, " to ", high, ", not ", value, "."));
         cuts.*member = static_cast<float>(value);
     }
     for (const auto& [name, member, low, high] : whole_cuts)

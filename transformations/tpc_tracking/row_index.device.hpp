@@ -70,13 +70,15 @@ struct ShapeGrids {
 
     void operator()(int place) const {
         const Census row = census[place];
-        const float width = max(2 * chamber.row_x[chamber.row(place)] * chamber.sectors[0].edge, 1.F);
+        const float width =
+            max(2 * chamber.row_x[chamber.row(place)] * chamber.sectors[0].edge, 1.F);
         const float length = float(max(row.above + row.below - 2 * farthest, 1));
         // A line of cells is one stretch of memory, so narrow cells cost a search nothing.
         const int nz = max(min(int(sqrt(float(row.count) * length / width) / 2), row.count), 1);
         const int ny = max(row.count / nz, 1);
-        grids[place] = {-width / 2, float(farthest - row.below), float(ny) / width,
-                        float(nz) / length, ny, nz, 0};
+        grids[place] = {
+            -width / 2, float(farthest - row.below), float(ny) / width, float(nz) / length, ny, nz,
+            0};
         cells[place] = ny * nz;
     }
 };
@@ -147,7 +149,7 @@ struct OrderCells {
         for (int n = cell.from; n < cell.to; ++n) {
             const Entry other = by_cell[n];
             rank += other.point.z < own.point.z;
-            if ((other.point.z == own.point.z) & (other.source != own.source))
+            if (int(other.point.z == own.point.z) & int(other.source != own.source))
                 rank += wins_tie(other, own);
         }
         points[rank] = own.point;

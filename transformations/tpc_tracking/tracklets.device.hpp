@@ -173,8 +173,8 @@ struct Follow {
                 pull = {off.y * off.y / (spread.y + clusters.variances[i].y),
                         off.z * off.z / (spread.z + clusters.variances[i].z)};
             }
-            const bool inside = (pull.y <= most) & (pull.z <= most) &
-                                (max(abs(off.y), abs(off.z)) <= widest);
+            const bool inside = int(pull.y <= most) & int(pull.z <= most) &
+                                int(max(abs(off.y), abs(off.z)) <= widest);
             best = min(best, Key(bits_of(pull.y + pull.z)) << 32 | unsigned(i) | (Key(inside) - 1));
         };
         if (lane.leg == along_chain)
