@@ -128,9 +128,8 @@ def _crossings(
             azimuth = azimuth + theta * np.sqrt(secant2) * random.normal(size=len(z))
             dip = dip + theta * secant2 * random.normal(size=len(z))
         alive = reached & (abs(z) < geometry.drift_length)
-        particle, curvature, pt, place, azimuth, dip, z, sector, y = (
-            column[alive] for column in (particle, curvature, pt, place, azimuth, dip, z, sector, y)
-        )
+        state: tuple[Any, ...] = (particle, curvature, pt, place, azimuth, dip, z, sector, y)
+        particle, curvature, pt, place, azimuth, dip, z, sector, y = (part[alive] for part in state)
         sector = sector + geometry.sectors * (z < 0)
         yield {"sector": sector, "row": np.full(len(z), row), "y": y, "z": z, "particle": particle}
 

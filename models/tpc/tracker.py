@@ -20,7 +20,7 @@ from gna.models.tpc.tracker_stages import COLUMNS, ERRORS, KINDS, TrackerStages,
 _GRIDS = 2**21
 # A chamber with so many rows gets ALICE's demands on the length of a track.
 LONG_CHAMBER = 140
-_LONG_CUTS = {"segment_clusters": 10, "clusters": 29, "clusters_below_200": 15}
+_LONG_CUTS = {"segment_clusters": 10, "clusters": 29, "clusters_below_200": 15, "overlap_y": 0}
 
 
 class Tracker:

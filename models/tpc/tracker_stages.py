@@ -20,6 +20,7 @@ KINDS = {
     "selection": "TpcSelection",
     "segment_fit": "TpcSegmentFit",
     "merging": "TpcMerging",
+    "overlaps": "TpcOverlaps",
     "final_fit": "TpcFinalFit",
     "tracks": "TpcTracks",
     "trigger": "TpcTrigger",
@@ -30,13 +31,6 @@ TRACK_COLUMNS = (
     *("alpha", "x", "y", "z", "sin_phi", "tan_lambda", "q_over_pt", "pt", "covariance"),
     *("chi2", "ndf", "hits", "status"),
 )
-# After merging, tracks take the ports that segments had.
-_JOINED = {
-    "member_offsets": "joined_offsets",
-    "members": "joined_members",
-    "seeds": "joined_seeds",
-    "seed_sectors": "joined_seed_sectors",
-}
 
 
 def has_errors(columns: Mapping[str, Any]) -> bool:
@@ -67,8 +61,6 @@ class TrackerStages(Stages):
         for stage in KINDS:
             if stage != "trigger":
                 self.add(stage, **settings)
-            if stage == "merging":
-                self.columns |= {port: self.columns[name] for port, name in _JOINED.items()}
 
     def results(self, threshold: Output | None) -> dict[str, LazyTable]:
         tracks = self.table("track_offsets", **{name: name for name in TRACK_COLUMNS})

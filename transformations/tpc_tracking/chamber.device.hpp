@@ -18,8 +18,9 @@ struct Cuts {
     float window = 3.5F, widest_window = 1.41421356F;
     float shared = 0.1F;
     float merge_window = 3.5F, merge_slack = 1;
+    float overlap_y = 2, overlap_z = 3;
     float outlier_chi2 = 12;
-    int chain_clusters = 3, empty_rows = 4, segment_clusters = 6, overlap_rows = 2;
+    int chain_clusters = 3, empty_rows = 4, segment_clusters = 6, merge_rows = 2;
     int clusters = 10, clusters_below_200 = 10, clusters_below_100 = 10;
 };
 

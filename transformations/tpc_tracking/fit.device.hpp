@@ -135,7 +135,8 @@ struct Fit {
     bool begin(Lane& lane, Packs& packs, int k, Atomics atomics) const {
         lane.track = atomics.add(queue[0], 1);
         if (lane.track >= seeds.size) return false;
-        const int place = place_of(offsets[lane.track]);
+        const bool empty = offsets[lane.track] == offsets[lane.track + 1];
+        const int place = empty ? 0 : place_of(offsets[lane.track]);
         fits.extents[lane.track] = {place, place, place, 0};
         fits.inner[lane.track] = fits.outer[lane.track] = seeds[lane.track];
         fits.chi2[lane.track] = 0;

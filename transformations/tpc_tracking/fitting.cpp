@@ -5,6 +5,7 @@
 
 #include "transformations/tpc_tracking/fit.device.hpp"
 #include "transformations/tpc_tracking/merging.device.hpp"
+#include "transformations/tpc_tracking/overlaps.device.hpp"
 #include "transformations/tpc_tracking/ports.hpp"
 #include "transformations/tpc_tracking/tracks.device.hpp"
 
@@ -64,8 +65,8 @@ constexpr const char* merging_header =
 
 constexpr auto track_member_offsets = integers("joined_offsets", "joined_edge");
 constexpr auto track_members = integers("joined_members", "joined_member");
-constexpr auto track_seeds = port::states("joined_seeds", "joined");
-constexpr auto track_seed_sectors = integers("joined_seed_sectors", "joined");
+constexpr auto track_seeds = port::states("seeds", "joined");
+constexpr auto track_seed_sectors = integers("seed_sectors", "joined");
 
 Joints join(Work& work, const Chamber& chamber, const Segments& segments, const Cuts& cuts) {
     const int size = segments.extents.size;
@@ -130,6 +131,44 @@ const Registration merging(
                      device_code<KeyInnerEnds, GlanceAtInnerEnds, ProposeJoints, JoinMutual,
                                  CountJoined, tracking::LookUp, WriteJoined>(merging_header),
                      [cuts = Settings(attributes).cuts](Work& work) { merge(work, cuts); });
+    },
+    {});
+
+constexpr const char* overlaps_header =
+#include "transformations/tpc_tracking/overlaps.device.hpp.inc"
+    ;
+
+constexpr auto clear_members = integers("members", "clear_member");
+
+void drop_overlaps(Work& work, const Cuts& cuts) {
+    const Span<const int> offsets = track_member_offsets.in(work);
+    const Span<const int> members = track_members.in(work);
+    if (cuts.overlap_y == 0 || cuts.overlap_z == 0) {
+        port::member_offsets.copy(work, offsets);
+        clear_members.copy(work, members);
+        return;
+    }
+    const int size = offsets.size - 1;
+    const Span<const int> places = port::places.in(work);
+    const Span<int> overlapping = work.zeros<int>(places.size);
+    work.each(size, MarkOverlaps{chamber_of(work), port::points.in(work), places, row_index_of(work),
+                                 {cuts.overlap_y, cuts.overlap_z}, offsets, members, overlapping});
+    const Span<int> kept_offsets = port::member_offsets.out(work, offsets.size);
+    work.each(size, CountClear{offsets, members, overlapping, cuts.clusters, kept_offsets});
+    const Span<int> kept = clear_members.out(work, work.scan(kept_offsets));
+    work.each(size, KeepClear{offsets, members, overlapping, kept_offsets, kept});
+}
+
+const Registration overlaps(
+    "TpcOverlaps", "Takes the clusters whose charge overlaps another's off the tracks.",
+    Settings::names(),
+    [](const Attributes& attributes) {
+        return stage("TpcOverlaps",
+                     {port::chamber(), port::points, port::places, port::row_index(),
+                      track_member_offsets, track_members},
+                     {port::member_offsets, clear_members},
+                     device_code<MarkOverlaps, CountClear, KeepClear>(overlaps_header),
+                     [cuts = Settings(attributes).cuts](Work& work) { drop_overlaps(work, cuts); });
     },
     {});
 

@@ -75,7 +75,7 @@ struct ProposeJoints {
         if (!own.count || joints.outward[a] || hopeless[a]) return;
         const int rows = chamber.row_x.size;
         const int last = chamber.row(own.outer);
-        const int from = max(last + 1 - cuts.overlap_rows, chamber.row(own.inner) + 1);
+        const int from = max(last + 1 - cuts.merge_rows, chamber.row(own.inner) + 1);
         const int to = min(last + 1 + rows / 2, rows);
         const Glance end = glance_at(segments.outer[a]);
         const float window2 = cuts.merge_window * cuts.merge_window;

@@ -24,13 +24,15 @@ constexpr Cut<float> real_cuts[] = {
     {"shared", &Cuts::shared, 0, 1},
     {"merge_window", &Cuts::merge_window, 0, 100},
     {"merge_slack", &Cuts::merge_slack, 0, 100},
+    {"overlap_y", &Cuts::overlap_y, 0, 100},
+    {"overlap_z", &Cuts::overlap_z, 0, 100},
     {"outlier_chi2", &Cuts::outlier_chi2, 1, 1e30},
 };
 constexpr Cut<int> whole_cuts[] = {
     {"chain_clusters", &Cuts::chain_clusters, 3, 1000},
     {"empty_rows", &Cuts::empty_rows, 0, 1000},
     {"segment_clusters", &Cuts::segment_clusters, 3, 1000},
-    {"overlap_rows", &Cuts::overlap_rows, 0, 1000},
+    {"merge_rows", &Cuts::merge_rows, 0, 1000},
     {"clusters", &Cuts::clusters, 3, 1000},
     {"clusters_below_200", &Cuts::clusters_below_200, 3, 1000},
     {"clusters_below_100", &Cuts::clusters_below_100, 3, 1000},
