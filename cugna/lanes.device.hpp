@@ -19,7 +19,14 @@ inline void set(double& x, int /*lane*/, double value) { x = value; }
 inline float square_root(float x) { return intrinsic::sqrt(x); }
 inline double square_root(double x) { return intrinsic::sqrt(x); }
 
-#ifndef __CUDACC_RTC__
+#ifdef __CUDACC_RTC__
+
+/// Asks for memory that will soon be read. A GPU hides the wait behind other warps.
+inline void prefetch(const void* /*address*/) {}
+
+#else
+
+inline void prefetch(const void* address) { __builtin_prefetch(address); }
 
 #ifdef __AVX__
 constexpr int register_bytes = 32;

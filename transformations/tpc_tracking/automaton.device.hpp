@@ -12,9 +12,9 @@ struct Links {
 };
 
 struct FindNeighbours {
-    static constexpr int batch = 32;
+    static constexpr int batch = 8;
     /// A cluster that would have to look at more gets no links, and its event is marked.
-    static constexpr int most_effort = 1 << 18;
+    static constexpr int most_effort = 1 << 16;
     static constexpr int grain = 512;
 
     Chamber chamber;
@@ -42,36 +42,44 @@ struct FindNeighbours {
             return max(abs(a.y - b.y), abs(a.z - b.z)) <= search;
         };
 
-        Point slopes[batch];
-        int lower[batch];
-        int count = 0;
-        int effort = 0;
-        // A float that is not negative orders as its bits do, so that the lowest key is the
-        // straightest pair, and then the lowest cluster.
+        // A batch of lower neighbours meets each upper one at once. A float that is not negative
+        // orders as its bits do, so the lowest key is the straightest pair, then the lowest cluster.
         const float limit = kink * kink * (over_up * over_up + over_down * over_down);
         Key best = Key(bits_of(limit) + 1) << 32;
         Links chosen{-1, -1};
+        float slope_y[batch] = {}, slope_z[batch] = {};
+        int lower[batch] = {};
+        int count = 0;
+        int effort = 0;
         const auto pair_up = [&] {
             if (effort > most_effort) return;
+            float least[batch];
+            int upper[batch] = {};
+            for (float& square : least) square = 1e30F;
             index.around(place + 2, above, {search, search}, [&](int up) {
                 const Point point = points[up];
-                effort += effort <= most_effort;
-                if (!near(point, above) || effort > most_effort) return;
                 const Point slope{(point.y - own.y) * over_up, (point.z - own.z) * over_up};
-                Key least = best;
-                for (int n = 0; n < count; ++n) {
-                    const Point bend{slope.y - slopes[n].y, slope.z - slopes[n].z};
-                    const float square = bend.y * bend.y + bend.z * bend.z;
-                    least = min(least, Key(bits_of(square)) << 32 | unsigned(lower[n]));
+                const float penalty = float(!near(point, above)) * 1e30F;
+#pragma omp simd
+                for (int n = 0; n < batch; ++n) {
+                    const float dy = slope.y - slope_y[n];
+                    const float dz = slope.z - slope_z[n];
+                    const float square = dy * dy + dz * dz + penalty;
+                    upper[n] += (up - upper[n]) & -int(square < least[n]);  // without a branch
+ least[n] = min(square, least[n]);
                 }
-                chosen.up = least < best ? up : chosen.up;
-                best = least;
-                effort += count;
+                ++effort;
             });
+            for (int n = 0; n < count; ++n) {
+                const Key key = Key(bits_of(least[n])) << 32 | unsigned(lower[n]);
+                chosen.up = key < best ? upper[n] : chosen.up;
+                best = min(best, key);
+            }
         };
         index.around(place - 2, below, {search, search}, [&](int down) {
             const Point point = points[down];
-            slopes[count] = {(point.y - own.y) * over_down, (point.z - own.z) * over_down};
+            slope_y[count] = (point.y - own.y) * over_down;
+            slope_z[count] = (point.z - own.z) * over_down;
             lower[count] = down;
             count += near(point, below);
             if (count < batch) return;
@@ -110,6 +118,23 @@ struct MeasureChains {
         int length = 0;
         for (int i = starts[chain]; i >= 0; i = next[i]) ++length;
         lengths[chain] = length >= shortest ? length : 0;
+    }
+};
+
+/// By sector, and then by the dip. Tracks that follow one another then read the same memory.
+struct KeyChains {
+    static constexpr int dip_bits = 10;
+
+    Chamber chamber;
+    Span<const Point> points;
+    Span<const int> places, starts, kept;
+    Span<Key> keys;
+
+    void operator()(int k) const {
+        const int start = starts[kept[k]];
+        const float dip = points[start].z / chamber.row_x[chamber.row(places[start])];
+        const int bin = Grid::bin((1 + dip / (1 + abs(dip))) * (1 << (dip_bits - 1)), 1 << dip_bits);
+        keys[k] = Key(chamber.slice(places[start])) << dip_bits | unsigned(bin);
     }
 };
 

@@ -114,6 +114,9 @@ void evolve(Work& work, int shortest) {
     const Span<int> lengths = work.scratch<int>(starts.size);
     work.each(starts.size, MeasureChains{starts, mutual.next, shortest, lengths});
     const Span<int> kept = work.compact(lengths);
+    const KeyChains order{chamber_of(work), port::points.in(work), port::places.in(work), starts, kept, work.scratch<Key>(kept.size)};
+    work.each(kept.size, order);
+    work.sort(order.keys, kept, 31 + KeyChains::dip_bits);
     work.each(kept.size, tracking::LookUp{starts, kept, port::chain_starts.out(work, kept.size)});
     work.each(kept.size, tracking::LookUp{lengths, kept, port::chain_lengths.out(work, kept.size)});
 }
@@ -135,8 +138,8 @@ const Registration evolution(
     Settings::names(),
     [](const Attributes& attributes) {
         const int shortest = Settings(attributes).cuts.chain_clusters;
-        return stage("TpcEvolution", {links}, {port::next, port::chain_starts, port::chain_lengths},
-                     device_code<KeepMutual, MeasureChains, tracking::LookUp>(automaton_header),
+        return stage("TpcEvolution", {port::chamber(), port::points, port::places, links}, {port::next, port::chain_starts, port::chain_lengths},
+                     device_code<KeepMutual, MeasureChains, KeyChains, tracking::LookUp>(automaton_header),
                      [shortest](Work& work) { evolve(work, shortest); });
     },
     {});
@@ -179,8 +182,9 @@ void construct(Work& work, const Cuts& cuts) {
     const int together = on_cpu ? 1 : 32;
 
     std::vector<Wave> waves;
-    for (const int shortest : {rows / 6, rows / 16, 0}) {
-        work.each(size, ChooseWave{chamber, chains, clusters.places, held, shortest, waves.empty(),
+    const std::pair<int, bool> plan[] = {{rows / 4, true}, {rows / 10, true}, {rows / 10, false}, {0, true}, {0, false}};
+    for (const auto& [shortest, even_only] : plan) {
+        work.each(size, ChooseWave{chamber, chains, clusters.places, held, shortest, even_only,
                                    done, chosen});
         const Span<int> members = work.compact(chosen);
         const int count = members.size;
@@ -193,7 +197,7 @@ void construct(Work& work, const Cuts& cuts) {
                                cuts, wave, counts, work.zeros<int>(1), efforts});
         work.each(efforts.size / together,
                   SumEfforts{efforts, together, on_cpu ? lanes::count<Real> : together, totals});
-        if (waves.size() < 3) work.each(count, Hold{wave, rows, held});
+        if (waves.size() < std::size(plan)) work.each(count, Hold{wave, rows, held});
     }
     collect(work, waves, counts, rows);
 }

@@ -78,7 +78,7 @@ Joints join(Work& work, const Chamber& chamber, const Segments& segments, const 
     work.scan_only(ends.counts);
     work.sort(ends.keys, ends.order, static_cast<int>(std::bit_width(static_cast<Key>(rows))));
     const Span<Glance> glances = work.scratch<Glance>(size);
-    work.each(size, GlanceAtInnerEnds{segments.inner, ends.order, glances});
+    work.each(size, GlanceAtInnerEnds{chamber, segments, ends.order, glances});
 
     const ProposeJoints propose{chamber,
                                 medium_of(work, cuts),

@@ -103,15 +103,24 @@ struct Jacobian {
 /// C becomes F C F^T. F changes only the first three parameters.
 template <class V, class F>
 void transform(V (&c)[15], const F& f) {
-    V m[5][5];
-    for (int j = 0; j < 5; ++j) {
-        for (int i = 0; i < 5; ++i) m[i][j] = c[at(i, j)];
-        f.apply(m[Y][j], m[Z][j], m[SIN][j], m[TAN][j], m[Q][j]);
-    }
-    for (int i = 0; i < 5; ++i) {
-        f.apply(m[i][Y], m[i][Z], m[i][SIN], m[i][TAN], m[i][Q]);
-        for (int j = 0; j <= i; ++j) c[at(i, j)] = m[i][j];
-    }
+    // The first three columns of F C, and then its rows times F^T.
+    V yy = c[at(Y, Y)], zy = c[at(Z, Y)], sy = c[at(SIN, Y)];
+    V yz = zy, zz = c[at(Z, Z)], sz = c[at(SIN, Z)];
+    V ys = sy, zs = sz, ss = c[at(SIN, SIN)];
+    f.apply(yy, zy, sy, c[at(TAN, Y)], c[at(Q, Y)]);
+    f.apply(yz, zz, sz, c[at(TAN, Z)], c[at(Q, Z)]);
+    f.apply(ys, zs, ss, c[at(TAN, SIN)], c[at(Q, SIN)]);
+    f.apply(c[at(Y, TAN)], c[at(Z, TAN)], c[at(SIN, TAN)], c[at(TAN, TAN)], c[at(Q, TAN)]);
+    f.apply(c[at(Y, Q)], c[at(Z, Q)], c[at(SIN, Q)], c[at(TAN, Q)], c[at(Q, Q)]);
+    f.apply(yy, yz, ys, c[at(Y, TAN)], c[at(Y, Q)]);
+    f.apply(zy, zz, zs, c[at(Z, TAN)], c[at(Z, Q)]);
+    f.apply(sy, sz, ss, c[at(SIN, TAN)], c[at(SIN, Q)]);
+    c[at(Y, Y)] = yy;
+    c[at(Z, Y)] = zy;
+    c[at(Z, Z)] = zz;
+    c[at(SIN, Y)] = sy;
+    c[at(SIN, Z)] = sz;
+    c[at(SIN, SIN)] = ss;
 }
 
 /// Moves a state and its guide to x, and gives 1. One that would turn back stays, and gives 0.

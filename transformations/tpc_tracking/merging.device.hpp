@@ -36,20 +36,31 @@ struct KeyInnerEnds {
 
 /// Enough of an end to rule most pairs out.
 struct Glance {
-    float radius, z, tan, tan_variance;
+    float x, y, z, tan, tan_variance;  ///< x and y are global
 };
 
-inline Glance glance_at(const State<float>& state) {
-    return {sqrt(state.x * state.x + state.p[Y] * state.p[Y]), state.p[Z], state.p[TAN],
-            state.c[at(TAN, TAN)]};
+inline Glance glance_at(const State<float>& state, Frame<float> frame) {
+    return {state.x * frame.cos - state.p[Y] * frame.sin, state.x * frame.sin + state.p[Y] * frame.cos,
+            state.p[Z], state.p[TAN], state.c[at(TAN, TAN)]};
+}
+
+/// The frame that points along a track.
+inline Frame<float> heading(const State<float>& state, Frame<float> frame) {
+    const float sin = state.p[SIN];
+    const float cos = sqrt(1 - sin * sin);
+    return {frame.cos * cos - frame.sin * sin, frame.sin * cos + frame.cos * sin};
 }
 
 struct GlanceAtInnerEnds {
-    Span<const State<float>> inner;
+    Chamber chamber;
+    Segments segments;
     Span<const int> order;
     Span<Glance> glances;
 
-    void operator()(int k) const { glances[k] = glance_at(inner[order[k]]); }
+    void operator()(int k) const {
+        const int sector = chamber.sector(segments.extents[order[k]].inner);
+        glances[k] = glance_at(segments.inner[order[k]], chamber.frame<float>(sector));
+    }
 };
 
 struct Joints {
@@ -77,7 +88,10 @@ struct ProposeJoints {
         const int last = chamber.row(own.outer);
         const int from = max(last + 1 - cuts.merge_rows, chamber.row(own.inner) + 1);
         const int to = min(last + 1 + rows / 2, rows);
-        const Glance end = glance_at(segments.outer[a]);
+        const Frame<float> frame = chamber.frame<float>(chamber.sector(own.turn));
+const Glance end = glance_at(segments.outer[a], frame);
+const Frame<float> ahead = heading(segments.outer[a], frame);
+const float curvature = -bending * medium.field[0] * segments.outer[a].p[Q];
         const float window2 = cuts.merge_window * cuts.merge_window;
         const float loosest = 1.5F * end.tan_variance + slack(segments.outer[a], TAN);
         Key best = 0;
@@ -86,14 +100,15 @@ struct ProposeJoints {
             for (int k = offsets[base + from]; k < offsets[base + to]; ++k) {
                 const Glance other = glances[k];
                 const float dip = other.tan - end.tan;
-                const float apart = other.radius - end.radius;
-                const float rise = apart * end.tan;
-                // The arc is longer than the radial distance, but not three times as long.
-                const float miss = abs(other.z - end.z - 2 * rise) - abs(rise);
-                const bool possible =
-                    int(dip * dip <= window2 * (loosest + 1.5F * other.tan_variance + 1e-4F)) &
-                    int(miss <= 5 * (1 + abs(end.tan)) + 0.1F * abs(apart));
-                if (!possible) continue;
+                if (dip * dip > window2 * (loosest + 1.5F * other.tan_variance + 1e-4F)) continue;
+const float dx = other.x - end.x;
+const float dy = other.y - end.y;
+const float chord = sqrt(dx * dx + dy * dy);
+const float aside = dy * ahead.cos - dx * ahead.sin - curvature * chord * chord / 2;
+const float above = abs(other.z - end.z) - chord * abs(end.tan);
+// Far wider than any pair that agrees.
+const float room = (1 + 0.06F * chord) * cuts.merge_window;
+if (abs(aside) > room || abs(above) > room * (1 + abs(end.tan))) continue;
                 const int b = order[k];
                 const Extent next = segments.extents[b];
                 if (!next.count || joints.inward[b] || chamber.row(next.outer) <= last) continue;
@@ -128,10 +143,7 @@ struct ProposeJoints {
             chamber.frame<float>(chamber.sector(segments.extents[a].turn)),
             chamber.frame<float>(chamber.sector(segments.extents[b].inner))};
         // In the frame that points along the track, no step is steep.
-        const float sin = ends[0].p[SIN];
-        const float cos = sqrt(1 - sin * sin);
-        const Frame<float> common{frames[0].cos * cos - frames[0].sin * sin,
-                                  frames[0].sin * cos + frames[0].cos * sin};
+        const Frame<float> common = heading(ends[0], frames[0]);
         Guide<float> guides[2] = {guide_of(ends[0]), guide_of(ends[1])};
         for (int n = 0; n < 2; ++n) {
             if (!rotate(ends[n], guides[n], frames[n], common, medium.field[0])) return -1;

@@ -33,7 +33,7 @@ struct ChooseWave {
         int free = 0;
         for (int i = start; i >= 0; i = chains.next[i]) free += !held[i];
         done[chain] = 1;
-        chosen[chain] = free >= 2;
+        chosen[chain] = free >= max(2, chains.lengths[chain] / 4);
     }
 };
 
@@ -102,7 +102,8 @@ struct Follow {
             const V sz = state.c[at(Z, Z)] + m.vz;
             const Window window{reach(sy), reach(sz), 1.F / sy, 1.F / sz};
             V limit = V{} - 1.F;
-            int found[width];
+            if constexpr (width > 1) look_ahead(all, state);
+int found[width];
             for (int k = 0; k < width; ++k) {
                 found[k] = -1;
                 if (all[k].leg == idle || lanes::get(moved, k) == 0) continue;
@@ -125,7 +126,23 @@ struct Follow {
         efforts[worker] = effort;
     }
 
-    struct Window {
+    /// The lanes' searches would each wait for memory in turn.
+void look_ahead(const Lane (&all)[width], const State<V>& state) const {
+    for (int k = 0; k < width; ++k) {
+        const Lane& lane = all[k];
+        if (lane.leg == idle) continue;
+        if (lane.leg == along_chain) {
+            lanes::prefetch(&clusters.points[lane.link]);
+            lanes::prefetch(&chains.next[lane.link]);
+            continue;
+        }
+        const Point centre{float(lanes::get(state.p[Y], k)), float(lanes::get(state.p[Z], k))};
+        const int cell = index.grids[lane.first_place + lane.row].cell(centre);
+        lanes::prefetch(clusters.points.data + index.cell_offsets[cell]);
+    }
+}
+
+struct Window {
         V y, z, weight_y, weight_z;
     };
 
