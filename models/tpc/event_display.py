@@ -91,8 +91,10 @@ def draw(
     if len(lines):
         axes.add_collection(collection(lines[..., view], **strokes), autolim=False)
     reach = abs(frame).max(axis=(0, 1))[view]
-    axes.set(title="in perspective", **{f"{a}lim": (-r, r) for a, r in zip("xyz", reach, strict=True)})
-    axes.set_box_aspect(reach, zoom=1.15)
+    axes.set(
+        title="in perspective", **{f"{a}lim": (-r, r) for a, r in zip("xyz", reach, strict=True)}
+    )
+    axes.set_box_aspect(reach, zoom=1.05)
     axes.view_init(18, -50)
     axes.set_axis_off()
     counts = f"{len(lines)} tracks, {len(points)} clusters"

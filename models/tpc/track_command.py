@@ -90,7 +90,9 @@ class _Run:
         self.options, samples = options, _samples(options)
         first = next(samples)
         self._samples, self.geometry = chain([first], samples), first.geometry
-        self.shift = self.geometry.regions[0].start - read_geometry(options.geometry).regions[0].start
+        self.shift = (
+            self.geometry.regions[0].start - read_geometry(options.geometry).regions[0].start
+        )
         self.field = self.geometry.field if options.field is None else options.field
         if options.field_map:
             degree = 4 if options.field_degree is None else options.field_degree
@@ -173,7 +175,15 @@ def track(options: argparse.Namespace) -> cli.Report:
     seconds = time.perf_counter() - began
     run.warn()
     files = {"out": options.out, "plot": figure if run.shown else None}
-    given = ("clusters", "geometry", "field", "field_degree", "trigger", *_OF_FILES, *_OF_SIMULATION)
+    given = (
+        "clusters",
+        "geometry",
+        "field",
+        "field_degree",
+        "trigger",
+        *_OF_FILES,
+        *_OF_SIMULATION,
+    )
     content = {
         **run.counts,
         **(run.quality.to_dict() if run.quality else {}),
@@ -192,7 +202,9 @@ def track(options: argparse.Namespace) -> cli.Report:
         *([""] if any(files.values()) else []),
         *(f"{name}: {path}" for name, path in files.items() if path),
     ]
-    return cli.Report("\n".join(lines), content, afterwards=partial(run.draw, figure) if figure else None)
+    return cli.Report(
+        "\n".join(lines), content, afterwards=partial(run.draw, figure) if figure else None
+    )
 
 
 def _figure_path(options: argparse.Namespace) -> str | None:

@@ -45,3 +45,13 @@ def straw_sample(straw_data):
     tables = (straw_data / name for name in ("TubeCoordinates.csv", "TubeNeighbors.csv"))
     geometry = stt.read_geometry(*tables)
     return geometry, *stt.read_hits(straw_data / "HitCoordinates_ev0-99.csv.gz", geometry)
+
+
+@pytest.fixture(scope="session")
+def mpd_events():
+    """The files of five simulated MPD events, which may not be redistributed."""
+    default = Path(__file__).parents[3] / "shared/data/tpc"
+    folder = Path(os.environ.get("GNA_TPC_DATA", default))
+    if not (files := sorted(folder.glob("event_*_space_points.txt.gz"))):
+        pytest.skip("needs the MPD sample of space points; set GNA_TPC_DATA to its folder")
+    return files

@@ -43,7 +43,8 @@ struct FindNeighbours {
         };
 
         // A batch of lower neighbours meets each upper one at once. A float that is not negative
-        // orders as its bits do, so the lowest key is the straightest pair, then the lowest cluster.
+        // orders as its bits do, so the lowest key is the straightest pair, then the lowest
+        // cluster.
         const float limit = kink * kink * (over_up * over_up + over_down * over_down);
         Key best = Key(bits_of(limit) + 1) << 32;
         Links chosen{-1, -1};
@@ -66,7 +67,7 @@ struct FindNeighbours {
                     const float dz = slope.z - slope_z[n];
                     const float square = dy * dy + dz * dz + penalty;
                     upper[n] += (up - upper[n]) & -int(square < least[n]);  // without a branch
- least[n] = min(square, least[n]);
+                    least[n] = min(square, least[n]);
                 }
                 ++effort;
             });
@@ -133,7 +134,8 @@ struct KeyChains {
     void operator()(int k) const {
         const int start = starts[kept[k]];
         const float dip = points[start].z / chamber.row_x[chamber.row(places[start])];
-        const int bin = Grid::bin((1 + dip / (1 + abs(dip))) * (1 << (dip_bits - 1)), 1 << dip_bits);
+        const int bin =
+            Grid::bin((1 + dip / (1 + abs(dip))) * (1 << (dip_bits - 1)), 1 << dip_bits);
         keys[k] = Key(chamber.slice(places[start])) << dip_bits | unsigned(bin);
     }
 };

@@ -114,7 +114,12 @@ void evolve(Work& work, int shortest) {
     const Span<int> lengths = work.scratch<int>(starts.size);
     work.each(starts.size, MeasureChains{starts, mutual.next, shortest, lengths});
     const Span<int> kept = work.compact(lengths);
-    const KeyChains order{chamber_of(work), port::points.in(work), port::places.in(work), starts, kept, work.scratch<Key>(kept.size)};
+    const KeyChains order{chamber_of(work),
+                          port::points.in(work),
+                          port::places.in(work),
+                          starts,
+                          kept,
+                          work.scratch<Key>(kept.size)};
     work.each(kept.size, order);
     work.sort(order.keys, kept, 31 + KeyChains::dip_bits);
     work.each(kept.size, tracking::LookUp{starts, kept, port::chain_starts.out(work, kept.size)});
@@ -138,9 +143,11 @@ const Registration evolution(
     Settings::names(),
     [](const Attributes& attributes) {
         const int shortest = Settings(attributes).cuts.chain_clusters;
-        return stage("TpcEvolution", {port::chamber(), port::points, port::places, links}, {port::next, port::chain_starts, port::chain_lengths},
-                     device_code<KeepMutual, MeasureChains, KeyChains, tracking::LookUp>(automaton_header),
-                     [shortest](Work& work) { evolve(work, shortest); });
+        return stage(
+            "TpcEvolution", {port::chamber(), port::points, port::places, links},
+            {port::next, port::chain_starts, port::chain_lengths},
+            device_code<KeepMutual, MeasureChains, KeyChains, tracking::LookUp>(automaton_header),
+            [shortest](Work& work) { evolve(work, shortest); });
     },
     {});
 
@@ -182,7 +189,8 @@ void construct(Work& work, const Cuts& cuts) {
     const int together = on_cpu ? 1 : 32;
 
     std::vector<Wave> waves;
-    const std::pair<int, bool> plan[] = {{rows / 4, true}, {rows / 10, true}, {rows / 10, false}, {0, true}, {0, false}};
+    const std::pair<int, bool> plan[] = {
+        {rows / 4, true}, {rows / 10, true}, {rows / 10, false}, {0, true}, {0, false}};
     for (const auto& [shortest, even_only] : plan) {
         work.each(size, ChooseWave{chamber, chains, clusters.places, held, shortest, even_only,
                                    done, chosen});

@@ -63,9 +63,10 @@ struct Fit {
                 if (!lane.busy) continue;
                 any = true;
                 const int cluster = members[lane.member];
-const int later = members[min(max(lane.member + 2 * lane.step(), 0), members.size - 1)];
-lanes::prefetch(&clusters.places[later]);
-lanes::prefetch(&clusters.points[later]);
+                const int later =
+                    members[min(max(lane.member + 2 * lane.step(), 0), members.size - 1)];
+                lanes::prefetch(&clusters.places[later]);
+                lanes::prefetch(&clusters.points[later]);
                 const int place = clusters.places[cluster];
                 if (unsigned(place - lane.first_place) >= unsigned(chamber.row_x.size) &&
                     !change_sector(lane, packs, k, place)) {

@@ -151,8 +151,14 @@ void drop_overlaps(Work& work, const Cuts& cuts) {
     const int size = offsets.size - 1;
     const Span<const int> places = port::places.in(work);
     const Span<int> overlapping = work.zeros<int>(places.size);
-    work.each(size, MarkOverlaps{chamber_of(work), port::points.in(work), places, row_index_of(work),
-                                 {cuts.overlap_y, cuts.overlap_z}, offsets, members, overlapping});
+    work.each(size, MarkOverlaps{chamber_of(work),
+                                 port::points.in(work),
+                                 places,
+                                 row_index_of(work),
+                                 {cuts.overlap_y, cuts.overlap_z},
+                                 offsets,
+                                 members,
+                                 overlapping});
     const Span<int> kept_offsets = port::member_offsets.out(work, offsets.size);
     work.each(size, CountClear{offsets, members, overlapping, cuts.clusters, kept_offsets});
     const Span<int> kept = clear_members.out(work, work.scan(kept_offsets));

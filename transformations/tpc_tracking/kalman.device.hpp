@@ -10,8 +10,8 @@ namespace gna::tpc_tracking {
 
 using lanes::square_root;
 
-constexpr float bending = 0.00299792F;  ///< curvature = -bending B q/pT
-constexpr float steepest = 0.99F;       ///< the greatest |sin phi|
+constexpr float bending = 0.00299792458F;  ///< curvature = -bending B q/pT
+constexpr float steepest = 0.99F;          ///< the greatest |sin phi|
 constexpr float pion_mass = 0.13957F;
 
 enum Parameter { Y, Z, SIN, TAN, Q };

@@ -40,8 +40,9 @@ struct Glance {
 };
 
 inline Glance glance_at(const State<float>& state, Frame<float> frame) {
-    return {state.x * frame.cos - state.p[Y] * frame.sin, state.x * frame.sin + state.p[Y] * frame.cos,
-            state.p[Z], state.p[TAN], state.c[at(TAN, TAN)]};
+    return {state.x * frame.cos - state.p[Y] * frame.sin,
+            state.x * frame.sin + state.p[Y] * frame.cos, state.p[Z], state.p[TAN],
+            state.c[at(TAN, TAN)]};
 }
 
 /// The frame that points along a track.
@@ -89,9 +90,9 @@ struct ProposeJoints {
         const int from = max(last + 1 - cuts.merge_rows, chamber.row(own.inner) + 1);
         const int to = min(last + 1 + rows / 2, rows);
         const Frame<float> frame = chamber.frame<float>(chamber.sector(own.turn));
-const Glance end = glance_at(segments.outer[a], frame);
-const Frame<float> ahead = heading(segments.outer[a], frame);
-const float curvature = -bending * medium.field[0] * segments.outer[a].p[Q];
+        const Glance end = glance_at(segments.outer[a], frame);
+        const Frame<float> ahead = heading(segments.outer[a], frame);
+        const float curvature = -bending * medium.field[0] * segments.outer[a].p[Q];
         const float window2 = cuts.merge_window * cuts.merge_window;
         const float loosest = 1.5F * end.tan_variance + slack(segments.outer[a], TAN);
         Key best = 0;
@@ -101,14 +102,14 @@ const float curvature = -bending * medium.field[0] * segments.outer[a].p[Q];
                 const Glance other = glances[k];
                 const float dip = other.tan - end.tan;
                 if (dip * dip > window2 * (loosest + 1.5F * other.tan_variance + 1e-4F)) continue;
-const float dx = other.x - end.x;
-const float dy = other.y - end.y;
-const float chord = sqrt(dx * dx + dy * dy);
-const float aside = dy * ahead.cos - dx * ahead.sin - curvature * chord * chord / 2;
-const float above = abs(other.z - end.z) - chord * abs(end.tan);
-// Far wider than any pair that agrees.
-const float room = (1 + 0.06F * chord) * cuts.merge_window;
-if (abs(aside) > room || abs(above) > room * (1 + abs(end.tan))) continue;
+                const float dx = other.x - end.x;
+                const float dy = other.y - end.y;
+                const float chord = sqrt(dx * dx + dy * dy);
+                const float aside = dy * ahead.cos - dx * ahead.sin - curvature * chord * chord / 2;
+                const float above = abs(other.z - end.z) - chord * abs(end.tan);
+                // Far wider than any pair that agrees.
+                const float room = (1 + 0.06F * chord) * cuts.merge_window;
+                if (abs(aside) > room || abs(above) > room * (1 + abs(end.tan))) continue;
                 const int b = order[k];
                 const Extent next = segments.extents[b];
                 if (!next.count || joints.inward[b] || chamber.row(next.outer) <= last) continue;

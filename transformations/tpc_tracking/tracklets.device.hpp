@@ -103,7 +103,7 @@ struct Follow {
             const Window window{reach(sy), reach(sz), 1.F / sy, 1.F / sz};
             V limit = V{} - 1.F;
             if constexpr (width > 1) look_ahead(all, state);
-int found[width];
+            int found[width];
             for (int k = 0; k < width; ++k) {
                 found[k] = -1;
                 if (all[k].leg == idle || lanes::get(moved, k) == 0) continue;
@@ -127,22 +127,22 @@ int found[width];
     }
 
     /// The lanes' searches would each wait for memory in turn.
-void look_ahead(const Lane (&all)[width], const State<V>& state) const {
-    for (int k = 0; k < width; ++k) {
-        const Lane& lane = all[k];
-        if (lane.leg == idle) continue;
-        if (lane.leg == along_chain) {
-            lanes::prefetch(&clusters.points[lane.link]);
-            lanes::prefetch(&chains.next[lane.link]);
-            continue;
+    void look_ahead(const Lane (&all)[width], const State<V>& state) const {
+        for (int k = 0; k < width; ++k) {
+            const Lane& lane = all[k];
+            if (lane.leg == idle) continue;
+            if (lane.leg == along_chain) {
+                lanes::prefetch(&clusters.points[lane.link]);
+                lanes::prefetch(&chains.next[lane.link]);
+                continue;
+            }
+            const Point centre{float(lanes::get(state.p[Y], k)), float(lanes::get(state.p[Z], k))};
+            const int cell = index.grids[lane.first_place + lane.row].cell(centre);
+            lanes::prefetch(clusters.points.data + index.cell_offsets[cell]);
         }
-        const Point centre{float(lanes::get(state.p[Y], k)), float(lanes::get(state.p[Z], k))};
-        const int cell = index.grids[lane.first_place + lane.row].cell(centre);
-        lanes::prefetch(clusters.points.data + index.cell_offsets[cell]);
     }
-}
 
-struct Window {
+    struct Window {
         V y, z, weight_y, weight_z;
     };
 
