@@ -1,15 +1,22 @@
 #pragma once
 
 // What the host compiler and NVRTC spell differently. The atomic ones are relaxed, and those that
-// change a value return the one from before.
+// change a value return the one from before. `glimpse` is a load that may see an older value.
 
 namespace gna::intrinsic {
 
 #ifdef __CUDACC_RTC__
 
+constexpr int lanes = 1;
+
+template <class T>
+T glimpse(const T& place) {
+    return place;
+}
 inline int load(const int& place) { return *static_cast<const volatile int*>(&place); }
 inline void store(int& place, int value) { *static_cast<volatile int*>(&place) = value; }
-inline int compare_and_swap(int& place, int old, int value) {
+template <class T>
+T compare_and_swap(T& place, T old, T value) {
     return atomicCAS(&place, old, value);
 }
 template <class T>
@@ -33,6 +40,7 @@ inline int count_bits(unsigned bits) { return __popc(bits); }
 inline int lowest_bit(unsigned bits) { return __ffs(static_cast<int>(bits)) - 1; }
 inline unsigned bits_of(float x) { return __float_as_uint(x); }
 inline unsigned long long bits_of(double x) { return __double_as_longlong(x); }
+inline float float_of(unsigned bits) { return __uint_as_float(bits); }
 
 inline float sqrt(float x) { return ::sqrtf(x); }
 inline double sqrt(double x) { return ::sqrt(x); }
@@ -45,6 +53,12 @@ inline double fma(double a, double b, double c) { return ::fma(a, b, c); }
 
 #else
 
+constexpr int lanes = 64;
+
+template <class T>
+T glimpse(const T& place) {
+    return __atomic_load_n(&place, __ATOMIC_RELAXED);
+}
 inline int load(const int& place) { return __atomic_load_n(&place, __ATOMIC_RELAXED); }
 inline void store(int& place, int value) { __atomic_store_n(&place, value, __ATOMIC_RELAXED); }
 template <class T>
@@ -81,6 +95,7 @@ inline int count_bits(unsigned bits) { return __builtin_popcount(bits); }
 inline int lowest_bit(unsigned bits) { return __builtin_ffs(static_cast<int>(bits)) - 1; }
 inline unsigned bits_of(float x) { return __builtin_bit_cast(unsigned, x); }
 inline unsigned long long bits_of(double x) { return __builtin_bit_cast(unsigned long long, x); }
+inline float float_of(unsigned bits) { return __builtin_bit_cast(float, bits); }
 
 inline float sqrt(float x) { return __builtin_sqrtf(x); }
 inline double sqrt(double x) { return __builtin_sqrt(x); }

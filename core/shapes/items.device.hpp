@@ -26,10 +26,15 @@ struct Span {
 using intrinsic::abs;
 using intrinsic::bits_of;
 using intrinsic::count_bits;
+using intrinsic::float_of;
 using intrinsic::floor;
 using intrinsic::fma;
 using intrinsic::lowest_bit;  // -1 if there is none
 using intrinsic::sqrt;
+
+/// How many values an item should work on side by side: enough for a CPU's vector loops, and 1 on
+/// a GPU, where they then stay in registers.
+using intrinsic::lanes;
 
 inline int abs(int x) { return x < 0 ? -x : x; }
 
@@ -65,6 +70,14 @@ struct Atomics {
 
     unsigned set_bits(unsigned& place, unsigned bits) const {
         return concurrent ? intrinsic::set_bits(place, bits) : exchange(place, place | bits);
+    }
+
+    /// Writes `key` to a place that holds 0, and is never changed again. Returns what it now holds.
+    Wide claim(Wide& place, Wide key) const {
+        if (const Wide seen = intrinsic::glimpse(place)) return seen;
+        const Wide old =
+            concurrent ? intrinsic::compare_and_swap(place, Wide{0}, key) : exchange(place, key);
+        return old ? old : key;
     }
 
     /// Union-find over `parent`, which starts as 0, 1, 2, ... A root is its set's lowest member.
