@@ -2,24 +2,41 @@
 
 from gna.models.tpc.cluster_files import read_clusters
 from gna.models.tpc.cluster_simulation import simulate_clusters
+from gna.models.tpc.collisions import Collisions, collisions
+from gna.models.tpc.digitizer import Digitizer
+from gna.models.tpc.digitizer_graph import DigitizerGraph
+from gna.models.tpc.digits import Digitized
+from gna.models.tpc.distortion import Distortion, read_distortion
 from gna.models.tpc.event_display import display
 from gna.models.tpc.field import Field
+from gna.models.tpc.gas import Gas, read_gas
 from gna.models.tpc.geometry import Geometry, Region, read_geometry
+from gna.models.tpc.steps import numbered
 from gna.models.tpc.track_files import write_tracks
 from gna.models.tpc.track_quality import Quality, quality
 from gna.models.tpc.track_truth import Truth
 from gna.models.tpc.tracker import Tracker
 
 __all__ = [
+    "Collisions",
+    "Digitized",
+    "Digitizer",
+    "DigitizerGraph",
+    "Distortion",
     "Field",
+    "Gas",
     "Geometry",
     "Quality",
     "Region",
     "Tracker",
     "Truth",
+    "collisions",
     "display",
+    "numbered",
     "quality",
     "read_clusters",
+    "read_distortion",
+    "read_gas",
     "read_geometry",
     "simulate_clusters",
     "write_tracks",

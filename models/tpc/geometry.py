@@ -23,7 +23,7 @@ MAX_ROWS = 255
 MAX_PADS = 1024
 
 
-def _require(name: str, value: object, low: float, high: float, *, whole: bool = False) -> None:
+def require_number(name: str, value: object, low: float, high: float, *, whole: bool = False) -> None:
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not low <= number <= high or (whole and not isinstance(value, int | np.integer)):
         kind = "a whole number" if whole else "a number"
@@ -40,10 +40,10 @@ class Region:
     pad_width: float
 
     def __post_init__(self) -> None:
-        _require("start", self.start, 0.1, 2000)
-        _require("rows", self.rows, 1, MAX_ROWS, whole=True)
-        _require("height", self.height, 0.01, 100)
-        _require("pad_width", self.pad_width, 0.01, 100)
+        require_number("start", self.start, 0.1, 2000)
+        require_number("rows", self.rows, 1, MAX_ROWS, whole=True)
+        require_number("height", self.height, 0.01, 100)
+        require_number("pad_width", self.pad_width, 0.01, 100)
 
     @property
     def end(self) -> float:
@@ -74,11 +74,11 @@ class Geometry:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "regions", tuple(self.regions))
-        _require("sectors", self.sectors, 3, MAX_SECTORS, whole=True)
-        _require("drift_length", self.drift_length, 0.1, 2000)
-        _require("first_angle", self.first_angle, -360, 360)
-        _require("margin", self.margin, 0, 100)
-        _require("field", self.field, -100, 100)
+        require_number("sectors", self.sectors, 3, MAX_SECTORS, whole=True)
+        require_number("drift_length", self.drift_length, 0.1, 2000)
+        require_number("first_angle", self.first_angle, -360, 360)
+        require_number("margin", self.margin, 0, 100)
+        require_number("field", self.field, -100, 100)
         if not 1 <= self.rows <= MAX_ROWS:
             raise WiringError(f"a geometry has from 1 to {MAX_ROWS} rows, not {self.rows}")
         for inner, outer in zip(self.regions, self.regions[1:], strict=False):

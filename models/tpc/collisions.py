@@ -1,0 +1,98 @@
+"""Simulated steps of central gold collisions."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gna import Table
+from gna._helices import BENDING, point_at
+from gna._paths import PathLike
+from gna.models.tpc.geometry import Geometry, read_geometry, require_number
+
+# In MPD, these free about 1e7 electrons.
+PARTICLES = 1400
+_STEP, _LOSS = 1.0, 2500.0  # cm, and eV/cm
+_LIGHT, _PION = 29.9792458, 0.13957  # cm/ns, and GeV
+_BEYOND_ROWS = 3.0  # cm of gas
+
+
+class Collisions(NamedTuple):
+    """A step's `track` is the position of its particle within the event."""
+
+    steps: Table
+    particles: Table
+
+
+def collisions(
+    events: int = 1,
+    geometry: Geometry | PathLike = "mpd",
+    *,
+    particles: int = PARTICLES,
+    seed: int = 0,
+) -> Collisions:
+    """Pions from the origin, on helices up to their outermost point, that lose 2.5 keV/cm.
+
+    The particles have `pt`, `charge`, `azimuth`, `tan_lambda` and `primary`. An event depends on
+    the seed and its number alone.
+
+    >>> steps, pions = collisions(2, particles=10)
+    >>> pions.offsets.tolist()
+    [0, 10, 20]
+    """
+    parts = list(each_collision(events, read_geometry(geometry), particles, seed))
+    return Collisions(*map(Table.concatenate, zip(*parts, strict=True)))
+
+
+def each_collision(
+    events: int, geometry: Geometry, particles: int, seed: int
+) -> Iterator[Collisions]:
+    require_number("events", events, 1, 2**31, whole=True)
+    require_number("particles", particles, 0, 100_000, whole=True)
+    require_number("seed", seed, 0, 2**53 - 1, whole=True)
+    for event in range(events):
+        random = np.random.default_rng([seed, event])
+        pions: dict[str, NDArray[Any]] = {
+            "pt": 0.02 + random.gamma(2, 0.2, particles),
+            "charge": random.choice(np.array([-1, 1], np.int32), particles),
+            "azimuth": random.uniform(-np.pi, np.pi, particles),
+            "tan_lambda": np.sinh(random.normal(0, 0.9, particles)),
+            "primary": np.ones(particles, bool),
+        }
+        steps = _steps(pions, geometry, random)
+        yield Collisions(
+            Table(steps, [0, len(steps["track"])], [event]), Table(pions, [0, particles], [event])
+        )
+
+
+def _steps(
+    pions: dict[str, NDArray[Any]], geometry: Geometry, random: np.random.Generator
+) -> dict[str, NDArray[Any]]:
+    curvature = -pions["charge"] * BENDING * geometry.field / pions["pt"]
+    slope = pions["tan_lambda"]
+
+    def arc_at(radius: float) -> NDArray[np.float64]:
+        bend = np.maximum(abs(curvature), 1e-12)
+        arc = 2 * np.arcsin(np.minimum(bend * radius / 2, 1)) / bend
+        return np.asarray(np.minimum(arc, geometry.drift_length / np.maximum(abs(slope), 1e-12)))
+
+    corner = geometry.regions[-1].end / np.cos(np.pi / geometry.sectors)
+    enters = arc_at(max(geometry.regions[0].start - _BEYOND_ROWS, 0))
+    arc, secant = arc_at(corner + _BEYOND_ROWS) - enters, np.hypot(1, slope)
+    counts = np.ceil(arc * secant / _STEP).astype(np.int64)
+    track = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+    number = np.arange(len(track)) - (np.cumsum(counts) - counts)[track]
+    stride = arc[track] / counts[track]
+    helix = {"x": np.zeros(1), "y": np.zeros(1)}
+    helix |= {"azimuth": pions["azimuth"][track], "curvature": curvature[track]}
+    time_per_arc = (np.hypot(secant, _PION / pions["pt"]) / _LIGHT)[track]
+    columns = {}
+    for end in (0, 1):
+        s = enters[track] + (number + end) * stride
+        point = (*point_at(helix, s), s * slope[track], s * time_per_arc)
+        columns |= {f"{name}{end}": x for name, x in zip("xyzt", point, strict=True)}
+    spread = 0.5
+    straggling = random.lognormal(-(spread**2) / 2, spread, len(track))
+    columns["energy"] = _LOSS * stride * secant[track] * straggling
+    return {**{name: x.astype(np.float32) for name, x in columns.items()}, "track": track}
