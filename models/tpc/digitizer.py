@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import gna
-from gna import LazyTable, Output, Parameter, Table, WiringError
+from gna import LazyTable, Output, Parameter, RowError, Table, WiringError
 from gna._paths import PathLike
 from gna._spelling import ByName, advice
 from gna._stages import checked_placement
@@ -105,8 +105,8 @@ class Digitizer:
         parts: split each event's steps into so many chunks, for several GPUs or workers.
         """
         require_number("parts", parts, 1, 4096, whole=True)
-        if parts > 1 and (events := len(np.asarray((steps := numbered(steps)).events))):
-            return joined(self._in_parts(steps.event(k), parts) for k in range(events))
+        if parts > 1 and len(starts := np.asarray((steps := numbered(steps)).offsets)[:-1]):
+            return joined(self._in_parts(steps.event(k), parts, at) for k, at in enumerate(starts))
         return joined(self.stream(steps))
 
     def stream(self, steps: Table | Iterable[Table]) -> Iterator[Digitized]:
@@ -135,7 +135,9 @@ class Digitizer:
 
     def _wire_streams(self, options: dict[str, Any]) -> None:
         graph = self.wire(NO_STEPS)
-        self._digits = steps_stream(graph, {"digits": graph.digits, "ledger": graph.ledger}, options)
+        self._digits = steps_stream(
+            graph, {"digits": graph.digits, "ledger": graph.ledger}, options
+        )
         parts = {"charges": graph._charges(), "ledger": graph.ledger}
         self._charges = steps_stream(graph, parts, options)
 
@@ -149,8 +151,12 @@ class Digitizer:
         found = {"clusters": self._setup.find_clusters(digits)}
         self._clusters = gna.stream(found, digits, **options)
 
-    def _in_parts(self, event: Table, parts: int) -> Digitized:
-        found = self._charges.collect(digitizer_parts.parts_of(event, parts))
+    def _in_parts(self, event: Table, parts: int, first_row: int) -> Digitized:
+        try:
+            found = self._charges.collect(digitizer_parts.parts_of(event, parts))
+        except RowError as error:
+            row = error.row + int(first_row)
+            raise RowError(error.axis, row, error.cause, error._where) from None
         digits = self._shaped.collect(digitizer_parts.summed_charges(found["charges"]))["digits"]
         ledger = digitizer_parts.summed_ledger(found["ledger"])
         return Digitized(digits, _with_events(ledger, event))

@@ -23,7 +23,9 @@ MAX_ROWS = 255
 MAX_PADS = 1024
 
 
-def require_number(name: str, value: object, low: float, high: float, *, whole: bool = False) -> None:
+def require_number(
+    name: str, value: object, low: float, high: float, *, whole: bool = False
+) -> None:
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not low <= number <= high or (whole and not isinstance(value, int | np.integer)):
         kind = "a whole number" if whole else "a number"

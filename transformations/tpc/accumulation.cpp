@@ -1,9 +1,8 @@
 // The steps that take the electrons through all effects, and the ledger of what became of them.
 
-#include "transformations/tpc/accumulation.device.hpp"
-
 #include <bit>
 
+#include "transformations/tpc/accumulation.device.hpp"
 #include "transformations/tpc/ports.hpp"
 #include "transformations/tpc/quality.device.hpp"
 
@@ -22,8 +21,9 @@ struct TransportOptions {
         : seed(seed_from(attributes)), distorted(flag_from(attributes, "distorted")) {}
 
     Ports inputs() const {
-        return {port::deposits, port::bunches,   port::sizes,
-                port::drift,    port::avalanche, Ports{port::grid, port::shifts}.only_if(distorted)};
+        return {port::deposits,  port::bunches,
+                port::sizes,     port::drift,
+                port::avalanche, Ports{port::grid, port::shifts}.only_if(distorted)};
     }
 
     Transport in(Work& work) const {
@@ -50,8 +50,9 @@ Particles number_particles(Work& work, int events) {
     const KeySteps keyed{deposits, work.scratch<Wide>(steps), work.zeros<Wide>(1),
                          work.scratch<int>(steps)};
     work.each(steps, keyed);
-    work.sort(keyed.keys, keyed.order,
-              32 + static_cast<int>(std::bit_width(static_cast<unsigned>(std::max(events - 1, 0)))));
+    work.sort(
+        keyed.keys, keyed.order,
+        32 + static_cast<int>(std::bit_width(static_cast<unsigned>(std::max(events - 1, 0)))));
     const MarkParticles marked{keyed.keys, keyed.weight, work.scratch<int>(Index{steps} + 1),
                                work.zeros<int>(1)};
     work.each(steps, marked);
@@ -88,7 +89,8 @@ void accumulate(Work& work, const TransportOptions& options, int bins) {
     if (pads > 1024) throw EvaluationError("a row has at most 1024 pads.");
     const double keys = 1.0 * particles.list.size * sectors * plane.rows.size * pads * bins;
     if (keys >= 0x1p63)
-        throw EvaluationError("the chunk has too many tracks. Stream the events, in smaller chunks.");
+        throw EvaluationError(
+            "the chunk has too many tracks. Stream the events, in smaller chunks.");
 
     const Span<Tally> tallies = port::tally.out(work, events);
     const Tiles tiles =
@@ -97,15 +99,21 @@ void accumulate(Work& work, const TransportOptions& options, int bins) {
     const Span<int> offsets = work.scratch<int>(tiles.keys.size + 1);
     work.each(tiles.keys.size, CountCharges{tiles, particles.list, offsets, tallies});
     const int count = work.scan(offsets);
-    const KeyCharges keyed{tiles,           particles.list, offsets, sectors,
-                           plane.rows.size, pads,           bins,    work.scratch<Wide>(count),
+    const KeyCharges keyed{tiles,
+                           particles.list,
+                           offsets,
+                           sectors,
+                           plane.rows.size,
+                           pads,
+                           bins,
+                           work.scratch<Wide>(count),
                            work.scratch<int>(count)};
     work.each(tiles.keys.size, keyed);
     work.sort(keyed.keys, keyed.places, static_cast<int>(std::bit_width(static_cast<Wide>(keys))));
     const Span<long long> cells = port::charge_cell.out(work, count);
-    work.each(count,
-              ListCharges{tiles, particles.list, keyed.places, cells,
-                          port::charge_units.out(work, count), port::charge_track.out(work, count)});
+    work.each(count, ListCharges{tiles, particles.list, keyed.places, cells,
+                                 port::charge_units.out(work, count),
+                                 port::charge_track.out(work, count)});
     work.each(events + 1, ChargesOfEvents{cells, port::charge_offsets.out(work, events + 1)});
 }
 
@@ -138,22 +146,24 @@ void write_ledger(Work& work) {
     const auto count = [&](const char* name) { return electrons(name).out(work, events); };
     const auto sum = [&](const char* name) { return charge(name).out(work, events); };
     // The electronics check the gain too, but a ledger may be read without them.
-    work.each(events, WriteLedger{port::tally.in(work), setting::gain.checked(work),
-                                  count("created"), count("outside"), count("attached"),
-                                  count("late"), count("arrived"), sum("amplified"),
-                                  sum("collected"), sum("missed")});
+    work.each(events,
+              WriteLedger{port::tally.in(work), setting::gain.checked(work), count("created"),
+                          count("outside"), count("attached"), count("late"), count("arrived"),
+                          sum("amplified"), sum("collected"), sum("missed")});
 }
 
-const Registration ledger(
-    "TpcLedger", "What became of each event's electrons, and of their charge.", {},
-    [](const Attributes& /*none*/) {
-        return stage(
-            "TpcLedger", {port::tally, setting::gain},
-            {electrons("created"), electrons("outside"), electrons("attached"), electrons("late"),
-             electrons("arrived"), charge("amplified"), charge("collected"), charge("missed")},
-            device_code<WriteLedger>(quality_header) + Setting::code(), write_ledger);
-    },
-    {});
+const Registration ledger("TpcLedger",
+                          "What became of each event's electrons, and of their charge.", {},
+                          [](const Attributes& /*none*/) {
+                              return stage(
+                                  "TpcLedger", {port::tally, setting::gain},
+                                  {electrons("created"), electrons("outside"),
+                                   electrons("attached"), electrons("late"), electrons("arrived"),
+                                   charge("amplified"), charge("collected"), charge("missed")},
+                                  device_code<WriteLedger>(quality_header) + Setting::code(),
+                                  write_ledger);
+                          },
+                          {});
 
 constexpr Column<double> edges{"edges", DType::float64, "edge"};
 
@@ -166,7 +176,8 @@ void fill(Work& work, const TransportOptions& options, int quantity) {
 }
 
 const Registration histogram(
-    "TpcElectronHistogram", "A histogram of the electrons at one stage, which are made again for it.",
+    "TpcElectronHistogram",
+    "A histogram of the electrons at one stage, which are made again for it.",
     {"seed", "distorted", "quantity", "bins"},
     [](const Attributes& attributes) {
         const TransportOptions options(attributes);

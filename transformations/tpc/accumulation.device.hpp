@@ -32,7 +32,8 @@ struct Tiles {
         const Wide mixed = (tile.key ^ tile.key >> 23) * 0x9E3779B97F4A7C15ULL;
         int slot = static_cast<int>((mixed >> 32) * static_cast<unsigned>(keys.size) >> 32);
         for (int probe = 0; probe < 256; ++probe) {
-            if (atomics.claim(keys[slot], tile.key) == tile.key) return &charges[slot * Tile::cells];
+            if (atomics.claim(keys[slot], tile.key) == tile.key)
+                return &charges[slot * Tile::cells];
             if (++slot == keys.size) slot = 0;
         }
         atomics.max(full[0], 1);
@@ -126,7 +127,8 @@ struct Collect {
                     floor(fma(turns(e.x[i], e.y[i]) - response.first_turn, sectors, 0.5F));
                 const float wrapped = nearest < 0 ? nearest + sectors : nearest;
                 sector[i] = static_cast<int>(wrapped >= sectors ? wrapped - sectors : wrapped);
-                bin[i] = static_cast<int>(floor(clamp(e.time[i] / response.bin_width, -1, max_bins)));
+                bin[i] =
+                    static_cast<int>(floor(clamp(e.time[i] / response.bin_width, -1, max_bins)));
                 charge[i] = static_cast<int>(fma(e.gain[i], float{charge_unit}, 0.5F));
             }
             for (int i = 0; i < e.count; ++i) {

@@ -56,7 +56,8 @@ struct Digits {
             high = low;
             low = max(low - step, 0);
         }
-        for (int step = 8; high < cells.size && cells[high] < wanted; step = min(step, 1 << 28) * 2) {
+        for (int step = 8; high < cells.size && cells[high] < wanted;
+             step = min(step, 1 << 28) * 2) {
             low = high;
             high += min(step, cells.size - high);
         }
@@ -123,9 +124,9 @@ struct Centroids {
             for (int m = 0; m <= 2 * bins; ++m) {
                 const int b = m % 2 ? (m + 1) / 2 : -m / 2;
                 const int inner_b = bins + b - (b > 0) + (b < 0);
-                const float inner = max(window[inner_p][inner_b],
-                                        max(p ? window[inner_p][bins + b] : 0.F,
-                                            b ? window[pads + p][inner_b] : 0.F));
+                const float inner = max(
+                    window[inner_p][inner_b],
+                    max(p ? window[inner_p][bins + b] : 0.F, b ? window[pads + p][inner_b] : 0.F));
                 float& own = window[pads + p][bins + b];
                 if (own > inner) own = 0;
                 sum += own;
@@ -139,7 +140,8 @@ struct Centroids {
         const auto height = static_cast<float>(length[0] - velocity[0] * time);
         sector[item] = cell.sector();
         row[item] = cell.row();
-        y[item] = (static_cast<float>(cell.pad()) + 0.5F - of.pads / 2 + pad_moment / sum) * of.width;
+        y[item] =
+            (static_cast<float>(cell.pad()) + 0.5F - of.pads / 2 + pad_moment / sum) * of.width;
         z[item] = cell.sector() < sectors_a_side ? height : -height;
         charge[item] = sum;
         track[item] = digit_track[peak];

@@ -1,7 +1,6 @@
 // The steps that make and read digits.
 
 #include "transformations/tpc/clusters.device.hpp"
-
 #include "transformations/tpc/ports.hpp"
 #include "transformations/tpc/shaping.device.hpp"
 
@@ -43,7 +42,8 @@ Digits checked_digits(Work& work) {
                        "have a positive, finite amplitude.");
     }
     if (const int digit = addressed.disordered.fetch(work); digit >= 0)
-        throw RowError("digit", digit, "digits must be unique, and sorted by sector, row, pad, bin.");
+        throw RowError("digit", digit,
+                       "digits must be unique, and sorted by sector, row, pad, bin.");
     return {addressed.cells, addressed.amplitude};
 }
 
@@ -56,11 +56,12 @@ void find_clusters(Work& work) {
     const Span<const int> peaks = work.compact(marked.counts);
     const int count = peaks.size;
     work.each(events + 1, PeaksOfEvents{digit_offsets, peaks, offsets.out(work, events + 1)});
-    work.each(count, Centroids{digits, peaks, port::digit_track.in(work), port::rows.in(work),
-                               setting::length.checked(work), setting::velocity.checked(work),
-                               setting::bin_width.checked(work), work.rows(port::sectors.name),
-                               sector.out(work, count), row.out(work, count), y.out(work, count),
-                               z.out(work, count), charge.out(work, count), track.out(work, count)});
+    work.each(count,
+              Centroids{digits, peaks, port::digit_track.in(work), port::rows.in(work),
+                        setting::length.checked(work), setting::velocity.checked(work),
+                        setting::bin_width.checked(work), work.rows(port::sectors.name),
+                        sector.out(work, count), row.out(work, count), y.out(work, count),
+                        z.out(work, count), charge.out(work, count), track.out(work, count)});
 }
 
 const Registration clusters(

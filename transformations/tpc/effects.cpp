@@ -1,7 +1,6 @@
 // The stages between ionisation and accumulation, and the electronics. None holds an electron.
 
 #include "transformations/tpc/effects.device.hpp"
-
 #include "transformations/tpc/ports.hpp"
 
 namespace gna::tpc {
@@ -23,13 +22,14 @@ constexpr Setting attachment{"attachment", 0, 1e3, " per cm"};
 const Registration drift(
     "TpcDrift", "How electrons drift, diffuse and attach.", {},
     [](const Attributes& /*none*/) {
-        return stage("TpcDrift", {setting::length, setting::velocity, transverse, longitudinal, attachment},
-                     port::drift, code<DescribeDrift>(), [](Work& work) {
-                         work.each(1, DescribeDrift{
-                                          setting::length.checked(work), setting::velocity.checked(work),
-                                          transverse.checked(work), longitudinal.checked(work),
-                                          attachment.checked(work), port::drift.out(work, 1)});
-                     });
+        return stage(
+            "TpcDrift", {setting::length, setting::velocity, transverse, longitudinal, attachment},
+            port::drift, code<DescribeDrift>(), [](Work& work) {
+                work.each(
+                    1, DescribeDrift{setting::length.checked(work), setting::velocity.checked(work),
+                                     transverse.checked(work), longitudinal.checked(work),
+                                     attachment.checked(work), port::drift.out(work, 1)});
+            });
     },
     {});
 
@@ -84,24 +84,26 @@ const Registration distortion(
 
 constexpr Setting theta{"polya_theta", 0, 1e3};
 
-const Registration gain(
-    "TpcGain", "How the charge of an avalanche varies about its mean.", {"fixed"},
-    [](const Attributes& attributes) {
-        return stage("TpcGain", theta, port::avalanche, code<DescribeAvalanche>(),
-                     [fixed = flag_from(attributes, "fixed")](Work& work) {
-                         work.each(1, DescribeAvalanche{theta.checked(work), fixed,
-                                                        port::avalanche.out(work, 1)});
-                     });
-    },
-    {});
+const Registration gain("TpcGain", "How the charge of an avalanche varies about its mean.",
+                        {"fixed"},
+                        [](const Attributes& attributes) {
+                            return stage(
+                                "TpcGain", theta, port::avalanche, code<DescribeAvalanche>(),
+                                [fixed = flag_from(attributes, "fixed")](Work& work) {
+                                    work.each(1, DescribeAvalanche{theta.checked(work), fixed,
+                                                                   port::avalanche.out(work, 1)});
+                                });
+                        },
+                        {});
 
 constexpr Setting width{"pad_response_width", 1e-4, 5, " cm"};
 
 void respond(Work& work) {
     constexpr int guide_entries = 4096;
-    const DescribeResponse describe{width.checked(work),         setting::bin_width.checked(work),
-                                    port::rows.in(work),         port::sectors.in(work),
-                                    port::response.out(work, 1), port::guide.out(work, guide_entries)};
+    const DescribeResponse describe{
+        width.checked(work),         setting::bin_width.checked(work),
+        port::rows.in(work),         port::sectors.in(work),
+        port::response.out(work, 1), port::guide.out(work, guide_entries)};
     if (describe.rows.size < 1 || describe.rows.size > 255 || describe.sectors.size < 1 ||
         describe.sectors.size > 64)
         throw EvaluationError("it takes from 1 to 255 rows, and from 1 to 64 sectors a side.");

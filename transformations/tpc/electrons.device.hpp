@@ -161,7 +161,8 @@ struct Transport {
         if (gas.attachment == 0) return;
         for (int i = 0; i < e.padded; ++i) {
             const float depth = gas.attachment * (gas.length - abs(e.z[i]));
-            e.fate[i] = -logarithm(uniform(e.survival[i])) < depth ? Electrons::attached : e.fate[i];
+            e.fate[i] =
+                -logarithm(uniform(e.survival[i])) < depth ? Electrons::attached : e.fate[i];
         }
     }
 

@@ -1,5 +1,4 @@
 #include "transformations/tpc/ionisation.device.hpp"
-
 #include "transformations/tpc/ports.hpp"
 
 namespace gna::tpc {
@@ -68,14 +67,13 @@ const Registration ionisation(
     [](const Attributes& attributes) {
         const Wide seed = seed_from(attributes);
         const int bunch = whole_number(attributes, "bunch", 0, 0, 1 << 30);
-        return stage(
-            "TpcIonisation",
-            {port::step_offsets, starts[0], starts[1], starts[2], starts[3], ends[0], ends[1],
-             ends[2], ends[3], energy, track, step_number, event_number, port::sizes,
-             energy_per_electron},
-            {port::deposits, port::bunches},
-            device_code<CountElectrons, ListBunches>(header) + Setting::code(),
-            [seed, bunch](Work& work) { ionise(work, seed, bunch); });
+        return stage("TpcIonisation",
+                     {port::step_offsets, starts[0], starts[1], starts[2], starts[3], ends[0],
+                      ends[1], ends[2], ends[3], energy, track, step_number, event_number,
+                      port::sizes, energy_per_electron},
+                     {port::deposits, port::bunches},
+                     device_code<CountElectrons, ListBunches>(header) + Setting::code(),
+                     [seed, bunch](Work& work) { ionise(work, seed, bunch); });
     },
     {});
 

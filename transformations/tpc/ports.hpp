@@ -2,8 +2,8 @@
 
 // The ports of the digitizer's stages. A column has one name in all of them.
 
-#include "transformations/tracking/ports.hpp"
 #include "transformations/tpc/records.device.hpp"
+#include "transformations/tracking/ports.hpp"
 
 namespace gna::tpc {
 
@@ -13,7 +13,6 @@ using tracking::numbers;
 using tracking::Ports;
 using tracking::stage;
 using tracking::whole_number;
-
 
 /// A single number that must lie within a range.
 struct Setting {
