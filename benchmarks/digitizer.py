@@ -56,7 +56,7 @@ def main() -> None:
     device = options.device
     # A GPU's lanes copy on the host's cores.
     gna.set_threads(options.threads if device == "cpu" else os.cpu_count() or 1)
-    distinct = tpc.collisions(2).steps
+    distinct = tpc.simulate_steps(2).steps
     count = EVENTS[device] * (options.threads if device == "cpu" else 1)
     repeated = gna.Table.concatenate(distinct.event(k % 2) for k in range(count))
     steps = tpc.numbered(gna.Table(repeated.columns, repeated.offsets))

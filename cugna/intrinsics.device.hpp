@@ -7,7 +7,7 @@ namespace gna::intrinsic {
 
 #ifdef __CUDACC_RTC__
 
-constexpr int lanes = 1;
+constexpr int side_by_side = 1;
 
 template <class T>
 T glimpse(const T& place) {
@@ -53,7 +53,7 @@ inline double fma(double a, double b, double c) { return ::fma(a, b, c); }
 
 #else
 
-constexpr int lanes = 64;
+constexpr int side_by_side = 64;
 
 template <class T>
 T glimpse(const T& place) {

@@ -32,9 +32,9 @@ using intrinsic::fma;
 using intrinsic::lowest_bit;  // -1 if there is none
 using intrinsic::sqrt;
 
-/// How many values an item should work on side by side: enough for a CPU's vector loops, and 1 on
+/// How many values an item should work on at once: enough for a CPU's vector loops, and 1 on
 /// a GPU, where they then stay in registers.
-using intrinsic::lanes;
+using intrinsic::side_by_side;
 
 inline int abs(int x) { return x < 0 ? -x : x; }
 

@@ -2,7 +2,7 @@
 
 from gna.models.tpc.cluster_files import read_clusters
 from gna.models.tpc.cluster_simulation import simulate_clusters
-from gna.models.tpc.collisions import Collisions, collisions
+from gna.models.tpc.collisions import Collisions, simulate_steps
 from gna.models.tpc.digitizer import Digitizer
 from gna.models.tpc.digitizer_graph import DigitizerGraph
 from gna.models.tpc.digits import Digitized
@@ -30,7 +30,6 @@ __all__ = [
     "Region",
     "Tracker",
     "Truth",
-    "collisions",
     "display",
     "numbered",
     "quality",
@@ -39,5 +38,6 @@ __all__ = [
     "read_gas",
     "read_geometry",
     "simulate_clusters",
+    "simulate_steps",
     "write_tracks",
 ]

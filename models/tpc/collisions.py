@@ -25,7 +25,7 @@ class Collisions(NamedTuple):
     particles: Table
 
 
-def collisions(
+def simulate_steps(
     events: int = 1,
     geometry: Geometry | PathLike = "mpd",
     *,
@@ -37,7 +37,7 @@ def collisions(
     The particles have `pt`, `charge`, `azimuth`, `tan_lambda` and `primary`. An event depends on
     the seed and its number alone.
 
-    >>> steps, pions = collisions(2, particles=10)
+    >>> steps, pions = simulate_steps(2, particles=10)
     >>> pions.offsets.tolist()
     [0, 10, 20]
     """
@@ -87,7 +87,7 @@ def _steps(
     helix = {"x": np.zeros(1), "y": np.zeros(1)}
     helix |= {"azimuth": pions["azimuth"][track], "curvature": curvature[track]}
     time_per_arc = (np.hypot(secant, _PION / pions["pt"]) / _LIGHT)[track]
-    columns = {}
+    columns: dict[str, NDArray[Any]] = {}
     for end in (0, 1):
         s = enters[track] + (number + end) * stride
         point = (*point_at(helix, s), s * slope[track], s * time_per_arc)

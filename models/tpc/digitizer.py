@@ -56,7 +56,7 @@ class Digitizer:
     options: those of `gna.stream`, such as `chunk_rows` or `client`.
 
     >>> from gna.models import tpc
-    >>> digits, ledger = Digitizer(seed=1)(tpc.collisions(particles=3).steps)
+    >>> digits, ledger = Digitizer(seed=1)(tpc.simulate_steps(particles=3).steps)
     >>> list(digits.columns)
     ['sector', 'row', 'pad', 'bin', 'amplitude', 'track']
     """
@@ -85,10 +85,10 @@ class Digitizer:
         self.gas = Gas() if gas is None else gas if isinstance(gas, Gas) else read_gas(gas)
         self.parameters = _parameters(self.gas, parameters or {})
         inputs: dict[str, Output] = {**self.parameters, **pad_plane.constants(self.geometry)}
-        sizes = ["cluster_size", {"field": ["threshold", "otherwise"]}]
+        sizes: list[Any] = ["cluster_size", {"field": ["threshold", "otherwise"]}]
         inputs["cluster_sizes"] = gna.constant(alias_table(self.gas), sizes, dtype=np.int32)
         if distortion is not None:
-            points = ["grid_point", {"field": ["x", "y", "z"]}]
+            points: list[Any] = ["grid_point", {"field": ["x", "y", "z"]}]
             shifts = distortion.displacement.reshape(-1, 3)
             inputs["displacement"] = gna.constant(shifts, points, dtype=np.float32)
         off = ["attachment"] * (not attachment)

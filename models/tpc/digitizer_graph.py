@@ -85,8 +85,9 @@ class DigitizerGraph:
         stages.add("ionisation", seed=setup.seed, bunch=setup.bunch)
         stages.add("drift")
         if (grid := setup.distortion) is not None:
-            low, high, points = zip(*((a[0], a[-1], len(a)) for a in (grid.x, grid.y, grid.z)))
-            stages.add("distortion", low=low, high=high, points=points)
+            axes = grid.x, grid.y, grid.z
+            low, high = ([axis[end] for axis in axes] for end in (0, -1))
+            stages.add("distortion", low=low, high=high, points=grid.displacement.shape[:3])
         stages.add("gain", fixed=not setup.gain_fluctuation)
         stages.add("pad_response")
         self._transport: dict[str, Any] = {"seed": setup.seed, "distorted": grid is not None}

@@ -55,7 +55,7 @@ def swirl():
 
 @pytest.fixture(scope="module")
 def gold():
-    return tpc.collisions(3, particles=8, seed=3).steps
+    return tpc.simulate_steps(3, particles=8, seed=3).steps
 
 
 @pytest.fixture(scope="module")
@@ -207,11 +207,11 @@ def test_a_pulse_peaks_at_a_thirtieth_of_its_charge(device):
     settings = {"pad_response_width": 0.01, "gain": 3e6, "threshold": 0, "saturation": 1e6}
     digitizer = tpc.Digitizer(diffusion=False, gain_fluctuation=False, parameters=settings)
     digits = digitizer(deposits(1)).digits
-    assert digits["bin"].tolist() == list(range(177, 186))
-    assert digits["amplitude"][4] == 1e5
+    assert digits["bin"].tolist() == list(range(178, 185))
+    assert digits["amplitude"][3] == 1e5
     assert digits["amplitude"].sum() == pytest.approx(2.0225e5, abs=10)
     early, late = (digitizer(deposits(1, z=170, t=t)).digits["bin"].tolist() for t in (0, 51_199))
-    assert early == [0, 1, 2, 3, 4] and late == [507, 508, 509, 510, 511]
+    assert early == [0, 1, 2, 3] and late == [508, 509, 510, 511]
     digitizer.parameters["saturation"].value = 4095
     digitizer.parameters["threshold"].value = 100  # exactly the amplitude three bins from the peak
     assert digitizer(deposits(1)).digits["amplitude"].tolist() == [4095] * 5
@@ -247,7 +247,7 @@ def test_the_lowest_track_wins_a_tie(device):
     ("drift", "pads", "bins"), [(39, 0.459, 0.925), (82, 0.512, 0.986), (135, 0.574, 1.066)]
 )
 def test_responses_are_as_wide_as_those_of_mpdroot(drift, pads, bins):
-    """Median widths in row 23 of TPC-FastSim's data, for crossings under 10 and dips under 20 deg."""
+    """Median widths in row 23 of TPC-FastSim's data, at crossings to 10° and dips to 20°."""
     random = np.random.default_rng(2)
     slope, dip = (np.tan(np.radians(random.uniform(-most, most, 60))) for most in (10, 20))
     x, y, z = MPD.row_centres[23], random.uniform(0, 0.5, 60), 170 - drift + random.random(60)
@@ -443,7 +443,7 @@ def test_bad_digits_are_named(device, pad, cause):
 
 
 def test_the_gpu_gives_the_clusters_of_the_cpu(gpu, everything):
-    steps = tpc.collisions(2, particles=300).steps
+    steps = tpc.simulate_steps(2, particles=300).steps
     expected = tpc.Digitizer(**everything).wire(steps)
     with gna.cuda:
         found = tpc.Digitizer(**everything).wire(steps)

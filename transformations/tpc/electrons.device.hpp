@@ -7,6 +7,8 @@
 
 namespace gna::tpc {
 
+constexpr int lanes = side_by_side;
+
 struct Electrons {
     enum Fate : unsigned char { arrives, outside, attached };
 
