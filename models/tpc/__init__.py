@@ -1,8 +1,10 @@
 """A time projection chamber, by default MPD's. Lengths are in cm, times in ns, energies in eV."""
 
+from gna.models.tpc.chain import Chain, Reconstructed
 from gna.models.tpc.cluster_files import read_clusters
 from gna.models.tpc.cluster_simulation import simulate_clusters
 from gna.models.tpc.collisions import Collisions, simulate_steps
+from gna.models.tpc.digit_files import write_digits
 from gna.models.tpc.digitizer import Digitizer
 from gna.models.tpc.digitizer_graph import DigitizerGraph
 from gna.models.tpc.digits import Digitized
@@ -11,6 +13,7 @@ from gna.models.tpc.event_display import display
 from gna.models.tpc.field import Field
 from gna.models.tpc.gas import Gas, read_gas
 from gna.models.tpc.geometry import Geometry, Region, read_geometry
+from gna.models.tpc.step_files import read_steps
 from gna.models.tpc.steps import numbered
 from gna.models.tpc.track_files import write_tracks
 from gna.models.tpc.track_quality import Quality, quality
@@ -18,6 +21,7 @@ from gna.models.tpc.track_truth import Truth
 from gna.models.tpc.tracker import Tracker
 
 __all__ = [
+    "Chain",
     "Collisions",
     "Digitized",
     "Digitizer",
@@ -27,6 +31,7 @@ __all__ = [
     "Gas",
     "Geometry",
     "Quality",
+    "Reconstructed",
     "Region",
     "Tracker",
     "Truth",
@@ -37,7 +42,9 @@ __all__ = [
     "read_distortion",
     "read_gas",
     "read_geometry",
+    "read_steps",
     "simulate_clusters",
     "simulate_steps",
+    "write_digits",
     "write_tracks",
 ]

@@ -112,7 +112,7 @@ class Digitizer:
     def stream(self, steps: Table | Iterable[Table]) -> Iterator[Digitized]:
         """The results for consecutive runs of events, in bounded memory."""
         for chunk in self._digits(as_input(steps)):
-            yield Digitized(chunk["digits"], _with_events(chunk["ledger"], chunk.input))
+            yield Digitized(chunk["digits"], with_events(chunk["ledger"], chunk.input))
 
     def wire(self, steps: Table | LazyTable) -> DigitizerGraph:
         """The lazy graph, for scans, histograms or a graph of your own."""
@@ -159,7 +159,7 @@ class Digitizer:
             raise RowError(error.axis, row, error.cause, error._where) from None
         digits = self._shaped.collect(digitizer_parts.summed_charges(found["charges"]))["digits"]
         ledger = digitizer_parts.summed_ledger(found["ledger"])
-        return Digitized(digits, _with_events(ledger, event))
+        return Digitized(digits, with_events(ledger, event))
 
 
 def steps_stream(
@@ -177,7 +177,7 @@ def as_input(steps: Table | Iterable[Table]) -> Table | Iterator[Table]:
     return map(numbered, steps)
 
 
-def _with_events(ledger: Table, steps: Table) -> Table:
+def with_events(ledger: Table, steps: Table) -> Table:
     return Table({"event": np.asarray(steps.events), **ledger.columns})
 
 

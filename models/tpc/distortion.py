@@ -52,4 +52,6 @@ def read_distortion(path: PathLike) -> Distortion:
                 f"its {len(table)} rows do not give each point of a {nx} x {ny} x {nz} grid once"
             )
         given = np.column_stack([table.finite(f"d{name}") for name in "xyz"])
-        return Distortion(axes[0], axes[1], axes[2], given[np.argsort(cells)].reshape(nx, ny, nz, 3))
+        return Distortion(
+            axes[0], axes[1], axes[2], given[np.argsort(cells)].reshape(nx, ny, nz, 3)
+        )

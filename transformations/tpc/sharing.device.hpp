@@ -113,7 +113,8 @@ class Sharing {
         for (int i = 0; i < e.padded; ++i) {
             const int fate = i < e.count ? e.fate[i] : -1;
             const int arrives = fate == Electrons::arrives;
-            const int in_time = static_cast<unsigned>(at.bin[i]) < static_cast<unsigned>(plane_.bins);
+            const int in_time =
+                static_cast<unsigned>(at.bin[i]) < static_cast<unsigned>(plane_.bins);
             outside += fate == Electrons::outside;
             attached += fate == Electrons::attached;
             late += arrives & (1 - in_time);
@@ -125,8 +126,10 @@ class Sharing {
             at.x[i] = fma(e.x[i], turn.cos, e.y[i] * turn.sin);
             at.y[i] = fma(e.y[i], turn.cos, -e.x[i] * turn.sin);
             at.sector[i] += plane_.sectors.size * (e.z[i] < 0);
-            const float place = (at.x[i] - response_.reach - response_.lower) * response_.guide_scale;
-            at.row[i] = static_cast<int>(clamp(place, 0, static_cast<float>(plane_.guide.size - 1)));
+            const float place =
+                (at.x[i] - response_.reach - response_.lower) * response_.guide_scale;
+            at.row[i] =
+                static_cast<int>(clamp(place, 0, static_cast<float>(plane_.guide.size - 1)));
         }
         for (int i = 0; i < e.padded; ++i) at.row[i] = plane_.guide[at.row[i]];
     }
@@ -203,8 +206,9 @@ class Sharing {
         const int last = pad + (shares[3] ? 3 : shares[2] ? 2 : shares[1] != 0);
         Wide* const first = tiles_.find(Tile::at(particle_, sector, row, pad, bin), atomics_);
         Wide* const second =
-            last >> 2 == pad >> 2 ? first
-                                  : tiles_.find(Tile::at(particle_, sector, row, last, bin), atomics_);
+            last >> 2 == pad >> 2
+                ? first
+                : tiles_.find(Tile::at(particle_, sector, row, last, bin), atomics_);
         if (!first || !second) return;
         for (int k = 0; k < 4; ++k) {
             if (atomics_.concurrent && shares[k] == 0) continue;
