@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gna import DataError, WiringError
+from gna._documents import read_document, require_keys, write_document
 from gna._paths import PathLike
 from gna._reading import blaming
-from gna.models.tpc.documents import read_document, require_keys, write_document
 
 Numbers = NDArray[np.float64]
 

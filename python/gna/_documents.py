@@ -1,4 +1,4 @@
-"""The versioned YAML files of a geometry and of a gas."""
+"""Versioned YAML files that hold the fields of a dataclass."""
 
 import json
 import os
