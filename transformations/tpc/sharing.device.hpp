@@ -174,18 +174,23 @@ class Sharing {
         int taken[lanes];
         int more = 0;
         for (int i = 0; i < e.padded; ++i) {
+            const auto upto = [&](float pads, int before) {
+                return max(below_pad(at, strips, i, strips.from[i] + pads), before);
+            };
             const int start = strips.reached[i];
-            int reached = start;
-            for (int k = 0; k < 4; ++k) {
-                const float edge = strips.from[i] + static_cast<float>(k + 1);
-                parts[k][i] = max(below_pad(at, strips, i, edge) - reached, 0);
-                reached += parts[k][i];
-            }
+            const int one = upto(1, start);
+            const int two = upto(2, one);
+            const int three = upto(3, two);
+            const int four = upto(4, three);
+            parts[0][i] = one - start;
+            parts[1][i] = two - one;
+            parts[2][i] = three - two;
+            parts[3][i] = four - three;
             pad[i] = static_cast<int>(strips.from[i] + strips.half[i]);
-            taken[i] = reached - start;
-            strips.reached[i] = reached;
+            taken[i] = four - start;
+            strips.reached[i] = four;
             strips.from[i] += 4;
-            more |= strips.from[i] <= strips.to[i] ? strips.charge[i] : 0;
+            more |= strips.charge[i] & -static_cast<int>(strips.from[i] <= strips.to[i]);
         }
         int listed[lanes];
         int count = 0;
@@ -203,7 +208,8 @@ class Sharing {
     }
 
     void deposit(int sector, int row, int pad, int bin, const int (&shares)[4]) const {
-        const int last = pad + (shares[3] ? 3 : shares[2] ? 2 : shares[1] != 0);
+        const int last = pad + (shares[3] != 0) + ((shares[3] | shares[2]) != 0) +
+                         ((shares[3] | shares[2] | shares[1]) != 0);
         Wide* const first = tiles_.find(Tile::at(particle_, sector, row, pad, bin), atomics_);
         Wide* const second =
             last >> 2 == pad >> 2
