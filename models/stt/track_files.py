@@ -1,19 +1,16 @@
 """Found tracks as CSV or HDF5 files, which appear whole or not at all."""
 
-import gzip
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gna import Table
-from gna._archives import HDF5, h5py_for
-from gna._paths import PathLike, as_path, known_suffix, write_atomically
+from gna._archives import HDF5
+from gna._flat_files import flat, output_suffix, write_csv
+from gna._paths import PathLike
 from gna._table_files import write_parts
-from gna.models.stt.found import Found, event_of_rows
-
-_LINES_AT_ONCE = 2**16
+from gna.models.stt.found import Found
 
 
 def write_tracks(path: PathLike, found: Found, hits: Table) -> None:
@@ -27,19 +24,15 @@ def write_tracks(path: PathLike, found: Found, hits: Table) -> None:
 
 
 def check_format(path: PathLike) -> str:
-    if as_path(path).name.lower().endswith(".csv.gz"):
-        return ".gz"
-    if (suffix := known_suffix(path, (".csv", ".csv.gz", *HDF5), "write tracks")) in HDF5:
-        h5py_for(f"writing {path}")
-    return suffix
+    return output_suffix(path, "tracks", npz=False)
 
 
 def write_chunks(path: PathLike, chunks: Iterable[tuple[Found, Table]]) -> None:
     if check_format(path) in HDF5:
         write_parts(path, _tables(chunks))
     else:
-        with write_atomically(path) as temporary:
-            _write_csv(temporary, (tables["hits"] for tables in _tables(chunks)))
+        names = ("event", "track", "hit", "tube")
+        write_csv(path, names, (flat(tables["hits"]) for tables in _tables(chunks)))
 
 
 def _tables(chunks: Iterable[tuple[Found, Table]]) -> Iterator[dict[str, Table]]:
@@ -59,15 +52,3 @@ def _tables(chunks: Iterable[tuple[Found, Table]]) -> Iterator[dict[str, Table]]
             "events": Table({"event": numbers, **found.events.columns}),
         }
         earlier += count
-
-
-def _write_csv(path: Path, chunks: Iterable[Table]) -> None:
-    with gzip.open(path, "wb", 1) if path.suffix.lower() == ".gz" else path.open("wb") as file:
-        file.write(b"event,track,hit,tube\n")
-        for hits in chunks:
-            events = np.asarray(hits.events)[event_of_rows(hits)]
-            rows = np.column_stack([events, *hits.columns.values()])
-            # One format for many lines is several times faster than numpy.savetxt.
-            for start in range(0, len(rows), _LINES_AT_ONCE):
-                part = rows[start : start + _LINES_AT_ONCE]
-                file.write(b"%d,%d,%d,%d\n" * len(part) % tuple(part.ravel().tolist()))
