@@ -15,9 +15,7 @@ from gna.models.tpc import cluster_files
 MPD = tpc.read_geometry("mpd")
 
 
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 @pytest.fixture(scope="module")
