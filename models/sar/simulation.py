@@ -1,0 +1,87 @@
+"""The echoes of point targets on flat ground, seen from an aircraft that wobbles."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gna import WiringError
+from gna._axes import Array
+from gna.models.sar.radar import LIGHT_SPEED, SINC_WIDTH, Radar
+
+# So many pulses of one target stay in the cache.
+_PULSES_AT_ONCE = 64
+
+
+class Target(NamedTuple):
+    """A point at `x` along the track, whose closest approach to the nominal track is `range`."""
+
+    x: float
+    range: float
+    amplitude: complex = 1.0
+
+
+def standard_targets() -> list[Target]:
+    """Three by three, which `Radar.standard()` sees whole in 8192 pulses of 2048 samples."""
+    places = [(x, r) for x in (400.0, 520.0, 640.0) for r in (3900.0, 4600.0, 5300.0)]
+    return [Target(x, r, complex(np.exp(0.7j * k))) for k, (x, r) in enumerate(places)]
+
+
+def flight(radar: Radar, pulses: int, *, straight: bool = False) -> Array:
+    """A track that strays by 3, 1.5 and 1 m in x, y and z, with periods of 11, 9 and 6 s."""
+    if radar.height is None:
+        raise WiringError("A simulated flight needs the radar's `height`.")
+    t = np.arange(pulses)[:, None] / radar.prf
+    nominal = t * [radar.speed, 0, 0] + [0, 0, radar.height]
+    wobble = [3, 1.5, 1] * np.sin(2 * np.pi * t / [11, 9, 6] + [0, 0.5, 2])
+    return np.asarray(nominal if straight else nominal + wobble)
+
+
+def simulate(
+    radar: Radar,
+    targets: Iterable[Target],
+    track: Array,
+    samples: int,
+    dtype: DTypeLike = np.complex64,
+) -> NDArray[Any]:
+    """The echoes, (pulse, sample). The antenna stands still during each.
+
+    A pulse depends only on its own position, so a piece of the track gives that piece of the scene.
+    """
+    if radar.beamwidth is None:
+        raise WiringError("A simulation needs the radar's `beamwidth`.")
+    if dtype not in (np.complex64, np.complex128, complex, "complex64", "complex128"):
+        raise WiringError(f"Echoes are complex64 or complex128, not {dtype!r}.")
+    track = radar.check_track(track, len(track))
+    height, ranges = radar.height or 0.0, radar.ranges(samples)
+    echoes = np.zeros((len(track), samples), dtype)
+    for target in (Target(*entry) for entry in targets):
+        if not (np.isfinite(target).all() and target.range > height):
+            raise WiringError(f"{target} must be finite, and further than the height, {height:g} m.")
+        sight = [target.x, math.sqrt(target.range**2 - height**2), 0] - track
+        distance = np.linalg.norm(sight, axis=1)
+        u = SINC_WIDTH * (sight[:, 0] / distance - math.sin(radar.squint)) / radar.beamwidth
+        weight = target.amplitude * np.sinc(u) ** 2 * (abs(u) < 1)
+        lit = np.flatnonzero(weight)
+        for first in range(lit[0], lit[-1] + 1, _PULSES_AT_ONCE) if len(lit) else ():
+            pulses = slice(first, first + _PULSES_AT_ONCE)
+            _add_chirps(echoes[pulses], radar, ranges, distance[pulses], weight[pulses])
+    return echoes
+
+
+def _add_chirps(
+    echoes: NDArray[Any], radar: Radar, ranges: Array, distance: Array, weight: NDArray[Any]
+) -> None:
+    """weight * exp(j pi K tau^2 - j 4 pi R / lambda), with tau = 2 (r - R) / c - delay."""
+    centre = distance + LIGHT_SPEED * radar.delay / 2
+    reach = LIGHT_SPEED * radar.pulse_length / 4 + radar.range_spacing
+    near = slice(*np.searchsorted(ranges, [centre.min() - reach, centre.max() + reach]))
+    tau = 2 * (ranges[near] - centre[:, None]) / LIGHT_SPEED
+    turns = radar.chirp_rate / 2 * tau**2 - (2 * distance / radar.wavelength)[:, None]
+    phase = (2 * np.pi * (turns - np.rint(turns))).astype(echoes.real.dtype)
+    chirps = np.empty(phase.shape, echoes.dtype)
+    chirps.real, chirps.imag = np.cos(phase), np.sin(phase)
+    chirps[abs(tau) > radar.pulse_length / 2] = 0
+    echoes[:, near] += chirps * weight[:, None].astype(echoes.dtype)
