@@ -176,10 +176,15 @@ template <class Real>
 void construct(Work& work, const Cuts& cuts) {
     const Chamber chamber = chamber_of(work);
     const Clusters clusters = clusters_of(work);
-    const Chains chains{port::chain_starts.in(work), port::chain_lengths.in(work),
-                        port::next.in(work)};
     const int rows = chamber.row_x.size;
-    const int size = chains.starts.size;
+    // The second half is for each chain's remainder.
+    const int given = work.rows(port::chain_starts.name);
+    const int size = 2 * given;
+    const Span<int> starts = work.zeros<int>(size);
+    const Span<int> lengths = work.zeros<int>(size);
+    work.copy(port::chain_starts.in(work), starts.part(0, given));
+    work.copy(port::chain_lengths.in(work), lengths.part(0, given));
+    const Chains chains{starts, lengths, port::next.in(work)};
     const Span<int> held = work.zeros<int>(clusters.points.size);
     const Span<int> done = work.zeros<int>(size);
     const Span<int> chosen = work.scratch<int>(size);
@@ -189,9 +194,7 @@ void construct(Work& work, const Cuts& cuts) {
     const int together = on_cpu ? 1 : 32;
 
     std::vector<Wave> waves;
-    const std::pair<int, bool> plan[] = {
-        {rows / 4, true}, {rows / 10, true}, {rows / 10, false}, {0, true}, {0, false}};
-    for (const auto& [shortest, even_only] : plan) {
+    const auto follow = [&](int shortest, bool even_only) {
         work.each(size, ChooseWave{chamber, chains, clusters.places, held, shortest, even_only,
                                    done, chosen});
         const Span<int> members = work.compact(chosen);
@@ -205,22 +208,29 @@ void construct(Work& work, const Cuts& cuts) {
                                cuts, wave, counts, work.zeros<int>(1), efforts});
         work.each(efforts.size / together,
                   SumEfforts{efforts, together, on_cpu ? lanes::count<Real> : together, totals});
-        if (waves.size() < std::size(plan)) work.each(count, Hold{wave, rows, held});
+        work.each(count, Hold{wave, rows, held});
+    };
+    follow(rows / 4, true);
+    for (const int shortest : {rows / 10, 0}) {
+        follow(shortest, true);
+        follow(shortest, false);
     }
+    work.each(given, FindRemainders{chains, held, cuts.chain_clusters + 1, starts.part(given, size),
+                                    lengths.part(given, size)});
+    follow(0, false);
     collect(work, waves, counts, rows);
 }
 
 template <class Real>
 TransformationPtr tracklets_in(const Cuts& cuts) {
-    return stage(
-        "TpcTracklets",
-        {port::chamber(), port::medium(), port::clusters(), port::row_index(), port::next,
-         port::chain_starts, port::chain_lengths},
-        {port::tracklet_offsets, port::tracklet_clusters, port::tracklet_states,
-         port::tracklet_chi2, lane_steps},
-        device_code<ChooseWave, Follow<Real>, SumEfforts, Hold, NumberTracklets, CollectWave>(
-            tracklets_header),
-        [cuts](Work& work) { construct<Real>(work, cuts); });
+    return stage("TpcTracklets",
+                 {port::chamber(), port::medium(), port::clusters(), port::row_index(), port::next,
+                  port::chain_starts, port::chain_lengths},
+                 {port::tracklet_offsets, port::tracklet_clusters, port::tracklet_states,
+                  port::tracklet_chi2, lane_steps},
+                 device_code<ChooseWave, FindRemainders, Follow<Real>, SumEfforts, Hold,
+                             NumberTracklets, CollectWave>(tracklets_header),
+                 [cuts](Work& work) { construct<Real>(work, cuts); });
 }
 
 const Registration tracklets("TpcTracklets",

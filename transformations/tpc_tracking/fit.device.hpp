@@ -24,7 +24,7 @@ struct Fit {
     using V = lanes::Pack<Real>;
 
     struct Lane {
-        bool busy;
+        bool busy, missed;
         int track, pass, member, end;
         int first_place;  ///< of the sector whose frame the state is in
         int count, first_kept, last_kept;
@@ -74,7 +74,7 @@ struct Fit {
                     continue;
                 }
                 lanes::set(x, k, chamber.row_x[place - lane.first_place]);
-                lanes::set(limit, k, cuts.outlier_chi2);
+                lanes::set(limit, k, is_astray(lane) ? 1e30F : cuts.outlier_chi2);
                 lanes::set(m.y, k, clusters.points[cluster].y);
                 lanes::set(m.z, k, clusters.points[cluster].z);
                 if (!clusters.variances.size) continue;
@@ -99,6 +99,12 @@ struct Fit {
                     advance(all[k], packs, k, lanes::get(chi2, k), lanes::get(limit, k));
             }
         }
+    }
+
+    /// The innermost clusters are the most crowded, and may lead the outward pass off its track. So
+    /// after an outlier it trusts the pass before, until a cluster fits again.
+    bool is_astray(const Lane& lane) const {
+        return lane.pass == 1 && lane.missed && !fits.dropped[lane.member];
     }
 
     int place_of(int member) const { return clusters.places[members[member]]; }
@@ -156,7 +162,7 @@ struct Fit {
         lane.end = lane.pass == 1 ? all.to : all.from - 1;
         lane.count = 0;
         lane.chi2 = 0;
-        lane.busy = false;
+        lane.busy = lane.missed = false;
         for (; lane.member != lane.end; lane.member += lane.step()) {
             if (fits.dropped[lane.member]) continue;
             State<Real> state = before;
@@ -177,6 +183,7 @@ struct Fit {
     void advance(Lane& lane, Packs& packs, int k, Real chi2, Real limit) const {
         const bool kept = chi2 <= limit;
         fits.dropped[lane.member] = !kept;
+        lane.missed = !(chi2 <= cuts.outlier_chi2);
         if (kept) {
             if (!lane.count++) lane.first_kept = lane.member;
             lane.last_kept = lane.member;

@@ -67,6 +67,7 @@ constexpr auto track_member_offsets = integers("joined_offsets", "joined_edge");
 constexpr auto track_members = integers("joined_members", "joined_member");
 constexpr auto track_seeds = port::states("seeds", "joined");
 constexpr auto track_seed_sectors = integers("seed_sectors", "joined");
+constexpr auto track_of = integers("joined_track", "piece");
 
 Joints join(Work& work, const Chamber& chamber, const Segments& segments, const Cuts& cuts) {
     const int size = segments.extents.size;
@@ -114,23 +115,25 @@ void merge(Work& work, const Cuts& cuts) {
     const Span<int> offsets = track_member_offsets.out(work, firsts.size + 1);
     work.each(firsts.size, tracking::LookUp{counts, firsts, offsets});
     const Span<int> members = track_members.out(work, work.scan(offsets));
-    work.each(firsts.size,
-              WriteJoined{chamber, segments, segment_offsets, port::members.in(work), joints,
-                          firsts, offsets, members, track_seeds.out(work, firsts.size),
-                          track_seed_sectors.out(work, firsts.size)});
+    work.each(
+        firsts.size,
+        WriteJoined{chamber, segments, segment_offsets, port::members.in(work), joints, firsts,
+                    offsets, members, track_seeds.out(work, firsts.size),
+                    track_seed_sectors.out(work, firsts.size), track_of.zeros(work, counts.size)});
 }
 
 const Registration merging(
     "TpcMerging", "Joins segments within a sector, across sectors and across the cathode.",
     Settings::names(),
     [](const Attributes& attributes) {
-        return stage("TpcMerging",
-                     {port::cluster_offsets, port::chamber(), port::medium(), port::member_offsets,
-                      port::members, port::inner, port::outer, port::extents},
-                     {track_member_offsets, track_members, track_seeds, track_seed_sectors},
-                     device_code<KeyInnerEnds, GlanceAtInnerEnds, ProposeJoints, JoinMutual,
-                                 CountJoined, tracking::LookUp, WriteJoined>(merging_header),
-                     [cuts = Settings(attributes).cuts](Work& work) { merge(work, cuts); });
+        return stage(
+            "TpcMerging",
+            {port::cluster_offsets, port::chamber(), port::medium(), port::member_offsets,
+             port::members, port::inner, port::outer, port::extents},
+            {track_member_offsets, track_members, track_seeds, track_seed_sectors, track_of},
+            device_code<KeyInnerEnds, GlanceAtInnerEnds, ProposeJoints, JoinMutual, CountJoined,
+                        tracking::LookUp, WriteJoined>(merging_header),
+            [cuts = Settings(attributes).cuts](Work& work) { merge(work, cuts); });
     },
     {});
 
@@ -150,31 +153,38 @@ void drop_overlaps(Work& work, const Cuts& cuts) {
     }
     const int size = offsets.size - 1;
     const Span<const int> places = port::places.in(work);
-    const Span<int> overlapping = work.zeros<int>(places.size);
-    work.each(size, MarkOverlaps{chamber_of(work),
-                                 port::points.in(work),
-                                 places,
-                                 row_index_of(work),
-                                 {cuts.overlap_y, cuts.overlap_z},
-                                 offsets,
-                                 members,
-                                 overlapping});
+    const Chamber chamber = chamber_of(work);
+    const Overlaps overlaps{port::points.in(work),
+                            row_index_of(work),
+                            {cuts.overlap_y, cuts.overlap_z},
+                            work.zeros<int>(places.size)};
+    const Span<int> owners = work.zeros<int>(places.size);
+    work.each(size, MarkAlongTracks{chamber, places, overlaps, offsets, members, owners});
+    work.each(
+        2 * Index{work.rows(track_of.name)},
+        MarkBeyondEnds{chamber, medium_of(work, cuts), overlaps, port::inner.in(work),
+                       port::outer.in(work), port::extents.in(work), track_of.in(work), owners});
+
     const Span<int> kept_offsets = port::member_offsets.out(work, offsets.size);
-    work.each(size, CountClear{offsets, members, overlapping, cuts.clusters, kept_offsets});
+    const Span<int> worst = work.scratch<int>(size);
+    work.each(size,
+              CountClear{offsets, members, overlaps.marks, cuts.clusters, kept_offsets, worst});
     const Span<int> kept = clear_members.out(work, work.scan(kept_offsets));
-    work.each(size, KeepClear{offsets, members, overlapping, kept_offsets, kept});
+    work.each(size, KeepClear{offsets, members, overlaps.marks, worst, kept_offsets, kept});
 }
 
 const Registration overlaps(
     "TpcOverlaps", "Takes the clusters whose charge overlaps another's off the tracks.",
     Settings::names(),
     [](const Attributes& attributes) {
-        return stage("TpcOverlaps",
-                     {port::chamber(), port::points, port::places, port::row_index(),
-                      track_member_offsets, track_members},
-                     {port::member_offsets, clear_members},
-                     device_code<MarkOverlaps, CountClear, KeepClear>(overlaps_header),
-                     [cuts = Settings(attributes).cuts](Work& work) { drop_overlaps(work, cuts); });
+        return stage(
+            "TpcOverlaps",
+            {port::chamber(), port::points, port::places, port::row_index(), port::medium(),
+             port::inner, port::outer, port::extents, track_of, track_member_offsets,
+             track_members},
+            {port::member_offsets, clear_members},
+            device_code<MarkAlongTracks, MarkBeyondEnds, CountClear, KeepClear>(overlaps_header),
+            [cuts = Settings(attributes).cuts](Work& work) { drop_overlaps(work, cuts); });
     },
     {});
 

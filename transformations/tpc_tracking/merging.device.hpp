@@ -208,7 +208,7 @@ struct WriteJoined {
     Span<const int> firsts, offsets;
     Span<int> members;
     Span<State<float>> seeds;
-    Span<int> seed_sectors;
+    Span<int> seed_sectors, track_of;
 
     void operator()(int track) const {
         int to = offsets[track];
@@ -216,6 +216,7 @@ struct WriteJoined {
         for (int s = firsts[track]; s >= 0; s = joints.outward[s] - 1) {
             for (const int cluster : segment_members.group(segment_offsets, s))
                 members[to++] = cluster;
+            track_of[s] = track;
             if (segments.extents[s].count >= segments.extents[longest].count) longest = s;
         }
         seeds[track] = segments.outer[longest];

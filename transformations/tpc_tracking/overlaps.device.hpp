@@ -8,46 +8,19 @@
 
 namespace gna::tpc_tracking {
 
-struct MarkOverlaps {
-    static constexpr int grain = 64;
-    static constexpr int longest_hole = 10;
-    /// Of the reach: what is nearer is the same cluster, listed twice.
-    static constexpr float same = 1e-3F;
+/// A cluster is merged if it is all that another track can have left in its row.
+enum Overlap { clear, crowded, merged };
 
-    Chamber chamber;
+struct Overlaps {
+    /// Of the reach: within this, two particles leave one cluster.
+    static constexpr float core = 0.5F;
+
     Span<const Point> points;
-    Span<const int> places;
     RowIndex index;
     Point reach;
-    Span<const int> offsets, members;
-    Span<int> overlapping;  ///< by cluster
+    Span<int> marks;  ///< by cluster
 
-    void operator()(int track) const {
-        int before = -1;
-        for (const int cluster : members.group(offsets, track)) {
-            const Point own = points[cluster];
-            near(places[cluster], own, [&](int /*other*/, float distance2) {
-                if (distance2 > same * same) intrinsic::store(overlapping[cluster], 1);
-            });
-            if (before >= 0) mark_hole(before, cluster);
-            before = cluster;
-        }
-    }
-
-    void mark_hole(int inner, int outer) const {
-        const int rows = places[outer] - places[inner];
-        if (rows < 2 || rows > longest_hole + 1) return;
-        if (chamber.slice(places[inner]) != chamber.slice(places[outer])) return;
-        const float* x = &chamber.row_x[chamber.row(places[inner])];
-        const Point a = points[inner];
-        const Point b = points[outer];
-        for (int k = 1; k < rows; ++k) {
-            const float share = (x[k] - x[0]) / (x[rows] - x[0]);
-            near(places[inner] + k, {a.y + share * (b.y - a.y), a.z + share * (b.z - a.z)},
-                 [&](int other, float /*distance2*/) { intrinsic::store(overlapping[other], 1); });
-        }
-    }
-
+    /// Calls `visit(cluster, its squared distance in units of the reach)`.
     template <class Visit>
     void near(int place, Point centre, Visit&& visit) const {
         index.around(place, centre, reach, [&](int other) {
@@ -58,35 +31,121 @@ struct MarkOverlaps {
     }
 };
 
-/// A long track that would be left with too few clusters keeps them all: it is there, however
-/// crowded. A short one is then likely to be made of others' clusters, and falls to the final cut.
+struct MarkAlongTracks {
+    static constexpr int grain = 64;
+    static constexpr int longest_hole = 10;
+    /// Of the reach: what is nearer is the same cluster, listed twice.
+    static constexpr float same = 1e-3F;
+
+    Chamber chamber;
+    Span<const int> places;
+    Overlaps overlaps;
+    Span<const int> offsets, members;
+    Span<int> owners;  ///< by cluster
+
+    void operator()(int track, Atomics atomics) const {
+        int before = -1;
+        for (const int cluster : members.group(offsets, track)) {
+            owners[cluster] = track;
+            overlaps.near(places[cluster], overlaps.points[cluster], [&](int, float distance2) {
+                if (distance2 > same * same) atomics.max(overlaps.marks[cluster], crowded);
+            });
+            if (before >= 0) mark_hole(before, cluster, atomics);
+            before = cluster;
+        }
+    }
+
+    void mark_hole(int inner, int outer, Atomics atomics) const {
+        const int rows = places[outer] - places[inner];
+        if (rows < 2 || rows > longest_hole + 1) return;
+        if (chamber.slice(places[inner]) != chamber.slice(places[outer])) return;
+        const float* x = &chamber.row_x[chamber.row(places[inner])];
+        const Point a = overlaps.points[inner];
+        const Point b = overlaps.points[outer];
+        for (int k = 1; k < rows; ++k) {
+            const float share = (x[k] - x[0]) / (x[rows] - x[0]);
+            const Point centre{a.y + share * (b.y - a.y), a.z + share * (b.z - a.z)};
+            overlaps.near(places[inner] + k, centre, [&](int other, float distance2) {
+                const bool within = distance2 < Overlaps::core * Overlaps::core;
+                atomics.max(overlaps.marks[other], within ? merged : crowded);
+            });
+        }
+    }
+};
+
+/// A segment often ends because its particle's charge runs into that of another. It is followed
+/// on while it is known well enough.
+struct MarkBeyondEnds {
+    static constexpr int grain = 64;
+    static constexpr int block_size = 64;
+
+    Chamber chamber;
+    Medium medium;
+    Overlaps overlaps;
+    Span<const State<float>> inner, outer;
+    Span<const Extent> extents;
+    Span<const int> track_of, owners;
+
+    void operator()(int end, Atomics atomics) const {
+        const int segment = end / 2;
+        const int step = end % 2 ? 1 : -1;
+        if (!extents[segment].count) return;
+        State<float> state = step > 0 ? outer[segment] : inner[segment];
+        Guide<float> guide = guide_of(state);
+        int place = step > 0 ? extents[segment].turn : extents[segment].inner;
+        const Frame<float> frame = chamber.frame<float>(chamber.sector(place));
+        const float core = Overlaps::core * overlaps.reach.y;
+        for (int row = chamber.row(place) + step; row >= 0 && row < chamber.row_x.size;
+             row += step) {
+            place += step;
+            if (propagate(state, guide, chamber.row_x[row], frame, medium) == 0) return;
+            if (!(state.c[at(Y, Y)] < core * core)) return;
+            overlaps.near(place, {state.p[Y], state.p[Z]}, [&](int other, float distance2) {
+                const bool within = distance2 < Overlaps::core * Overlaps::core;
+                if (within && owners[other] != track_of[segment])
+                    atomics.max(overlaps.marks[other], merged);
+            });
+        }
+    }
+};
+
+/// A track that would be left with too few clusters keeps the crowded ones, and a long one all: it
+/// is there, however crowded. A short one is likely to be made of others' clusters, and falls to
+/// the final cut.
 struct CountClear {
     static constexpr int grain = 64;
 
-    Span<const int> offsets, members, overlapping;
+    Span<const int> offsets, members, marks;
     int least;
-    Span<int> counts;
+    Span<int> counts, worst_kept;
 
     void operator()(int track) const {
         const Span<const int> own = members.group(offsets, track);
-        int clear = 0;
-        for (const int cluster : own) clear += !overlapping[cluster];
-        counts[track] = clear < least && own.size >= 2 * least ? own.size : clear;
+        int alone = 0;
+        int apart = 0;
+        for (const int cluster : own) {
+            alone += marks[cluster] == clear;
+            apart += marks[cluster] != merged;
+        }
+        const Overlap worst = alone >= least           ? clear
+                              : 5 * apart >= 6 * least ? crowded
+                              : own.size >= 2 * least  ? merged
+                                                       : clear;
+        worst_kept[track] = worst;
+        counts[track] = worst == clear ? alone : worst == crowded ? apart : own.size;
     }
 };
 
 struct KeepClear {
     static constexpr int grain = 64;
 
-    Span<const int> offsets, members, overlapping, kept_offsets;
+    Span<const int> offsets, members, marks, worst_kept, kept_offsets;
     Span<int> kept;
 
     void operator()(int track) const {
-        const Span<const int> own = members.group(offsets, track);
-        const bool all = kept_offsets[track + 1] - kept_offsets[track] == own.size;
         int to = kept_offsets[track];
-        for (const int cluster : own) {
-            if (all || !overlapping[cluster]) kept[to++] = cluster;
+        for (const int cluster : members.group(offsets, track)) {
+            if (marks[cluster] <= worst_kept[track]) kept[to++] = cluster;
         }
     }
 };

@@ -28,12 +28,36 @@ struct ChooseWave {
     void operator()(int chain) const {
         const int start = chains.starts[chain];
         chosen[chain] = 0;
-        if (done[chain] || chains.lengths[chain] < shortest) return;
+        if (done[chain] || chains.lengths[chain] < max(shortest, 1)) return;
         if (even_only && chamber.row(places[start]) % 2) return;
         int free = 0;
         for (int i = start; i >= 0; i = chains.next[i]) free += !held[i];
         done[chain] = 1;
         chosen[chain] = free >= max(2, chains.lengths[chain] / 4);
+    }
+};
+
+/// Where two particles cross, a chain may pass from one to the other, and the filter then leaves
+/// it. The longest stretch that no tracklet holds is a chain of its own.
+struct FindRemainders {
+    static constexpr int grain = 256;
+
+    Chains chains;
+    Span<const int> held;
+    int shortest;
+    Span<int> starts, lengths;
+
+    void operator()(int chain) const {
+        int best = chains.starts[chain];
+        int most = 0;
+        for (int i = best, from = i, count = 0; i >= 0; i = chains.next[i]) {
+            from = count ? from : i;
+            count = held[i] ? 0 : count + 1;
+            best = count > most ? from : best;
+            most = max(most, count);
+        }
+        starts[chain] = best;
+        lengths[chain] = most >= shortest && best != chains.starts[chain] ? most : 0;
     }
 };
 
