@@ -1,5 +1,8 @@
 #include <gtest/gtest.h>
 
+#include "core/graph/registry.hpp"
+#include "core/shapes/step.hpp"
+#include "tests/core/graph/support.hpp"
 #include "transformations/tpc_tracking/kalman.device.hpp"
 
 namespace gna::tpc_tracking {
@@ -63,6 +66,18 @@ TEST(TpcKalman, ATrackThatWouldTurnBackStays) {
     EXPECT_EQ(propagate<float>(state, guide, 100, {1, 0}, vacuum), 0);
     EXPECT_EQ(state.x, 0);
     EXPECT_EQ(state.p[Y], 0);
+}
+
+TEST(TpcKalman, ItsKernelsCompileInDoublePrecision) {
+    GNA_SKIP_WITHOUT_NVRTC();
+    std::vector<Kernel> kernels;
+    for (const char* kind : {"TpcTracklets", "TpcFinalFit"}) {
+        const TransformationPtr made = registry().at(kind).make({{"float64", true}});
+        for (const FunctorCode& functor : definition_of_step(*made)->code) {
+            if (functor.name().ends_with("<double>")) kernels.emplace_back(functor.source());
+        }
+    }
+    EXPECT_EQ(compile_queued_kernels(), 2);
 }
 
 }  // namespace

@@ -101,10 +101,11 @@ struct Fit {
         }
     }
 
-    /// The innermost clusters are the most crowded, and may lead the outward pass off its track. So
-    /// after an outlier it trusts the pass before, until a cluster fits again.
+    /// The first clusters of a pass, or the crowded inner ones, may lead it off its track. So after
+    /// an outlier there it trusts the pass before, until a cluster fits again.
     bool is_astray(const Lane& lane) const {
-        return lane.pass == 1 && lane.missed && !fits.dropped[lane.member];
+        const bool unsure = lane.pass == 1 || (lane.pass == 2 && lane.count < settled);
+        return unsure && lane.missed && !fits.dropped[lane.member];
     }
 
     int place_of(int member) const { return clusters.places[members[member]]; }

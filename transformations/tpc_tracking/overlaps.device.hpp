@@ -92,19 +92,29 @@ struct MarkBeyondEnds {
         if (!extents[segment].count) return;
         State<float> state = step > 0 ? outer[segment] : inner[segment];
         Guide<float> guide = guide_of(state);
-        int place = step > 0 ? extents[segment].turn : extents[segment].inner;
-        const Frame<float> frame = chamber.frame<float>(chamber.sector(place));
+        const int start = step > 0 ? extents[segment].turn : extents[segment].inner;
+        const int rows = chamber.row_x.size;
+        const int wedges = chamber.sectors.size / 2;
         const float core = Overlaps::core * overlaps.reach.y;
-        for (int row = chamber.row(place) + step; row >= 0 && row < chamber.row_x.size;
-             row += step) {
-            place += step;
-            if (propagate(state, guide, chamber.row_x[row], frame, medium) == 0) return;
+        int wedge = chamber.sector(start) % wedges;
+        for (int row = chamber.row(start) + step; row >= 0 && row < rows; row += step) {
+            if (abs(state.p[Y]) > state.x * chamber.sectors[0].edge) {
+                const Frame<float> from = chamber.frame<float>(wedge);
+                wedge = (wedge + (state.p[Y] > 0 ? 1 : wedges - 1)) % wedges;
+                if (!rotate(state, guide, from, chamber.frame<float>(wedge), medium.field[0]))
+                    return;
+            }
+            if (propagate(state, guide, chamber.row_x[row], chamber.frame<float>(wedge), medium) ==
+                0)
+                return;
             if (!(state.c[at(Y, Y)] < core * core)) return;
-            overlaps.near(place, {state.p[Y], state.p[Z]}, [&](int other, float distance2) {
-                const bool within = distance2 < Overlaps::core * Overlaps::core;
-                if (within && owners[other] != track_of[segment])
-                    atomics.max(overlaps.marks[other], merged);
-            });
+            const int slice = (2 * chamber.event(start) + (state.p[Z] < 0)) * wedges + wedge;
+            overlaps.near(slice * rows + row, {state.p[Y], state.p[Z]},
+                          [&](int other, float distance2) {
+                              const bool within = distance2 < Overlaps::core * Overlaps::core;
+                              if (within && owners[other] != track_of[segment])
+                                  atomics.max(overlaps.marks[other], merged);
+                          });
         }
     }
 };
