@@ -66,10 +66,20 @@ struct Collect {
 
     void operator()(int item, Atomics atomics) const {
         if (intrinsic::load(tiles.full[0])) return;
-        const Bunch bunch = transport.bunches[item];
+        if constexpr (lanes > 1) {
+            collect<Buffered>(transport.bunches[item], atomics);
+        } else {
+            collect<Direct>(transport.bunches[item], atomics);
+        }
+    }
+
+    template <class Sums>
+    void collect(Bunch bunch, Atomics atomics) const {
         const Deposit deposit = transport.deposits[bunch.deposit];
-        Sharing shared(plane, tiles, particle_of[bunch.deposit], atomics);
+        Sums sums(tiles, particle_of[bunch.deposit], atomics);
+        Sharing<Sums> shared(plane, sums);
         transport.run(bunch, deposit, [&](const Electrons& e) { shared.add(e); });
+        sums.flush();
         Tally& tally = tallies[deposit.event];
         if (bunch.first == 0) atomics.add(tally.created, static_cast<Wide>(deposit.electrons));
         if (shared.outside) atomics.add(tally.outside, static_cast<Wide>(shared.outside));
@@ -132,6 +142,9 @@ struct ListCharges {
     Span<int> tracks;
 
     void operator()(int i) const {
+        const int later = places[min(i + 32, places.size - 1)];
+        gna::lanes::prefetch(&tiles.keys[later / Tile::cells]);
+        gna::lanes::prefetch(&tiles.charges[later]);
         const Tile tile{tiles.keys[places[i] / Tile::cells]};
         const Particle of = particles[tile.particle()];
         const int k = places[i] % Tile::cells;

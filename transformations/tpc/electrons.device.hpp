@@ -7,7 +7,8 @@
 
 namespace gna::tpc {
 
-constexpr int lanes = side_by_side;
+/// On a CPU, enough for most steps.
+constexpr int lanes = side_by_side == 1 ? 1 : 128;
 
 struct Electrons {
     enum Fate : unsigned char { arrives, outside, attached };
@@ -64,20 +65,19 @@ struct Transport {
     };
 
     void create(Electrons& e, const Deposit& deposit, Cluster& cluster) const {
-        unsigned size_bits[lanes];
+        unsigned bits[4][lanes];
+        random::philox_many(counter_of(deposit, e.first, for_cluster), seed, e.padded, bits);
         for (int i = 0; i < e.padded; ++i) {
-            const random::Words bits = draw(seed, deposit, e.first + i, for_cluster);
-            size_bits[i] = bits.a;
-            e.fraction[i] = uniform(bits.b);
-            e.survival[i] = bits.c;
-            e.acceptance[i] = bits.d;
+            e.fraction[i] = uniform(bits[1][i]);
+            e.survival[i] = bits[2][i];
+            e.acceptance[i] = bits[3][i];
         }
         // With masks, since a CPU could not guess where the clusters end.
         int end = cluster.end;
         unsigned fraction = bits_of(cluster.fraction);
         for (int i = 0; i < e.count; ++i) {
             const int is_head = -static_cast<int>(e.first + i == end);
-            end += cluster_size(sizes, size_bits[i]) & is_head;
+            end += cluster_size(sizes, bits[0][i]) & is_head;
             fraction ^= (fraction ^ bits_of(e.fraction[i])) & static_cast<unsigned>(is_head);
             e.fraction[i] = float_of(fraction);
         }
@@ -140,13 +140,7 @@ struct Transport {
 
     void carry(Electrons& e, const Deposit& deposit, const Drift& gas) const {
         unsigned bits[4][lanes];
-        for (int i = 0; i < e.padded; ++i) {
-            const random::Words words = draw(seed, deposit, e.first + i, for_drift);
-            bits[0][i] = words.a;
-            bits[1][i] = words.b;
-            bits[2][i] = words.c;
-            bits[3][i] = words.d;
-        }
+        random::philox_many(counter_of(deposit, e.first, for_drift), seed, e.padded, bits);
         for (int i = 0; i < e.padded; ++i) {
             const Normals across = normals(bits[0][i], bits[1][i]);
             const Normals along = normals(bits[2][i], bits[3][i]);

@@ -9,11 +9,13 @@ namespace gna::tpc {
 /// Stored digits depend on these numbers, and on which word serves what.
 enum Purpose : unsigned char { for_count, for_cluster, for_drift, for_gain };
 
+inline random::Words counter_of(const Deposit& of, int electron, unsigned purpose) {
+    return {static_cast<unsigned>(electron), of.step, of.event_low, of.event_high << 8 | purpose};
+}
+
 /// A function of the seed, event, step, electron and purpose alone.
 inline random::Words draw(Wide seed, const Deposit& of, int electron, unsigned purpose) {
-    return random::philox(
-        {static_cast<unsigned>(electron), of.step, of.event_low, of.event_high << 8 | purpose},
-        seed);
+    return random::philox(counter_of(of, electron, purpose), seed);
 }
 
 inline int cluster_size(Span<const ClusterSize> sizes, unsigned bits) {

@@ -1,45 +1,11 @@
 #pragma once
 
-// From avalanches to each particle's charge in each pad and time bin, in a hash table of tiles.
+// From avalanches to the charges on pads.
 
 #include "transformations/tpc/electrons.device.hpp"
+#include "transformations/tpc/tiles.device.hpp"
 
 namespace gna::tpc {
-
-/// Four time bins of four pads, of one particle.
-struct Tile {
-    static constexpr int cells = 16;
-
-    Wide key;  ///< never 0
-
-    static Tile at(int particle, int sector, int row, int pad, int bin) {
-        const Wide pad_row = ((static_cast<Wide>(particle) + 1) * 128 + sector) * 256 + row;
-        return {(pad_row * 256 + (pad >> 2)) * 1024 + (bin >> 2)};
-    }
-    int particle() const { return static_cast<int>(key >> 33) - 1; }
-    int sector() const { return static_cast<int>(key >> 26 & 127); }
-    int row() const { return static_cast<int>(key >> 18 & 255); }
-    int pad(int cell) const { return static_cast<int>(key >> 10 & 255) * 4 + cell % 4; }
-    int bin(int cell) const { return static_cast<int>(key & 1023) * 4 + cell / 4; }
-};
-
-struct Tiles {
-    Span<Wide> keys, charges;
-    Span<int> full;
-
-    /// The tile's charges, or null if there is no room for it.
-    Wide* find(Tile tile, Atomics atomics) const {
-        const Wide mixed = (tile.key ^ tile.key >> 23) * 0x9E3779B97F4A7C15ULL;
-        int slot = static_cast<int>((mixed >> 32) * static_cast<unsigned>(keys.size) >> 32);
-        for (int probe = 0; probe < 256; ++probe) {
-            if (atomics.claim(keys[slot], tile.key) == tile.key)
-                return &charges[slot * Tile::cells];
-            if (++slot == keys.size) slot = 0;
-        }
-        atomics.max(full[0], 1);
-        return nullptr;
-    }
-};
 
 struct PadPlane {
     Span<const Response> response;
@@ -51,17 +17,14 @@ struct PadPlane {
 
 /// Some electrons of one particle at the pad plane. They go through their rows side by side, and
 /// along a row four pads at a time.
+template <class Sums>
 class Sharing {
    public:
     int outside = 0, attached = 0, late = 0;
     Wide missed = 0;
 
-    Sharing(const PadPlane& plane, const Tiles& tiles, int particle, Atomics atomics)
-        : plane_(plane),
-          tiles_(tiles),
-          response_(plane.response[0]),
-          particle_(particle),
-          atomics_(atomics) {}
+    Sharing(const PadPlane& plane, Sums& sums)
+        : plane_(plane), response_(plane.response[0]), sums_(sums) {}
 
     void add(const Electrons& e) {
         Avalanches at;
@@ -201,34 +164,18 @@ class Sharing {
         }
         for (int n = 0; n < min(count, lanes); ++n) {
             const int i = lanes == 1 ? 0 : listed[n];
-            const int shares[4] = {parts[0][i], parts[1][i], parts[2][i], parts[3][i]};
-            deposit(at.sector[i], strips.row[i], pad[i], at.bin[i], shares);
+            sums_.add({at.sector[i],
+                       strips.row[i],
+                       pad[i],
+                       at.bin[i],
+                       {parts[0][i], parts[1][i], parts[2][i], parts[3][i]}});
         }
         return more != 0;
     }
 
-    void deposit(int sector, int row, int pad, int bin, const int (&shares)[4]) const {
-        const int last = pad + (shares[3] != 0) + ((shares[3] | shares[2]) != 0) +
-                         ((shares[3] | shares[2] | shares[1]) != 0);
-        Wide* const first = tiles_.find(Tile::at(particle_, sector, row, pad, bin), atomics_);
-        Wide* const second =
-            last >> 2 == pad >> 2
-                ? first
-                : tiles_.find(Tile::at(particle_, sector, row, last, bin), atomics_);
-        if (!first || !second) return;
-        for (int k = 0; k < 4; ++k) {
-            if (atomics_.concurrent && shares[k] == 0) continue;
-            const int place = (pad & 3) + k;
-            Wide* const cells = first + ((second - first) & -(place >> 2));
-            atomics_.add(cells[(bin & 3) * 4 + (place & 3)], static_cast<Wide>(shares[k]));
-        }
-    }
-
     PadPlane plane_;
-    Tiles tiles_;
     Response response_;
-    int particle_;
-    Atomics atomics_;
+    Sums& sums_;
 };
 
 }  // namespace gna::tpc
