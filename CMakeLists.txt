@@ -3,6 +3,8 @@ project(gna VERSION 0.1.0 LANGUAGES CXX)
 
 set(GNA_CUDA AUTO CACHE STRING "Build the GPU path: AUTO (where nvcc is found), ON or OFF")
 set_property(CACHE GNA_CUDA PROPERTY STRINGS AUTO ON OFF)
+set(GNA_FFTW AUTO CACHE STRING "Link FFTW, which is under the GPL: AUTO (where found), ON or OFF")
+set_property(CACHE GNA_FFTW PROPERTY STRINGS AUTO ON OFF)
 option(GNA_PORTABLE "Use only the processor family's baseline instructions" OFF)
 option(GNA_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 option(GNA_PYTHON "Build the Python module" ON)
@@ -12,6 +14,7 @@ include(cmake/options.cmake)
 include(cmake/eigen.cmake)
 include(cmake/embed.cmake)
 include(cmake/cugna.cmake)
+include(cmake/fourier.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp transformations/*.cpp)
 file(GLOB_RECURSE device_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
@@ -35,7 +38,7 @@ list(FILTER step_sources INCLUDE REGEX "/transformations/(tables|tpc|tpc_trackin
 set_property(SOURCE ${step_sources} APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 
 if(GNA_SANITIZE)  # these only wire nodes, and optimising them would double their compile time
-    list(FILTER sources INCLUDE REGEX "/transformations/(calculus|detector|neutrino|statistics)/")
+    list(FILTER sources INCLUDE REGEX "/transformations/(calculus|detector|neutrino|signals|statistics)/")
     set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
 endif()
 

@@ -39,7 +39,7 @@ test: build-tests
 
 # Python is not instrumented: it needs the runtimes preloaded, and leaks at exit by design.
 sanitize: .venv/ready-test
-	$(CONFIGURE) -B $(SANITIZED) -DGNA_SANITIZE=ON -DGNA_PORTABLE=ON -DGNA_CUDA=OFF
+	$(CONFIGURE) -B $(SANITIZED) -DGNA_SANITIZE=ON -DGNA_PORTABLE=ON -DGNA_CUDA=OFF -DGNA_FFTW=OFF
 	$(COMPILE) $(SANITIZED) -j $(JOBS)
 	ASAN_OPTIONS=allocator_may_return_null=1 $(SANITIZED)/gna_tests --gtest_brief=1
 	ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0 \
@@ -58,7 +58,7 @@ lint-python: .venv/ready-lint
 lint-cpp: build-tests
 	@clang-format --dry-run --Werror $(CPP_FILES)
 	run-clang-tidy -quiet -p $(BUILD) -j $(JOBS) $(addprefix $(CURDIR)/,$(CPP_FOLDERS))
-	clang-tidy --quiet -p $(BUILD) cugna/no_cuda/*.cpp examples/*/*.cpp
+	clang-tidy --quiet -p $(BUILD) cugna/no_*/*.cpp examples/*/*.cpp
 
 format: .venv/ready-lint
 	$(BIN)/ruff check --fix-only

@@ -19,7 +19,7 @@ install(TARGETS gna EXPORT gna
     LIBRARY DESTINATION ${library_folder}
     INCLUDES DESTINATION ${header_folder})
 install(DIRECTORY cugna core transformations DESTINATION ${header_folder}
-    FILES_MATCHING PATTERN *.hpp REGEX "/cugna/(cuda|no_cuda|baseline)$" EXCLUDE)
+    FILES_MATCHING PATTERN *.hpp REGEX "/cugna/(cuda|no_cuda|fftw|no_fftw|baseline)$" EXCLUDE)
 install(FILES gna.hpp DESTINATION ${header_folder})
 install(EXPORT gna NAMESPACE gna:: FILE gnaConfig.cmake DESTINATION ${cmake_folder})
 

@@ -29,6 +29,7 @@ class DeviceMemory {
 
     virtual std::shared_ptr<void> own_stream() { return {}; }
     virtual std::shared_ptr<void> allocate_pinned(Index bytes) { return allocate_mapped(bytes); }
+    virtual bool is_pinned(const void* /*host*/) { return false; }
     virtual void release_pinned() noexcept {}
     virtual void start_upload(void* device, const void* pinned, Index bytes) {
         upload(device, pinned, bytes);

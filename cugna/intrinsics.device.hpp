@@ -8,6 +8,7 @@ namespace gna::intrinsic {
 #ifdef __CUDACC_RTC__
 
 constexpr int side_by_side = 1;
+constexpr int pair_alignment = 2;  // so that a pair of numbers is one load
 
 template <class T>
 T glimpse(const T& place) {
@@ -54,6 +55,7 @@ inline double fma(double a, double b, double c) { return ::fma(a, b, c); }
 #else
 
 constexpr int side_by_side = 64;
+constexpr int pair_alignment = 1;
 
 template <class T>
 T glimpse(const T& place) {

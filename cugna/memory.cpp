@@ -96,6 +96,8 @@ std::shared_ptr<void> allocate_pinned(Index bytes) {
     return current_pool()->memory().allocate_pinned(std::max<Index>(bytes, 1));
 }
 
+bool is_pinned(const void* host) { return current_pool()->memory().is_pinned(host); }
+
 void start_upload(void* device, const void* pinned, Index bytes) {
     if (bytes == 0) return;
     current_pool()->memory().start_upload(device, pinned, bytes);

@@ -21,6 +21,9 @@ void download(void* host, const void* device, Index bytes);
 /// Host memory that the bus reads and writes directly. It is kept for reuse once let go of.
 std::shared_ptr<void> allocate_pinned(Index bytes);
 
+/// Whoever allocated it.
+bool is_pinned(const void* host);
+
 /// These return at once. Leave the pinned memory alone until after `synchronize`.
 void start_upload(void* device, const void* pinned, Index bytes);
 void start_download(void* pinned, const void* device, Index bytes);

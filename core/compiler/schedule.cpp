@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <iomanip>
 #include <map>
+#include <numeric>
 #include <utility>
 
 #include "core/compiler/fuse.hpp"
+#include "core/compiler/join_lines.hpp"
 #include "core/compiler/layouts.hpp"
 #include "core/compiler/long_sums.hpp"
 #include "core/compiler/rewrite.hpp"
@@ -53,6 +55,7 @@ class Schedule::Builder {
         for (Node* node : cone.nodes()) add(*node);
         for (const Output& output : schedule.outputs_) schedule.results_.push_back(slot(output));
         if (schedule.device_ == Device::cuda) spare_conversions(schedule.steps_, schedule.results_);
+        work_in_place();
         schedule.place_buffers(sizes_);
         schedule.least_bytes_ = schedule.bytes_;
         if (schedule.device_ == Device::cuda) schedule.arrange_in_waves(sizes_);
@@ -64,6 +67,31 @@ class Schedule::Builder {
             output, Slot{Slot::Kind::constant, static_cast<int>(schedule_.constants_.size())});
         if (added) schedule_.constants_.push_back(output);
         return entry->second;
+    }
+
+    /// A step that can do so writes over a buffer that nothing else reads.
+    void work_in_place() {
+        std::vector<int> readers(sizes_.size()), taken(sizes_.size());
+        std::iota(taken.begin(), taken.end(), 0);
+        const auto each_buffer = [](std::vector<Slot>& slots, const auto& action) {
+            for (Slot& slot : slots) {
+                if (slot.kind == Slot::Kind::buffer) action(slot.index);
+            }
+        };
+        const auto count = [&](int buffer) { ++readers[buffer]; };
+        const auto follow = [&](int& buffer) { buffer = taken[buffer]; };
+        each_buffer(schedule_.results_, count);
+        for (Step& step : schedule_.steps_) each_buffer(step.inputs, count);
+        for (Step& step : schedule_.steps_) {
+            if (step.transformation->works_in_place(step.signature) &&
+                step.inputs[0].kind == Slot::Kind::buffer && readers[step.inputs[0].index] == 1) {
+                taken[step.outputs[0].index] = taken[step.inputs[0].index];
+                sizes_[step.outputs[0].index] = 0;
+            }
+            each_buffer(step.inputs, follow);
+            each_buffer(step.outputs, follow);
+        }
+        each_buffer(schedule_.results_, follow);
     }
 
     Slot buffer(const Type& type) {
@@ -163,6 +191,7 @@ void Schedule::place_buffers(const std::vector<Index>& sizes) {
     offsets_.resize(sizes.size());
     for (std::size_t k = 0; k < steps_.size(); ++k) {
         for (const Slot slot : steps_[k].outputs) {
+            if (std::ranges::count(steps_[k].inputs, slot)) continue;
             const Index size =
                 (std::min(sizes[slot.index], unreachable / 2) / alignment + 1) * alignment;
             const auto [start, limit] = *std::ranges::find_if(gaps, [&](const auto& gap) {
@@ -238,7 +267,7 @@ std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& v
                                         const std::function<Output(const Output&)>& arranged) {
     const GraphLock lock;
     const PlacementScope scope(Placement{options.device});
-    Outputs results = flatten_wide_sums(specialise(outputs, vary), vary);
+    Outputs results = flatten_wide_sums(specialise(join_lines(outputs, vary), vary), vary);
     results = fold(results, vary, options);
     if (options.device == Device::cuda && !options.careful) results = lengthen_sums(results, vary);
     results = fuse(results, vary);

@@ -6,7 +6,7 @@
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/layout.hpp"
 #include "core/graph/source.hpp"
-#include "core/shapes/map.hpp"
+#include "core/shapes/lines.hpp"
 #include "cugna/memory.hpp"
 #include "cugna/threads.hpp"
 
@@ -17,10 +17,11 @@ namespace {
 /// its graph wherever they go.
 constexpr Index large_result = 1 << 16;
 
-bool only_maps(const Cone& cone) {
+bool only_maps_and_lines(const Cone& cone) {
     return std::ranges::all_of(cone.nodes(), [](const Node* node) {
         const TransformationPtr transformation = operation(*node);
-        return transformation->is_view() || dynamic_cast<const Map*>(transformation.get());
+        return transformation->is_view() || dynamic_cast<const Map*>(transformation.get()) ||
+               dynamic_cast<const Lines*>(transformation.get());
     });
 }
 
@@ -221,7 +222,7 @@ void ChunkedPlan::choose_finders() {
     const Cone cone(outputs_, vary_);
     const auto kind = cone.has_float32() ? Finder::Kind::not_finite : Finder::Kind::nan;
     // Without a sum or a selection folding moves no NaN, and looking would cost a third more.
-    const bool elementwise = only_maps(cone);
+    const bool elementwise = only_maps_and_lines(cone);
     for (const Output& output : outputs_) {
         const bool spared = elementwise && output.type().size() >= large_result;
         finders_.push_back(spared ? nullptr

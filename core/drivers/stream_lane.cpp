@@ -11,6 +11,8 @@
 namespace gna {
 namespace {
 
+constexpr Index large_input = 1 << 20;  // bytes
+
 Index aligned(Index bytes) { return (bytes + 255) / 256 * 256; }
 
 void lend(GpuArray& array, Device side, const void* memory, Index size) {
@@ -60,9 +62,10 @@ void StreamLane::refresh() {
     }
 }
 
-char* StreamLane::reserve(Buffer& buffer, Kind kind, Index bytes) {
+char* StreamLane::reserve(Buffer& buffer, Kind kind, Index bytes) const {
     if (!buffer.memory || bytes > buffer.capacity) {
-        const Index capacity = aligned(bytes + bytes / 4 + 1);
+        const bool grows = std::ranges::any_of(program_.arrays, &Type::is_open);
+        const Index capacity = aligned(bytes + (grows ? bytes / 4 : 0) + 1);
         buffer = {};
         buffer = {kind == Kind::pinned
                       ? allocate_pinned(capacity)
@@ -73,25 +76,34 @@ char* StreamLane::reserve(Buffer& buffer, Kind kind, Index bytes) {
 }
 
 void StreamLane::load(const std::vector<ChunkInput>& chunk) {
-    Index total = 0;
+    // Large inputs in pinned memory go up as they are, and lie behind the others.
+    std::vector<std::size_t> copied, direct;
+    Index staged_bytes = 0, total = 0;
     for (std::size_t k = 0; k < chunk.size(); ++k) {
         const auto& input = program_.inputs[k];
         lend(arrays_[input.on_host], Device::cpu, chunk[k].data, chunk[k].size);
-        if (input.on_device >= 0) total += aligned(arrays_[input.on_host].bytes());
+        if (input.on_device < 0) continue;
+        const Index bytes = aligned(arrays_[input.on_host].bytes());
+        const bool as_it_is = bytes >= large_input && is_pinned(chunk[k].data);
+        (as_it_is ? direct : copied).push_back(k);
+        total += bytes;
+        if (!as_it_is) staged_bytes += bytes;
     }
     if (!program_.uses_gpu) return;
-    char* staged = reserve(staged_, Kind::pinned, total);
+    char* staged = reserve(staged_, Kind::pinned, staged_bytes);
     char* uploaded = reserve(uploaded_, Kind::device, total);
     Index place = 0;
-    for (std::size_t k = 0; k < chunk.size(); ++k) {
-        const auto& input = program_.inputs[k];
-        if (input.on_device < 0) continue;
-        const Index bytes = arrays_[input.on_host].bytes();
-        copy_bytes(Device::cpu, staged + place, chunk[k].data, bytes);
-        lend(arrays_[input.on_device], Device::cuda, uploaded + place, chunk[k].size);
-        place += aligned(bytes);
+    for (const auto* group : {&copied, &direct}) {
+        for (const std::size_t k : *group) {
+            const auto& input = program_.inputs[k];
+            const Index bytes = arrays_[input.on_host].bytes();
+            group == &direct ? start_upload(uploaded + place, chunk[k].data, bytes)
+                             : copy_bytes(Device::cpu, staged + place, chunk[k].data, bytes);
+            lend(arrays_[input.on_device], Device::cuda, uploaded + place, chunk[k].size);
+            place += aligned(bytes);
+        }
+        if (group == &copied) start_upload(uploaded, staged, staged_bytes);
     }
-    start_upload(uploaded, staged, total);
 }
 
 void StreamLane::compute(std::size_t operation) {

@@ -37,7 +37,7 @@ class StreamLane {
     };
     enum class Kind : std::uint8_t { host, pinned, device };
 
-    static char* reserve(Buffer& buffer, Kind kind, Index bytes);
+    char* reserve(Buffer& buffer, Kind kind, Index bytes) const;
     void load(const std::vector<ChunkInput>& chunk);
     void execute(std::size_t operation);
     void compute(std::size_t operation);

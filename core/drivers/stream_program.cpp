@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/compiler/join_lines.hpp"
 #include "core/graph/layout.hpp"
 #include "core/graph/traversal.hpp"
 #include "core/shapes/views.hpp"
@@ -133,9 +134,10 @@ class Builder {
 
 }  // namespace
 
-StreamProgram::StreamProgram(const Outputs& outputs, const Outputs& sources,
+StreamProgram::StreamProgram(const Outputs& wanted, const Outputs& sources,
                              std::optional<Device> device) {
     const GraphLock lock;
+    const Outputs outputs = join_lines(wanted, sources);
     Builder builder(*this, device);
     for (const Output& source : sources) builder.add_source(source);
     for (Node* node : upstream(outputs)) builder.add_node(*node);

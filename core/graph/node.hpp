@@ -57,6 +57,8 @@ class Node : public std::enable_shared_from_this<Node> {
     /// Throws, naming the input that is missing, unless the node is wired.
     const Signature& signature();
 
+    bool wired() const { return wired_; }
+
     Output output(int index = 0) { return {shared_from_this(), index}; }
     Outputs outputs();
 

@@ -99,6 +99,9 @@ class Transformation {
     /// Whether `prepare` also serves this signature with the axes in another order in memory.
     virtual bool takes_any_layout(const Signature& /*signature*/) const { return false; }
 
+    /// Whether its first output may be written over its first input.
+    virtual bool works_in_place(const Signature& /*signature*/) const { return false; }
+
     /// Where in the first input the output lies, if it is an unbroken stretch of it. A node then
     /// shares that memory and runs no function.
     virtual std::optional<Index> window(const Signature& /*signature*/) const { return {}; }

@@ -67,7 +67,7 @@ class Assemble : public Transformation {
             calls.push_back(gna::prepare(nest, function.device));
         }
         if (apart) {
-            sequence->append(side_by_side(std::move(calls)));
+            sequence->append(overlapping(std::move(calls)));
         } else {
             for (auto& call : calls) sequence->append(std::move(call));
         }

@@ -135,7 +135,7 @@ std::vector<CallGroup> group_by_kinship(const std::vector<Call*>& calls) {
     return groups;
 }
 
-std::unique_ptr<Call> side_by_side(std::vector<std::unique_ptr<Call>> calls) {
+std::unique_ptr<Call> overlapping(std::vector<std::unique_ptr<Call>> calls) {
     return std::make_unique<SideBySide>(std::move(calls));
 }
 

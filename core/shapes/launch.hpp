@@ -77,6 +77,6 @@ struct CallGroup {
 std::vector<CallGroup> group_by_kinship(const std::vector<Call*>& calls);
 
 /// Calls on the same arguments that write apart from each other, with like launches merged.
-std::unique_ptr<Call> side_by_side(std::vector<std::unique_ptr<Call>> calls);
+std::unique_ptr<Call> overlapping(std::vector<std::unique_ptr<Call>> calls);
 
 }  // namespace gna

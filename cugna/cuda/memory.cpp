@@ -82,6 +82,12 @@ class CudaMemory final : public DeviceMemory, public std::enable_shared_from_thi
     std::shared_ptr<void> allocate_pinned(Index bytes) override { return pinned_->allocate(bytes); }
     void release_pinned() noexcept override { pinned_->release(); }
 
+    bool is_pinned(const void* host) override {
+        cudaPointerAttributes attributes{};
+        check(cudaPointerGetAttributes(&attributes, host), "asking where memory lies");
+        return attributes.type == cudaMemoryTypeHost;
+    }
+
     void start_upload(void* device, const void* pinned, Index bytes) override {
         check(cudaMemcpyAsync(device, pinned, bytes, cudaMemcpyHostToDevice,
                               live_stream("uploading")),

@@ -1,5 +1,6 @@
 #include "cugna/backend.hpp"
 
+#include "cugna/fourier.hpp"
 #include "cugna/libraries.hpp"
 #include "cugna/primitives.hpp"
 
@@ -28,6 +29,9 @@ class NoMemory final : public DeviceMemory {
 void in_lanes(int, const std::function<void(int)>&) { refuse(); }
 void synchronize_all_streams() {}
 double seconds_on_device(const std::function<void()>&) { refuse(); }
+
+DeviceFourier::DeviceFourier(Index, Index, DType precision) : precision_(precision) { refuse(); }
+void DeviceFourier::run(const void*, void*, bool, void*) const { refuse(); }
 
 namespace backend {
 

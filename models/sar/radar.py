@@ -86,7 +86,10 @@ class Radar:
                 f"wavelength = {1 / self.sine(1.0):g} Hz. Check carrier, speed and "
                 "doppler_centroid, or raise presum."
             )
-        if self.beamwidth and SINC_WIDTH * self.sine(self.processed_bandwidth / 2) >= self.beamwidth:
+        if (
+            self.beamwidth
+            and SINC_WIDTH * self.sine(self.processed_bandwidth / 2) >= self.beamwidth
+        ):
             widest = 2 * self.beamwidth / SINC_WIDTH / self.sine(1.0)
             raise WiringError(
                 f"The processed band of {self.processed_bandwidth:g} Hz reaches the zeros of the "

@@ -59,7 +59,9 @@ def simulate(
     echoes = np.zeros((len(track), samples), dtype)
     for target in (Target(*entry) for entry in targets):
         if not (np.isfinite(target).all() and target.range > height):
-            raise WiringError(f"{target} must be finite, and further than the height, {height:g} m.")
+            raise WiringError(
+                f"{target} must be finite, and further than the height, {height:g} m."
+            )
         sight = [target.x, math.sqrt(target.range**2 - height**2), 0] - track
         distance = np.linalg.norm(sight, axis=1)
         u = SINC_WIDTH * (sight[:, 0] / distance - math.sin(radar.squint)) / radar.beamwidth

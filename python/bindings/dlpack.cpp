@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
+#include "core/shapes/complex.hpp"
+#include "core/shapes/views.hpp"
 #include "cugna/device.hpp"
 #include "cugna/immortal.hpp"
 #include "cugna/memory.hpp"
@@ -31,6 +33,7 @@ constexpr std::int32_t on_cuda = 2;
 constexpr std::uint8_t signed_integer = 0;
 constexpr std::uint8_t unsigned_integer = 1;
 constexpr std::uint8_t floating = 2;
+constexpr std::uint8_t complex = 5;
 
 struct Lent {
     Tensor tensor;
@@ -71,8 +74,11 @@ py::capsule lend(const Output& output, Device side, bool copy) {
         const py::gil_scoped_release released;
         reclaim();
         const GraphLock lock;
-        lent->memory = output.share(side);
-        type = output.closed_type();
+        const PlacementScope scope(Placement{side});
+        const Output dense =
+            is_complex(output.type()) ? arrange(output, interleaved(output.type())) : output;
+        lent->memory = dense.share(side);
+        type = dense.closed_type();
         if (copy) {
             const auto own = allocate(side, type.bytes());
             copy_bytes(side, own.get(), lent->memory.get(), type.bytes());
@@ -81,14 +87,18 @@ py::capsule lend(const Output& output, Device side, bool copy) {
         if (side == Device::cuda) synchronize();
     }
     const std::uint8_t whole = type.dtype == DType::uint8 ? unsigned_integer : signed_integer;
-    for (const Axis& axis : type.axes) lent->shape.push_back(axis.size);
-    lent->strides = type.strides;
+    const int parts = is_complex(type) ? 2 : 1;
+    for (const Axis& axis : without(type.axes, {complex_axis})) {
+        lent->shape.push_back(axis.size);
+        lent->strides.push_back(type.stride(axis.name) / parts);
+    }
+    const std::uint8_t fractional = is_complex(type) ? complex : floating;
     lent->tensor = {const_cast<void*>(lent->memory.get()),
                     side == Device::cuda ? on_cuda : on_host,
                     0,
-                    static_cast<std::int32_t>(type.axes.size()),
-                    is_integer(type.dtype) ? whole : floating,
-                    static_cast<std::uint8_t>(8 * size_of(type.dtype)),
+                    static_cast<std::int32_t>(lent->shape.size()),
+                    is_integer(type.dtype) ? whole : fractional,
+                    static_cast<std::uint8_t>(8 * size_of(type.dtype) * parts),
                     1,
                     lent->shape.data(),
                     lent->strides.data(),
@@ -105,15 +115,21 @@ py::capsule lend(const Output& output, Device side, bool copy) {
 Type type_of(const Tensor& tensor, const Axes& axes) {
     if (tensor.device_type != on_cuda || tensor.device_id != 0)
         throw WiringError("The array is not on the GPU that gna uses, the first visible one.");
-    if (tensor.type_code != floating || tensor.lanes != 1 ||
-        (tensor.bits != 32 && tensor.bits != 64))
-        throw WiringError("An array on the GPU must hold float32 or float64. Cast it first.");
+    const int parts = tensor.type_code == complex ? 2 : 1;
+    if ((tensor.type_code != floating && parts == 1) || tensor.lanes != 1 ||
+        (tensor.bits != 32 * parts && tensor.bits != 64 * parts)) {
+        throw WiringError(
+            "An array on the GPU must hold float32 or float64, or complex numbers of those. Cast "
+            "it first.");
+    }
     if (!std::ranges::equal(axes, std::span(tensor.shape, tensor.rank), {}, &Axis::size))
         throw WiringError(text("The array's shape does not fit the axes ", to_string(axes), "."));
-    const Type plain(tensor.bits == 32 ? DType::float32 : DType::float64, axes);
+    Axes all = axes;
+    if (parts == 2) all.push_back({complex_axis, 2});
+    const Type plain(tensor.bits == 32 * parts ? DType::float32 : DType::float64, all);
     if (!tensor.strides || plain.size() == 0) return plain.row_major();
-    Type given = plain;
-    given.strides.assign(tensor.strides, tensor.strides + tensor.rank);
+    Type given = plain.row_major();
+    for (int k = 0; k < tensor.rank; ++k) given.strides[k] = tensor.strides[k] * parts;
     Type dense = plain.with_inner(given.memory_order());
     if (!dense.same_layout(given))
         throw WiringError("An array on the GPU must have no gaps or reversed axes. Copy it first.");

@@ -1,6 +1,8 @@
-#include "core/shapes/map.hpp"
+#include "core/graph/layout.hpp"
+#include "core/shapes/complex.hpp"
 #include "core/shapes/views.hpp"
 #include "cugna/device.hpp"
+#include "cugna/memory.hpp"
 #include "python/bindings/bindings.hpp"
 
 namespace gna::python {
@@ -70,6 +72,7 @@ void bind_node(py::module_& module) {
                                })
         .def_property_readonly("function", [](const Node& node) { return node.function().name; })
         .def_property_readonly("device", [](const Node& node) { return to_string(node.device()); })
+        .def_property_readonly("wired", &Node::wired)
         .def_property_readonly("tainted", &Node::tainted)
         .def_property_readonly("frozen", &Node::frozen)
         .def_property_readonly("calls", &Node::calls)
@@ -165,9 +168,14 @@ void bind_node(py::module_& module) {
 }  // namespace
 
 py::array as_array(const Type& type, std::shared_ptr<const void> memory) {
+    if (is_complex(type) && !type.same_layout(interleaved(type))) {
+        const auto copy = allocate(Device::cpu, type.bytes());
+        rearrange(memory.get(), type, copy.get(), interleaved(type));
+        return as_array(interleaved(type), copy);
+    }
     std::vector<py::ssize_t> shape;
     std::vector<py::ssize_t> strides;
-    for (const Axis& axis : type.axes) {
+    for (const Axis& axis : without(type.axes, {complex_axis})) {
         shape.push_back(axis.size);
         strides.push_back(type.stride(axis.name) * size_of(type.dtype));
     }
@@ -175,7 +183,8 @@ py::array as_array(const Type& type, std::shared_ptr<const void> memory) {
     const py::capsule owner(new std::shared_ptr<const void>(std::move(memory)), [](void* held) {
         delete static_cast<std::shared_ptr<const void>*>(held);
     });
-    const auto dtype = with_element(type.dtype, []<class T>(T) { return py::dtype::of<T>(); });
+    auto dtype = with_element(type.dtype, []<class T>(T) { return py::dtype::of<T>(); });
+    if (is_complex(type)) dtype = py::dtype(text("c", 2 * size_of(type.dtype)));
     py::array array(type.dtype == DType::int64 ? py::dtype::of<Index>() : dtype, shape, strides,
                     data, owner);
     array.attr("setflags")(false);
@@ -205,6 +214,8 @@ void bind_graph(py::module_& module) {
             [](const Output& output) { return std::pair(output.node().id(), output.index()); })
         .def_property_readonly("name", &Output::name)
         .def_property_readonly("axes", [](const Output& output) { return output.axes(); })
+        .def_property_readonly("is_complex",
+                               [](const Output& output) { return is_complex(output.type()); })
         .def(
             "closed_axes", [](const Output& output) { return output.closed_type().axes; },
             WithoutGil())

@@ -2,6 +2,7 @@
 
 #include "core/graph/monitor.hpp"
 #include "cugna/device.hpp"
+#include "cugna/fourier.hpp"
 #include "cugna/log.hpp"
 #include "cugna/memory.hpp"
 #include "cugna/threads.hpp"
@@ -65,6 +66,7 @@ void bind_runtime(py::module_& module) {
         .value("int32", DType::int32)
         .value("int64", DType::int64)
         .value("uint8", DType::uint8);
+    module.attr("fourier_library") = host_fourier_library();
     module.def("placement",
                [] { return std::pair(current_placement().device, current_placement().precision); });
     module.def("set_placement", [](Device device, std::optional<DType> precision) {

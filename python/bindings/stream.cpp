@@ -2,6 +2,7 @@
 
 #include "cugna/cards.hpp"
 #include "cugna/device.hpp"
+#include "cugna/memory.hpp"
 #include "python/bindings/bindings.hpp"
 
 namespace gna::python {
@@ -40,6 +41,11 @@ void bind_stream(py::module_& module) {
         .def("submit", submit)
         .def("next", next)
         .def("stop", &Stream::stop);
+    module.def("pinned_bytes", [](Index bytes) {
+        auto memory = device_info().usable ? allocate_pinned(bytes) : allocate(Device::cpu, bytes);
+        py::array array = as_array(Type(DType::uint8, {{"byte", bytes}}), memory);
+        return py::array(array.dtype(), {bytes}, memory.get(), array.base());
+    });
     module.def("card_count", card_count);
     module.def("card_memory", [] { return device_info().memory; });
 }

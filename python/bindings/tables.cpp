@@ -1,19 +1,29 @@
 // Columns and constants of any dtype.
 
+#include "core/compiler/join_lines.hpp"
 #include "core/graph/traversal.hpp"
+#include "core/shapes/lines.hpp"
 #include "cugna/kernel.hpp"
+#include "cugna/memory.hpp"
 #include "python/bindings/bindings.hpp"
 
 namespace gna::python {
 namespace {
 
-/// Compiles the GPU function of each step behind `outputs`, wherever it is placed.
+/// Compiles the GPU function of each step and each run of `Lines` behind `outputs`, wherever it is
+/// placed.
 Index compile_steps(const Outputs& outputs) {
     const GraphLock lock;
     std::vector<std::unique_ptr<Call>> calls;
+    Outputs sources;
     for (Node* node : upstream(outputs)) {
+        if (node->is_source()) sources.push_back(node->output());
+    }
+    const Outputs joined = join_lines(outputs, sources);
+    for (Node* node : upstream(joined)) {
         const TransformationPtr transformation = operation(*node);
-        if (transformation->takes_columns() && !transformation->is_view())
+        if ((transformation->takes_columns() && !transformation->is_view()) ||
+            dynamic_cast<const Lines*>(transformation.get()))
             calls.push_back(transformation->prepare(node->signature(), {"gpu", Device::cuda}));
     }
     return compile_queued_kernels();
@@ -43,6 +53,15 @@ void bind_tables(py::module_& module) {
                    checked_rows(values, Type(dtype, axes));
                    return constant_of(values.data(), dtype, axes, std::move(name));
                });
+    module.def("source_of", [](const py::array& values, DType dtype, const Axes& axes,
+                               std::string name, bool settable) {
+        const Type type = Type(dtype, axes).row_major();
+        checked_rows(values, type);
+        const auto memory = allocate(Device::cpu, type.bytes());
+        copy_bytes(Device::cpu, memory.get(), values.data(), type.bytes());
+        const auto role = settable ? Source::Role::Variable : Source::Role::Constant;
+        return std::make_shared<Source>(role, type, Device::cpu, memory, std::move(name))->output();
+    });
     module.def("can_compile_kernels", can_compile_kernels);
     module.def("compile_steps", compile_steps, WithoutGil());
 }

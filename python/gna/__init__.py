@@ -7,6 +7,7 @@ _cpu.require_instructions()
 
 from gna import _pickling
 from gna._algebra import contract, cumulative_sum, normalize, product, take, weighted_sum
+from gna._array_stream import pinned_empty
 from gna._asymmetric import AsymmetricErrors, asymmetric_errors
 from gna._axes import Axis
 from gna._calculus import interpolate, rebin, response_spline, spline
@@ -109,6 +110,7 @@ from gna._sampling import sample
 from gna._saving import save
 from gna._scan import Scan, scan
 from gna._selection import clip, concatenate, snapshot, stack, switch, where
+from gna._signals import fft, ifft, resample
 from gna._sources import Parameter, Variable, constant, variable
 from gna._statistics import barlow_beeston, chi2, poisson
 from gna._stream import Chunk, Stream, stream
@@ -180,6 +182,7 @@ __all__ = [
     "exp",
     "expm1",
     "feldman_cousins",
+    "fft",
     "fit",
     "fit_toys",
     "floor",
@@ -190,6 +193,7 @@ __all__ = [
     "grid_filter",
     "histogram",
     "huber_mueller",
+    "ifft",
     "impacts",
     "info",
     "interpolate",
@@ -219,6 +223,7 @@ __all__ = [
     "oscillation",
     "oscillation_components",
     "oscillation_weights",
+    "pinned_empty",
     "place",
     "plan",
     "pmns",
@@ -232,6 +237,7 @@ __all__ = [
     "rebin",
     "release_gpu_memory",
     "renormalize_diagonal",
+    "resample",
     "resolution_matrix",
     "response_spline",
     "sample",

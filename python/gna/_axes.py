@@ -107,9 +107,10 @@ def as_numbers(values: Any, what: str) -> Array:
     return np.require(array, np.float64, ["ALIGNED"])
 
 
-def plain(values: Array) -> Any:
-    """A float for a single number, and otherwise the array."""
-    return float(values) if values.ndim == 0 else values
+def plain(values: NDArray[Any]) -> Any:
+    """A float or a complex for a single number, and otherwise the array."""
+    number = complex if values.dtype.kind == "c" else float
+    return number(values) if values.ndim == 0 else values
 
 
 def shaped(values: Any, shape: tuple[int, ...], what: str) -> Array:

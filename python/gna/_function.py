@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gna import _core
+from gna import _complex, _core
 from gna._axes import Array, AxesLike, Axis, as_numbers, resolve_axes
 from gna._errors import WiringError, warn
 from gna._output import Operand, Output, operands
@@ -144,6 +144,8 @@ def call(
     if not all(slope is None or callable(slope) for slope in slopes):
         raise WiringError(f"Each derivative of {name} must be a function or None.")
     raw = operands(*inputs)
+    if any(x.is_complex for x in raw):
+        raise _complex.refuse("gna.call")
     if elementwise and axes is not None:
         raise WiringError("An elementwise function has the axes of its inputs: leave `axes` out.")
     own = [[] if elementwise else [axis.name for axis in x.axes] for x in raw]

@@ -56,7 +56,16 @@ class Pool(Protocol):
 class Lanes:
     """It can be started again after `close`, and then has its buffers and kernels ready."""
 
-    def __init__(self, program: Program, lanes: int | None = None, gpus: int | None = None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        lanes: int | None = None,
+        gpus: int | None = None,
+        *,
+        lanes_a_gpu: int = LANES_A_GPU,
+        lanes_on_cpu: int | None = None,
+    ) -> None:
+        self._lanes_a_gpu, self._lanes_on_cpu = lanes_a_gpu, lanes_on_cpu
         self._raw = _core.Stream(
             [output._raw for output in program.outputs],
             [source._raw for source in program.sources],
@@ -68,7 +77,7 @@ class Lanes:
         if lanes and lanes > MAX_LANES:
             raise WiringError(f"A stream has at most {MAX_LANES} lanes, not {lanes}.")
         self._lanes, self._cards = lanes, max(min(gpus or visible, visible), 1)
-        self._running = 0
+        self.running = 0
 
     @property
     def current(self) -> bool:
@@ -77,8 +86,8 @@ class Lanes:
     def _count(self) -> int:
         threads = _core.thread_count()
         if not self._raw.uses_gpu:
-            return self._lanes or threads
-        return self._lanes or self._cards * min(max(threads // self._cards, 2), LANES_A_GPU)
+            return self._lanes or self._lanes_on_cpu or threads
+        return self._lanes or self._cards * min(max(threads // self._cards, 2), self._lanes_a_gpu)
 
     def good_rows(self, total: int | None) -> int:
         fewest, most = GPU_ROWS if self._raw.uses_gpu else CPU_ROWS
@@ -89,12 +98,12 @@ class Lanes:
         return most if total is None else min(max(total // shares, fewest), most)
 
     def start(self, alone: bool) -> None:
-        self._running = 1 if alone else self._count()
+        self.running = 1 if alone else self._count()
         _started.add(self)
-        self._raw.start(self._running, self._cards)
+        self._raw.start(self.running, self._cards)
 
     def width(self) -> int:
-        return 2 * self._running
+        return 2 * self.running
 
     def submit(self, arrays: list[NDArray[Any]]) -> None:
         self._raw.submit(arrays)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gna import _core
+from gna import _complex, _core
 from gna._axes import Axis, as_numbers
 from gna._runtime import check_gpu
 from gna._spelling import ByName, Entry
@@ -44,7 +44,10 @@ class Input:
     def __rrshift__(self, source: Output | float) -> None:
         from gna._output import operands
 
-        self._node.bind(self._position, operands(source)[0])
+        (raw,) = operands(source)
+        if raw.node.wired and raw.is_complex and not _complex.passes(self._node.kind):
+            raise _complex.refuse(f"{self._node.kind}, when it is wired by hand,")
+        self._node.bind(self._position, raw)
 
 
 class Node:

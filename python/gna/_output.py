@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from gna import _core, _dlpack
+from gna import _complex, _core, _dlpack
 from gna._axes import Array, Axis, as_names, as_numbers, described, plain
 from gna._errors import WiringError
 from gna._node import Node, as_settings
@@ -54,12 +54,12 @@ class Output:
 
     @property
     def axes(self) -> tuple[str, ...]:
-        return tuple(axis.name for axis in self._raw.axes)
+        return tuple(axis.name for axis in _visible(self._raw.axes))
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The length of an open axis is a result, so asking for it evaluates."""
-        return tuple(axis.size for axis in self._raw.closed_axes())
+        return tuple(axis.size for axis in _visible(self._raw.closed_axes()))
 
     @property
     def _is_open(self) -> bool:
@@ -71,7 +71,23 @@ class Output:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self._raw.dtype)
+        real = self._raw.dtype
+        return _complex.DTYPES[real] if self._raw.is_complex else np.dtype(real)
+
+    @property
+    def real(self) -> Output:
+        return apply("RealPart", self) if self._raw.is_complex else self
+
+    @property
+    def imag(self) -> Output:
+        return apply("ImaginaryPart", _both_parts(self))
+
+    def conj(self) -> Output:
+        return apply("Conjugate", self) if self._raw.is_complex else self
+
+    def angle(self) -> Output:
+        """The phase of complex values, from -pi to pi."""
+        return apply("Angle", _both_parts(self))
 
     @property
     def name(self) -> str:
@@ -135,11 +151,16 @@ class Output:
         return apply("Transpose", self, order=axes)
 
     def astype(self, dtype: DTypeLike) -> Output:
-        """In "float32", "float64", "int32", "int64" or "uint8".
+        """In "float32", "float64", "int32", "int64", "uint8", "complex64" or "complex128".
 
         A cast that overflows or underflows is an error, and so is one that would drop a fraction.
         """
-        return apply("Cast", self, dtype=np.dtype(dtype).name)
+        wanted = np.dtype(dtype)
+        if wanted in _complex.DTYPES.values():
+            return _both_parts(apply("Cast", self, dtype=np.finfo(wanted).dtype.name))
+        if self._raw.is_complex:
+            raise _complex.refuse(f"A cast to {wanted}")
+        return apply("Cast", self, dtype=wanted.name)
 
     def draw(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
         """The graph behind this output, as a file or for a notebook. See docs/seeing.md."""
@@ -151,6 +172,8 @@ class Output:
         """The values on labelled axes, by matplotlib. See docs/seeing.md."""
         from gna._plot import plot
 
+        if self._raw.is_complex:
+            raise _complex.refuse("A plot")
         return plot(self, path, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -253,13 +276,21 @@ class Output:
 
     def __repr__(self) -> str:
         try:
-            axes = ", ".join(described(self._raw.axes))
+            axes = ", ".join(described(_visible(self._raw.axes)))
         except WiringError:
             return f"<Output {self.name!r}, not wired yet>"
         return f"<{type(self).__name__} {self.name!r}: {self.dtype} ({axes})>"
 
 
 Operand: TypeAlias = Output | ArrayLike
+
+
+def _visible(axes: list[_core.Axis]) -> list[_core.Axis]:
+    return [axis for axis in axes if axis.name != _complex.AXIS]
+
+
+def _both_parts(x: Output) -> Output:
+    return Output(_complex.promoted(x._raw))
 
 
 def _position(axis: Axis, entry: object) -> int:
@@ -289,21 +320,25 @@ def _selection(axis: Axis, chosen: slice | Iterable[str | int]) -> tuple[Array, 
     return positions.astype(float), Axis(axis.name, positions.size, labels=named, edges=edges)
 
 
-def _beside(values: Array, others: list[Output]) -> _core.Output:
+def _beside(values: NDArray[Any], others: list[Output]) -> _core.Output:
     """A bare array, along the axes of the outputs that it is combined with."""
     if any(other._is_open for other in others):
         raise WiringError("Beside a column, an array must be a column too. Add it to the table.")
-    choices = {other.axes: other._raw.axes for other in others if other.shape == values.shape}
-    if not choices and values.ndim == 1:
-        every = [axis for other in others for axis in other._raw.axes]
+    choices = {x.axes: _visible(x._raw.axes) for x in others if x.shape == values.shape}
+    if values.ndim == 0:
+        choices = {(): []}
+    elif not choices and values.ndim == 1:
+        every = [axis for other in others for axis in _visible(other._raw.axes)]
         choices = {(axis.name,): [axis] for axis in every if axis.size == values.size}
     if len(choices) != 1:
         raise WiringError(
             f"The axes of an array of shape {values.shape} do not follow from the other operands."
             " Name them with gna.constant(values, axes=...)."
         )
-    narrow = all(other._raw.dtype == "float32" for other in others)
+    narrow = bool(others) and all(other._raw.dtype == "float32" for other in others)
     dtype = _core.DType.float32 if narrow else _core.DType.float64
+    if values.dtype.kind == "c":
+        return _complex.source(values, choices.popitem()[1], "", dtype.name, False)
     return _core.source(values, choices.popitem()[1], "", dtype, False)
 
 
@@ -319,8 +354,9 @@ def operands(*given: Operand) -> list[_core.Output]:
             from gna._sources import constant
 
             return constant(operand)._raw
-        values = as_numbers(operand, "An operand")
-        if values.ndim == 0:
+        imaginary = _complex.is_complex(operand) and not np.ma.is_masked(operand)
+        values = np.asarray(operand) if imaginary else as_numbers(operand, "An operand")
+        if values.ndim == 0 and not imaginary:
             return _core.number(float(values))
         return _beside(values, [other for other in given if isinstance(other, Output)])
 
@@ -328,7 +364,9 @@ def operands(*given: Operand) -> list[_core.Output]:
 
 
 def apply_all(kind: str, *inputs: Operand, **attributes: Any) -> list[Output]:
-    return [Output(raw) for raw in _core.apply(kind, operands(*inputs), as_settings(attributes))]
+    raw = operands(*inputs)
+    wiring = _complex.applied if any(x.is_complex for x in raw) else _core.apply
+    return [Output(result) for result in wiring(kind, raw, as_settings(attributes))]
 
 
 def apply(kind: str, *inputs: Operand, **attributes: Any) -> Output:

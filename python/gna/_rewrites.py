@@ -8,7 +8,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gna import _core
+from gna import _complex, _core
 from gna._axes import shaped
 from gna._errors import WiringError
 from gna._output import Operand, Output
@@ -29,6 +29,13 @@ def _listed(outputs: Output | Iterable[Output]) -> list[Output]:
 
 def _raw(outputs: Output | Iterable[Output]) -> list[_core.Output]:
     return [output._raw for output in _listed(outputs)]
+
+
+def _real(parameters: Output | Iterable[Output]) -> list[_core.Output]:
+    raw = _raw(parameters)
+    if any(x.is_complex for x in raw):
+        raise WiringError("Derivatives are taken along real numbers. Build it as a + 1j * b.")
+    return raw
 
 
 @overload
@@ -68,9 +75,13 @@ def substitute(
     for old in _listed(list(replacements or {})):
         new = (replacements or {})[old]
         if not isinstance(new, Output):
-            values = shaped(new, old.shape, f'The replacement of "{old.name}"')
-            new = constant(values.astype(old.dtype), [old.axis(name) for name in old.axes])
-        pairs.append((old._raw, new._raw))
+            axes = [old.axis(name) for name in old.axes]
+            if old._raw.is_complex:
+                new = constant(new, axes, dtype=old.dtype)
+            else:
+                values = shaped(new, old.shape, f'The replacement of "{old.name}"')
+                new = constant(values.astype(old.dtype), axes)
+        pairs.append((old._raw, _complex.standing_for(new._raw, old._raw)))
     target = None if device is None else as_device(device)
     cast = None if precision is None else as_precision(precision)
     results = [Output(raw) for raw in _core.substitute(_raw(outputs), pairs, target, cast)]
@@ -96,12 +107,12 @@ def jacobian(output: Output, parameters: Output | Iterable[Output]) -> Output:
     array([[ 6.],
            [12.]])
     """
-    return Output(_core.jacobian(_raw([output])[0], _raw(parameters)))
+    return Output(_core.jacobian(_raw([output])[0], _real(parameters)))
 
 
 def gradient(output: Output, parameters: Output | Iterable[Output]) -> Output:
     """The same by reverse mode, for a statistic or a batch of them, in one sweep."""
-    return Output(_core.gradient(_raw([output])[0], _raw(parameters)))
+    return Output(_core.gradient(_raw([output])[0], _real(parameters)))
 
 
 class Plan:
@@ -111,6 +122,7 @@ class Plan:
         self._single = isinstance(outputs, Output)
         sources = _listed(vary)
         self._slots = {s: (k, s.shape, f'"{s.name}"') for k, s in enumerate(sources)}
+        self._complex = {source for source in sources if source._raw.is_complex}
         self._raw = _core.Plan(_raw(outputs), _raw(sources))
 
     def __call__(self, values: Mapping[Any, Operand] | None = None) -> Any:
@@ -134,7 +146,9 @@ class Plan:
                 raise WiringError(f"This plan does not vary {source!r}. List it in `vary`.")
             k, shape, what = self._slots[source]
             if isinstance(value, Output):
-                arguments[k] = value._raw
+                arguments[k] = _complex.standing_for(value._raw, source._raw)
+            elif source in self._complex:
+                arguments[k] = _complex.pairs_for(source._raw, value)
             elif type(value) is np.ndarray and value.dtype == np.float32 and value.shape == shape:
                 arguments[k] = np.require(value, np.float32, ["C", "ALIGNED"])
             else:

@@ -126,6 +126,7 @@ def info() -> dict[str, Any]:
         "version": __version__,
         "threads": _core.thread_count(),
         "instructions": _core.instructions,
+        "fft": _core.fourier_library,
         "cuda_build": built,
         "cuda_usable": usable,
         "cuda_reason": reason,

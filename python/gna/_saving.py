@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gna import _complex
 from gna._archives import DESCRIPTION, SUFFIXES, h5py_for, uproot_for
 from gna._errors import Error, WiringError
 from gna._layouts import Whole, describe, write_text
@@ -43,6 +44,8 @@ def save(path: PathLike, outputs: Output | Mapping[str, Output]) -> None:
 def _by_key(outputs: Output | Mapping[str, Output]) -> dict[str, Whole]:
     def whole(given: object, name: str) -> Whole:
         output = as_output(given, "array to save")
+        if output._raw.is_complex:
+            raise _complex.refuse("gna.save")
         axes = [output.axis(axis) for axis in output.axes]
         return output.data, axes, name or given_name(output._raw.node) or "values"
 

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from gna import _core
+from gna import _complex, _core
 from gna._axes import Array, AxesLike, as_numbers, is_several, plain, resolve_axes, shaped
 from gna._convert import arranged, axes_of, is_data_array
 from gna._dlpack import borrow, is_on_gpu
@@ -36,10 +36,23 @@ def _shaped_by(values: ArrayLike, axes: AxesLike, what: str) -> tuple[Array, lis
     return shaped(array, tuple(a.size for a in resolved), what), [a._raw for a in resolved]
 
 
+def _complex_source(
+    values: ArrayLike, axes: AxesLike, name: str | None, settable: bool, dtype: np.dtype[Any]
+) -> _core.Output:
+    what = f'"{name}"' if name else "A complex array"
+    if is_data_array(values) and axes is None:
+        axes = axes_of(values, what)
+    resolved = [axis._raw for axis in resolve_axes(axes, np.shape(values), what)]
+    real = "float32" if dtype.name == "complex64" else "float64"
+    return _complex.source(values, resolved, name or "", real, settable)
+
+
 def _source(values: ArrayLike, axes: AxesLike, name: str | None, settable: bool) -> _core.Output:
     if is_on_gpu(values):
         return borrow(values, axes, name or "", settable)
     what = f'"{name}"' if name else "A variable" if settable else "A constant"
+    if _complex.is_complex(values):
+        return _complex_source(values, axes, name, settable, np.asarray(values).dtype)
     narrow = getattr(values, "dtype", None) == np.float32
     dtype = _core.DType.float32 if narrow else _core.DType.float64
     return _core.source(*_shaped_by(values, axes, what), name or "", dtype, settable)
@@ -48,12 +61,12 @@ def _source(values: ArrayLike, axes: AxesLike, name: str | None, settable: bool)
 class Variable(Output):
     """A source whose values can be set. New values taint what is downstream."""
 
-    __slots__ = ("_shape", "_source")
+    __slots__ = ("_is_complex", "_shape", "_source")
 
     def __init__(self, raw: _core.Output) -> None:
         super().__init__(raw)
         self._source = cast("_core.Source", raw.node)
-        self._shape = self.shape
+        self._shape, self._is_complex = self.shape, raw.is_complex
 
     @property
     def value(self) -> Any:
@@ -62,14 +75,20 @@ class Variable(Output):
 
     @value.setter
     def value(self, values: ArrayLike) -> None:
-        if type(values) is not float:
+        if type(values) is not float or self._is_complex:
             if is_on_gpu(values):
                 axes = [self.axis(name) for name in self.axes]
-                self._source.take_from(borrow(values, axes, self.name, settable=False))
+                given = borrow(values, axes, self.name, settable=False)
+                self._source.take_from(_complex.standing_for(given, self._raw))
                 return
             if is_data_array(values):
                 values = arranged(values, self)
-            elif self._takes_as_float32(values):
+            if self._is_complex:
+                pairs = _complex.pairs_for(self._raw, values)
+                narrow = pairs.dtype == np.float32
+                (self._source.set_float32 if narrow else self._source.set)(pairs)
+                return
+            if self._takes_as_float32(values):
                 self._source.set_float32(np.require(values, np.float32, ["C", "ALIGNED"]))
                 return
         self._source.set(shaped(values, self._shape, f'"{self.name}"'))
@@ -89,6 +108,8 @@ def constant(
 ) -> Output:
     """A fixed array, copied. Without `dtype`, it is held in float64 unless the values are float32.
 
+    Complex values are held in complex128, unless they are complex64.
+
     `axes` is a name, an `Axis`, a mapping from names to labels, or a list of those. An xarray
     DataArray brings its own. An array on the GPU, from CuPy, JAX or PyTorch, is used where it lies
     and not copied, so leave it unchanged.
@@ -101,6 +122,8 @@ def constant(
     what = f'"{name}"' if name else "A constant"
     if is_on_gpu(values):
         raise WiringError(f"{what}: an array on the GPU keeps its dtype. Cast it with astype.")
+    if any(dtype == known for known in _complex.DTYPES.values()):
+        return Output(_complex_source(values, axes, name, False, np.dtype(dtype)))
     held = as_dtype(dtype, what)
     rounded, raw_axes = _shaped_by(values, axes, what)
     if held.name.startswith("float"):

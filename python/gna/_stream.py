@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain, islice
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gna._array_stream import ArrayStream
 from gna._errors import RowError, WiringError
 from gna._lanes import Lanes, Pool, Program
 from gna._lazy_table import LazyTable
 from gna._output import Output
 from gna._paths import PathLike
+from gna._sources import Variable
 from gna._spelling import ByName
 from gna._stream_results import Results
 from gna._table import Table, event_cuts
@@ -41,6 +43,18 @@ class Chunk(ByName[Any]):
         self.input, self.first_row, self.first_event = input, first_row, first_event
 
 
+def _check_options(
+    chunk_rows: int | None, lanes: int | None, device: str | None, gpus: int | None, client: Any
+) -> None:
+    for option, given in (("chunk_rows", chunk_rows), ("lanes", lanes), ("gpus", gpus)):
+        if given is not None and not (isinstance(given, Integral) and 0 < given < 2**31):
+            raise WiringError(f"`{option}` must be a whole number from 1 up, not {given!r}.")
+    if client is not None and (lanes or gpus):
+        raise WiringError("On a cluster, each worker is a lane. Leave `lanes` and `gpus` out.")
+    if device not in (None, "cpu", "cuda"):
+        raise WiringError(f'The device must be "cpu" or "cuda", not {device!r}.')
+
+
 class Stream:
     """What `gna.stream` gives. Call it on data, as often as you like, to go through the chunks."""
 
@@ -58,13 +72,7 @@ class Stream:
         if not isinstance(over, LazyTable):
             raise WiringError(f"A stream runs over a table from gna.table, not {over!r}.")
         over._sources()
-        for option, given in (("chunk_rows", chunk_rows), ("lanes", lanes), ("gpus", gpus)):
-            if given is not None and not (isinstance(given, Integral) and 0 < given < 2**31):
-                raise WiringError(f"`{option}` must be a whole number from 1 up, not {given!r}.")
-        if client is not None and (lanes or gpus):
-            raise WiringError("On a cluster, each worker is a lane. Leave `lanes` and `gpus` out.")
-        if device not in (None, "cpu", "cuda"):
-            raise WiringError(f'The device must be "cpu" or "cuda", not {device!r}.')
+        _check_options(chunk_rows, lanes, device, gpus, client)
         wanted = Results(outputs, over).outputs
         self._outputs, self._over, self._client = dict(outputs), over, client
         self._chunk_rows = chunk_rows
@@ -218,6 +226,7 @@ def _in_order(feed: Iterator[_Fed], pool: Pool, results: Results) -> Iterator[Ch
         yield oldest()
 
 
+@overload
 def stream(
     outputs: Mapping[str, LazyTable | Output],
     over: LazyTable,
@@ -227,10 +236,30 @@ def stream(
     device: str | None = None,
     gpus: int | None = None,
     client: Any = None,
-) -> Stream:
+) -> Stream: ...
+@overload
+def stream(
+    outputs: Mapping[str, Output],
+    over: Sequence[Variable],
+    *,
+    lanes: int | None = None,
+    device: str | None = None,
+    gpus: int | None = None,
+) -> ArrayStream: ...
+def stream(
+    outputs: Mapping[str, LazyTable | Output],
+    over: LazyTable | Sequence[Variable],
+    *,
+    chunk_rows: int | None = None,
+    lanes: int | None = None,
+    device: str | None = None,
+    gpus: int | None = None,
+    client: Any = None,
+) -> Stream | ArrayStream:
     """The graph from a table to some results, made ready to take any amount of data in chunks.
 
     Parameters count with the values that they have when a run begins. The graph is left as it is.
+    Over a list of variables instead, a chunk is a tuple with an array for each of them.
 
     chunk_rows: the most rows in a chunk. An event is never cut, however long it is.
     lanes: how many chunks are computed at once; by default one a thread, and up to 12 a GPU.
@@ -244,6 +273,17 @@ def stream(
     >>> [chunk["area"] for chunk in areas(gna.Table({"radius": [1.0, 2.0, 3.0]}))]
     [array([1., 4.]), array([9.])]
     """
+    if isinstance(over, list | tuple):
+        _check_options(chunk_rows, lanes, device, gpus, client)
+        if chunk_rows is not None or client is not None:
+            raise WiringError("`chunk_rows` and `client` are for streams over a table.")
+        return ArrayStream(outputs, over, lanes, device, gpus)
     return Stream(
-        outputs, over, chunk_rows=chunk_rows, lanes=lanes, device=device, gpus=gpus, client=client
+        outputs,
+        cast("LazyTable", over),
+        chunk_rows=chunk_rows,
+        lanes=lanes,
+        device=device,
+        gpus=gpus,
+        client=client,
     )

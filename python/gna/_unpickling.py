@@ -11,7 +11,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from gna import _core
+from gna import _complex, _core
 from gna._axes import Axis
 from gna._dtypes import as_dtype
 from gna._errors import DataError, WiringError
@@ -75,8 +75,13 @@ def restore_node(
     if state["function"] != node.function and (device == "cpu" or (device and check_gpu())):
         node.switch_function(state["function"])
     if "frozen_at" in state:
-        node.freeze_at(state["frozen_at"])
+        _freeze_at(node, state["frozen_at"])
     return node
+
+
+def _freeze_at(node: _core.Node, values: list[Any]) -> None:
+    given = zip(node.outputs(), values, strict=True)
+    node.freeze_at([_complex.pairs_for(x, own) if x.is_complex else own for x, own in given])
 
 
 def _source(state: dict[str, Any], inputs: list[_core.Output]) -> _core.Node:
@@ -98,6 +103,11 @@ def _source(state: dict[str, Any], inputs: list[_core.Output]) -> _core.Node:
         )
     if kind == "Number":
         return _core.number(float(values)).node
+    if values.dtype.kind == "c":
+        visible = [axis for axis in axes if axis.name != _complex.AXIS]
+        return _complex.source(
+            values, visible, name, values.real.dtype.name, kind == "Variable"
+        ).node
     dtype = as_dtype(values.dtype, name)
     if kind == "Column":
         column = _core.column(dtype, axes, name)
@@ -161,4 +171,4 @@ def _frozen_exactly(wanted: list[_core.Output], behind: list[_core.Output]) -> I
     for node in held:
         node.unfreeze()
     for node, values in thawed:
-        node.freeze_at(values)
+        _freeze_at(node, values)

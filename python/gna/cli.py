@@ -320,6 +320,7 @@ def _info(_: argparse.Namespace) -> Report:
         "version": facts["version"],
         "threads": facts["threads"],
         "instructions": facts["instructions"],
+        "FFT": facts["fft"],
         "CUDA build": "yes" if facts["cuda_build"] else "no",
         "GPU": facts["gpu"] if facts["cuda_usable"] else f"none usable: {facts['cuda_reason']}",
     }

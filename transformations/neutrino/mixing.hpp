@@ -1,22 +1,9 @@
 #pragma once
 
-#include "core/shapes/map.hpp"
+#include "core/shapes/complex.hpp"
 
 /// Mixing matrices as formulas, and what all oscillation probabilities share.
 namespace gna::neutrino {
-
-struct Complex {
-    Expr re, im;
-};
-
-inline Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
-inline Complex operator*(Expr a, Complex b) { return {a * b.re, a * b.im}; }
-inline Complex operator*(Complex a, Complex b) {
-    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
-}
-inline Complex conj(Complex a) { return {a.re, -a.im}; }
-inline Complex unit(Expr phase) { return {cos(phase), sin(phase)}; }
-inline Expr norm(Complex a) { return square(a.re) + square(a.im); }
 
 /// The sine and cosine of an angle in the first quadrant.
 struct Angle {

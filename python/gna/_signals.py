@@ -1,0 +1,44 @@
+"""Fourier transforms and resampling along a named axis."""
+
+from contextlib import nullcontext
+
+from gna import _complex, _core
+from gna._output import Operand, Output, apply
+from gna._runtime import precision
+from gna._sources import along, as_output
+
+
+def _as_complex(x: Output) -> Output:
+    return Output(_complex.promoted(as_output(x, "array to transform")._raw))
+
+
+def fft(x: Output, over: str, *, to: str | None = None) -> Output:
+    """The discrete Fourier transform along an axis, as `numpy.fft.fft`. `to` renames that axis.
+
+    >>> import gna
+    >>> fft(gna.constant([1.0, 2.0], axes="time"), "time").data
+    array([ 3.+0.j, -1.+0.j])
+    """
+    return apply("FFT", _as_complex(x), over=over, to=to)
+
+
+def ifft(x: Output, over: str, *, to: str | None = None) -> Output:
+    """The inverse of `fft`, which divides by the length."""
+    return apply("InverseFFT", _as_complex(x), over=over, to=to)
+
+
+def resample(x: Output, over: str, positions: Operand, *, taps: int = 4) -> Output:
+    """x at fractional positions along an axis, by the polynomial through `taps` nearest entries.
+
+    Entries beyond the ends count as zero. The axes of `positions` take the place of `over`; bare
+    numbers keep its name.
+
+    >>> import gna
+    >>> resample(gna.constant([0.0, 1.0, 8.0, 27.0], axes="i"), "i", [1.5]).data
+    array([3.375])
+    """
+    real = as_output(x, "array to resample")._raw.dtype
+    at = along(positions, over)
+    # Positions stay float64 beside float32 values.
+    with precision(real) if real == "float32" and not _core.placement()[1] else nullcontext():
+        return apply("Resample", x, at, over=over, taps=taps)

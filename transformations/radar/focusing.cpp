@@ -1,0 +1,149 @@
+// Extended Chirp Scaling: Moreira, Mittermayer and Scheiber, IEEE Trans. Geosci. Remote Sens. 34
+// (1996) 1123. The samples have the axes "doppler" and "range".
+
+#include "transformations/radar/radar.hpp"
+#include "transformations/radar/steps.device.hpp"
+
+namespace gna::radar {
+namespace {
+
+Names geometry_and(const Names& more) {
+    Names names = {"carrier", "sampling_rate", "near_range", "prf", "speed", "doppler_centroid"};
+    names.insert(names.end(), more.begin(), more.end());
+    return names;
+}
+
+/// At one Doppler frequency, a target at r0 lies at r0 / D = r0 (1 + a).
+struct Migration {
+    Migration(const Step& step, const Radar& radar, Expr bin)
+        : radar(radar),
+          frequency(radar.doppler(bin, step.axis("doppler").size, step.presum())),
+          s(radar.sine(frequency)),
+          D(sqrt(1 - square(s))),
+          a(square(s) / (D * (1 + D))),
+          reference(radar.reference_range(step.axis("range").size)) {}
+
+    /// Of the target's chirp there.
+    Expr rate() const {
+        return 1 / (1 / radar["chirp_rate"] -
+                    2 * radar.wavelength() * reference * square(s) / (light * light * D * D * D));
+    }
+
+    const Radar& radar;
+    Expr frequency, s, D, a, reference;
+};
+
+Outputs by_doppler(const Step& step, const std::function<Exprs(const Migration&)>& formulas) {
+    const Outputs bins = {positions(step.axis("doppler"))};
+    Outputs tables = step.tables(bins, [&](const Radar& radar, const Exprs& bin) {
+        return formulas({step, radar, bin[0]});
+    });
+    tables[0] = step.demanding(
+        tables[0], bins,
+        [&](const Radar& radar, const Exprs& bin) {
+            return Exprs{abs(Migration(step, radar, bin[0]).s) < 1};
+        },
+        "a Doppler frequency must be below 2 speed / wavelength, but is not");
+    return tables;
+}
+
+Output by_range(const Step& step, const std::function<Expr(const Radar&, Expr sample)>& formula) {
+    return step.tables({positions(step.axis("range"))}, [&](const Radar& radar, const Exprs& m) {
+        return Exprs{formula(radar, m[0])};
+    })[0];
+}
+
+Output scale_chirps(const Step& step, const Attributes& /*attributes*/) {
+    Outputs tables = by_doppler(step, [](const Migration& at) {
+        return Exprs{2 * at.rate() * at.a / (light * light), at.reference / at.D};
+    });
+    tables.push_back(by_range(step, &Radar::range));
+    return along_lines("ChirpScaling", step.samples(), "doppler",
+                       {line_stage<ChirpScaling>(header(), "range", tables)});
+}
+
+Output compress_range(const Step& step, const Attributes& /*attributes*/) {
+    Outputs tables = by_doppler(step, [](const Migration& at) {
+        return Exprs{at.D / (2 * at.rate()), 2 * at.reference * at.a / light,
+                     where(at.radar["chirp_rate"] > 0, -0.125, 0.125), at.D / at.radar.bandwidth(),
+                     at.radar["window"]};
+    });
+    const Output frequency = by_range(step, [&](const Radar& radar, Expr bin) {
+        return radar.range_frequency(bin, step.axis("range").size);
+    });
+    tables.push_back(step.demanding(
+        frequency, {},
+        [](const Radar& radar, const Exprs&) {
+            return Exprs{radar.bandwidth() <= radar["sampling_rate"] * (1 + 1e-9)};
+        },
+        "the chirp's bandwidth must not exceed the sampling rate, but does"));
+    return along_lines(
+        "RangeCompression", step.samples(), "range",
+        {fourier(), line_stage<RangeCompression>(header(), "doppler", tables), inverse_fourier()});
+}
+
+Output remove_residual_phase(const Step& step, const Attributes& /*attributes*/) {
+    Outputs tables = by_doppler(step, [](const Migration& at) {
+        return Exprs{-2 * at.rate() * at.a * (1 + at.a) / (light * light)};
+    });
+    tables.push_back(by_range(step, [&](const Radar& radar, Expr m) {
+        return square(radar.range(m) - radar.reference_range(step.axis("range").size));
+    }));
+    return along_lines("ResidualPhase", step.samples(), "range",
+                       {line_stage<ResidualPhase>(header(), "doppler", tables)});
+}
+
+/// The window over the two-way antenna pattern. A beamwidth of 0 stands for no pattern.
+Expr azimuth_weight(const Migration& at) {
+    const Radar& radar = at.radar;
+    const Expr offset = at.frequency - radar["doppler_centroid"];
+    const Expr u = offset / radar["doppler_bandwidth"];
+    const Expr window = radar["window"] + (1 - radar["window"]) * cos(2 * pi * u);
+    const Expr angle =
+        where(radar["beamwidth"], pi * 0.886 * radar.sine(offset) / radar["beamwidth"], 0);
+    const Expr pattern = where(angle, square(sin(angle) / angle), 1);
+    return where(abs(u) <= 0.5 + 1e-12, window / pattern, 0);
+}
+
+Output compress_azimuth(const Step& step, const Attributes& /*attributes*/) {
+    Outputs tables = by_doppler(step, [&](const Migration& at) {
+        const Radar& radar = at.radar;
+        const Expr spacing = radar.line_spacing(step.presum());
+        const Expr shift = floor(at.reference * radar.tan_squint() / spacing + 0.5);
+        return Exprs{-2 * at.a * at.D / radar.wavelength(),
+                     at.frequency * shift * spacing / radar["speed"] + 0.125, azimuth_weight(at)};
+    });
+    const Output range = step.demanding(
+        by_range(step, &Radar::range), {},
+        [&](const Radar& radar, const Exprs&) {
+            return Exprs{radar["doppler_bandwidth"] <= radar["prf"] / step.presum() * (1 + 1e-9)};
+        },
+        "the Doppler bandwidth must not exceed the PRF after presumming, but does");
+    tables.push_back(step.demanding(
+        range, {},
+        [](const Radar& radar, const Exprs&) {
+            const Expr edge = 0.886 * radar.sine(radar["doppler_bandwidth"] / 2);
+            return Exprs{either(equal(radar["beamwidth"], 0), edge < radar["beamwidth"])};
+        },
+        "the Doppler bandwidth must lie within the antenna's main lobe, but does not"));
+    // The transforms have spread any sample that is not finite over the whole image.
+    return along_lines(
+        "AzimuthCompression", step.samples(), "doppler",
+        {line_stage<AzimuthCompression>(header(), "range", tables), inverse_fourier({"line"})},
+        "the echoes are not all finite, or are so large that they overflow.");
+}
+
+const Registration all[] = {
+    register_step("RadarChirpScaling", "Gives every range the migration of mid-swath", {"samples"},
+                  geometry_and({"chirp_rate"}), {}, scale_chirps),
+    register_step("RadarRangeCompression", "Compresses the chirps and removes the migration",
+                  {"samples"}, geometry_and({"chirp_rate", "pulse_length", "window"}), {},
+                  compress_range),
+    register_step("RadarResidualPhase", "Removes the phase that chirp scaling leaves", {"samples"},
+                  geometry_and({"chirp_rate"}), {}, remove_residual_phase),
+    register_step("RadarAzimuthCompression", "The focused image", {"samples"},
+                  geometry_and({"doppler_bandwidth", "beamwidth", "window"}), {}, compress_azimuth),
+};
+
+}  // namespace
+}  // namespace gna::radar

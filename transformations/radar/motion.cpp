@@ -1,0 +1,255 @@
+// The steps that make up for the flight path, and those that prepare the echoes.
+
+#include <cmath>
+
+#include "core/shapes/checked.hpp"
+#include "core/shapes/require.hpp"
+#include "core/shapes/sparse.hpp"
+#include "core/shapes/views.hpp"
+#include "transformations/calculus/interpolation.hpp"
+#include "transformations/radar/radar.hpp"
+#include "transformations/radar/steps.device.hpp"
+#include "transformations/signals/resampling.hpp"
+
+namespace gna::radar {
+namespace {
+
+const Names geometry = {"carrier",          "sampling_rate", "near_range", "speed",
+                        "doppler_centroid", "height",        "prf"};
+
+/// Runs `wire` in float64.
+template <class Wire>
+auto exactly(Wire wire) {
+    const PlacementScope scope(DType::float64);
+    return wire();
+}
+
+Output coordinate(const Output& track, double which) {
+    if (track.type().axis("coordinate").size != 3)
+        throw WiringError("the track needs three entries along \"coordinate\": x, y and z.");
+    return exactly([&] { return gather(track, "coordinate", number(which)); });
+}
+
+void require_along(const Output& table, const Axis& axis, const char* name) {
+    if (const Axis* own = find(table.axes(), axis.name); own && own->size == axis.size) return;
+    throw WiringError(
+        text(name, " must have ", axis.size, " entries along ", quote(axis.name), "."));
+}
+
+/// From the antenna at (y, z) to the ground at the beam's centre, at a nominal range.
+struct Sight {
+    Sight(const Radar& radar, Expr range, Expr y, Expr z)
+        : across(sqrt(square(range) - square(radar["height"])) - y),
+          distance(sqrt(square(range * radar.tan_squint()) + square(across) + square(z))),
+          error(distance - range / radar.cos_squint()) {}
+
+    Expr across, distance, error;
+};
+
+Output above_ground(const Step& step, const Output& table) {
+    return step.demanding(
+        table, {},
+        [](const Radar& radar, const Exprs&) {
+            return Exprs{radar["near_range"] > abs(radar["height"])};
+        },
+        "the near range must exceed the height, but does not");
+}
+
+Output calibrate(const Step& step, const Attributes& /*attributes*/) {
+    require_along(step.array(1), step.axis("pulse"), "the gain of the pulses");
+    require_along(step.array(2), step.axis("range"), "the gain over range");
+    return along_lines("Gain", step.samples(), "range",
+                       {line_stage<Gain>(header(), "pulse", {step.array(1), step.array(2)})});
+}
+
+Output first_order(const Step& step, const Attributes& attributes) {
+    const Index samples = step.axis("range").size;
+    require_along(step.array(1), step.axis("pulse"), "the track");
+    require_along(step.array(2), step.axis("range"), "the filter");
+    const Output bins = positions(step.axis("range"));
+    const bool moves = !attributes.flag("at_rest");
+    const Output delay =
+        step.tables({coordinate(step.array(1), 1), coordinate(step.array(1), 2)},
+                    [&](const Radar& radar, const Exprs& at) {
+                        const Sight sight(radar, radar.reference_range(samples), at[0], at[1]);
+                        return Exprs{moves ? 2 / light * sight.error : at[0].formula->number(0)};
+                    })[0];
+    const Output frequency = step.tables({bins}, [&](const Radar& radar, const Exprs& bin) {
+        return Exprs{radar["carrier"] + radar.range_frequency(bin[0], samples)};
+    })[0];
+    Outputs given = exactly([&] { return parts_of(step.array(2)); });
+    given.push_back(bins);
+    const Output filter = step.complex_table(given, [&](const Radar& radar, const Exprs& x) {
+        return Complex{x[0], x[1]} *
+               unit(2 * pi * radar.range_frequency(x[2], samples) * radar["delay"]);
+    });
+    const Outputs tables = {delay, moves ? above_ground(step, frequency) : frequency, filter};
+    return along_lines(
+        "FirstOrder", step.samples(), "range",
+        {fourier(), line_stage<FirstOrder>(header(), "pulse", tables), inverse_fourier()});
+}
+
+Output rising(const Output& x) {
+    const Output before = positions({"pulse", x.type().axis("pulse").size - 1});
+    const Output all = rename(x, {"pulse"}, {"#pulse"});
+    const Output rises = map("Rises", std::less(), gather(all, "#pulse", before),
+                             gather(all, "#pulse", before + number(1)));
+    return require(x, rises, "x must increase from each pulse to the next, but does not");
+}
+
+// The weights also take the Doppler centroid off each pulse and put it back on the result, since
+// a cubic follows only a slow signal.
+Output resample(const Step& step, const Attributes& attributes) {
+    require_along(step.array(1), step.axis("pulse"), "the track");
+    const Axis to{"position", static_cast<Index>(attributes.get<double>("positions"))};
+    const Output wanted =
+        step.tables({step.array(2), positions(to)}, [](const Radar& radar, const Exprs& x) {
+            return Exprs{x[0] + x[1] * radar.line_spacing(1)};
+        })[0];
+    return along_lines(
+        "Resampling", step.samples(), "pulse", {exactly([&] {
+            const Output x = rising(coordinate(step.array(1), 0));
+            const Output first = apply<Search>({x, wanted}, "pulse") - number(1);
+            const Output tap = positions({"#tap", 4});
+            const Outputs inputs = {wanted, gather(x, "pulse", first + number(1)),
+                                    gather(x, "pulse", first + number(2)),
+                                    gather(x, "pulse", first + tap), tap};
+            const Output weights =
+                step.complex_table(inputs, [](const Radar& radar, const Exprs& at) {
+                    const Expr share = (at[0] - at[1]) / (at[2] - at[1]);
+                    const Expr recorded = abs(share - 0.5) <= 0.5 + 1e-6;  // an end, to rounding
+                    const Expr wavenumber = 2 * pi * radar["doppler_centroid"] / radar["speed"];
+                    return where(recorded, lagrange_weight(1 + share, at[4], 4), 0) *
+                           unit(wavenumber * (at[0] - at[3]));
+                });
+            return resampling(first, weights, "#tap");
+        })});
+}
+
+/// Takes the sample that `position` gives, times a weight, for each entry of `to`.
+LineStage picking(const Step& step, const Axis& to, double weight, const Step::Formulas& position) {
+    const Output entry = positions(to);
+    const Output weights =
+        step.complex_table({entry, positions({"#tap", 1})}, [&](const Radar&, const Exprs& x) {
+            return Complex{x[0].formula->number(weight), x[0].formula->number(0)};
+        });
+    return resampling(step.tables({entry}, position)[0], weights, "#tap");
+}
+
+Output presum(const Step& step, const Attributes& /*attributes*/) {
+    const Axis& given = step.axis(step.samples().type().has("position") ? "position" : "pulse");
+    const auto factor = static_cast<Index>(step.presum());
+    const Axis doppler{"doppler", (given.size + factor - 1) / factor};
+    const Axis padded{"#padded", doppler.size * factor};
+    std::vector<LineStage> stages;
+    if (padded.size > given.size) {
+        stages.push_back(
+            picking(step, padded, 1, [](const Radar&, const Exprs& x) { return Exprs{x[0]}; }));
+    }
+    stages.push_back(fourier(doppler));
+    if (factor > 1) {
+        const auto bins = static_cast<double>(padded.size);
+        stages.push_back(
+            picking(step, doppler, 1 / step.presum(), [&](const Radar& radar, const Exprs& x) {
+                const Expr frequency = radar.doppler(x[0], doppler.size, step.presum());
+                const Expr bin = floor(frequency * bins / radar["prf"] + 0.5);
+                return Exprs{bin - bins * floor((bin + 0.5) / bins)};
+            }));
+    }
+    return along_lines("Presumming", step.samples(), given.name, stages);
+}
+
+/// A sinc under a Kaiser window, for fractions of a sample from 0 to 1.
+Output interpolation_kernel(int fractions) {
+    constexpr int taps = SecondOrderShift::taps;
+    constexpr double beta = 5, reach = taps / 2.0;
+    std::vector<double> weights;
+    for (int row = 0; row <= fractions; ++row) {
+        for (int tap = 0; tap < taps; ++tap) {
+            const double d = static_cast<double>(row) / fractions + reach - 1 - tap;
+            const double window =
+                std::cyl_bessel_i(0, beta * std::sqrt(1 - d * d / (reach * reach)));
+            const double sinc = d == 0 ? 1 : std::sin(pi * d) / (pi * d);
+            weights.insert(weights.end(), 2, sinc * window / std::cyl_bessel_i(0, beta));
+        }
+    }
+    return constant(weights, {{"#fraction", fractions + 1}, {"#tap", taps}, {complex_axis, 2}});
+}
+
+Outputs tables_by_line(const Step& step, const Axis& line) {
+    const auto last = static_cast<double>(line.size - 1);
+    const Output k = positions(line);
+    const Output places = step.tables(
+        {step.array(2), k, positions({"#neighbour", 3})}, [&](const Radar& radar, const Exprs& x) {
+            const Expr held = minimum(maximum(x[1] + x[2] - 1, 0), last);
+            return Exprs{x[0] + held * radar.line_spacing(step.presum())};
+        })[0];
+    Outputs inputs = {k};
+    exactly([&] {
+        const Output found = interpolate(places, coordinate(step.array(1), 0), step.array(1),
+                                         "pulse", Outside::hold);
+        for (const double which : {1, 2}) {
+            const Output each = coordinate(found, which);
+            for (const double neighbour : {0, 1, 2})
+                inputs.push_back(gather(each, "#neighbour", number(neighbour)));
+        }
+    });
+    return step.tables(inputs, [&](const Radar& radar, const Exprs& x) {
+        const Expr steps = maximum(minimum(x[0] + 1, last) - maximum(x[0] - 1, 0), 1);
+        const Expr span = steps * radar.line_spacing(step.presum());
+        const Expr y = x[2], y_slope = (x[3] - x[1]) / span;
+        const Expr z = x[5], z_slope = (x[6] - x[4]) / span;
+        const Sight sight(radar, radar.reference_range(step.axis("range").size), y, z);
+        return Exprs{y,       z,           y_slope,
+                     z_slope, sight.error, (z * z_slope - sight.across * y_slope) / sight.distance};
+    });
+}
+
+Output second_order(const Step& step, const Attributes& /*attributes*/) {
+    const Axis line{"line", step.axis("doppler").size};
+    Outputs tables = tables_by_line(step, line);
+    const auto append = [&](const Outputs& more) {
+        tables.insert(tables.end(), more.begin(), more.end());
+    };
+    append(step.tables({positions(step.axis("range"))}, [](const Radar& radar, const Exprs& m) {
+        const Expr r = radar.range(m[0]);
+        return Exprs{sqrt(square(r) - square(radar["height"])), r * radar.tan_squint(),
+                     r / radar.cos_squint()};
+    }));
+    append(step.tables({}, [](const Radar& radar, const Exprs&) {
+        return Exprs{1 / radar.range_spacing(), 2 / radar.wavelength()};
+    }));
+    tables[RemainingError::ground] = above_ground(step, tables[RemainingError::ground]);
+    // Interpolating linearly between these leaves an error under -110 dB and -155 dB.
+    const int fractions = current_placement().precision == DType::float32 ? 512 : 8192;
+    const LineStage phase = line_stage<SecondOrderPhase>(header(), "line", tables);
+    tables.push_back(exactly([&] { return interpolation_kernel(fractions); }));
+    const LineStage shift = line_stage<SecondOrderShift>(header(), "line", tables, fractions);
+
+    const Output lines = along_lines("ToLines", step.samples(), "doppler", {inverse_fourier(line)});
+    return along_lines("ToDoppler", along_lines("SecondOrder", lines, "range", {shift, phase}),
+                       "line", {fourier(step.axis("doppler"))});
+}
+
+Names with(Names names, const char* more) {
+    names.emplace_back(more);
+    return names;
+}
+
+const Registration all[] = {
+    register_step("RadarGain", "Echoes times a gain for each pulse and one for each range",
+                  {"samples", "pulse_gain", "range_gain"}, {}, {}, calibrate),
+    register_step("RadarFirstOrder", "Motion compensation at mid-swath, a filter and a delay",
+                  {"samples", "track", "filter"}, with(geometry, "delay"), {"at_rest"},
+                  first_order),
+    register_step("RadarResampling", "Echoes at evenly spaced positions along the track",
+                  {"samples", "track", "start"}, {"speed", "prf", "doppler_centroid"},
+                  {"positions"}, resample),
+    register_step("RadarPresumming", "The azimuth spectrum around the Doppler centroid",
+                  {"samples"}, {"prf", "doppler_centroid"}, {}, presum),
+    register_step("RadarSecondOrder", "Motion compensation for each range",
+                  {"samples", "track", "start"}, geometry, {}, second_order),
+};
+
+}  // namespace
+}  // namespace gna::radar
