@@ -211,7 +211,8 @@ void construct(Work& work, const Cuts& cuts) {
         work.each(count, Hold{wave, rows, held});
     };
     follow(rows / 4, true);
-    for (const int shortest : {rows / 10, 0}) {
+    follow(rows / 8, true);
+    for (const int shortest : {rows / 13, rows / 22, 0}) {
         follow(shortest, true);
         follow(shortest, false);
     }

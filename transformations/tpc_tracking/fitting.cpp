@@ -78,7 +78,8 @@ Joints join(Work& work, const Chamber& chamber, const Segments& segments, const 
     work.each(size, ends);
     work.scan_only(ends.counts);
     work.sort(ends.keys, ends.order, static_cast<int>(std::bit_width(static_cast<Key>(rows))));
-    const Span<Glance> glances = work.scratch<Glance>(size);
+    const auto field = [&] { return work.zeros<float>(Index{size} + Glances::batch); };
+    const Glances glances{field(), field(), field(), field(), field()};
     work.each(size, GlanceAtInnerEnds{chamber, segments, ends.order, glances});
 
     const ProposeJoints propose{chamber,

@@ -52,15 +52,28 @@ inline Frame<float> heading(const State<float>& state, Frame<float> frame) {
     return {frame.cos * cos - frame.sin * sin, frame.sin * cos + frame.cos * sin};
 }
 
+/// Of the inner ends in their order, field by field for vector loops.
+struct Glances {
+    /// So many are looked at together, and so many unused ones come last.
+    static constexpr int batch = 16;
+
+    Span<float> x, y, z, tan, tan_variance;
+};
+
 struct GlanceAtInnerEnds {
     Chamber chamber;
     Segments segments;
     Span<const int> order;
-    Span<Glance> glances;
+    Glances glances;
 
     void operator()(int k) const {
         const int sector = chamber.sector(segments.extents[order[k]].inner);
-        glances[k] = glance_at(segments.inner[order[k]], chamber.frame<float>(sector));
+        const Glance own = glance_at(segments.inner[order[k]], chamber.frame<float>(sector));
+        glances.x[k] = own.x;
+        glances.y[k] = own.y;
+        glances.z[k] = own.z;
+        glances.tan[k] = own.tan;
+        glances.tan_variance[k] = own.tan_variance;
     }
 };
 
@@ -77,7 +90,7 @@ struct ProposeJoints {
     Cuts cuts;
     Segments segments;
     Span<const int> order, offsets;
-    Span<const Glance> glances;
+    Glances glances;
     Joints joints;
     Span<int> hopeless;  ///< the outer ends that found nothing in an earlier round
     Span<Key> best_outward, best_inward;
@@ -95,31 +108,39 @@ struct ProposeJoints {
         const float curvature = -bending * medium.field[0] * segments.outer[a].p[Q];
         const float window2 = cuts.merge_window * cuts.merge_window;
         const float loosest = 1.5F * end.tan_variance + slack(segments.outer[a], TAN);
+        const auto is_near = [&](int k) {
+            const float dip = glances.tan[k] - end.tan;
+            const float dx = glances.x[k] - end.x;
+            const float dy = glances.y[k] - end.y;
+            const float chord = sqrt(dx * dx + dy * dy);
+            const float aside = dy * ahead.cos - dx * ahead.sin - curvature * chord * chord / 2;
+            const float above = abs(glances.z[k] - end.z) - chord * abs(end.tan);
+            // Far wider than any pair that agrees.
+            const float room = (1 + 0.06F * chord) * cuts.merge_window;
+            return int(dip * dip <= window2 * (loosest + 1.5F * glances.tan_variance[k] + 1e-4F)) &
+                   int(abs(aside) <= room) & int(abs(above) <= room * (1 + abs(end.tan)));
+        };
         Key best = 0;
+        const auto propose = [&](int b) {
+            const Extent next = segments.extents[b];
+            if (!next.count || joints.inward[b] || chamber.row(next.outer) <= last) return;
+            const float misfit = compare(a, b);
+            if (!(misfit >= 0)) return;
+            // A nearer segment comes first, so that none is jumped over.
+            const float gap = float(abs(chamber.row(next.inner) - last)) / float(rows);
+            const int score = 0x7fffffff - int(bits_of(misfit + 40 * gap));
+            best = max(best, tracking::ranking(score, b));
+            atomics.max(best_inward[b], tracking::ranking(score, a));
+        };
         for (int side = 0; side < min(chamber.sectors.size / 2, 3) && from < to; ++side) {
             const int base = wedge_row(chamber, own.outer, side == 2 ? -1 : side, 0);
-            for (int k = offsets[base + from]; k < offsets[base + to]; ++k) {
-                const Glance other = glances[k];
-                const float dip = other.tan - end.tan;
-                if (dip * dip > window2 * (loosest + 1.5F * other.tan_variance + 1e-4F)) continue;
-                const float dx = other.x - end.x;
-                const float dy = other.y - end.y;
-                const float chord = sqrt(dx * dx + dy * dy);
-                const float aside = dy * ahead.cos - dx * ahead.sin - curvature * chord * chord / 2;
-                const float above = abs(other.z - end.z) - chord * abs(end.tan);
-                // Far wider than any pair that agrees.
-                const float room = (1 + 0.06F * chord) * cuts.merge_window;
-                if (abs(aside) > room || abs(above) > room * (1 + abs(end.tan))) continue;
-                const int b = order[k];
-                const Extent next = segments.extents[b];
-                if (!next.count || joints.inward[b] || chamber.row(next.outer) <= last) continue;
-                const float misfit = compare(a, b);
-                if (!(misfit >= 0)) continue;
-                // A nearer segment comes first, so that none is jumped over.
-                const float gap = float(abs(chamber.row(next.inner) - last)) / float(rows);
-                const int score = 0x7fffffff - int(bits_of(misfit + 40 * gap));
-                best = max(best, tracking::ranking(score, b));
-                atomics.max(best_inward[b], tracking::ranking(score, a));
+            const int stop = offsets[base + to];
+            for (int k = offsets[base + from]; k < stop; k += Glances::batch) {
+                int near = 0;
+#pragma omp simd reduction(| : near)
+                for (int n = 0; n < Glances::batch; ++n)
+                    near |= (is_near(k + n) & int(k + n < stop)) << n;
+                for (; near; near &= near - 1) propose(order[k + lowest_bit(unsigned(near))]);
             }
         }
         best_outward[a] = best;

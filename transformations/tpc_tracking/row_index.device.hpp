@@ -1,6 +1,6 @@
 #pragma once
 
-// A counting sort of the clusters into a grid for each pad row, of about one cluster a cell.
+// A counting sort of the clusters into a grid for each pad row, with under one cluster a cell.
 
 #include "core/shapes/faults.device.hpp"
 #include "transformations/tpc_tracking/chamber.device.hpp"
@@ -74,8 +74,8 @@ struct ShapeGrids {
             max(2 * chamber.row_x[chamber.row(place)] * chamber.sectors[0].edge, 1.F);
         const float length = float(max(row.above + row.below - 2 * farthest, 1));
         // A line of cells is one stretch of memory, so narrow cells cost a search nothing.
-        const int nz = max(min(int(sqrt(float(row.count) * length / width) / 2), row.count), 1);
-        const int ny = max(row.count / nz, 1);
+        const int nz = max(min(int(0.8F * sqrt(float(row.count) * length / width)), row.count), 1);
+        const int ny = max((row.count + row.count / 2) / nz, 1);
         grids[place] = {
             -width / 2, float(farthest - row.below), float(ny) / width, float(nz) / length, ny, nz,
             0};

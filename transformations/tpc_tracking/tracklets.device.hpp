@@ -150,18 +150,26 @@ struct Follow {
         efforts[worker] = effort;
     }
 
-    /// The lanes' searches would each wait for memory in turn.
+    /// Asks for what the next row's search will read, which would otherwise wait for memory.
     void look_ahead(const Lane (&all)[width], const State<V>& state) const {
+        const V secant = 1.F / square_root(1.F - state.p[SIN] * state.p[SIN]);
+        const V slope_y = state.p[SIN] * secant;
+        const V slope_z = state.p[TAN] * secant;
         for (int k = 0; k < width; ++k) {
             const Lane& lane = all[k];
             if (lane.leg == idle) continue;
             if (lane.leg == along_chain) {
-                lanes::prefetch(&clusters.points[lane.link]);
-                lanes::prefetch(&chains.next[lane.link]);
+                const int next = max(chains.next[lane.link], 0);
+                lanes::prefetch(&clusters.points[next]);
+                lanes::prefetch(&chains.next[next]);
                 continue;
             }
-            const Point centre{float(lanes::get(state.p[Y], k)), float(lanes::get(state.p[Z], k))};
-            const int cell = index.grids[lane.first_place + lane.row].cell(centre);
+            const int row = lane.leg == outward ? min(lane.row + 1, chamber.row_x.size - 1)
+                                                : max(lane.row - 1, 0);
+            const Real dx = chamber.row_x[row] - lanes::get(state.x, k);
+            const Point centre{float(lanes::get(state.p[Y], k) + dx * lanes::get(slope_y, k)),
+                               float(lanes::get(state.p[Z], k) + dx * lanes::get(slope_z, k))};
+            const int cell = index.grids[lane.first_place + row].cell(centre);
             lanes::prefetch(clusters.points.data + index.cell_offsets[cell]);
         }
     }
