@@ -5,6 +5,7 @@ NumPy or CuPy. It is spared the truth labels and the ledger, and its sums are fl
 """
 
 import os
+import sys
 import tempfile
 import time
 from collections import deque
@@ -62,6 +63,7 @@ def main() -> None:
     steps = tpc.numbered(gna.Table(repeated.columns, repeated.offsets))
     with timing.scope(device):
         digitizer = tpc.Digitizer(distortion=distortion(), parameters={"attachment": ATTACHMENT})
+        chain = tpc.Chain(digitizer, tpc.Tracker())
 
     def run(events: Any) -> None:
         deque(digitizer.stream(events), maxlen=0)
@@ -80,10 +82,14 @@ def main() -> None:
         "one_event_electrons_per_second": alone,
         "electrons_per_cpu_second": electrons / (time.process_time() - began),
     }
+    print(f"{rate:.3g} electrons/s", file=sys.stderr)
     if options.profile:
         with gna.profile() as profile:
             run(steps[:2])
         print(f"Two events:\n{profile}\n", flush=True)
+    seconds = timing.median_time(lambda _: deque(chain.stream(steps), maxlen=0), budget=0.5)
+    results["chain_electrons_per_second"] = electrons / seconds
+    print(f"{electrons / seconds:.3g} electrons/s on to tracks", file=sys.stderr)
 
     each = rate / (options.threads if device == "cpu" else 1)
     target = TARGETS[device]
@@ -91,6 +97,7 @@ def main() -> None:
         [f"{one:,} electrons, {len(digits):,} digits", "electrons/s", ""],
         [f"{count} events", f"{rate:.3g}", timing.verdict(f"{target:.0e}", each >= target)],
         ["one event", f"{alone:.3g}"],
+        ["on to tracks", f"{results['chain_electrons_per_second']:.3g}"],
         ["by the host's CPU time", f"{results['electrons_per_cpu_second']:.3g}"],
     ]
     if theirs := {} if options.no_peer else peer(options, digitizer, distinct.event(0)):

@@ -38,15 +38,19 @@ stage_sanitize() {
             --kernel-name kne=kernel "$build/gna_tests" --gtest_filter='*Gpu*' --gtest_brief=1
     done
     attempt compute-sanitizer --error-exitcode 1 --report-api-errors no --kernel-name kne=kernel \
-        "$python" -m pytest -q tests/models/test_stt_devices.py -k same_bits
+        "$python" -m pytest -q tests/models/test_{stt_devices,tpc_tracker_devices,tpc_chain}.py \
+        -k "same_bits or only_steps"
 }
 
 stage_benchmarks() {
     local script
     attempt "$python" benchmarks/dayabay.py --device cuda ${PEERS:+--peers "$PEERS"}
     attempt "$python" benchmarks/toys.py --device cuda ${PEERS:+--peers "$PEERS"}
-    for script in oscillation appearance juno sampling straws tpc_tracks overhead crossover; do
+    for script in oscillation appearance juno sampling straws overhead crossover; do
         attempt "$python" "benchmarks/$script.py" --device cuda
+    done
+    for script in digitizer tpc_tracks; do
+        attempt "$python" "benchmarks/$script.py" --device cuda --profile
     done
 }
 

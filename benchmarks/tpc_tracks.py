@@ -5,6 +5,7 @@ clusters are in random order. A GPU gets a stream of them, and must find the CPU
 """
 
 import os
+import sys
 from collections import deque
 from itertools import repeat
 from typing import Any
@@ -30,6 +31,8 @@ def measure(tracker: Any, tracks: int, device: str, threads: int, profile: bool)
     copies = GPU_CLUSTERS // len(table) if device == "cuda" else threads
     seconds = timing.median_time(lambda _: deque(tracker.stream(repeat(table, copies)), maxlen=0))
     latency, found = timing.timed(lambda: tracker(clusters))
+    rate, occupancy = len(table) * copies / seconds, tracker.occupancy(clusters)
+    print(f"{tracks} tracks: {rate:.3g} clusters/s, occupancy {occupancy:.1%}", file=sys.stderr)
     if device == "cuda" and tracks == TRACKS[0]:
         expected = tpc.Tracker("alice", device="cpu")(clusters)
         if not np.array_equal(found.hits["hit"], expected.hits["hit"]):
@@ -37,13 +40,13 @@ def measure(tracker: Any, tracks: int, device: str, threads: int, profile: bool)
     if profile:
         with gna.profile() as nodes:
             tracker(clusters)
-        print(nodes, end="\n\n")
+        print(nodes, end="\n\n", flush=True)
     quality = tpc.quality(found, clusters, truth, "alice")
     return {
         "clusters": len(clusters),
-        "clusters_per_second": len(table) * copies / seconds,
+        "clusters_per_second": rate,
         "one_event_seconds": latency,
-        "occupancy": tracker.occupancy(clusters),
+        "occupancy": occupancy,
         **{name: getattr(quality, name) for name in ("efficiency", "clone_rate", "fake_rate")},
     }
 
