@@ -18,6 +18,12 @@ bool only_hands_on(const Node& node) {
     return alias && !alias->precision() && !node.frozen();
 }
 
+/// For a part of another node, the name of that.
+std::string short_name(const Node& node) {
+    const std::string name = node.name();
+    return name.substr(0, name.find('/'));
+}
+
 }  // namespace
 
 Outputs join_lines(const Outputs& outputs, const Outputs& vary) {
@@ -53,7 +59,7 @@ Outputs join_lines(const Outputs& outputs, const Outputs& vary) {
         if (!both) return {};
         Outputs joined = first.inputs();
         joined.insert(joined.end(), inputs.begin() + 1, inputs.end());
-        return apply_all(both, joined, first.name() + " + " + node.name());
+        return apply_all(both, joined, short_name(first) + " + " + short_name(node));
     });
 }
 

@@ -60,9 +60,7 @@ def test_a_plan_joins_the_steps_along_each_axis_and_works_in_place():
     chain = sar.Chain(*case(1024, 256, presum=1))
     lines = fused(chain).explain().splitlines()
     assert len(lines[1:-1]) == 6
-    assert "resampling + presumming + chirp_scaling" in lines[2].replace("/Resampling", "").replace(
-        "/Presumming", ""
-    )
+    assert "resampling + presumming + chirp_scaling" in lines[2]
     assert lines[-1].endswith("2.1 MB of buffers")  # 1024 * 256 * 8 bytes
 
 
