@@ -136,7 +136,7 @@ template <class Pass>
 void run_filter(const Sample<float>* from, Sample<float>* to, long long first, int lines,
                 const Tables* tables) {
     extern __shared__ Sample<float> exchange[];
-    constexpr int threads = Pass::length / 16, together = threads < 256 ? 256 / threads : 1;
+    constexpr int threads = Pass::length / 16, together = Pass::threads / threads;
     const int thread = threadIdx.x % threads, within = threadIdx.x / threads;
     const int wanted = blockIdx.x * together + within, line = min(wanted, lines - 1);
     Sample<float>* shared = exchange + within * threads * 17;

@@ -40,6 +40,9 @@ struct Pass {
         return kind == Kind::fourier && stages[0]->kind == LineStage::Kind::fourier;
     }
     bool gathers() const { return !stages.empty() && stages[0]->kind == LineStage::Kind::gather; }
+
+    /// In a block. A filter's are few, so that some blocks load while others compute.
+    int threads() const { return kind == Kind::filter ? std::max(length / 16, 128) : 256; }
     bool only_scales() const { return kind == Kind::segment && !gathers(); }
 };
 
@@ -113,11 +116,13 @@ class KernelText {
         return text(
             header_, kernels, "using T = ", cuda_type_name(program_.precision),
             ";\nusing S = gna::Sample<T>;\nstruct Pass {\nstatic constexpr int from_length = ",
-            pass_.from_length, ", length = ", pass_.length,
+            pass_.from_length, ", length = ", pass_.length, ", threads = ", pass_.threads(),
             ";\nstatic constexpr long long from_inner = ", from_inner, ", to_inner = ", to_inner,
             ";\n", functions, "};\nstruct All { gna::Tables of[", program_.stages.size(),
-            "]; };\nextern \"C\" __global__ void __launch_bounds__(",
-            filters ? text(std::max(pass_.length / 16, 256), ", 2") : "256",
+            "]; };\nextern \"C\" __global__ void __launch_bounds__(", pass_.threads(),
+            filters
+                ? text(", ", (getenv("GNA_RES") ? atoi(getenv("GNA_RES")) : 512) / pass_.threads())
+                : "",
             ") kernel(const S* from, S* to, long long first, int lines, ",
             "const __grid_constant__ All all) {\n    gna::run_", filters ? "filter" : "segment",
             "<Pass>(from, to, first, lines, all.of);\n}\n");
@@ -265,7 +270,7 @@ for (long long l = 1LL * blockIdx.x * blockDim.x + threadIdx.x; l < lines; l += 
 
     LaunchShape shape_of(const Pass& pass, Index lines) const {
         if (pass.kind == Pass::Kind::filter) {
-            const int threads = std::max(pass.length / 16, 256);
+            const int threads = pass.threads();
             const int together = threads * 16 / pass.length;
             return {(lines + together - 1) / together, threads, threads * 17 * 8};
         }
