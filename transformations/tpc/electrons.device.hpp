@@ -13,8 +13,7 @@ constexpr int lanes = side_by_side == 1 ? 1 : 128;
 struct Electrons {
     enum Fate : unsigned char { arrives, outside, attached };
 
-    int first, count;
-    int padded;  ///< to whole vectors; those beyond `count` are harmless
+    int first, left;  ///< of the bunch
 
     float fraction[lanes];  ///< of the step
     unsigned survival[lanes], acceptance[lanes];
@@ -25,6 +24,12 @@ struct Electrons {
     float shift[3][lanes];
     int fate[lanes];
     float gain[lanes];  ///< over its mean
+
+    /// Constants on a GPU, whose compiler could otherwise not keep the arrays in registers.
+    int count() const { return lanes == 1 ? 1 : min(lanes, left); }
+
+    /// To whole vectors. Those beyond `count` are harmless.
+    int padded() const { return lanes == 1 ? 1 : (count() + 7) / 8 * 8; }
 };
 
 struct Transport {
@@ -46,10 +51,8 @@ struct Transport {
         Cluster cluster{bunch.head + cluster_size(sizes, head.a), uniform(head.b)};
         Electrons e;
         for (int done = 0; done < bunch.count; done += lanes) {
-            constexpr int vector = lanes < 8 ? lanes : 8;
             e.first = bunch.first + done;
-            e.count = lanes == 1 ? 1 : min(lanes, bunch.count - done);
-            e.padded = (e.count + vector - 1) / vector * vector;
+            e.left = bunch.count - done;
             create(e, deposit, cluster);
             look_up_shifts(e);
             carry(e, deposit, gas);
@@ -66,8 +69,8 @@ struct Transport {
 
     void create(Electrons& e, const Deposit& deposit, Cluster& cluster) const {
         unsigned bits[4][lanes];
-        random::philox_many(counter_of(deposit, e.first, for_cluster), seed, e.padded, bits);
-        for (int i = 0; i < e.padded; ++i) {
+        random::philox_many(counter_of(deposit, e.first, for_cluster), seed, e.padded(), bits);
+        for (int i = 0; i < e.padded(); ++i) {
             e.fraction[i] = uniform(bits[1][i]);
             e.survival[i] = bits[2][i];
             e.acceptance[i] = bits[3][i];
@@ -75,14 +78,14 @@ struct Transport {
         // With masks, since a CPU could not guess where the clusters end.
         int end = cluster.end;
         unsigned fraction = bits_of(cluster.fraction);
-        for (int i = 0; i < e.count; ++i) {
+        for (int i = 0; i < e.count(); ++i) {
             const int is_head = -static_cast<int>(e.first + i == end);
             end += cluster_size(sizes, bits[0][i]) & is_head;
             fraction ^= (fraction ^ bits_of(e.fraction[i])) & static_cast<unsigned>(is_head);
             e.fraction[i] = float_of(fraction);
         }
         cluster = {end, float_of(fraction)};
-        for (int i = 0; i < e.padded; ++i) {
+        for (int i = 0; i < e.padded(); ++i) {
             e.x[i] = fma(e.fraction[i], deposit.change[0], deposit.start[0]);
             e.y[i] = fma(e.fraction[i], deposit.change[1], deposit.start[1]);
             e.z[i] = fma(e.fraction[i], deposit.change[2], deposit.start[2]);
@@ -99,7 +102,7 @@ struct Transport {
         const int stride_x = static_cast<int>(map.points[1]) * stride_y;
         int corner[lanes];
         float part[3][lanes];
-        for (int i = 0; i < e.padded; ++i) {
+        for (int i = 0; i < e.padded(); ++i) {
             const auto below = [&](int k, float x) {
                 const float place =
                     clamp((x - map.low[k]) * map.inverse_spacing[k], 0, map.points[k] - 1);
@@ -111,9 +114,9 @@ struct Transport {
                 below(0, e.x[i]) * stride_x + below(1, e.y[i]) * stride_y + below(2, e.z[i]);
         }
         // A step is short, so its electrons mostly share one box of the grid.
-        for (int done = 0; done < e.count;) {
+        for (int done = 0; done < e.count();) {
             int end = done + 1;
-            while (end < e.count && corner[end] == corner[done]) ++end;
+            while (end < e.count() && corner[end] == corner[done]) ++end;
             const Shift* at = &shifts[corner[done]];
             const Shift box[8] = {at[0],
                                   at[1],
@@ -123,7 +126,7 @@ struct Transport {
                                   at[stride_x + 1],
                                   at[stride_x + stride_y],
                                   at[stride_x + stride_y + 1]};
-            if (end == e.count) end = e.padded;
+            if (end == e.count()) end = e.padded();
             for (int i = done; i < end; ++i) {
                 for (int k = 0; k < 3; ++k) {
                     const auto mix = [](float a, float b, float f) { return fma(f, b - a, a); };
@@ -140,8 +143,8 @@ struct Transport {
 
     void carry(Electrons& e, const Deposit& deposit, const Drift& gas) const {
         unsigned bits[4][lanes];
-        random::philox_many(counter_of(deposit, e.first, for_drift), seed, e.padded, bits);
-        for (int i = 0; i < e.padded; ++i) {
+        random::philox_many(counter_of(deposit, e.first, for_drift), seed, e.padded(), bits);
+        for (int i = 0; i < e.padded(); ++i) {
             const Normals across = normals(bits[0][i], bits[1][i]);
             const Normals along = normals(bits[2][i], bits[3][i]);
             const float distance = gas.length - abs(e.z[i]);
@@ -155,7 +158,7 @@ struct Transport {
             e.fate[i] = distance < 0 ? Electrons::outside : Electrons::arrives;
         }
         if (gas.attachment == 0) return;
-        for (int i = 0; i < e.padded; ++i) {
+        for (int i = 0; i < e.padded(); ++i) {
             const float depth = gas.attachment * (gas.length - abs(e.z[i]));
             e.fate[i] =
                 -logarithm(uniform(e.survival[i])) < depth ? Electrons::attached : e.fate[i];
@@ -173,12 +176,12 @@ struct Transport {
 
     void amplify(Electrons& e, const Deposit& deposit, const Avalanche& polya) const {
         if (polya.d == 0) {
-            for (int i = 0; i < e.padded; ++i) e.gain[i] = 1;
+            for (int i = 0; i < e.padded(); ++i) e.gain[i] = 1;
             return;
         }
-        for (int i = 0; i < e.padded; ++i)
+        for (int i = 0; i < e.padded(); ++i)
             e.gain[i] = attempt_gain(polya, e.spare_normal[i], e.acceptance[i]);
-        for (int i = 0; i < e.count; ++i) {
+        for (int i = 0; i < e.count(); ++i) {
             // At least 95% are accepted, so 64 failures in a row are less likely than 1e-83.
             for (unsigned attempt = 0; e.gain[i] < 0; ++attempt) {
                 const random::Words bits = draw(seed, deposit, e.first + i, for_gain + attempt);

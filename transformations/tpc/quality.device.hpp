@@ -41,7 +41,7 @@ struct FillElectrons {
         const Bunch bunch = transport.bunches[item];
         const Deposit deposit = transport.deposits[bunch.deposit];
         transport.run(bunch, deposit, [&](const Electrons& e) {
-            for (int i = 0; i < e.count; ++i) {
+            for (int i = 0; i < e.count(); ++i) {
                 if (quantity > created_z && e.fate[i] != Electrons::arrives) continue;
                 const double value = value_of(e, i, deposit);
                 int bin = first_from(edges, value);

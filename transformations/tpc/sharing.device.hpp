@@ -64,7 +64,7 @@ class Sharing {
 
     void locate(const Electrons& e, Avalanches& at) {
         const auto sectors = static_cast<float>(plane_.sectors.size);
-        for (int i = 0; i < e.padded; ++i) {
+        for (int i = 0; i < e.padded(); ++i) {
             const float nearest =
                 floor(fma(turns(e.x[i], e.y[i]) - response_.first_turn, sectors, 0.5F));
             const float wrapped = nearest < 0 ? nearest + sectors : nearest;
@@ -73,8 +73,8 @@ class Sharing {
                 static_cast<int>(floor(clamp(e.time[i] / response_.bin_width, -1, max_bins)));
             at.charge[i] = static_cast<int>(fma(e.gain[i], float{charge_unit}, 0.5F));
         }
-        for (int i = 0; i < e.padded; ++i) {
-            const int fate = i < e.count ? e.fate[i] : -1;
+        for (int i = 0; i < e.padded(); ++i) {
+            const int fate = i < e.count() ? e.fate[i] : -1;
             const int arrives = fate == Electrons::arrives;
             const int in_time =
                 static_cast<unsigned>(at.bin[i]) < static_cast<unsigned>(plane_.bins);
@@ -84,7 +84,7 @@ class Sharing {
             at.left[i] = at.charge[i] *= arrives & in_time;
             missed += static_cast<unsigned>(at.charge[i]);
         }
-        for (int i = 0; i < e.padded; ++i) {
+        for (int i = 0; i < e.padded(); ++i) {
             const Turn turn = plane_.sectors[at.sector[i]];
             at.x[i] = fma(e.x[i], turn.cos, e.y[i] * turn.sin);
             at.y[i] = fma(e.y[i], turn.cos, -e.x[i] * turn.sin);
@@ -94,32 +94,32 @@ class Sharing {
             at.row[i] =
                 static_cast<int>(clamp(place, 0, static_cast<float>(plane_.guide.size - 1)));
         }
-        for (int i = 0; i < e.padded; ++i) at.row[i] = plane_.guide[at.row[i]];
+        for (int i = 0; i < e.padded(); ++i) at.row[i] = plane_.guide[at.row[i]];
     }
 
     /// False if no electron has charge left for a further row.
     bool next_rows(const Electrons& e, Avalanches& at, Strips& strips) const {
         int any = 0;
-        for (int i = 0; i < e.padded; ++i) any |= at.left[i];
+        for (int i = 0; i < e.padded(); ++i) any |= at.left[i];
         if (!any) return false;
         const int last = plane_.rows.size - 1;
         float lower[lanes];
         float upper[lanes];
-        for (int i = 0; i < e.padded; ++i) {
+        for (int i = 0; i < e.padded(); ++i) {
             const PadRow row = plane_.rows[min(at.row[i], last)];
             lower[i] = row.lower;
             upper[i] = row.upper;
             strips.width[i] = row.width;
             strips.half[i] = row.pads / 2;
         }
-        for (int i = 0; i < e.padded; ++i) {
+        for (int i = 0; i < e.padded(); ++i) {
             const int under = below(at.charge[i], upper[i] - at.x[i]);
             const int within = under - below(at.charge[i], lower[i] - at.x[i]);
             strips.charge[i] = at.left[i] ? max(within, 0) : 0;
             strips.row[i] = at.row[i]++;
             at.left[i] = strips.row[i] < last ? min(at.left[i], at.charge[i] - under) : 0;
         }
-        for (int i = 0; i < e.padded; ++i) {
+        for (int i = 0; i < e.padded(); ++i) {
             // A little further, so that rounding cannot leave out a pad.
             const float reach = response_.reach + 1e-4F;
             const float half = strips.half[i];
@@ -136,7 +136,7 @@ class Sharing {
         int pad[lanes];
         int taken[lanes];
         int more = 0;
-        for (int i = 0; i < e.padded; ++i) {
+        for (int i = 0; i < e.padded(); ++i) {
             const auto upto = [&](float pads, int before) {
                 return max(below_pad(at, strips, i, strips.from[i] + pads), before);
             };
@@ -157,7 +157,7 @@ class Sharing {
         }
         int listed[lanes];
         int count = 0;
-        for (int i = 0; i < e.count; ++i) {
+        for (int i = 0; i < e.count(); ++i) {
             listed[lanes == 1 ? 0 : count] = i;
             count += taken[i] != 0;
             missed -= static_cast<Wide>(taken[i]);
