@@ -2,16 +2,30 @@
 
 from gna.models.sar.analysis import Response, analyse
 from gna.models.sar.chain import Chain
+from gna.models.sar.echo_files import read_echoes
+from gna.models.sar.echoes import Echoes
+from gna.models.sar.focusing import Focusing, focus
+from gna.models.sar.measures import Sharpness, coherence, doppler_centroid
+from gna.models.sar.pulse_tables import read_track
 from gna.models.sar.radar import Radar
-from gna.models.sar.simulation import Target, flight, simulate, standard_targets
+from gna.models.sar.simulation import Target, flight, simulate, standard_targets, write_simulation
 
 __all__ = [
     "Chain",
+    "Echoes",
+    "Focusing",
     "Radar",
     "Response",
+    "Sharpness",
     "Target",
     "analyse",
+    "coherence",
+    "doppler_centroid",
     "flight",
+    "focus",
+    "read_echoes",
+    "read_track",
     "simulate",
     "standard_targets",
+    "write_simulation",
 ]

@@ -126,8 +126,11 @@ class Radar:
             return cls(**values)
 
     def write(self, path: PathLike) -> None:
-        given = {name: value for name, value in asdict(self).items() if value is not None}
-        write_document(path, _FORMAT, given)
+        write_document(path, _FORMAT, self.settings())
+
+    def settings(self) -> dict[str, float]:
+        """The fields that are not None."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
     @property
     def wavelength(self) -> float:

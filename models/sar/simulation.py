@@ -8,11 +8,16 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gna import WiringError
+from gna._allowance import in_threads
 from gna._axes import Array
+from gna._paths import PathLike
+from gna.models.sar import image_files
+from gna.models.sar.echoes import complex_type, pieces
 from gna.models.sar.radar import LIGHT_SPEED, SINC_WIDTH, Radar
 
 # So many pulses of one target stay in the cache.
 _PULSES_AT_ONCE = 64
+_SAMPLES_TO_WRITE = 2**23
 
 
 class Target(NamedTuple):
@@ -50,27 +55,41 @@ def simulate(
 
     A pulse depends only on its own position, so a piece of the track gives that piece of the scene.
     """
-    if radar.beamwidth is None:
+    if (beamwidth := radar.beamwidth) is None:
         raise WiringError("A simulation needs the radar's `beamwidth`.")
-    if dtype not in (np.complex64, np.complex128, complex, "complex64", "complex128"):
-        raise WiringError(f"Echoes are complex64 or complex128, not {dtype!r}.")
     track = radar.check_track(track, len(track))
     height, ranges = radar.height or 0.0, radar.ranges(samples)
-    echoes = np.zeros((len(track), samples), dtype)
-    for target in (Target(*entry) for entry in targets):
+    echoes = np.zeros((len(track), samples), complex_type(dtype))
+    points = [Target(*entry) for entry in targets]
+    for target in points:
         if not (np.isfinite(target).all() and target.range > height):
             raise WiringError(
                 f"{target} must be finite, and further than the height, {height:g} m."
             )
-        sight = [target.x, math.sqrt(target.range**2 - height**2), 0] - track
-        distance = np.linalg.norm(sight, axis=1)
-        u = SINC_WIDTH * (sight[:, 0] / distance - math.sin(radar.squint)) / radar.beamwidth
-        weight = target.amplitude * np.sinc(u) ** 2 * (abs(u) < 1)
-        lit = np.flatnonzero(weight)
-        for first in range(lit[0], lit[-1] + 1, _PULSES_AT_ONCE) if len(lit) else ():
-            pulses = slice(first, first + _PULSES_AT_ONCE)
-            _add_chirps(echoes[pulses], radar, ranges, distance[pulses], weight[pulses])
+    places = np.reshape([(t.x, math.sqrt(t.range**2 - height**2), 0) for t in points], (-1, 1, 3))
+    amplitudes = np.array([target.amplitude for target in points], complex)[:, None]
+
+    def add_targets(pulses: slice) -> None:
+        sight = places - track[pulses]
+        distance = np.linalg.norm(sight, axis=2)
+        u = SINC_WIDTH * (sight[..., 0] / distance - math.sin(radar.squint)) / beamwidth
+        weight = amplitudes * np.sinc(u) ** 2 * (abs(u) < 1)
+        for k in np.flatnonzero(weight.any(axis=1)):
+            _add_chirps(echoes[pulses], radar, ranges, distance[k], weight[k])
+
+    in_threads(add_targets, pieces(len(track), 1, _PULSES_AT_ONCE))
     return echoes
+
+
+def write_simulation(
+    path: PathLike, radar: Radar, targets: Iterable[Target], track: Array, samples: int
+) -> None:
+    """The same in complex64, written in pieces to a file of any format that images may have."""
+    points, track = list(targets), radar.check_track(track, len(track))
+    spans = pieces(len(track), samples, _SAMPLES_TO_WRITE)
+    strips = (simulate(radar, points, track[pulses], samples) for pulses in spans)
+    shape, dtype = (len(track), samples), np.dtype(np.complex64)
+    image_files.write_strips(path, "echoes", strips, shape, dtype, radar.settings())
 
 
 def _add_chirps(

@@ -74,9 +74,17 @@ class Archive(ABC):
     def __init__(self, file: Any, keys: list[str]) -> None:
         self._file, self._keys = file, keys
 
+    @property
+    def keys(self) -> list[str]:
+        return [key for key in self._keys if not key.endswith(DESCRIPTION)]
+
+    def fields(self, key: str) -> Sequence[str]:
+        """Those of an array of records."""
+        return ()
+
     def choose(self, key: str | None) -> str:
         """The key, which may be left out if there is just one object."""
-        keys = [k for k in self._keys if not k.endswith(DESCRIPTION)]
+        keys = self.keys
         if key is None and len(keys) != 1:
             raise ValueError(f"it has {len(keys)} objects, so name one. {advice('', keys)}")
         require_names("object", [chosen := keys[0] if key is None else key], keys)
@@ -104,6 +112,9 @@ class _Arrays(Archive):
 
     @abstractmethod
     def _open(self, key: str) -> Any: ...
+
+    def fields(self, key: str) -> Sequence[str]:
+        return self._open(key).dtype.names or ()
 
     def array(self, key: str) -> Stored:
         stored = self._open(key)

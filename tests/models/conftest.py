@@ -60,3 +60,13 @@ def mpd_events():
     if not (files := sorted(folder.glob("event_*_space_points.txt.gz"))):
         pytest.skip("needs the MPD sample of space points; set GNA_TPC_DATA to its folder")
     return files
+
+
+@pytest.fixture(scope="session")
+def english_bay():
+    """The file of RADARSAT-1's echoes of Vancouver, which may not be redistributed."""
+    default = Path(__file__).parents[3] / "shared/data/sar"
+    path = Path(os.environ.get("GNA_SAR_DATA", default)) / "radarsat1_english_bay.npz"
+    if not path.is_file():
+        pytest.skip("needs RADARSAT-1's echoes of English Bay; set GNA_SAR_DATA to their folder")
+    return path

@@ -1,0 +1,96 @@
+"""Writing complex arrays a strip at a time, as NPY, HDF5 or ENVI, whole or not at all."""
+
+import math
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import gna
+from gna._archives import HDF5, h5py_for
+from gna._paths import PathLike, check_writable, known_suffix, write_atomically
+from gna.models.sar.radar import Radar
+
+VERSION = 1
+ENVI = (".img", ".slc", ".envi")
+_ENVI_TYPES = {"complex64": 6, "complex128": 9}
+
+Strips = Iterable[NDArray[Any]]
+
+
+def check_format(path: PathLike) -> str:
+    suffix = known_suffix(path, (".npy", *HDF5, *ENVI), "write")
+    if suffix in HDF5:
+        h5py_for(f"writing {path}")
+    if suffix in ENVI:
+        check_writable(envi_header(path))
+    return suffix
+
+
+def envi_header(path: PathLike) -> Path:
+    return Path(path).with_suffix(".hdr")
+
+
+def image_facts(radar: Radar, samples: int, start: float) -> dict[str, float]:
+    """Where the pixels lie on the ground, and how many at each border lack echoes."""
+    return {
+        "first_x": start + radar.shift(samples) * radar.line_spacing,
+        "line_spacing": radar.line_spacing,
+        "range_spacing": radar.range_spacing,
+        "margin_lines": radar.margin(samples),
+        "margin_samples": radar.range_margin(samples),
+    }
+
+
+def write_strips(
+    path: PathLike,
+    name: str,
+    strips: Strips,
+    shape: tuple[int, int],
+    dtype: np.dtype[Any],
+    facts: Mapping[str, float],
+) -> None:
+    """`name` says what the array is. HDF5 and ENVI also keep the `facts`."""
+    suffix = check_format(path)
+    with write_atomically(path) as temporary:
+        needed = math.prod(shape) * dtype.itemsize
+        if temporary.is_file() and (free := shutil.disk_usage(temporary).free) < needed:
+            raise OSError(f"it takes {needed} bytes, but only {free} are free")
+        if suffix in HDF5:
+            with h5py_for(f"writing {path}").File(temporary, "w") as file:
+                file.attrs.update(format=f"gna sar {name}", version=VERSION, gna=gna.__version__)
+                (dataset := file.create_dataset(name, shape, dtype)).attrs.update(facts)
+                done = 0
+                for strip in strips:
+                    dataset[done : (done := done + len(strip))] = strip
+            return
+        with temporary.open("wb") as file:
+            if suffix == ".npy":
+                header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+                np.lib.format.write_array_header_1_0(file, header)
+            for strip in strips:
+                file.write(np.ascontiguousarray(strip, dtype).data)
+        if suffix in ENVI:
+            with write_atomically(envi_header(path)) as beside:
+                beside.write_text(_envi_text(name, shape, dtype, facts), "ascii")
+
+
+def _envi_text(
+    name: str, shape: tuple[int, int], dtype: np.dtype[Any], facts: Mapping[str, float]
+) -> str:
+    entries = {
+        "description": f"{{gna sar {name}, version {VERSION}}}",
+        "samples": shape[1],
+        "lines": shape[0],
+        "bands": 1,
+        "header offset": 0,
+        "file type": "ENVI Standard",
+        "data type": _ENVI_TYPES[dtype.name],
+        "interleave": "bsq",
+        "byte order": 0,
+        **{key.replace("_", " "): value for key, value in facts.items()},
+    }
+    return "ENVI\n" + "".join(f"{key} = {value}\n" for key, value in entries.items())

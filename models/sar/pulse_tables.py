@@ -1,0 +1,76 @@
+"""The small files that come with echoes: the antenna's track, and calibration gains."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from gna._archives import is_archive, open_archive
+from gna._axes import Array
+from gna._files import read_matrix, read_table, require_finite
+from gna._paths import PathLike, as_path
+from gna._reading import blaming, read_text
+from gna._text_tables import Body, find_header, text_matrix
+
+_COLUMNS = ("x", "y", "z")
+# As in "x [m]", "x (m)", "x/m" and "x_m".
+_METRES = re.compile(r"\s*(\[m\]|\(m\)|/\s*m|_m)$")
+
+
+def read_track(path: PathLike) -> Array:
+    """The antenna's position at each pulse, in metres, of shape (pulses, 3).
+
+    The file is a table with the columns x, y and z, or a bare matrix of those three. In an NPZ or
+    HDF5 file with other arrays too, that table or matrix is named "track".
+    """
+    path = as_path(path)
+    with blaming(str(path)):
+        track = _stored_track(path) if is_archive(path) else _written_track(read_text(path))
+        if track.shape[1] != 3 and len(track) == 3:
+            track = track.T
+        if track.shape[1] != 3:
+            raise ValueError(
+                f"it has {track.shape[1]} columns, so a header must say which are x, y and z"
+            )
+        require_finite(track)
+        return np.ascontiguousarray(track)
+
+
+def _stored_track(path: Path) -> Array:
+    with open_archive(path) as archive:
+        keys = archive.keys
+        key = "track" if {"track", "track/x"} & set(keys) else None
+        is_matrix = (key in keys or len(keys) == 1) and not archive.fields(archive.choose(key))
+    if is_matrix:
+        return read_matrix(path, key)
+    return np.column_stack(list(read_table(path, _COLUMNS, key).columns.values()))
+
+
+def _written_track(text: str) -> Array:
+    def rename(name: str) -> str:
+        return _METRES.sub("", name)
+
+    try:
+        header = find_header(text, _COLUMNS, rename)
+    except ValueError:
+        # Columns under other names may be in another order, or in other units.
+        top = next((line for line in text.split("\n") if line.partition("#")[0].strip()), "")
+        if re.search(r"[^\W\d_eE]", top.partition("#")[0]):
+            raise
+        return text_matrix(text)
+    return Body(header, _COLUMNS).parse("\n".join(text.split("\n")[header.line :]))[1]
+
+
+def read_gain(path: PathLike) -> Array:
+    """One row or column of numbers."""
+    path = as_path(path)
+    with blaming(str(path)):
+        if is_archive(path):
+            with open_archive(path) as archive:
+                values = np.array(archive.array(archive.choose(None)).values, float)
+        else:
+            values = text_matrix(read_text(path))
+        if np.squeeze(values).ndim > 1:
+            raise ValueError(f"expected one row or column of gains, found shape {values.shape}")
+        require_finite(values := values.ravel())
+        return values
