@@ -46,7 +46,7 @@ stage_benchmarks() {
     local script
     attempt "$python" benchmarks/dayabay.py --device cuda ${PEERS:+--peers "$PEERS"}
     attempt "$python" benchmarks/toys.py --device cuda ${PEERS:+--peers "$PEERS"}
-    for script in oscillation appearance juno sampling straws overhead crossover; do
+    for script in oscillation appearance juno sampling straws radar overhead crossover; do
         attempt "$python" "benchmarks/$script.py" --device cuda
     done
     for script in digitizer tpc_tracks; do
@@ -57,6 +57,7 @@ stage_benchmarks() {
 stage_scaling() {
     attempt "$python" benchmarks/toys.py --threads "$(nproc)"
     attempt "$python" benchmarks/straws.py --threads "$(nproc)"
+    attempt "$python" benchmarks/radar.py --parts resident peers file
 }
 
 stage_maps() {

@@ -248,7 +248,7 @@ class Benchmark:
             )
 
     def spline(self) -> None:
-        """Also against echoes simulated at the evenly spaced positions, which need no resampling."""
+        """Also against echoes simulated at even spacing, which need no resampling."""
         import sar_reference
         from scipy.interpolate import make_interp_spline
 

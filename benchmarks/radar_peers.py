@@ -140,7 +140,7 @@ def with_numpy(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:
     )
     residual = table(lambda k: screen(np, g.residual[:, k], g.offset))
     azimuth = table(lambda k: screen(np, g.azimuth[:, k], g.offset) * g.weight[k, None])
-    weights = kaiser_sinc(np.linspace(0, 1, 2**14 + 1)).astype(np.float32)
+    weights = kaiser_sinc(np.linspace(0, 1, 2**14 + 1)).astype(np.complex64)
     # Rows a power of two apart would share the sets of the cache in the strided FFTs.
     buffers = [np.empty((rows, M + 8), np.complex64)[:, :M] for rows in (N, N, L, L)]
 
@@ -167,8 +167,7 @@ def with_numpy(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:
             np.pad(data[k], ((0, 0), (16, 16))), 16, 1
         )
         near = windows[np.arange(len(u))[:, None], (base.astype(int) + 9).clip(0, M + 16)]
-        values = taps[:, :, None] @ near.view(np.float32).reshape(len(u), M, 16, 2)
-        return values.view(np.complex64)[:, :, 0, 0] * turn(np, 2 / lam * e[own])
+        return np.vecdot(taps, near) * turn(np, 2 / lam * e[own])
 
     def preprocess() -> Any:
         wide = spectrum()
@@ -291,7 +290,8 @@ __device__ inline float2 second_order(int i, int j, ARRAYS) {
     const int low = j > 0 ? j - 1 : j, high = j < L - 1 ? j + 1 : j;
     const double e = motion(line, swath, j, i);
     const double rise = motion(line, swath, high, i) - motion(line, swath, low, i);
-    const double u = i + (e + swath[M + i] * rise * (high - low == 2 ? 0.5 / dx : 1 / dx)) * (1 / dr);
+    const double slope = rise * (high - low == 2 ? 0.5 / dx : 1 / dx);
+    const double u = i + (e + swath[M + i] * slope) * (1 / dr);
     const double base = floor(u);
     const float t = float(u - base - 0.5);
     float2 sum = make_float2(0, 0);
@@ -328,7 +328,8 @@ extern "C" __global__ void run_##step(float2* out, ARRAYS) { \\
     } \\
 }
 """
-_ARRAYS = "f offset first pulses cubic bins scaling compression stretch residual azimuth weight line swath"
+_ARRAYS = """f offset first pulses cubic bins scaling compression stretch residual azimuth weight
+    line swath"""
 
 
 def with_cupy(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:

@@ -182,12 +182,12 @@ class Radar:
         """The lines at each end of an image that lack part of their echoes."""
         ends = self.near_range + self.range_spacing * np.array([0, samples - 1])
         reach = np.outer(ends, np.tan(self._edge_angles())) / self.line_spacing
-        return math.ceil(np.abs(reach - self.shift(samples)).max()) + _SPARE_LINES
+        return math.ceil(float(np.abs(reach - self.shift(samples)).max())) + _SPARE_LINES
 
     def range_margin(self, samples: int) -> int:
         """The same for the samples at each edge: half a pulse, and the migration."""
         far = self.near_range + self.range_spacing * (samples - 1)
-        migration = far * (1 / np.cos(self._edge_angles()).min() - 1)
+        migration = far * (1 / float(np.cos(self._edge_angles()).min()) - 1)
         return math.ceil((LIGHT_SPEED * self.pulse_length / 4 + migration) / self.range_spacing)
 
     def _edge_angles(self) -> Array:
@@ -224,7 +224,7 @@ class Radar:
 
 
 def _number(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e300:
+    if isinstance(value, bool) or not (isinstance(value, Real) and value < 1e300 and -value < 1e300):
         raise WiringError(f"`{name}` must be a finite number in SI units, not {value!r}.")
     number = float(value)
     if name == "presum":
