@@ -52,7 +52,7 @@ class Sharpness:
 
     def add(self, strip: Any) -> None:
         pixels = _checked(strip)
-        spans = pieces(*pixels.shape, _PIXELS_AT_ONCE)
+        spans = pieces(len(pixels), pixels.shape[1], _PIXELS_AT_ONCE)
         sums = np.sum(in_threads(lambda rows: _moments(pixels[rows]), spans), axis=0)
         if not np.isfinite(sums).all():
             raise WiringError("The image has pixels that are not finite, or too large to square.")

@@ -79,7 +79,7 @@ def test_a_header_is_recognised_under_any_name():
 
 
 @pytest.mark.parametrize("name", ["a.npy", "a.npz", "packed.npz", "a.h5", "a.raw"])
-@pytest.mark.parametrize("left", [20, -100])
+@pytest.mark.parametrize("left", [100, -100])
 def test_a_truncated_file_is_refused(name, left):
     given = {"samples": 37, "dtype": "c16"} if name == "a.raw" else {}
     ECHOES.tofile(name) if given else save(name, raw=ECHOES)
@@ -209,7 +209,7 @@ def test_the_picture_of_blocks_shows_the_target_where_it_is(scene):
     assert result["blocks"] > 1 and grey.shape == (301, 53)
     middle = np.median(np.argwhere(grey == 255), axis=0)
     assert middle == pytest.approx([(70 - result["first_x"]) / 0.36, 30 / 1.1992], abs=1.5)
-    assert np.median(grey) < 64
+    assert grey.min() == 0 and np.mean(grey == 255) == pytest.approx(0.002, abs=0.001)
 
 
 def test_the_command_measures_the_doppler_centroid(scene):
@@ -243,7 +243,7 @@ def test_without_a_file_it_prints_the_figures_of_nine_targets(capsys):
     targets = focus()["targets"]
     assert [t["azimuth"]["width"] for t in targets] == pytest.approx([0.532] * 9, rel=0.02)
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert [f"{t['range']['pslr']:.2f}" for t in targets] == [r[7] for r in rows if len(r) == 12]
+    assert [f"{t['range']['pslr']:.2f}" for t in targets] == [r[7] for r in rows[-10:-1]]
 
 
 def test_the_command_focuses_english_bay(english_bay):

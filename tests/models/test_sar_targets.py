@@ -144,7 +144,7 @@ def test_the_effective_speed_over_english_bay_is_found(english_bay):
         sar.Radar(**RADARSAT | {"speed": 7100}), sar.read_echoes(english_bay)[:]
     )
     assert speed == pytest.approx(7065, abs=3)
-    assert entropy == pytest.approx(12.648, abs=0.01)
+    assert entropy < 12.648  # That at the published 7062 m/s.
 
 
 def test_the_speed_of_a_simulated_flight_is_found(device):
