@@ -86,18 +86,19 @@ class Scene:
 
     def needs(self, blocks: Blocks, gpu: bool) -> Room:
         row = self.samples * self.itemsize
-        echoes, image = (
-            row * max(blocks.pulses, blocks.lines * self.radar.presum),
-            row * blocks.lines,
-        )
-        work = blocks.lanes * 3 * echoes
+        echoes = row * max(blocks.pulses, blocks.lines * self.radar.presum)
+        image = row * blocks.lines
         if not blocks.margin:
-            host = 2 * echoes + 2 * image
+            # The chain's variable takes a copy, which on the CPU then works in the original's room.
+            host, work = 2 * echoes + image, image
         else:
-            # A stream reads a block ahead of its lanes, and the variable holds one more.
+            # A stream reads a block ahead of its lanes, and the variable holds one more. Each lane
+            # has four results with a quarter to spare, and the caller may hold another.
             ahead = min(blocks.lanes + 1, len(blocks))
-            host = (ahead + 1) * echoes + (4 * blocks.lanes + 1) * image
-        return Room(host, work) if gpu else Room(host + work, None)
+            host, work = (ahead + 1) * echoes + (5 * blocks.lanes + 1) * image, echoes + 2 * image
+        if gpu:
+            return Room(host, blocks.lanes * (3 * echoes + 2 * image))
+        return Room(host + blocks.lanes * work, None)
 
     def fits(self, blocks: Blocks, room: Room) -> bool:
         needed = self.needs(blocks, room.device is not None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import sys
 from dataclasses import asdict, dataclass, fields, replace
 from numbers import Real
 from typing import Any
@@ -223,8 +224,12 @@ class Radar:
         return points
 
 
+def _is_finite(value: Any) -> bool:
+    return bool(abs(value) <= sys.float_info.max)
+
+
 def _number(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not (isinstance(value, Real) and value < 1e300 and -value < 1e300):
+    if isinstance(value, bool) or not isinstance(value, Real) or not _is_finite(value):
         raise WiringError(f"`{name}` must be a finite number in SI units, not {value!r}.")
     number = float(value)
     if name == "presum":
