@@ -14,7 +14,7 @@ from gna.models.tpc.tracker import Tracker
 
 
 class Reconstructed(NamedTuple):
-    """The tracks of some events, the digitizer's ledger, and the clusters if they were asked for."""
+    """The tracks of some events, their ledger, and the clusters if they were asked for."""
 
     found: Found
     ledger: Table
