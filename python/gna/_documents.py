@@ -22,7 +22,7 @@ def read_document(path: PathLike, kind: str) -> dict[str, Any]:
         if (found := values.pop("format", kind)) != kind:
             raise ValueError(f'its format is "{found}", not "{kind}"')
         if (version := values.pop("version", VERSION)) != VERSION:
-            raise ValueError(f"it has version {version}, but this gna reads version {VERSION}")
+            raise ValueError(f"it has version {version!r}, but this gna reads version {VERSION}")
     return values
 
 

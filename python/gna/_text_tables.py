@@ -47,6 +47,7 @@ class Header:
     line: int
     separator: str
     names: list[str]  # in lower case
+    last_repeats: bool = False  # It is named like "(id)+", and a row's first value counts.
 
     def positions(self, columns: Sequence[str]) -> list[int]:
         if repeated := [column for column in columns if self.names.count(column.casefold()) > 1]:
@@ -60,7 +61,7 @@ def _header(number: int, line: str, columns: Sequence[str], rename: Rename) -> H
     for separator in SEPARATORS:
         names = [rename(cell) for cell in _cells(line, separator)]
         if all(column.casefold() in names for column in columns):
-            return Header(number, separator, names)
+            return Header(number, separator, names, line.rstrip().endswith(")+"))
     return None
 
 
@@ -125,6 +126,8 @@ class Body:
         if (rows := self._regular([line for _, line in kept])) is None:
             separator, width = self._header.separator, len(self._header.names)
             self._require_cells(kept)
+            if self._header.last_repeats:
+                kept = [(n, separator.join(_cells(line, separator)[:width])) for n, line in kept]
             rows = _numbers(kept, separator, width, self._picked)
         return np.array([n for n, _ in kept], np.intp), rows
 

@@ -146,6 +146,14 @@ def test_mistakes_are_explained(capsys, text, options, message):
     assert message in refusal(capsys, "in.csv", *options)
 
 
+def test_the_first_of_several_particles_in_a_dump_counts():
+    dump = "# format: x, y, z, (trackId)+\n409, 0, 10, 7, 9\n421, 0, 10, 8\n433, 0, 10, 7, 1, 2\n"
+    Path("dump.txt").write_text(dump)
+    clusters, truth, _ = tpc.read_clusters("dump.txt", unit="mm")
+    assert clusters["row"].tolist() == [0, 1, 2]
+    assert truth.particles["id"][truth.particle].tolist() == [7, 8, 7]
+
+
 def test_a_file_without_rows_gives_no_tracks():
     Path("in.csv").write_text("x,y,z,particle\n")
     assert track("in.csv", "--out", "out.csv")["tracks"] == 0
