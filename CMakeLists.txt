@@ -39,7 +39,9 @@ set_property(SOURCE ${step_sources} APPEND PROPERTY COMPILE_OPTIONS -ffp-contrac
 
 if(GNA_SANITIZE)  # these only wire nodes, and optimising them would double their compile time
     list(FILTER sources INCLUDE REGEX "/transformations/(calculus|detector|neutrino|signals|statistics)/")
-    set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
+    set_source_files_properties(${sources} PROPERTIES
+        COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+    target_precompile_headers(gna PRIVATE cmake/standard.hpp)
 endif()
 
 if(GNA_PYTHON)

@@ -4,6 +4,7 @@ PYTHON ?= python3
 JOBS ?= $(shell nproc)
 CMAKE_ARGS ?=
 ARGS ?=
+CLANG_VERSION ?= 22
 
 BIN := $(CURDIR)/.venv/bin
 BUILD := build/dev
@@ -14,6 +15,10 @@ CONFIGURE = $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$
 COMPILE = $(BIN)/cmake --build
 CPP_FOLDERS := cugna core transformations python tests
 CPP_FILES = gna.hpp $(shell find $(CPP_FOLDERS) examples -name '*.[ch]pp' -o -name '*.cuh' -o -name '*.cu')
+
+# Reading the standard headers once halves the time. They are the same under each target's flags.
+TIDY_FLAGS = -quiet -p $(BUILD) \
+    $(addprefix -extra-arg=,-include-pch $(CURDIR)/$(BUILD)/standard.pch -Xclang -fno-validate-pch)
 
 # Installs the dependencies and the `gna` command, but no code: that is read from $(BUILD)/python.
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check
@@ -57,8 +62,10 @@ lint-python: .venv/ready-lint
 # A CUDA build lists neither the other backend nor the examples, which borrow their neighbours' flags.
 lint-cpp: build-tests
 	@clang-format --dry-run --Werror $(CPP_FILES)
-	run-clang-tidy -quiet -p $(BUILD) -j $(JOBS) $(addprefix $(CURDIR)/,$(CPP_FOLDERS))
-	clang-tidy --quiet -p $(BUILD) cugna/no_*/*.cpp examples/*/*.cpp
+	clang++-$(CLANG_VERSION) -std=c++20 -fpch-instantiate-templates -x c++-header cmake/standard.hpp \
+	    -o $(BUILD)/standard.pch
+	run-clang-tidy-$(CLANG_VERSION) $(TIDY_FLAGS) -hide-progress -j $(JOBS) $(addprefix $(CURDIR)/,$(CPP_FOLDERS))
+	clang-tidy-$(CLANG_VERSION) $(TIDY_FLAGS) cugna/no_*/*.cpp examples/*/*.cpp
 
 format: .venv/ready-lint
 	$(BIN)/ruff check --fix-only

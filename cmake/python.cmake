@@ -10,6 +10,9 @@ set(package ${PROJECT_BINARY_DIR}/python/gna)
 file(GLOB binding_sources CONFIGURE_DEPENDS python/bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})
 target_link_libraries(_core PRIVATE gna gna_options gna_light)
+if(GNA_SANITIZE)
+    target_precompile_headers(_core PRIVATE python/bindings/bindings.hpp)
+endif()
 
 # Apart from libgna, whose loading would end the process on a processor that cannot run it.
 add_library(gna_instructions MODULE cugna/baseline/instructions.cpp)
