@@ -157,7 +157,7 @@ class Output:
         """
         wanted = np.dtype(dtype)
         if wanted in _complex.DTYPES.values():
-            return _both_parts(apply("Cast", self, dtype=np.finfo(wanted).dtype.name))
+            return _both_parts(apply("Cast", self, dtype=f"float{4 * wanted.itemsize}"))
         if self._raw.is_complex:
             raise _complex.refuse(f"A cast to {wanted}")
         return apply("Cast", self, dtype=wanted.name)
