@@ -120,7 +120,9 @@ def analyse(image: Any, radar: Radar, target: Target, start: float = 0.0) -> Res
         line,
         sample,
         peak,
-        gain=peak / abs(ideal) / _compression_gain(radar, target.range) if ideal else math.nan,
+        gain=peak / float(abs(ideal)) / _compression_gain(radar, target.range)
+        if ideal
+        else math.nan,
         phase_error=float(np.angle(patch.along(true_line, true_sample)[0] * np.conj(ideal))),
         azimuth=cut((line - true_line) * dx, radar.speed / Ba, dx, (1 / dx, 0)),
         range=cut((sample - true_sample) * dr, LIGHT_SPEED / (2 * B), dr, look),

@@ -69,7 +69,8 @@ class Focusing:
         )
         self.shape = radar.lines(pulses), samples
         self.dtype = self._echoes.dtype if dtype is None else complex_type(dtype)
-        self.start, self.blank_pulses, x = 0.0, 0, None
+        self.blank_pulses = self._counted = 0
+        self.start, x = 0.0, None
         if self._track is not None:
             self.start, x = float(self._track[0, 0]), self._track[:, 0]
             warn_of_track(radar, self._track, samples)
@@ -142,10 +143,7 @@ class Focusing:
             return Chain(self._radar, echoes, track, lines=lines, gain=gain, filter=self._filter)
 
     def _whole(self) -> Strips:
-        pulses = (
-            len(self._echoes) if self._track is not None else self.shape[0] * self._radar.presum
-        )
-        chain = self._chain(self._read(np.empty((pulses, self.shape[1]), self.dtype), 0))
+        chain = self._chain(self._read(np.empty(self._echoes.shape, self.dtype), 0))
         image = gna.plan(chain.image, vary=[chain.echoes])()
         del chain
         yield image
@@ -205,9 +203,6 @@ def focus(
 ) -> NDArray[Any]:
     """The complex image, (line, sample), in memory. The options are those of `Focusing`."""
     focusing = Focusing(radar, echoes, track, **options)
-    if focusing.blocks == 1:
-        (whole,) = focusing
-        return whole
     if (size := math.prod(focusing.shape) * focusing.dtype.itemsize) > host_memory():
         raise gna.OutOfMemoryError(
             f"The image takes {size / 1e9:.3g} GB, more than is free. Write it with Focusing.save."

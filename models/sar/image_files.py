@@ -26,7 +26,13 @@ def check_format(path: PathLike) -> str:
     if suffix in HDF5:
         h5py_for(f"writing {path}")
     if suffix in ENVI:
-        check_writable(envi_header(path))
+        check_writable(header := envi_header(path))
+        if (
+            header.is_file()
+            and not Path(path).exists()
+            and b"{gna sar image" not in header.read_bytes()
+        ):
+            raise gna.Error(f"{header} describes another file; give {path} another name")
     return suffix
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,11 +35,17 @@ def standard_targets() -> list[Target]:
     return [Target(x, r, complex(np.exp(0.7j * k))) for k, (x, r) in enumerate(places)]
 
 
+def _count(name: str, given: int) -> int:
+    if not isinstance(given, Integral) or given < 1:
+        raise WiringError(f"`{name}` must be a whole number from 1 up, not {given!r}.")
+    return given
+
+
 def flight(radar: Radar, pulses: int, *, straight: bool = False) -> Array:
     """A track that strays by 3, 1.5 and 1 m in x, y and z, with periods of 11, 9 and 6 s."""
     if radar.height is None:
         raise WiringError("A simulated flight needs the radar's `height`.")
-    t = np.arange(pulses)[:, None] / radar.prf
+    t = np.arange(_count("pulses", pulses))[:, None] / radar.prf
     nominal = t * [radar.speed, 0, 0] + [0, 0, radar.height]
     wobble = [3, 1.5, 1] * np.sin(2 * np.pi * t / [11, 9, 6] + [0, 0.5, 2])
     return np.asarray(nominal if straight else nominal + wobble)
@@ -58,9 +65,11 @@ def simulate(
     if (beamwidth := radar.beamwidth) is None:
         raise WiringError("A simulation needs the radar's `beamwidth`.")
     track = radar.check_track(track, len(track))
-    height, ranges = radar.height or 0.0, radar.ranges(samples)
+    height, ranges = radar.height or 0.0, radar.ranges(_count("samples", samples))
     echoes = np.zeros((len(track), samples), complex_type(dtype))
-    points = [Target(*entry) for entry in targets]
+    points = list(targets)
+    if not all(isinstance(target, Target) for target in points):
+        raise WiringError("`targets` must be a list of Targets.")
     for target in points:
         if not (np.isfinite(target).all() and target.range > height):
             raise WiringError(
@@ -86,7 +95,7 @@ def write_simulation(
 ) -> None:
     """The same in complex64, written in pieces to a file of any format that images may have."""
     points, track = list(targets), radar.check_track(track, len(track))
-    spans = pieces(len(track), samples, _SAMPLES_TO_WRITE)
+    spans = pieces(len(track), _count("samples", samples), _SAMPLES_TO_WRITE)
     strips = (simulate(radar, points, track[pulses], samples) for pulses in spans)
     shape, dtype = (len(track), samples), np.dtype(np.complex64)
     image_files.write_strips(path, "echoes", strips, shape, dtype, radar.settings())

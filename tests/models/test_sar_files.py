@@ -227,12 +227,14 @@ def test_the_command_measures_the_doppler_centroid(scene):
         ("blank.npy --radar radar.yaml --out image.npy", "blank.npy: every pulse is blank"),
         ("echoes.npy --radar radar.yaml --out echoes.npy", "would be overwritten"),
         ("echoes.npy --radar radar.yaml --out image.tif", "must end in one of .npy"),
+        ("echoes.npy --radar radar.yaml --out echoes.slc", "echoes.hdr describes another file"),
         ("echoes.npy --radar radar.yaml --memory 4", "such as 4GB"),
         ("--track track.txt", "goes with a file of echoes"),
     ],
 )
 def test_a_mistake_in_the_command_is_named_and_writes_nothing(scene, capsys, words, cause):
     save("blank.npy", raw=0 * ECHOES)
+    Path("echoes.hdr").write_text("ENVI\n")
     before = set(os.listdir())
     assert cli.main(["focus", "sar", *words.split(), "--device", "cpu"]) == 2
     assert cause in capsys.readouterr().err

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from sar_scenes import RADARSAT, gentle_flight, low_radar, noise
 
+import gna
 from gna.models import sar
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -90,7 +91,8 @@ def test_a_wide_beam_in_the_l_band_is_as_sharp(device):
 
 def test_every_step_matters(device, echoes):
     def without(step):
-        image = sar.Chain(STANDARD, echoes, TRACK, skip=[step]).image.data
+        chain = sar.Chain(STANDARD, echoes, TRACK, skip=[step])
+        image = gna.plan(chain.image, vary=[chain.echoes])()
         found = [sar.analyse(image, STANDARD, target, TRACK[0, 0]) for target in TARGETS]
         return np.array([(-20 * np.log10(x.gain), np.degrees(x.phase_error)) for x in found]).T
 
