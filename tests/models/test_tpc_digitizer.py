@@ -105,6 +105,7 @@ def test_time_is_interpolated_along_a_step():
     assert moments(*spectrum(graph, "time", 0, 2000)) == pytest.approx((600, 1200 / sqrt(12)), 0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("z", "across", "arrival", "duration"), [(-70, 0.185, 18182, 58.2), (0, 0.2412, 30909, 75.9)]
 )
@@ -121,12 +122,14 @@ def test_a_cloud_has_the_widths_of_diffusion(device, z, across, arrival, duratio
         assert counts[abs(values - mean) > 3 * found].sum() == pytest.approx(2700, rel=0.1)
 
 
+@pytest.mark.slow
 def test_attachment_takes_all_but_one_in_e(device):
     steps, gas = deposits(2e5), tpc.Gas(attachment=0.01)
     assert tpc.Digitizer(gas=gas)(steps).ledger["arrived"][0] / 2e5 == pytest.approx(0.368, 0.01)
     assert tpc.Digitizer(gas=gas, attachment=False)(steps).ledger["attached"][0] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("theta", [0, 1.5])
 def test_the_gain_follows_polya(device, theta):
     from scipy.stats import gamma
@@ -310,7 +313,15 @@ def test_sparse_electrons_outgrow_the_first_table(device):
     assert ledger["collected"][0] == 3e6 == pytest.approx(digits["amplitude"].sum(dtype=float))
 
 
-@pytest.mark.parametrize("options", [{"bunch": 1}, {"bunch": 37}, {"chunk_rows": 1}, {"lanes": 1}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        pytest.param({"bunch": 1}, marks=pytest.mark.slow),
+        {"bunch": 37},
+        {"chunk_rows": 1},
+        {"lanes": 1},
+    ],
+)
 def test_bunches_chunks_and_devices_never_change_a_digit(device, gold, everything, options):
     with gna.cpu:
         expected = tpc.Digitizer(**everything)(gold)

@@ -167,6 +167,7 @@ def test_the_sample_is_read_as_it_is(mpd_events, capsys):
     assert "--unit mm" in refusal(capsys, mpd_events[0])
 
 
+@pytest.mark.slow
 def test_the_display_has_three_views_and_tracks_that_pass_their_clusters():
     clusters, _ = tpc.simulate_clusters(2, "mpd", tracks=3, pt=0.5, noise=0)
     figure = tpc.display(tpc.Tracker()(clusters), clusters, 1, "event.png")

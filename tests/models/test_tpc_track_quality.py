@@ -53,6 +53,7 @@ def test_the_filter_allows_for_the_generators_scattering():
     assert tracks["chi2"].sum() / tracks["ndf"].sum() == pytest.approx(1, abs=0.03)
 
 
+@pytest.mark.slow
 def test_the_mpd_sample_meets_the_targets(device, mpd_events):
     counts = np.zeros(5, int)
     for path in mpd_events:

@@ -56,6 +56,7 @@ def ideal():
     return gna.Table({**clusters.columns, **errors}, clusters.offsets), truth
 
 
+@pytest.mark.slow
 def test_pulls_are_standard_and_covariances_positive(device, ideal):
     clusters, truth = ideal
     found = tpc.Tracker("alice", cuts=IDEAL)(clusters)
@@ -205,6 +206,7 @@ def test_a_field_reports_its_largest_error():
         tpc.Field.fit(points / 100, solenoid(points), degree=1)
 
 
+@pytest.mark.slow
 def test_the_trigger_keeps_the_events_with_a_fast_track(device):
     clusters, truth = tpc.simulate_clusters(40, "alice", tracks=4)
     wanted = truth.particles["pt"].reshape(40, 4).max(axis=1) > 1.0
@@ -234,6 +236,7 @@ def test_duplicate_clusters_give_one_track(device):
     assert tpc.Tracker()(twice).hits["hit"].tolist() == list(range(53))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spread", [0, 1])
 def test_ten_thousand_clusters_in_a_row_finish(device, spread):
     track = clusters_on(MPD, helix(1, 0.1, 0.3, length=125))
