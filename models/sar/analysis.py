@@ -14,7 +14,7 @@ from gna.models.sar.simulation import Target
 
 _PATCH = 64
 # Points to a pixel along a cut.
-_FINE = 64
+_FINE = 32
 # The peak is looked for within so many pixels, and the sidelobes within so many cells.
 _SEARCH = 2
 _CELLS = 10
@@ -76,7 +76,7 @@ class _Patch:
         return np.exp(2j * np.pi * np.outer(at - self._corner[axis], self._cycles[axis]))
 
     def along(self, lines: Any, samples: Any) -> Any:
-        return (self._waves(0, lines) @ self._spectrum * self._waves(1, samples)).sum(axis=1)
+        return (self._waves(0, lines) * (self._waves(1, samples) @ self._spectrum.T)).sum(axis=1)
 
     def peak_near(self, line: float, sample: float) -> tuple[float, float]:
         for reach in (_SEARCH, _SEARCH / 16):

@@ -14,8 +14,8 @@ from gna.models.sar.radar import Radar
 _LONGEST_SIDE = 4096
 # Of the pixels, in percent, so many are black and so many are not white.
 _BLACK, _WHITE = 2, 99.8
-# In dB: white is no further below the peak, nor black below white.
-_DEPTH = 40
+# In dB. Among few bright points, white stays so far above the mean, and black so near to white.
+_ABOVE_MEAN, _DEPTH = 10, 35
 
 
 def check_format(path: PathLike) -> None:
@@ -52,9 +52,9 @@ class Picture:
 
     def save(self, path: PathLike) -> None:
         power = self._sums / np.diff(self._edges[0])[:, None] / np.diff(self._edges[1])
-        level = 10 * np.log10((power / (power.max() or 1)).astype(np.float32) + 1e-30)
+        level = 10 * np.log10((power / (power.mean() or 1)).astype(np.float32) + 1e-30)
         black, white = np.percentile(level, [_BLACK, _WHITE])
-        white = max(white, -_DEPTH)
+        white = max(white, _ABOVE_MEAN)
         black = np.clip(black, white - _DEPTH, white - 1)
         grey = (255 * np.clip((level - black) / (white - black), 0, 1)).astype(np.uint8)
         with write_atomically(path) as temporary:
