@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import timing
+from numpy.lib.stride_tricks import sliding_window_view
 
 C = 299792458.0
 TAPS = np.arange(-7, 9)
@@ -121,6 +122,8 @@ def with_numpy(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:
     (N, M), L, (alpha, dx, dr, lam) = echoes.shape, len(g.bins), g.numbers
     cores = len(os.sched_getaffinity(0))
     pool = ThreadPoolExecutor(cores)
+    # Once glibc has freed a block this large, it no longer unmaps each temporary.
+    np.empty(30 * 2**20, np.uint8)
     in_place = {"overwrite_x": True}
     along_azimuth = {"axis": 0, "workers": cores, **in_place}
 
@@ -140,7 +143,7 @@ def with_numpy(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:
     )
     residual = table(lambda k: screen(np, g.residual[:, k], g.offset))
     azimuth = table(lambda k: screen(np, g.azimuth[:, k], g.offset) * g.weight[k, None])
-    weights = kaiser_sinc(np.linspace(0, 1, 2**14 + 1)).astype(np.complex64)
+    weights = kaiser_sinc(np.linspace(0, 1, 2**13 + 1)).astype(np.complex64)
     # Rows a power of two apart would share the sets of the cache in the strided FFTs.
     buffers = [np.empty((rows, M + 8), np.complex64)[:, :M] for rows in (N, N, L, L)]
 
@@ -162,12 +165,16 @@ def with_numpy(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:
         own = slice(k.start - low, k.stop - low)
         u = np.arange(M) + (e + g.swath[1] * np.gradient(e, dx, axis=0))[own] / dr
         base = np.floor(u)
-        taps = weights.take(((u - base) * 2**14 + 0.5).astype(int), axis=0)
-        windows = np.lib.stride_tricks.sliding_window_view(
-            np.pad(data[k], ((0, 0), (16, 16))), 16, 1
+        fraction, first = (
+            ((u - base) * 2**13 + 0.5).astype(int),
+            (base.astype(int) + 9).clip(0, M + 16),
         )
-        near = windows[np.arange(len(u))[:, None], (base.astype(int) + 9).clip(0, M + 16)]
-        return np.vecdot(taps, near) * turn(np, 2 / lam * e[own])
+        windows = sliding_window_view(np.pad(data[k], ((0, 0), (16, 16))), 16, 1)
+        out = turn(np, 2 / lam * e[own])
+        for rows in np.arange(len(out)).reshape(-1, 4):
+            near = windows[rows[:, None], first[rows]]
+            out[rows] *= np.vecdot(weights.take(fraction[rows], axis=0), near)
+        return out
 
     def preprocess() -> Any:
         wide = spectrum()
@@ -182,7 +189,7 @@ def with_numpy(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:
             return scipy.fft.ifft(part, **in_place) * residual[k]
 
         lines = scipy.fft.ifft(by_rows(buffers[2], in_range), **along_azimuth)
-        data = by_rows(buffers[3], lambda k: second_order(lines, k), 8)
+        data = by_rows(buffers[3], lambda k: second_order(lines, k), 16)
         data = scipy.fft.fft(data, **along_azimuth)
         return scipy.fft.ifft(by_rows(data, lambda k: data[k] * azimuth[k]), **along_azimuth)
 

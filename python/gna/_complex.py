@@ -17,7 +17,10 @@ from gna._errors import WiringError
 from gna._runtime import precision
 
 AXIS = "#complex"
-DTYPES: dict[str, np.dtype[Any]] = {"float32": np.dtype("complex64"), "float64": np.dtype("complex128")}
+DTYPES: dict[str, np.dtype[Any]] = {
+    "float32": np.dtype("complex64"),
+    "float64": np.dtype("complex128"),
+}
 
 _OWN = {
     *("Complex", "RealPart", "ImaginaryPart", "Conjugate", "Angle", "ComplexAbs", "ComplexExp"),
