@@ -134,6 +134,24 @@ def test_the_ships_in_english_bay_are_sharp(device, english_bay):
         assert 10 * np.log10(found.peak**2 / mean) == pytest.approx(peak, abs=0.3)
 
 
+@pytest.mark.parametrize(
+    ("wrong", "entropy", "contrast"),
+    [
+        ({"speed": 7062 * 0.99}, 13.028, 11.5),
+        ({"speed": 7062 * 1.01}, 13.029, 11.1),
+        ({"chirp_rate": -0.72135e12 * 0.98}, 13.120, 9.8),
+        ({"chirp_rate": -0.72135e12 * 1.02}, 13.118, 9.9),
+        ({"chirp_rate": 0.72135e12}, 14.265, 1.6),
+        ({"doppler_centroid": -7055 - 1256.98}, 12.909, 12.6),
+        ({"doppler_centroid": -7055 + 1256.98}, 12.904, 12.6),
+    ],
+)
+def test_a_wrong_setting_blurs_english_bay(english_bay, wrong, entropy, contrast):
+    found = sar.Sharpness(sar.focus(sar.Radar(**RADARSAT | wrong), sar.read_echoes(english_bay)))
+    assert found.entropy == pytest.approx(entropy, abs=0.01)
+    assert found.contrast == pytest.approx(contrast, abs=0.5)
+
+
 def test_the_doppler_centroid_of_english_bay_is_found(english_bay):
     echoes = sar.read_echoes(english_bay)
     assert sar.doppler_centroid(echoes, 1256.98) == pytest.approx(487, abs=0.5)
