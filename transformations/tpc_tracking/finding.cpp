@@ -185,7 +185,8 @@ void construct(Work& work, const Cuts& cuts) {
     work.copy(port::chain_starts.in(work), starts.part(0, given));
     work.copy(port::chain_lengths.in(work), lengths.part(0, given));
     const Chains chains{starts, lengths, port::next.in(work)};
-    const Span<int> held = work.zeros<int>(clusters.points.size);
+    const Unheld unheld{work.zeros<int>(clusters.points.size), work.zeros<int>(size)};
+    work.each(given, MarkChains{chains, unheld});
     const Span<int> done = work.zeros<int>(size);
     const Span<int> chosen = work.scratch<int>(size);
     const Span<int> counts = work.zeros<int>(size);
@@ -195,8 +196,8 @@ void construct(Work& work, const Cuts& cuts) {
 
     std::vector<Wave> waves;
     const auto follow = [&](int shortest, bool even_only) {
-        work.each(size, ChooseWave{chamber, chains, clusters.places, held, shortest, even_only,
-                                   done, chosen});
+        work.each(size, ChooseWave{chamber, chains, clusters.places, unheld.counts, shortest,
+                                   even_only, done, chosen});
         const Span<int> members = work.compact(chosen);
         const int count = members.size;
         const Wave& wave = waves.emplace_back(
@@ -208,7 +209,7 @@ void construct(Work& work, const Cuts& cuts) {
                                cuts, wave, counts, work.zeros<int>(1), efforts});
         work.each(efforts.size / together,
                   SumEfforts{efforts, together, on_cpu ? lanes::count<Real> : together, totals});
-        work.each(count, Hold{wave, rows, held});
+        work.each(count, Hold{wave, rows, unheld});
     };
     follow(rows / 4, true);
     follow(rows / 8, true);
@@ -216,8 +217,9 @@ void construct(Work& work, const Cuts& cuts) {
         follow(shortest, true);
         follow(shortest, false);
     }
-    work.each(given, FindRemainders{chains, held, cuts.chain_clusters + 1, starts.part(given, size),
-                                    lengths.part(given, size)});
+    work.each(given,
+              FindRemainders{chains, unheld, cuts.chain_clusters + 1, starts.part(given, size),
+                             lengths.part(given, size), unheld.counts.part(given, size)});
     follow(0, false);
     collect(work, waves, counts, rows);
 }
@@ -229,7 +231,7 @@ TransformationPtr tracklets_in(const Cuts& cuts) {
                   port::chain_starts, port::chain_lengths},
                  {port::tracklet_offsets, port::tracklet_clusters, port::tracklet_states,
                   port::tracklet_chi2, lane_steps},
-                 device_code<ChooseWave, FindRemainders, Follow<Real>, SumEfforts, Hold,
+                 device_code<MarkChains, ChooseWave, FindRemainders, Follow<Real>, SumEfforts, Hold,
                              NumberTracklets, CollectWave>(tracklets_header),
                  [cuts](Work& work) { construct<Real>(work, cuts); });
 }

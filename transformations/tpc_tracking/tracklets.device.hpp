@@ -12,6 +12,24 @@ struct Chains {
     Span<const int> starts, lengths, next;
 };
 
+/// What no tracklet holds yet.
+struct Unheld {
+    Span<int> chain;   ///< by cluster: 1 more than its chain, or 0
+    Span<int> counts;  ///< by chain
+};
+
+struct MarkChains {
+    static constexpr int grain = 256;
+
+    Chains chains;
+    Unheld unheld;
+
+    void operator()(int chain) const {
+        for (int i = chains.starts[chain]; i >= 0; i = chains.next[i]) unheld.chain[i] = chain + 1;
+        unheld.counts[chain] = chains.lengths[chain];
+    }
+};
+
 /// A particle leaves a chain in the even rows and one in the odd ones, and more where they break.
 /// So chains go in waves, and one whose clusters earlier tracklets hold is left out.
 struct ChooseWave {
@@ -20,20 +38,17 @@ struct ChooseWave {
     Chamber chamber;
     Chains chains;
     Span<const int> places;
-    Span<const int> held;
+    Span<const int> unheld;
     int shortest;
     bool even_only;
     Span<int> done, chosen;
 
     void operator()(int chain) const {
-        const int start = chains.starts[chain];
+        const int length = chains.lengths[chain];
         chosen[chain] = 0;
-        if (done[chain] || chains.lengths[chain] < max(shortest, 1)) return;
-        if (even_only && chamber.row(places[start]) % 2) return;
-        int free = 0;
-        for (int i = start; i >= 0; i = chains.next[i]) free += !held[i];
-        done[chain] = 1;
-        chosen[chain] = free >= max(2, chains.lengths[chain] / 4);
+        if (done[chain] || length < shortest || unheld[chain] < max(2, length / 4)) return;
+        if (even_only && chamber.row(places[chains.starts[chain]]) % 2) return;
+        done[chain] = chosen[chain] = 1;
     }
 };
 
@@ -43,21 +58,23 @@ struct FindRemainders {
     static constexpr int grain = 256;
 
     Chains chains;
-    Span<const int> held;
+    Unheld unheld;
     int shortest;
-    Span<int> starts, lengths;
+    Span<int> starts, lengths, counts;
 
     void operator()(int chain) const {
+        if (unheld.counts[chain] < shortest) return;
         int best = chains.starts[chain];
         int most = 0;
         for (int i = best, from = i, count = 0; i >= 0; i = chains.next[i]) {
             from = count ? from : i;
-            count = held[i] ? 0 : count + 1;
+            count = unheld.chain[i] ? count + 1 : 0;
             best = count > most ? from : best;
             most = max(most, count);
         }
         starts[chain] = best;
-        lengths[chain] = most >= shortest && best != chains.starts[chain] ? most : 0;
+        lengths[chain] = counts[chain] =
+            most >= shortest && best != chains.starts[chain] ? most : 0;
     }
 };
 
@@ -87,6 +104,7 @@ struct Follow {
         Leg leg;
         int tracklet, first_place, row, link;
         int inner_row, outer_row, count;
+        int ahead;  ///< the cell that its next search is likely to read
         float chi2;
     };
 
@@ -150,13 +168,13 @@ struct Follow {
         efforts[worker] = effort;
     }
 
-    /// Asks for what the next row's search will read, which would otherwise wait for memory.
-    void look_ahead(const Lane (&all)[width], const State<V>& state) const {
+    /// Asks for what the next two rows' searches will read, which would otherwise wait for memory.
+    void look_ahead(Lane (&all)[width], const State<V>& state) const {
         const V secant = 1.F / square_root(1.F - state.p[SIN] * state.p[SIN]);
         const V slope_y = state.p[SIN] * secant;
         const V slope_z = state.p[TAN] * secant;
         for (int k = 0; k < width; ++k) {
-            const Lane& lane = all[k];
+            Lane& lane = all[k];
             if (lane.leg == idle) continue;
             if (lane.leg == along_chain) {
                 const int next = max(chains.next[lane.link], 0);
@@ -164,13 +182,14 @@ struct Follow {
                 lanes::prefetch(&chains.next[next]);
                 continue;
             }
-            const int row = lane.leg == outward ? min(lane.row + 1, chamber.row_x.size - 1)
-                                                : max(lane.row - 1, 0);
+            const int row = lane.leg == outward ? min(lane.row + 2, chamber.row_x.size - 1)
+                                                : max(lane.row - 2, 0);
             const Real dx = chamber.row_x[row] - lanes::get(state.x, k);
             const Point centre{float(lanes::get(state.p[Y], k) + dx * lanes::get(slope_y, k)),
                                float(lanes::get(state.p[Z], k) + dx * lanes::get(slope_z, k))};
-            const int cell = index.grids[lane.first_place + row].cell(centre);
-            lanes::prefetch(clusters.points.data + index.cell_offsets[cell]);
+            lanes::prefetch(clusters.points.data + index.cell_offsets[lane.ahead]);
+            lane.ahead = index.grids[lane.first_place + row].cell(centre);
+            lanes::prefetch(&index.cell_offsets[lane.ahead]);
         }
     }
 
@@ -202,7 +221,7 @@ struct Follow {
         const Frame<Real> own = chamber.frame<Real>(chamber.sector(place));
         lanes::set(frame.cos, k, own.cos);
         lanes::set(frame.sin, k, own.sin);
-        lane = {along_chain, tracklet, place - row, row, first, row, row, 0, 0};
+        lane = {along_chain, tracklet, place - row, row, first, row, row, 0, 0, 0};
         return true;
     }
 
@@ -278,12 +297,13 @@ struct Hold {
 
     Wave wave;
     int rows;
-    Span<int> held;
+    Unheld unheld;
 
-    void operator()(int tracklet) const {
+    void operator()(int tracklet, Atomics atomics) const {
         for (int row = wave.rows[tracklet].from; row < wave.rows[tracklet].to; ++row) {
             const int cluster = wave.clusters[tracklet * rows + row];
-            if (cluster >= 0) intrinsic::store(held[cluster], 1);
+            const int chain = cluster >= 0 ? atomics.min(unheld.chain[cluster], 0) : 0;
+            if (chain) atomics.add(unheld.counts[chain - 1], -1);
         }
     }
 };
