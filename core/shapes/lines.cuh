@@ -9,7 +9,7 @@ long long start_of(long long line, int length) {
 }
 
 /// Gathers and scales. `from_inner` and `to_inner` are 1 on a side whose lines lie end to end, and
-/// such a side starts at the line `first`. A block of 256 threads takes 2048 samples.
+/// such a side starts at the line `first`.
 template <class Pass, class T>
 void run_segment(const Sample<T>* from, Sample<T>* to, long long first, int lines,
                  const Tables* tables) {
@@ -22,19 +22,24 @@ void run_segment(const Sample<T>* from, Sample<T>* to, long long first, int line
             Pass::from_length};
         return Pass::value(tables, in, first + line, k);
     };
+    const auto place_of = [](unsigned k) {
+        return k % Pass::phases * (Pass::length / Pass::phases) + k / Pass::phases;
+    };
     Sample<T> values[each];
 
     if constexpr (!from_strided && !to_strided) {
-        const unsigned start = blockIdx.x * (256U * each) + threadIdx.x;
-        const unsigned end = 1U * lines * Pass::length;
+        const unsigned start = blockIdx.x * Pass::samples_a_block;
+        const unsigned end = min(start + Pass::samples_a_block, 1U * lines * Pass::length);
 #pragma unroll
         for (int j = 0; j < each; ++j) {
-            const unsigned i = min(start + 256U * j, end - 1);
+            const unsigned i = min(start + threadIdx.x + j * Pass::threads, end - 1);
             values[j] = value_at(i / Pass::length, i % Pass::length);
         }
+        __syncthreads();  // it may write over what it has read
 #pragma unroll
         for (int j = 0; j < each; ++j) {
-            if (start + 256U * j < end) to[start + 256U * j] = values[j];
+            const unsigned i = start + threadIdx.x + j * Pass::threads, k = i % Pass::length;
+            if (i < end) to[i - k + place_of(k)] = values[j];
         }
     } else {
         // A tile of 32 lines by 64 samples. A warp lies along whichever is contiguous.
@@ -65,10 +70,24 @@ void run_segment(const Sample<T>* from, Sample<T>* to, long long first, int line
             const int line = line0 + line_of(to_strided, j), k = k0 + k_of(to_strided, j);
             if (line >= lines || k >= Pass::length) continue;
             to[start_of<Pass::to_inner>(to_strided ? first + line : line, Pass::length) +
-               k * Pass::to_inner] = values[j];
+               place_of(k) * Pass::to_inner] = values[j];
         }
     }
 }
+
+/// The bins of a line's transform, from the transforms of its `phases` pieces. The tables are those
+/// of `WeightedNeighbours<1>`.
+template <int phases>
+struct SumOfPhases {
+    template <class In, class T = typename In::Real>
+    static Sample<T> gather(const Tables& tables, const In& in, int /*line*/, int k) {
+        const Sample<T> delay = turn<T>(tables(0, k) * (-1.0 / in.length));
+        Sample<T> sum = in[k + (phases - 1) * (in.length / phases)];
+#pragma unroll
+        for (int p = phases - 2; p >= 0; --p) sum = sum * delay + in[k + p * (in.length / phases)];
+        return sum * tables.as<Sample<T>>(1)[k];
+    }
+};
 
 /// The forward transform of `radix` values in registers, `step` apart, in natural order.
 template <int radix, int step>

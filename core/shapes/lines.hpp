@@ -23,10 +23,14 @@ struct LineStage {
 
     Outputs tables = {};       ///< float64, except that a complex one is as precise as the samples
     std::string across = {};   ///< the axis whose position is a functor's `line`
-    int count = 0;             ///< for `Tables`
+    int count = 0;             ///< the taps of `resampling`
     std::string functor = {};  ///< its C++ name
     const char* header = nullptr;
     std::array<HostLoop, 2> loops = {};  ///< for float32 and float64; none for `resampling`
+
+    /// For a gather of one tap after a transform: entry k is a bin that is k modulo the new length,
+    /// which divides the old.
+    bool keeps_one_alias = false;
 
     bool is_fourier() const { return kind < Kind::scale; }
 };
@@ -40,12 +44,11 @@ inline LineStage inverse_fourier(Axis to = {}) {
 /// beyond the ends. `first` lies along the new axis.
 LineStage resampling(const Output& first, const Output& weights, const std::string& taps);
 
-/// A stage from a struct with one of these static functions, defined in the text `header`:
+/// A stage from a struct that the text `header` defines: a `Shifted` one, or one with
 ///
-///     template <class T> Sample<T> factor(const Tables&, int line, int k);
-///     template <class In> Sample<T> gather(const Tables&, const In& line_given, int line, int k);
+///     template <class T> static Sample<T> factor(const Tables&, int line, int k);
 template <class Functor>
-LineStage line_stage(const char* header, std::string across, Outputs tables, int count = 0);
+LineStage line_stage(const char* header, std::string across, Outputs tables);
 
 class Lines : public Transformation {
    public:
@@ -79,6 +82,43 @@ class Lines : public Transformation {
 Output along_lines(std::string kind, const Output& x, const std::string& over,
                    const std::vector<LineStage>& stages, std::string unless_finite = "");
 
+/// Neighbours mostly share the whole part of their offsets, and such a run is a vector loop.
+template <class Functor, class T>
+void shift_line(const Tables& tables, Line<T> in, Sample<T>* __restrict to, int length, int line) {
+    using Inner = typename Functor::Inner;
+    constexpr int together = 256;
+    int firsts[together];
+    T fractions[together];
+    for (int start = 0; start < length; start += together) {
+        const int count = min(together, length - start);
+        for (int j = 0; j < count; ++j) {
+            const auto at = Functor::template place<T>(tables, line, start + j);
+            firsts[j] = at.first;
+            fractions[j] = at.fraction;
+        }
+        for (int j = 0; j < count;) {
+            const int first = start + firsts[j];
+            int end = j;
+            const int limit = first + j < 0 ? j : min(count, in.length - Inner::taps - first + 1);
+            while (end < limit && firsts[end] == firsts[j]) ++end;
+            if (end == j) {
+                to[start + j] = Functor::gather(tables, in, line, start + j);
+                ++j;
+            }
+            for (; j < end; ++j) {
+                const Sample<T>* near = in.data + (first + j);
+                const Sample<T> value = Inner::between(
+                    [near](int tap) {
+                        return Sample<T>{near[tap].re, near[tap].im};
+                    },
+                    fractions[j]);
+                to[start + j].re = value.re;
+                to[start + j].im = value.im;
+            }
+        }
+    }
+}
+
 template <class Functor, class T>
 #ifndef __SANITIZE_ADDRESS__
 [[gnu::flatten]]
@@ -87,13 +127,11 @@ void host_loop(const Tables& given, const void* from, int from_length, void* to,
                int line) {
     const Tables tables = given;
     auto* __restrict samples = static_cast<Sample<T>*>(to);
-    const Line<T> in{static_cast<const Sample<T>*>(from), from_length};
-    for (int k = 0; k < length; ++k) {
-        if constexpr (requires { Functor::gather(tables, in, line, k); }) {
-            const Sample<T> value = Functor::gather(tables, in, line, k);
-            samples[k].re = value.re;
-            samples[k].im = value.im;
-        } else {
+    if constexpr (requires { typename Functor::Inner; }) {
+        shift_line<Functor, T>(tables, {static_cast<const Sample<T>*>(from), from_length}, samples,
+                               length, line);
+    } else {
+        for (int k = 0; k < length; ++k) {
             const Sample<T> factor = Functor::template factor<T>(tables, line, k);
             const T re = samples[k].re, im = samples[k].im;
             samples[k].re = re * factor.re - im * factor.im;
@@ -103,12 +141,11 @@ void host_loop(const Tables& given, const void* from, int from_length, void* to,
 }
 
 template <class Functor>
-LineStage line_stage(const char* header, std::string across, Outputs tables, int count) {
-    constexpr bool gathers = requires(Tables t, Line<float> in) { Functor::gather(t, in, 0, 0); };
+LineStage line_stage(const char* header, std::string across, Outputs tables) {
+    constexpr bool gathers = requires { typename Functor::Inner; };
     return {.kind = gathers ? LineStage::Kind::gather : LineStage::Kind::scale,
             .tables = std::move(tables),
             .across = std::move(across),
-            .count = count,
             .functor = device_code<Functor>(header)[0].name(),
             .header = header,
             .loops = {host_loop<Functor, float>, host_loop<Functor, double>}};

@@ -21,7 +21,8 @@ struct Cufft {
     GNA_IMPORT(cufftSetAutoAllocation);
     GNA_IMPORT(cufftSetStream);
     GNA_IMPORT(cufftSetWorkArea);
-    std::mutex planning;
+    std::recursive_mutex
+        mutex;  ///< held for every call, since plans share what cuFFT loads on demand
 };
 
 void check(cufftResult status) {
@@ -35,12 +36,15 @@ void check(cufftResult status) {
 DeviceFourier::DeviceFourier(Index length, Index lines, DType precision) : precision_(precision) {
     cuda::activate();
     auto& cufft = immortal<Cufft>();
-    const std::lock_guard lock(cufft.planning);
+    const std::lock_guard lock(cufft.mutex);
     cufftHandle handle = 0;
     check(cufft.cufftCreate(&handle));
-    plan_ = {new int(handle), [&cufft](const int* plan) {
-                 if (!device_lost_in_fork()) cufft.cufftDestroy(*plan);
-                 delete plan;
+    plan_ = {new int(handle), [&cufft, used_on = cuda::main_stream()](const int* plan) {
+                 const std::unique_ptr<const int> owner(plan);
+                 if (device_lost_in_fork()) return;
+                 cudaStreamSynchronize(used_on);  // a fault stays, and the next call reports it
+                 const std::lock_guard destroying(cufft.mutex);
+                 cufft.cufftDestroy(*plan);
              }};
     check(cufft.cufftSetAutoAllocation(handle, 0));
     long long size = length;
@@ -48,11 +52,14 @@ DeviceFourier::DeviceFourier(Index length, Index lines, DType precision) : preci
     check(cufft.cufftMakePlanMany64(handle, 1, &size, nullptr, 1, length, nullptr, 1, length,
                                     precision == DType::float32 ? CUFFT_C2C : CUFFT_Z2Z, lines,
                                     &bytes));
+    // cuFFT fills its tables on the default stream, which ours do not wait for.
+    cuda::check(cudaStreamSynchronize(nullptr), "planning a Fourier transform");
     workspace_bytes_ = static_cast<Index>(bytes);
 }
 
 void DeviceFourier::run(const void* from, void* to, bool inverse, void* workspace) const {
-    const auto& cufft = immortal<Cufft>();
+    auto& cufft = immortal<Cufft>();
+    const std::lock_guard lock(cufft.mutex);
     check(cufft.cufftSetStream(*plan_, cuda::stream()));
     if (workspace_bytes_ > 0) check(cufft.cufftSetWorkArea(*plan_, workspace));
     void* given = const_cast<void*>(from);  // a complex transform only reads it

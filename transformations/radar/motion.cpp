@@ -1,7 +1,5 @@
 // The steps that make up for the flight path, and those that prepare the echoes.
 
-#include <cmath>
-
 #include "core/shapes/checked.hpp"
 #include "core/shapes/require.hpp"
 #include "core/shapes/sparse.hpp"
@@ -155,25 +153,9 @@ Output presum(const Step& step, const Attributes& /*attributes*/) {
                 const Expr bin = floor(frequency * bins / radar["prf"] + 0.5);
                 return Exprs{bin - bins * floor((bin + 0.5) / bins)};
             }));
+        stages.back().keeps_one_alias = true;
     }
     return along_lines("Presumming", step.samples(), given.name, stages);
-}
-
-/// A sinc under a Kaiser window, for fractions of a sample from 0 to 1.
-Output interpolation_kernel(int fractions) {
-    constexpr int taps = SecondOrderShift::taps;
-    constexpr double beta = 5, reach = taps / 2.0;
-    std::vector<double> weights;
-    for (int row = 0; row <= fractions; ++row) {
-        for (int tap = 0; tap < taps; ++tap) {
-            const double d = static_cast<double>(row) / fractions + reach - 1 - tap;
-            const double window =
-                std::cyl_bessel_i(0, beta * std::sqrt(1 - d * d / (reach * reach)));
-            const double sinc = d == 0 ? 1 : std::sin(pi * d) / (pi * d);
-            weights.insert(weights.end(), 2, sinc * window / std::cyl_bessel_i(0, beta));
-        }
-    }
-    return constant(weights, {{"#fraction", fractions + 1}, {"#tap", taps}, {complex_axis, 2}});
 }
 
 Outputs tables_by_line(const Step& step, const Axis& line) {
@@ -220,11 +202,8 @@ Output second_order(const Step& step, const Attributes& /*attributes*/) {
         return Exprs{1 / radar.range_spacing(), 2 / radar.wavelength()};
     }));
     tables[RemainingError::ground] = above_ground(step, tables[RemainingError::ground]);
-    // Interpolating linearly between these leaves an error under -110 dB and -155 dB.
-    const int fractions = current_placement().precision == DType::float32 ? 512 : 8192;
+    const LineStage shift = line_stage<Shifted<SecondOrderShift>>(header(), "line", tables);
     const LineStage phase = line_stage<SecondOrderPhase>(header(), "line", tables);
-    tables.push_back(exactly([&] { return interpolation_kernel(fractions); }));
-    const LineStage shift = line_stage<SecondOrderShift>(header(), "line", tables, fractions);
 
     const Output lines = along_lines("ToLines", step.samples(), "doppler", {inverse_fourier(line)});
     return along_lines("ToDoppler", along_lines("SecondOrder", lines, "range", {shift, phase}),

@@ -2,7 +2,7 @@
 
 // What the steps do to each sample. Phases are in cycles. Each enum lists a functor's tables.
 
-#include "core/shapes/samples.device.hpp"
+#include "transformations/radar/kaiser_sinc.device.hpp"
 
 namespace gna::radar {
 
@@ -74,8 +74,7 @@ struct RemainingError {
         ahead,
         nominal,  // by range
         per_sample,
-        per_cycle,
-        kernel
+        per_cycle
     };
 
     RemainingError(const Tables& t, int line, int m)
@@ -86,46 +85,12 @@ struct RemainingError {
     double across, distance, error;
 };
 
-struct SecondOrderShift : RemainingError {
-    static constexpr int taps = 16;
-
-    /// The kernel has `t.count + 1` rows for fractions from 0 to 1, with each weight in both parts.
-    template <class In, class T = typename In::Real>
-    static Sample<T> gather(const Tables& t, const In& in, int line, int m) {
+struct SecondOrderShift : RemainingError, KaiserSinc {
+    static double offset(const Tables& t, int line, int m) {
         const RemainingError e(t, line, m);
-        const auto change =
-            static_cast<T>(t(z, line) * t(z_slope, line) - e.across * t(y_slope, line));
-        const double slope = change / static_cast<T>(e.distance) - t(reference_slope, line);
-        const double shift = (e.error + t(ahead, m) * slope) * t(per_sample);
-        const double whole = floor(shift);
-        const int first = m + position_of(whole) - (taps / 2 - 1);
-        const T place = static_cast<T>(shift - whole) * static_cast<T>(t.count);
-        const int row = place > 0 ? min(static_cast<int>(place), t.count - 1) : 0;
-        const Sample<T>* weights = t.as<Sample<T>>(kernel) + row * taps;
-        const T share = place - static_cast<T>(row);
-        if (first >= 0 && first + taps <= in.length)
-            return weighted(weights, share, [&](int tap) { return in[first + tap]; });
-        return weighted(weights, share, [&](int tap) { return in.at(first + tap); });
-    }
-
-   private:
-    template <class T, class Read>
-    static Sample<T> weighted(const Sample<T>* low, T share, Read read) {
-        constexpr int ways = intrinsic::side_by_side > 1 ? 4 : 1;
-        T sums[2 * ways] = {};
-        for (int group = 0; group < taps; group += ways) {
-            for (int way = 0; way < ways; ++way) {
-                const Sample<T> a = low[group + way], b = low[taps + group + way];
-                const Sample<T> x = read(group + way);
-                const T weight = a.re + share * (b.re - a.re);
-                sums[2 * way] += weight * x.re;
-                sums[2 * way + 1] += (ways > 1 ? a.im + share * (b.im - a.im) : weight) * x.im;
-            }
-        }
-        Sample<T> sum = {};
-        for (int way = 0; way < ways; ++way)
-            sum = sum + Sample<T>{sums[2 * way], sums[2 * way + 1]};
-        return sum;
+        const double change = t(z, line) * t(z_slope, line) - e.across * t(y_slope, line);
+        const double slope = change / e.distance - t(reference_slope, line);
+        return (e.error + t(ahead, m) * slope) * t(per_sample);
     }
 };
 

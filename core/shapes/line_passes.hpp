@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/shapes/line_program.hpp"
+
+namespace gna {
+
+/// One kernel or one call of cuFFT, over a strip of lines.
+struct LinePass {
+    enum class Kind : std::uint8_t { segment, fourier, filter };
+    using Stages = std::vector<const LineProgram::Stage*>;
+
+    Kind kind;
+    int from_length;
+    int length;
+    Stages stages = {};              ///< a segment's gather comes first
+    Stages before = {}, after = {};  ///< of a filter, whose `stages` lie between its transforms
+    double scale = 1;
+
+    /// A segment writes every so many-th sample together, and a transform takes each such piece by
+    /// itself.
+    int phases = 1;
+    bool sums_phases = false;  ///< its gather then completes that transform
+    Index from_inner = 1, to_inner = 1;
+    std::optional<Kernel> kernel = {};
+
+    bool is_forward() const {
+        return kind == Kind::fourier && stages[0]->kind == LineStage::Kind::fourier;
+    }
+    bool gathers() const { return !stages.empty() && stages[0]->kind == LineStage::Kind::gather; }
+    bool only_scales() const { return kind == Kind::segment && !gathers(); }
+    bool is_strided() const { return from_inner > 1 || to_inner > 1; }
+    bool works_in_place() const;
+
+    int threads() const;
+    int samples_a_block() const;
+    LaunchShape shape(Index lines) const;
+};
+
+/// With their kernels, whose arguments are: from, to, the first line, the lines, and all `Tables`.
+std::vector<LinePass> passes_of(const LineProgram& program);
+
+}  // namespace gna
