@@ -67,7 +67,9 @@ class Benchmark:
     @cached_property
     def echoes(self) -> Any:
         """The standard targets in noise."""
-        echoes = self.sar.simulate(self.radar, self.sar.standard_targets(), self.track, SAMPLES)
+        echoes = self.sar.simulate_echoes(
+            self.radar, self.sar.standard_targets(), self.track, SAMPLES
+        )
         tile = noise()
         for first in range(0, PULSES, len(tile)):
             echoes[first : first + len(tile)] += tile[: PULSES - first]
@@ -176,7 +178,7 @@ class Benchmark:
         """In a process of its own, whose start is timed too."""
         track = self.sar.flight(self.radar, scene.stat().st_size // PULSE_BYTES)
         np.save(self.folder / "track.npy", track)
-        self.radar.write(self.folder / "radar.yaml")
+        self.radar.save(self.folder / "radar.yaml")
         (self.folder / "focused.npy").unlink(missing_ok=True)
         job = ("radar.py", "command", scene, self.device, cap)
         seconds, found = timing.timed(partial(timing.run_job, sys.executable, *job))
@@ -234,7 +236,7 @@ class Benchmark:
 
         sar, track, margin = self.sar, self.track[:16384], self.radar.margin(SAMPLES)
         targets = [sar.Target(x, r) for x in np.arange(380, 1400, 70.3) for r in (3900, 4600, 5300)]
-        echoes = sar.simulate(self.radar, targets, track, SAMPLES)
+        echoes = sar.simulate_echoes(self.radar, targets, track, SAMPLES)
         for window in (1, 0.54):
             radar = sar.Radar.standard(window=window)
             cut, whole = (sar.focus(radar, echoes, track, block=lines) for lines in (2048, None))
@@ -253,7 +255,7 @@ class Benchmark:
         x, even = track[:, 0], track[0, 0] + np.arange(len(track)) * radar.speed / radar.prf
         regular = np.column_stack([even, *(np.interp(even, x, track[:, k]) for k in (1, 2))])
         echoes, ideal = (
-            sar.simulate(radar, sar.standard_targets(), t, SAMPLES) for t in (track, regular)
+            sar.simulate_echoes(radar, sar.standard_targets(), t, SAMPLES) for t in (track, regular)
         )
         ideal[even > x[-1]] = 0
         images = {

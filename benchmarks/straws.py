@@ -27,7 +27,7 @@ TARGETS = {("cpu", "finder"): 2e4, ("cuda", "automaton"): 2e7, ("cuda", "finder"
 def sources() -> Iterator[tuple[str, Any, Any]]:
     from gna.models import stt
 
-    yield "110 hits", stt.panda(), stt.simulate(5000).hits
+    yield "110 hits", stt.panda(), stt.simulate_hits(5000).hits
     if "GNA_STT_DATA" in os.environ:
         folder = Path(os.environ["GNA_STT_DATA"])
         geometry = stt.read_geometry(folder / "TubeCoordinates.csv", folder / "TubeNeighbors.csv")
@@ -87,7 +87,7 @@ def measure(
     events = EVENTS[device] * (threads if device == "cpu" else 1)
     hits = repeated(distinct, events)
     with timing.scope(device):
-        finder = stt.Finder(geometry)
+        finder = stt.Tracker(geometry)
         source = gna.table(gna.Table({"tube": np.empty(0, np.int32)}, [0]), "hit")
         automaton = gna.stream(finder.wire_automaton(source), source)
     few = hits[:1000]

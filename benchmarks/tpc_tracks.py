@@ -25,7 +25,7 @@ def measure(tracker: Any, tracks: int, device: str, threads: int, profile: bool)
     import gna
     from gna.models import tpc
 
-    clusters, truth = tpc.simulate_clusters(1, "alice", tracks=tracks)
+    clusters, truth = tpc.simulate_clusters(1, "alice", particles=tracks)
     # A chunk never spans two tables, so each holds as much as a central collision.
     table = gna.Table.concatenate([clusters] * (TRACKS[-1] // tracks if device == "cuda" else 1))
     copies = GPU_CLUSTERS // len(table) if device == "cuda" else threads
@@ -47,7 +47,7 @@ def measure(tracker: Any, tracks: int, device: str, threads: int, profile: bool)
         "clusters_per_second": rate,
         "one_event_seconds": latency,
         "occupancy": occupancy,
-        **{name: getattr(quality, name) for name in ("efficiency", "clone_rate", "fake_rate")},
+        **{name: getattr(quality, name) for name in ("efficiency", "clone_rate", "ghost_rate")},
     }
 
 
@@ -69,9 +69,9 @@ def main() -> None:
         str(n): measure(tracker, n, device, options.threads, options.profile and n == TRACKS[-1])
         for n in TRACKS
     }
-    shares = ("occupancy", "efficiency", "clone_rate", "fake_rate")
+    shares = ("occupancy", "efficiency", "clone_rate", "ghost_rate")
     rows = [
-        ["tracks", "clusters", "a second", "one event", "occupancy", "found", "clones", "fakes"]
+        ["tracks", "clusters", "a second", "one event", "occupancy", "found", "clones", "ghosts"]
     ]
     for tracks, found in results.items():
         rates = [f"{found['clusters']:,}", f"{found['clusters_per_second']:.3g}"]

@@ -46,7 +46,7 @@ def main() -> None:
     path = parser.parse_args().figure
     radar = sar.Radar.standard()
     track = sar.flight(radar, 8192)
-    echoes = sar.simulate(radar, sar.standard_targets(), track, 2048)
+    echoes = sar.simulate_echoes(radar, sar.standard_targets(), track, 2048)
     # Without clutter, most cells would hold nothing but the rounding of the targets.
     echoes += np.random.default_rng(0).standard_normal((8192, 4096), np.float32).view(np.complex64)
     least, spread = compare(radar, echoes, track, path)

@@ -35,7 +35,7 @@ def main() -> None:
     parser.add_argument("radar")
     options = parser.parse_args()
     try:
-        radar = sar.Radar.read(options.radar)
+        radar = sar.read_radar(options.radar)
         speed, entropy = effective_speed(radar, sar.read_echoes(options.echoes)[:])
     except gna.Error as error:
         parser.error(str(error))

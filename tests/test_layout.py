@@ -102,6 +102,14 @@ def test_the_package_imports_no_experiment() -> None:
     ]
 
 
+def test_no_model_imports_another() -> None:
+    assert not [
+        f"{file} imports {name}"
+        for file, name in imports("models", "gna.models")
+        if name.startswith("gna.models.") and name.split(".")[2] != file.split("/")[0]
+    ]
+
+
 def test_models_import_neither_the_bindings_nor_the_tests() -> None:
     assert not [
         f"{file} imports {name}"

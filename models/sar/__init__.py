@@ -7,8 +7,14 @@ from gna.models.sar.echoes import Echoes
 from gna.models.sar.focusing import Focusing, focus
 from gna.models.sar.measures import Sharpness, coherence, doppler_centroid
 from gna.models.sar.pulse_tables import read_track
-from gna.models.sar.radar import Radar
-from gna.models.sar.simulation import Target, flight, simulate, standard_targets, write_simulation
+from gna.models.sar.radar import Radar, read_radar
+from gna.models.sar.simulation import (
+    Target,
+    flight,
+    simulate_echoes,
+    standard_targets,
+    write_simulation,
+)
 
 __all__ = [
     "Chain",
@@ -24,8 +30,9 @@ __all__ = [
     "flight",
     "focus",
     "read_echoes",
+    "read_radar",
     "read_track",
-    "simulate",
+    "simulate_echoes",
     "standard_targets",
     "write_simulation",
 ]

@@ -21,6 +21,7 @@ from gna.models.sar.echoes import as_echoes
 from gna.models.sar.pulse_tables import read_gain
 
 _STANDARD_SHAPE = (8192, 2048)
+_SETTINGS = ("echoes", "radar", "range_gain", "pulse_gain", "estimate_doppler", "precision")
 _OF_FILES = ("track", "key", "samples", "dtype", "bias")
 
 
@@ -39,7 +40,13 @@ def register(commands: cli.Commands) -> None:
     add("--radar", metavar="YAML", help="its carrier, chirp_rate, pulse_length and so on")
     add("--track", metavar="FILE", help="x, y, z at each pulse (default: no motion compensation)")
     add("--out", metavar="FILE", type=_image_path, help="the image (.npy, .h5; ENVI: .img, .slc)")
-    add("--picture", metavar="PNG", type=_picture_path, help="its intensity, in dB")
+    add(
+        "--picture",
+        "--plot",
+        metavar="PNG",
+        type=cli.output_of(picture.check_format),
+        help="its intensity, in dB",
+    )
     add("--range-gain", metavar="FILE", help="a factor on the amplitude of each sample")
     add("--pulse-gain", metavar="FILE", help="a factor on the amplitude of each pulse")
     add(
@@ -62,11 +69,6 @@ def _image_path(text: str) -> str:
     return path
 
 
-def _picture_path(text: str) -> str:
-    picture.check_format(text)
-    return cli.output_path(text)
-
-
 def _size(text: str) -> float:
     found = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([mgt])(i?)b?", text.lower())
     if not found or not float(found[1]):
@@ -78,10 +80,12 @@ def _scene(options: argparse.Namespace) -> tuple[sar.Radar, sar.Echoes, Array | 
     if options.echoes is None:
         if given := [name for name in _OF_FILES if getattr(options, name) is not None]:
             raise Error(f"--{given[0]} goes with a file of echoes, but none is given")
-        radar = sar.Radar.standard() if options.radar is None else sar.Radar.read(options.radar)
+        radar = sar.Radar.standard() if options.radar is None else sar.read_radar(options.radar)
         track = sar.flight(radar, _STANDARD_SHAPE[0])
         dtype = np.result_type(options.precision, np.complex64)
-        echoes = sar.simulate(radar, sar.standard_targets(), track, _STANDARD_SHAPE[1], dtype)
+        echoes = sar.simulate_echoes(
+            radar, sar.standard_targets(), track, _STANDARD_SHAPE[1], dtype
+        )
         return radar, as_echoes(echoes), track
     stored = sar.read_echoes(
         options.echoes, options.key, samples=options.samples, dtype=options.dtype, bias=options.bias
@@ -91,7 +95,7 @@ def _scene(options: argparse.Namespace) -> tuple[sar.Radar, sar.Echoes, Array | 
             "a file of echoes needs --radar YAML, with carrier, chirp_rate, pulse_length, "
             "sampling_rate, near_range, prf, speed and doppler_centroid in SI units"
         )
-    radar = sar.Radar.read(options.radar)
+    radar = sar.read_radar(options.radar)
     return radar, stored, None if options.track is None else sar.read_track(options.track)
 
 
@@ -141,10 +145,11 @@ def focus(options: argparse.Namespace) -> cli.Report:
         "blocks": focusing.blocks,
         "block_lines": focusing.block_lines,
         "out": options.out,
-        "picture": options.picture,
+        "plot": options.picture,
         "device": options.device,
         "seconds": time.perf_counter() - began,
         "radar": radar.settings(),
+        "settings": {name: getattr(options, name) for name in (*_SETTINGS, *_OF_FILES)},
     }
     if simulated:
         image = np.concatenate(strips)
@@ -175,7 +180,7 @@ def _text(options: argparse.Namespace, content: dict[str, Any]) -> str:
         lines.append(f"Doppler centroid: {content['radar']['doppler_centroid']:.1f} Hz")
     if "targets" in content:
         lines += ["", _targets_table(content["targets"])]
-    if files := [f"{name}: {content[name]}" for name in ("out", "picture") if content[name]]:
+    if files := [f"{name}: {content[name]}" for name in ("out", "plot") if content[name]]:
         lines += ["", *files]
     return "\n".join(lines)
 

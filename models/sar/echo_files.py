@@ -19,6 +19,7 @@ from numpy.typing import DTypeLike, NDArray
 from gna._archives import HDF5, h5py_for
 from gna._paths import PathLike, as_path
 from gna._reading import blaming, require_names
+from gna._versions import stamped_kind
 from gna.models.sar.echoes import Echoes, holds_echoes
 
 Form = tuple[tuple[int, ...], np.dtype[Any]]
@@ -163,6 +164,7 @@ def _npz(path: Path, key: str | None) -> _Mapped:
 def _hdf5(path: Path, key: str | None) -> Any:
     h5py = h5py_for(f"reading {path}")
     file = h5py.File(path, "r")
+    stamped_kind(file.attrs)
     names: list[str] = []
     file.visit(names.append)
     arrays = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}

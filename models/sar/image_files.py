@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 import gna
 from gna._archives import HDF5, h5py_for
 from gna._paths import PathLike, check_writable, known_suffix, write_atomically
+from gna._versions import VERSION, stamp
 from gna.models.sar.radar import Radar
 
-VERSION = 1
 ENVI = (".img", ".slc", ".envi")
 _ENVI_TYPES = {"complex64": 6, "complex128": 9}
 
@@ -67,7 +67,7 @@ def write_strips(
             raise OSError(f"it takes {needed} bytes, but only {free} are free")
         if suffix in HDF5:
             with h5py_for(f"writing {path}").File(temporary, "w") as file:
-                file.attrs.update(format=f"gna sar {name}", version=VERSION, gna=gna.__version__)
+                file.attrs.update(stamp(f"gna sar {name}"))
                 (dataset := file.create_dataset(name, shape, dtype)).attrs.update(facts)
                 done = 0
                 for strip in strips:

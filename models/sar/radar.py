@@ -118,15 +118,8 @@ class Radar:
         )
         return replace(radar, **changes)
 
-    @classmethod
-    def read(cls, path: PathLike) -> Radar:
-        """From a YAML file whose keys are the fields."""
-        values = read_document(path, _FORMAT)
-        with blaming(os.fspath(path)):
-            require_keys(values, cls, "it")
-            return cls(**values)
-
-    def write(self, path: PathLike) -> None:
+    def save(self, path: PathLike) -> None:
+        """As YAML, for `read_radar`."""
         write_document(path, _FORMAT, self.settings())
 
     def settings(self) -> dict[str, float]:
@@ -245,3 +238,11 @@ def _number(name: str, value: Any) -> float:
     if name not in _SIGNED and number <= 0:
         raise WiringError(f"`{name}` must be positive, not {value!r}.")
     return number
+
+
+def read_radar(path: PathLike) -> Radar:
+    """From a YAML file whose keys are the fields of `Radar`."""
+    values = read_document(path, _FORMAT)
+    with blaming(os.fspath(path)):
+        require_keys(values, Radar, "it")
+        return Radar(**values)

@@ -51,7 +51,7 @@ def flight(radar: Radar, pulses: int, *, straight: bool = False) -> Array:
     return np.asarray(nominal if straight else nominal + wobble)
 
 
-def simulate(
+def simulate_echoes(
     radar: Radar,
     targets: Iterable[Target],
     track: Array,
@@ -96,7 +96,7 @@ def write_simulation(
     """The same in complex64, written in pieces to a file of any format that images may have."""
     points, track = list(targets), radar.check_track(track, len(track))
     spans = pieces(len(track), _count("samples", samples), _SAMPLES_TO_WRITE)
-    strips = (simulate(radar, points, track[pulses], samples) for pulses in spans)
+    strips = (simulate_echoes(radar, points, track[pulses], samples) for pulses in spans)
     shape, dtype = (len(track), samples), np.dtype(np.complex64)
     image_files.write_strips(path, "echoes", strips, shape, dtype, radar.settings())
 

@@ -48,16 +48,6 @@ class Calibration:
         fraction = np.linspace(0, 1, 65)
         return Calibration(200 * fraction * (0.55 + 0.45 * fraction), tube_radius * fraction)
 
-    @staticmethod
-    def read(path: PathLike) -> "Calibration":
-        """From a table with the columns `time` and `radius`."""
-        table = read_block(path, [_CURVE], MAX_POINTS)
-        for name in _CURVE.required:
-            rises = np.diff(table.finite(name), prepend=-np.inf) > 0
-            table.require(name, rises, "must be above that of the row before")
-        with blaming(table.source):
-            return Calibration(table.columns["time"], table.columns["radius"])
-
     def radius_at(self, time: ArrayLike) -> Numbers:
         return np.asarray(np.interp(np.asarray(time, float), self.time, self.radius))
 
@@ -73,3 +63,13 @@ def for_tubes(calibration: Calibration | None, tube_radius: float) -> Calibratio
         ends = f"ends at {calibration.radius[-1]:g} cm, but a tube's radius is {tube_radius:g} cm"
         raise WiringError(f"The calibration {ends}.")
     return calibration
+
+
+def read_calibration(path: PathLike) -> Calibration:
+    """From a table with the columns `time` and `radius`."""
+    table = read_block(path, [_CURVE], MAX_POINTS)
+    for name in _CURVE.required:
+        rises = np.diff(table.finite(name), prepend=-np.inf) > 0
+        table.require(name, rises, "must be above that of the row before")
+    with blaming(table.source):
+        return Calibration(table.columns["time"], table.columns["radius"])

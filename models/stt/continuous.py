@@ -8,15 +8,15 @@ import numpy as np
 
 import gna
 from gna import Output, Table
+from gna._found import Found, event_of_rows
 from gna._stages import checked_placement
 from gna.models.stt import slices
 from gna.models.stt.calibration import Calibration, for_tubes
-from gna.models.stt.finder import as_field
-from gna.models.stt.found import Found, event_of_rows
 from gna.models.stt.geometry import Geometry, Numbers
 from gna.models.stt.layouts import or_panda
 from gna.models.stt.slices import Block, Indices
 from gna.models.stt.stages import KINDS, TRACK_COLUMNS, StrawStages
+from gna.models.stt.tracker import as_field
 
 # In units of the longest drift time: the step between the starts that are tried, the error of a
 # fitted start, the gap between the tracks of two events, and how far blocks reach into each other.
@@ -34,16 +34,16 @@ class _Attempt:
     owner: Indices  # of each hit
 
 
-class ContinuousFinder:
+class ContinuousTracker:
     """Hits have the columns `tube` and `time`, in ns, and are not grouped.
 
-    calibration: from drift time to radius. The other arguments are those of `Finder`.
+    calibration: from drift time to radius. The other arguments are those of `Tracker`.
 
     The results have the column `time` for tracks and events, and `hit` is the row in the stream.
 
     >>> from gna.models import stt
-    >>> hits, truth = stt.simulate(3, particles=2, ideal=True, pt=1.0, rate=0.1)
-    >>> ContinuousFinder()(hits).tracks.offsets.tolist()
+    >>> hits, truth = stt.simulate_hits(3, particles=2, ideal=True, pt=1.0, rate=0.1)
+    >>> ContinuousTracker()(hits).tracks.offsets.tolist()
     [0, 2, 4, 6]
     """
 

@@ -1,24 +1,23 @@
 """A picture of one event: along the beam, and from the side."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table, WiringError
-from gna._figures import check_format, matplotlib, new_figure, save_figure
+from gna._event_display import COLOURS, position_of, show
+from gna._figures import matplotlib
+from gna._found import Found
 from gna._helices import arc_to, point_at
 from gna._paths import PathLike
+from gna._truth import Truth
 from gna.models.stt.calibration import Calibration, for_tubes
-from gna.models.stt.found import Found
 from gna.models.stt.geometry import Geometry, Numbers
 from gna.models.stt.layouts import or_panda
-from gna.models.stt.sample import Truth, taken
+from gna.models.stt.sample import taken
 
-# Matplotlib's own cycle without its grey, which is for the hits that no track has.
-_COLOURS = [f"C{k}" for k in (0, 1, 2, 3, 4, 5, 6, 8, 9)]
 _UNASSIGNED = "0.25"
 _IN_LEGEND = 12
 
@@ -37,7 +36,7 @@ class Event:
 def display(
     found: Found,
     hits: Table,
-    event: int,
+    event: int = 0,
     path: PathLike | None = None,
     *,
     geometry: Geometry | None = None,
@@ -49,17 +48,9 @@ def display(
     Hits are drift circles in the colour of their track, and true points are dots. The events of a
     continuous readout are numbered from 0, and shown with all hits of their drift time.
     """
-    if path is not None:
-        check_format(path)
     tubes = or_panda(geometry)
-    if path is None:
-        figure = matplotlib("matplotlib.pyplot").figure(layout="constrained")
-    else:
-        figure = new_figure()
-    draw(figure, select(found, hits, truth, event, tubes, calibration), tubes, f"event {event}")
-    if path is not None:
-        save_figure(figure, path, dpi=200)
-    return figure
+    chosen = select(found, hits, truth, event, tubes, calibration)
+    return show(lambda figure: draw(figure, chosen, tubes, f"event {event}"), path)
 
 
 def select(
@@ -71,10 +62,7 @@ def select(
     calibration: Calibration | None,
 ) -> Event:
     numbers = np.arange(len(found.events)) if hits.events is None else hits.events
-    if not isinstance(number, Integral) or number not in numbers:
-        span = f"run from {numbers.min()} to {numbers.max()}" if len(numbers) else "are none"
-        raise WiringError(f"There is no event {number!r}; the events {span}.")
-    k = int(np.argmax(numbers == number))
+    k = position_of(number, numbers)
     one = found[k : k + 1]
     if hits.offsets is not None:
         found.hit_rows(hits)
@@ -100,7 +88,7 @@ def draw(figure: Any, event: Event, geometry: Geometry, title: str) -> None:
     centres, colours = geometry.centre[place], np.full(len(place), _UNASSIGNED, object)
     for k in range(len(event.tracks)):
         track = {name: values[k] for name, values in event.tracks.columns.items()}
-        own, colour = event.hit[event.track == k], _COLOURS[k % len(_COLOURS)]
+        own, colour = event.hit[event.track == k], COLOURS[k % len(COLOURS)]
         colours[own] = colour
         centres[own] = _on_wires(track, geometry, place[own])
         _track(front, side, track, centres[own], colour, k)

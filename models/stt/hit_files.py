@@ -9,10 +9,11 @@ from gna import Table
 from gna._disk_sort import Columns, sorted_chunks
 from gna._paths import PathLike, as_path
 from gna._records import ROWS, Block, Form, read_blocks
+from gna._truth import Truth
 from gna.models.stt import pandaroot
 from gna.models.stt.geometry import Geometry
 from gna.models.stt.layouts import or_panda
-from gna.models.stt.sample import Sample, Truth, joined, require_rows
+from gna.models.stt.sample import Sample, joined, require_rows
 
 _POINT = {"true_x": "x", "true_y": "y", "true_z": "z"}
 _ALIASES = {
@@ -35,9 +36,9 @@ _LOWEST, _HIGHEST = -0.25, 1.5
 def read_hits(path: PathLike, geometry: Geometry | None = None) -> Sample:
     """All hits of a CSV, HDF5 or PandaRoot file, and its truth or None.
 
-    The hits have the columns `tube` and `row`, and `radius` and `error` if the file does. Events
-    are in the order of their numbers. A file with `time` and no `event` is a continuous readout,
-    and gives an ungrouped table in the order of time.
+    The hits have the columns `tube` and `hit` (their data row), and `radius` and `error` if the
+    file does. Events are in the order of their numbers. A file with `time` and no `event` is a
+    continuous readout, and gives an ungrouped table in the order of time.
     """
     return joined(read_chunks(path, geometry))
 
@@ -92,7 +93,7 @@ def _checked(block: Block, geometry: Geometry) -> Columns:
         rule = "must be positive and in cm, from 1e-6 to 100 radii of a tube"
         block.require("error", (relative >= 1e-6) & (relative <= 100), rule)
         columns["error"] = has["error"].astype(np.float32)
-    columns["row"] = np.arange(block.first, block.first + len(block))
+    columns["hit"] = np.arange(block.first, block.first + len(block))
     if "particle" in has:
         columns["particle"] = np.maximum(block.whole("particle"), -1)
         if all(name in has for name in _POINT):

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from gna import DataError, Table
 from gna._archives import uproot_for
 from gna._disk_sort import Columns
+from gna._found import event_of_rows, offsets
 from gna._reading import blaming
 from gna._records import Block
-from gna.models.stt.found import event_of_rows, offsets
-from gna.models.stt.sample import Sample, Truth
+from gna._truth import Truth
+from gna.models.stt.sample import Sample
 
 _TREES = ("pndsim", "cbmsim")  # The second is its name in older releases.
 _HITS = {"tube": "fTubeID", "radius": "fIsochrone", "error": "fIsochroneError"}

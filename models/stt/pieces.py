@@ -8,8 +8,9 @@ from itertools import chain
 import numpy as np
 
 from gna import EvaluationError, Table
-from gna.models.stt.found import Found, offsets
-from gna.models.stt.sample import Sample, Truth, joined, rows_of, taken
+from gna._found import Found, offsets
+from gna._truth import Truth
+from gna.models.stt.sample import Sample, joined, rows_of, taken
 
 MEASURED = ("tube", "radius", "error", "time")
 
@@ -18,7 +19,7 @@ Stream = Callable[[Iterable[Table]], Iterable[Found]]
 
 @dataclass(frozen=True)
 class Piece:
-    """`found` refers to the hits of `sample`, which have their `row` in the whole input.
+    """`found` refers to the hits of `sample`, which have their number `hit` in the whole input.
 
     Pieces of a continuous readout overlap, since a particle can only be scored beside all its
     hits and tracks. Each scores what begins `during` its own times, and has its `new` events.
@@ -77,7 +78,7 @@ def _fed(samples: Iterable[Sample], waiting: deque[Sample]) -> Iterator[Table]:
     """Only what a detector measures."""
     rows = 0
     for hits, truth in samples:
-        numbered = {"row": np.arange(rows, rows + len(hits)), **hits.columns}
+        numbered = {"hit": np.arange(rows, rows + len(hits)), **hits.columns}
         waiting.append(Sample(Table(numbered, hits.offsets, hits.events), truth))
         rows += len(hits)
         measured = {name: hits[name] for name in MEASURED if name in hits}

@@ -7,18 +7,19 @@ from typing import Any
 
 from gna import Table, WiringError
 from gna._records import ROWS
+from gna._truth import Truth
 from gna.models.stt.calibration import for_tubes
 from gna.models.stt.generator import generate
 from gna.models.stt.geometry import Geometry
 from gna.models.stt.layouts import or_panda
 from gna.models.stt.readout import continuous
-from gna.models.stt.sample import Sample, Truth, joined, require_rows
+from gna.models.stt.sample import Sample, joined, require_rows
 from gna.models.stt.simulation_settings import checked
 
 MAX_EVENTS = 2**31 - 1
 
 
-def simulate(events: int | range, geometry: Geometry | None = None, **settings: Any) -> Sample:
+def simulate_hits(events: int | range, geometry: Geometry | None = None, **settings: Any) -> Sample:
     """Hits and their truth. An event depends only on its number and the settings.
 
     events: a count, or their numbers.
@@ -35,7 +36,7 @@ def simulate(events: int | range, geometry: Geometry | None = None, **settings: 
         and at the wall. Decays, material and noise then default to 0.
     rate: in MHz. The result is then a continuous readout, through `calibration`.
 
-    >>> hits, truth = simulate(100, seed=1, particles=1, pt=1.0, ideal=True)
+    >>> hits, truth = simulate_hits(100, seed=1, particles=1, pt=1.0, ideal=True)
     >>> len(hits.events), abs(truth.particles["curvature"][0]).round(6).item()
     (100, 0.005996)
     """
@@ -45,7 +46,7 @@ def simulate(events: int | range, geometry: Geometry | None = None, **settings: 
 def simulate_chunks(
     events: int | range, geometry: Geometry | None = None, *, rows: int = ROWS, **settings: Any
 ) -> Iterator[Sample]:
-    """`simulate` in bounded memory: about `rows` hits at a time."""
+    """`simulate_hits` in bounded memory: about `rows` hits at a time."""
     numbers, tubes, chosen = _numbers(events), or_panda(geometry), checked(settings)
     require_rows(rows)
     # A particle crosses each layer about once.

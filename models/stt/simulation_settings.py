@@ -31,7 +31,7 @@ _LIMITS = {
 
 @dataclass(frozen=True)
 class Settings:
-    """See `simulate`."""
+    """See `simulate_hits`."""
 
     seed: int = 0
     field: float = 2.0

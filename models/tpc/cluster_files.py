@@ -14,8 +14,8 @@ from gna._disk_sort import Columns, sorted_chunks
 from gna._errors import warn
 from gna._paths import PathLike, as_path
 from gna._records import ROWS, Block, Form, read_block, read_blocks
-from gna.models.tpc.geometry import Geometry, read_geometry
-from gna.models.tpc.track_truth import Truth
+from gna._truth import Truth
+from gna.models.tpc.geometry import Geometry, read_geometry, require_number
 
 UNITS = {"cm": 1.0, "mm": 0.1}
 # MpdRoot's text dumps start with "# format: x, y, z, (trackId)+".
@@ -36,7 +36,7 @@ _MARGIN = 10.0
 
 
 class Sample(NamedTuple):
-    """geometry: the one that was given, moved out to where the file's points show its rows."""
+    """The `clusters`, their `truth` or None, and the `geometry` with the rows that they show."""
 
     clusters: Table
     truth: Truth | None
@@ -48,27 +48,32 @@ def read_clusters(
     geometry: Geometry | PathLike = "mpd",
     *,
     unit: str = "cm",
-    particles: PathLike | None = None,
+    truth: PathLike | None = None,
 ) -> Sample:
     """From CSV, HDF5 or NPZ with sector, row, y, z, or with global x, y, z.
 
     The clusters' column `hit` is the file's data row. Events are in the order of their numbers.
 
-    particles: a table with particle, pt, and optionally event and primary. Beside a file named
+    truth: a table with particle, pt, and optionally event and primary. Beside a file named
         *space_points* it is by default the one named *mc_track_params*.
     """
-    parts = list(read_chunks(path, read_geometry(geometry), unit, particles))
-    clusters, truth = Table.concatenate(part.clusters for part in parts), None
-    if truths := [part.truth for part in parts if part.truth]:
-        particle = np.concatenate([known.particle for known in truths])
-        truth = Truth(particle, Table.concatenate(known.particles for known in truths))
-    return Sample(clusters, truth, parts[0].geometry)
+    parts = list(read_chunks(path, geometry, unit=unit, truth=truth))
+    clusters = Table.concatenate(part.clusters for part in parts)
+    truths = [part.truth for part in parts if part.truth]
+    return Sample(clusters, Truth.concatenate(truths) if truths else None, parts[0].geometry)
 
 
 def read_chunks(
-    path: PathLike, geometry: Geometry, unit: str, particles: PathLike | None
+    path: PathLike,
+    geometry: Geometry | PathLike = "mpd",
+    *,
+    unit: str = "cm",
+    truth: PathLike | None = None,
+    rows: int = ROWS,
 ) -> Iterator[Sample]:
-    """Whole events at a time, in bounded memory."""
+    """`read_clusters` in bounded memory: whole events with about `rows` clusters at a time."""
+    require_number("rows", rows, 1, 2**53, whole=True)
+    geometry = read_geometry(geometry)
     if unit not in UNITS:
         raise WiringError(f'The unit must be "cm" or "mm", not {unit!r}.')
     required = (("sector", "row", "y", "z"), ("x", "y", "z"))
@@ -76,16 +81,16 @@ def read_chunks(
     first = next(blocks)
     if "x" in first.columns:
         geometry = _aligned(geometry, _global_points(first, geometry, unit)[1])
-    if particles is not None and "particle" not in first.columns:
-        raise DataError(f'{path}: no column "particle" links its clusters to those of {particles}')
-    listed = _read_particles(particles or _beside(as_path(path)))
+    if truth is not None and "particle" not in first.columns:
+        raise DataError(f'{path}: no column "particle" links its clusters to those of {truth}')
+    listed = _read_particles(truth or _beside(as_path(path)))
     checked = (_checked(block, geometry, unit) for block in chain([first], blocks))
-    for columns in sorted_chunks(checked, "event", ROWS):
+    for columns in sorted_chunks(checked, "event", rows):
         numbers, particle = columns.pop("event"), columns.pop("particle", None)
         starts = np.flatnonzero(np.diff(numbers, prepend=numbers[:1] - 1))
         clusters = Table(columns, np.append(starts, len(numbers)), numbers[starts])
-        truth = None if particle is None else _truth(numbers, particle, clusters, listed)
-        yield Sample(clusters, truth, geometry)
+        known = None if particle is None else _truth(numbers, particle, clusters, listed)
+        yield Sample(clusters, known, geometry)
 
 
 def _global_points(block: Block, geometry: Geometry, unit: str) -> tuple[Any, Any, Any]:
@@ -198,10 +203,8 @@ def _truth(
     event: NDArray[Any], particle: NDArray[Any], clusters: Table, listed: _Particles | None
 ) -> Truth:
     real = particle >= 0
-    keys, rows = np.unique(event[real] + 1j * particle[real], return_inverse=True)
+    keys = np.unique(event[real] + 1j * particle[real])
     starts = np.append(np.searchsorted(keys.real, np.asarray(clusters.events)), len(keys))
-    positions = np.full(len(particle), -1, np.int32)
-    positions[real] = rows - np.repeat(starts[:-1], np.diff(starts))[rows]
     pt, primary = np.full(len(keys), np.nan), np.ones(len(keys), bool)
     if listed:
         if not listed.by_event and len(starts) > 2:
@@ -212,5 +215,10 @@ def _truth(
             which = f"particle {missing[0].imag:.0f} of event {missing[0].real:.0f}"
             raise DataError(f"{listed.source}: it lacks {which}, which has clusters")
         pt, primary = listed.pt[places], listed.primary[places]
-    columns = {"pt": pt, "primary": primary.astype(np.int32), "id": keys.imag.astype(np.int64)}
-    return Truth(positions, Table(columns, starts, clusters.events))
+    columns = {
+        "particle": keys.imag.astype(np.int64),
+        "pt": pt,
+        "primary": primary.astype(np.int32),
+    }
+    labels = Table({"particle": np.maximum(particle, -1)}, clusters.offsets, clusters.events)
+    return Truth(labels, Table(columns, starts, clusters.events))

@@ -1,17 +1,17 @@
 """Clusters of helices from the origin, with multiple scattering, Gaussian errors and noise."""
 
 from collections.abc import Iterator
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gna import Table, WiringError
+from gna import Table
 from gna._helices import BENDING
 from gna._paths import PathLike
-from gna.models.tpc.geometry import Geometry, read_geometry
-from gna.models.tpc.track_truth import Truth
+from gna._truth import Truth
+from gna.models.tpc.geometry import Geometry, read_geometry, require_number
+from gna.models.tpc.tracker import LONG_CHAMBER
 
 Numbers = NDArray[np.float64]
 Columns = dict[str, NDArray[Any]]
@@ -25,48 +25,43 @@ _STEEPEST = 0.99
 
 def simulate_clusters(
     events: int = 1,
-    geometry: Geometry | PathLike = "alice",
+    geometry: Geometry | PathLike = "mpd",
     *,
-    tracks: int = 20_000,
+    particles: int | None = None,
     seed: int = 0,
     field: float | None = None,
     pt: float | None = None,
     noise: float = 0.1,
     scattering: bool = True,
 ) -> tuple[Table, Truth]:
-    """By default a central lead collision in ALICE. Each event's clusters are in random order.
+    """Helices from the origin, and their truth. Each event's clusters are in random order.
 
+    particles: in an event. By default 300, and in ALICE the 20,000 of a central lead collision.
     pt: of all particles, in GeV/c, in place of a thermal spectrum.
     noise: clusters spread evenly over the rows, as a share of the particles' clusters.
 
     The particles have `pt`, `primary`, `charge`, and at the origin `azimuth` and `tan_lambda`.
     """
     options = {"field": field, "pt": pt, "noise": noise, "scattering": scattering}
-    parts = list(each_event(events, read_geometry(geometry), tracks, seed, **options))
-    particle = np.concatenate([truth.particle for _, truth in parts])
-    particles = Table.concatenate(truth.particles for _, truth in parts)
-    return Table.concatenate(clusters for clusters, _ in parts), Truth(particle, particles)
+    chunks = each_event(events, read_geometry(geometry), particles, seed, **options)
+    clusters, truths = zip(*chunks, strict=True)
+    return Table.concatenate(clusters), Truth.concatenate(truths)
 
 
 def each_event(
-    events: int, geometry: Geometry, tracks: int, seed: int, **options: Any
+    events: int, geometry: Geometry, particles: int | None, seed: int, **options: Any
 ) -> Iterator[tuple[Table, Truth]]:
-    _require("events", events, Integral, 1, 2**31)
-    _require("tracks", tracks, Integral, 0, 10**6)
-    _require("seed", seed, Integral, 0, 2**64)
+    if particles is None:
+        particles = 20_000 if geometry.rows >= LONG_CHAMBER else 300
+    require_number("events", events, 1, 2**31, whole=True)
+    require_number("particles", particles, 0, 10**6, whole=True)
+    require_number("seed", seed, 0, 2**64, whole=True)
     for number in range(events):
         random = np.random.default_rng([seed, number])
-        clusters, particles = _event(random, geometry, tracks, **options)
-        particle = clusters.pop("particle")
-        truth = Truth(particle, Table(particles, [0, tracks], [number]))
-        yield Table(clusters, [0, len(particle)], [number]), truth
-
-
-def _require(name: str, value: Any, kind: type, low: float, high: float) -> None:
-    number: Any = value
-    if not isinstance(value, kind) or not low <= number <= high:
-        what = "a whole number" if kind is Integral else "a number"
-        raise WiringError(f"`{name}` must be {what} from {low:g} to {high:g}, not {value!r}.")
+        clusters, listed = _event(random, geometry, particles, **options)
+        event = [0, len(clusters["y"])], [number]
+        labels = Table({"particle": clusters.pop("particle")}, *event)
+        yield Table(clusters, *event), Truth(labels, Table(listed, [0, particles], [number]))
 
 
 def _event(
@@ -79,10 +74,11 @@ def _event(
     scattering: bool = True,
 ) -> tuple[Columns, Columns]:
     field = geometry.field if field is None else field
-    _require("field", field, Real, -100, 100)
-    _require("pt", 1 if pt is None else pt, Real, 1e-3, 1e9)
-    _require("noise", noise, Real, 0, 100)
+    require_number("field", field, -100, 100)
+    require_number("pt", 1 if pt is None else pt, 1e-3, 1e9)
+    require_number("noise", noise, 0, 100)
     particles: Columns = {
+        "particle": np.arange(tracks, dtype=np.int32),
         "pt": random.gamma(2, _TEMPERATURE, tracks) if pt is None else np.full(tracks, float(pt)),
         "primary": np.ones(tracks, np.int32),
         "charge": random.choice(np.array([-1, 1], np.int32), tracks),

@@ -19,7 +19,7 @@ _BEYOND_ROWS = 3.0  # cm of gas
 
 
 class Collisions(NamedTuple):
-    """A step's `track` is the position of its particle within the event."""
+    """The `steps`, and the `particles` that made them."""
 
     steps: Table
     particles: Table
@@ -54,6 +54,7 @@ def each_collision(
     for event in range(events):
         random = np.random.default_rng([seed, event])
         pions: dict[str, NDArray[Any]] = {
+            "particle": np.arange(particles, dtype=np.int32),
             "pt": 0.02 + random.gamma(2, 0.2, particles),
             "charge": random.choice(np.array([-1, 1], np.int32), particles),
             "azimuth": random.uniform(-np.pi, np.pi, particles),

@@ -8,8 +8,6 @@ from gna._paths import PathLike
 from gna._table_files import write_parts
 from gna.models.tpc.digits import DIGIT_COLUMNS, Digitized
 
-FORMAT, VERSION = "gna tpc digits", 1
-
 
 def check_format(path: PathLike) -> str:
     return output_suffix(path, "digits")
@@ -25,6 +23,6 @@ def write_digits(path: PathLike, digitized: Digitized | Iterable[Digitized]) -> 
     if (suffix := check_format(path)) in HDF5:
         write_parts(path, (chunk._asdict() for chunk in chunks))
     elif suffix == ".npz":
-        write_npz(path, FORMAT, VERSION, (flat(chunk.digits) for chunk in chunks))
+        write_npz(path, "gna tpc digits", (flat(chunk.digits) for chunk in chunks))
     else:
         write_csv(path, ("event", *DIGIT_COLUMNS), (flat(chunk.digits) for chunk in chunks))

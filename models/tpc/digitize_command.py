@@ -22,7 +22,12 @@ _EFFECTS = ("attachment", "diffusion", "gain_fluctuation", "electronics")
 def register(commands: cli.Commands) -> None:
     summary = "turn energy deposits in a time projection chamber into digits, by default in MPD's"
     parser = commands.add("digitize tpc", digitize, summary, batch=True)
-    parser.add_argument("--out", metavar="FILE", type=_path, help="the digits (.csv, .h5, .npz)")
+    parser.add_argument(
+        "--out",
+        metavar="FILE",
+        type=cli.output_of(digit_files.check_format),
+        help="the digits (.csv, .h5, .npz)",
+    )
     add_options(parser)
     parser.add_argument(
         "--without",
@@ -45,7 +50,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--set",
         metavar="NAME=VALUE",
-        type=_assignment,
+        type=cli.assignment,
         action="append",
         default=[],
         help="a parameter, such as gain=5000",
@@ -53,19 +58,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("options of a simulation").add_argument
     add("--events", metavar="N", type=int, help="central gold collisions (default: 1)")
     add("--particles", metavar="N", type=int, help=f"in each (default: {PARTICLES})")
-
-
-def _path(text: str) -> str:
-    digit_files.check_format(text)
-    return cli.output_path(text)
-
-
-def _assignment(text: str) -> tuple[str, float]:
-    name, _, value = text.partition("=")
-    try:
-        return name.strip(), float(value)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f'expected NAME=NUMBER, got "{text}"') from None
 
 
 def digitizer_of(options: argparse.Namespace, without: Iterable[str] = ()) -> tpc.Digitizer:

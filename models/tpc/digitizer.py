@@ -123,7 +123,7 @@ class Digitizer:
         return DigitizerGraph(self._setup, steps)
 
     def clusters(self, digits: Table) -> Table:
-        """`sector`, `row`, `y`, `z`, `charge` and `track` of each local maximum in a pad row."""
+        """`sector`, `row`, `y`, `z`, `charge` and true `particle` of each maximum in a pad row."""
         if isinstance(digits, Table) and digits.offsets is None:
             digits = Table(digits.columns, [0, len(digits)])
         found: Table = self._clusters.collect(digits)["clusters"]

@@ -30,7 +30,7 @@ KINDS = {
     "clusters": "TpcClusters",
     "histogram": "TpcElectronHistogram",
 }
-CLUSTER_COLUMNS = ("sector", "row", "y", "z", "charge", "track")
+CLUSTER_COLUMNS = ("sector", "row", "y", "z", "charge", "particle")
 _QUANTITIES = ("created_x", "created_y", "created_z", "x", "y", "time", "gain")
 
 

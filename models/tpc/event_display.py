@@ -5,18 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gna import Table, WiringError
-from gna._figures import check_format, matplotlib, new_figure, save_figure
+from gna import Table
+from gna._event_display import COLOURS, position_of, show
+from gna._figures import matplotlib
+from gna._found import Found, offsets
 from gna._helices import BENDING, arc_to, point_at
 from gna._paths import PathLike
-from gna.models.stt.found import Found, offsets
 from gna.models.tpc.geometry import Geometry, read_geometry
 
 Numbers = NDArray[np.float64]
 
-SIZE = (15.0, 5.2)
-# Matplotlib's own cycle without its grey, which is for the clusters that no track has.
-_COLOURS = [f"C{k}" for k in (0, 1, 2, 3, 4, 5, 6, 8, 9)]
 _UNASSIGNED = "0.55"
 # More would take long to draw, and only darken the picture.
 _MOST_CLUSTERS = 50_000
@@ -36,43 +34,34 @@ def display(
 
     Clusters are dots in the colour of their track, and its fitted helix in `field` is a line.
     """
-    numbers = [0] if clusters.events is None else clusters.events.tolist()
-    if event not in numbers:
-        raise WiringError(f"There is no event {event!r} among the clusters.")
-    if path is None:
-        figure = matplotlib("matplotlib.pyplot").figure(figsize=SIZE, layout="constrained")
-    else:
-        check_format(path)
-        figure = new_figure(SIZE)
-    chamber = read_geometry(geometry)
-    draw(figure, clusters, found, chamber, numbers.index(event), f"event {event}", field)
-    if path is not None:
-        save_figure(figure, path, dpi=150)
-    return figure
+    k = position_of(event, np.zeros(1, int) if clusters.events is None else clusters.events)
+    chamber, title = read_geometry(geometry), f"event {event}"
+    return show(lambda figure: _draw(figure, clusters, found, chamber, k, title, field), path)
 
 
-def draw(
+def _draw(
     figure: Any,
     clusters: Table,
     found: Found,
     geometry: Geometry,
-    event: int = 0,
-    title: str = "",
-    field: float | None = None,
+    event: int,
+    title: str,
+    field: float | None,
 ) -> None:
     """event: its position in the tables."""
+    figure.set_size_inches(15, 5.2)
     rows, found = slice(*offsets(clusters)[event : event + 2]), found[event : event + 1]
     x = geometry.row_centres[clusters["row"][rows]]
     across = geometry.to_global(clusters["sector"][rows], x, clusters["y"][rows])
     points = np.column_stack([*across, clusters["z"][rows]])
     lines = _helices(found, points, geometry.field if field is None else field)
-    palette = matplotlib("matplotlib.colors").to_rgba_array([*_COLOURS, _UNASSIGNED])
-    colour = np.full(len(points), len(_COLOURS))
-    colour[found.hits["hit"]] = found.hits["track"] % len(_COLOURS)
+    palette = matplotlib("matplotlib.colors").to_rgba_array([*COLOURS, _UNASSIGNED])
+    colour = np.full(len(points), len(COLOURS))
+    colour[found.hits["hit"]] = found.hits["track"] % len(COLOURS)
     shown = np.random.default_rng(0).permutation(len(points))[:_MOST_CLUSTERS]
     width = float(np.clip(10 / np.sqrt(len(lines) + 1), 0.05, 0.8))
     dots = {"c": palette[colour[shown]], "s": 5 * width, "linewidths": 0, "rasterized": True}
-    strokes = {"colors": _COLOURS, "linewidths": width, "rasterized": len(lines) > 1000}
+    strokes = {"colors": COLOURS, "linewidths": width, "rasterized": len(lines) > 1000}
 
     collection, frame = matplotlib("matplotlib.collections").LineCollection, _frame(geometry)
     grid = figure.add_gridspec(1, 3, width_ratios=(1, 1.2, 1.2))
@@ -99,7 +88,7 @@ def draw(
     axes.set_axis_off()
     counts = f"{len(lines)} tracks, {len(points)} clusters"
     counts += f" ({len(shown)} drawn)" * (len(shown) < len(points))
-    figure.suptitle(f"{title}: {counts}" if title else counts)
+    figure.suptitle(f"{title}: {counts}")
 
 
 def _helices(found: Found, points: Numbers, field: float) -> Numbers:

@@ -28,7 +28,7 @@ _FORMS = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Field:
-    """What `Field.fit` and `Field.read` give. Call it on points (X, Y, Z) for B in T.
+    """What `Field.fit` and `read_field` give. Call it on points (X, Y, Z) for B in T.
 
     largest_error: of |B - map| over the map's points in the chamber, in T.
     """
@@ -78,21 +78,6 @@ class Field:
         errors = (np.linalg.norm(fitted(where[k]) - field[k], axis=1).max() for k in parts)
         return Field(fitted.degree, float(max(errors)), fitted._terms)
 
-    @staticmethod
-    def read(path: PathLike, geometry: Geometry | PathLike = "mpd", degree: int = 4) -> "Field":
-        """From a table with the columns x, y, z, bx, by, bz; or r, z, br, bz of a solenoid."""
-        block, chamber = read_block(path, _FORMS, _MOST_POINTS), read_geometry(geometry)
-        has = {name: block.finite(name) for name in block.columns}
-        if "r" in has:
-            turns = np.exp(2j * np.pi * np.arange(_AZIMUTHS) / _AZIMUTHS)
-            place, radial = np.outer(has["r"], turns).ravel(), np.outer(has["br"], turns).ravel()
-            has = {name: np.repeat(has[name], _AZIMUTHS) for name in ("z", "bz")}
-            has |= {"x": place.real, "y": place.imag, "bx": radial.real, "by": radial.imag}
-        points = np.column_stack([has[axis] for axis in "xyz"])
-        values = np.column_stack([has[f"b{axis}"] for axis in "xyz"])
-        with blaming(block.source):
-            return Field.fit(points, values, chamber, degree)
-
     def __call__(self, points: ArrayLike) -> Numbers:
         return _monomials(np.asarray(points, float), self.degree) @ self._terms
 
@@ -121,3 +106,18 @@ def _monomials(points: Numbers, degree: int) -> Numbers:
         for k in range(degree - i - j, -1, -1)
     ]
     return np.stack([x[..., i] * y[..., j] * z[..., k] for i, j, k in powers], axis=-1)
+
+
+def read_field(path: PathLike, geometry: Geometry | PathLike = "mpd", degree: int = 4) -> Field:
+    """From a table with the columns x, y, z, bx, by, bz; or r, z, br, bz of a solenoid."""
+    block, chamber = read_block(path, _FORMS, _MOST_POINTS), read_geometry(geometry)
+    has = {name: block.finite(name) for name in block.columns}
+    if "r" in has:
+        turns = np.exp(2j * np.pi * np.arange(_AZIMUTHS) / _AZIMUTHS)
+        place, radial = np.outer(has["r"], turns).ravel(), np.outer(has["br"], turns).ravel()
+        has = {name: np.repeat(has[name], _AZIMUTHS) for name in ("z", "bz")}
+        has |= {"x": place.real, "y": place.imag, "bx": radial.real, "by": radial.imag}
+    points = np.column_stack([has[axis] for axis in "xyz"])
+    values = np.column_stack([has[f"b{axis}"] for axis in "xyz"])
+    with blaming(block.source):
+        return Field.fit(points, values, chamber, degree)

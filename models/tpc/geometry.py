@@ -169,16 +169,16 @@ ALICE = Geometry(
 _BUILT_IN = {"mpd": MPD, "alice": ALICE}
 
 
-def read_geometry(source: Geometry | PathLike = "mpd") -> Geometry:
+def read_geometry(path: Geometry | PathLike = "mpd") -> Geometry:
     """`"mpd"`, `"alice"`, or the path of a YAML file."""
-    if isinstance(source, Geometry):
-        return source
-    if isinstance(source, str) and source.lower() in _BUILT_IN:
-        return _BUILT_IN[source.lower()]
-    if not Path(source).exists():
-        raise DataError(f'The geometry "{source}" is not mpd, alice or an existing file.')
-    values = read_document(source, FORMAT)
-    with blaming(os.fspath(source)):
+    if isinstance(path, Geometry):
+        return path
+    if isinstance(path, str) and path.lower() in _BUILT_IN:
+        return _BUILT_IN[path.lower()]
+    if not Path(path).exists():
+        raise DataError(f'The geometry "{path}" is not mpd, alice or an existing file.')
+    values = read_document(path, FORMAT)
+    with blaming(os.fspath(path)):
         require_keys(values, Geometry, "the geometry")
         if not isinstance(values["regions"], list):
             raise ValueError('"regions" must be a list')

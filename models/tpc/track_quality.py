@@ -1,42 +1,37 @@
 """Found tracks against the truth, by ALICE's conventions, added up chunk by chunk."""
 
-import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table
+from gna._found import Found
 from gna._matching import match
 from gna._paths import PathLike
-from gna._quality import Resolution
+from gna._quality import Flags, TrackQuality, bin_labels, numeric, percent, ratio
 from gna._text import TextTable
-from gna.models.stt.found import Found, event_of_rows
+from gna._truth import Truth, particles_of
 from gna.models.tpc.geometry import Geometry, read_geometry
-from gna.models.tpc.track_truth import Truth
 from gna.models.tpc.tracker import LONG_CHAMBER
-
-Flags = NDArray[np.bool_]
 
 PURITY_PERCENT = 90
 # The lower edges in GeV/c. One more bin is for an unknown pT.
 _EDGES = (0, 0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2, 3)
-_OF_PARTICLES = ("findable", "found", "clones")
-_KINDS = {"primaries": _OF_PARTICLES, "secondaries": _OF_PARTICLES, "tracks": ("tracks", "fakes")}
+_OF_PARTICLES = ("reference", "found", "clones")
+_KINDS = {"primaries": _OF_PARTICLES, "secondaries": _OF_PARTICLES, "tracks": ("tracks", "ghosts")}
 
 
-class Quality:
-    """What `quality` gives. It prints as tables.
+class Quality(TrackQuality):
+    """What `quality` gives: `reference`, `found`, `clones`, `tracks`, `ghosts` and `resolution`.
 
-    findable, found, clones: count the primaries above `min_pt`, or of unknown pT.
-    tracks, fakes: count all tracks.
-    resolution["pt"]: the `bias` and `width` of fitted / true - 1, for those primaries.
+    The reference particles are the findable primaries above `min_pt`, or of unknown pT.
     """
 
     def __init__(self, geometry: Geometry, min_pt: float, trigger: float | None) -> None:
+        super().__init__()
         self._geometry, self.min_pt, self._threshold = geometry, min_pt, trigger
-        self.findable = self.found = self.clones = self.tracks = self.fakes = 0
-        self.resolution = {"pt": Resolution()}
+        self._compare("pt", np.empty(0))
         self._binned = {
             kind: {name: np.zeros(len(_EDGES) + 1, np.int64) for name in names}
             for kind, names in _KINDS.items()
@@ -44,29 +39,18 @@ class Quality:
         self._events = np.zeros((2, 2), np.int64)  # by whether wanted, and whether accepted
 
     @property
-    def efficiency(self) -> float:
-        return _ratio(self.found, self.findable)
-
-    @property
-    def clone_rate(self) -> float:
-        return _ratio(self.clones, self.findable)
-
-    @property
-    def fake_rate(self) -> float:
-        return _ratio(self.fakes, self.tracks)
-
-    @property
     def trigger_efficiency(self) -> float:
         """The accepted share of the events with a findable particle above the threshold."""
-        return _ratio(self._events[1, 1], self._events[1].sum())
+        return ratio(self._events[1, 1], self._events[1].sum())
 
     @property
     def trigger_rejection(self) -> float:
         """The rejected share of the other events."""
-        return _ratio(self._events[0, 0], self._events[0].sum())
+        return ratio(self._events[0, 0], self._events[0].sum())
 
-    def _add(self, found: Found, clusters: Table, truth: Truth) -> None:
-        particle, pt = truth._rows(clusters), truth.particles["pt"].astype(float)
+    def _add(self, found: Found, clusters: Table, truth: Truth | None) -> None:
+        particle, event, known = particles_of(clusters, truth, ("pt", "primary"))
+        pt = known.get("pt", np.full(len(event), np.nan))
         matches = match(
             particle,
             np.arange(len(clusters)),
@@ -78,26 +62,25 @@ class Quality:
         )
         findable = self._findable(particle, clusters["row"], len(pt))
         if "accepted" in found.events:
-            event, accepted = event_of_rows(truth.particles), found.events["accepted"]
+            accepted = found.events["accepted"]
             if self._threshold is not None:
                 wanted = np.zeros(len(accepted), np.int64)
                 wanted[event[findable & (pt > self._threshold)]] = 1
                 np.add.at(self._events, (wanted, accepted), 1)
             findable &= accepted[event] != 0
 
-        primary, fitted = truth.particles["primary"] != 0, found.tracks["pt"].astype(float)
+        primary, fitted = (
+            known.get("primary", np.ones(len(pt))) != 0,
+            found.tracks["pt"].astype(float),
+        )
         seen, clones = matches.candidates > 0, np.maximum(matches.candidates - 1, 0)
         for kind, chosen in (("primaries", primary), ("secondaries", ~primary)):
             self._bin(kind, pt, *(findable * chosen * n for n in (1, seen, clones)))
         self._bin("tracks", fitted, np.ones(len(fitted)), matches.owner < 0)
-        counted = findable & primary & ~(pt <= self.min_pt)
-        self.findable += int(counted.sum())
-        self.found += int(seen[counted].sum())
-        self.clones += int(clones[counted].sum())
-        self.tracks += len(fitted)
-        self.fakes += int((matches.owner < 0).sum())
-        compared = counted & seen & (pt > 0)
-        self.resolution["pt"].add(fitted[matches.best[compared]] / pt[compared] - 1)
+        reference = findable & primary & ~(pt <= self.min_pt)
+        self._count(matches, reference, np.ones(len(fitted), bool))
+        compared = reference & seen & (pt > 0)
+        self._compare("pt", fitted[matches.best[compared]] / pt[compared] - 1)
 
     def _findable(self, particle: NDArray[Any], row: NDArray[Any], count: int) -> Flags:
         """With 70 clusters in ALICE's 159 rows, or in 20 of MPD's 53."""
@@ -113,83 +96,61 @@ class Quality:
             counts += np.bincount(bins, weight, len(counts)).astype(np.int64)
 
     def to_dict(self) -> dict[str, Any]:
-        names = ["min_pt", *_OF_PARTICLES, "tracks", "fakes"]
-        names += ["efficiency", "clone_rate", "fake_rate"]
+        names = ["min_pt"]
         names += ["trigger_efficiency", "trigger_rejection"] * (self._threshold is not None)
-        spread = self.resolution["pt"]
         binned = {
-            kind: {name: counts.tolist() for name, counts in of_kind.items()}
+            kind: {"edges": list(_EDGES), **{name: n.tolist() for name, n in of_kind.items()}}
             for kind, of_kind in self._binned.items()
         }
         return {
+            **super().to_dict(),
             **{name: getattr(self, name) for name in names},
-            "resolution": {
-                "pt": {"count": spread.count, "bias": spread.bias, "width": spread.width}
+            "efficiency_against": {
+                "pt": binned["primaries"],
+                "pt_secondaries": binned["secondaries"],
             },
-            "against_pt": {"edges": list(_EDGES), **binned},
+            "ghosts_against": {"pt": binned["tracks"]},
         }
 
-    def _tables(self) -> list[TextTable]:
+    def _count_tables(self) -> list[TextTable]:
         counts = [
-            (f"efficiency, primaries above {self.min_pt:g} GeV/c", self.found, self.findable),
-            ("clones", self.clones, self.findable),
-            ("fakes", self.fakes, self.tracks),
+            (f"efficiency, primaries above {self.min_pt:g} GeV/c", self.found, self.reference),
+            ("clones", self.clones, self.reference),
+            ("ghosts (fakes)", self.ghosts, self.tracks),
         ]
         if self._threshold is not None:
             counts.append(("trigger efficiency", self._events[1, 1], self._events[1].sum()))
             counts.append(("trigger rejection", self._events[0, 0], self._events[0].sum()))
-        rows = [
-            [name, str(part), str(whole), _percent(part, whole)] for name, part, whole in counts
-        ]
-        tables = [_numeric(["", "count", "of", "share"], rows)]
-        spans = [f"{a:g} to {b:g}" for a, b in zip(_EDGES, _EDGES[1:], strict=False)]
-        labels = [*spans, f"from {_EDGES[-1]:g}", "unknown"]
+        rows = [[name, str(part), str(whole), percent(part, whole)] for name, part, whole in counts]
+        tables = [numeric(["", "count", "of", "share"], rows)]
+        labels = [*bin_labels(_EDGES), "unknown"]
         for kind, of_kind in self._binned.items():
             rows = [
-                [label, str(whole), *(text for n in parts for text in (str(n), _percent(n, whole)))]
+                [label, str(whole), *(text for n in parts for text in (str(n), percent(n, whole)))]
                 for label, whole, *parts in zip(labels, *of_kind.values(), strict=True)
                 if whole
             ]
-            heads = ["findable", "found", "efficiency", "clones", "share"]
-            heads = ["tracks", "fakes", "share"] if kind == "tracks" else heads
-            tables.append(_numeric([f"{kind}, pT (GeV/c)", *heads], rows))
-        if (spread := self.resolution["pt"]).count:
-            row = ["pT (%)", f"{100 * spread.bias:.3g}", f"{100 * spread.width:.3g}"]
-            tables.append(_numeric(["fitted - true", "median", "68% half-width"], [row]))
-        return [table for table in tables if table.rows]
-
-    def __repr__(self) -> str:
-        return "\n\n".join(table.text() for table in self._tables())
-
-    def _repr_html_(self) -> str:
-        return "".join(table.html() for table in self._tables())
+            heads = ["reference", "found", "efficiency", "clones", "share"]
+            heads = ["tracks", "ghosts", "share"] if kind == "tracks" else heads
+            tables.append(numeric([f"{kind}, pT (GeV/c)", *heads], rows))
+        return tables
 
 
 def quality(
     found: Found,
     clusters: Table,
-    truth: Truth,
+    truth: Truth | None,
     geometry: Geometry | PathLike = "mpd",
     *,
     min_pt: float = 0.1,
     trigger: float | None = None,
+    into: Quality | None = None,
 ) -> Quality:
-    """A track matches the particle that made 90% of its clusters, and is otherwise a fake.
+    """A track matches the particle that made 90% of its clusters, and is otherwise a ghost.
 
     trigger: the tracker's threshold, to judge its decisions. Particles count in accepted events.
+    into: the result for earlier chunks, which keeps its settings, and is added to and returned.
     """
-    result = Quality(read_geometry(geometry), min_pt, trigger)
+    result = Quality(read_geometry(geometry), min_pt, trigger) if into is None else into
     result._add(found, clusters, truth)
     return result
-
-
-def _ratio(part: Any, whole: Any) -> float:
-    return float(part / whole) if whole else math.nan
-
-
-def _percent(part: Any, whole: Any) -> str:
-    return f"{part / whole:.1%}" if whole else ""
-
-
-def _numeric(header: list[str], rows: list[list[str]]) -> TextTable:
-    return TextTable(header, rows, header[1:])

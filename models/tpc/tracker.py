@@ -9,9 +9,9 @@ import numpy as np
 
 import gna
 from gna import LazyTable, Output, Table, WiringError
+from gna._found import Found
 from gna._paths import PathLike
 from gna._stages import checked_placement
-from gna.models.stt.found import Found
 from gna.models.tpc.field import Field
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.tracker_stages import COLUMNS, ERRORS, KINDS, TrackerStages, has_errors
@@ -34,7 +34,7 @@ class Tracker:
     options: those of `gna.stream`, such as `chunk_rows` or `client`.
 
     >>> from gna.models import tpc
-    >>> clusters, truth = tpc.simulate_clusters(1, "alice", tracks=2, pt=1.0)
+    >>> clusters, truth = tpc.simulate_clusters(1, "alice", particles=2, pt=1.0)
     >>> Tracker("alice")(clusters).tracks["pt"].round(1).tolist()
     [1.0, 1.0]
     """

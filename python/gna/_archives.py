@@ -15,6 +15,7 @@ from gna._axes import Array, Axis
 from gna._optional import optional_module
 from gna._reading import require_names
 from gna._spelling import advice
+from gna._versions import stamped_kind
 
 HDF5 = (".h5", ".hdf5")
 SUFFIXES = (".npz", *HDF5, ".root")
@@ -244,10 +245,16 @@ def open_archive(path: Path) -> Iterator[Archive]:
             yield _Npy(np.lib.format.open_memmap(path, "r"), [path.stem])
         elif path.suffix.lower() == ".npz":
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as npz:
-                yield _Npz(npz, list(npz))
+                archive = _Npz(npz, list(npz))
+                if {"format", "version", "gna"} <= set(npz):
+                    stamped_kind(
+                        {key: archive._open(key).tolist() for key in ("format", "version")}
+                    )
+                yield archive
         elif path.suffix.lower() in HDF5:
             h5py = h5py_for(f"reading {path}")
             with h5py.File(file) as hdf5:
+                stamped_kind(hdf5.attrs)
                 keys: list[str] = []
                 hdf5.visit(keys.append)
                 yield _Hdf5(hdf5, [key for key in keys if isinstance(hdf5[key], h5py.Dataset)])

@@ -7,8 +7,7 @@ from typing import Any
 
 from gna._paths import PathLike, as_path, write_atomically
 from gna._reading import blaming
-
-VERSION = 1
+from gna._versions import VERSION, require_version
 
 
 def read_document(path: PathLike, kind: str) -> dict[str, Any]:
@@ -21,8 +20,7 @@ def read_document(path: PathLike, kind: str) -> dict[str, Any]:
             raise ValueError(f'expected the keys and values of a "{kind}" file')
         if (found := values.pop("format", kind)) != kind:
             raise ValueError(f'its format is "{found}", not "{kind}"')
-        if (version := values.pop("version", VERSION)) != VERSION:
-            raise ValueError(f"it has version {version!r}, but this gna reads version {VERSION}")
+        require_version(values.pop("version", VERSION))
     return values
 
 

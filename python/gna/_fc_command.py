@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from gna import _fit_command, cli
+from gna import cli
 from gna._campaign_commands import add_campaign_options, campaign_arguments, report
 from gna._cls import cls
 from gna._errors import Error
@@ -37,7 +37,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--null",
         metavar="NAME=VALUE",
-        type=_fit_command._setting,
+        type=cli.assignment,
         action="append",
         help="for CLs, what the null hypothesis holds (default: 0 for the grid's first parameter)",
     )

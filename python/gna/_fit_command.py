@@ -18,19 +18,11 @@ def add_fix_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fix",
         metavar="NAME=VALUE",
-        type=_setting,
+        type=cli.assignment,
         action="append",
         default=[],
         help="hold a parameter or an element, as in dm2_32=2.5e-3 or 'power[R1]=1.01'; repeatable",
     )
-
-
-def _setting(text: str) -> tuple[str, float]:
-    name, _, value = text.partition("=")
-    try:
-        return name.strip(), float(value)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f'expected NAME=NUMBER, got "{text}"') from None
 
 
 def fixed_values(options: argparse.Namespace) -> dict[str, float]:

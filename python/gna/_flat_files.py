@@ -11,21 +11,21 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-import gna
 from gna._archives import HDF5, h5py_for
 from gna._paths import PathLike, as_path, known_suffix, write_atomically
 from gna._table import Table
+from gna._versions import stamp
 
 Columns = Mapping[str, NDArray[Any]]
 
 _LINES_AT_ONCE = 2**16
 
 
-def output_suffix(path: PathLike, what: str, *, npz: bool = True) -> str:
+def output_suffix(path: PathLike, what: str) -> str:
     """That of a CSV, HDF5 or NPZ file that can be written."""
     if as_path(path).name.lower().endswith(".csv.gz"):
         return ".gz"
-    known = (".csv", ".csv.gz", *HDF5, *[".npz"] * npz)
+    known = (".csv", ".csv.gz", *HDF5, ".npz")
     if (suffix := known_suffix(path, known, f"write {what}")) in HDF5:
         h5py_for(f"writing {path}")
     return suffix
@@ -56,7 +56,7 @@ def write_csv(path: PathLike, names: Sequence[str], chunks: Iterable[Columns]) -
                 file.write(line * len(part[0]) % tuple(cells))
 
 
-def write_npz(path: PathLike, format: str, version: int, chunks: Iterable[Columns]) -> None:
+def write_npz(path: PathLike, kind: str, chunks: Iterable[Columns]) -> None:
     """Each column waits in a temporary file, since its length goes before it."""
     with write_atomically(path) as temporary, ExitStack() as stack:
         waiting: dict[str, IO[bytes]] = {}
@@ -70,7 +70,7 @@ def write_npz(path: PathLike, format: str, version: int, chunks: Iterable[Column
                 header["shape"] = (header["shape"][0] + len(values), *values.shape[1:])
                 waiting[name].write(values.astype(header["descr"], copy=False).tobytes())
         archive = stack.enter_context(zipfile.ZipFile(temporary, "w"))
-        for name, value in {"format": format, "version": version, "gna": gna.__version__}.items():
+        for name, value in stamp(kind).items():
             with archive.open(f"{name}.npy", "w") as entry:
                 np.save(entry, np.asarray(value))
         for name, file in waiting.items():

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from gna._axes import Array, Axis
 from gna._text_tables import SEPARATORS, to_numbers
+from gna._versions import VERSION, require_version
 
-VERSION = 1
 Whole = tuple[NDArray[Any], list[Axis], str]
 
 _MARK = re.compile(r'^[ "]*# gna array, version (\d+), (float32|float64)\b[^\r\n]*', re.I | re.M)
@@ -28,11 +28,6 @@ _LAST_CELL = re.compile(r'([\t;|]) *("[^"]*"|[^"\t;|]*)\Z')
 _EDGE_TOLERANCE = 1e-6
 
 
-def _require_version(version: object) -> None:
-    if version != VERSION:
-        raise ValueError(f"its layout has version {version}, but this gna reads version {VERSION}")
-
-
 def describe(values: NDArray[Any], axes: Sequence[Axis], name: str) -> str:
     def entry(axis: Axis) -> dict[str, Any]:
         edges = None if axis.edges is None else axis.edges.tolist()
@@ -44,7 +39,7 @@ def describe(values: NDArray[Any], axes: Sequence[Axis], name: str) -> str:
 
 def restore(values: NDArray[Any], description: str) -> Whole:
     facts = json.loads(description)
-    _require_version(facts["version"])
+    require_version(facts["version"])
     axes = [Axis(**entry) for entry in facts["axes"]]
     shape = tuple(axis.size for axis in axes)
     if 0 in shape:
@@ -94,7 +89,7 @@ def is_saved_text(text: str) -> bool:
 def read_saved_text(text: str) -> Whole:
     mark = _MARK.search(text)
     assert mark
-    _require_version(int(mark[1]))
+    require_version(int(mark[1]))
     header, rows = _split(text[mark.end() :], text.count("\n", 0, mark.end()))
     # Wherever they were moved, the values are the only numbers whose title names no role.
     bare = [k for k, title in enumerate(header) if not _ROLE.fullmatch(title)]

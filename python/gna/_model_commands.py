@@ -25,7 +25,7 @@ def register(commands: cli.Commands) -> None:
     option(
         "--out",
         metavar="FILE",
-        type=lambda text: check_format(text) and cli.output_path(text),
+        type=cli.output_of(check_format),
         help="a .svg, .png, .pdf or .dot file (default: print DOT)",
     )
     option("--node", metavar="NAME", help="draw what is behind this node, not the statistic")

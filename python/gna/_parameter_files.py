@@ -14,8 +14,8 @@ from gna._paths import PathLike, as_path
 from gna._reading import blaming
 from gna._sources import Parameter
 from gna._spelling import advice
+from gna._versions import VERSION, require_version
 
-VERSION = 1
 MAX_ELEMENTS = 1_000_000
 
 _SIGMAS = ("sigma", "sigma_relative", "sigma_percent")
@@ -46,8 +46,7 @@ def load_parameters(path: PathLike) -> Parameters:
     with blaming(str(path)):
         sections = ("version", "axes", "parameters", "correlations")
         _require_keys(document, "the file", sections, ["parameters"])
-        if (version := document.get("version", VERSION)) != VERSION:
-            raise ValueError(f"it has version {version!r}, but this gna reads version {VERSION}")
+        require_version(document.get("version", VERSION))
         declared = _mapping(document.get("axes", {}), '"axes"')
         axes = {name: _axis(name, entries) for name, entries in declared.items()}
         parameters, size = [], 0

@@ -18,7 +18,8 @@ from gna._node import Node
 from gna._output import Output
 from gna._rewrites import Plan
 from gna._sources import Parameter, Variable
-from gna._unpickling import VERSION, restore_axis, restore_node, restore_object, restore_open_axis
+from gna._unpickling import restore_axis, restore_node, restore_object, restore_open_axis
+from gna._versions import VERSION
 
 SOURCES = ("Number", "Constant", "Variable", "Parameter", "Column")
 

@@ -1,33 +1,19 @@
-"""The quality of a track finder, added up chunk by chunk in constant memory."""
+"""The quality of a tracker, added up chunk by chunk in constant memory."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gna._axes import Array
-from gna._matching import Grade, Matches
+from gna._matching import Matches
 from gna._text import TextTable
 
 Flags = NDArray[np.bool_]
 
-_COUNTS = {
-    "reference": "reference particles",
-    "found": "found",
-    "pure_complete": "  pure, complete",
-    "pure_partial": "  pure, partial",
-    "impure": "  impure",
-    "ghosts": "ghosts",
-    "clones": "clones",
-}
-# What efficiency is binned in: a heading, and the lower edges.
-_BINNINGS = {
-    "pt": ("pT (GeV/c)", (0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2, 3)),
-    "pileup": ("pile-up", (0, 1, 2, 3, 4, 6, 8, 12, 16, 24)),
-}
 # What is compared with the truth: a heading, and the factor to its unit.
 _RESIDUALS = {
     "pt": ("pT (%)", 100),
@@ -35,21 +21,6 @@ _RESIDUALS = {
     "z0": ("z0 (cm)", 1),
     "tan_lambda": ("tan lambda", 1),
 }
-
-
-@dataclass(eq=False)
-class Efficiency:
-    """Counts in bins that start at `edges`. The last has no end."""
-
-    edges: Array
-    reference: NDArray[np.int64]
-    found: NDArray[np.int64]
-
-    def add(self, values: Array, found: Flags) -> None:
-        known = values >= self.edges[0]
-        bins = np.searchsorted(self.edges, values[known], "right") - 1
-        self.reference += np.bincount(bins, minlength=len(self.edges))
-        self.found += np.bincount(bins[found[known]], minlength=len(self.edges))
 
 
 class Resolution:
@@ -88,83 +59,69 @@ class Resolution:
         return (self._quantile(0.841345) - self._quantile(0.158655)) / 2
 
 
-@dataclass(eq=False, repr=False)
-class Quality:
-    """Counts of particles and tracks. It prints as tables.
+class TrackQuality(ABC):
+    """Counts of particles and tracks, which print as tables.
 
-    A particle is found if a track is its own, and counts as pure or impure by its best one. Each
-    further track of a reference particle is a clone.
-
-    against: the efficiency in bins of "pt" and "pileup", as far as the truth has them.
-    resolution: likewise of "pt" (relative), "z", "z0" and "tan_lambda", from the best tracks.
+    reference: the particles that should be found.
+    found: those of them that have a track. Each further track of theirs is among the `clones`.
+    ghosts: the `tracks` that belong to no particle, also called fakes.
+    resolution: by quantity, the `bias` and `width` of fitted - true; for "pt" that is relative.
     """
 
-    reference: int = 0
-    pure_complete: int = 0
-    pure_partial: int = 0
-    impure: int = 0
-    ghosts: int = 0
-    clones: int = 0
-    against: dict[str, Efficiency] = field(default_factory=dict)
-    resolution: dict[str, Resolution] = field(default_factory=dict)
-
-    @property
-    def found(self) -> int:
-        return self.pure_complete + self.pure_partial + self.impure
+    def __init__(self) -> None:
+        self.reference = self.found = self.clones = self.tracks = self.ghosts = 0
+        self.resolution: dict[str, Resolution] = {}
 
     @property
     def efficiency(self) -> float:
-        return self.found / self.reference if self.reference else math.nan
+        """found / reference"""
+        return ratio(self.found, self.reference)
 
-    def _count(
-        self, matches: Matches, reference: Flags, tracks: Flags, truth: Mapping[str, Array]
-    ) -> None:
-        """reference, tracks: the particles and tracks that count. truth: by particle."""
-        best = matches.best[reference]
-        grades = np.bincount(matches.grade[best[best >= 0]], minlength=len(Grade)).tolist()
-        self.reference += len(best)
-        self.pure_complete += grades[Grade.PURE_COMPLETE]
-        self.pure_partial += grades[Grade.PURE_PARTIAL]
-        self.impure += grades[Grade.IMPURE]
+    @property
+    def clone_rate(self) -> float:
+        """clones / reference"""
+        return ratio(self.clones, self.reference)
+
+    @property
+    def ghost_rate(self) -> float:
+        """ghosts / tracks"""
+        return ratio(self.ghosts, self.tracks)
+
+    def _count(self, matches: Matches, reference: Flags, tracks: Flags) -> None:
+        """reference, tracks: the particles and tracks that count."""
+        candidates = matches.candidates[reference]
+        self.reference += len(candidates)
+        self.found += int(np.count_nonzero(candidates))
+        self.clones += int(np.maximum(candidates - 1, 0).sum())
+        self.tracks += int(tracks.sum())
         self.ghosts += int((matches.owner[tracks] < 0).sum())
-        self.clones += int(matches.candidates[reference].sum()) - sum(grades)
-        for name, (_, edges) in _BINNINGS.items():
-            if name in truth:
-                empty = Efficiency(np.array(edges, float), *np.zeros((2, len(edges)), np.int64))
-                self.against.setdefault(name, empty).add(truth[name][reference], best >= 0)
 
     def _compare(self, name: str, residuals: Array) -> None:
         self.resolution.setdefault(name, Resolution()).add(residuals)
 
     def to_dict(self) -> dict[str, Any]:
+        """As in the command's JSON."""
+        counts = ("reference", "found", "clones", "tracks", "ghosts")
+        shares = ("efficiency", "clone_rate", "ghost_rate")
         return {
-            **{name: getattr(self, name) for name in _COUNTS},
-            "efficiency": self.efficiency,
-            "efficiency_against": {
-                name: {key: values.tolist() for key, values in vars(binned).items()}
-                for name, binned in self.against.items()
-            },
+            **{name: getattr(self, name) for name in (*counts, *shares)},
             "resolution": {
                 name: {"count": spread.count, "bias": spread.bias, "width": spread.width}
                 for name, spread in self.resolution.items()
             },
         }
 
+    @abstractmethod
+    def _count_tables(self) -> list[TextTable]: ...
+
     def _tables(self) -> list[TextTable]:
-        counts = [(label, getattr(self, name)) for name, label in _COUNTS.items()]
-        rows = [[label, str(n), _percent(n, self.reference)] for label, n in counts]
-        tables = [_numeric(["", "count", "of reference"], rows)]
-        for name, binned in self.against.items():
-            bins = zip(_labels(name, binned.edges), binned.reference, binned.found, strict=True)
-            rows = [[label, str(n), str(k), _percent(k, n)] for label, n, k in bins if n]
-            tables.append(_numeric([_BINNINGS[name][0], "reference", "found", "efficiency"], rows))
         rows = [
             [label, str(spread.count), f"{spread.bias * unit:.3g}", f"{spread.width * unit:.3g}"]
             for name, (label, unit) in _RESIDUALS.items()
             if (spread := self.resolution.get(name)) and spread.count
         ]
-        tables.append(_numeric(["fitted - true", "count", "median", "68% half-width"], rows))
-        return [table for table in tables if table.rows]
+        residuals = numeric(["fitted - true", "count", "median", "68% half-width"], rows)
+        return [table for table in (*self._count_tables(), residuals) if table.rows]
 
     def __repr__(self) -> str:
         return "\n\n".join(table.text() for table in self._tables())
@@ -173,15 +130,19 @@ class Quality:
         return "".join(table.html() for table in self._tables())
 
 
-def _numeric(header: Sequence[str], rows: Sequence[Sequence[str]]) -> TextTable:
+def numeric(header: Sequence[str], rows: Sequence[Sequence[str]]) -> TextTable:
     return TextTable(header, rows, header[1:])
 
 
-def _percent(part: int, whole: int) -> str:
+def ratio(part: Any, whole: Any) -> float:
+    return float(part / whole) if whole else math.nan
+
+
+def percent(part: Any, whole: Any) -> str:
     return f"{part / whole:.1%}" if whole else ""
 
 
-def _labels(name: str, edges: Array) -> list[str]:
-    ends = edges[1:] - (name == "pileup")
-    spans = zip(edges, ends, strict=False)
+def bin_labels(edges: Sequence[float], whole: bool = False) -> list[str]:
+    """Of bins that start at `edges`; the last has no end. whole: they hold whole numbers."""
+    spans = ((a, b - whole) for a, b in zip(edges, edges[1:], strict=False))
     return [*(f"{a:g}" if a == b else f"{a:g} to {b:g}" for a, b in spans), f"from {edges[-1]:g}"]

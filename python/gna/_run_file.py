@@ -22,11 +22,11 @@ from numpy.typing import NDArray
 from gna._errors import DataError
 from gna._fingerprint import Fingerprint
 from gna._optional import optional_module
+from gna._reading import blaming
 from gna._run_header import Header, Rows, Shard, keys
-from gna._runtime import __version__
+from gna._versions import require_version, stamp
 
 FORMAT = "gna run"
-VERSION = 1
 COMMITTED = np.dtype([("rows", "<u8"), ("crc32", "<u8")])
 BLOCK_BYTES = 2**20
 
@@ -92,9 +92,7 @@ def lay_out(descriptor: int, header: Header, dtype: np.dtype[Any], capacity: int
     with _Patient(descriptor, "r+", closefd=False) as raw:
         with h5py.File(raw, "w", **aligned) as file:
             file.attrs.update(
-                format=FORMAT,
-                version=VERSION,
-                gna=__version__,
+                stamp(FORMAT),
                 kind=header.kind,
                 seed=header.settings["seed"],
                 count=header.count,
@@ -143,11 +141,8 @@ class RunFile:
         attrs = file.attrs
         if attrs.get("format") != FORMAT:
             raise DataError(f"{self.path} is not the file of a gna run")
-        if attrs["version"] != VERSION:
-            raise DataError(
-                f"{self.path} has format version {attrs['version']}, and this gna reads only"
-                f" version {VERSION}. Upgrade gna."
-            )
+        with blaming(str(self.path)):
+            require_version(attrs["version"])
         labels = json.loads(file["fingerprint"].attrs["labels"])
         index, of, by = json.loads(attrs["shard"])
         self.header = Header(

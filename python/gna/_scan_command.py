@@ -141,7 +141,7 @@ def _run(model: Model, options: argparse.Namespace) -> cli.Report:
             errors = AsymmetricErrors(Crossings(profiler, for_errors, at.critical(1)), at)
             texts.append(repr(errors))
             plots["errors"], failed = partial(errors.plot), failed + errors.failed
-            content["errors"] = {
+            content["asymmetric_errors"] = {
                 name: {"below": below, "above": above, "cl": 1 - at.alpha}
                 | {"intervals": [vars(interval) for interval in errors.intervals[name]]}
                 for name, (below, above) in errors.errors.items()

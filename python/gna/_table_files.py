@@ -14,10 +14,10 @@ from gna._archives import h5py_for
 from gna._errors import WiringError
 from gna._paths import PathLike, as_path, known_suffix, write_atomically
 from gna._reading import blaming, require_names
-from gna._runtime import __version__
 from gna._table import Table, event_cuts
+from gna._versions import stamp, stamped_kind
 
-FORMAT, VERSION = "gna tables", 1
+FORMAT = "gna tables"
 STORED_CHUNK_BYTES = 2**18
 EVENTS_AT_ONCE = 2**18
 
@@ -34,7 +34,7 @@ def write_parts(path: PathLike, parts: Parts) -> None:
             for part in parts:
                 for name, values in part.items():
                     _add(file, datasets, _checked_name(name), values)
-            file.attrs.update(format=FORMAT, version=VERSION, gna=__version__)
+            file.attrs.update(stamp(FORMAT))
         with temporary.open("rb") as written:
             os.fsync(written.fileno())
 
@@ -82,7 +82,7 @@ class StoredTable:
     """A table in an open file."""
 
     def __init__(self, file: Any, key: str | None, wanted: Iterable[str] | None) -> None:
-        ours = _is_ours(file)
+        ours = stamped_kind(file.attrs) == FORMAT
         if key is None and ours:
             tables = [name for name, entry in file.items() if hasattr(entry, "keys")]
             if len(tables) != 1:
@@ -160,14 +160,6 @@ class StoredTable:
             start, reach = stop, rows
             if start == self.rows:
                 return
-
-
-def _is_ours(file: Any) -> bool:
-    if file.attrs.get("format") != FORMAT:
-        return False
-    if (version := file.attrs["version"]) != VERSION:
-        raise ValueError(f"it has format {version}, from a later gna. Upgrade gna")
-    return True
 
 
 def _datasets(entry: Any) -> dict[str, Any]:

@@ -14,19 +14,19 @@ import numpy as np
 from gna import _complex, _core
 from gna._axes import Axis
 from gna._dtypes import as_dtype
-from gna._errors import DataError, WiringError
+from gna._errors import WiringError
 from gna._function import Callback
 from gna._node import Node
 from gna._output import Output
+from gna._reading import blaming
 from gna._runtime import as_device, as_precision, check_gpu
 from gna._sources import Parameter, Variable
-
-VERSION = 1
+from gna._versions import require_version
 
 
 def _require_version(version: int) -> None:
-    if version != VERSION:
-        raise DataError(f"This pickle has format {version}, from a later gna. Upgrade gna.")
+    with blaming("this pickle"):
+        require_version(version)
 
 
 def restore_axis(version: int, raw: bool, *fields: Any) -> Axis | _core.Axis:

@@ -128,6 +128,25 @@ def output_path(text: str) -> str:
     return _OutputPath(text)
 
 
+def output_of(check_format: Callable[[str], object]) -> Callable[[str], str]:
+    """`output_path` for a file that must have one of some formats."""
+
+    def path(text: str) -> str:
+        check_format(text)
+        return output_path(text)
+
+    return path
+
+
+def assignment(text: str) -> tuple[str, float]:
+    """The type of an option that takes NAME=VALUE."""
+    name, _, value = text.partition("=")
+    try:
+        return name.strip(), float(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f'expected NAME=NUMBER, got "{text}"') from None
+
+
 def add_plot_option(parser: argparse._ActionsContainer, figure: str, default: str = "") -> None:
     def figure_path(text: str) -> str:
         _figures.check_format(text)

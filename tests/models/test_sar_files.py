@@ -146,8 +146,8 @@ def test_an_unclear_track_is_refused(text, cause):
 
 
 def test_a_radar_is_written_and_read_back():
-    RADAR.write("radar.yaml")
-    assert sar.Radar.read("radar.yaml") == RADAR
+    RADAR.save("radar.yaml")
+    assert sar.read_radar("radar.yaml") == RADAR
     text = Path("radar.yaml").read_text()
     for old, new, cause in [
         ("version: 1", "version: 2", "version 2"),
@@ -156,14 +156,14 @@ def test_a_radar_is_written_and_read_back():
     ]:
         Path("radar.yaml").write_text(text.replace(old, new))
         with pytest.raises(gna.DataError, match=f"radar.yaml: .*{cause}"):
-            sar.Radar.read("radar.yaml")
+            sar.read_radar("radar.yaml")
 
 
 def test_a_simulation_written_in_pieces_is_the_whole_one(monkeypatch):
     monkeypatch.setattr("gna.models.sar.simulation._SAMPLES_TO_WRITE", 5000)
     scene = RADAR, [sar.Target(60, 480, 1j)], TRACK, 50
     sar.write_simulation("scene.h5", *scene)
-    assert reference.error_db(sar.read_echoes("scene.h5"), sar.simulate(*scene)) < -130
+    assert reference.error_db(sar.read_echoes("scene.h5"), sar.simulate_echoes(*scene)) < -130
 
 
 def focus(*arguments, device="cpu"):
@@ -174,9 +174,9 @@ def focus(*arguments, device="cpu"):
 
 @pytest.fixture
 def scene():
-    echoes = sar.simulate(RADAR, [sar.Target(70, 480)], TRACK, 53) + noise(1201, 53) / 10
+    echoes = sar.simulate_echoes(RADAR, [sar.Target(70, 480)], TRACK, 53) + noise(1201, 53) / 10
     echoes[600:603] = 0
-    RADAR.write("radar.yaml")
+    RADAR.save("radar.yaml")
     np.savetxt("track.txt", TRACK)
     return echoes, [save("echoes.npy", raw=echoes), "--radar", "radar.yaml", "--track", "track.txt"]
 
@@ -213,7 +213,7 @@ def test_the_picture_of_blocks_shows_the_target_where_it_is(scene):
 
 
 def test_the_command_measures_the_doppler_centroid(scene):
-    low_radar(doppler_centroid=0).write("radar.yaml")
+    low_radar(doppler_centroid=0).save("radar.yaml")
     result = focus(*scene[1], "--estimate-doppler")
     assert result["radar"]["doppler_centroid"] == pytest.approx(RADAR.doppler_centroid, abs=15)
 

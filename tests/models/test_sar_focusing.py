@@ -55,7 +55,7 @@ def test_blocks_follow_pulses_that_drift_far_from_their_lines(device):
     radar = low_radar(window=0.54)
     track = sar.flight(radar, 8000, straight=True) * [1.08, 1, 1] + [1e5, 0, 0]
     targets = [sar.Target(1e5 + x, 480) for x in range(80, 680, 37)]
-    echoes, margin = sar.simulate(radar, targets, track, 64), radar.margin(64)
+    echoes, margin = sar.simulate_echoes(radar, targets, track, 64), radar.margin(64)
     cut, whole = (sar.focus(radar, echoes, track, block=lines) for lines in (256, None))
     assert error_db(cut[margin:-margin], whole[margin:-margin]) < -40
     assert sar.analyse(cut, radar, targets[-1], 1e5).azimuth.offset == pytest.approx(0, abs=0.08)

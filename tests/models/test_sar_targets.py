@@ -18,7 +18,7 @@ TRACK = sar.flight(STANDARD, 8192)
 
 @pytest.fixture(scope="module")
 def echoes():
-    return sar.simulate(STANDARD, TARGETS, TRACK, 2048)
+    return sar.simulate_echoes(STANDARD, TARGETS, TRACK, 2048)
 
 
 def assert_sharp(radar, targets, echoes, track, widths=(0.532, 1.328), pslr=-12.7):
@@ -68,7 +68,7 @@ def test_hamming_windows_trade_width_for_sidelobes(device, echoes):
 def mirrored():
     radar = sar.Radar.standard(chirp_rate=-2e13, doppler_centroid=-STANDARD.doppler_centroid)
     targets = [target._replace(x=target.x - 300) for target in TARGETS]
-    return radar, targets, sar.simulate(radar, targets, TRACK, 2048), TRACK
+    return radar, targets, sar.simulate_echoes(radar, targets, TRACK, 2048), TRACK
 
 
 def test_a_down_chirp_that_looks_backwards_is_as_sharp(device):
@@ -86,7 +86,9 @@ def test_a_wide_beam_in_the_l_band_is_as_sharp(device):
     )
     targets = [sar.Target(1000, r) for r in (3900, 4600, 5300)]
     track = sar.flight(radar, 8192, straight=True)
-    assert_sharp(radar, targets, sar.simulate(radar, targets, track, 2048), track, (0.997, 1.328))
+    assert_sharp(
+        radar, targets, sar.simulate_echoes(radar, targets, track, 2048), track, (0.997, 1.328)
+    )
 
 
 def test_every_step_matters(device, echoes):
@@ -104,7 +106,7 @@ def test_every_step_matters(device, echoes):
 def test_an_instrument_delay_is_removed(device):
     radar, target = low_radar(delay=2e-8), sar.Target(60, 490)
     track = sar.flight(radar, 1024, straight=True)
-    echoes = sar.simulate(radar, [target], track, 96)
+    echoes = sar.simulate_echoes(radar, [target], track, 96)
     for used in (track, None):
         found = sar.analyse(sar.focus(radar, echoes, used), radar, target)
         assert found.range.offset == pytest.approx(0, abs=0.05)
@@ -171,7 +173,7 @@ def test_the_speed_of_a_simulated_flight_is_found(device):
     search = runpy.run_path(str(EXAMPLES / "radar_speed.py"))["effective_speed"]
     radar = low_radar(window=0.54)
     targets = [sar.Target(45 + 3.1 * k, 475 + 6.3 * k) for k in range(8)]
-    echoes = sar.simulate(radar, targets, sar.flight(radar, 1024, straight=True), 96)
+    echoes = sar.simulate_echoes(radar, targets, sar.flight(radar, 1024, straight=True), 96)
     assert search(low_radar(window=0.54, speed=91), echoes)[0] == pytest.approx(90, abs=0.1)
     assert sar.doppler_centroid(echoes, radar.prf) == pytest.approx(201.16, abs=2)
 

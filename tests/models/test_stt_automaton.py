@@ -9,7 +9,9 @@ from gna.models import stt
 
 def automaton(hits, geometry=None, **options):
     source = gna.table(gna.Table({"tube": np.empty(0, np.int32)}, [0]), "hit")
-    found = gna.stream(stt.Finder(geometry).wire_automaton(source), source, **options).collect(hits)
+    found = gna.stream(stt.Tracker(geometry).wire_automaton(source), source, **options).collect(
+        hits
+    )
     return found["hits"], found["multi_states"]
 
 
@@ -43,7 +45,7 @@ def pairs(states):
 @pytest.mark.parametrize("detector", [stt.panda, lambda: stt.polygon(7, 5, skewed=[2, 3])])
 def test_labels_are_those_of_the_iterated_automaton(device, detector):
     geometry = detector()
-    hits = stt.simulate(25, geometry, pileup=1, noise=30, seed=3).hits
+    hits = stt.simulate_hits(25, geometry, pileup=1, noise=30, seed=3).hits
     labels, states = automaton(hits, geometry)
     assert len(states) > 50
     for k in range(25):
@@ -70,7 +72,7 @@ def test_the_sample_has_the_known_counts(device, straw_sample):
 
 
 def test_labels_depend_on_neither_hit_order_nor_chunks(device):
-    hits = stt.simulate(60, pileup=1).hits
+    hits = stt.simulate_hits(60, pileup=1).hits
     event = np.repeat(np.arange(60), np.diff(hits.offsets))
     order = np.lexsort((np.random.default_rng(0).random(len(hits)), event))
     labels, states = automaton(hits)

@@ -39,8 +39,8 @@ def counts(result):
 
 def test_without_a_file_it_simulates_and_prints_the_quality(device, small_chunks, capsys):
     result = track("--events", 100, "--seed", 4, "--pileup", 0.5, device=device)
-    hits, truth = stt.simulate(100, seed=4, pileup=0.5)
-    assert counts(result) == counts(stt.quality(stt.Finder()(hits), hits, truth).to_dict())
+    hits, truth = stt.simulate_hits(100, seed=4, pileup=0.5)
+    assert counts(result) == counts(stt.quality(stt.Tracker()(hits), hits, truth).to_dict())
     assert (result["events"], result["hits"], result["device"]) == (100, len(hits), device)
     assert result["found"] > 0.8 * result["reference"]
     printed = capsys.readouterr().out
@@ -49,8 +49,8 @@ def test_without_a_file_it_simulates_and_prints_the_quality(device, small_chunks
 
 def test_chunks_that_the_finder_cuts_further_keep_their_rows():
     result = track("--events", 3000, "--out", "tracks.csv")
-    hits, truth = stt.simulate(3000)
-    found = stt.Finder()(hits)
+    hits, truth = stt.simulate_hits(3000)
+    found = stt.Tracker()(hits)
     assert counts(result) == counts(stt.quality(found, hits, truth).to_dict())
     np.testing.assert_array_equal(pandas.read_csv("tracks.csv")["hit"], found.hit_rows(hits))
 
@@ -58,7 +58,7 @@ def test_chunks_that_the_finder_cuts_further_keep_their_rows():
 @pytest.mark.parametrize("rate", [2, 20])
 def test_a_readout_in_chunks_is_scored_as_it_would_be_whole(rate, small_chunks):
     result = track("--events", 400, "--rate", rate, "--out", "tracks.h5", "--display", 150)
-    hits, truth = stt.simulate(400, rate=rate)
+    hits, truth = stt.simulate_hits(400, rate=rate)
     written = {key: gna.Table.load("tracks.h5", key) for key in ("tracks", "hits", "events")}
     np.testing.assert_array_equal(written["hits"]["tube"], hits["tube"][written["hits"]["hit"]])
     np.testing.assert_array_equal(written["events"]["event"], np.arange(result["events"]))
@@ -69,7 +69,7 @@ def test_a_readout_in_chunks_is_scored_as_it_would_be_whole(rate, small_chunks):
 
 
 def test_the_output_names_data_rows_and_does_not_depend_on_the_truth(small_chunks):
-    hits, truth = stt.simulate(range(100, 140))
+    hits, truth = stt.simulate_hits(range(100, 140))
     frame = hits.to_pandas().assign(particle=truth.hits["particle"]).sample(frac=1, random_state=0)
     frame.to_csv("with.csv.gz", index=False)
     frame.drop(columns="particle").to_csv("without.csv", index=False)
@@ -86,7 +86,7 @@ def test_the_output_names_data_rows_and_does_not_depend_on_the_truth(small_chunk
 def test_a_file_of_times_goes_to_the_continuous_finder():
     curve = stt.Calibration([0, 40, 150], [0, 0.2, 0.5])
     pandas.DataFrame(vars(curve)).to_csv("curve.csv", index=False)
-    hits, truth = stt.simulate(50, rate=0.5, calibration=curve)
+    hits, truth = stt.simulate_hits(50, rate=0.5, calibration=curve)
     hits.to_pandas().assign(particle=truth.hits["particle"])[::-1].to_csv("times.csv", index=False)
     result = track("times.csv", "--calibration", "curve.csv", "--out", "tracks.csv")
     assert result["found"] > 0.7 * result["reference"]
@@ -158,8 +158,8 @@ def test_an_event_that_is_not_there_does_not_cost_the_tracks(tmp_path, capsys):
 
 
 def test_the_display_draws_a_track_through_its_true_points():
-    hits, truth = stt.simulate(range(7, 9), particles=1, pt=0.4, tan_lambda=0.8, ideal=True)
-    found = stt.Finder()(hits)
+    hits, truth = stt.simulate_hits(range(7, 9), particles=1, pt=0.4, tan_lambda=0.8, ideal=True)
+    found = stt.Tracker()(hits)
     front, side = stt.display(found, hits, 8, "event.svg", truth=truth).axes
     x, y, z = (truth.hits.event(1)[axis][:, None] for axis in "xyz")
     for ax, (a, b), tolerance in ((front, (x, y), 0.15), (side, (z, np.hypot(x, y)), 1)):

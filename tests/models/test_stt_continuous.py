@@ -10,8 +10,8 @@ from gna.models.stt import slices
 
 @pytest.mark.parametrize(("rate", "least"), [(2, 0.94), (20, 0.90)])
 def test_overlapping_events_are_found(device, rate, least):
-    hits, truth = stt.simulate(120, rate=rate, seed=5)
-    quality = stt.quality(stt.ContinuousFinder()(hits), hits, truth)
+    hits, truth = stt.simulate_hits(120, rate=rate, seed=5)
+    quality = stt.quality(stt.ContinuousTracker()(hits), hits, truth)
     assert quality.efficiency >= least
     assert quality.ghosts <= 0.06 * quality.reference and quality.clones <= 0.12 * quality.reference
 
@@ -21,8 +21,8 @@ def test_overlapping_events_are_found(device, rate, least):
 )
 def test_events_get_their_tracks_and_start_times(curve):
     settings = {"particles": 3, "ideal": True, "pt": (0.5, 1.5), "rate": 0.2, "calibration": curve}
-    hits, truth = stt.simulate(40, **settings)
-    found = stt.ContinuousFinder(calibration=curve)(hits)
+    hits, truth = stt.simulate_hits(40, **settings)
+    found = stt.ContinuousTracker(calibration=curve)(hits)
     starts = np.unique(truth.hits["start"])
     assert len(found.events) == len(starts)
     # 50 hits of 0.015 cm at 0.0025 cm/ns give 0.85 ns.
@@ -34,8 +34,8 @@ def test_events_get_their_tracks_and_start_times(curve):
 
 
 def test_neither_chunks_nor_blocks_nor_order_change_the_result(monkeypatch):
-    hits = stt.simulate(60, rate=2).hits
-    finder = stt.ContinuousFinder()
+    hits = stt.simulate_hits(60, rate=2).hits
+    finder = stt.ContinuousTracker()
     whole = finder(hits)
     order = np.random.default_rng(0).permutation(len(hits))
     shuffled = finder(gna.Table({name: x[order] for name, x in hits.columns.items()}))
@@ -52,7 +52,7 @@ def test_neither_chunks_nor_blocks_nor_order_change_the_result(monkeypatch):
 @pytest.mark.parametrize("time", [[], [5.0], [-1e13, 1e13], [0.0] * 3000])
 def test_streams_without_tracks_give_no_events(time):
     hits = gna.Table({"tube": np.ones(len(time), int), "time": np.array(time)})
-    assert len(stt.ContinuousFinder()(hits).events) == 0
+    assert len(stt.ContinuousTracker()(hits).events) == 0
 
 
 @pytest.mark.parametrize(
@@ -61,11 +61,11 @@ def test_streams_without_tracks_give_no_events(time):
 def test_a_bad_hit_is_named_by_its_row(tube, time, cause):
     chunks = [gna.Table({"tube": [1, t], "time": [0.0, x]}) for t, x in ((2, 0.5), (tube, time))]
     with pytest.raises(gna.WiringError, match=f"Row 3: .*{cause}"):
-        list(stt.ContinuousFinder().stream(chunks))
+        list(stt.ContinuousTracker().stream(chunks))
 
 
 def test_a_chunk_from_the_past_is_refused(monkeypatch):
     monkeypatch.setattr(slices, "BLOCK_HITS", 200)
-    hits = stt.simulate(20, rate=0.5).hits
+    hits = stt.simulate_hits(20, rate=0.5).hits
     with pytest.raises(gna.WiringError, match=f"Row {len(hits)}: .*earlier chunks"):
-        list(stt.ContinuousFinder().stream([hits, hits]))
+        list(stt.ContinuousTracker().stream([hits, hits]))

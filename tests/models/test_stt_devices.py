@@ -14,8 +14,8 @@ def hits():
     tubes = np.tile(stt.panda().ids, 2)
     radius = np.random.default_rng(0).random(len(tubes), np.float32) / 2
     full = gna.Table({"tube": tubes, "radius": radius, "error": 0 * radius + 0.02}, [0, len(tubes)])
-    crowded = stt.simulate(300, pileup=2, noise=20, pt=(0.02, 1.5)).hits
-    return gna.Table.concatenate([crowded, full, stt.simulate(300, seed=1).hits])
+    crowded = stt.simulate_hits(300, pileup=2, noise=20, pt=(0.02, 1.5)).hits
+    return gna.Table.concatenate([crowded, full, stt.simulate_hits(300, seed=1).hits])
 
 
 def assert_same(found, expected):
@@ -27,19 +27,19 @@ def assert_same(found, expected):
 
 
 def test_the_gpu_gives_the_same_bits(gpu, hits):
-    assert_same(stt.Finder(device="cuda")(hits), stt.Finder()(hits))
-    stream = stt.simulate(40, rate=20).hits
-    assert_same(stt.ContinuousFinder(device="cuda")(stream), stt.ContinuousFinder()(stream))
+    assert_same(stt.Tracker(device="cuda")(hits), stt.Tracker()(hits))
+    stream = stt.simulate_hits(40, rate=20).hits
+    assert_same(stt.ContinuousTracker(device="cuda")(stream), stt.ContinuousTracker()(stream))
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_any_mix_of_placements_gives_the_same_tracks(gpu, hits, seed):
     devices = np.random.default_rng(seed).choice(["cpu", "cuda"], len(KINDS)).tolist()
-    assert_same(stt.Finder(on=dict(zip(KINDS, devices, strict=True)))(hits), stt.Finder()(hits))
+    assert_same(stt.Tracker(on=dict(zip(KINDS, devices, strict=True)))(hits), stt.Tracker()(hits))
 
 
 def test_a_chunk_goes_up_once_and_down_once(gpu, hits):
-    finder = stt.Finder(device="cuda", chunk_rows=20_000, lanes=1)
+    finder = stt.Tracker(device="cuda", chunk_rows=20_000, lanes=1)
     finder(hits)
     before = gna.transfers()
     chunks = sum(1 for _ in finder.stream(hits))
@@ -49,14 +49,14 @@ def test_a_chunk_goes_up_once_and_down_once(gpu, hits):
 
 
 def test_chunks_and_threads_do_not_change_the_tracks(device, hits):
-    assert_same(stt.Finder(chunk_rows=1000)(hits), stt.Finder(chunk_rows=10**7)(hits))
+    assert_same(stt.Tracker(chunk_rows=1000)(hits), stt.Tracker(chunk_rows=10**7)(hits))
 
 
 def test_the_order_of_hits_does_not_change_the_tracks(device, hits):
     event = np.repeat(np.arange(len(hits.offsets) - 1), np.diff(hits.offsets))
     order = np.lexsort((np.random.default_rng(0).random(len(hits)), event))
     shuffled = gna.Table({name: x[order] for name, x in hits.columns.items()}, hits.offsets)
-    found, expected = stt.Finder()(shuffled), stt.Finder()(hits)
+    found, expected = stt.Tracker()(shuffled), stt.Tracker()(hits)
     assert_same(stt.Found(found.tracks, expected.hits, found.events), expected)
     for name in ("tube", "radius"):
         ours = shuffled[name][found.hit_rows(shuffled)]
@@ -65,7 +65,7 @@ def test_the_order_of_hits_does_not_change_the_tracks(device, hits):
 
 def test_a_new_field_recomputes_only_the_last_stage(hits):
     source, field = gna.table(hits[:5], "hit"), gna.Parameter("field", 2.0)
-    pt = stt.Finder(field=field).wire(source)["tracks"]["pt"]
+    pt = stt.Tracker(field=field).wire(source)["tracks"]["pt"]
     before = pt.data
     field.value = 4.0
     with gna.profile() as profile:
@@ -75,5 +75,5 @@ def test_a_new_field_recomputes_only_the_last_stage(hits):
 
 def test_an_event_does_not_depend_on_those_beside_it(device):
     """Among these are chains that choose the same hit to start from."""
-    hits, finder = stt.simulate(range(560, 570)).hits, stt.Finder()
+    hits, finder = stt.simulate_hits(range(560, 570)).hits, stt.Tracker()
     assert_same(stt.Found.concatenate(finder(hits[k : k + 1]) for k in range(10)), finder(hits))

@@ -27,7 +27,7 @@ def assert_plain(sample):
     assert {name: values.tolist() for name, values in hits.columns.items()} == {
         "tube": [4542, 12, 11],
         "radius": [0.5, 0.25, 0],
-        "row": [1, 0, 2],
+        "hit": [1, 0, 2],
     }
 
 
@@ -60,10 +60,10 @@ def test_hdf5_holds_columns_or_records(tmp_path, layout):
 
 @pytest.mark.parametrize("rate", [None, 2])
 def test_a_saved_table_reads_back(tmp_path, rate):
-    hits = stt.simulate(range(5, 9), rate=rate).hits
+    hits = stt.simulate_hits(range(5, 9), rate=rate).hits
     hits.save(tmp_path / "hits.h5")
     again = stt.read_hits(tmp_path / "hits.h5").hits.to_pandas()
-    assert again.pop("row").tolist() == list(range(len(hits)))
+    assert again.pop("hit").tolist() == list(range(len(hits)))
     pandas.testing.assert_frame_equal(again, hits.to_pandas())
 
 
@@ -102,7 +102,7 @@ def test_times_without_events_are_a_stream_in_order_of_time(tmp_path):
     text = "tube,time,particle\n5,1e12,-1\n6,999999999999.75,8\n"
     hits, truth = stt.read_hits(saved(tmp_path, text))
     assert (hits.offsets, hits["time"].tolist()) == (None, [1e12 - 0.25, 1e12])
-    assert (hits["row"].tolist(), truth.hits["particle"].tolist()) == ([1, 0], [8, -1])
+    assert (hits["hit"].tolist(), truth.hits["particle"].tolist()) == ([1, 0], [8, -1])
 
 
 def shuffled(path, rows):
@@ -119,7 +119,7 @@ def test_chunks_hold_whole_events_however_the_rows_are_ordered(tmp_path):
     assert max(map(len, chunks)) < 60_000
     whole, order = gna.Table.concatenate(chunks), np.argsort(columns["event"], kind="stable")
     np.testing.assert_array_equal(whole.events, np.arange(6000))
-    np.testing.assert_array_equal(whole["row"], order)
+    np.testing.assert_array_equal(whole["hit"], order)
     np.testing.assert_array_equal(whole["tube"], columns["tube"][order])
 
 
@@ -137,7 +137,7 @@ def test_four_times_the_hits_take_the_same_memory(tmp_path):
 def test_the_sample_keeps_its_truth_apart(straw_data):
     frame = pandas.read_csv(straw_data / SAMPLE)
     hits, truth = stt.read_hits(straw_data / SAMPLE)
-    assert list(hits.columns) == ["tube", "radius", "row"]
+    assert list(hits.columns) == ["tube", "radius", "hit"]
     np.testing.assert_array_equal(hits["tube"], frame["detID"])
     np.testing.assert_allclose(hits["radius"], frame["isochrone"], 1e-7)
     np.testing.assert_array_equal(truth.hits["particle"], frame["trackID"])
@@ -151,7 +151,7 @@ def test_pandaroot_files_hold_the_first_events_of_the_sample(straw_data):
     hits = gna.Table.concatenate(chunk.hits for chunk in chunks).to_pandas()
     truth = gna.Table.concatenate(chunk.truth.hits for chunk in chunks)
     np.testing.assert_array_equal(hits[["event", "tube"]], frame[["EvtNum", "detID"]])
-    np.testing.assert_array_equal(hits["row"], np.arange(len(frame)))
+    np.testing.assert_array_equal(hits["hit"], np.arange(len(frame)))
     np.testing.assert_allclose(hits["radius"], frame["isochrone"], atol=1e-6)
     np.testing.assert_array_equal(truth["particle"], frame["trackID"])
     np.testing.assert_allclose(truth["x"], frame["mx"], atol=1e-3)
@@ -181,10 +181,10 @@ def test_a_flat_root_tree_is_a_table_like_any_other(tmp_path):
 
 
 def test_a_calibration_is_read_from_a_rising_table(tmp_path):
-    curve = stt.Calibration.read(saved(tmp_path, "time (ns),radius (cm)\n0,0\n100,0.3\n200,0.5\n"))
+    curve = stt.read_calibration(saved(tmp_path, "time (ns),radius (cm)\n0,0\n100,0.3\n200,0.5\n"))
     assert curve.time_at([0.15, 0.4]).tolist() == pytest.approx([50, 150])
     with pytest.raises(gna.DataError, match="line 3.*above that of the row before"):
-        stt.Calibration.read(saved(tmp_path, "time,radius\n0,0.1\n100,0.1\n"))
+        stt.read_calibration(saved(tmp_path, "time,radius\n0,0.1\n100,0.1\n"))
 
 
 @pytest.fixture

@@ -41,7 +41,9 @@ def helix_of(particles, row):
 @pytest.mark.parametrize("geometry", [stt.panda(), SMALL], ids=["panda", "small"])
 @pytest.mark.parametrize("field", [2.0, -1.0, 0.0])
 def test_an_ideal_helix_fires_exactly_the_tubes_that_it_passes(geometry, field):
-    hits, truth = stt.simulate(8, geometry, particles=1, ideal=True, field=field, pt=(0.2, 0.6))
+    hits, truth = stt.simulate_hits(
+        8, geometry, particles=1, ideal=True, field=field, pt=(0.2, 0.6)
+    )
     assert len(hits) > 40
     for k in range(8):
         at, expected = helix_of(truth.particles, k), {}
@@ -69,7 +71,7 @@ def test_an_ideal_helix_fires_exactly_the_tubes_that_it_passes(geometry, field):
 
 
 def test_a_positive_particle_of_1_gev_turns_clockwise_with_the_known_radius():
-    particles = stt.simulate(50, particles=1, pt=1.0, ideal=True).truth.particles
+    particles = stt.simulate_hits(50, particles=1, pt=1.0, ideal=True).truth.particles
     assert set(particles["charge"]) == {-1, 1}
     np.testing.assert_allclose(1 / particles["curvature"], -166.78 * particles["charge"], 2e-5)
     # At the point nearest to the beam axis, the direction is across the radius.
@@ -78,22 +80,22 @@ def test_a_positive_particle_of_1_gev_turns_clockwise_with_the_known_radius():
 
 
 def test_ideal_drift_errors_are_gaussian_and_others_stay_in_the_tube():
-    hits, truth = stt.simulate(200, ideal=True, resolution=0.02)
+    hits, truth = stt.simulate_hits(200, ideal=True, resolution=0.02)
     pulls = (hits["radius"] - truth.hits["radius"]) / hits["error"]
     assert stats.kstest(pulls, "norm").pvalue > 1e-3
     assert hits["error"][0] == np.float32(0.02)
-    radii = stt.simulate(200).hits["radius"]
+    radii = stt.simulate_hits(200).hits["radius"]
     assert 0 <= radii.min() < radii.max() <= 0.5
 
 
 @pytest.mark.parametrize("geometry", [stt.panda(), SMALL], ids=["panda", "small"])
 def test_events_have_110_hits_on_average(geometry):
     # An event's hits spread by about 55, and so their mean by 0.8.
-    assert len(stt.simulate(5000, geometry).hits) / 5000 == pytest.approx(110, abs=3)
+    assert len(stt.simulate_hits(5000, geometry).hits) / 5000 == pytest.approx(110, abs=3)
 
 
 def test_an_event_depends_only_on_its_number_and_the_seed(device):
-    whole = stt.simulate(30, seed=5, pileup=0.5)
+    whole = stt.simulate_hits(30, seed=5, pileup=0.5)
     with gna.cpu:
         chunks = list(stt.simulate_chunks(range(10, 30), rows=500, seed=5, pileup=0.5))
     assert len(chunks) > 3
@@ -103,12 +105,14 @@ def test_an_event_depends_only_on_its_number_and_the_seed(device):
         # The two devices round their sines and logarithms differently.
         tolerance = {"rtol": 0} if device == "cpu" else {"atol": 1e-6}
         assert_same(stt.Sample(hits, truth), stt.Sample(whole.hits[span], known), **tolerance)
-    assert not np.array_equal(whole.hits["tube"][:20], stt.simulate(30, seed=6).hits["tube"][:20])
+    assert not np.array_equal(
+        whole.hits["tube"][:20], stt.simulate_hits(30, seed=6).hits["tube"][:20]
+    )
 
 
 def test_noise_and_pileup_are_poisson_and_dead_tubes_are_silent():
     geometry = SMALL.with_dead(SMALL.ids[::2])
-    hits, truth = stt.simulate(2000, geometry, particles=2, decays=0, noise=6, pileup=1.5)
+    hits, truth = stt.simulate_hits(2000, geometry, particles=2, decays=0, noise=6, pileup=1.5)
     assert not geometry.dead[geometry.positions(hits["tube"])].any()
     noise = np.bincount(event_of(hits), truth.hits["particle"] < 0)
     assert (noise.mean(), noise.var()) == pytest.approx((3, 3), rel=0.1)
@@ -119,7 +123,7 @@ def test_noise_and_pileup_are_poisson_and_dead_tubes_are_silent():
 
 def test_decays_conserve_charge_and_give_the_mass_of_the_kaon():
     # Without a field or material, the momenta at the beam axis are those at the decay.
-    particles = stt.simulate(300, particles=1, decays=1, field=0, ideal=True).truth.particles
+    particles = stt.simulate_hits(300, particles=1, decays=1, field=0, ideal=True).truth.particles
     masses, kinks = [], 0
     for event in (particles.event(k) for k in range(300)):
         phi = event["azimuth"]
@@ -139,7 +143,7 @@ def test_decays_conserve_charge_and_give_the_mass_of_the_kaon():
 
 def test_scattering_adds_up_as_a_random_walk_of_highland_angles():
     settings = {"particles": 1, "pt": 1.0, "tan_lambda": 0, "field": 0, "vertex": 0}
-    hits, truth = stt.simulate(3000, SMALL, ideal=True, material=1e-3, **settings)
+    hits, truth = stt.simulate_hits(3000, SMALL, ideal=True, material=1e-3, **settings)
     event, s = event_of(hits), np.hypot(truth.hits["x"], truth.hits["y"])
     last = np.zeros(3000)
     np.maximum.at(last, event, s)
@@ -153,17 +157,17 @@ def test_scattering_adds_up_as_a_random_walk_of_highland_angles():
 def test_a_slow_particle_stops_in_thick_tubes():
     # A pion of 0.1 GeV/c has 32 MeV, and loses 4.1, 4.6, 5.2, 6.2, 8.2 and then the rest.
     settings = {"particles": 1, "pt": 0.1, "tan_lambda": 0, "field": 0, "ideal": True}
-    assert np.median(np.diff(stt.simulate(200, material=0.02, **settings).hits.offsets)) == 6
+    assert np.median(np.diff(stt.simulate_hits(200, material=0.02, **settings).hits.offsets)) == 6
 
 
 @pytest.mark.parametrize("rate", [2, 20])
 def test_a_readout_is_the_events_at_random_times_through_the_calibration(rate):
     curve = stt.Calibration([10, 60, 250], [0, 0.2, 0.5])
     settings = {"seed": 3, "hits": 60, "rate": rate, "calibration": curve}
-    hits, truth = stream = stt.simulate(600, **settings)
+    hits, truth = stream = stt.simulate_hits(600, **settings)
     assert (hits.offsets, list(hits.columns)) == (None, ["tube", "time"])
     assert (np.diff(hits["time"]) >= 0).all()
-    assert len(hits) == len(stt.simulate(600, seed=3, hits=60).hits)
+    assert len(hits) == len(stt.simulate_hits(600, seed=3, hits=60).hits)
 
     real, particles = truth.hits["particle"] >= 0, truth.particles
     for name in ("event", "start"):
@@ -186,8 +190,8 @@ def test_a_readout_is_the_events_at_random_times_through_the_calibration(rate):
 
 @pytest.mark.parametrize("rate", [None, 20])
 def test_nothing_to_simulate_gives_empty_tables(rate):
-    assert len(stt.simulate(0, rate=rate).hits) == 0
-    assert len(stt.simulate(3, particles=0, noise=0, rate=rate).hits) == 0
+    assert len(stt.simulate_hits(0, rate=rate).hits) == 0
+    assert len(stt.simulate_hits(3, particles=0, noise=0, rate=rate).hits) == 0
 
 
 @pytest.mark.parametrize(
@@ -208,4 +212,4 @@ def test_nothing_to_simulate_gives_empty_tables(rate):
 )
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises(gna.WiringError, match=message):
-        stt.simulate(**{"events": 1, **settings})
+        stt.simulate_hits(**{"events": 1, **settings})

@@ -27,12 +27,12 @@ def test_central_gold_collisions_are_found_with_their_momenta(device):
     # In one event of 1000 such particles, the efficiency varies by 0.4%.
     steps, pions = tpc.simulate_steps(3, seed=11)
     found, ledger, clusters = tpc.Chain(tpc.Digitizer(), tpc.Tracker(), clusters=True)(steps)
-    quality = tpc.quality(found, clusters, tpc.Truth(clusters["track"], pions), min_pt=0.2)
+    quality = tpc.quality(found, clusters, tpc.Truth(clusters, pions), min_pt=0.2)
     assert ledger["created"].mean() == pytest.approx(1e7, rel=0.1)
     # Those that reach the 21st row, 65 cm out, before the pad plane.
-    assert quality.findable >= ((pions["pt"] > 0.2) & (abs(pions["tan_lambda"]) < 2.4)).sum()
+    assert quality.reference >= ((pions["pt"] > 0.2) & (abs(pions["tan_lambda"]) < 2.4)).sum()
     assert quality.efficiency >= 0.98
-    assert max(quality.clone_rate, quality.fake_rate) <= 0.03
+    assert max(quality.clone_rate, quality.ghost_rate) <= 0.03
     assert abs(quality.resolution["pt"].bias) < 0.002
 
 
@@ -134,6 +134,6 @@ def test_a_mistake_is_explained_and_leaves_no_file(capsys, verb, options, messag
 def test_the_whole_chain_is_scored_and_drawn(device):
     options = ("--events", 2, "--particles", 10, "--display", 1, "--out", "out.npz")
     result = run("simulate", *options, device=device)
-    assert result["found"] == result["findable"] >= 12
+    assert result["found"] == result["reference"] >= 12
     assert len(np.load("out.npz")["tracks/pt"]) == result["tracks"]
     assert Path("tpc_event_1.png").read_bytes().startswith(b"\x89PNG")

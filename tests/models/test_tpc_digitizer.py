@@ -425,7 +425,7 @@ def test_clusters_lie_where_the_charge_was_freed(device):
     clusters = digitizer.clusters(digitizer(steps).digits)
     assert_same(digitizer.wire(steps).clusters.data, clusters)
     assert np.array_equal(clusters["sector"], sector) and set(clusters["row"]) == {40}
-    assert np.array_equal(clusters["track"], sector + 7)
+    assert np.array_equal(clusters["particle"], sector + 7)
     for residual in (clusters["y"] - y, clusters["z"] - z):
         assert abs(residual.mean()) < 0.015 and abs(residual).max() < 0.08
 

@@ -62,7 +62,7 @@ def test_a_geometry_and_a_gas_come_back_as_they_were_saved():
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("sectors: 12", "sectors: 12\nversion: 2", "has version 2"),
+        ("sectors: 12", "sectors: 12\nversion: 2", "version 2"),
         ("sectors: 12", "sectors: 12\nformat: gna tpc gas", 'format is "gna tpc gas"'),
         ("sectors", "sector", 'unknown key "sector"'),
         ("height: 1.8, ", "", 'region 1 lacks the key "height"'),

@@ -21,8 +21,8 @@ pytestmark = pytest.mark.usefixtures("in_empty_folder")
 @pytest.fixture(scope="module")
 def frame():
     """Events 7, 8 and 9, with their rows mixed."""
-    clusters, truth = tpc.simulate_clusters(3, "mpd", tracks=8, pt=0.6)
-    rows = clusters.to_pandas().assign(particle=truth.particle)
+    clusters, truth = tpc.simulate_clusters(3, "mpd", particles=8, pt=0.6)
+    rows = clusters.to_pandas().assign(particle=truth.hits["particle"])
     return rows.assign(event=rows["event"] + 7).sample(frac=1, random_state=0, ignore_index=True)
 
 
@@ -45,7 +45,7 @@ def refusal(capsys, *arguments):
 
 
 def test_without_a_file_it_simulates_and_scores(device, capsys):
-    result = track("--events", 3, "--tracks", 20, "--trigger", 1.0, device=device)
+    result = track("--events", 3, "--particles", 20, "--trigger", 1.0, device=device)
     assert (result["events"], result["efficiency"], result["trigger_efficiency"]) == (3, 1, 1)
     assert "primaries, pT (GeV/c)" in capsys.readouterr().out
 
@@ -97,11 +97,11 @@ def test_particles_come_from_a_second_file(frame, capsys):
     frame.to_csv("in.csv", index=False)
     particles = frame[["event", "particle"]].drop_duplicates().query("particle >= 0")
     particles.assign(pt=0.6, primary=(particles["event"] > 7) * 1).to_csv("all.csv", index=False)
-    result = track("in.csv", "--particles", "all.csv")
-    assert result["findable"] == 16
+    result = track("in.csv", "--truth", "all.csv")
+    assert result["reference"] == 16
     assert abs(result["resolution"]["pt"]["bias"]) < 0.02
     particles[1:].assign(pt=0.6).to_csv("some.csv", index=False)
-    assert "lacks particle" in refusal(capsys, "in.csv", "--particles", "some.csv")
+    assert "lacks particle" in refusal(capsys, "in.csv", "--truth", "some.csv")
 
 
 def test_a_field_map_is_fitted_and_its_error_reported(frame):
@@ -151,7 +151,7 @@ def test_the_first_of_several_particles_in_a_dump_counts():
     Path("dump.txt").write_text(dump)
     clusters, truth, _ = tpc.read_clusters("dump.txt", unit="mm")
     assert clusters["row"].tolist() == [0, 1, 2]
-    assert truth.particles["id"][truth.particle].tolist() == [7, 8, 7]
+    assert truth.hits["particle"].tolist() == [7, 8, 7]
 
 
 def test_a_file_without_rows_gives_no_tracks():
@@ -169,7 +169,7 @@ def test_the_sample_is_read_as_it_is(mpd_events, capsys):
 
 @pytest.mark.slow
 def test_the_display_has_three_views_and_tracks_that_pass_their_clusters():
-    clusters, _ = tpc.simulate_clusters(2, "mpd", tracks=3, pt=0.5, noise=0)
+    clusters, _ = tpc.simulate_clusters(2, "mpd", particles=3, pt=0.5, noise=0)
     figure = tpc.display(tpc.Tracker()(clusters), clusters, 1, "event.png")
     assert [axes.get_title() for axes in figure.axes] == [
         "end-on",
@@ -186,4 +186,4 @@ def test_the_display_has_three_views_and_tracks_that_pass_their_clusters():
 
 @pytest.mark.slow
 def test_an_event_without_tracks_is_drawn():
-    assert Path(track("--tracks", 0, "--display", 0)["plot"]).exists()
+    assert Path(track("--particles", 0, "--display", 0)["plot"]).exists()

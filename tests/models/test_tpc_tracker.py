@@ -5,6 +5,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import gna
+from gna._truth import particles_of
 from gna.models import tpc
 
 ALICE, MPD = tpc.read_geometry("alice"), tpc.read_geometry("mpd")
@@ -50,7 +51,7 @@ def parameters(tracks):
 @pytest.fixture(scope="module")
 def ideal():
     """2000 helices with Gaussian errors, in events that are too thin for them to meet."""
-    options = {"tracks": 50, "noise": 0, "scattering": False}
+    options = {"particles": 50, "noise": 0, "scattering": False}
     clusters, truth = tpc.simulate_clusters(44, "alice", **options)
     errors = {"error_y": np.full(len(clusters), 0.08), "error_z": np.full(len(clusters), 0.15)}
     return gna.Table({**clusters.columns, **errors}, clusters.offsets), truth
@@ -61,7 +62,7 @@ def test_pulls_are_standard_and_covariances_positive(device, ideal):
     clusters, truth = ideal
     found = tpc.Tracker("alice", cuts=IDEAL)(clusters)
     tracks, first = found.tracks, np.cumsum(found.tracks["hits"]) - found.tracks["hits"]
-    owner = truth._rows(clusters)[found.hit_rows(clusters)[first]]
+    owner = particles_of(clusters, truth, ()).of_hits[found.hit_rows(clusters)[first]]
     true = {name: column[owner] for name, column in truth.particles.columns.items()}
     q = true["charge"] / true["pt"]
     curvature, phi0 = -K * 0.5 * q, true["azimuth"] - tracks["alpha"]
@@ -80,7 +81,7 @@ def test_pulls_are_standard_and_covariances_positive(device, ideal):
 
 
 def test_single_precision_agrees_with_double(device):
-    clusters, _ = tpc.simulate_clusters(1, "alice", tracks=300)
+    clusters, _ = tpc.simulate_clusters(1, "alice", particles=300)
     single, double = (tpc.Tracker("alice", precision=p)(clusters) for p in ("float32", "float64"))
     np.testing.assert_array_equal(single.hits["hit"], double.hits["hit"])
     errors = np.sqrt(np.diagonal(matrices(double.tracks), axis1=1, axis2=2))
@@ -99,7 +100,7 @@ def test_a_straight_radial_track_has_the_error_of_a_parabola_fit(device):
 
 
 def test_flipping_the_field_flips_only_the_charge(device):
-    clusters, _ = tpc.simulate_clusters(1, "mpd", tracks=30)
+    clusters, _ = tpc.simulate_clusters(1, "mpd", particles=30)
     field = gna.Parameter("field", 0.5)
     tracker = tpc.Tracker(field=field)
     up = tracker(clusters)
@@ -110,7 +111,7 @@ def test_flipping_the_field_flips_only_the_charge(device):
 
 
 def test_without_a_field_four_parameters_are_fitted(device):
-    clusters, truth = tpc.simulate_clusters(1, tracks=20, field=0, scattering=False)
+    clusters, truth = tpc.simulate_clusters(1, "alice", particles=20, field=0, scattering=False)
     tracks = tpc.Tracker("alice", 0)(clusters).tracks
     np.testing.assert_allclose(
         np.sort(tracks["tan_lambda"]), np.sort(truth.particles["tan_lambda"]), atol=2e-3
@@ -208,7 +209,7 @@ def test_a_field_reports_its_largest_error():
 
 @pytest.mark.slow
 def test_the_trigger_keeps_the_events_with_a_fast_track(device):
-    clusters, truth = tpc.simulate_clusters(40, "alice", tracks=4)
+    clusters, truth = tpc.simulate_clusters(40, "alice", particles=4)
     wanted = truth.particles["pt"].reshape(40, 4).max(axis=1) > 1.0
     found, everything = tpc.Tracker("alice", trigger=1.0)(clusters), tpc.Tracker("alice")(clusters)
     assert 5 < wanted.sum() < 35

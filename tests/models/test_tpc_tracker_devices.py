@@ -11,8 +11,8 @@ from gna.models.tpc.tracker_stages import KINDS
 @pytest.fixture(scope="module")
 def clusters():
     """A crowded event, an empty one and small ones."""
-    crowded = tpc.simulate_clusters(1, "mpd", tracks=600)[0]
-    small = tpc.simulate_clusters(5, "mpd", tracks=20, seed=1)[0]
+    crowded = tpc.simulate_clusters(1, "mpd", particles=600)[0]
+    small = tpc.simulate_clusters(5, "mpd", particles=20, seed=1)[0]
     empty = gna.Table({name: column[:0] for name, column in small.columns.items()}, [0, 0])
     return gna.Table.concatenate([crowded, empty, small])
 

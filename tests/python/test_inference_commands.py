@@ -40,9 +40,10 @@ def test_scan_gives_a_profile_errors_and_impacts(run):
     found = run("scan mine.py --grid signal=10:1000:3:log --errors --impacts --json - --plot p.png")
     assert found["grid"]["signal"] == approx([10, 100, 1000])
     assert found["delta_chi2"] == approx([3.6**2, 0, 36**2], abs=1e-4)
-    assert (found["errors"]["signal"]["below"], found["errors"]["signal"]["above"]) == approx(
-        (-25, 25)
-    )
+    assert (
+        found["asymmetric_errors"]["signal"]["below"],
+        found["asymmetric_errors"]["signal"]["above"],
+    ) == approx((-25, 25))
     assert found["impacts"]["signal"]["groups"] == approx({"background": 15})
     assert Path("p.png").stat().st_size
     assert ends(run("scan mine.py --sigma 2 --fix background=410 --json -")) == approx((50, 130))

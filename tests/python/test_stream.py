@@ -288,7 +288,7 @@ def test_files_that_are_missing_cut_short_or_newer_are_refused(tmp_path):
         gna.Table.load(path, "hits")
     with h5py.File(path, "r+") as file:
         file.attrs["version"] = 2
-    with pytest.raises(gna.DataError, match="later gna"):
+    with pytest.raises(gna.DataError, match="Upgrade gna"):
         gna.Table.load(path)
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(gna.DataError, match="damaged"):

@@ -18,7 +18,7 @@ constexpr auto row = integers("cluster_row", "cluster");
 constexpr auto y = numbers("cluster_y", "cluster");
 constexpr auto z = numbers("cluster_z", "cluster");
 constexpr auto charge = numbers("cluster_charge", "cluster");
-constexpr auto track = integers("cluster_track", "cluster");
+constexpr auto particle = integers("cluster_particle", "cluster");
 
 Digits checked_digits(Work& work) {
     const int count = work.rows(port::digit_pad.name);
@@ -61,7 +61,7 @@ void find_clusters(Work& work) {
                         setting::length.checked(work), setting::velocity.checked(work),
                         setting::bin_width.checked(work), work.rows(port::sectors.name),
                         sector.out(work, count), row.out(work, count), y.out(work, count),
-                        z.out(work, count), charge.out(work, count), track.out(work, count)});
+                        z.out(work, count), charge.out(work, count), particle.out(work, count)});
 }
 
 const Registration clusters(
@@ -70,7 +70,7 @@ const Registration clusters(
         return stage("TpcClusters",
                      {port::all_digits(), port::rows, port::sectors, setting::length,
                       setting::velocity, setting::bin_width, least},
-                     {offsets, sector, row, y, z, charge, track},
+                     {offsets, sector, row, y, z, charge, particle},
                      device_code<AddressDigits, MarkPeaks, PeaksOfEvents, Centroids>(header) +
                          Setting::code(),
                      find_clusters);

@@ -8,10 +8,10 @@ import numpy as np
 
 import gna
 from gna import LazyTable, Output, Table, WiringError
+from gna._found import Found
 from gna._stages import checked_placement
 from gna._stream import Stream
 from gna.models.stt.detector import WORD
-from gna.models.stt.found import Found
 from gna.models.stt.geometry import Geometry
 from gna.models.stt.layouts import or_panda
 from gna.models.stt.stages import KINDS, StrawStages
@@ -21,7 +21,7 @@ _DTYPES = {"tube": np.int32, "radius": np.float32, "error": np.float32}
 _BITMAP_WORDS = 2**24
 
 
-class Finder:
+class Tracker:
     """Hits have the column `tube`, and may have `radius` and with it `error`. Others are not read.
 
     field: along +z, in T. It only turns curvature into pT, and may be a `gna.Parameter`.
@@ -30,8 +30,8 @@ class Finder:
     options: those of `gna.stream`, such as `chunk_rows` or `client`.
 
     >>> from gna.models import stt
-    >>> hits, truth = stt.simulate(1, particles=2, ideal=True, pt=1.0, tan_lambda=0.5)
-    >>> Finder()(hits).tracks["pt"].round(1).tolist()
+    >>> hits, truth = stt.simulate_hits(1, particles=2, ideal=True, pt=1.0, tan_lambda=0.5)
+    >>> Tracker()(hits).tracks["pt"].round(1).tolist()
     [1.0, 1.0]
     """
 
@@ -106,7 +106,7 @@ def _as_events(hits: Any) -> Table:
     if not isinstance(hits, Table):
         raise WiringError(f"The finder takes a gna.Table of hits, not a {type(hits).__name__}.")
     if "time" in hits and hits.offsets is None:
-        raise WiringError("These hits have times and no events. Use a ContinuousFinder.")
+        raise WiringError("These hits have times and no events. Use a ContinuousTracker.")
     return Table(hits.columns, [0, len(hits)]) if hits.offsets is None else hits
 
 

@@ -18,8 +18,8 @@ def shares(quality):
 
 def singles(count, **settings):
     """The tracks and the truth of the single particles that crossed both sets of axial layers."""
-    hits, truth = stt.simulate(count, particles=1, ideal=True, **settings)
-    tracks = stt.Finder(field=settings.get("field", 2.0))(hits).tracks
+    hits, truth = stt.simulate_hits(count, particles=1, ideal=True, **settings)
+    tracks = stt.Tracker(field=settings.get("field", 2.0))(hits).tracks
     alone = np.flatnonzero((np.diff(tracks.offsets) == 1) & (np.diff(hits.offsets) > 22))
     found = {name: column[tracks.offsets[alone]] for name, column in tracks.columns.items()}
     return found, {name: column[alone] for name, column in truth.particles.columns.items()}
@@ -27,7 +27,7 @@ def singles(count, **settings):
 
 def test_the_sample_is_found(device, straw_sample):
     geometry, hits, truth = straw_sample
-    quality = stt.quality(stt.Finder(geometry, 1.0)(hits), hits, truth)
+    quality = stt.quality(stt.Tracker(geometry, 1.0)(hits), hits, truth)
     found, ghosts, clones = shares(quality)
     assert quality.reference == 201
     assert found >= 0.94 and ghosts <= 0.06 and clones <= 0.12
@@ -36,7 +36,7 @@ def test_the_sample_is_found(device, straw_sample):
 def test_the_sample_is_found_from_wire_positions_alone(straw_sample):
     """The floor is a trial of the published method with clone removal: 89.6% and 51 clones."""
     geometry, hits, truth = straw_sample
-    found = stt.Finder(geometry, 1.0)(gna.Table({"tube": hits["tube"]}, hits.offsets))
+    found = stt.Tracker(geometry, 1.0)(gna.Table({"tube": hits["tube"]}, hits.offsets))
     quality = stt.quality(found, hits, truth)
     assert quality.found >= 180 and quality.clones <= 51 and quality.ghosts <= 11
 
@@ -54,8 +54,8 @@ def test_the_sample_is_found_from_wire_positions_alone(straw_sample):
 )
 def test_generated_events_are_found_in_any_detector(device, detector):
     geometry = detector()
-    hits, truth = stt.simulate(300, geometry, particles=4, pt=(0.2, 1.5), seed=7)
-    found, ghosts, clones = shares(stt.quality(stt.Finder(geometry)(hits), hits, truth))
+    hits, truth = stt.simulate_hits(300, geometry, particles=4, pt=(0.2, 1.5), seed=7)
+    found, ghosts, clones = shares(stt.quality(stt.Tracker(geometry)(hits), hits, truth))
     assert found >= 0.94 and ghosts <= 0.06 and clones <= 0.12
 
 
@@ -90,7 +90,7 @@ def test_without_a_field_tracks_are_straight_and_have_no_pt():
 
 def test_a_row_of_wires_has_no_curvature(device):
     row = stt.Geometry(range(12), [[10 + k, 3, 0] for k in range(12)], [0, 0, 1], 75, range(12))
-    tracks = stt.Finder(row)(event(row.ids, 0.0)).tracks
+    tracks = stt.Tracker(row)(event(row.ids, 0.0)).tracks
     assert tracks["curvature"].tolist() == [pytest.approx(0, abs=1e-12)] and tracks["pt"][0] > 1e9
     assert (tracks["x"][0], tracks["y"][0], tracks["azimuth"][0]) == pytest.approx(
         (0, 3, 0), abs=1e-6
@@ -102,7 +102,7 @@ def test_a_row_of_wires_has_no_curvature(device):
 def test_field_free_muons_are_straight(straw_data, straw_sample, name):
     pytest.importorskip("uproot")
     hits, truth = stt.read_hits(straw_data / f"{name}_digi.root", straw_sample[0])
-    found = stt.Finder(straw_sample[0], 0.0)(hits)
+    found = stt.Tracker(straw_sample[0], 0.0)(hits)
     assert stt.quality(found, hits, truth).found >= 10
     long = found.tracks["ndf"] > 10
     assert long.any() and abs(found.tracks["curvature"][long]).max() < 2e-3
@@ -110,15 +110,15 @@ def test_field_free_muons_are_straight(straw_data, straw_sample, name):
 
 def test_the_field_is_a_parameter():
     field = gna.Parameter("B", 2.0)
-    finder, hits = stt.Finder(field=field), stt.simulate(3).hits
+    finder, hits = stt.Tracker(field=field), stt.simulate_hits(3).hits
     before = finder(hits).tracks
     field.value = 1.0
     np.testing.assert_array_equal(finder(hits).tracks["pt"], before["pt"] / 2)
 
 
 def test_hits_are_in_order_and_belong_to_one_track():
-    hits, truth = stt.simulate(200, particles=2, ideal=True, pt=(0.3, 1.5))
-    found = stt.Finder()(hits)
+    hits, truth = stt.simulate_hits(200, particles=2, ideal=True, pt=(0.3, 1.5))
+    found = stt.Tracker()(hits)
     rows, track = found.hit_rows(hits), found.track_rows()
     assert len(set(rows)) == len(rows) and (np.diff(track) >= 0).all()
     assert np.array_equal(np.bincount(track), found.tracks["hits"])
@@ -127,28 +127,29 @@ def test_hits_are_in_order_and_belong_to_one_track():
 
 
 def test_of_repeated_hits_a_track_gets_the_one_that_fits(device):
-    hits = stt.simulate(100, particles=1, ideal=True, pt=1.0).hits
+    hits = stt.simulate_hits(100, particles=1, ideal=True, pt=1.0).hits
     radius = np.repeat(hits["radius"], 2)
     wrong = np.arange(len(hits)) * 2 + np.arange(len(hits)) % 2
     radius[wrong] = (radius[wrong] + np.random.default_rng(0).uniform(0.1, 0.4, len(hits))) % 0.5
     doubled = gna.Table({"tube": np.repeat(hits["tube"], 2), "radius": radius}, 2 * hits.offsets)
-    found = stt.Finder()(doubled)
+    found = stt.Tracker()(doubled)
     longest = found.tracks["ndf"][found.track_rows()] > 9
     rows = found.hit_rows(doubled)[longest]
     assert len(rows) > 0.7 * len(hits) and np.isin(rows, wrong).mean() < 0.1
 
 
 def test_clone_removal_joins_the_pieces_of_a_curling_particle():
-    hits, truth = stt.simulate(200, particles=1, pt=0.08, tan_lambda=0.1, decays=0, noise=0)
+    hits, truth = stt.simulate_hits(200, particles=1, pt=0.08, tan_lambda=0.1, decays=0, noise=0)
     joined, apart = (
-        stt.quality(stt.Finder(remove_clones=remove)(hits), hits, truth) for remove in (True, False)
+        stt.quality(stt.Tracker(remove_clones=remove)(hits), hits, truth)
+        for remove in (True, False)
     )
     assert joined.found == apart.found and 2 * joined.clones < apart.clones
 
 
 def test_odd_events_finish_and_leave_the_others_alone(device):
-    geometry, finder = stt.panda(), stt.Finder()
-    normal = stt.simulate(1, particles=3, ideal=True, pt=1.0).hits
+    geometry, finder = stt.panda(), stt.Tracker()
+    normal = stt.simulate_hits(1, particles=3, ideal=True, pt=1.0).hits
     normal = gna.Table({name: normal[name] for name in ("tube", "radius")}, normal.offsets)
     skewed = normal["tube"][geometry.skewed[geometry.positions(normal["tube"])]]
     odd = [event([]), event([17]), event(skewed), event(geometry.ids), event([5] * 50_000)]
@@ -172,7 +173,7 @@ def test_random_hits_give_finite_fits(seed):
         "radius": random.choice([0, 0.5, -1, 1e20, *random.random(30) / 2], count),
         "error": 10 ** random.uniform(-5, 1, count),
     }
-    tracks = stt.Finder()(gna.Table(columns, offsets)).tracks
+    tracks = stt.Tracker()(gna.Table(columns, offsets)).tracks
     assert len(tracks) > 0
     for name in ("x", "y", "azimuth", "curvature", "curvature_error", "chi2"):
         assert np.array_equal(np.isfinite(tracks[name]), tracks["circle_valid"])
@@ -182,7 +183,7 @@ def test_random_hits_give_finite_fits(seed):
 
 def test_many_empty_events_are_cut_into_chunks():
     offsets = np.zeros(300_001, np.int64)
-    parts = list(stt.Finder(chunk_rows=2**22).stream(gna.Table({"tube": []}, offsets)))
+    parts = list(stt.Tracker(chunk_rows=2**22).stream(gna.Table({"tube": []}, offsets)))
     assert len(parts) == 3 and sum(len(part.events) for part in parts) == 300_000
 
 
@@ -197,24 +198,24 @@ def test_many_empty_events_are_cut_into_chunks():
     ],
 )
 def test_a_bad_hit_is_named_by_its_row(device, column, value, cause):
-    hits = stt.simulate(20).hits
+    hits = stt.simulate_hits(20).hits
     columns = {name: values.copy() for name, values in hits.columns.items()}
     columns[column][1500] = value
     with pytest.raises(gna.RowError, match=cause) as caught:
-        stt.Finder(chunk_rows=400)(gna.Table(columns, hits.offsets))
+        stt.Tracker(chunk_rows=400)(gna.Table(columns, hits.offsets))
     assert caught.value.row == 1500
 
 
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: stt.Finder(field=np.nan), "finite number of tesla"),
-        (lambda: stt.Finder(on={"chain": "cpu"}), "chains"),
-        (lambda: stt.Finder(on={"chains": "gpu"}), '"cpu" or "cuda"'),
-        (lambda: stt.Finder()(stt.simulate(1)), "not a Truth"),
-        (lambda: stt.Finder()(gna.Table({"id": [1]})), 'no column "tube"'),
-        (lambda: stt.Finder()(stt.simulate(1, rate=2).hits), "ContinuousFinder"),
-        (lambda: stt.Finder()([event([1]), gna.Table({"tube": [1]})]), "radii"),
+        (lambda: stt.Tracker(field=np.nan), "finite number of tesla"),
+        (lambda: stt.Tracker(on={"chain": "cpu"}), "chains"),
+        (lambda: stt.Tracker(on={"chains": "gpu"}), '"cpu" or "cuda"'),
+        (lambda: stt.Tracker()(stt.simulate_hits(1)), "not a Truth"),
+        (lambda: stt.Tracker()(gna.Table({"id": [1]})), 'no column "tube"'),
+        (lambda: stt.Tracker()(stt.simulate_hits(1, rate=2).hits), "ContinuousTracker"),
+        (lambda: stt.Tracker()([event([1]), gna.Table({"tube": [1]})]), "radii"),
     ],
 )
 def test_mistakes_are_named(call, cause):

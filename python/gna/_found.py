@@ -1,4 +1,4 @@
-"""What a finder returns."""
+"""What a tracker returns."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gna import Table, WiringError
+from gna._errors import WiringError
+from gna._table import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Found:
     """Three tables over the same events.
 
-    tracks: grouped by event. (`x`, `y`) is the point nearest to the beam axis, where `azimuth`
-        and `z0` hold. `curvature` is positive anticlockwise, and `pt` is NaN without a field.
+    tracks: grouped by event, with the fitted parameters, which each tracker's page lists. `pt` is
+        in GeV/c, and NaN without a field.
     hits: grouped by event, and in order along each track. `track` is the track's position within
         its event, and `hit` that of the hit in the input; for a continuous readout, in the stream.
     events: a row for each. `bounded` is 1 where the search reached its bound.
@@ -51,7 +52,7 @@ class Found:
         return self._rows("track", self.tracks)
 
     def hit_rows(self, hits: Table) -> NDArray[np.int64]:
-        """For each row of `.hits`, its row in the table that the finder was given."""
+        """For each row of `.hits`, its row in the table that the tracker was given."""
         if hits.offsets is not None:
             if len(hits.offsets) != len(self.events) + 1:
                 counts = f"{len(self.events)} events, but the hits of {len(hits.offsets) - 1}"

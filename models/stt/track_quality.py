@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gna import Table, WiringError
+from gna import Table
+from gna._found import Found
 from gna._helices import BENDING, arc_to, curvature_through
 from gna._matching import Matches, match
-from gna._quality import Quality
-from gna.models.stt.found import Found, event_of_rows
+from gna._truth import Truth, particles_of
 from gna.models.stt.geometry import Numbers
-from gna.models.stt.sample import Truth
+from gna.models.stt.grades import Quality
 
 REFERENCE_TUBES = 5
 # Beyond about one crossing of the detector, a particle that curls has lost momentum.
@@ -45,11 +45,9 @@ def score(
     during: tuple[float, float] | None = None,
 ) -> None:
     """during: count only the particles and ghosts whose first hit is within these times."""
-    if truth is None:
-        raise WiringError("These hits have no truth to compare the tracks with.")
-    if len(truth.hits) != len(hits):
-        raise WiringError(f"The truth is of {len(truth.hits)} hits, but there are {len(hits)}.")
-    particle, count, known = _particles(hits, truth)
+    particle, event, known = particles_of(hits, truth, ("pt", "z0", "tan_lambda", "pileup"))
+    assert truth is not None
+    count = len(event)
     if field and "pt" not in known and "x" in truth.hits:
         with np.errstate(divide="ignore"):
             known["pt"] = BENDING * abs(field / _true_curvature(truth.hits, particle, count))
@@ -59,7 +57,8 @@ def score(
     if during:
         reference &= _begins(during, hits["time"][particle >= 0], particle[particle >= 0], count)
         counted = _begins(during, hits["time"][hit], track, len(found.tracks))
-    total._count(matches, reference, counted, known)
+    total._count(matches, reference, counted)
+    total._grade(matches, reference, known)
 
     chosen = np.flatnonzero(reference & (matches.best >= 0))
     _compare_parameters(total, found.tracks, matches.best[chosen], known, chosen)
@@ -68,28 +67,6 @@ def score(
             found.tracks["z_valid"][track] != 0
         )
         total._compare("z", _z_residuals(found.tracks, track[own], truth.hits, hit[own]))
-
-
-def _particles(hits: Table, truth: Truth) -> tuple[Indices, int, dict[str, Numbers]]:
-    """Each hit's particle, numbered through all events; how many; and what is known of each."""
-    labels = truth.hits["particle"].astype(np.int64)
-    real, event = labels >= 0, event_of_rows(hits)
-    count, listed = int(real.sum()), truth.particles
-    labels, event = labels[real], event[real]
-    if listed is not None:
-        labels = np.concatenate([labels, listed["particle"]])
-        event = np.concatenate([event, event_of_rows(listed)])
-    if labels.max(initial=0) >= 2**31:
-        labels = np.unique(labels, return_inverse=True)[1]
-    keys, number = np.unique((event << 31) + labels, return_inverse=True)
-    particle = np.full(len(hits), -1)
-    particle[real] = number[:count]
-    known = {}
-    for name in ("pt", "z0", "tan_lambda", "pileup"):
-        if listed is not None and name in listed:
-            known[name] = np.full(len(keys), np.nan)
-            known[name][number[count:]] = listed[name]
-    return particle, len(keys), known
 
 
 def _true_curvature(points: Table, particle: Indices, count: int) -> Numbers:
