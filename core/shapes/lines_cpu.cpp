@@ -15,8 +15,9 @@
 namespace gna {
 namespace {
 
-constexpr int widest = 16;      // lines in a strip: two cache lines of float32 from each row
-constexpr int rows_ahead = 24;  // the processor does not foresee strides beyond a page
+constexpr int widest = 32;  // lines in a strip
+constexpr int block_rows = 8;
+constexpr int rows_ahead = 16;  // the processor does not foresee strides beyond a page
 
 template <class T>
 class OnCpu : public Call {
@@ -58,7 +59,8 @@ class OnCpu : public Call {
     struct Worker {
         Worker(const LineProgram& program, int width) {
             // An odd number of cache lines apart, so that the lines do not compete for sets.
-            const Index pitch = ((program.longest() * Index{sizeof(S)} + 63) / 64 | 1) * 64;
+            const Index pitch =
+                ((program.longest() + 3 * block_rows) * Index{sizeof(S)} / 64 | 1) * 64;
             memory = allocate(Device::cpu, pitch * (width + 1));
             for (int k = 0; k <= width; ++k)
                 lines.push_back(reinterpret_cast<S*>(static_cast<char*>(memory.get()) + k * pitch));
@@ -123,16 +125,41 @@ class OnCpu : public Call {
 
     void prefetch(const S* from, int row, int length) const {
         if (row < 0 || row >= length) return;
+        constexpr int outer_caches = 1;
         const auto* start = reinterpret_cast<const char*>(from + row * program_.inner);
-        for (std::size_t at = 0; at <= widest * sizeof(S); at += 64) lanes::prefetch(start + at);
+        for (std::size_t at = 0; at < widest * sizeof(S); at += 64)
+            __builtin_prefetch(start + at, 0, outer_caches);
+        __builtin_prefetch(start + widest * sizeof(S) - 1, 0, outer_caches);
+    }
+
+    /// `fill(k, row)` gives sample k of each line. A few rows are gathered, so that each line is
+    /// then written a cache line at a time.
+    template <class Fill>
+    static void spread(S* const* lines, int width, int length, const Fill& fill) {
+        for (int first = 0; first < length; first += block_rows) {
+            alignas(64) S block[block_rows][widest];
+            const int rows = std::min(block_rows, length - first);
+            for (int r = 0; r < rows; ++r) fill(first + r, block[r]);
+            for (int l = 0; l < width; ++l) {
+                S* to = lines[l] + first;
+                lanes::prefetch(to + 2 * block_rows);
+                // The buffers have room for a whole block at the end.
+                for (int r = 0; r < block_rows; ++r) std::memcpy(to + r, &block[r][l], sizeof(S));
+            }
+        }
+    }
+
+    static void copy_row(S* to, const S* from, int width) {
+        width == widest ? std::memcpy(to, from, widest * sizeof(S))
+                        : std::memcpy(to, from, width * sizeof(S));
     }
 
     /// All lines of a strip share the weights, so the loops run across them.
     void load_resampled(S* const* lines, const Tables& tables, const S* from) const {
         const int from_length = program_.from_length();
-        const S* weight = tables.as<S>(1);
-        for (int k = 0, length = program_.stages[0].length; k < length; ++k) {
+        spread(lines, widest, program_.stages[0].length, [&](int k, S* sums) {
             const int first = position_of(tables(0, k));
+            const S* weight = tables.as<S>(1) + Index{k} * tables.count;
             prefetch(from, first + rows_ahead, from_length);
             T by_re[2 * widest] = {}, by_im[2 * widest] = {};
             for (int row = first; row < first + tables.count; ++row, ++weight) {
@@ -145,37 +172,43 @@ class OnCpu : public Call {
                     by_im[j] += w.im * parts[j];
                 }
             }
-            S sums[widest];
             for (int l = 0; l < widest; ++l) {
                 sums[l].re = by_re[2 * l] - by_im[2 * l + 1];
                 sums[l].im = by_re[2 * l + 1] + by_im[2 * l];
             }
-            for (int l = 0; l < widest; ++l) std::memcpy(lines[l] + k, sums + l, sizeof(S));
-        }
+        });
     }
 
     void load(S* const* lines, int width, const S* from) const {
         const int length = program_.from_length();
-        const Index inner = program_.inner;
-        if (inner == 1) return void(std::memcpy(lines[0], from, length * sizeof(S)));
-        for (int k = 0; k < length; ++k) {
+        if (program_.inner == 1) return void(std::memcpy(lines[0], from, length * sizeof(S)));
+        spread(lines, width, length, [&](int k, S* row) {
             prefetch(from, k + rows_ahead, length);
-            for (int l = 0; l < width; ++l)
-                std::memcpy(lines[l] + k, from + k * inner + l, sizeof(S));
-        }
+            copy_row(row, from + k * program_.inner, width);
+        });
     }
 
     void store(S* const* lines, int width, S* to) const {
         const int length = program_.length();
-        const Index inner = program_.inner;
         const auto scale = static_cast<T>(program_.scale);
-        if (inner == 1) {
+        if (program_.inner == 1) {
             for (int k = 0; k < length; ++k) to[k] = lines[0][k] * scale;
             return;
         }
-        for (int k = 0; k < length; ++k) {
-            prefetch(to, k + rows_ahead, length);
-            for (int l = 0; l < width; ++l) to[k * inner + l] = lines[l][k] * scale;
+        for (int first = 0; first < length; first += block_rows) {
+            alignas(64) S block[block_rows][widest];
+            for (int l = 0; l < width; ++l) {
+                const S* from = lines[l] + first;
+                lanes::prefetch(from + 2 * block_rows);
+                S scaled[block_rows];
+                for (int r = 0; r < block_rows; ++r) scaled[r] = from[r] * scale;
+                for (int r = 0; r < block_rows; ++r)
+                    std::memcpy(&block[r][l], scaled + r, sizeof(S));
+            }
+            for (int k = first; k < std::min(first + block_rows, length); ++k) {
+                prefetch(to, k + rows_ahead, length);
+                copy_row(to + k * program_.inner, block[k - first], width);
+            }
         }
     }
 
