@@ -79,15 +79,20 @@ class Benchmark:
     def chain(self) -> Any:
         return self.sar.Chain(self.radar, self.echoes, self.track)
 
-    def plan(self, name: str) -> Any:
-        """The track varies too, since each scene has its own."""
-        return self.gna.plan(getattr(self.chain, name), [self.chain.echoes, self.chain.track])
+    def plan(self, name: str, *also: Any) -> Any:
+        return self.gna.plan(getattr(self.chain, name), [self.chain.echoes, *also])
 
     def resident(self) -> None:
+        """The peers are given their vectors over the track, and gna keeps its own likewise."""
+
+        def seconds_of(plan: Any) -> float:
+            return timing.median_time(lambda _: plan.evaluate(), budget=0.3)
+
         for name, title in NAMES.items():
-            plan = self.plan(name)
-            seconds = timing.median_time(lambda _, plan=plan: plan.evaluate(), budget=0.3)
-            self.report(name, seconds, f"gna, {title}: {timing.duration(seconds)}")
+            anew = timing.duration(seconds_of(self.plan(name, self.chain.track)))
+            seconds = seconds_of(plan := self.plan(name))
+            line = f"gna, {title}: {timing.duration(seconds)}; with each scene's own track {anew}"
+            self.report(name, seconds, line)
         if self.device == "cuda":
             image = plan.evaluate()
             size = self.gna.gpu_memory().used / self.echoes.nbytes

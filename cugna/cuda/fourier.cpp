@@ -47,13 +47,15 @@ DeviceFourier::DeviceFourier(Index length, Index lines, DType precision) : preci
                  cufft.cufftDestroy(*plan);
              }};
     check(cufft.cufftSetAutoAllocation(handle, 0));
+    check(cufft.cufftSetStream(handle, cuda::stream()));
     long long size = length;
     std::size_t bytes = 0;
     check(cufft.cufftMakePlanMany64(handle, 1, &size, nullptr, 1, length, nullptr, 1, length,
                                     precision == DType::float32 ? CUFFT_C2C : CUFFT_Z2Z, lines,
                                     &bytes));
-    // cuFFT fills its tables on the default stream, which ours do not wait for.
-    cuda::check(cudaStreamSynchronize(nullptr), "planning a Fourier transform");
+    // cuFFT may still be filling its tables, and our streams do not wait for the default one.
+    for (cudaStream_t stream : {cudaStream_t{}, cuda::stream()})
+        cuda::check(cudaStreamSynchronize(stream), "planning a Fourier transform");
     workspace_bytes_ = static_cast<Index>(bytes);
 }
 
