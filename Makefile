@@ -13,6 +13,7 @@ export PATH := $(BIN):$(PATH)
 
 CONFIGURE = $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python
 COMPILE = $(BIN)/cmake --build
+BYTECODE = $(BIN)/python -m compileall -q $(BUILD)/python/gna
 CPP_FOLDERS := cugna core transformations python tests
 CPP_FILES = gna.hpp $(shell find $(CPP_FOLDERS) examples -name '*.[ch]pp' -o -name '*.cuh' -o -name '*.cu')
 
@@ -24,7 +25,7 @@ TIDY_FLAGS = -quiet -p $(BUILD) \
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check
 INSTALL_SHELL = $(INSTALL) --no-build-isolation -C wheel.cmake=false -C 'wheel.exclude=gna/**'
 
-.PHONY: fit build build-tests test sanitize lint lint-python lint-cpp format clean
+.PHONY: fit build build-tests test docs sanitize lint lint-python lint-cpp format clean
 .NOTPARALLEL:
 
 fit: build
@@ -33,14 +34,20 @@ fit: build
 build: .venv/ready
 	$(CONFIGURE) -B $(BUILD) -DGNA_TESTS=OFF $(CMAKE_ARGS)
 	$(COMPILE) $(BUILD) -j $(JOBS)
+	$(BYTECODE)
 
 build-tests: .venv/ready-test
 	$(CONFIGURE) -B $(BUILD) -DGNA_TESTS=ON $(CMAKE_ARGS)
 	$(COMPILE) $(BUILD) -j $(JOBS)
+	$(BYTECODE)
 
 test: build-tests
 	$(BUILD)/gna_tests --gtest_brief=1
 	$(BIN)/pytest -n $(JOBS) $(ARGS)
+
+# The site is in build/site. A broken link is an error.
+docs: build-tests .venv/ready-docs
+	$(BIN)/mkdocs build --strict
 
 # Python is not instrumented: it needs the runtimes preloaded, and leaks at exit by design.
 sanitize: .venv/ready-test

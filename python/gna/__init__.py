@@ -118,7 +118,19 @@ from gna._table import Table
 from gna._toy_fits import ToyFits, fit_toys
 from gna._toys import Toys
 
-_pickling.register()
+_pickling.register(
+    [
+        AsymmetricErrors,
+        CLs,
+        FeldmanCousins,
+        FitResult,
+        GoodnessOfFit,
+        Impacts,
+        Samples,
+        Scan,
+        ToyFits,
+    ]
+)
 
 __all__ = [
     "AsymmetricErrors",

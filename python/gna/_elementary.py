@@ -8,6 +8,7 @@ def exp(x: Operand) -> Output:
 
 
 def log(x: Operand) -> Output:
+    """The natural logarithm."""
     return apply("Log", x)
 
 
@@ -16,26 +17,32 @@ def sqrt(x: Operand) -> Output:
 
 
 def sin(x: Operand) -> Output:
+    """Of an angle in radians."""
     return apply("Sin", x)
 
 
 def cos(x: Operand) -> Output:
+    """Of an angle in radians."""
     return apply("Cos", x)
 
 
 def tan(x: Operand) -> Output:
+    """Of an angle in radians."""
     return apply("Tan", x)
 
 
 def asin(x: Operand) -> Output:
+    """In radians, from -pi/2 to pi/2."""
     return apply("Asin", x)
 
 
 def acos(x: Operand) -> Output:
+    """In radians, from 0 to pi."""
     return apply("Acos", x)
 
 
 def atan(x: Operand) -> Output:
+    """In radians, from -pi/2 to pi/2."""
     return apply("Atan", x)
 
 
@@ -84,10 +91,12 @@ def atan2(y: Operand, x: Operand) -> Output:
 
 
 def minimum(a: Operand, b: Operand) -> Output:
+    """Element by element."""
     return apply("Minimum", a, b)
 
 
 def maximum(a: Operand, b: Operand) -> Output:
+    """Element by element."""
     return apply("Maximum", a, b)
 
 

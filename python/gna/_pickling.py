@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import copyreg
 import threading
+from collections.abc import Iterable
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -18,7 +19,13 @@ from gna._node import Node
 from gna._output import Output
 from gna._rewrites import Plan
 from gna._sources import Parameter, Variable
-from gna._unpickling import restore_axis, restore_node, restore_object, restore_open_axis
+from gna._unpickling import (
+    restore_axis,
+    restore_node,
+    restore_object,
+    restore_open_axis,
+    restore_result,
+)
 from gna._versions import VERSION
 
 SOURCES = ("Number", "Constant", "Variable", "Parameter", "Column")
@@ -158,7 +165,15 @@ def _reduce_axis(axis: Axis | _core.Axis) -> Reduced:
     return restore_axis, (VERSION, raw is axis, raw.name, raw.size, raw.labels, raw.edges)
 
 
-def register() -> None:
+def _reduce_result(result: object) -> Reduced:
+    state = getattr(result, "__getstate__", lambda: vars(result))()
+    return restore_result, (VERSION, type(result)), state
+
+
+def register(results: Iterable[type]) -> None:
+    """results: the classes that pickle as their attributes, which get a version in front."""
+    for result in results:
+        copyreg.pickle(result, _reduce_result)
     for kind in (Output, Variable, Parameter):
         copyreg.pickle(kind, _reduce_output)
     copyreg.pickle(Node, _reduce_node)

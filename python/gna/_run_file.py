@@ -32,7 +32,7 @@ BLOCK_BYTES = 2**20
 
 
 def hdf5() -> Any:
-    return optional_module("h5py", "h5py", "the file of a run")
+    return optional_module("h5py", "'gna[hdf5]'", "the file of a run")
 
 
 @dataclass(frozen=True)

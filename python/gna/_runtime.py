@@ -97,6 +97,7 @@ class GpuMemory:
 
 
 def gpu_memory() -> GpuMemory:
+    """The state of the pool of GPU memory."""
     used, cached, limit = _core.pool_state()
     return GpuMemory(used, cached, limit or None)
 

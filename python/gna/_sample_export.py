@@ -37,7 +37,7 @@ def save_draws(
 def to_arviz(
     parameters: Mapping[str, tuple[list[Axis], Array]], statistic: Array, diverged: Mask
 ) -> Any:
-    arviz, xarray = (optional_module(x, "arviz", "to_arviz") for x in ("arviz", "xarray"))
+    arviz, xarray = (optional_module(x, "'gna[arviz]'", "to_arviz") for x in ("arviz", "xarray"))
     numbers = dict(zip(_BOTH, map(np.arange, statistic.shape), strict=True))
     variables, coordinates, known = {}, dict[str, Any](numbers), dict[str, Axis]()
     for name, (axes, draws) in parameters.items():

@@ -1,4 +1,4 @@
-"""What pickles of graphs call when they are loaded.
+"""What pickles of graphs and results call when they are loaded.
 
 Stored pickles name these functions, so they keep their names and their module.
 """
@@ -172,3 +172,8 @@ def _frozen_exactly(wanted: list[_core.Output], behind: list[_core.Output]) -> I
         node.unfreeze()
     for node, values in thawed:
         _freeze_at(node, values)
+
+
+def restore_result(version: int, kind: type) -> object:
+    _require_version(version)
+    return object.__new__(kind)
