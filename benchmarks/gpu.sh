@@ -1,12 +1,11 @@
 #!/usr/bin/env bash
 # Builds, tests and times gna on a machine with a GPU. Downloads nothing.
 #
-#     benchmarks/gpu.sh [build] [tests] [sanitize] [benchmarks] [scaling] [maps]     (default: all)
+#     benchmarks/gpu.sh [build] [tests] [sanitize] [benchmarks]     (default: all)
 #
 # Needs CMake, Ninja, Eigen, GoogleTest, the CUDA toolkit, and a Python ($PYTHON) that finds
 # pybind11, pytest and gna's dependencies, through PYTHONPATH if need be. $PEERS names the folder
-# of the programs to compare with, $MAPS one that keeps the maps' toys and figures, and
-# $GNA_STT_DATA that of PandaRoot's straw tube sample.
+# of the programs to compare with, and $GNA_STT_DATA that of PandaRoot's straw tube sample.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 
@@ -36,35 +35,16 @@ stage_sanitize() {
     for tool in memcheck racecheck; do
         attempt compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no \
             --kernel-name kne=kernel "$build/gna_tests" --gtest_filter='*Gpu*' --gtest_brief=1
+        attempt compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no \
+            --kernel-name kne=kernel "$python" -m pytest -q -k "cuda or gpu or devices"
     done
-    attempt compute-sanitizer --error-exitcode 1 --report-api-errors no --kernel-name kne=kernel \
-        "$python" -m pytest -q tests/models/test_{stt_devices,tpc_tracker_devices,tpc_chain}.py \
-        -k "same_bits or only_steps"
 }
 
 stage_benchmarks() {
-    local script
-    attempt "$python" benchmarks/dayabay.py --device cuda ${PEERS:+--peers "$PEERS"}
-    attempt "$python" benchmarks/toys.py --device cuda ${PEERS:+--peers "$PEERS"}
-    for script in oscillation appearance juno sampling straws radar overhead crossover; do
-        attempt "$python" "benchmarks/$script.py" --device cuda
-    done
-    for script in digitizer tpc_tracks; do
-        attempt "$python" "benchmarks/$script.py" --device cuda --profile
-    done
+    attempt "$python" benchmarks/everything.py ${PEERS:+--peers "$PEERS"}
 }
 
-stage_scaling() {
-    attempt "$python" benchmarks/toys.py --threads "$(nproc)"
-    attempt "$python" benchmarks/straws.py --threads "$(nproc)"
-    attempt "$python" benchmarks/radar.py --parts resident peers file
-}
-
-stage_maps() {
-    attempt "$python" benchmarks/maps.py --device cuda --threads "$(nproc)" ${MAPS:+--keep "$MAPS"}
-}
-
-stages=(build tests sanitize benchmarks scaling maps)
+stages=(build tests sanitize benchmarks)
 (($#)) || set -- "${stages[@]}"
 for stage; do
     if ! declare -F "stage_$stage" >/dev/null; then

@@ -1,0 +1,79 @@
+"""Run every benchmark, and write one table of all targets, followed by what each has printed.
+
+The CPU's run on one thread, and those that measure scaling on all. With a GPU, all run there too.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+SCRIPTS = (
+    *("dayabay", "toys", "oscillation", "appearance", "juno", "sampling", "overhead"),
+    *("straws", "digitizer", "tpc_tracks", "radar"),
+)
+SCALING = ("toys", "straws")
+WITH_PEER_FOLDER = ("dayabay", "toys")
+VERDICT = re.compile(r"\b(met|MISSED|not judged)\b")
+
+
+def runs(devices: list[str]) -> list[list[str]]:
+    cores = ["--threads", str(len(os.sched_getaffinity(0)))]
+    listed = [[script, "--device", device] for device in devices for script in SCRIPTS]
+    if "cpu" in devices:
+        listed += [*([script, *cores] for script in SCALING), ["scheduler"]]
+    if "cuda" in devices:
+        listed += [["crossover", "--device", "cuda"], ["maps", "--device", "cuda", *cores]]
+    return listed
+
+
+def rows(run: str, output: str, status: int) -> list[str]:
+    found = [line for line in output.splitlines() if VERDICT.search(line)]
+    found += [f"FAILED with status {status}"] if status else []
+    cells = [re.sub(r"\s{2,}", " · ", line.strip()).replace("|", "\\|") for line in found]
+    return [f"| `{run}` | {cell} |" for cell in cells]
+
+
+def main() -> int:
+    import gna
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("build/benchmarks.md"))
+    parser.add_argument("--device", choices=["cpu", "cuda"], help="by default, all that there are")
+    parser.add_argument("--only", nargs="+", metavar="SCRIPT", help="without .py")
+    parser.add_argument("--peers", help="the folder of Daya Bay's peers")
+    options, facts = parser.parse_args(), gna.info()
+    devices = [options.device] if options.device else ["cpu"] + ["cuda"] * facts["cuda_usable"]
+    chosen = [run for run in runs(devices) if run[0] in (options.only or [run[0]])]
+    if unknown := set(options.only or []) - {run[0] for run in chosen}:
+        parser.error(f"there is no benchmark {min(unknown)} for {' or '.join(devices)}")
+
+    options.out.parent.mkdir(parents=True, exist_ok=True)
+    table = [
+        f"gna {facts['version']}, GPU: {facts['gpu']}",
+        "",
+        "| run | figure and target |",
+        "|---|---|",
+    ]
+    outputs, failed = [], False
+    for script, *flags in chosen:
+        title = " ".join([script, *flags])
+        print(f"== {title}", flush=True)
+        if options.peers and script in WITH_PEER_FOLDER:
+            flags += ["--peers", options.peers]
+        command = [sys.executable, str(Path(__file__).with_name(f"{script}.py")), *flags]
+        done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+        print(done.stdout, flush=True)
+        table += rows(title, done.stdout, done.returncode)
+        outputs += ["", f"## {title}", "", "```text", done.stdout.rstrip(), "```"]
+        failed |= done.returncode != 0
+        # After each, so that a run that is cut short keeps what it has measured.
+        options.out.write_text("\n".join([*table, *outputs, ""]), "utf-8")
+    print(*table, f"\nWritten to {options.out}.", sep="\n")
+    return int(failed)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
