@@ -2,7 +2,7 @@
 
 HDF5 does not survive a crash while it changes its own structures. So the library writes a file
 once, with room for rows in one contiguous dataset. Rows then go straight to their bytes, and count
-when the record "committed" says so. docs/cluster.md describes the format.
+when the record "committed" says so. docs/formats.md describes the format.
 """
 
 from __future__ import annotations

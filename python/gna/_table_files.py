@@ -1,4 +1,4 @@
-"""Tables in HDF5 files, written and read a part at a time. docs/tables.md has the format."""
+"""Tables in HDF5 files, written and read a part at a time. docs/formats.md has the format."""
 
 from __future__ import annotations
 

@@ -1,0 +1,25 @@
+site_name: gna
+site_dir: build/site
+theme: readthedocs
+use_directory_urls: false
+hooks: [docs/tools/hooks.py]
+exclude_docs: tools/
+validation: {anchors: warn, omitted_files: warn, unrecognized_links: warn, absolute_links: warn}
+
+nav:
+  - Home: index.md
+  - Start: [install.md, tutorial.md, concepts.md, commands.md, from-gna.md]
+  - Models:
+      [toolbox.md, neutrinos.md, parameters.md, files.md, seeing.md, tables.md, signals.md, extending.md]
+  - Inference:
+      [statistics.md, fits.md, inference.md, toys.md, feldman-cousins.md, sampling.md, cluster.md]
+  - Applications:
+      [dayabay.md, juno.md, straws.md, straw-finder.md, tpc.md, tpc-tracking.md, radar.md]
+  - Reference:
+      - reference/python.md
+      - reference/applications.md
+      - reference/commands.md
+      - reference/transformations.md
+      - formats.md
+      - limits.md
+  - About: [benchmarks.md, architecture.md, credits.md]
