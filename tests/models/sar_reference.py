@@ -108,6 +108,8 @@ def steps(
     D = np.sqrt(1 - s**2)
     a = 1 / D - 1
     Km = 1 / (1 / K - 2 * lam * r_ref * s**2 / (C**2 * D**3))
+    if "modified_rate" in skip:
+        Km = K
     if "chirp_scaling" not in skip:
         data = data * np.exp(4j * np.pi * Km * a * (r - r_ref / D) ** 2 / C**2)
     yield "chirp_scaling", data

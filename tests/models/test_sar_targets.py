@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sar_reference as reference
 from sar_scenes import RADARSAT, gentle_flight, low_radar, noise
 
 import gna
@@ -75,15 +76,28 @@ def test_a_down_chirp_that_looks_backwards_is_as_sharp(device):
     assert_sharp(*mirrored())
 
 
-def test_a_wide_beam_in_the_l_band_is_as_sharp(device):
+def l_band():
     centroid = 2 * 90 * np.sin(np.radians(5)) * 1.325e9 / 299792458
-    radar = sar.Radar.standard(
+    return sar.Radar.standard(
         carrier=1.325e9,
         doppler_centroid=centroid,
         beamwidth=np.radians(12),
         prf=500,
         doppler_bandwidth=80,
     )
+
+
+@pytest.mark.slow
+def test_the_l_band_would_show_a_chirp_rate_that_ignores_the_migration():
+    radar, target = l_band(), sar.Target(1000, 4600)
+    track = sar.flight(radar, 8192, straight=True)
+    echoes = sar.simulate_echoes(radar, [target], track, 1400)
+    image = reference.image(radar, echoes, skip=["first_order", "modified_rate"])
+    assert sar.analyse(image, radar, target).range.pslr > -10.5
+
+
+def test_a_wide_beam_in_the_l_band_is_as_sharp(device):
+    radar = l_band()
     targets = [sar.Target(1000, r) for r in (3900, 4600, 5300)]
     track = sar.flight(radar, 8192, straight=True)
     assert_sharp(
