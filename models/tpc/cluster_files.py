@@ -1,9 +1,8 @@
-"""Clusters from files, in sector coordinates or as global points, and the particles behind them."""
+"""Clusters from files, in sector coordinates or as global points."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,24 +12,22 @@ from gna import DataError, Table, WiringError
 from gna._disk_sort import Columns, sorted_chunks
 from gna._errors import warn
 from gna._paths import PathLike, as_path
-from gna._records import ROWS, Block, Form, read_block, read_blocks
+from gna._ranges import require_number
+from gna._records import ROWS, Block, Form, read_blocks
 from gna._truth import Truth
-from gna.models.tpc.geometry import Geometry, read_geometry, require_number
+from gna.models.tpc import particle_files
+from gna.models.tpc.geometry import Geometry, read_geometry
 
 UNITS = {"cm": 1.0, "mm": 0.1}
 # MpdRoot's text dumps start with "# format: x, y, z, (trackId)+".
 _ALIASES = {
-    "event": ("event_id", "eventid", "evt"),
+    **particle_files.ALIASES,
     "row": ("pad_row", "padrow"),
     "x": ("format:_x",),
     "error_y": ("sigma_y",),
     "error_z": ("sigma_z",),
-    "particle": ("trackid", "track_id", "particle_id", "truth", "(trackid)+", "format:_trackid"),
-    "primary": ("is_primary",),
 }
 _OPTIONAL = ("event", "error_y", "error_z", "particle")
-_PARTICLES = (Form(("particle", "pt"), ("event", "primary"), _ALIASES, ("gev", "gev/c")),)
-_MOST_PARTICLES = 2**25
 # How far outside its chamber a distortion may put a cluster, in cm.
 _MARGIN = 10.0
 
@@ -83,13 +80,17 @@ def read_chunks(
         geometry = _aligned(geometry, _global_points(first, geometry, unit)[1])
     if truth is not None and "particle" not in first.columns:
         raise DataError(f'{path}: no column "particle" links its clusters to those of {truth}')
-    listed = _read_particles(truth or _beside(as_path(path)))
+    listed = particle_files.read_particles(truth or particle_files.beside(as_path(path)))
     checked = (_checked(block, geometry, unit) for block in chain([first], blocks))
     for columns in sorted_chunks(checked, "event", rows):
         numbers, particle = columns.pop("event"), columns.pop("particle", None)
         starts = np.flatnonzero(np.diff(numbers, prepend=numbers[:1] - 1))
         clusters = Table(columns, np.append(starts, len(numbers)), numbers[starts])
-        known = None if particle is None else _truth(numbers, particle, clusters, listed)
+        known = (
+            None
+            if particle is None
+            else particle_files.truth_of(numbers, particle, clusters, listed)
+        )
         yield Sample(clusters, known, geometry)
 
 
@@ -169,56 +170,3 @@ def _report_strays(block: Block, fits: NDArray[np.bool_], geometry: Geometry, un
         other = "mm" if unit == "cm" else "cm"
         raise DataError(f"{message}. Is the unit wrong (try --unit {other}), or the geometry?")
     warn(f"{message}. They are left out")
-
-
-def _beside(path: Path) -> Path | None:
-    other = path.with_name(path.name.replace("space_points", "mc_track_params"))
-    return other if other != path and other.exists() else None
-
-
-class _Particles(NamedTuple):
-    """In the order of `keys`, which have the event as real part and the particle as imaginary."""
-
-    source: str
-    by_event: bool
-    keys: NDArray[np.complex128]
-    pt: NDArray[np.float64]
-    primary: NDArray[np.bool_]
-
-
-def _read_particles(path: PathLike | None) -> _Particles | None:
-    if path is None:
-        return None
-    block = read_block(path, _PARTICLES, _MOST_PARTICLES)
-    has = block.columns
-    keys = (block.whole("event") if "event" in has else 0) + 1j * block.whole("particle")
-    distinct, order = np.unique(keys, return_index=True)
-    block.require("particle", np.isin(np.arange(len(keys)), order), "is listed twice")
-    block.require("pt", ~(has["pt"] < 0), "is negative")
-    primary = block.whole("primary") != 0 if "primary" in has else np.ones(len(keys), bool)
-    return _Particles(block.source, "event" in has, distinct, has["pt"][order], primary[order])
-
-
-def _truth(
-    event: NDArray[Any], particle: NDArray[Any], clusters: Table, listed: _Particles | None
-) -> Truth:
-    real = particle >= 0
-    keys = np.unique(event[real] + 1j * particle[real])
-    starts = np.append(np.searchsorted(keys.real, np.asarray(clusters.events)), len(keys))
-    pt, primary = np.full(len(keys), np.nan), np.ones(len(keys), bool)
-    if listed:
-        if not listed.by_event and len(starts) > 2:
-            raise DataError(f'{listed.source}: it needs the column "event", as there are several')
-        wanted = keys if listed.by_event else 1j * keys.imag
-        places = np.searchsorted(listed.keys, wanted).clip(0, len(listed.keys) - 1)
-        if len(missing := keys[listed.keys[places] != wanted]):
-            which = f"particle {missing[0].imag:.0f} of event {missing[0].real:.0f}"
-            raise DataError(f"{listed.source}: it lacks {which}, which has clusters")
-        pt, primary = listed.pt[places], listed.primary[places]
-    columns = {
-        "particle": keys.imag.astype(np.int64),
-        "pt": pt,
-        "primary": primary.astype(np.int32),
-    }
-    labels = Table({"particle": np.maximum(particle, -1)}, clusters.offsets, clusters.events)
-    return Truth(labels, Table(columns, starts, clusters.events))

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from gna import Table
 from gna._helices import BENDING
 from gna._paths import PathLike
+from gna._ranges import require_number
 from gna._truth import Truth
-from gna.models.tpc.geometry import Geometry, read_geometry, require_number
+from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.tracker import LONG_CHAMBER
 
 Numbers = NDArray[np.float64]

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from gna import Table
 from gna._helices import BENDING, point_at
 from gna._paths import PathLike
-from gna.models.tpc.geometry import Geometry, read_geometry, require_number
+from gna._ranges import require_number
+from gna.models.tpc.geometry import Geometry, read_geometry
 
 # In MPD, these free about 1e7 electrons.
 PARTICLES = 1400

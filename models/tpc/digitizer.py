@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 import gna
 from gna import LazyTable, Output, Parameter, RowError, Table, WiringError
 from gna._paths import PathLike
+from gna._ranges import require_number
 from gna._spelling import ByName, advice
 from gna._stages import checked_placement
 from gna._stream import Stream
@@ -17,7 +18,7 @@ from gna.models.tpc.digitizer_graph import KINDS, DigitizerGraph, Setup
 from gna.models.tpc.digits import DIGIT_COLUMNS, Digitized, as_dense, joined
 from gna.models.tpc.distortion import Distortion
 from gna.models.tpc.gas import Gas, alias_table, read_gas
-from gna.models.tpc.geometry import Geometry, read_geometry, require_number
+from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.steps import DTYPES, NO_STEPS, numbered
 
 _OF_GAS = {

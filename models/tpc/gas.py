@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from gna import WiringError
 from gna._documents import read_document, require_keys, write_document
 from gna._paths import PathLike, as_path
+from gna._ranges import require_number
 from gna._reading import blaming, read_text
-from gna.models.tpc.geometry import require_number
 
 FORMAT = "gna tpc gas"
 MAX_CLUSTER = 10_000

@@ -4,7 +4,6 @@ import math
 import os
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from numbers import Real
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from gna import DataError, WiringError
 from gna._documents import read_document, require_keys, write_document
 from gna._paths import PathLike
+from gna._ranges import require_number
 from gna._reading import blaming
 
 Numbers = NDArray[np.float64]
@@ -21,15 +21,6 @@ FORMAT = "gna tpc geometry"
 MAX_SECTORS = 64
 MAX_ROWS = 255
 MAX_PADS = 1024
-
-
-def require_number(
-    name: str, value: object, low: float, high: float, *, whole: bool = False
-) -> None:
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-    if not low <= number <= high or (whole and not isinstance(value, int | np.integer)):
-        kind = "a whole number" if whole else "a number"
-        raise WiringError(f'"{name}" must be {kind} from {low:g} to {high:g}, not {value!r}')
 
 
 @dataclass(frozen=True)

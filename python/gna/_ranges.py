@@ -1,7 +1,10 @@
-"""Checks of arguments as they are wired, for formulas too hot to check as they run."""
+"""Checks of arguments: of settings, and of the inputs of formulas too hot to check as they run."""
 
 import math
 from collections.abc import Callable
+from numbers import Real
+
+import numpy as np
 
 from gna import _core
 from gna._errors import WiringError
@@ -28,3 +31,12 @@ def in_range(**arguments: tuple[Operand, Range]) -> list[Output]:
                     f"{name} must {rule}, but {'has' if x.axes else 'is'} {extreme:g}."
                 )
     return wired
+
+
+def require_number(
+    name: str, value: object, low: float, high: float, *, whole: bool = False
+) -> None:
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not low <= number <= high or (whole and not isinstance(value, int | np.integer)):
+        kind = "a whole number" if whole else "a number"
+        raise WiringError(f'"{name}" must be {kind} from {low:g} to {high:g}, not {value!r}')

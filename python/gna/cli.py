@@ -15,7 +15,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -288,7 +288,11 @@ def _run(options: argparse.Namespace) -> int:
     # A batch moves only what varies, since the rest is computed once and not worth compiling.
     on_gpu = options.device == "cuda" and not options.batch
     with gna.cuda if on_gpu else gna.cpu, gna.precision(options.precision):
+        began = time.perf_counter()
         report: Report = options.run(options)
+        if "settings" in report.content:
+            how = {"device": options.device, "seconds": time.perf_counter() - began}
+            report = replace(report, content={**how, **report.content})
         _publish(report, options.json)
         if report.afterwards:
             report.afterwards()

@@ -240,7 +240,7 @@ def test_a_file_that_is_foreign_newer_or_damaged_is_refused_and_left_alone(tmp_p
             lambda out: labels(200, out=out),
             lambda out: gna.merge(["good.h5"], out=out),
         ):
-            with pytest.raises(gna.DataError, match=f"{name} .*{message}"):
+            with pytest.raises(gna.DataError, match=f"{name}:? .*{message}"):
                 use(name)
         assert (tmp_path / name).read_bytes() == before
 

@@ -173,7 +173,7 @@ def test_the_command_gives_the_same_on_workers(client, words, capsys):
     for scheduler in ([], ["--scheduler", client.scheduler.address]):
         assert cli.main(f"toys {words} --count 20 --device cpu --json -".split() + scheduler) == 0
         found.append(json.loads(capsys.readouterr().out))
-        del found[-1]["fits_per_second"], found[-1]["setup_seconds"]
+        del found[-1]["fits_per_second"], found[-1]["setup_seconds"], found[-1]["seconds"]
     assert found[0] == found[1]
 
 
