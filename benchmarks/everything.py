@@ -23,7 +23,7 @@ def runs(devices: list[str]) -> list[list[str]]:
     cores = ["--threads", str(len(os.sched_getaffinity(0)))]
     listed = [[script, "--device", device] for device in devices for script in SCRIPTS]
     if "cpu" in devices:
-        listed += [*([script, *cores] for script in SCALING), ["scheduler"]]
+        listed += [*([script, *cores] for script in SCALING), ["scheduler"], ["imports"]]
     if "cuda" in devices:
         listed += [["crossover", "--device", "cuda"], ["maps", "--device", "cuda", *cores]]
     return listed

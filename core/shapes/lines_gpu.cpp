@@ -82,10 +82,10 @@ for (long long l = 1LL * blockIdx.x * blockDim.x + threadIdx.x; l < lines; l += 
     /// At the first run, which is on the card and the thread that will use it.
     void start() {
         Index workspace = 0;
-        int buffers = passes_.size() > 1 ? 1 : 0;
+        int second_length = 0;
         for (const Pass& pass : passes_) {
             if (!pass.works_in_place() && &pass != &passes_.front() && &pass != &passes_.back())
-                buffers = 2;
+                second_length = std::max(second_length, pass.length);
             if (pass.kind != Pass::Kind::fourier) continue;
             for (const Index lines : {strip_, (program_.lines - 1) % strip_ + 1}) {
                 const auto key = batch_of(pass, lines);
@@ -95,8 +95,11 @@ for (long long l = 1LL * blockIdx.x * blockDim.x + threadIdx.x; l < lines; l += 
             }
         }
         if (inspector_) faulty_.emplace(1);
-        buffer_bytes_ = (strip_ * program_.longest() * sample_bytes_ + 255) / 256 * 256;
-        workspace_at_ = buffers * buffer_bytes_;
+        const auto room = [&](int length) {
+            return (strip_ * length * sample_bytes_ + 255) / 256 * 256;
+        };
+        buffer_bytes_ = passes_.size() > 1 ? room(program_.longest()) : 0;
+        workspace_at_ = buffer_bytes_ + room(second_length);
         block_ = shared_block(workspace_at_ + workspace);
     }
 

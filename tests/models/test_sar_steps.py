@@ -48,6 +48,13 @@ def test_a_plan_of_any_size_follows_the_formulas(device, shape):
     assert reference.error_db(fused(sar.Chain(*given))(), reference.image(*given)) < -105
 
 
+@pytest.mark.parametrize("shape", [(768, 1), (1534, 9)])
+def test_presumming_by_three_follows_its_formula(device, shape):
+    given = case(*shape, moving=False, presum=3)
+    found = sar.Chain(*given).presummed.data
+    assert reference.error_db(found, reference.after("presumming", *given)) < -105
+
+
 @pytest.mark.parametrize("presum", [1, 3])
 def test_echoes_without_a_track_follow_the_formulas(device, presum):
     given = case(101, 256, moving=False, presum=presum, delay=1e-8, doppler_centroid=-2222.0)

@@ -15,9 +15,11 @@ namespace gna {
 namespace {
 
 // A GPU takes many columns in step for this many products with the inverse, each one of matrices.
-// The few that need more go on alone.
+// The few that need more go on alone. So it takes a single long column too, since one block would
+// be slow to read the whole inverse.
 constexpr int shared_rounds = 16;
 constexpr Index many_columns = 16;
+constexpr Index long_column = 256;
 
 // `round` counts the shared products so far, the first of which is written to x.
 std::string kernel_source() {
@@ -85,7 +87,8 @@ class Iteration : public Call {
     void run_on_gpu(const void* const* inputs, void* x) {
         const auto n = static_cast<int>(n_);
         auto* r = static_cast<double*>(scratch_.write(Device::cuda));
-        const int rounds = columns_ < many_columns ? 0 : slack_ > 0 ? 1 : shared_rounds;
+        const bool alone = columns_ < many_columns && n_ < long_column;
+        const int rounds = alone ? 0 : slack_ > 0 ? 1 : shared_rounds;
         const int threads = std::clamp(n / (columns_ < 256 ? 16 : 128) * 32, 32, 1024);
         const library::Gemm product{
             .m = n_, .n = columns_, .k = n_, .lda = n_, .ldb = n_, .ldc = n_};
