@@ -7,6 +7,7 @@ set(GNA_FFTW AUTO CACHE STRING "Link FFTW, which is under the GPL: AUTO (where f
 set_property(CACHE GNA_FFTW PROPERTY STRINGS AUTO ON OFF)
 option(GNA_PORTABLE "Use only the processor family's baseline instructions" OFF)
 option(GNA_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(GNA_RACES "Build with the thread sanitizer" OFF)
 option(GNA_PYTHON "Build the Python module" ON)
 option(GNA_TESTS "Build the C++ tests" ON)
 
@@ -37,7 +38,7 @@ set(step_sources ${sources})
 list(FILTER step_sources INCLUDE REGEX "/transformations/(tables|tpc|tpc_tracking|tracking)/")
 set_property(SOURCE ${step_sources} APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 
-if(GNA_SANITIZE)  # these only wire nodes, and optimising them would double their compile time
+if(GNA_SANITIZERS)  # these only wire nodes, and optimising them would double their compile time
     list(FILTER sources INCLUDE REGEX "/transformations/(calculus|detector|neutrino|signals|statistics)/")
     set_source_files_properties(${sources} PROPERTIES
         COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

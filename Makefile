@@ -9,6 +9,7 @@ CLANG_VERSION ?= 22
 BIN := $(CURDIR)/.venv/bin
 BUILD := build/dev
 SANITIZED := build/sanitize
+RACES := build/races
 export PATH := $(BIN):$(PATH)
 
 CONFIGURE = $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python
@@ -25,7 +26,7 @@ TIDY_FLAGS = -quiet -p $(BUILD) \
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check
 INSTALL_SHELL = $(INSTALL) --no-build-isolation -C wheel.cmake=false -C 'wheel.exclude=gna/**'
 
-.PHONY: fit build build-tests test docs sanitize lint lint-python lint-cpp format clean
+.PHONY: fit build build-tests test docs sanitize races lint lint-python lint-cpp format clean
 .NOTPARALLEL:
 
 fit: build
@@ -57,6 +58,13 @@ sanitize: .venv/ready-test
 	ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0 \
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	PYTHONPATH=$(CURDIR)/$(SANITIZED)/python $(BIN)/pytest -n $(JOBS) --capture=sys -m "not slow" $(ARGS)
+
+# ThreadSanitizer cannot follow a forked child that starts threads.
+races: .venv/ready
+	$(CONFIGURE) -B $(RACES) -DGNA_RACES=ON -DGNA_PYTHON=OFF -DGNA_PORTABLE=ON -DGNA_CUDA=OFF -DGNA_FFTW=OFF
+	$(COMPILE) $(RACES) -j $(JOBS)
+	OMP_NUM_THREADS=4 TSAN_OPTIONS=allocator_may_return_null=1 \
+	$(RACES)/gna_tests --gtest_brief=1 --gtest_filter='-*Fork*'
 
 lint: lint-python lint-cpp
 

@@ -11,6 +11,7 @@
 #include <limits>
 #include <optional>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace gna::allowance {
@@ -92,10 +93,12 @@ Index memory(const path& root) {
             {bytes, room_in_cgroup(folder, "memory.max", "memory.current", ""),
              room_in_cgroup(folder, "memory.limit_in_bytes", "memory.usage_in_bytes", "total_")});
     }
-    rlimit addresses{};
-    if (getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur < rlim_t{unlimited}) {
-        const Index mapped = number(root / "proc/self/status", "VmSize:").value_or(0) * 1024;
-        bytes = std::min(bytes, static_cast<Index>(addresses.rlim_cur) - mapped);
+    for (const auto& [kind, usage] : {std::pair{RLIMIT_AS, "VmSize:"}, {RLIMIT_DATA, "VmData:"}}) {
+        rlimit limit{};
+        if (getrlimit(kind, &limit) == 0 && limit.rlim_cur < rlim_t{unlimited}) {
+            const Index mapped = number(root / "proc/self/status", usage).value_or(0) * 1024;
+            bytes = std::min(bytes, static_cast<Index>(limit.rlim_cur) - mapped);
+        }
     }
     return std::max<Index>(bytes, 0);
 }

@@ -10,7 +10,7 @@ namespace gna::allowance {
 /// OMP_NUM_THREADS, else the fewer of the cores in the affinity mask and in the cgroups' quotas.
 int threads(const std::filesystem::path& root = "/");
 
-/// Bytes still to be had: the least that the machine, the cgroups and RLIMIT_AS leave.
+/// Bytes still to be had: the least that the machine, the cgroups and ulimit leave.
 Index memory(const std::filesystem::path& root = "/");
 
 }  // namespace gna::allowance

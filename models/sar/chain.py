@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 import gna
 from gna import WiringError
-from gna._axes import as_names, shaped
+from gna._axes import as_array, as_names, shaped
 from gna._dlpack import is_on_gpu
 from gna._spelling import ByName, advice
 from gna.models.sar.radar import Radar
@@ -115,7 +115,7 @@ class Chain:
         pulses, samples = self.echoes.shape
         at_rest = self.track is None
         if not at_rest or filter is not None or self.radar.delay:
-            factors = np.ones(samples) if filter is None else np.asarray(filter)
+            factors = np.ones(samples) if filter is None else as_array(filter, "The filter")
             if factors.shape != (samples,) or factors.dtype.kind not in "iufc":
                 raise WiringError(f"The filter needs a number for each of {samples} frequencies.")
             factors = _finite(factors, "The filter")
@@ -161,7 +161,7 @@ class Chain:
 
 
 def _echoes(echoes: Any) -> gna.Variable:
-    given = echoes if is_on_gpu(echoes) else np.asanyarray(echoes)
+    given = echoes if is_on_gpu(echoes) else as_array(echoes, "The echoes")
     if given.ndim != 2 or 0 in given.shape or "complex" not in given.dtype.name:
         raise WiringError(
             "Echoes are complex numbers by pulse and range, but these are "

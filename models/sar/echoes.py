@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from gna import DataError, WiringError
 from gna._allowance import in_threads
+from gna._axes import as_array
 from gna._reading import blaming
 
 _PIECE_SAMPLES = 2**19
@@ -139,6 +140,8 @@ class Echoes:
 def as_echoes(echoes: Any) -> Echoes:
     if isinstance(echoes, Echoes):
         return echoes
+    if isinstance(echoes, list | tuple) or hasattr(echoes, "to_numpy"):
+        echoes = as_array(echoes, "The echoes")
     if not isinstance(getattr(echoes, "dtype", None), np.dtype):
         raise WiringError(
             f"Echoes are an array or what read_echoes gives, not a {type(echoes).__name__}."

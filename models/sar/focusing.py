@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 import gna
 from gna import EvaluationError, WiringError
 from gna._allowance import device_memory, host_memory, in_threads, scope_device
-from gna._axes import Array
+from gna._axes import Array, as_array
 from gna._paths import PathLike
 from gna._progress import Progress, progress_bar
 from gna._spelling import advice
@@ -186,7 +186,7 @@ def _checked_gain(gain: Mapping[str, ArrayLike], sizes: Mapping[str, int]) -> di
     for name, factors in gain.items():
         if name not in sizes:
             raise WiringError(f'There is no gain by "{name}". {advice(str(name), sizes)}')
-        values = np.asarray(factors)
+        values = as_array(factors, f"The gain by {name}")
         if values.shape != (sizes[name],) or values.dtype.kind not in "iuf":
             raise WiringError(
                 f"The gain by {name} needs {sizes[name]} real numbers, but is {values.dtype} of "

@@ -1,7 +1,6 @@
 """Writing complex arrays a strip at a time, as NPY, HDF5 or ENVI, whole or not at all."""
 
 import math
-import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 import gna
 from gna._archives import HDF5, h5py_for
+from gna._hdf5_writing import write_hdf5
 from gna._paths import PathLike, check_writable, known_suffix, write_atomically
 from gna._versions import VERSION, stamp
 from gna.models.sar.radar import Radar
@@ -61,18 +61,19 @@ def write_strips(
 ) -> None:
     """`name` says what the array is. HDF5 and ENVI also keep the `facts`."""
     suffix = check_format(path)
-    with write_atomically(path) as temporary:
-        needed = math.prod(shape) * dtype.itemsize
-        if temporary.is_file() and (free := shutil.disk_usage(temporary).free) < needed:
-            raise OSError(f"it takes {needed} bytes, but only {free} are free")
-        if suffix in HDF5:
-            with h5py_for(f"writing {path}").File(temporary, "w") as file:
+    needed = math.prod(shape) * dtype.itemsize
+    if suffix in HDF5:
+        done = 0
+
+        def add(file: Any, strip: NDArray[Any]) -> None:
+            nonlocal done
+            if name not in file:
                 file.attrs.update(stamp(f"gna sar {name}"))
-                (dataset := file.create_dataset(name, shape, dtype)).attrs.update(facts)
-                done = 0
-                for strip in strips:
-                    dataset[done : (done := done + len(strip))] = strip
-            return
+                file.create_dataset(name, shape, dtype).attrs.update(facts)
+            file[name][done : (done := done + len(strip))] = strip
+
+        return write_hdf5(path, strips, add, room=needed)
+    with write_atomically(path, needed) as temporary:
         with temporary.open("wb") as file:
             if suffix == ".npy":
                 header = {"descr": dtype.str, "fortran_order": False, "shape": shape}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gna import WiringError
 from gna._allowance import in_threads
-from gna._axes import Array
+from gna._axes import Array, as_array
 from gna.models.sar.echoes import as_echoes, pieces
 
 # Each temporary of so many pixels stays in the cache.
@@ -80,7 +80,7 @@ class Sharpness:
 
 
 def _checked(image: Any) -> NDArray[Any]:
-    pixels = np.asarray(image)
+    pixels = as_array(image, "The image")
     if pixels.ndim != 2 or pixels.dtype.kind not in "fc" or not pixels.size:
         raise WiringError(f"An image is a complex matrix, not {pixels.dtype} of {pixels.shape}.")
     return pixels

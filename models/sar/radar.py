@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gna import WiringError
-from gna._axes import Array
+from gna._axes import Array, as_array
 from gna._documents import read_document, require_keys, write_document
 from gna._paths import PathLike
 from gna._reading import blaming
@@ -197,7 +197,7 @@ class Radar:
                 f"With a track, near_range ({self.near_range:g} m) must exceed "
                 f"height ({self.height:g} m): nearer ranges do not reach the ground."
             )
-        points = np.asarray(track)
+        points = as_array(track, "The track")
         if points.ndim != 2 or points.shape[1] != 3 or points.dtype.kind not in "iuf":
             raise WiringError(
                 "A track has the real numbers x, y and z for each pulse, but this one is "

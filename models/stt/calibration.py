@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gna import WiringError
+from gna._axes import as_numbers
 from gna._paths import PathLike
 from gna._reading import blaming
 from gna._records import Form, read_block
@@ -30,7 +31,7 @@ class Calibration:
 
     def __init__(self, time: ArrayLike, radius: ArrayLike) -> None:
         for name, given in (("time", time), ("radius", radius)):
-            values = np.array(given, np.float64)
+            values = np.array(as_numbers(given, f"A calibration's {name}"))
             if values.shape != (np.size(time),) or not 2 <= len(values) <= MAX_POINTS:
                 raise WiringError(
                     f"A calibration needs 2 to {MAX_POINTS} times, and as many radii."
@@ -49,10 +50,10 @@ class Calibration:
         return Calibration(200 * fraction * (0.55 + 0.45 * fraction), tube_radius * fraction)
 
     def radius_at(self, time: ArrayLike) -> Numbers:
-        return np.asarray(np.interp(np.asarray(time, float), self.time, self.radius))
+        return np.asarray(np.interp(as_numbers(time, "The times"), self.time, self.radius))
 
     def time_at(self, radius: ArrayLike) -> Numbers:
-        return np.asarray(np.interp(np.asarray(radius, float), self.radius, self.time))
+        return np.asarray(np.interp(as_numbers(radius, "The radii"), self.radius, self.time))
 
 
 def for_tubes(calibration: Calibration | None, tube_radius: float) -> Calibration:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gna import WiringError
+from gna._axes import as_array, as_numbers
 from gna.models.stt.neighbours import halves, links_between, symmetric
 
 MAX_ID = 2**24 - 1
@@ -114,7 +115,7 @@ class Geometry:
 
     def positions(self, ids: ArrayLike) -> Integers:
         """Where each id is in the arrays, or -1 if no tube has it."""
-        wanted = np.asarray(ids)
+        wanted = as_array(ids, "The tube ids")
         if self.ids[-1] - self.ids[0] + 1 == len(self):
             inside = (wanted >= self.ids[0]) & (wanted <= self.ids[-1])
             place = np.where(inside, wanted, self.ids[0]).astype(np.int32) - self.ids[0]
@@ -148,7 +149,7 @@ class _Tubes:
     """Puts each argument into the order of the ids, and names the tube at fault."""
 
     def __init__(self, ids: ArrayLike) -> None:
-        given = np.asarray(ids)
+        given = as_array(ids, "The tube ids")
         if given.ndim != 1 or given.dtype.kind not in "iuf" or not 0 < len(given) <= MAX_TUBES:
             found = f"{given.dtype} of the shape {given.shape}"
             raise WiringError(f"Expected 1 to {MAX_TUBES} tube ids, but got {found}.")
@@ -165,9 +166,10 @@ class _Tubes:
 
     def numbers(self, name: str, values: ArrayLike, *width: int) -> Numbers:
         shape = (len(self.ids), *width)
+        given = as_numbers(values, name)
         try:
-            array: Numbers = np.broadcast_to(np.asarray(values, np.float64), shape)[self._order]
-        except (TypeError, ValueError):
+            array: Numbers = np.broadcast_to(given, shape)[self._order]
+        except ValueError:
             raise WiringError(f"{name} must be numbers of the shape {shape}.") from None
         finite = np.asarray(np.isfinite(array).reshape(len(array), -1).all(1))
         self.require(finite, f"{name} must be finite")

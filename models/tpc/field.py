@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gna import WiringError
+from gna._axes import as_numbers
 from gna._paths import PathLike
 from gna._reading import blaming
 from gna._records import Form, read_block
@@ -50,7 +51,7 @@ class Field:
         """
         if not isinstance(degree, Integral) or not 1 <= degree <= _HIGHEST_DEGREE:
             raise WiringError(f"the degree must be from 1 to {_HIGHEST_DEGREE}, not {degree!r}")
-        where, field = np.asarray(points, float), np.asarray(values, float)
+        where, field = as_numbers(points, "The points"), as_numbers(values, "The field")
         if where.ndim != 2 or where.shape[1] != 3 or field.shape != where.shape:
             shapes = f"{where.shape} and {field.shape}"
             raise WiringError(f"points and values must both have the shape (n, 3), not {shapes}")
@@ -79,7 +80,7 @@ class Field:
         return Field(fitted.degree, float(max(errors)), fitted._terms)
 
     def __call__(self, points: ArrayLike) -> Numbers:
-        return _monomials(np.asarray(points, float), self.degree) @ self._terms
+        return _monomials(as_numbers(points, "The points"), self.degree) @ self._terms
 
     def _central(self) -> float:
         """Bz at the centre."""

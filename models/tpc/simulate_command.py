@@ -16,6 +16,7 @@ from gna.models.tpc import digitize_command
 def register(commands: cli.Commands) -> None:
     summary = "take a time projection chamber from energy deposits to tracks, and draw an event"
     parser = commands.add("simulate tpc", simulate, summary, batch=True)
+    parser.set_defaults(precision="float32")
     add_output_options(parser, "tpc", shown="the first")
     digitize_command.add_options(parser)
 
@@ -28,7 +29,8 @@ class _Run(TrackRun):
         super().__init__(options)
         self.digitizer = digitize_command.digitizer_of(options)
         self.geometry = self.digitizer.geometry
-        self._chain = tpc.Chain(self.digitizer, tpc.Tracker(self.geometry), clusters=True)
+        tracker = tpc.Tracker(self.geometry, precision=options.precision)
+        self._chain = tpc.Chain(self.digitizer, tracker, clusters=True)
         self.totals = digitize_command.Totals()
         self.quality = None if options.steps else tpc.Quality(self.geometry, 0.2, None)
         self._particles: deque[Table] = deque()

@@ -27,6 +27,7 @@ _OF_FILES = ("unit", "truth", "field_map")
 def register(commands: cli.Commands) -> None:
     summary = "find and fit the tracks in the clusters of a time projection chamber"
     parser = commands.add("track tpc", track, summary, batch=True)
+    parser.set_defaults(precision="float32")
     add = parser.add_argument
     add(
         "clusters",
@@ -90,7 +91,13 @@ class _Run(TrackRun):
             degree = 4 if options.field_degree is None else options.field_degree
             self.field = read_field(options.field_map, self.geometry, degree)
         cuts = dict(options.cut or ())
-        self._tracker = Tracker(self.geometry, self.field, cuts=cuts, trigger=options.trigger)
+        self._tracker = Tracker(
+            self.geometry,
+            self.field,
+            cuts=cuts,
+            trigger=options.trigger,
+            precision=options.precision,
+        )
         self.quality = Quality(self.geometry, 0.1, options.trigger) if first.truth else None
         self.counts |= {} if options.trigger is None else {"accepted": 0}
 

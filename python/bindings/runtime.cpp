@@ -86,6 +86,7 @@ void bind_runtime(py::module_& module) {
         const PoolState state = pool_state();
         return std::tuple(state.used, state.cached, state.limit);
     });
+    module.def("available_bytes", available_bytes);
     module.def("set_pool_limit", set_pool_limit);
     module.def("release_pool", release_pool);
     using monitor::Record;

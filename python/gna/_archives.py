@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gna._allowance import require_room
 from gna._axes import Array, Axis
 from gna._optional import optional_module
 from gna._reading import require_names
@@ -48,6 +49,7 @@ def is_archive(path: Path) -> bool:
 def require_size(count: int) -> None:
     if count > MAX_VALUES:
         raise ValueError(f"{count} values are more than the limit of {MAX_VALUES} for one read")
+    require_room(8 * count, f"Reading {count} values")
 
 
 def _real(values: Any) -> NDArray[Any]:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gna import _complex, _core
+from gna._axes import as_array
 from gna._dtypes import converted
 from gna._errors import WiringError
 from gna._lanes import Lanes, Program
@@ -97,16 +98,15 @@ class ArrayStream:
         arrays = []
         for variable, values in zip(self._over, chunk, strict=True):
             what = f'"{variable.name}"'
-            if np.shape(values) != variable.shape:
+            values = as_array(values, what)
+            if values.shape != variable.shape:
                 raise WiringError(
-                    f"{what}: expected shape {variable.shape}, but got {np.shape(values)}."
+                    f"{what}: expected shape {variable.shape}, but got {values.shape}."
                 )
             if variable._raw.is_complex:
                 arrays.append(_complex.pairs_for(variable._raw, values))
-            elif np.ma.is_masked(values):
-                raise WiringError(f"{what}: some values are masked. Fill or remove them.")
             else:
-                arrays.append(converted(np.asarray(values), variable.dtype, what))
+                arrays.append(converted(values, variable.dtype, what))
         return arrays
 
     def __repr__(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gna import _core
+from gna._allowance import require_room
 from gna._errors import WiringError
 
 Array: TypeAlias = NDArray[np.float64]
@@ -86,7 +88,29 @@ AxesLike: TypeAlias = AxisLike | Sequence[AxisLike] | None
 
 
 def described(axes: Iterable[_core.Axis]) -> list[str]:
-    return [f"{axis.name}: {'open' if axis.open else axis.size}" for axis in axes]
+    sizes = {axis.name: "open" if axis.open else axis.size for axis in axes}
+    return ["complex" if name == "#complex" else f"{name}: {size}" for name, size in sizes.items()]
+
+
+def as_array(values: Any, what: str, ragged: str = "") -> NDArray[Any]:
+    """`numpy.asarray`, which by itself would drop a mask. `ragged` is advice for uneven rows."""
+    if type(values) is np.ndarray:
+        return values
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise WiringError(
+            f"{what}: the values are not a regular array: {ragged or error}"
+        ) from None
+    if _is_masked(values, array.ndim):
+        raise WiringError(f"{what}: some values are masked. Fill or remove them.")
+    return array
+
+
+def _is_masked(values: Any, dimensions: int) -> bool:
+    if isinstance(values, list | tuple):
+        return dimensions > 1 and any(_is_masked(row, dimensions - 1) for row in values)
+    return hasattr(values, "mask") and np.ma.is_masked(values)
 
 
 def as_numbers(values: Any, what: str) -> Array:
@@ -96,14 +120,11 @@ def as_numbers(values: Any, what: str) -> Array:
         if raw.node.kind != "Constant" or len(raw.axes) > 1:
             raise WiringError(f"{what}: expected fixed numbers, not {values!r}. Give its .data.")
         values = values.data
-    if hasattr(values, "mask") and np.ma.is_masked(values):
-        raise WiringError(f"{what}: some values are masked. Fill or remove them.")
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise WiringError(f"{what}: the values are not a regular array: {error}") from None
+    array = as_array(values, what)
     if array.dtype.kind not in "biuf":
         raise WiringError(f"{what}: expected real numbers, but got values of type {array.dtype}.")
+    if array.dtype != np.float64:
+        require_room(8 * array.size, what)
     return np.require(array, np.float64, ["ALIGNED"])
 
 
@@ -116,6 +137,8 @@ def plain(values: NDArray[Any]) -> Any:
 def shaped(values: Any, shape: tuple[int, ...], what: str) -> Array:
     """The values, repeated to fill the shape."""
     array = as_numbers(values, what)
+    if array.shape != shape or not array.flags.c_contiguous:
+        require_room(8 * math.prod(shape), what)
     if array.shape == shape:
         return array
     try:

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Mapping
 from functools import partial
+from os.path import realpath
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,9 @@ def report(result: Any, options: argparse.Namespace, settings: Mapping[str, Any]
 
 
 def _merge(options: argparse.Namespace) -> cli.Report:
+    # --out may be one of the files, since it keeps their toys.
+    if options.json and realpath(options.json) in map(realpath, options.files):
+        raise Error(f"{options.json} would be overwritten; give the output another file")
     written = {Path(path).resolve() for path in (options.json, options.plot) if path}
     if lost := [path for path in options.files if Path(path).resolve() in written]:
         raise Error(f"{lost[0]} would be overwritten; give the output another file")

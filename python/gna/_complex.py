@@ -6,6 +6,7 @@ through. Others have a complex form, or are refused: they would treat each part 
 
 from __future__ import annotations
 
+import math
 from contextlib import nullcontext
 from typing import Any
 
@@ -13,6 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import _core
+from gna._allowance import require_room
+from gna._axes import as_array
 from gna._errors import WiringError
 from gna._runtime import precision
 
@@ -21,6 +24,7 @@ DTYPES: dict[str, np.dtype[Any]] = {
     "float32": np.dtype("complex64"),
     "float64": np.dtype("complex128"),
 }
+NO_COLUMNS = "A column cannot be complex. Keep the real and imaginary parts in two columns."
 
 _OWN = {
     *("Complex", "RealPart", "ImaginaryPart", "Conjugate", "Angle", "ComplexAbs", "ComplexExp"),
@@ -44,6 +48,11 @@ def refuse(what: str) -> WiringError:
     return WiringError(f"{what} takes real numbers. Give it .real, .imag, .angle() or abs().")
 
 
+def require_real(output: _core.Output, what: str) -> None:
+    if output.is_complex:
+        raise refuse(what)
+
+
 def promoted(x: _core.Output, beside: _core.Output | None = None) -> _core.Output:
     """A number or a parameter takes the precision of the array beside it, as it does when real."""
     if x.is_complex:
@@ -55,6 +64,8 @@ def promoted(x: _core.Output, beside: _core.Output | None = None) -> _core.Outpu
 
 def applied(kind: str, inputs: list[_core.Output], settings: dict[str, Any]) -> list[_core.Output]:
     """As `_core.apply`, where some of the inputs are complex."""
+    if any(axis.open for x in inputs for axis in x.axes):
+        raise WiringError(NO_COLUMNS)
     places = [k for k, x in enumerate(inputs) if x.is_complex]
     if kind in _ALIKE_FROM and places[0] >= (first := _ALIKE_FROM[kind]):
         inputs = inputs[:first] + [promoted(x, inputs[places[0]]) for x in inputs[first:]]
@@ -86,11 +97,11 @@ def is_complex(values: Any) -> bool:
 
 def as_pairs(values: Any, real: str, shape: tuple[int, ...], what: str) -> NDArray[Any]:
     """Contiguous, repeated to fill the shape, and with a last axis of the two parts."""
-    if np.ma.is_masked(values):
-        raise WiringError(f"{what}: some values are masked. Fill or remove them.")
-    given = np.asarray(values)
+    given = as_array(values, what)
     if given.dtype.kind not in "biufc":
         raise WiringError(f"{what}: expected numbers, but got values of type {given.dtype}.")
+    if given.shape != shape or given.dtype != DTYPES[real] or not given.flags.c_contiguous:
+        require_room(DTYPES[real].itemsize * math.prod(shape), what)
     try:
         with np.errstate(over="raise"):
             array = np.require(np.broadcast_to(given, shape), DTYPES[real], ["C", "ALIGNED"])

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gna import _core
+from gna._allowance import require_room
 from gna._errors import WiringError
 
 NAMES = ("float32", "float64", "int32", "int64", "uint8")
@@ -37,8 +38,11 @@ def converted(values: NDArray[Any], dtype: DTypeLike, what: str, first: int = 0)
 
     `first` is the number that messages give the first row.
     """
+    if values.dtype == dtype and values.flags.c_contiguous and values.flags.aligned:
+        return values
+    require_room(values.size * np.dtype(dtype).itemsize, what)
     if values.dtype == dtype:
-        return values if values.flags.c_contiguous and values.flags.aligned else values.copy()
+        return values.copy()
     if values.dtype.kind not in "biuf":
         raise WiringError(f"{what}: expected real numbers, but got values of type {values.dtype}.")
     with np.errstate(invalid="ignore", over="ignore"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from typing import Any
 
 from gna._optional import optional_module
@@ -42,8 +43,10 @@ def new_figure(size: tuple[float, float] | None = None) -> Any:
 
 
 def save_figure(figure: Any, path: PathLike, **options: Any) -> None:
+    # In memory first, since Matplotlib's PDF writer hides a full disk behind an error of its own.
+    figure.savefig(content := BytesIO(), format=known_suffix(path, FORMATS, "plot")[1:], **options)
     with write_atomically(path) as temporary:
-        figure.savefig(temporary, format=known_suffix(path, FORMATS, "plot")[1:], **options)
+        temporary.write_bytes(content.getbuffer())
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gna import _core
 from gna._axes import Array
+from gna._complex import require_real
 from gna._errors import WiringError
 from gna._output import Output
 from gna._rewrites import moved
@@ -54,6 +55,7 @@ class Fitter:
         held: Mapping[str, float] | None = None,
         starts: list[dict[str, Array]] | None = None,
     ) -> None:
+        require_real(statistic._raw, "A statistic")
         self.statistic, self.elements, self._held = statistic, Elements(parameters), held or {}
         self._starts = start_rows(self.elements, starts)
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from gna import _core, _toys
 from gna._comparison import compare
+from gna._complex import require_real
 from gna._constraints import KINDS, pulled
 from gna._correlations import pulls
 from gna._errors import WiringError, warn
@@ -61,8 +62,8 @@ class Model:
     ) -> None:
         for role, given in (("prediction", prediction), ("data", data)):
             for output in _samples(given, name).values():
-                as_output(output, role)
-        as_output(statistic, "statistic")
+                require_real(as_output(output, role)._raw, f"A model's {role}")
+        require_real(as_output(statistic, "statistic")._raw, "A model's statistic")
         self.name = name
         self.prediction: Any = prediction
         self.data: Any = data

@@ -10,7 +10,7 @@ from gna._errors import WiringError
 from gna._output import Operand, Output, apply, apply_all
 from gna._ranges import FINITE, FRACTION, NON_NEGATIVE, POSITIVE, in_range
 from gna._sources import constant
-from gna._spelling import advice
+from gna._spelling import advice, other_splitting
 
 FLAVOURS = ("e", "mu", "tau")
 
@@ -22,15 +22,17 @@ def survival(
     sin2_2theta12: Operand,
     sin2_2theta13: Operand,
     dm2_21: Operand,
-    dm2_32: Operand,
+    dm2_31: Operand | None = None,
+    dm2_32: Operand | None = None,
     sin2_2theta14: Operand | None = None,
     dm2_41: Operand | None = None,
 ) -> Output:
     """The probability that an electron (anti)neutrino stays one, in vacuum.
 
-    The energy is in MeV, the baseline in m and the splittings in eV^2, with dm2_32 < 0 for the
-    inverted ordering. All angles lie in the first octant.
+    The energy is in MeV, the baseline in m and the splittings in eV^2. All angles lie in the first
+    octant.
 
+    dm2_31, dm2_32: give one of the two. It is negative for the inverted ordering.
     sin2_2theta14, dm2_41: together they add a sterile neutrino, with |U_e4| = sin(theta14).
 
     >>> three = dict(sin2_2theta12=0.85, sin2_2theta13=0.085, dm2_21=7.5e-5, dm2_32=2.5e-3)
@@ -42,15 +44,18 @@ def survival(
     sterile = {}
     if sin2_2theta14 is not None and dm2_41 is not None:
         sterile = {"sin2_2theta14": (sin2_2theta14, FRACTION), "dm2_41": (dm2_41, FINITE)}
+    name, large = _large_splitting(dm2_31, dm2_32)
     inputs = in_range(
         energy=(energy, POSITIVE),
         baseline=(baseline, NON_NEGATIVE),
         sin2_2theta12=(sin2_2theta12, FRACTION),
         sin2_2theta13=(sin2_2theta13, FRACTION),
         dm2_21=(dm2_21, FINITE),
-        dm2_32=(dm2_32, FINITE),
+        **{name: (large, FINITE)},
         **sterile,
     )
+    if name == "dm2_31":
+        inputs[5] = apply("Subtract", inputs[5], inputs[4])
     return apply("SterileSurvival" if sterile else "Survival", *inputs)
 
 
@@ -221,14 +226,26 @@ def sterile_oscillation(
     )
 
 
-def _dm2_31(dm2_21: Operand, dm2_31: Operand | None, dm2_32: Operand | None) -> Operand:
-    if dm2_32 is None and dm2_31 is not None:
-        return dm2_31
-    if dm2_31 is not None or dm2_32 is None:
+def _large_splitting(dm2_31: Operand | None, dm2_32: Operand | None) -> tuple[str, Operand]:
+    """The one that is given, after its name."""
+    name, value = ("dm2_31", dm2_31) if dm2_32 is None else ("dm2_32", dm2_32)
+    if value is None or (dm2_31 is not None and dm2_32 is not None):
         raise WiringError("Give one of dm2_31 and dm2_32: the other follows from dm2_21.")
-    if isinstance(dm2_32, float | int) and isinstance(dm2_21, float | int):
-        return dm2_32 + dm2_21
-    return apply("Add", dm2_32, dm2_21)
+    if isinstance(value, Output) and (other_splitting(value.name) or "").endswith(name):
+        raise WiringError(
+            f'"{value.name}" is given as {name}, but dm2_31 = dm2_32 + dm2_21. Give it as '
+            f"{other_splitting(name)}=, or rename it."
+        )
+    return name, value
+
+
+def _dm2_31(dm2_21: Operand, dm2_31: Operand | None, dm2_32: Operand | None) -> Operand:
+    name, large = _large_splitting(dm2_31, dm2_32)
+    if name == "dm2_31":
+        return large
+    if isinstance(large, float | int) and isinstance(dm2_21, float | int):
+        return large + dm2_21
+    return apply("Add", large, dm2_21)
 
 
 def _atmospheric(

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gna import _complex, _core, _dlpack
-from gna._axes import Array, Axis, as_names, as_numbers, described, plain
+from gna._axes import Array, Axis, as_array, as_names, as_numbers, described, plain
 from gna._errors import WiringError
 from gna._node import Node, as_settings
 from gna._spelling import advice
@@ -28,6 +28,7 @@ class Output:
 
     __slots__ = ("__weakref__", "_key", "_minimisers", "_raw")
     __array_ufunc__ = None  # NumPy then leaves `array * output` to us.
+    __pandas_priority__ = 5000  # And so does pandas, whose highest is a DataFrame's 4000.
 
     def __init__(self, raw: _core.Output) -> None:
         self._raw = raw
@@ -323,6 +324,8 @@ def _selection(axis: Axis, chosen: slice | Iterable[str | int]) -> tuple[Array, 
 def _beside(values: NDArray[Any], others: list[Output]) -> _core.Output:
     """A bare array, along the axes of the outputs that it is combined with."""
     if any(other._is_open for other in others):
+        if values.dtype.kind == "c":
+            raise WiringError(_complex.NO_COLUMNS)
         raise WiringError("Beside a column, an array must be a column too. Add it to the table.")
     choices = {x.axes: _visible(x._raw.axes) for x in others if x.shape == values.shape}
     if values.ndim == 0:
@@ -354,8 +357,8 @@ def operands(*given: Operand) -> list[_core.Output]:
             from gna._sources import constant
 
             return constant(operand)._raw
-        imaginary = _complex.is_complex(operand) and not np.ma.is_masked(operand)
-        values = np.asarray(operand) if imaginary else as_numbers(operand, "An operand")
+        imaginary = _complex.is_complex(operand)
+        values = (as_array if imaginary else as_numbers)(operand, "An operand")
         if values.ndim == 0 and not imaginary:
             return _core.number(float(values))
         return _beside(values, [other for other in given if isinstance(other, Output)])

@@ -1,6 +1,7 @@
 """The names of files, and writing a file whole or not at all."""
 
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,23 +29,28 @@ def check_writable(path: PathLike) -> None:
     with _writing(path):
         target = Path(path)
         if not _is_stream(target):
-            _create_beside(target.resolve(), target.suffix).unlink()
+            with _beside(target.resolve(), target.suffix):
+                pass
 
 
 @contextmanager
-def write_atomically(path: PathLike) -> Iterator[Path]:
-    """A temporary path with the same suffix, which replaces `path` if the block succeeds."""
+def write_atomically(path: PathLike, room: int = 0) -> Iterator[Path]:
+    """A temporary path with the same suffix, which replaces `path` if the block succeeds.
+
+    room: the bytes that the file will take, to fail before the work if they are not free.
+    """
     with _writing(path):
         target = Path(path)
         if _is_stream(target):
             yield target
             return
-        temporary = _create_beside(target.resolve(), target.suffix)
-        try:
+        with _beside(target.resolve(), target.suffix) as temporary:
+            if room and (free := shutil.disk_usage(temporary).free) < room:
+                raise OSError(f"it takes {room} bytes, but only {free} are free")
             yield temporary
+            if target.exists():
+                temporary.chmod(target.stat().st_mode & 0o777)
             temporary.replace(target.resolve())
-        finally:
-            temporary.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -60,11 +66,19 @@ def _is_stream(path: Path) -> bool:
     return path.exists() and not (path.is_file() or path.is_dir())
 
 
-def _create_beside(target: Path, suffix: str) -> Path:
+@contextmanager
+def _beside(target: Path, suffix: str) -> Iterator[Path]:
+    """An empty file for the length of the block."""
     if target.is_dir():
         raise OSError("it is a folder")
     if not target.parent.is_dir():
         raise OSError(f"there is no folder {target.parent}")
+    # A rename asks only the folder for permission.
+    if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise OSError("it is read-only")
     temporary = target.with_name(f".gna-{os.urandom(6).hex()}{suffix}")
-    temporary.touch(exist_ok=False)
-    return temporary
+    try:
+        temporary.touch(exist_ok=False)
+        yield temporary
+    finally:
+        temporary.unlink(missing_ok=True)

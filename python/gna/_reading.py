@@ -1,4 +1,4 @@
-"""What all readers share. Every failure is a `DataError` that starts with the file's name."""
+"""What all readers share. The message of every failure starts with the file's name."""
 
 import bz2
 import gzip
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO, cast
 
-from gna._errors import DataError, Error, WiringError
+from gna._errors import DataError, Error, OutOfMemoryError, WiringError
 from gna._spelling import advice
 
 MAX_TEXT_CHARACTERS = 64 * 2**20
@@ -20,6 +20,8 @@ def blaming(source: str) -> Iterator[None]:
         yield
     except WiringError as error:
         raise DataError(f"{source}: {error}") from error
+    except MemoryError as error:
+        raise OutOfMemoryError(f"{source}: out of memory. {error}".strip()) from error
     except Error:
         raise
     except FileNotFoundError as error:

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from gna import _complex
-from gna._archives import DESCRIPTION, SUFFIXES, h5py_for, uproot_for
+from gna._archives import DESCRIPTION, HDF5, SUFFIXES, uproot_for
 from gna._errors import Error, WiringError
+from gna._hdf5_writing import write_hdf5
 from gna._layouts import Whole, describe, write_text
 from gna._output import Output
 from gna._paths import PathLike, known_suffix, write_atomically
@@ -33,19 +35,20 @@ def save(path: PathLike, outputs: Output | Mapping[str, Output]) -> None:
     wholes = _by_key(outputs)
     if suffix in SEPARATORS and (len(wholes) != 1 or not next(iter(wholes.values()))[0].size):
         raise Error(f"A {suffix} file holds one output that is not empty. Save to .npz instead.")
+    if suffix in HDF5:
+        return write_hdf5(path, wholes.items(), _add_to_hdf5)
     with write_atomically(path) as temporary:
         if suffix in SEPARATORS:
             with temporary.open("w", encoding="utf-8", newline="") as file:
                 write_text(file, next(iter(wholes.values())), SEPARATORS[suffix])
         else:
-            {".npz": _npz, ".root": _root}.get(suffix, _hdf5)(temporary, wholes)
+            {".npz": _npz, ".root": _root}[suffix](temporary, wholes)
 
 
 def _by_key(outputs: Output | Mapping[str, Output]) -> dict[str, Whole]:
     def whole(given: object, name: str) -> Whole:
         output = as_output(given, "array to save")
-        if output._raw.is_complex:
-            raise _complex.refuse("gna.save")
+        _complex.require_real(output._raw, "gna.save")
         axes = [output.axis(axis) for axis in output.axes]
         return output.data, axes, name or given_name(output._raw.node) or "values"
 
@@ -75,10 +78,9 @@ def _npz(path: Path, wholes: Mapping[str, Whole]) -> None:
                     np.save(member, array, allow_pickle=False)
 
 
-def _hdf5(path: Path, wholes: Mapping[str, Whole]) -> None:
-    with h5py_for("saving to HDF5").File(path, "w") as archive:
-        for key, whole in wholes.items():
-            archive[key], archive[key + DESCRIPTION] = whole[0], describe(*whole)
+def _add_to_hdf5(archive: Any, entry: tuple[str, Whole]) -> None:
+    key, whole = entry
+    archive[key], archive[key + DESCRIPTION] = whole[0], describe(*whole)
 
 
 def _root(path: Path, wholes: Mapping[str, Whole]) -> None:

@@ -20,12 +20,20 @@ def advice(word: str, known: Iterable[str]) -> str:
     'Choose from pearson, neyman.'
     """
     names = {name.casefold(): name for name in known}
+    if (other := other_splitting(word)) in names:
+        return f'There is "{names[other]}", which is not the same: dm2_31 = dm2_32 + dm2_21.'
     if nearest := get_close_matches(word.casefold(), names, n=1):
         return f'Did you mean "{names[nearest[0]]}"?'
     listed = list(names.values())
     if len(listed) > _LONGEST_LIST:
         listed = [*listed[: _LONGEST_LIST - 2], "...", listed[-1]]
     return f"Choose from {', '.join(listed)}." if listed else "There are none."
+
+
+def other_splitting(name: str) -> str | None:
+    """The name with dm2_31 and dm2_32 exchanged. They look like a slip, but are 3% apart."""
+    group, found, last = name.casefold().rpartition("dm2_3")
+    return f"{group}dm2_3{3 - int(last)}" if found and last in ("1", "2") else None
 
 
 class ByName(dict[str, Entry]):

@@ -10,6 +10,9 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gna._allowance import require_room
+from gna._axes import as_array
+from gna._dtypes import converted
 from gna._errors import WiringError
 from gna._optional import optional_module
 from gna._paths import PathLike
@@ -28,7 +31,7 @@ class Table:
     """Columns of equal length, whose rows may be grouped into events.
 
     Event k has the rows from `offsets[k]` up to `offsets[k + 1]`, and the number `events[k]`.
-    Arrays are not copied.
+    Arrays are not copied, unless their byte order is not the machine's.
 
     >>> hits = Table({"tube": [7, 8, 3]}, offsets=[0, 2, 2, 3], events=[10, 11, 14])
     >>> len(hits), hits.event(2)["tube"], hits[1:].events
@@ -184,8 +187,11 @@ class Table:
         columns = _Columns({str(name): np.asarray(frame[name]) for name in frame})
         if by is None:
             return Table(columns)
-        numbers = _whole_numbers(f'event numbers in "{by}"', columns[by])
+        what, numbers = f'event numbers in "{by}"', columns[by]
         del columns[by]
+        if numbers.dtype.kind == "f":  # as in a frame that was made from one array
+            numbers = converted(numbers, np.int64, f"The {what}")
+        numbers = _whole_numbers(what, numbers)
         if (numbers[1:] < numbers[:-1]).any():
             order = np.argsort(numbers, kind="stable")
             numbers = numbers[order]
@@ -252,6 +258,8 @@ class Table:
         from gna._table_files import stored_table
 
         with stored_table(path, key) as stored:
+            # Joining the parts takes as much again.
+            require_room(2 * stored.bytes, "Loading the table")
             return Table.concatenate(stored.parts(_ROWS_READ))
 
     def _summary(self) -> str:
@@ -292,19 +300,18 @@ def event_cuts(offsets: NDArray[Any], rows: int) -> Iterator[tuple[int, int]]:
 def _column(name: object, values: ArrayLike) -> NDArray[Any]:
     if not isinstance(name, str):
         raise WiringError(f"The name of a column is text, not {name!r}.")
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise WiringError(f'Column "{name}" is ragged. Give flat columns and offsets.') from None
+    array = as_array(values, f'Column "{name}"', "it is ragged. Give flat columns and offsets.")
     if array.ndim == 0:
         raise WiringError(f'Column "{name}" needs a value for each row, not a single one.')
-    return array
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
 def _whole_numbers(what: str, values: ArrayLike) -> NDArray[Any]:
-    array = np.asarray(values)
+    array = as_array(values, f"The {what}")
     if array.ndim != 1 or (array.dtype.kind not in "iu" and array.size):
         raise WiringError(
             f"The {what} must be a list of integers, not {array.dtype} of shape {array.shape}."
         )
-    return array if array.dtype in (np.int32, np.int64) else array.astype(np.int64)
+    return (
+        array if array.dtype in (np.int32, np.int64) else converted(array, np.int64, f"The {what}")
+    )

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from gna._archives import h5py_for
 from gna._errors import WiringError
-from gna._paths import PathLike, as_path, known_suffix, write_atomically
+from gna._hdf5_writing import write_hdf5
+from gna._paths import PathLike, as_path, known_suffix
 from gna._reading import blaming, require_names
 from gna._table import Table, event_cuts
 from gna._versions import stamp, stamped_kind
@@ -27,16 +28,15 @@ Parts = Iterable[Mapping[str, Table | NDArray[Any]]]
 def write_parts(path: PathLike, parts: Parts) -> None:
     """Each name's tables or arrays, end to end. The file appears when all are written."""
     known_suffix(path, (".h5", ".hdf5"), "save tables")
-    h5py = h5py_for("saving tables")
-    with write_atomically(path) as temporary:
-        with h5py.File(temporary, "w", track_order=True, rdcc_nbytes=0) as file:
-            datasets: dict[str, Any] = {}
-            for part in parts:
-                for name, values in part.items():
-                    _add(file, datasets, _checked_name(name), values)
+    datasets: dict[str, Any] = {}
+
+    def add(file: Any, part: Mapping[str, Table | NDArray[Any]]) -> None:
+        if not part:
             file.attrs.update(stamp(FORMAT))
-        with temporary.open("rb") as written:
-            os.fsync(written.fileno())
+        for name, values in part.items():
+            _add(file, datasets, _checked_name(name), values)
+
+    write_hdf5(path, chain([{}], parts), add, sync=True, track_order=True, rdcc_nbytes=0)
 
 
 def _checked_name(name: str) -> str:
@@ -106,6 +106,10 @@ class StoredTable:
         if len(set(lengths.values())) != 1:
             raise ValueError(f"a table needs columns of one length, but it has {lengths or 'none'}")
         self.rows = next(iter(lengths.values()))
+
+    @property
+    def bytes(self) -> int:
+        return self.rows * sum(x[:1].nbytes for x in self._columns.values())
 
     def parts(self, rows: int) -> Iterator[Table]:
         """At least one. Each has whole events, and no more rows than that unless one event has."""

@@ -206,14 +206,32 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except gna.Error as error:
         _complain(str(error))
         return MISTAKE
+    except MemoryError as error:
+        _complain(f"out of memory. {error}".strip())
+        return MISTAKE
     except KeyboardInterrupt as stop:
         word = "terminated" if isinstance(stop, _Terminated) else "interrupted"
         _complain("; ".join([word, *map(str, stop.args)]))
         return TERMINATED if isinstance(stop, _Terminated) else INTERRUPTED
     except BrokenPipeError:
-        # Python flushes stdout again on exit, which would print the same error.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _abandon_stdout()
         return BROKEN_PIPE
+
+
+def _abandon_stdout() -> None:
+    """Python flushes it again on exit, which would print the same error."""
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), sys.stdout.fileno())
+
+
+def _show(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        _abandon_stdout()
+        raise gna.Error(f"cannot print the result: {error.strerror}") from error
 
 
 def _complain(message: str) -> None:
@@ -314,12 +332,12 @@ def _takes_gpu(options: argparse.Namespace) -> bool:
 
 def _publish(report: Report, json_path: str | None) -> None:
     if json_path is None:
-        print(report.text, flush=True)
+        _show(report.text)
         return
     content = _plain({"version": gna.__version__, **report.content})
     document = json.dumps(content, indent=1, allow_nan=False)
     try:
-        print(document if json_path == "-" else report.text, flush=True)
+        _show(document if json_path == "-" else report.text)
     finally:
         if json_path != "-":
             with write_atomically(json_path) as temporary:

@@ -120,14 +120,16 @@ TEST_F(Allowance, FollowsCgroupsV1) {
     EXPECT_EQ(allowance::threads(root.path), 1);
 }
 
-TEST_F(Allowance, FollowsTheAddressSpaceLimit) {
-    put("proc/self/status", "VmPeak: 9 kB\nVmSize: 2 kB\n");
-    rlimit old{};
-    getrlimit(RLIMIT_AS, &old);
-    const rlimit lowered{std::min(old.rlim_cur, rlim_t{1} << 60), old.rlim_max};
-    ASSERT_EQ(setrlimit(RLIMIT_AS, &lowered), 0);
-    EXPECT_EQ(allowance::memory(root.path), static_cast<Index>(lowered.rlim_cur) - 2048);
-    setrlimit(RLIMIT_AS, &old);
+TEST_F(Allowance, FollowsTheLimitsOnAddressesAndOnData) {
+    put("proc/self/status", "VmPeak: 9 kB\nVmSize: 2 kB\nVmData: 1 kB\n");
+    for (const auto& [kind, used] : {std::pair{RLIMIT_AS, 2048}, {RLIMIT_DATA, 1024}}) {
+        rlimit old{};
+        getrlimit(kind, &old);
+        const rlimit lowered{std::min(old.rlim_cur, rlim_t{1} << 60), old.rlim_max};
+        ASSERT_EQ(setrlimit(kind, &lowered), 0);
+        EXPECT_EQ(allowance::memory(root.path), static_cast<Index>(lowered.rlim_cur) - used);
+        setrlimit(kind, &old);
+    }
 }
 
 TEST_F(Allowance, OmpNumThreadsWinsWhenItIsACount) {
