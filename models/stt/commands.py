@@ -23,6 +23,7 @@ _MARGIN = 1000.0
 def register(commands: cli.Commands) -> None:
     summary = "find and fit the tracks in a straw tube tracker, by default PANDA's"
     parser = commands.add("track stt", track, summary, batch=True)
+    parser.set_defaults(precision=None)
     parser.add_argument(
         "hits",
         nargs="?",
@@ -118,6 +119,8 @@ class _Run(TrackRun):
 
 
 def track(options: argparse.Namespace) -> cli.Report:
+    if options.precision == "float64":
+        raise Error("--precision: the straw finder computes in float32 only")
     run = _Run(options)
     with getattr(gna, options.device):
         return run.report()

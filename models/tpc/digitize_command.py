@@ -22,6 +22,7 @@ _EFFECTS = ("attachment", "diffusion", "gain_fluctuation", "electronics")
 def register(commands: cli.Commands) -> None:
     summary = "turn energy deposits in a time projection chamber into digits, by default in MPD's"
     parser = commands.add("digitize tpc", digitize, summary, batch=True)
+    parser.set_defaults(precision=None)
     parser.add_argument(
         "--out",
         metavar="FILE",
@@ -141,6 +142,8 @@ class _Run:
 
 
 def digitize(options: argparse.Namespace) -> cli.Report:
+    if options.precision:
+        raise Error("--precision: the digitizer's is fixed, so that a seed decides every digit")
     with getattr(gna, options.device):
         digitizer = digitizer_of(options, options.without)
     began, run = time.perf_counter(), _Run()

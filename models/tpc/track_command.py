@@ -136,7 +136,7 @@ class _Run(TrackRun):
         return lines
 
     def content(self) -> dict[str, Any]:
-        given = ("clusters", "geometry", "field", "field_degree", "trigger")
+        given = ("clusters", "geometry", "field", "field_degree", "trigger", "precision")
         settings = {n: getattr(self.options, n) for n in (*given, *_OF_FILES, *_OF_SIMULATION)}
         return {
             "row_shift": round(self.shift, 1),

@@ -158,7 +158,7 @@ class FitResult:
         for k, name in enumerate(self.names[:ROWS_PRINTED]):
             error = "(fixed)" if self._fixed[k] else f"± {self._sigmas[k]:.3g}"
             error = "(best choice)" if self._sigmas[k] == 0 and not self._fixed[k] else error
-            note = " (at a bound)" if name in self.at_bound else ""
+            note = " (at a bound: error unreliable)" if name in self.at_bound else ""
             lines.append(f"  {name:{width}} {self._point[k]:13.6g} {error}{note}")
         if len(self.names) > ROWS_PRINTED:
             lines.append(f"  and {len(self.names) - ROWS_PRINTED} more")

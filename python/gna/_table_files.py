@@ -31,7 +31,7 @@ def write_parts(path: PathLike, parts: Parts) -> None:
     datasets: dict[str, Any] = {}
 
     def add(file: Any, part: Mapping[str, Table | NDArray[Any]]) -> None:
-        if not part:
+        if not part:  # The first, so that a file without tables is stamped too.
             file.attrs.update(stamp(FORMAT))
         for name, values in part.items():
             _add(file, datasets, _checked_name(name), values)

@@ -305,7 +305,7 @@ def _run(options: argparse.Namespace) -> int:
         options.device = "cuda" if _takes_gpu(options) else "cpu"
     # A batch moves only what varies, since the rest is computed once and not worth compiling.
     on_gpu = options.device == "cuda" and not options.batch
-    with gna.cuda if on_gpu else gna.cpu, gna.precision(options.precision):
+    with gna.cuda if on_gpu else gna.cpu, gna.precision(options.precision or "float64"):
         began = time.perf_counter()
         report: Report = options.run(options)
         if "settings" in report.content:

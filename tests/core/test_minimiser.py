@@ -1,3 +1,4 @@
+import pickle
 import signal
 import subprocess
 import sys
@@ -460,3 +461,17 @@ def test_python_threads_fit_and_read_side_by_side(device):
 
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(work, range(1, 7))) == [1, 2, 3, 4, 5, 6]
+
+
+def test_the_error_of_a_value_on_its_bound_is_marked(device):
+    x = gna.Parameter("x", 0.5, bounds=(0, 1))
+    result = gna.fit(gna.chi2(x, 1.2, variance=0.01), [x])
+    assert (result.values["x"], result.at_bound) == (1, ["x"])
+    assert "at a bound: error unreliable" in str(result)
+
+
+def test_a_second_fit_starts_from_a_saved_result(device):
+    saved = pickle.loads(pickle.dumps(first := Line().fit()))
+    second = Line().fit(start=saved.values)
+    assert_found(second, BEST, COVARIANCE)
+    assert second.evaluations < first.evaluations

@@ -195,3 +195,8 @@ def test_swapping_the_prediction_and_the_data_gets_a_warning(statistic):
     data = gna.constant([1.0, 2.0], BINS)
     with pytest.warns(RuntimeWarning, match="goes first"):
         statistic(data, gna.Parameter("norm", 2.0) * data)
+
+
+def test_a_pandas_column_serves_on_either_side():
+    column, x = pytest.importorskip("pandas").Series([1, 2], [7, 3]), gna.constant([3.0, 5.0], "x")
+    assert (column - x).data.tolist() == [-2, -3] and (x - column).data.tolist() == [2, 3]

@@ -304,3 +304,18 @@ def test_survival_refuses_an_impossible_energy_among_many(wrong):
         gna.WiringError, match=f"energy must be positive and finite, but has {wrong}"
     ):
         gna.survival(gna.constant([2, wrong, 4], "energy"), 1000, **mixing)
+
+
+def test_one_large_splitting_cannot_stand_in_for_the_other():
+    fixed = {"sin2_2theta12": 0.85, "sin2_2theta13": 0.085, "dm2_21": 7.5e-5}
+    by_31, by_32, mistaken = (
+        gna.survival(4.0, 1000.0, **fixed, **large).value
+        for large in ({"dm2_31": 2.575e-3}, {"dm2_32": 2.5e-3}, {"dm2_32": 2.575e-3})
+    )
+    assert by_31 == pytest.approx(by_32, abs=1e-14) and abs(mistaken - by_32) > 1e-3
+    with pytest.raises(gna.WiringError, match='"far.dm2_31" is given as dm2_32'):
+        gna.survival(4.0, 1000.0, **fixed, dm2_32=gna.Parameter("far.dm2_31", 2.575e-3))
+    with pytest.raises(gna.WiringError, match='"dm2_32" is given as dm2_31'):
+        gna.oscillation(**BEAM | {"dm2_31": gna.Parameter("dm2_32", 2.5e-3)})
+    with pytest.raises(gna.WiringError, match="dm2_31 = dm2_32 \\+ dm2_21"):
+        gna.Parameters([gna.Parameter("dm2_32", 2.5e-3)])["dm2_31"]

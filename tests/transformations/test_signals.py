@@ -188,3 +188,34 @@ def test_a_bad_chunk_is_named_after_those_before_it():
     assert_array_equal(next(chunks)["twice"], [2, 4])
     with pytest.raises(gna.WiringError, match=r'"x": expected shape \(2,\)'):
         next(chunks)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda z, p: gna.fit(z, [p]),
+        lambda z, p: gna.Cost(z, [p]),
+        lambda z, p: gna.Model(p, gna.variable(1.0), z, [p]),
+        lambda z, p: gna.Model(z, gna.variable(1.0), p * p, [p]),
+    ],
+)
+def test_inference_refuses_what_is_complex(use):
+    p = gna.Parameter("p", 1.0)
+    with pytest.raises(gna.WiringError, match="(statistic|prediction) takes real numbers"):
+        use((p - 1j) ** 2, p)
+
+
+def test_a_column_cannot_be_complex():
+    column = gna.table(gna.Table({"x": [1.0, 2.0]}))["x"]
+    for factor in (1j, gna.constant(1j)):
+        with pytest.raises(gna.WiringError, match="column cannot be complex"):
+            column * factor
+
+
+def test_a_complex_array_is_converted_and_profiled():
+    z = gna.constant([1.0, 2.0], "x") * (1 + 2j)
+    assert z.to_pandas().tolist() == z.to_xarray().values.tolist() == [1 + 2j, 2 + 4j]
+    assert gna.constant(z.to_xarray()).data.tolist() == [1 + 2j, 2 + 4j]
+    with gna.profile() as profile:
+        abs(z).evaluate()
+    assert "#complex" not in str(profile)
