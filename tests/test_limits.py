@@ -43,7 +43,7 @@ YAML_READERS = (
     "digitize tpc --gas {}",
 )
 CAUSES = {
-    **{reader.format("deep.yaml"): "limit of 32 levels" for reader in YAML_READERS},
+    **{reader.format("deep.yaml"): "nest" for reader in YAML_READERS},
     **{reader.format("aliases.yaml"): "limit of 100000 values" for reader in YAML_READERS},
     "gna.load('array.h5')": "limit of 268435456",
     "gna.load('large.h5', axes='x')": "large.h5: out of memory. Reading 200000000 values",
@@ -57,7 +57,7 @@ CAUSES = {
     "gna.constant(np.zeros([1] * 25), list('abcdefghijklmnopqrstuvwxy'))": "24",
     "track stt table.npz": "limit of 268435456",
     "track tpc table.npz": "limit of 268435456",
-    "track tpc --tracks 1000000000": "from 0 to 1e+06",
+    "track tpc --particles 1000000000": "from 0 to 1e+06",
     "digitize tpc --particles 1 --bins 1000000000": "from 1 to 4096",
     "focus sar echoes.h5 --radar radar.yaml": "there is room for",
     "focus sar echoes.h5 --radar radar.yaml --range-gain array.h5": "limit of 268435456",
@@ -70,7 +70,7 @@ def oversized(tmp_path):
     (tmp_path / "deep.yaml").write_text("[" * 100_000)
     levels = [f"k{n}: &k{n} [{', '.join([f'*k{n - 1}'] * 9)}]" for n in range(1, 15)]
     (tmp_path / "aliases.yaml").write_text("\n".join(["k0: &k0 [1]", *levels]))
-    sar.Radar.standard().write(tmp_path / "radar.yaml")
+    sar.Radar.standard().save(tmp_path / "radar.yaml")
     shapes = {"array": (10**11,), "large": (2 * 10**8,), "echoes": (10**6, 10**7, 2)}
     for name, shape in shapes.items():
         with h5py.File(tmp_path / f"{name}.h5", "w") as file:

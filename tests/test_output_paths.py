@@ -31,7 +31,7 @@ WRITERS = [
     "toys {0}/mine.py --count 20 --out a.h5",
     "merge {0}/run.h5 --out a.h5",
     *(f"sample {{0}}/mine.py --chains 2 --draws 20 --out a.{x}" for x in ("csv", "h5", "root")),
-    *(f"track tpc --tracks 5 --out a.{x}" for x in ("csv.gz", "h5", "npz")),
+    *(f"track tpc --particles 5 --out a.{x}" for x in ("csv.gz", "h5", "npz")),
     "track stt {0}/hits.csv --out a.csv",
     "digitize tpc --particles 1 --out a.h5",
     *(f"{FOCUS} --out a.{x}" for x in ("npy", "h5", "slc")),
@@ -62,7 +62,7 @@ def inputs(tmp_path_factory):
     (folder / "mine.py").write_text(SCRIPT)
     (folder / "hits.csv").write_text("event,tube,radius\n0,1,0.2\n")
     np.save(folder / "echoes.npy", np.random.default_rng(0).normal(size=(256, 64, 2)))
-    sar.Radar.standard(pulse_length=2e-7, chirp_rate=5e14).write(folder / "radar.yaml")
+    sar.Radar.standard(pulse_length=2e-7, chirp_rate=5e14).save(folder / "radar.yaml")
     assert cli.main(f"toys {folder}/mine.py --count 20 --out {folder}/run.h5".split()) == 0
     return folder
 

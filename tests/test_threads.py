@@ -64,8 +64,8 @@ def as_when_alone(run):
 
 
 def straws():
-    finder, hits = stt.Finder(), stt.simulate(4).hits
-    return as_when_alone(lambda k: finder(hits[2 * k : 2 * k + 2]).tracks["curvature"])
+    tracker, hits = stt.Tracker(), stt.simulate_hits(4).hits
+    return as_when_alone(lambda k: tracker(hits[2 * k : 2 * k + 2]).tracks["curvature"])
 
 
 def chamber():

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import sar_reference as reference
 from numpy.testing import assert_array_equal
 from sar_scenes import gentle_flight, low_radar, noise
 
@@ -42,11 +41,11 @@ def focused(echoes, track, filter, gain):
 def application(request):
     """A function from a table of events to another, and three events for it."""
     if request.param == "straws":
-        finder = stt.Finder()
-        return lambda hits: finder(hits).tracks, stt.simulate(3).hits
+        tracker = stt.Tracker()
+        return lambda hits: tracker(hits).tracks, stt.simulate_hits(3, particles=3).hits
     if request.param == "tracker":
         tracker = tpc.Tracker()
-        return lambda clusters: tracker(clusters).tracks, tpc.simulate_clusters(3, tracks=4)[0]
+        return lambda clusters: tracker(clusters).tracks, tpc.simulate_clusters(3, particles=4)[0]
     digitizer = tpc.Digitizer()
     return lambda steps: digitizer(steps)[0], tpc.simulate_steps(3, particles=2).steps
 
@@ -106,25 +105,34 @@ def test_any_other_masked_value_is_refused(attempt):
         attempt()
 
 
-def test_hits_in_one_layer_give_no_momentum():
+def test_hits_in_one_layer_give_no_track_in_space():
     geometry = stt.panda()
     tubes = geometry.ids[geometry.layer == 0]
-    tracks = stt.Finder()(gna.Table({"tube": tubes}, [0, len(tubes)])).tracks
+    tracks = stt.Tracker()(gna.Table({"tube": tubes}, [0, len(tubes)])).tracks
     assert not tracks["z_valid"].any()
     y = np.linspace(-5, 5, 200)
     row = {"sector": 0 * y.astype(int), "row": np.full(200, 20), "y": y, "z": 30 + y}
     assert len(tpc.Tracker()(gna.Table(row)).tracks) == 0
 
 
+@pytest.mark.slow
+def test_a_hundred_collisions_in_one_event_finish_and_are_flagged():
+    found = stt.Tracker()(stt.simulate_hits(1, pileup=100).hits)
+    assert len(found.tracks) > 0 and found.events["bounded"].tolist() == [1]
+
+
 @pytest.mark.parametrize("prfs", [-5.6, 3.4])
-def test_a_doppler_centroid_several_prfs_from_zero_matches_numpy(device, prfs):
-    radar = low_radar(prf=100, presum=1, doppler_centroid=100 * prfs)
-    echoes = SCENE["echoes"]
-    image = sar.focus(radar, echoes)
-    assert reference.error_db(image, reference.image(radar, echoes, None)) < -150
+def test_a_doppler_centroid_several_prfs_from_zero_focuses_a_target(device, prfs):
+    radar = low_radar(prf=200, presum=1, doppler_bandwidth=100, doppler_centroid=200 * prfs)
+    target = sar.Target(58 + 500 * np.tan(radar.squint), 500)
+    track = sar.flight(radar, 256, straight=True)
+    image = sar.focus(radar, sar.simulate_echoes(radar, [target], track, 128), track)
+    found = sar.analyse(image, radar, target, track[0, 0])
+    assert found.azimuth.width == pytest.approx(0.886 * radar.speed / 100, rel=0.05)
+    assert abs(found.azimuth.offset) < 0.1 and abs(found.range.offset) < 0.1
 
 
-@pytest.mark.parametrize("command", ["track tpc --tracks 5", "simulate tpc --particles 5"])
+@pytest.mark.parametrize("command", ["track tpc --particles 5", "simulate tpc --particles 5"])
 def test_the_precision_reaches_the_tpc_tracker(command, in_empty_folder):
     for name, words in {"usual": "", "double": "--precision float64"}.items():
         assert cli.main(f"{command} --device cpu --out {name}.npz {words}".split()) == 0

@@ -248,3 +248,11 @@ def test_fits_in_another_minimum_are_pointed_out():
     model = gna.Model(mean, seen, gna.chi2(mean, seen, 1.0), [sign], starts={"x": [-1]})
     mirrored = np.sum(model.toys(200, seed=1).data.data[:, 1] < 0)
     assert f"another minimum: {mirrored} in x" in repr(gna.fit_toys(model, 200, seed=1))
+
+
+@pytest.mark.parametrize("statistic", [gna.poisson, gna.chi2])
+def test_toys_without_any_event_converge_on_the_bound(statistic):
+    rate, data = gna.Parameter("rate", 1e-9, bounds=(0, None)), gna.variable(np.zeros(3), "bin")
+    events = rate * gna.constant([1.0, 0.0, 2.0], "bin")
+    fits = gna.fit_toys(gna.Model(events, data, statistic(events, data), [rate]), 20, seed=1)
+    assert fits.converged.all() and not fits.values["rate"].any() and not fits.statistic.any()
