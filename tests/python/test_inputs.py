@@ -26,7 +26,6 @@ NOT_NUMBERS = {
     "none": None,
     "holes": [[1, None, 3], [4, 5, 6]],
     "ragged": [[1, 2, 3], [4]],
-    "complex": TABLE + 1j,
     "dates": TABLE.astype(int).astype("datetime64[D]"),
 }
 
@@ -75,6 +74,15 @@ def test_real_numbers_are_taken_in_any_layout(enter, form):
 def test_anything_else_is_refused(enter, form):
     with pytest.raises(gna.WiringError):
         enter(NOT_NUMBERS[form])
+
+
+@every_way_in
+def test_an_imaginary_part_is_kept_or_refused_and_never_dropped(enter, request):
+    if request.node.callspec.id in ("constant", "operand"):
+        assert enter(TABLE + 1j).tolist() == (TABLE + 1j).tolist()
+    else:
+        with pytest.raises(gna.WiringError, match="real numbers"):
+            enter(TABLE + 1j)
 
 
 def test_numpy_on_the_left_wires_a_node():
