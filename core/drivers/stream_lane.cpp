@@ -1,7 +1,6 @@
 #include "core/drivers/stream_lane.hpp"
 
 #include <algorithm>
-#include <atomic>
 
 #include "core/graph/monitor.hpp"
 #include "cugna/cards.hpp"
@@ -147,9 +146,11 @@ void StreamLane::execute(std::size_t operation) {
 StreamLane::Buffer* StreamLane::free_block() {
     const auto is_free = [](const Buffer& block) { return block.memory.use_count() <= 1; };
     const auto found = std::ranges::find_if(blocks_, is_free);
-    // Orders our writes after the reads of the thread that let go of it.
-    std::atomic_thread_fence(std::memory_order_acquire);
-    return found == blocks_.end() ? nullptr : &*found;
+    if (found == blocks_.end()) return nullptr;
+    // Dropping a share orders our writes after the reads of the thread that let go of it. A fence
+    // would too, but ThreadSanitizer cannot see one.
+    std::shared_ptr(found->memory).reset();
+    return &*found;
 }
 
 std::vector<ChunkResult> StreamLane::unload() {

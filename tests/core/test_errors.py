@@ -101,7 +101,7 @@ def test_mixed_precisions_name_both_operands():
         (lambda x: x.transpose("time"), ["time", "spectrum"]),
         (lambda x: x.rename({"site": "energy"}), ["energy", "spectrum"]),
         (lambda x: x.rename({"site": gna.Axis("hall", 5)}), ["hall"]),
-        (lambda x: x.astype(complex), ["float32"]),
+        (lambda x: x.astype(str), ["float32"]),
         (lambda x: x + np.ones(7), ["(7,)"]),
         (lambda x: gna.matvec(x, x, over="energy"), ["energy'"]),
         (lambda x: gna.rebin(x, "energy", [0, 1]), ["energy", "edges"]),
