@@ -55,7 +55,7 @@ void join_filters(std::vector<Pass>& passes, const LineProgram& program) {
 
 /// Where one bin in P is kept, P transforms of every P-th sample give it. A long line then takes
 /// one pass of cuFFT instead of two.
-void shorten_transforms(std::vector<Pass>& passes, const LineProgram& program) {
+void shorten_transforms(std::vector<Pass>& passes) {
     for (auto at = passes.begin(); passes.end() - at >= 2; ++at) {
         if (!at->is_forward() || !at[1].gathers() || !at[1].stages[0]->keeps_one_alias) continue;
         const int phases = at->length / at[1].length;
@@ -64,12 +64,6 @@ void shorten_transforms(std::vector<Pass>& passes, const LineProgram& program) {
             at = passes.insert(at, copying(at->length)) + 1;
         at[-1].phases = at->phases = phases;
         at[1].sums_phases = true;
-        if (!fits_registers(at[1].length, program.precision)) continue;
-        Pass& rest = at[1];
-        *at = {Pass::Kind::band, rest.from_length, rest.length, {rest.stages[0]}};
-        at->phases = phases;
-        rest = {Pass::Kind::segment, rest.length, rest.length,
-                Stages(rest.stages.begin() + 1, rest.stages.end())};
     }
 }
 
@@ -82,7 +76,7 @@ std::vector<Pass> arranged(const LineProgram& program) {
         passes.back().stages.push_back(&stage);
     }
     join_filters(passes, program);
-    shorten_transforms(passes, program);
+    shorten_transforms(passes);
     const bool strided = program.inner > 1;
     if (strided && passes.front().kind != Pass::Kind::segment)
         passes.insert(passes.begin(), copying(program.from_length()));
@@ -110,9 +104,6 @@ class KernelText {
         if (filters) {
             functions = scaling("before", pass_.before, "") + scaling("between", pass_.stages, "") +
                         scaling("after", pass_.after, scale);
-        } else if (pass_.kind == Pass::Kind::band) {
-            functions = text(
-                "static constexpr int stage = ", pass_.stages[0] - program_.stages.data(), ";\n");
         } else {
             const std::string given = pass_.gathers() ? call(*pass_.stages[0]) : "in[k]";
             functions = text("template <class In> static S value(", "const gna::Tables* tables, ",
@@ -127,12 +118,9 @@ class KernelText {
             ";\nstatic constexpr long long from_inner = ", pass_.from_inner,
             ", to_inner = ", pass_.to_inner, ";\n", functions, "};\nstruct All { gna::Tables of[",
             program_.stages.size(), "]; };\nextern \"C\" __global__ void __launch_bounds__(",
-            pass_.threads(), pass_.in_registers() ? text(", ", 512 / pass_.threads()) : "",
+            pass_.threads(), filters ? text(", ", 512 / pass_.threads()) : "",
             ") kernel(const S* from, S* to, long long first, int lines, ",
-            "const __grid_constant__ All all) {\n    gna::run_",
-            filters                ? "filter"
-            : pass_.in_registers() ? "band"
-                                   : "segment",
+            "const __grid_constant__ All all) {\n    gna::run_", filters ? "filter" : "segment",
             "<Pass>(from, to, first, lines, all.of);\n}\n");
     }
 
@@ -176,28 +164,27 @@ class KernelText {
 }  // namespace
 
 bool LinePass::works_in_place() const {
-    if (kind == Kind::band) return false;
     if (kind != Kind::segment || (!gathers() && phases == 1)) return true;
     // Then a block reads its lines whole before it writes them.
     return !is_strided() && from_length == length && samples_a_block() % length == 0;
 }
 
 int LinePass::threads() const {
-    // These blocks are small, so that some load while others compute.
-    if (in_registers()) return std::max(length / 16, 128);
+    // A filter's blocks are small, so that some load while others compute.
+    if (kind == Kind::filter) return std::max(length / 16, 128);
     const int for_a_line = (length + 32 * each_thread - 1) / (32 * each_thread) * 32;
     return is_strided() || for_a_line > 1024 || !gathers() ? 256 : std::max(for_a_line, 256);
 }
 
 int LinePass::samples_a_block() const {
-    const int most = threads() * (in_registers() ? 16 : each_thread);
+    const int most = threads() * (kind == Kind::filter ? 16 : each_thread);
     return length <= most ? most / length * length : most;
 }
 
 LaunchShape LinePass::shape(Index lines) const {
     if (is_strided()) return {(lines + 31) / 32 * ((length + 63) / 64)};
     return {(lines * length + samples_a_block() - 1) / samples_a_block(), threads(),
-            in_registers() ? threads() * 17 * 8 : 0};
+            kind == Kind::filter ? threads() * 17 * 8 : 0};
 }
 
 std::vector<LinePass> passes_of(const LineProgram& program) {

@@ -6,7 +6,7 @@ namespace gna {
 
 /// One kernel or one call of cuFFT, over a strip of lines.
 struct LinePass {
-    enum class Kind : std::uint8_t { segment, fourier, filter, band };
+    enum class Kind : std::uint8_t { segment, fourier, filter };
     using Stages = std::vector<const LineProgram::Stage*>;
 
     Kind kind;
@@ -19,7 +19,7 @@ struct LinePass {
     /// A segment writes every so many-th sample together, and a transform takes each such piece by
     /// itself.
     int phases = 1;
-    bool sums_phases = false;  ///< its gather then completes that transform; a band does both
+    bool sums_phases = false;  ///< its gather then completes that transform
     Index from_inner = 1, to_inner = 1;
     std::optional<Kernel> kernel = {};
 
@@ -28,7 +28,6 @@ struct LinePass {
     }
     bool gathers() const { return !stages.empty() && stages[0]->kind == LineStage::Kind::gather; }
     bool only_scales() const { return kind == Kind::segment && !gathers(); }
-    bool in_registers() const { return kind >= Kind::filter; }
     bool is_strided() const { return from_inner > 1 || to_inner > 1; }
     bool works_in_place() const;
 

@@ -2,10 +2,6 @@
 
 namespace gna {
 
-inline void prefetch_to_l2(const void* address) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
-
 /// Of a line in an array of [..][length][inner] samples.
 template <long long inner>
 long long start_of(long long line, int length) {
@@ -182,43 +178,6 @@ void run_filter(const Sample<float>* from, Sample<float>* to, long long first, i
     if (wanted >= lines) return;
 #pragma unroll
     for (int j = 0; j < 16; ++j) to[start + j * threads] = x[j];
-}
-
-/// A transform of each of a line's pieces, and `SumOfPhases`, with the sum in the registers.
-template <class Pass>
-void run_band(const Sample<float>* from, Sample<float>* to, long long /*first*/, int lines,
-              const Tables* tables) {
-    extern __shared__ Sample<float> exchange[];
-    constexpr int threads = Pass::length / 16, together = Pass::threads / threads;
-    const int thread = threadIdx.x % threads, within = threadIdx.x / threads;
-    const int wanted = blockIdx.x * together + within, line = min(wanted, lines - 1);
-    const Tables& own = tables[Pass::stage];
-
-    Sample<float> sums[16] = {};
-#pragma unroll 1
-    for (int p = 0; p < Pass::phases; ++p) {
-        const Sample<float>* piece = from + (1LL * line * Pass::phases + p) * Pass::length;
-        Sample<float> x[16];
-#pragma unroll
-        for (int j = 0; j < 16; ++j) x[j] = piece[thread + j * threads];
-        // Few blocks fit a multiprocessor, so the next piece comes while this one is transformed.
-        if (p + 1 < Pass::phases) prefetch_to_l2(piece + Pass::length + 16 * thread);
-        transform<Pass::length>(x, exchange + within * threads * 17, thread);
-#pragma unroll
-        for (int j = 0; j < 16; ++j) {
-            const unsigned bin = static_cast<unsigned>(own(0, thread + j * threads));
-            const float cycles = p * bin % Pass::from_length * (1.0f / Pass::from_length) - 0.5f;
-            // Half a cycle is taken off, where these functions are good to 5e-7, and negates them.
-            const float angle = 6.283185307f * cycles;
-            sums[j] = sums[j] + x[j] * Sample<float>{-__cosf(angle), __sinf(angle)};
-        }
-    }
-    if (wanted >= lines) return;
-#pragma unroll
-    for (int j = 0; j < 16; ++j) {
-        const int k = thread + j * threads;
-        to[1LL * line * Pass::length + k] = sums[j] * own.as<Sample<float>>(1)[k];
-    }
 }
 
 }  // namespace gna
