@@ -31,7 +31,10 @@ void synchronize_all_streams() {}
 double seconds_on_device(const std::function<void()>&) { refuse(); }
 
 DeviceFourier::DeviceFourier(Index, Index, DType precision) : precision_(precision) { refuse(); }
-void DeviceFourier::run(const void*, void*, bool, void*) const { refuse(); }
+void DeviceFourier::run(const void*, void*, bool, void*) const {
+    static_cast<void>(precision_);
+    refuse();
+}
 
 namespace backend {
 
