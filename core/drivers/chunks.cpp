@@ -33,11 +33,6 @@ Axes resized(Axes axes, const Axes& sizes) {
     return axes;
 }
 
-bool has_any(const Output& output, const Axes& axes) {
-    return std::ranges::any_of(axes,
-                               [&](const Axis& axis) { return output.type().has(axis.name); });
-}
-
 }  // namespace
 
 Index working_budget(Device device) {
@@ -124,7 +119,8 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
         if (!cone.varies(output)) fixed.push_back(output);
     }
     for (const Output& output : fixed) {
-        if (has_any(output, chunk) && !std::ranges::count(fed_, output)) fed_.push_back(output);
+        if (output.type().has_any(chunk) && !std::ranges::count(fed_, output))
+            fed_.push_back(output);
     }
     for (const Axis& axis : chunk) {
         const auto holder = std::ranges::find_if(
@@ -135,7 +131,7 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
     inputs_ = fed_;
     OutputMap replacements;
     for (Output& input : inputs_) {
-        if (!has_any(input, chunk)) continue;
+        if (!input.type().has_any(chunk)) continue;
         Output& piece = replacements[input] =
             placeholder(Type(input.type().dtype, resized(input.axes(), chunk)), input.name());
         input = piece;

@@ -13,14 +13,10 @@ namespace {
 constexpr Index largest_held = Index(256) << 20;
 constexpr Index stretch_bytes = Index(128) << 20;
 
-bool has_any(const Output& output, const Axes& axes) {
-    return without(output.axes(), names_of(axes)).size() < output.axes().size();
-}
-
 /// Whether each entry of the batch comes from the same entry of its operands.
 bool is_entrywise(const Output& output, const Axes& batch) {
     const Outputs from = operands(output.node());
-    return has_any(output, batch) && std::ranges::all_of(batch, [&](const Axis& axis) {
+    return output.type().has_any(batch) && std::ranges::all_of(batch, [&](const Axis& axis) {
                const auto has = [&](const Output& x) { return x.type().has(axis.name); };
                return has(output) == std::ranges::any_of(from, has) &&
                       (!has(output) || operation(output.node())->passes(axis.name));
@@ -61,7 +57,7 @@ Feeder::Feeder(const Outputs& arrays, const Axes& batch, Device device) : device
     OutputMap replaced;
     const auto nodes = upstream(arrays_, [&](const Output& output) {
         if (is_entrywise(output, batch)) return false;
-        if (has_any(output, batch) && !replaced.contains(output))
+        if (output.type().has_any(batch) && !replaced.contains(output))
             replaced[output] = at_entries(output, batch, entries);
         return true;
     });

@@ -218,6 +218,10 @@ Names Type::memory_order() const {
     return order;
 }
 
+bool Type::has_any(const Axes& others) const {
+    return std::ranges::any_of(others, [&](const Axis& axis) { return has(axis.name); });
+}
+
 bool Type::same_layout(const Type& other) const {
     return dtype == other.dtype && std::ranges::all_of(axes, [&](const Axis& axis) {
                return axis.size <= 1 || stride(axis.name) == other.stride(axis.name);

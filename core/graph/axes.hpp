@@ -79,6 +79,7 @@ struct Type {
     Index size() const { return element_count(axes); }
     Index bytes() const { return size() * size_of(dtype); }
     bool has(const std::string& name) const { return find(axes, name) != nullptr; }
+    bool has_any(const Axes& others) const;
 
     bool is_open() const { return !axes.empty() && axes[0].open; }
 
