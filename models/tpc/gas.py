@@ -19,10 +19,13 @@ MAX_CLUSTER = 10_000
 
 
 def _argon_methane() -> tuple[float, ...]:
-    """Four measured probabilities, and a power law that brings the mean to 2.396."""
+    """Four measured probabilities, and a power law that brings the mean to 2.396.
+
+    Rounded, because the last bit of NumPy's power depends on the processor.
+    """
     power = 2.21665
     tail = np.append(np.arange(5, 100.0) ** -power, 99.5 ** (1 - power) / (power - 1))
-    return (0.634, 0.190, 0.073, 0.033, *(0.07 * tail / tail.sum()).tolist())
+    return (0.634, 0.190, 0.073, 0.033, *(0.07 * tail / tail.sum()).round(12).tolist())
 
 
 @dataclass(frozen=True)
