@@ -39,7 +39,8 @@ list(FILTER step_sources INCLUDE REGEX "/transformations/(tables|tpc|tpc_trackin
 set_property(SOURCE ${step_sources} APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 
 if(GNA_SANITIZERS)  # these only wire nodes, and optimising them would double their compile time
-    list(FILTER sources INCLUDE REGEX "/transformations/(calculus|detector|neutrino|signals|statistics)/")
+    list(FILTER sources INCLUDE REGEX
+        "/transformations/(algebra|calculus|detector|neutrino|signals|statistics)/")
     set_source_files_properties(${sources} PROPERTIES
         COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
     target_precompile_headers(gna PRIVATE cmake/standard.hpp)

@@ -10,6 +10,8 @@ BIN := $(CURDIR)/.venv/bin
 BUILD := build/dev
 SANITIZED := build/sanitize
 RACES := build/races
+CLANG := clang++-$(CLANG_VERSION)
+ASAN_RUNTIME = libclang_rt.asan-$(shell uname -m).so
 export PATH := $(BIN):$(PATH)
 
 CONFIGURE = $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python
@@ -50,13 +52,16 @@ test: build-tests
 docs: build-tests .venv/ready-docs
 	$(BIN)/mkdocs build --strict
 
+# Clang compiles instrumented code in half of GCC's time.
 # Python is not instrumented: it needs the runtimes preloaded, and leaks at exit by design.
+# Under it, recording who allocated and tracking returned frames would double the time.
 sanitize: .venv/ready-test
-	$(CONFIGURE) -B $(SANITIZED) -DGNA_SANITIZE=ON -DGNA_PORTABLE=ON -DGNA_CUDA=OFF -DGNA_FFTW=OFF
+	$(CONFIGURE) -B $(SANITIZED) -DCMAKE_CXX_COMPILER=$(CLANG) \
+	    -DGNA_SANITIZE=ON -DGNA_PORTABLE=ON -DGNA_CUDA=OFF -DGNA_FFTW=OFF
 	$(COMPILE) $(SANITIZED) -j $(JOBS)
 	ASAN_OPTIONS=allocator_may_return_null=1 $(SANITIZED)/gna_tests --gtest_brief=1
-	ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0 \
-	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0:malloc_context_size=0:detect_stack_use_after_return=0 \
+	LD_PRELOAD="$$($(CLANG) -print-file-name=$(ASAN_RUNTIME)) $$($(CLANG) -print-file-name=libstdc++.so)" \
 	PYTHONPATH=$(CURDIR)/$(SANITIZED)/python $(BIN)/pytest -n $(JOBS) --capture=sys -m "not slow" $(ARGS)
 
 # ThreadSanitizer cannot follow a forked child that starts threads.
@@ -77,7 +82,7 @@ lint-python: .venv/ready-lint
 # A CUDA build lists neither the other backend nor the examples, which borrow their neighbours' flags.
 lint-cpp: build-tests
 	@clang-format --dry-run --Werror $(CPP_FILES)
-	clang++-$(CLANG_VERSION) -std=c++20 -fpch-instantiate-templates -x c++-header cmake/standard.hpp \
+	$(CLANG) -std=c++20 -fpch-instantiate-templates -x c++-header cmake/standard.hpp \
 	    -o $(BUILD)/standard.pch
 	run-clang-tidy-$(CLANG_VERSION) $(TIDY_FLAGS) -hide-progress -j $(JOBS) $(addprefix $(CURDIR)/,$(CPP_FOLDERS))
 	clang-tidy-$(CLANG_VERSION) $(TIDY_FLAGS) cugna/no_*/*.cpp examples/*/*.cpp

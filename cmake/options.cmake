@@ -43,6 +43,9 @@ if(GNA_SANITIZERS)
     set_target_properties(gna_light PROPERTIES INTERFACE_COMPILE_OPTIONS -O0)
     target_compile_options(gna_options INTERFACE
         -O1 -g1 -fno-omit-frame-pointer -fsanitize=${GNA_SANITIZERS} -fno-sanitize-recover=all)
+    # Clang reports each loop that the checks keep from vectorising, and libstdc++'s own deprecations.
+    target_compile_options(gna_options INTERFACE
+        $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed -Wno-deprecated-declarations>)
     target_compile_definitions(gna_options INTERFACE _GLIBCXX_ASSERTIONS)
     target_link_options(gna_options INTERFACE -fsanitize=${GNA_SANITIZERS})
 endif()

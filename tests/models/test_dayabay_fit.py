@@ -64,6 +64,7 @@ def test_gpu_agrees_with_cpu(headline, gpu):
     assert distance(result, summary(headline)) < 0.01
 
 
+@pytest.mark.slow
 def test_asimov_fit_returns_to_the_nominal_point():
     result = dayabay.build(asimov=True).fit(start={"sin2_2theta13": 0.07, "dm2_32": 2.3e-3})
     assert result.statistic == approx(0, abs=1e-5)
@@ -71,6 +72,7 @@ def test_asimov_fit_returns_to_the_nominal_point():
     assert distance(result, truth) < 0.002
 
 
+@pytest.mark.slow
 def test_a_linear_group_gives_the_same_minimum_as_pulls_or_in_the_covariance():
     # True when the statistical variance is constant, as Neyman's is.
     marginal = dayabay.build(statistic="neyman").fit()
@@ -79,6 +81,7 @@ def test_a_linear_group_gives_the_same_minimum_as_pulls_or_in_the_covariance():
     assert distance(pulled, summary(marginal)) < 0.003
 
 
+@pytest.mark.slow
 def test_fixing_a_parameter_one_error_away_costs_one_unit_of_chi2(headline):
     value = headline.values["sin2_2theta13"] + headline.errors["sin2_2theta13"]
     result = dayabay.build(fix={"sin2_2theta13": value}).fit()

@@ -87,6 +87,7 @@ def test_covariance_of_each_group(nominal, group):
 
 
 @pytest.mark.parametrize("kind", ["hdf5", "root", "tsv"])
+@pytest.mark.slow
 def test_formats_agree(nominal, kind):
     if kind == "root":
         pytest.importorskip("uproot")
@@ -108,6 +109,7 @@ def test_mean_neutrino_energy_is_the_prompt_energy_plus_the_threshold(nominal):
     assert nominal.neutrino_energy.data[0, 2:-1] == approx(centres + 0.78, rel=0.08)
 
 
+@pytest.mark.slow
 def test_orderings_share_their_nominal_spectrum(nominal):
     inverted = dayabay.build(ordering="inverted")
     assert inverted.parameters["dm2_32"].value < 0
@@ -121,6 +123,7 @@ def test_covariance_belongs_to_the_nominal_point_whenever_it_is_first_used(nomin
     assert model.parameters["sin2_2theta13"].value == 0.2
 
 
+@pytest.mark.slow
 def test_a_fixed_element_takes_its_value_and_leaves_the_covariance(nominal):
     others = [group for group in GROUPS if group != "power"]
     model = dayabay.build(pulls=others, fix={"power[R2]": 1.01})

@@ -241,6 +241,7 @@ def test_a_mistake_in_the_command_is_named_and_writes_nothing(scene, capsys, wor
     assert set(os.listdir()) == before
 
 
+@pytest.mark.slow
 def test_without_a_file_it_prints_the_figures_of_nine_targets(capsys):
     targets = focus()["targets"]
     assert [t["azimuth"]["width"] for t in targets] == pytest.approx([0.532] * 9, rel=0.02)

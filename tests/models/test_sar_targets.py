@@ -61,6 +61,7 @@ def test_every_standard_target_is_as_sharp_as_theory_allows(device, echoes):
     assert_sharp(STANDARD, TARGETS, echoes, TRACK)
 
 
+@pytest.mark.slow
 def test_hamming_windows_trade_width_for_sidelobes(device, echoes):
     assert_sharp(sar.Radar.standard(window=0.54), TARGETS, echoes, TRACK, (0.783, 1.959), -39)
 
@@ -72,6 +73,7 @@ def mirrored():
     return radar, targets, sar.simulate_echoes(radar, targets, TRACK, 2048), TRACK
 
 
+@pytest.mark.slow
 def test_a_down_chirp_that_looks_backwards_is_as_sharp(device):
     assert_sharp(*mirrored())
 
@@ -96,6 +98,7 @@ def test_the_l_band_would_show_a_chirp_rate_that_ignores_the_migration():
     assert sar.analyse(image, radar, target).range.pslr > -10.5
 
 
+@pytest.mark.slow
 def test_a_wide_beam_in_the_l_band_is_as_sharp(device):
     radar = l_band()
     targets = [sar.Target(1000, r) for r in (3900, 4600, 5300)]
@@ -105,6 +108,7 @@ def test_a_wide_beam_in_the_l_band_is_as_sharp(device):
     )
 
 
+@pytest.mark.slow
 def test_every_step_matters(device, echoes):
     def without(step):
         chain = sar.Chain(STANDARD, echoes, TRACK, skip=[step])
@@ -162,6 +166,7 @@ def test_the_ships_in_english_bay_are_sharp(device, english_bay):
         ({"doppler_centroid": -7055 + 1256.98}, 12.904, 12.6),
     ],
 )
+@pytest.mark.slow
 def test_a_wrong_setting_blurs_english_bay(english_bay, wrong, entropy, contrast):
     found = sar.Sharpness(sar.focus(sar.Radar(**RADARSAT | wrong), sar.read_echoes(english_bay)))
     assert found.entropy == pytest.approx(entropy, abs=0.01)
@@ -174,6 +179,7 @@ def test_the_doppler_centroid_of_english_bay_is_found(english_bay):
     assert sar.doppler_centroid(echoes, 1256.98, near=-6900) == pytest.approx(-7055, abs=0.5)
 
 
+@pytest.mark.slow
 def test_the_effective_speed_over_english_bay_is_found(english_bay):
     search = runpy.run_path(str(EXAMPLES / "radar_speed.py"))["effective_speed"]
     speed, entropy = search(

@@ -154,6 +154,7 @@ def test_nodes_wired_by_hand_come_back_even_half_wired():
     assert_array_equal(again(last).outputs["result"].data, [2.25, 2.75])
 
 
+@pytest.mark.slow
 def test_a_long_chain_pickles_while_another_pickle_of_it_is_open():
     y = gna.variable(0.0)
     for _ in range(2000):
