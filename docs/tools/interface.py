@@ -73,15 +73,10 @@ def _arguments(function: Any) -> str:
         default = argument.default
         if inspect.isclass(default) and default is not argument.empty:
             default = default.__name__
-        elif isinstance(default, float):  # Its last bit may be the maths library's.
-            default = float(f"{default:.12g}")
-        elif isinstance(default, tuple) and len(default) > 16:
-            default = (*default[:4], ...)
         return argument.replace(annotation=argument.empty, default=default)
 
     given = inspect.signature(function).parameters.values()
-    signature = inspect.Signature([plain(x) for x in given if x.name != "self"])
-    return str(signature).replace("Ellipsis", "...")
+    return str(inspect.Signature([plain(x) for x in given if x.name != "self"]))
 
 
 def _members(kind: type) -> Iterator[Entry]:
