@@ -28,15 +28,17 @@ stage_tests() {
     attempt "$python" -m pytest -q
 }
 
+# One process at a time: under these tools, each launch waits a time slice for every other process.
+# gna checks every call itself, and some tests provoke a refusal. All its kernels have one name, which
+# leaves out those of NVIDIA's libraries. For a backtrace on the host, the tools take Python's lock
+# inside the driver's, which can hang. A child process that measures its own memory runs unchecked.
 stage_sanitize() {
-    # gna checks every call itself, and some tests provoke a refusal. All its kernels have one
-    # name, which leaves out those of cuBLAS and cuSOLVER.
-    local tool
+    local tool checked
     for tool in memcheck racecheck; do
-        attempt compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no \
-            --kernel-name kne=kernel "$build/gna_tests" --gtest_filter='*Gpu*' --gtest_brief=1
-        attempt compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no \
-            --kernel-name kne=kernel "$python" -m pytest -q -k "cuda or gpu or devices"
+        checked=(compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no
+            --kernel-name kne=kernel --show-backtrace device --target-processes application-only)
+        attempt "${checked[@]}" "$build/gna_tests" --gtest_filter='*Gpu*' --gtest_brief=1
+        attempt "${checked[@]}" "$python" -m pytest -q -m gpu
     done
 }
 

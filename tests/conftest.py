@@ -5,6 +5,15 @@ import pytest
 import gna
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        given = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        on_cuda = any(isinstance(value, str) and value == "cuda" for value in given)
+        if on_cuda or "gpu" in getattr(item, "fixturenames", ()):
+            item.add_marker("gpu")
+
+
 @pytest.fixture
 def gpu():
     info = gna.info()

@@ -42,7 +42,10 @@ void bind_stream(py::module_& module) {
         .def("next", next)
         .def("stop", &Stream::stop);
     module.def("pinned_bytes", [](Index bytes) {
-        auto memory = device_info().usable ? allocate_pinned(bytes) : allocate(Device::cpu, bytes);
+        const auto memory = [&] {
+            const py::gil_scoped_release released;  // pinning is slow, and waits for the driver
+            return device_info().usable ? allocate_pinned(bytes) : allocate(Device::cpu, bytes);
+        }();
         py::array array = as_array(Type(DType::uint8, {{"byte", bytes}}), memory);
         return py::array(array.dtype(), {bytes}, memory.get(), array.base());
     });
