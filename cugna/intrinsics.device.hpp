@@ -52,6 +52,18 @@ inline double floor(double x) { return ::floor(x); }
 inline float fma(float a, float b, float c) { return ::fmaf(a, b, c); }
 inline double fma(double a, double b, double c) { return ::fma(a, b, c); }
 
+/// Whether one instruction gives a float's sine or cosine, to 4e-7 between -pi and pi.
+constexpr bool has_quick_sine = true;
+inline float quick_sin(float x) { return __sinf(x); }
+inline float quick_cos(float x) { return __cosf(x); }
+
+/// Lets the cache drop 128 aligned bytes without writing them back. Their value is then undefined.
+inline void discard(const void* global) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("discard.global.L2 [%0], 128;" ::"l"(global) : "memory");
+#endif
+}
+
 #else
 
 constexpr int side_by_side = 64;
@@ -107,6 +119,10 @@ inline float floor(float x) { return __builtin_floorf(x); }
 inline double floor(double x) { return __builtin_floor(x); }
 inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
+
+constexpr bool has_quick_sine = false;
+inline float quick_sin(float x) { return __builtin_sinf(x); }
+inline float quick_cos(float x) { return __builtin_cosf(x); }
 
 #endif
 

@@ -65,6 +65,9 @@ inline constexpr int max_lanes = 16;
 /// Calls `work(lane)` for each lane. In a captured graph, what the lanes launch may overlap.
 void in_lanes(int lanes, const std::function<void(int lane)>& work);
 
+/// Whether they would overlap now.
+bool lanes_overlap();
+
 /// The launches that `work` makes on the main stream, recorded once and replayed as one CUDA graph.
 /// `work` must not allocate, copy to or from the host, or wait: run it once beforehand.
 class CapturedGraph {

@@ -5,25 +5,16 @@
 
 #include <algorithm>
 #include <bit>
-#include <iomanip>
 
 #include "cugna/device.hpp"
 
 namespace gna {
 namespace {
 
-constexpr const char* samples_header =
-#include "core/shapes/samples.device.hpp.inc"
-    ;
-constexpr const char* kernels =
-#include "core/shapes/lines.cuh.inc"
-    ;
-
 constexpr int each_thread = 8;  // samples, in a segment
 constexpr int most_phases = 16;
 
 using Pass = LinePass;
-using Stages = Pass::Stages;
 
 Pass copying(int length) { return {Pass::Kind::segment, length, length}; }
 
@@ -75,6 +66,11 @@ std::vector<Pass> arranged(const LineProgram& program) {
             passes.push_back({kind, stage.from_length, stage.length});
         passes.back().stages.push_back(&stage);
     }
+    if (auto halves = in_halves(passes, program); !halves.empty()) {
+        halves.front().from_inner = halves.back().to_inner = program.inner;
+        halves.back().scale = program.scale;
+        return halves;
+    }
     join_filters(passes, program);
     shorten_transforms(passes);
     const bool strided = program.inner > 1;
@@ -93,83 +89,17 @@ std::vector<Pass> arranged(const LineProgram& program) {
     return passes;
 }
 
-class KernelText {
-   public:
-    KernelText(const LineProgram& program, const Pass& pass) : program_(program), pass_(pass) {}
-
-    std::string source() {
-        const bool filters = pass_.kind == Pass::Kind::filter;
-        const std::string scale = text(std::setprecision(17), " * T(", pass_.scale, ")");
-        std::string functions;
-        if (filters) {
-            functions = scaling("before", pass_.before, "") + scaling("between", pass_.stages, "") +
-                        scaling("after", pass_.after, scale);
-        } else {
-            const std::string given = pass_.gathers() ? call(*pass_.stages[0]) : "in[k]";
-            functions = text("template <class In> static S value(", "const gna::Tables* tables, ",
-                             "const In& in, long long line, int k) { return ", given,
-                             factors(pass_.stages), scale, "; }\n");
-        }
-        return text(
-            header_, kernels, "using T = ", cuda_type_name(program_.precision),
-            ";\nusing S = gna::Sample<T>;\nstruct Pass {\nstatic constexpr int from_length = ",
-            pass_.from_length, ", length = ", pass_.length, ", threads = ", pass_.threads(),
-            ", phases = ", pass_.phases, ", samples_a_block = ", pass_.samples_a_block(),
-            ";\nstatic constexpr long long from_inner = ", pass_.from_inner,
-            ", to_inner = ", pass_.to_inner, ";\n", functions, "};\nstruct All { gna::Tables of[",
-            program_.stages.size(), "]; };\nextern \"C\" __global__ void __launch_bounds__(",
-            pass_.threads(), filters ? text(", ", 512 / pass_.threads()) : "",
-            ") kernel(const S* from, S* to, long long first, int lines, ",
-            "const __grid_constant__ All all) {\n    gna::run_", filters ? "filter" : "segment",
-            "<Pass>(from, to, first, lines, all.of);\n}\n");
-    }
-
-   private:
-    std::string call(const LineProgram::Stage& stage) {
-        if (stage.header) {
-            // Each header holds all that it includes, so a kernel can take only one.
-            if (header_ != samples_header && std::string_view(header_) != stage.header)
-                throw WiringError("the functors of a node must be defined in one header.");
-            header_ = stage.header;
-        }
-        const bool gathers = stage.kind == LineStage::Kind::gather;
-        const std::string functor =
-            gathers && pass_.sums_phases
-                ? text("gna::SumOfPhases<", stage.from_length / stage.length, ">")
-                : stage.functor;
-        return text(functor, gathers ? "::gather" : "::factor<T>", "(tables[",
-                    &stage - program_.stages.data(), gathers ? "], in, int(" : "], int(",
-                    program_.lines >> 31 ? "line" : "unsigned(line)", " / ", stage.across_stride,
-                    " % ", stage.across_size, "), k)");
-    }
-
-    std::string factors(const Stages& stages) {
-        std::string product;
-        for (const auto* stage : stages) {
-            if (stage->kind == LineStage::Kind::scale) product += " * " + call(*stage);
-        }
-        return product;
-    }
-
-    std::string scaling(const char* name, const Stages& stages, const std::string& scale) {
-        return text("static S ", name, "(const gna::Tables* tables, S x, long long line, int k) ",
-                    "{ return x", factors(stages), scale, "; }\n");
-    }
-
-    const LineProgram& program_;
-    const Pass& pass_;
-    const char* header_ = samples_header;
-};
-
 }  // namespace
 
 bool LinePass::works_in_place() const {
+    if (kind == Kind::halves) return !gathers();
     if (kind != Kind::segment || (!gathers() && phases == 1)) return true;
     // Then a block reads its lines whole before it writes them.
     return !is_strided() && from_length == length && samples_a_block() % length == 0;
 }
 
 int LinePass::threads() const {
+    if (kind == Kind::halves) return std::max(halves.piece, 256);
     // A filter's blocks are small, so that some load while others compute.
     if (kind == Kind::filter) return std::max(length / 16, 128);
     const int for_a_line = (length + 32 * each_thread - 1) / (32 * each_thread) * 32;
@@ -182,6 +112,10 @@ int LinePass::samples_a_block() const {
 }
 
 LaunchShape LinePass::shape(Index lines) const {
+    if (kind == Kind::halves) {
+        const Index tiles = (lines + Halves::abreast - 1) / Halves::abreast;
+        return {tiles * halves.groups * halves.piece / threads(), threads(), threads() * 16 * 8};
+    }
     if (is_strided()) return {(lines + 31) / 32 * ((length + 63) / 64)};
     return {(lines * length + samples_a_block() - 1) / samples_a_block(), threads(),
             kind == Kind::filter ? threads() * 17 * 8 : 0};
@@ -190,8 +124,7 @@ LaunchShape LinePass::shape(Index lines) const {
 std::vector<LinePass> passes_of(const LineProgram& program) {
     std::vector<Pass> passes = arranged(program);
     for (Pass& pass : passes) {
-        if (pass.kind != Pass::Kind::fourier)
-            pass.kernel.emplace(KernelText(program, pass).source());
+        if (pass.kind != Pass::Kind::fourier) pass.kernel.emplace(kernel_source(program, pass));
     }
     return passes;
 }

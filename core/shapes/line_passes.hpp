@@ -6,8 +6,17 @@ namespace gna {
 
 /// One kernel or one call of cuFFT, over a strip of lines.
 struct LinePass {
-    enum class Kind : std::uint8_t { segment, fourier, filter };
+    enum class Kind : std::uint8_t { segment, fourier, filter, halves };
     using Stages = std::vector<const LineProgram::Stage*>;
+
+    /// What a pass does of the transforms before and after its stages. See line_halves.cuh.
+    struct Halves {
+        static constexpr int abreast = 16;  ///< lines
+
+        int finishes = 0, starts = 0;
+        int piece = 0, groups = 0;  ///< so many transforms of that length
+        bool packed = false;
+    };
 
     Kind kind;
     int from_length;
@@ -20,6 +29,7 @@ struct LinePass {
     /// itself.
     int phases = 1;
     bool sums_phases = false;  ///< its gather then completes that transform
+    Halves halves = {};
     Index from_inner = 1, to_inner = 1;
     std::optional<Kernel> kernel = {};
 
@@ -38,5 +48,10 @@ struct LinePass {
 
 /// With their kernels, whose arguments are: from, to, the first line, the lines, and all `Tables`.
 std::vector<LinePass> passes_of(const LineProgram& program);
+
+/// The same work without cuFFT, from segments and transforms. Empty unless all of it fits.
+std::vector<LinePass> in_halves(const std::vector<LinePass>& passes, const LineProgram& program);
+
+std::string kernel_source(const LineProgram& program, const LinePass& pass);
 
 }  // namespace gna

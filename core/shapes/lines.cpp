@@ -67,6 +67,8 @@ Lines::Lines(std::string kind, std::string over, std::vector<LineStage> stages,
     over_ = std::move(over);
     stages_ = std::move(stages);
     unless_finite_ = std::move(unless_finite);
+    for (std::size_t k = 1; k < stages_.size(); ++k)
+        stages_[k].repeats_tables = stages_[k].tables == stages_[k - 1].tables;
     for (LineStage& stage : stages_) {
         if (stage.tables.size() > Tables::most) throw WiringError("a stage has too many tables.");
         for (Output& table : stage.tables) table_axes_.push_back(std::exchange(table, {}).axes());

@@ -8,6 +8,21 @@ long long start_of(long long line, int length) {
     return line / inner * length * inner + line % inner;
 }
 
+/// A line with `pad` zeros at both ends, so that its taps need no checks.
+template <class T, int length>
+struct PaddedLine {
+    using Real = T;
+    static constexpr int pad = 16;
+
+    const Sample<T>* data;
+
+    template <int taps>
+    auto window(int first) const {
+        static_assert(taps <= pad);
+        return [near = data + min(max(first, -pad), length)](int tap) { return near[tap]; };
+    }
+};
+
 /// Gathers and scales. `from_inner` and `to_inner` are 1 on a side whose lines lie end to end, and
 /// such a side starts at the line `first`.
 template <class Pass, class T>
@@ -15,7 +30,7 @@ void run_segment(const Sample<T>* from, Sample<T>* to, long long first, int line
                  const Tables* tables) {
     constexpr int each = 8;
     constexpr bool from_strided = Pass::from_inner > 1, to_strided = Pass::to_inner > 1;
-    const auto value_at = [&](int line, int k) {
+    const auto value_at = [&](auto line, int k) {
         const Line<T, Pass::from_inner> in{
             from +
                 start_of<Pass::from_inner>(from_strided ? first + line : line, Pass::from_length),
@@ -28,14 +43,45 @@ void run_segment(const Sample<T>* from, Sample<T>* to, long long first, int line
     Sample<T> values[each];
 
     if constexpr (!from_strided && !to_strided) {
+        // Then the compiler sees that all samples share what depends on the line alone.
+        constexpr bool one_line = Pass::length % Pass::samples_a_block == 0;
         const unsigned start = blockIdx.x * Pass::samples_a_block;
-        const unsigned end = min(start + Pass::samples_a_block, 1U * lines * Pass::length);
+        const unsigned count =
+            one_line ? Pass::samples_a_block
+                     : min(1U * Pass::samples_a_block, 1U * lines * Pass::length - start);
+        const unsigned end = start + count;
+        const auto offset_of = [&](int j) {
+            return min(threadIdx.x % Pass::threads + j * Pass::threads, count - 1);
+        };
+        if constexpr (Pass::padded) {
+            using Padded = PaddedLine<T, Pass::length>;
+            constexpr int pad = Padded::pad, held = Pass::samples_a_block / Pass::length;
+            __shared__ Sample<T> rows[held][pad + Pass::length + pad];
+            const auto row_of = [&](int j) { return held == 1 ? 0 : offset_of(j) / Pass::length; };
+            const auto k_of = [&](int j) { return offset_of(j) - row_of(j) * Pass::length; };
 #pragma unroll
-        for (int j = 0; j < each; ++j) {
-            const unsigned i = min(start + threadIdx.x + j * Pass::threads, end - 1);
-            values[j] = value_at(i / Pass::length, i % Pass::length);
+            for (int j = 0; j < each; ++j) values[j] = from[start + offset_of(j)];
+            if (const int row = threadIdx.x / pad, k = threadIdx.x % pad; row < held)
+                rows[row][k] = rows[row][pad + Pass::length + k] = {};
+#pragma unroll
+            for (int j = 0; j < each; ++j) {
+                if (offset_of(j) == threadIdx.x % Pass::threads + j * Pass::threads)
+                    rows[row_of(j)][pad + k_of(j)] = values[j];
+            }
+            __syncthreads();
+#pragma unroll
+            for (int j = 0; j < each; ++j) {
+                values[j] = Pass::value(tables, Padded{rows[row_of(j)] + pad},
+                                        first + blockIdx.x * held + row_of(j), k_of(j));
+            }
+        } else {
+#pragma unroll
+            for (int j = 0; j < each; ++j) {
+                const unsigned i = start + offset_of(j);
+                values[j] = value_at(i / Pass::length, i % Pass::length);
+            }
+            __syncthreads();  // it may write over what it has read
         }
-        __syncthreads();  // it may write over what it has read
 #pragma unroll
         for (int j = 0; j < each; ++j) {
             const unsigned i = start + threadIdx.x + j * Pass::threads, k = i % Pass::length;
@@ -89,67 +135,6 @@ struct SumOfPhases {
     }
 };
 
-/// The forward transform of `radix` values in registers, `step` apart, in natural order.
-template <int radix, int step>
-__forceinline__ void butterfly(Sample<float>* x) {
-    if constexpr (radix > 1) {
-        constexpr float cosine[] = {1, 0.92387953251f, 0.70710678119f, 0.38268343237f, 0};
-        butterfly<radix / 2, 2 * step>(x);
-        butterfly<radix / 2, 2 * step>(x + step);
-        Sample<float> joined[radix];
-#pragma unroll
-        for (int k = 0; k < radix / 2; ++k) {
-            const int angle = k * 16 / radix;  // in sixteenths of a turn
-            Sample<float> odd = x[(2 * k + 1) * step];
-            if (angle % 4) odd = odd * Sample<float>{cosine[angle % 4], -cosine[4 - angle % 4]};
-            if (angle >= 4) odd = {odd.im, -odd.re};
-            joined[k] = x[2 * k * step] + odd;
-            joined[k + radix / 2] = x[2 * k * step] - odd;
-        }
-#pragma unroll
-        for (int k = 0; k < radix; ++k) x[k * step] = joined[k];
-    }
-}
-
-/// Stockham's transform of a line whose sample `thread + j * length / 16` is in `x[j]`, before and
-/// after. `done` is the product of the radices so far.
-template <int length, int done = 1>
-__forceinline__ void transform(Sample<float> (&x)[16], Sample<float>* shared, int thread) {
-    constexpr int threads = length / 16, radix = length / done < 16 ? length / done : 16;
-    constexpr int step = 16 / radix;
-#pragma unroll
-    for (int b = 0; b < step; ++b) {
-        if constexpr (done > 1) {
-            // Each power is a product of at most four that were computed exactly or squared once.
-            const float angle = (thread + b * threads) % done * (-2.0f / (done * radix));
-            Sample<float> powers[radix];
-#pragma unroll
-            for (int r = 1; r < radix; ++r) {
-                if (r == 1 || r == 4) {
-                    sincospif(r * angle, &powers[r].im, &powers[r].re);
-                } else {
-                    const int part = r & (r - 1) ? r & -r : r / 2;
-                    powers[r] = powers[part] * powers[r - part];
-                }
-                x[b + r * step] = x[b + r * step] * powers[r];
-            }
-        }
-        butterfly<radix, step>(x + b);
-    }
-    if constexpr (done * radix < length) {
-        // One entry in 17 stays empty, against conflicts of banks.
-        const auto padded = [](int i) { return i + i / 16; };
-        Sample<float>* written = shared + padded(thread / done * done * 16 + thread % done);
-        __syncthreads();
-#pragma unroll
-        for (int j = 0; j < 16; ++j) written[padded(j * done)] = x[j];
-        __syncthreads();
-#pragma unroll
-        for (int j = 0; j < 16; ++j) x[j] = shared[padded(thread) + padded(j * threads)];
-        transform<length, done * radix>(x, shared, thread);
-    }
-}
-
 /// Scales, transforms, scales, transforms back and scales, with a line in the registers throughout.
 template <class Pass>
 void run_filter(const Sample<float>* from, Sample<float>* to, long long first, int lines,
@@ -160,14 +145,12 @@ void run_filter(const Sample<float>* from, Sample<float>* to, long long first, i
     const int wanted = blockIdx.x * together + within, line = min(wanted, lines - 1);
     Sample<float>* shared = exchange + within * threads * 17;
     const long long start = 1LL * line * Pass::length + thread;
-    const auto swapped = [](Sample<float> z) { return Sample<float>{z.im, z.re}; };
 
     Sample<float> x[16];
 #pragma unroll
     for (int j = 0; j < 16; ++j)
         x[j] = Pass::before(tables, from[start + j * threads], first + line, thread + j * threads);
     transform<Pass::length>(x, shared, thread);
-    // Swapping the parts before and after makes the forward transform the inverse.
 #pragma unroll
     for (int j = 0; j < 16; ++j)
         x[j] = swapped(Pass::between(tables, x[j], first + line, thread + j * threads));

@@ -32,6 +32,9 @@ struct LineStage {
     /// which divides the old.
     bool keeps_one_alias = false;
 
+    /// Set by `Lines`: its tables are those of the stage before, so they can share terms.
+    bool repeats_tables = false;
+
     bool is_fourier() const { return kind < Kind::scale; }
 };
 

@@ -13,7 +13,35 @@ namespace {
 
 constexpr Index smallest_strip = 16 << 20, largest_strip = 128 << 20;  // bytes
 
+// Transforms in halves keep their scratch memory in the cache, which on an H100 holds 24 MB of it.
+// Small strips side by side fill the card best, and a single one is best at 16 MB.
+constexpr Index overlapping_strip = 4 << 20, cached_bytes = 24 << 20, single_strip = 16 << 20;
+
 using Pass = LinePass;
+
+struct Strips {
+    Index lines = 1;  ///< of each
+    int lanes = 1;    ///< so many at once
+};
+
+Strips strips_for_halves(Index all_lines, Index line_bytes, Index strip_bytes, Index all_bytes) {
+    constexpr Index abreast = Pass::Halves::abreast;
+    const Index tiles = (all_lines + abreast - 1) / abreast;
+    const Index lines = abreast * std::clamp<Index>(strip_bytes / line_bytes / abreast, 1, tiles);
+    const Index strips = (all_lines + lines - 1) / lines;
+    const Index most = std::min<Index>(strips, max_lanes);
+    return {lines, static_cast<int>(std::clamp<Index>(all_bytes / line_bytes / lines, 1, most))};
+}
+
+Strips strips_for_whole_lines(Index all_lines, Index line_bytes, bool needs_scratch) {
+    const Index bytes = needs_scratch
+                            ? std::clamp(all_lines * line_bytes / 6, smallest_strip, largest_strip)
+                            : Index{1} << 30;
+    const Index most = std::max<Index>(bytes / line_bytes, 1);
+    const Index strips = (all_lines + most - 1) / most;
+    const Index even = (all_lines + strips - 1) / strips;
+    return {std::min(even > 32 ? (even + 31) / 32 * 32 : even, all_lines)};
+}
 
 /// The nodes that one thread runs take turns, so they share the largest block so far.
 std::shared_ptr<void> shared_block(Index bytes) {
@@ -33,16 +61,15 @@ class OnGpu : public Call {
           passes_(passes_of(program_)),
           sample_bytes_(2 * size_of(program_.precision)) {
         const Index line_bytes = program_.longest() * sample_bytes_;
-        const bool needs_scratch = passes_.size() > 1 || !passes_[0].kernel;
-        const Index bytes = needs_scratch ? std::clamp(program_.lines * line_bytes / 6,
-                                                       smallest_strip, largest_strip)
-                                          : Index{1} << 30;
-        strip_ = std::max<Index>(bytes / line_bytes, 1);
-        if (strip_ < program_.lines) {  // of even sizes
-            const Index strips = (program_.lines + strip_ - 1) / strip_;
-            strip_ = (program_.lines + strips - 1) / strips;
+        if (passes_[0].kind == Pass::Kind::halves) {
+            single_ = strips_for_halves(program_.lines, line_bytes, single_strip, 0);
+            overlapping_ =
+                strips_for_halves(program_.lines, line_bytes, overlapping_strip, cached_bytes);
+        } else {
+            const bool needs_scratch = passes_.size() > 1 || !passes_[0].kernel;
+            single_ = strips_for_whole_lines(program_.lines, line_bytes, needs_scratch);
+            overlapping_ = single_;
         }
-        strip_ = std::min(strip_ > 32 ? (strip_ + 31) / 32 * 32 : strip_, program_.lines);
         if (!program_.unless_finite.empty()) inspector_.emplace(inspector_source());
     }
 
@@ -50,12 +77,16 @@ class OnGpu : public Call {
         if (!block_) start();
         std::vector<Tables> tables;
         for (const auto& stage : program_.stages) tables.push_back(stage.bound(inputs));
-        for (Index first = 0; first < program_.lines; first += strip_) {
-            const Index skipped = program_.inner > 1 ? 0 : first * sample_bytes_;
-            run_strip(static_cast<const char*>(inputs[0]) + skipped * program_.from_length(),
-                      static_cast<char*>(outputs[0]) + skipped * program_.length(), first,
-                      tables.data());
-        }
+        const Strips strips = lanes_overlap() ? overlapping_ : single_;
+        in_lanes(strips.lanes, [&](int lane) {
+            const Index step = strips.lanes * strips.lines;
+            for (Index first = lane * strips.lines; first < program_.lines; first += step) {
+                const Index skipped = program_.inner > 1 ? 0 : first * sample_bytes_;
+                run_strip(static_cast<const char*>(inputs[0]) + skipped * program_.from_length(),
+                          static_cast<char*>(outputs[0]) + skipped * program_.length(), first,
+                          strips.lines, lane, tables.data());
+            }
+        });
         if (inspector_ && faulty_)
             (*inspector_)(grid_stride_shape(program_.lines), outputs[0], faulty_->data());
     }
@@ -82,12 +113,11 @@ for (long long l = 1LL * blockIdx.x * blockDim.x + threadIdx.x; l < lines; l += 
     /// At the first run, which is on the card and the thread that will use it.
     void start() {
         Index workspace = 0;
-        int second_length = 0;
         for (const Pass& pass : passes_) {
             if (!pass.works_in_place() && &pass != &passes_.front() && &pass != &passes_.back())
-                second_length = std::max(second_length, pass.length);
+                second_length_ = std::max(second_length_, pass.length);
             if (pass.kind != Pass::Kind::fourier) continue;
-            for (const Index lines : {strip_, (program_.lines - 1) % strip_ + 1}) {
+            for (const Index lines : {single_.lines, (program_.lines - 1) % single_.lines + 1}) {
                 const auto key = batch_of(pass, lines);
                 const auto plan =
                     plans_.try_emplace(key, key.first, key.second, program_.precision);
@@ -95,21 +125,29 @@ for (long long l = 1LL * blockIdx.x * blockDim.x + threadIdx.x; l < lines; l += 
             }
         }
         if (inspector_) faulty_.emplace(1);
-        const auto room = [&](int length) {
-            return (strip_ * length * sample_bytes_ + 255) / 256 * 256;
-        };
-        buffer_bytes_ = passes_.size() > 1 ? room(program_.longest()) : 0;
-        workspace_at_ = buffer_bytes_ + room(second_length);
+        workspace_at_ = std::max(lane_bytes(single_.lines),
+                                 overlapping_.lanes * lane_bytes(overlapping_.lines));
         block_ = shared_block(workspace_at_ + workspace);
     }
 
-    void run_strip(const void* from, void* result, Index first, Tables* tables) {
-        auto lines = static_cast<int>(std::min(strip_, program_.lines - first));
-        char* block = static_cast<char*>(block_.get());
+    Index room(Index lines, int length) const {
+        return (lines * length * sample_bytes_ + 255) / 256 * 256;
+    }
+    Index buffer_bytes(Index lines) const {
+        return passes_.size() > 1 ? room(lines, program_.longest()) : 0;
+    }
+    Index lane_bytes(Index lines) const {
+        return buffer_bytes(lines) + room(lines, second_length_);
+    }
+
+    void run_strip(const void* from, void* result, Index first, Index strip, int lane,
+                   Tables* tables) {
+        auto lines = static_cast<int>(std::min(strip, program_.lines - first));
+        char* block = static_cast<char*>(block_.get()) + lane * lane_bytes(strip);
         char* buffer = block;
         for (const Pass& pass : passes_) {
             if (!pass.works_in_place() && from == buffer)
-                buffer = buffer == block ? block + buffer_bytes_ : block;
+                buffer = buffer == block ? block + buffer_bytes(strip) : block;
             void* to = &pass == &passes_.back() ? result : buffer;
             if (pass.kernel) {
                 void* arguments[] = {&from, &to, &first, &lines, tables};
@@ -129,12 +167,12 @@ for (long long l = 1LL * blockIdx.x * blockDim.x + threadIdx.x; l < lines; l += 
     LineProgram program_;
     std::vector<Pass> passes_;
     Index sample_bytes_;
-    Index strip_ = 1;  ///< lines at once
+    Strips single_, overlapping_;
     std::optional<Kernel> inspector_;
 
     std::map<std::pair<int, Index>, DeviceFourier> plans_;  ///< by length and lines
-    std::shared_ptr<void> block_;  ///< up to two strips, and cuFFT's workspace
-    Index buffer_bytes_ = 0;
+    std::shared_ptr<void> block_;  ///< up to two strips for each lane, and cuFFT's workspace
+    int second_length_ = 0;        ///< of the lines in a second buffer
     Index workspace_at_ = 0;
     std::optional<Flags> faulty_;
 };

@@ -32,6 +32,8 @@ template <class T>
 Sample<T> turn(double cycles) {
     constexpr double rounder = 6755399441055744.0;  // adding 1.5 * 2^52 leaves no fraction
     const T half = static_cast<T>(cycles - ((cycles + rounder) - rounder)) * T(3.141592653589793);
+    if constexpr (intrinsic::has_quick_sine && sizeof(T) == 4)
+        return {intrinsic::quick_cos(2 * half), intrinsic::quick_sin(2 * half)};
     const T cosine = alternating_series<1>(half * half);
     const T sine = half * alternating_series<2>(half * half);
     return {(cosine - sine) * (cosine + sine), 2 * sine * cosine};
@@ -64,6 +66,12 @@ struct Line {
     Sample<T> at(int k) const {
         return static_cast<unsigned>(k) < static_cast<unsigned>(length) ? (*this)[k] : Sample<T>{};
     }
+
+    /// A function from a tap to its sample.
+    template <int taps>
+    auto window(int first) const {
+        return [line = *this, first](int tap) { return line.at(first + tap); };
+    }
 };
 
 /// A position as an int. One that is far outside any line, or NaN, stays outside.
@@ -90,7 +98,7 @@ struct Shifted {
     template <class In, class T = typename In::Real>
     static Sample<T> gather(const Tables& tables, const In& in, int line, int k) {
         const Place<T> at = place<T>(tables, line, k);
-        return Functor::between([&](int tap) { return in.at(k + at.first + tap); }, at.fraction);
+        return Functor::between(in.template window<Functor::taps>(k + at.first), at.fraction);
     }
 };
 
@@ -102,7 +110,10 @@ struct WeightedNeighbours {
         const int first = position_of(tables(0, k));
         const Sample<T>* weights = tables.as<Sample<T>>(1) + 1LL * k * taps;
         Sample<T> sum = {};
-        for (int tap = 0; tap < taps; ++tap) sum = sum + weights[tap] * in.at(first + tap);
+        for (int tap = 0; tap < taps; ++tap) {
+            const Sample<T> w = weights[tap], x = in.at(first + tap);
+            sum = {sum.re + w.re * x.re - w.im * x.im, sum.im + w.re * x.im + w.im * x.re};
+        }
         return sum;
     }
 };

@@ -215,6 +215,8 @@ void in_lanes(int lanes, const std::function<void(int)>& work) {
     for (int lane = 1; lane < lanes; ++lane) follow(trunk, context.lanes[lane - 1]);
 }
 
+bool lanes_overlap() { return cuda::recording != nullptr; }
+
 void synchronize_all_streams() {
     cuda::activate();
     cuda::check(cudaDeviceSynchronize(), "waiting for the GPU");

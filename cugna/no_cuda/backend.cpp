@@ -27,6 +27,7 @@ class NoMemory final : public DeviceMemory {
 }  // namespace
 
 void in_lanes(int, const std::function<void(int)>&) { refuse(); }
+bool lanes_overlap() { return false; }
 void synchronize_all_streams() {}
 double seconds_on_device(const std::function<void()>&) { refuse(); }
 

@@ -48,6 +48,20 @@ def test_a_plan_of_any_size_follows_the_formulas(device, shape):
     assert reference.error_db(fused(sar.Chain(*given))(), reference.image(*given)) < -105
 
 
+# Strided powers of two from 1024 on take the GPU's transforms in two halves.
+@pytest.mark.parametrize("moving", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "presum"), [((1024, 37), 1), ((4096, 16), 2), ((32768, 83), 4), ((16384, 20), 16)]
+)
+def test_a_power_of_two_of_lines_follows_the_formulas(device, shape, presum, moving):
+    given = case(*shape, moving=moving, presum=presum, prf=250.0 * presum, doppler_centroid=333.0)
+    chain, expected = sar.Chain(*given), dict(reference.steps(*given))
+    presummed, image = gna.plan(chain.presummed, vary=[chain.echoes]), fused(chain)
+    for _ in range(3):
+        assert reference.error_db(presummed(), expected["presumming"]) < -105
+        assert reference.error_db(image(), list(expected.values())[-1]) < -105
+
+
 @pytest.mark.parametrize("shape", [(768, 1), (1534, 9)])
 def test_presumming_by_three_follows_its_formula(device, shape):
     given = case(*shape, moving=False, presum=3)
@@ -139,6 +153,7 @@ def test_a_track_that_is_set_to_turn_back_names_the_pulse():
 
 @pytest.mark.skipif(not _core.can_compile_kernels(), reason="NVRTC is missing")
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
-def test_the_kernels_compile(dtype):
-    chain = sar.Chain(*case(1022, 512, dtype), gain={})
+@pytest.mark.parametrize("shape", [(1022, 512), (4096, 20)])
+def test_the_kernels_compile(dtype, shape):
+    chain = sar.Chain(*case(*shape, dtype), gain={})
     assert _core.compile_steps([chain.image._raw]) >= 8

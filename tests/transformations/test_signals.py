@@ -126,6 +126,21 @@ def test_an_array_of_several_strips_is_transformed(device):
     assert_close(both.data, np.fft.fft2(a), 3e-6)
 
 
+# The GPU takes strided powers of two from 2^10 to 2^18 in two halves, 16 lines abreast.
+@pytest.mark.parametrize(
+    "shape", [(1, 2**10, 16), (3, 2**11, 21), (1, 2**13, 700), (2, 2**16, 17), (1, 2**18, 19)]
+)
+def test_strided_powers_of_two_match_numpy(device, shape):
+    a = noise(*shape, dtype=np.complex64)
+    z = gna.variable(a, ["batch", "row", "column"])
+    spectrum = np.fft.fft(a.astype(complex), axis=1)
+    assert_close(gna.fft(z, "row").data, spectrum, 2e-6)
+    thrice = gna.plan(gna.fft(gna.ifft(gna.fft(z, "row"), "row"), "row"), vary=[z])
+    for scale in (1, 2, 4):
+        z.value = scale * a
+        assert_close(thrice(), scale * spectrum, 2e-6)
+
+
 def test_a_filter_in_a_plan_matches_numpy(device):
     a, response = noise(6, 32), noise(32, seed=1)
     z = gna.variable(a, ["i", "t"])

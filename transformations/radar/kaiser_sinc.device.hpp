@@ -11,7 +11,7 @@ struct KaiserSinc {
 
     template <class Read, class T>
     static Sample<T> between(Read read, T fraction) {
-        return sum_from<0>(read, fraction - T{0.5});
+        return sum_from<0>(read, fraction - T{0.5}, {});
     }
 
    private:
@@ -81,13 +81,13 @@ struct KaiserSinc {
 
     /// The taps at the same distance from the middle have mirrored weights.
     template <int tap, class Read, class T>
-    static Sample<T> sum_from(Read read, T x) {
-        const T even = terms_from<tap, 0>(x * x), odd = x * terms_from<tap, 1>(x * x);
-        const Sample<T> pair = read(tap) * (even + odd) + read(taps - 1 - tap) * (even - odd);
+    static Sample<T> sum_from(Read read, T x, Sample<T> sum) {
+        const T even = terms_from<tap, 0>(x * x), odd = terms_from<tap, 1>(x * x);
+        sum = sum + read(tap) * (even + x * odd) + read(taps - 1 - tap) * (even - x * odd);
         if constexpr (tap + 1 < taps / 2) {
-            return pair + sum_from<tap + 1>(read, x);
+            return sum_from<tap + 1>(read, x, sum);
         } else {
-            return pair;
+            return sum;
         }
     }
 };

@@ -1,0 +1,111 @@
+// A transform of strided lines in two halves, each on neighbouring lines at once.
+//
+// With length = A * B, the first half transforms each of B groups of the samples b + B * a, and the
+// second each of A groups of B results. That gives the bins a + A * b, which are also a group of
+// the next transform's first half, so one kernel can finish a transform and start another.
+
+namespace gna {
+
+/// The bins k, k + length, ... of a line, for a stage that keeps one of them as its bin k.
+template <int count, int length>
+struct Aliases {
+    using Real = float;
+
+    Sample<float> bins[count];
+
+    Sample<float> operator[](int k) const { return at(k); }
+    Sample<float> at(int k) const {
+        Sample<float> found = bins[0];
+#pragma unroll
+        for (int a = 1; a < count; ++a) found = k >= a * length ? bins[a] : found;
+        return found;
+    }
+};
+
+/// The cache drops first what is read only once, and so keeps the scratch memory.
+template <long long stride>
+struct PassingLine : Line<float, stride> {
+    Sample<float> operator[](int k) const {
+        const float2 z = __ldcs(reinterpret_cast<const float2*>(this->data + k * stride));
+        return {z.x, z.y};
+    }
+};
+
+/// `finishes` and `starts` are 1 for a forward transform, -1 for an inverse one, and 0 for none.
+/// A side whose `inner` is 1 is scratch memory of [tiles][length][abreast] samples, from the line
+/// `first` on.
+template <class Pass>
+void run_halves(const Sample<float>* from, Sample<float>* to, long long first, int lines,
+                const Tables* tables) {
+    constexpr int piece = Pass::piece, groups = Pass::groups, abreast = 16, threads = piece / 16;
+    constexpr int together = Pass::threads / threads;  // pieces of a block
+    constexpr bool from_scratch = Pass::from_inner == 1, to_scratch = Pass::to_inner == 1;
+    constexpr long long from_step = from_scratch ? abreast : Pass::from_inner;
+    constexpr long long to_step = to_scratch ? abreast : Pass::to_inner;
+
+    const unsigned tiles = (lines + abreast - 1) / abreast;
+    const int place = threadIdx.x % together, thread = threadIdx.x / together;
+    const int column = place % abreast, within = place / abreast;
+    const int group = blockIdx.x / tiles * (together / abreast) + within;
+    const int wanted = blockIdx.x % tiles * abreast + column;
+    const unsigned own = min(wanted, lines - 1);
+    const long long line = first + own;
+    from += start_of<from_step>(from_scratch ? own : line, Pass::from_length);
+    to += start_of<to_step>(to_scratch ? own : line, Pass::length);
+    // A pass in place writes a group where it read it, so groups are packed and spread in turn.
+    const auto row_of = [&](bool packed, int j) {
+        return packed ? group * piece + thread + j * threads
+                      : group + groups * thread + j * (groups * threads);
+    };
+
+    // The lines share these. A transform has a barrier before it reads any.
+    extern __shared__ Sample<float> exchange[];
+    __shared__ Sample<float> roots[piece], twiddles[together / abreast][piece + 1];
+    if (threadIdx.x < piece) roots[threadIdx.x] = half_turns(threadIdx.x * (-2.0f / piece));
+    if constexpr (Pass::starts) {
+        const int k = thread + column * threads;
+        twiddles[within][k] = half_turns(group * k * (-2.0f / Pass::length));
+    }
+
+    constexpr int aliases = Pass::finishes ? Pass::from_length / Pass::length : 1;
+    constexpr int kept = 16 / aliases;
+    Sample<float> x[16];
+    if constexpr (Pass::finishes) {
+#pragma unroll
+        for (int j = 0; j < 16; ++j) x[j] = from[row_of(Pass::packed, j) * from_step];
+        transform<piece, together>(x, exchange + place, thread, roots);
+        if constexpr (!Pass::starts)  // all threads have read their rows, for the last time
+            intrinsic::discard(from - own % abreast + row_of(Pass::packed, column) * from_step);
+#pragma unroll
+        for (int j = 0; j < kept; ++j) {
+            Aliases<aliases, Pass::length> in;
+#pragma unroll
+            for (int a = 0; a < aliases; ++a)
+                in.bins[a] = Pass::finishes < 0 ? swapped(x[j + a * kept]) : x[j + a * kept];
+            x[j] = Pass::value(tables, in, line, row_of(false, j));
+        }
+    } else {
+        const PassingLine<from_step> in{{from, Pass::from_length}};
+#pragma unroll
+        for (int j = 0; j < 16; ++j) x[j] = Pass::value(tables, in, line, row_of(false, j));
+    }
+    if constexpr (Pass::starts) {
+#pragma unroll
+        for (int j = 0; j < 16; ++j) x[j] = Pass::starts < 0 ? swapped(x[j]) : x[j];
+        transform<piece, together>(x, exchange + place, thread, roots);
+#pragma unroll
+        for (int j = 0; j < 16; ++j) x[j] = x[j] * twiddles[within][thread + j * threads];
+    }
+    if (wanted >= lines) return;
+#pragma unroll
+    for (int j = 0; j < kept; ++j) {
+        Sample<float>* target = to + row_of(Pass::packed && Pass::starts, j) * to_step;
+        if constexpr (to_scratch) {
+            *target = x[j];
+        } else {
+            __stcs(reinterpret_cast<float2*>(target), {x[j].re, x[j].im});
+        }
+    }
+}
+
+}  // namespace gna
