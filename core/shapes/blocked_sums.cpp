@@ -65,12 +65,13 @@ class Writer : public KernelText {
         line("__shared__ __align__(16) T staged[", tile_, "][", width, "];");
         line("const I unit = I(block) * ", block_threads, "u + threadIdx.x;");
         split_index("unit", dimensions.kept);
-        line("T sums[", loop.stores.size(), "][", loop.sizes.back(), "];\nint widest = 0;");
+        line("T sums[", loop.stores.size(), "][", loop.sizes.back(), "];");
+        if (has_sines(loop)) line("Order widest = 0;");
 
         // A branch at each sine would keep the work from overlapping, so large angles are only
         // noted.
         add_up(true);
-        if (has_waves()) {
+        if (has_sines(loop)) {
             line("if (__syncthreads_or(widest > order_of(gna::sine::Constants<T>::limit))) {");
             add_up(false);
             line("}");

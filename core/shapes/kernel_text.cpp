@@ -13,7 +13,8 @@ constexpr const char* sine_source =
 #include "core/shapes/sine.device.hpp.inc"
     R"(
 __forceinline__ int order_of(double x) { return __double2hiint(x) & 0x7fffffff; }
-__forceinline__ int order_of(float x) { return __float_as_int(x) & 0x7fffffff; }
+__forceinline__ float order_of(float x) { return fabsf(x); }
+using Order = decltype(order_of(T()));
 template <bool cosine> __noinline__ T far_wave(T x) { return cosine ? cos(x) : sin(x); }
 template <bool cosine> __forceinline__ T wave(T x) {
     const T y = gna::sine::near<cosine>(x);
@@ -22,6 +23,15 @@ template <bool cosine> __forceinline__ T wave(T x) {
 )";
 
 }  // namespace
+
+bool has_sines(const Loop& loop) {
+    const auto needed = loop.formula.needed(loop.roots());
+    for (int id = 0; id < loop.formula.size(); ++id) {
+        if (needed[id] && (loop.formula[id].op == Op::sin || loop.formula[id].op == Op::cos))
+            return true;
+    }
+    return false;
+}
 
 Dimensions::Dimensions(const Loop& loop) {
     const auto accesses = loop.accesses();
@@ -126,7 +136,6 @@ void KernelText::compute_and_store(bool near) {
             if (near) code << "widest = max(widest, order_of(v" << operands[0] << ")); ";
             code << "v" << id << (near ? " = gna::sine::near<" : " = wave<") << (op == Op::cos)
                  << ">(v" << operands[0] << ");";
-            has_waves_ = true;
         } else {
             for (int k = 0; k < info(op).operands; ++k)
                 code << "const T "
@@ -158,7 +167,7 @@ std::string KernelText::function() const {
                             ";\nusing I = ", elements < 2e9 ? "unsigned" : "unsigned long long",
                             ";\nstruct Numbers { struct alignas(8) { T value; } at[",
                             std::max<std::size_t>(numbers_.size(), 1), "]; };\n",
-                            has_waves_ ? sine_source : "", "__forceinline__ void work(\n");
+                            has_sines(loop_) ? sine_source : "", "__forceinline__ void work(\n");
     for (std::size_t k = 0; k < loop_.loads.size(); ++k)
         code +=
             text("    const ", cuda_type_name(loop_.loads[k].dtype), "* __restrict__ in", k, ",\n");

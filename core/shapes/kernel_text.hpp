@@ -31,9 +31,8 @@ class KernelText {
     void load_ahead(Index items, const std::function<void()>& place_item);
 
     /// Computes `v0`..., one for each instruction, and writes the stores that sum nothing. With
-    /// `near`, sines assume moderate angles, and raise an int `widest` to the `order_of` theirs.
+    /// `near`, sines assume moderate angles, and raise `widest` to the `order_of` theirs.
     void compute_and_store(bool near = false);
-    bool has_waves() const { return has_waves_; }
 
     /// Everything up to the entry point.
     std::string function() const;
@@ -48,8 +47,9 @@ class KernelText {
     std::string body_;
     std::vector<double> numbers_;
     std::map<int, std::string> places_;
-    bool has_waves_ = false;
 };
+
+bool has_sines(const Loop& loop);
 
 /// The dimensions of a loop in the order in which neighbouring threads should take them.
 struct Dimensions {

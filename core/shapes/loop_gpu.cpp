@@ -112,22 +112,36 @@ class Writer : public KernelText {
 };
 
 /// A long loop without sums waits on memory, unless each thread asks for 16 bytes of it at once.
+/// Sines first assume moderate angles, which spares a branch at each, and lets more items share
+/// their constants. A thread that meets a large one stores its items again.
 std::unique_ptr<Call> several_items_a_thread(const Loop& loop, const Dimensions& dimensions) {
-    const Index items = 16 / size_of(loop.dtype);
+    const bool near = has_sines(loop) && std::ranges::none_of(loop.stores, &Loop::Store::add);
+    const Index items = (near ? 32 : 16) / size_of(loop.dtype);
     const Index each_block = items * block_threads;
     const std::string unit =
         text("I(block) * ", each_block, "u + item * ", block_threads, "u + threadIdx.x");
+    const bool ragged = dimensions.units % each_block != 0;
     KernelText code(loop);
     code.load_ahead(items, [&] {
-        code.line("const I unit = min(", unit, ", I(", dimensions.units - 1, "u));");
+        code.line("const I unit = ",
+                  ragged ? text("min(", unit, ", I(", dimensions.units - 1, "u))") : unit, ";");
         code.split_index("unit", dimensions.kept);
     });
-    code.line("#pragma unroll\nfor (I item = 0; item < ", items, "; ++item) {");
-    code.line("const I unit = ", unit, ";");
-    if (dimensions.units % each_block) code.line("if (unit >= ", dimensions.units, "u) return;");
-    code.split_index("unit", dimensions.kept);
-    code.compute_and_store();
-    code.line("}");
+    const auto each_item = [&](Index unrolled, bool moderate) {
+        code.line("#pragma unroll ", unrolled, "\nfor (I item = 0; item < ", items, "; ++item) {");
+        code.line("const I unit = ", unit, ";");
+        if (ragged) code.line("if (unit >= ", dimensions.units, "u) break;");
+        code.split_index("unit", dimensions.kept);
+        code.compute_and_store(moderate);
+        code.line("}");
+    };
+    if (near) code.line("Order widest = 0;");
+    each_item(items, near);
+    if (near) {
+        code.line("if (widest <= order_of(gna::sine::Constants<T>::limit)) return;");
+        code.read_from({});
+        each_item(1, false);
+    }
     return std::make_unique<Launch>(
         loop, code, LaunchShape{(dimensions.units + each_block - 1) / each_block, block_threads});
 }

@@ -25,6 +25,19 @@ def test_a_function_is_accurate_for_small_large_and_special_values(device, name)
     assert_allclose(getattr(gna, name)(gna.constant(x, "i")).data, expected, 1e-13)
 
 
+@pytest.mark.parametrize("size", [2**20, 2**20 + 300])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 3e-7), ("float64", 1e-15)])
+def test_a_long_array_of_sines_may_hold_any_angles(device, dtype, tolerance, size):
+    x = np.random.default_rng(0).uniform(-100, 100, size).astype(dtype)
+    x[[0, 777, 70_001, 500_000, -2, -1]] = [1e7, -3e30, np.inf, np.nan, 6001, 1e9]
+    source = gna.variable(x, "i")
+    with np.errstate(invalid="ignore"):
+        expected = np.sin(x.astype(float)), np.cos(x.astype(float))
+    assert_allclose(gna.sin(source).data, expected[0], 0, tolerance)
+    both = gna.plan([gna.sin(source), gna.cos(source)], source)()
+    assert_allclose(both, expected, 0, tolerance)
+
+
 @pytest.mark.parametrize(
     ("name", "reference"), [("atan2", np.arctan2), ("minimum", np.minimum), ("maximum", np.maximum)]
 )
