@@ -71,6 +71,7 @@ class OnGpu : public Call {
             overlapping_ = single_;
         }
         if (!program_.unless_finite.empty()) inspector_.emplace(inspector_source());
+        if (device_info().usable) plan_transforms();
     }
 
     void run(const void* const* inputs, void* const* outputs) override {
@@ -110,20 +111,26 @@ for (long long l = 1LL * blockIdx.x * blockDim.x + threadIdx.x; l < lines; l += 
 })");
     }
 
-    /// At the first run, which is on the card and the thread that will use it.
-    void start() {
-        Index workspace = 0;
+    /// Not at the first run, where cuFFT would load its kernels while a stream's other lanes work.
+    void plan_transforms() {
         for (const Pass& pass : passes_) {
-            if (!pass.works_in_place() && &pass != &passes_.front() && &pass != &passes_.back())
-                second_length_ = std::max(second_length_, pass.length);
             if (pass.kind != Pass::Kind::fourier) continue;
             for (const Index lines : {single_.lines, (program_.lines - 1) % single_.lines + 1}) {
                 const auto key = batch_of(pass, lines);
-                const auto plan =
-                    plans_.try_emplace(key, key.first, key.second, program_.precision);
-                workspace = std::max(workspace, plan.first->second.workspace_bytes());
+                plans_.try_emplace(key, key.first, key.second, program_.precision);
             }
         }
+    }
+
+    /// At the first run, which is on the thread that will use it.
+    void start() {
+        for (const Pass& pass : passes_) {
+            if (!pass.works_in_place() && &pass != &passes_.front() && &pass != &passes_.back())
+                second_length_ = std::max(second_length_, pass.length);
+        }
+        Index workspace = 0;
+        for (const auto& [batch, plan] : plans_)
+            workspace = std::max(workspace, plan.workspace_bytes());
         if (inspector_) faulty_.emplace(1);
         workspace_at_ = std::max(lane_bytes(single_.lines),
                                  overlapping_.lanes * lane_bytes(overlapping_.lines));
