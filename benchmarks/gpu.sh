@@ -4,7 +4,7 @@
 #     benchmarks/gpu.sh [build] [tests] [sanitize] [benchmarks]     (default: all)
 #
 # Needs CMake, Ninja, Eigen, GoogleTest, the CUDA toolkit, and a Python ($PYTHON) that finds
-# pybind11 and gna's extra "test", through PYTHONPATH if need be. $PEERS names the folder
+# pybind11, pytest and gna's dependencies, through PYTHONPATH if need be. $PEERS names the folder
 # of the programs to compare with, and $GNA_STT_DATA that of PandaRoot's straw tube sample.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit

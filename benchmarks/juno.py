@@ -15,7 +15,7 @@ WORK = {
     "plan": "  the same in a plan",
     "batch": f"  each of {POINTS} at once",
     "scale": "prediction after the energy scale changes",
-    "fit": "fit of the inverted ordering",
+    "fit": "fit, started in both orderings",
     "sensitivity": "wiring, covariance and sensitivity, with planning",
 }
 

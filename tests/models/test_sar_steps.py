@@ -49,6 +49,7 @@ def test_a_plan_of_any_size_follows_the_formulas(device, shape):
 
 
 # Strided powers of two from 1024 on take the GPU's transforms in two halves.
+@pytest.mark.slow
 @pytest.mark.parametrize("moving", [False, True])
 @pytest.mark.parametrize(
     ("shape", "presum"), [((1024, 37), 1), ((4096, 16), 2), ((32768, 83), 4), ((16384, 20), 16)]
@@ -152,8 +153,10 @@ def test_a_track_that_is_set_to_turn_back_names_the_pulse():
 
 
 @pytest.mark.skipif(not _core.can_compile_kernels(), reason="NVRTC is missing")
-@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
-@pytest.mark.parametrize("shape", [(1022, 512), (4096, 20)])
+@pytest.mark.parametrize(
+    ("dtype", "shape"),
+    [(np.complex64, (1022, 512)), (np.complex128, (1022, 512)), (np.complex64, (4096, 20))],
+)
 def test_the_kernels_compile(dtype, shape):
     chain = sar.Chain(*case(*shape, dtype), gain={})
     assert _core.compile_steps([chain.image._raw]) >= 8

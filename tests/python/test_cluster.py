@@ -15,10 +15,11 @@ from pathlib import Path
 
 import h5py
 import pytest
-from distributed import Client, LocalCluster
 
 import gna
 from gna import _campaign, _cluster, cli
+
+distributed = pytest.importorskip("distributed")
 
 pytestmark = pytest.mark.slow
 
@@ -60,8 +61,10 @@ def local_cluster(workers, threads=1):
     quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": quiet}
     with (
-        LocalCluster(n_workers=workers, threads_per_worker=threads, **options) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        distributed.LocalCluster(
+            n_workers=workers, threads_per_worker=threads, **options
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
 

@@ -19,8 +19,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Running on the CPU")
 
 def docstrings():
     for entry in pkgutil.walk_packages(gna.__path__, "gna."):
-        module = importlib.util.find_spec(entry.name)
-        if str(module.origin).endswith(".py") and entry.name != "gna.__main__":
+        source = Path(str(importlib.util.find_spec(entry.name).origin))
+        if source.suffix == ".py" and b">>>" in source.read_bytes():
             found = doctest.DocTestFinder().find(importlib.import_module(entry.name))
             yield from (docstring for docstring in found if docstring.examples)
 

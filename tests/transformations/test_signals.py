@@ -127,6 +127,7 @@ def test_an_array_of_several_strips_is_transformed(device):
 
 
 # The GPU takes strided powers of two from 2^10 to 2^18 in two halves, 16 lines abreast.
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "shape", [(1, 2**10, 16), (3, 2**11, 21), (1, 2**13, 700), (2, 2**16, 17), (1, 2**18, 19)]
 )
