@@ -1,4 +1,5 @@
 import shutil
+import signal
 
 import pytest
 
@@ -12,6 +13,12 @@ def pytest_collection_modifyitems(items):
         on_cuda = any(isinstance(value, str) and value == "cuda" for value in given)
         if on_cuda or "gpu" in getattr(item, "fixturenames", ()):
             item.add_marker("gpu")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c():
+    """A shell starts its background jobs with Ctrl-C ignored, which their children inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -413,11 +413,9 @@ def test_an_error_in_the_progress_function_ends_the_fit_and_no_more(device):
 
 
 LONG_FIT = """
-import signal
 import numpy as np
 import gna
 
-signal.signal(signal.SIGINT, signal.default_int_handler)
 gna.set_threads({threads})
 x = gna.Parameter("x", 1.0)
 times = gna.constant(np.linspace(0, 1, 100_000), "i")
