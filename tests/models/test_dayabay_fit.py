@@ -23,6 +23,7 @@ def summary(result):
     return {name: (result.values[name], result.errors[name]) for name in HEADLINE}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "statistic", "expected"),
     [

@@ -58,6 +58,7 @@ def test_observed_and_predicted_events(device):
     assert model.background.data.sum() == approx(81273.348, abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("statistic", "expected"),
     [("pearson", 25146.402), ("neyman", 27498.459), ("cnp", 25930.421), ("poisson", 25879.065)],

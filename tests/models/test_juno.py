@@ -79,6 +79,7 @@ def test_the_design_sensitivity(device, ratios, tmp_path):
     assert (found["notes"], found["device"]) == ([], device)
 
 
+@pytest.mark.slow
 def test_the_design_sensitivity_without_systematics(ratios):
     found = juno.sensitivity(juno.build(**ratios, systematics=False))
     precision = [100 * found.precision[name] for name in PRECISE]
@@ -93,6 +94,7 @@ def test_the_sensitivity_of_2024(ratios, systematics, expected):
     assert_allclose(found.ordering_delta_chi2, expected, 0, 0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setup", "events", "delta_chi2"),
     [

@@ -55,6 +55,7 @@ def test_chunks_that_the_finder_cuts_further_keep_their_rows():
     np.testing.assert_array_equal(pandas.read_csv("tracks.csv")["hit"], found.hit_rows(hits))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [2, 20])
 def test_a_readout_in_chunks_is_scored_as_it_would_be_whole(rate, small_chunks):
     result = track("--events", 400, "--rate", rate, "--out", "tracks.h5", "--display", 150)
@@ -113,6 +114,7 @@ def test_the_sample_is_read_as_it_is(straw_data, tmp_path):
     assert (tmp_path / "stt_event_0.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_true_momenta_reveal_a_wrong_field(straw_data, capsys):
     track(straw_data / "evtcomplete_digi.root")
     assert "times the true one; is --field 2 right?" in capsys.readouterr().err

@@ -88,6 +88,7 @@ def test_ideal_drift_errors_are_gaussian_and_others_stay_in_the_tube():
     assert 0 <= radii.min() < radii.max() <= 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("geometry", [stt.panda(), SMALL], ids=["panda", "small"])
 def test_events_have_110_hits_on_average(geometry):
     # An event's hits spread by about 55, and so their mean by 0.8.

@@ -9,6 +9,7 @@ from scipy import stats
 import gna
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seen", "limit"), [(0, 2.996), (3, 5.395), (6, 8.904)])
 def test_the_limits_of_a_count_over_a_background_of_three(device, seen, limit):
     signal = np.array([0, 1, limit - 0.4, limit + 0.4])

@@ -33,6 +33,7 @@ def test_a_docstring_prints_what_it_shows(docstring, tmp_path, monkeypatch):
     assert not outcome.failed, "".join(report)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "document",
     [path for path in DOCUMENTS if BLOCK.search(path.read_text(encoding="utf-8"))],

@@ -45,6 +45,7 @@ def around(ends, offsets):
     return np.unique([x for end in ends for x in end + np.array(offsets) if x >= 0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("background", POISSON)
 @pytest.mark.parametrize("seen", SEEN)
 def test_the_poisson_table(device, background, seen):
@@ -60,6 +61,7 @@ def test_the_poisson_table(device, background, seen):
     assert np.all((found.accepted() == (exact > 0.1)) | (abs(exact - 0.1) < 4 * error))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seen", GAUSSIAN)
 def test_the_gaussian_table(device, seen):
     grid = {"mu": around(GAUSSIAN[seen], [-0.2, -0.07, 0, 0.07, 0.2])}
@@ -87,6 +89,7 @@ def test_the_interval_covers_at_and_near_a_bound(device):
     assert np.mean((x - mu) ** 2 - np.minimum(x, 0) ** 2 <= 2.706, 0)[0] > 0.94
 
 
+@pytest.mark.slow
 def test_the_interval_covers_at_maximal_cp_violation(device):
     truths = [-np.pi / 2, np.pi / 2]
     grid = {"delta_cp": truths, "ordering": [-1, 1]}

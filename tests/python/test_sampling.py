@@ -59,6 +59,7 @@ def test_a_correlated_gaussian_with_scales_from_1e_minus_5_to_1e20(device):
     assert_array_equal(x.value, 29 * scales)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seen", [0, 1, 7])
 def test_a_poisson_rate_has_a_gamma_posterior(device, seen):
     samples = draw(*counting(seen, bounds=(0, None)), chains=100, draws=800)
@@ -85,6 +86,7 @@ def test_a_bounded_signal_that_is_nearly_degenerate_with_its_background():
     assert_follows(samples, "signal", stats.truncnorm(0.5 / width, np.inf, -0.5, width).cdf)
 
 
+@pytest.mark.slow
 def test_a_minimum_without_curvature_and_a_banana():
     x, y = gna.Parameter("x", 0.0), gna.Parameter("y", 0.0)
     assert_follows(draw(2 * x**4, x), "x", stats.gennorm(4).cdf)
@@ -310,6 +312,7 @@ def test_the_command_reports_writes_and_fails_if_unconverged(tmp_path, monkeypat
         assert cli.main([*command, *wrong]) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 3, 4])
 def test_no_chain_sticks_where_the_density_falls_to_zero(seed):
     samples = gna.sample(model_of(*counting(1, bounds=(0, None))), seed=seed)
