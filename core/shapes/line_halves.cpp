@@ -43,7 +43,7 @@ std::vector<LinePass> in_halves(const std::vector<LinePass>& passes, const LineP
     while (at != passes.end()) {
         const Pass& transform = *at++;
         if (!has_halves(transform)) return {};
-        const Pass copying{Pass::Kind::segment, transform.length, transform.length};
+        const Pass copying = Pass::copying(transform.length);
         if (result.empty() || (result.back().halves.finishes && result.back().gathers()))
             result.push_back(copying);
         start(result.back(), transform);

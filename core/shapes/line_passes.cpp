@@ -16,8 +16,6 @@ constexpr int most_phases = 16;
 
 using Pass = LinePass;
 
-Pass copying(int length) { return {Pass::Kind::segment, length, length}; }
-
 bool fits_registers(int length, DType precision) {
     // The longest needs more shared memory than cards before Ampere have.
     const int longest = device_info().usable && device_info().capability < 80 ? 4096 : 8192;
@@ -52,7 +50,7 @@ void shorten_transforms(std::vector<Pass>& passes) {
         const int phases = at->length / at[1].length;
         if (phases > most_phases) continue;
         if (at == passes.begin() || at[-1].kind != Pass::Kind::segment)
-            at = passes.insert(at, copying(at->length)) + 1;
+            at = passes.insert(at, Pass::copying(at->length)) + 1;
         at[-1].phases = at->phases = phases;
         at[1].sums_phases = true;
     }
@@ -75,14 +73,14 @@ std::vector<Pass> arranged(const LineProgram& program) {
     shorten_transforms(passes);
     const bool strided = program.inner > 1;
     if (strided && passes.front().kind != Pass::Kind::segment)
-        passes.insert(passes.begin(), copying(program.from_length()));
+        passes.insert(passes.begin(), Pass::copying(program.from_length()));
     passes.front().from_inner = program.inner;
     const auto is_ours = [](const Pass& pass) { return pass.kind != Pass::Kind::fourier; };
     const bool reads_what_it_writes = passes.size() == 1 && !passes[0].works_in_place() &&
                                       program.from_length() == program.length();
     if ((strided && passes.back().kind != Pass::Kind::segment) || reads_what_it_writes ||
         (program.scale != 1 && std::ranges::none_of(passes, is_ours)))
-        passes.push_back(copying(program.length()));
+        passes.push_back(Pass::copying(program.length()));
     passes.back().to_inner = program.inner;
     if (program.scale != 1)
         std::find_if(passes.rbegin(), passes.rend(), is_ours)->scale = program.scale;

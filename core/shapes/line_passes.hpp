@@ -33,6 +33,8 @@ struct LinePass {
     Index from_inner = 1, to_inner = 1;
     std::optional<Kernel> kernel = {};
 
+    static LinePass copying(int length) { return {Kind::segment, length, length}; }
+
     bool is_forward() const {
         return kind == Kind::fourier && stages[0]->kind == LineStage::Kind::fourier;
     }
