@@ -66,13 +66,13 @@ class Writer : public KernelText {
         line("const I unit = I(block) * ", block_threads, "u + threadIdx.x;");
         split_index("unit", dimensions.kept);
         line("T sums[", loop.stores.size(), "][", loop.sizes.back(), "];");
-        if (has_sines(loop)) line("Order widest = 0;");
+        if (has_sines(loop)) watch_angles();
 
         // A branch at each sine would keep the work from overlapping, so large angles are only
         // noted.
         add_up(true);
         if (has_sines(loop)) {
-            line("if (__syncthreads_or(widest > order_of(gna::sine::Constants<T>::limit))) {");
+            line("if (__syncthreads_or(", met_large_angle, ")) {");
             add_up(false);
             line("}");
         }

@@ -31,8 +31,12 @@ class KernelText {
     void load_ahead(Index items, const std::function<void()>& place_item);
 
     /// Computes `v0`..., one for each instruction, and writes the stores that sum nothing. With
-    /// `near`, sines assume moderate angles, and raise `widest` to the `order_of` theirs.
+    /// `near`, sines assume moderate angles. That needs `watch_angles` before it, and the condition
+    /// `met_large_angle` then tells a thread that its results are wrong.
     void compute_and_store(bool near = false);
+    void watch_angles() { line("Order widest = 0;"); }
+    static constexpr const char* met_large_angle =
+        "(widest > order_of(gna::sine::Constants<T>::limit))";
 
     /// Everything up to the entry point.
     std::string function() const;

@@ -37,7 +37,8 @@ struct PassingLine : Line<float, stride> {
 template <class Pass>
 void run_halves(const Sample<float>* from, Sample<float>* to, long long first, int lines,
                 const Tables* tables) {
-    constexpr int piece = Pass::piece, groups = Pass::groups, abreast = 16, threads = piece / 16;
+    constexpr int piece = Pass::piece, groups = Pass::groups, abreast = Pass::abreast;
+    constexpr int threads = piece / 16;
     constexpr int together = Pass::threads / threads;  // pieces of a block
     constexpr bool from_scratch = Pass::from_inner == 1, to_scratch = Pass::to_inner == 1;
     constexpr long long from_step = from_scratch ? abreast : Pass::from_inner;

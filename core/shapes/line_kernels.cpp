@@ -23,9 +23,9 @@ constexpr const char* halved_lines =
 using Pass = LinePass;
 using Stages = Pass::Stages;
 
-class KernelText {
+class PassText {
    public:
-    KernelText(const LineProgram& program, const Pass& pass) : program_(program), pass_(pass) {}
+    PassText(const LineProgram& program, const Pass& pass) : program_(program), pass_(pass) {}
 
     std::string source() {
         const std::string members = constants() + functions();  // which choose the header
@@ -55,7 +55,8 @@ class KernelText {
                     ", phases = ", pass_.phases, ", samples_a_block = ", pass_.samples_a_block(),
                     ", padded = ", pads_lines() ? 1 : 0, ", finishes = ", halves.finishes,
                     ", starts = ", halves.starts, ", piece = ", halves.piece,
-                    ", groups = ", halves.groups, ", packed = ", halves.packed ? 1 : 0,
+                    ", groups = ", halves.groups, ", abreast = ", Pass::Halves::abreast,
+                    ", packed = ", halves.packed ? 1 : 0,
                     ";\nstatic constexpr long long from_inner = ", pass_.from_inner,
                     ", to_inner = ", pass_.to_inner, ";\n");
     }
@@ -119,7 +120,7 @@ class KernelText {
 }  // namespace
 
 std::string kernel_source(const LineProgram& program, const LinePass& pass) {
-    return KernelText(program, pass).source();
+    return PassText(program, pass).source();
 }
 
 }  // namespace gna

@@ -135,10 +135,10 @@ std::unique_ptr<Call> several_items_a_thread(const Loop& loop, const Dimensions&
         code.compute_and_store(moderate);
         code.line("}");
     };
-    if (near) code.line("Order widest = 0;");
+    if (near) code.watch_angles();
     each_item(items, near);
     if (near) {
-        code.line("if (widest <= order_of(gna::sine::Constants<T>::limit)) return;");
+        code.line("if (!", KernelText::met_large_angle, ") return;");
         code.read_from({});
         each_item(1, false);
     }
