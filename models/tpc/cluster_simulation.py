@@ -11,6 +11,7 @@ from gna._helices import BENDING
 from gna._paths import PathLike
 from gna._ranges import require_number
 from gna._truth import Truth
+from gna.models.tpc import pions
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.tracker import LONG_CHAMBER
 
@@ -18,9 +19,12 @@ Numbers = NDArray[np.float64]
 Columns = dict[str, NDArray[Any]]
 
 ERROR_Y, ERROR_Z = 0.08, 0.15
-_RADIATION_LENGTH, _PION_MASS = 12_000.0, 0.13957
+_RADIATION_LENGTH = 12_000.0
 # dN/dpT ~ pT exp(-pT / T), with a mean of 0.55 GeV/c, and flat in pseudorapidity.
-_TEMPERATURE, _ETA = 0.275, 0.9
+_THERMAL = pions.Spectrum(
+    pt=lambda random, count: random.gamma(2, 0.275, count),
+    pseudorapidity=lambda random, count: random.uniform(-0.9, 0.9, count),
+)
 _STEEPEST = 0.99
 
 
@@ -43,49 +47,46 @@ def simulate_clusters(
 
     The particles have `pt`, `primary`, `charge`, and at the origin `azimuth` and `tan_lambda`.
     """
-    options = {"field": field, "pt": pt, "noise": noise, "scattering": scattering}
-    chunks = each_event(events, read_geometry(geometry), particles, seed, **options)
+    geometry = read_geometry(geometry)
+    chunks = each_event(events, geometry, particles, seed, field, pt, noise, scattering)
     clusters, truths = zip(*chunks, strict=True)
     return Table.concatenate(clusters), Truth.concatenate(truths)
 
 
 def each_event(
-    events: int, geometry: Geometry, particles: int | None, seed: int, **options: Any
-) -> Iterator[tuple[Table, Truth]]:
-    if particles is None:
-        particles = 20_000 if geometry.rows >= LONG_CHAMBER else 300
-    require_number("events", events, 1, 2**31, whole=True)
-    require_number("particles", particles, 0, 10**6, whole=True)
-    require_number("seed", seed, 0, 2**64, whole=True)
-    for number in range(events):
-        random = np.random.default_rng([seed, number])
-        clusters, listed = _event(random, geometry, particles, **options)
-        event = [0, len(clusters["y"])], [number]
-        labels = Table({"particle": clusters.pop("particle")}, *event)
-        yield Table(clusters, *event), Truth(labels, Table(listed, [0, particles], [number]))
-
-
-def _event(
-    random: np.random.Generator,
+    events: int,
     geometry: Geometry,
-    tracks: int,
+    particles: int | None,
+    seed: int,
     field: float | None = None,
     pt: float | None = None,
     noise: float = 0.1,
     scattering: bool = True,
-) -> tuple[Columns, Columns]:
+) -> Iterator[tuple[Table, Truth]]:
+    if particles is None:
+        particles = 20_000 if geometry.rows >= LONG_CHAMBER else 300
     field = geometry.field if field is None else field
     require_number("field", field, -100, 100)
-    require_number("pt", 1 if pt is None else pt, 1e-3, 1e9)
     require_number("noise", noise, 0, 100)
-    particles: Columns = {
-        "particle": np.arange(tracks, dtype=np.int32),
-        "pt": random.gamma(2, _TEMPERATURE, tracks) if pt is None else np.full(tracks, float(pt)),
-        "primary": np.ones(tracks, np.int32),
-        "charge": random.choice(np.array([-1, 1], np.int32), tracks),
-        "azimuth": random.uniform(-np.pi, np.pi, tracks),
-        "tan_lambda": np.sinh(random.uniform(-_ETA, _ETA, tracks)),
-    }
+    spectrum = _THERMAL
+    if pt is not None:
+        require_number("pt", pt, 1e-3, 1e9)
+        spectrum = spectrum._replace(pt=lambda _, count: np.full(count, float(pt)))
+    for listed, random in pions.each_event(events, particles, 10**6, seed, spectrum):
+        clusters = _clusters(random, geometry, listed, field, noise, scattering)
+        event = [0, len(clusters["y"])], listed.events
+        labels = Table({"particle": clusters.pop("particle")}, *event)
+        yield Table(clusters, *event), Truth(labels, listed)
+
+
+def _clusters(
+    random: np.random.Generator,
+    geometry: Geometry,
+    particles: Table,
+    field: float,
+    noise: float,
+    scattering: bool,
+) -> Columns:
     rows = list(_crossings(random if scattering else None, geometry, particles, field))
     real = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
     count = len(real["y"])
@@ -97,11 +98,11 @@ def _event(
     return {
         name: column.astype(np.float32 if name in ("y", "z") else np.int32)[order]
         for name, column in joined.items()
-    }, particles
+    }
 
 
 def _crossings(
-    random: np.random.Generator | None, geometry: Geometry, particles: Columns, field: float
+    random: np.random.Generator | None, geometry: Geometry, particles: Table, field: float
 ) -> Iterator[Columns]:
     """Row by row, until a particle turns back or reaches a pad plane."""
     curvature = -BENDING * field * particles["charge"] / particles["pt"]
@@ -121,7 +122,7 @@ def _crossings(
             secant2 = 1 + dip**2
             p2 = pt**2 * secant2
             thickness = abs(path) * np.sqrt(secant2) / _RADIATION_LENGTH
-            theta = 0.0136 * np.sqrt((p2 + _PION_MASS**2) * thickness) / p2
+            theta = 0.0136 * np.sqrt((p2 + pions.MASS**2) * thickness) / p2
             azimuth = azimuth + theta * np.sqrt(secant2) * random.normal(size=len(z))
             dip = dip + theta * secant2 * random.normal(size=len(z))
         alive = reached & (abs(z) < geometry.drift_length)

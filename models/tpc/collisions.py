@@ -9,14 +9,18 @@ from numpy.typing import NDArray
 from gna import Table
 from gna._helices import BENDING, point_at
 from gna._paths import PathLike
-from gna._ranges import require_number
 from gna.models.tpc.geometry import Geometry, read_geometry
+from gna.models.tpc.pions import MASS, Spectrum, each_event
 
 # In MPD, these free about 1e7 electrons.
 PARTICLES = 1400
 _STEP, _LOSS = 1.0, 2500.0  # cm, and eV/cm
-_LIGHT, _PION = 29.9792458, 0.13957  # cm/ns, and GeV
+_LIGHT = 29.9792458  # cm/ns
 _BEYOND_ROWS = 3.0  # cm of gas
+_GOLD = Spectrum(
+    pt=lambda random, count: 0.02 + random.gamma(2, 0.2, count),
+    pseudorapidity=lambda random, count: random.normal(0, 0.9, count),
+)
 
 
 class Collisions(NamedTuple):
@@ -49,27 +53,13 @@ def simulate_steps(
 def each_collision(
     events: int, geometry: Geometry, particles: int, seed: int
 ) -> Iterator[Collisions]:
-    require_number("events", events, 1, 2**31, whole=True)
-    require_number("particles", particles, 0, 100_000, whole=True)
-    require_number("seed", seed, 0, 2**53 - 1, whole=True)
-    for event in range(events):
-        random = np.random.default_rng([seed, event])
-        pions: dict[str, NDArray[Any]] = {
-            "particle": np.arange(particles, dtype=np.int32),
-            "pt": 0.02 + random.gamma(2, 0.2, particles),
-            "charge": random.choice(np.array([-1, 1], np.int32), particles),
-            "azimuth": random.uniform(-np.pi, np.pi, particles),
-            "tan_lambda": np.sinh(random.normal(0, 0.9, particles)),
-            "primary": np.ones(particles, bool),
-        }
+    for pions, random in each_event(events, particles, 100_000, seed, _GOLD):
         steps = _steps(pions, geometry, random)
-        yield Collisions(
-            Table(steps, [0, len(steps["track"])], [event]), Table(pions, [0, particles], [event])
-        )
+        yield Collisions(Table(steps, [0, len(steps["track"])], pions.events), pions)
 
 
 def _steps(
-    pions: dict[str, NDArray[Any]], geometry: Geometry, random: np.random.Generator
+    pions: Table, geometry: Geometry, random: np.random.Generator
 ) -> dict[str, NDArray[Any]]:
     curvature = -pions["charge"] * BENDING * geometry.field / pions["pt"]
     slope = pions["tan_lambda"]
@@ -88,7 +78,7 @@ def _steps(
     stride = arc[track] / counts[track]
     helix = {"x": np.zeros(1), "y": np.zeros(1)}
     helix |= {"azimuth": pions["azimuth"][track], "curvature": curvature[track]}
-    time_per_arc = (np.hypot(secant, _PION / pions["pt"]) / _LIGHT)[track]
+    time_per_arc = (np.hypot(secant, MASS / pions["pt"]) / _LIGHT)[track]
     columns: dict[str, NDArray[Any]] = {}
     for end in (0, 1):
         s = enters[track] + (number + end) * stride

@@ -249,6 +249,19 @@ def test_ten_thousand_clusters_in_a_row_finish(device, spread):
     assert not found.events["bounded"].any()
 
 
+def test_a_hundred_times_the_usual_occupancy_still_gives_most_tracks(device):
+    # The usual event has 25 particles for each of the 12 sectors. Here one sector takes all.
+    clusters, truth = tpc.simulate_clusters(1, MPD, particles=2500)
+    crowd = gna.Table({**clusters.columns, "sector": clusters["sector"] // 12 * 12})
+    found = tpc.Tracker()(crowd)
+    assert np.isfinite(parameters(found.tracks)).all()
+    assert len(np.unique(found.hits["hit"])) == len(found.hits)
+    particle = particles_of(crowd, truth, ())[0][found.hits["hit"]]
+    tracks = np.split(particle, np.cumsum(found.tracks["hits"])[:-1])
+    pure = {np.median(track) for track in tracks if (track == np.median(track)).mean() > 0.9}
+    assert len(pure - {-1}) > 2500 / 2
+
+
 def test_a_search_that_is_cut_short_says_so():
     rows = np.r_[np.repeat([18, 22], 1000), 20]
     assert tpc.Tracker()(event(0, rows, 0.0, 1.0)).events["bounded"].tolist() == [1]
