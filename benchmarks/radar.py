@@ -21,7 +21,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from functools import cached_property, partial
 from io import StringIO
-from itertools import repeat
+from itertools import product, repeat
 from pathlib import Path
 from typing import Any
 
@@ -241,15 +241,20 @@ class Benchmark:
 
         sar, track, margin = self.sar, self.track[:16384], self.radar.margin(SAMPLES)
         targets = [sar.Target(x, r) for x in np.arange(380, 1400, 70.3) for r in (3900, 4600, 5300)]
-        echoes = sar.simulate_echoes(self.radar, targets, track, SAMPLES)
-        for window in (1, 0.54):
+        scenes = {
+            "targets": sar.simulate_echoes(self.radar, targets, track, SAMPLES),
+            "noise": np.resize(noise(), (len(track), SAMPLES)),
+        }
+        for (name, echoes), window in product(scenes.items(), (1, 0.54)):
             radar = sar.Radar.standard(window=window)
             cut, whole = (sar.focus(radar, echoes, track, block=lines) for lines in (2048, None))
             error = error_db(cut[margin:-margin], whole[margin:-margin])
-            line = f"blocks of 2048 lines against the whole, window {window}: {error:.1f} dB"
-            self.report(
-                f"blocks_{window}", error, f"{line}; {timing.verdict('under -40', error < -40)}"
+            line = (
+                f"{name}, blocks of 2048 lines against the whole, window {window}: {error:.1f} dB"
             )
+            if name == "targets":
+                line += f"; {timing.verdict('under -40', error < -40)}"
+            self.report(f"blocks_{name}_{window}", error, line)
 
     def spline(self) -> None:
         """Also against echoes simulated at even spacing, which need no resampling."""
