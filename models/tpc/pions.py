@@ -1,7 +1,7 @@
 """The particles that every simulation of the TPC starts from."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +28,7 @@ def each_event(
     require_number("seed", seed, 0, 2**53 - 1, whole=True)
     for event in range(events):
         random = np.random.default_rng([seed, event])
-        pions = {
+        pions: dict[str, NDArray[Any]] = {
             "particle": np.arange(particles, dtype=np.int32),
             "pt": spectrum.pt(random, particles),
             "primary": np.ones(particles, np.int32),
