@@ -95,6 +95,7 @@ std::vector<LoopCase> loop_cases() {
     return {
         {"one number", {}, {}, {{}}},
         {"no sum", {i(37), j(9)}, {k(3), i(37)}, {{j(9), k(3), i(37)}}},
+        {"several items a thread", {i((1 << 20) + 5)}, {}, {{i((1 << 20) + 5)}}},
         {"a serial sum", {j(3), i(300)}, {j(3)}, {{i(300)}}},
         {"nested serial sums", {j(2), i(33000)}, {k(3)}, {{i(33000)}}},
         {"adjacent lanes", {i(11), j(45)}, {j(45)}, {{i(11)}}},
