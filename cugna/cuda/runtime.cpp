@@ -218,7 +218,9 @@ void in_lanes(int lanes, const std::function<void(int)>& work) {
 bool lanes_overlap() { return cuda::recording != nullptr; }
 
 void synchronize_all_streams() {
-    cuda::activate();
+    cuda::live_stream("waiting for the GPU");
+    // While any stream records, CUDA refuses this wait, and the recording is lost.
+    const std::lock_guard lock(cuda::current_context().capture_mutex);
     cuda::check(cudaDeviceSynchronize(), "waiting for the GPU");
 }
 

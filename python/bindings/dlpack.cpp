@@ -141,7 +141,10 @@ Output borrow(py::capsule capsule, const Axes& axes, std::string name, bool sett
         throw WiringError("The array gave no unused DLPack capsule.");
     auto* tensor = capsule.get_pointer<Tensor>();
     const Type type = type_of(*tensor, axes);
-    synchronize_all_streams();
+    {
+        const py::gil_scoped_release released;
+        synchronize_all_streams();
+    }
     capsule.set_name("used_dltensor");
     const std::shared_ptr<const void> memory(
         static_cast<char*>(tensor->data) + tensor->byte_offset, [tensor](const void* /*data*/) {

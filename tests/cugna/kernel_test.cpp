@@ -1,6 +1,7 @@
 #include "cugna/kernel.hpp"
 
 #include <fstream>
+#include <future>
 
 #include "cugna/kernel_cache.hpp"
 #include "cugna/memory.hpp"
@@ -156,6 +157,19 @@ TEST_F(KernelsOnGpu, AGraphRunsWhenReplayedAndNotWhenCaptured) {
     graph.replay();
     CapturedGraph([] {}).replay();
     EXPECT_EQ(values_of(array), (Doubles{0, 13}));
+}
+
+TEST_F(KernelsOnGpu, AnotherThreadMayWaitForAllStreamsDuringACapture) {
+    add_one();
+    std::future<void> waiting;
+    const CapturedGraph graph([&] {
+        waiting = std::async(std::launch::async, synchronize_all_streams);
+        waiting.wait_for(std::chrono::milliseconds(100));
+        add_one();
+    });
+    waiting.get();
+    graph.replay();
+    EXPECT_EQ(values_of(array), (Doubles{2, 12}));
 }
 
 TEST_F(KernelsOnGpu, AFailedCaptureLeavesTheDeviceUsable) {
