@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -90,10 +91,21 @@ def test_without_a_gpu_all_stays_on_the_cpu(monkeypatch):
     assert "Sin" in str(placement)
 
 
-def test_large_work_is_placed_on_the_gpu_and_keeps_its_value(gpu):
+def test_large_work_is_placed_on_the_gpu_and_keeps_its_value(gpu, monkeypatch):
     x, points = gna.Parameter("x", 2.0), np.linspace(0, 1, 2**23)
     wave = gna.sin(x * gna.constant(points, "i"))
     total, small = wave.sum(), gna.cos(x)
+    measure = _place._time
+
+    # Both devices run, but their pace is made up: a busy or instrumented GPU may be the slower.
+    def time(workload, device):
+        start, pace = {"cpu": (0, 1), "cuda": (1000, 0.01)}[device]
+        costs = measure(workload, device)
+        assert {node.device for node, _ in costs} == {device}
+        assert all(cost.seconds > 0 for _, cost in costs if cost.bytes)
+        return [(node, replace(cost, seconds=start + pace * cost.bytes)) for node, cost in costs]
+
+    monkeypatch.setattr(_place, "_time", time)
     gna.place([total, small], x, repeat=2)
     assert (wave.node.device, total.node.device, small.node.device) == ("cuda", "cuda", "cpu")
     assert total.value == pytest.approx(np.sin(2 * points).sum())
