@@ -32,11 +32,13 @@ stage_tests() {
 # gna checks every call itself, and some tests provoke a refusal. All its kernels have one name, which
 # leaves out those of NVIDIA's libraries. For a backtrace on the host, the tools take Python's lock
 # inside the driver's, which can hang. A child process that measures its own memory runs unchecked.
+# Racecheck loses track of launches that overlap from several threads, so they block.
 stage_sanitize() {
     local tool checked
     for tool in memcheck racecheck; do
         checked=(compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no
             --kernel-name kne=kernel --show-backtrace device --target-processes application-only)
+        [[ $tool == racecheck ]] && checked+=(--force-blocking-launches)
         attempt "${checked[@]}" "$build/gna_tests" --gtest_filter='*Gpu*' --gtest_brief=1
         attempt "${checked[@]}" "$python" -m pytest -q -m gpu
     done
