@@ -59,7 +59,10 @@ class Chains:
 
     def at(self, x: Array) -> State:
         statistic, gradient = self.posterior(self.posterior.wrap(x))
-        statistic[~np.isfinite(statistic + gradient @ np.ones(self.posterior.size))] = np.inf
+        statistic[~np.isfinite(statistic)] = np.inf
+        # Leapfrog keeps the posterior under any force that depends on the point alone, so a point
+        # without a slope is crossed in free flight. To refuse it would cut its region away.
+        gradient[~np.isfinite(gradient)] = 0
         return State(x, statistic, gradient)
 
     def _scattered(self) -> State:
@@ -79,7 +82,7 @@ class Chains:
             high = state.statistic - modes.statistic[home] > 5 * n + 30
             if not (lost := np.isinf(state.statistic) | (high & (attempt < 30))).any():
                 return state
-        raise EvaluationError("The statistic or its gradient is not finite around the best fit.")
+        raise EvaluationError("The statistic is not finite around the best fit.")
 
     def _drift(self, x: Array, momentum: Array, time: Array, factor: Array) -> tuple[Array, Mask]:
         """The points after free flight, and those that were trapped. The momenta change in place.
