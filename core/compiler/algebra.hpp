@@ -87,7 +87,7 @@ struct Value {
 /// The values behind some outputs, each after those it is made of and none twice.
 class Expressions {
    public:
-    /// A `careful` reading keeps selections whole, so that a NaN which is not selected stays out.
+    /// A `careful` reading keeps every operation as it was written.
     Expressions(const Outputs& outputs, const Outputs& vary, bool careful);
 
     const std::deque<Value>& values() const { return values_; }

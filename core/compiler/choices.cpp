@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/compiler/steep_quotients.hpp"
 #include "core/shapes/map.hpp"
 
 namespace gna {
@@ -35,6 +36,7 @@ bool is_slope_of_choice(const Map& map) { return map.kind().starts_with("d" + jo
 }  // namespace
 
 Differentiated as_differentiated(const Node& node, const Cone& cone) {
+    if (auto quotient = as_steep_quotient(node, cone)) return *std::move(quotient);
     const Map* choice = as_map(node);
     if (!choice || !(only_chooses(*choice) || is_slope_of_choice(*choice)))
         return {operation(node), operands(node)};
@@ -46,7 +48,8 @@ Differentiated as_differentiated(const Node& node, const Cone& cone) {
             const Node* behind = &input.node();
             const bool joins = cone.varies(input) && !cone.is_source(input) &&
                                (as_map(*behind) || is_composite(*behind)) &&
-                               behind->precision() == node.precision();
+                               behind->precision() == node.precision() &&
+                               !as_steep_quotient(*behind, cone);
             if (joins && std::ranges::count(joined, behind)) continue;
             if (joins && joined.size() < max_joined) {
                 joined.push_back(behind);

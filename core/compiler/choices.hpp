@@ -10,9 +10,10 @@ struct Differentiated {
     Outputs inputs;
 };
 
-/// Mostly the node's own operation and operands. But the chain rule would multiply the slope of a
-/// branch that is not chosen by 0, which keeps a NaN. So a map that only chooses among its inputs
-/// is joined with the maps behind it, within the cone, into one formula.
+/// Mostly the node's own operation and operands. But the plain chain rule would multiply the slope
+/// of a branch that is not chosen by 0, which keeps a NaN and so calls for a careful plan. To spare
+/// that, a map that only chooses among its inputs is joined with the maps behind it, within the
+/// cone, into one formula.
 Differentiated as_differentiated(const Node& node, const Cone& cone);
 
 }  // namespace gna

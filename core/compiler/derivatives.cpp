@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/compiler/choices.hpp"
+#include "core/compiler/derivative_marks.hpp"
 #include "core/compiler/differences.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/source.hpp"
@@ -65,7 +66,11 @@ Outputs tangents(const Outputs& outputs, const Outputs& variables, const Outputs
     Outputs present = outputs;
     std::erase(present, Output());
     OutputMap known;
-    for (std::size_t k = 0; k < variables.size(); ++k) known.emplace(variables[k], seeds[k]);
+    Outputs seeded;
+    for (std::size_t k = 0; k < variables.size(); ++k) {
+        known.emplace(variables[k], marked_as_seed(seeds[k], Mode::forward));
+        if (seeds[k]) seeded.push_back(variables[k]);
+    }
     const Cone cone(present, variables);
     for (Node* node : cone.nodes()) {
         const auto [transformation, inputs] = as_differentiated(*node, cone);
@@ -80,14 +85,14 @@ Outputs tangents(const Outputs& outputs, const Outputs& variables, const Outputs
     }
     Outputs results;
     for (const Output& output : outputs) results.push_back(lookup(known, output));
-    return results;
+    return marked_as_results(results, seeded, Mode::forward);
 }
 
 Outputs adjoints(const Output& output, const Outputs& variables) {
     const PlacementScope scope(placement_for({output}));
     const Cone cone({output}, variables);
     const OutputSet independent(variables.begin(), variables.end());
-    OutputMap known = {{output, broadcast(number(1), output)}};
+    OutputMap known = {{output, broadcast(marked_as_seed(number(1), Mode::reverse), output)}};
     for (auto position = cone.nodes().rbegin(); position != cone.nodes().rend(); ++position) {
         Node& node = **position;
         const auto [transformation, inputs] = as_differentiated(node, cone);
@@ -110,7 +115,7 @@ Outputs adjoints(const Output& output, const Outputs& variables) {
     }
     Outputs results;
     for (const Output& variable : variables) results.push_back(lookup(known, variable));
-    return results;
+    return marked_as_results(results, variables, Mode::reverse);
 }
 
 Slopes slopes(const Outputs& outputs, const Sweep& sweep) {

@@ -5,6 +5,10 @@
 
 /// Derivatives as graphs of derived nodes. Throughout, a null output is an exact zero, and the
 /// variables are independent of each other even where one is computed from another.
+///
+/// An ordinary plan of them gives NaN where 0 meets infinity. A careful one (`FoldOptions`) is
+/// finite wherever that zero is lasting, so ask it before believing a derivative that is not
+/// finite.
 namespace gna {
 
 /// Forward mode: how `outputs` change when each variable changes by its seed.

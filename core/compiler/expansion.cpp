@@ -77,7 +77,13 @@ double storing(const Value& value, const CostModel& model) {
 bool cancels(const std::vector<Term>& terms) {
     const auto negative =
         std::ranges::count_if(terms, [](const Term& term) { return term.scale < 0; });
-    return negative > 0 && negative < std::ssize(terms);
+    // An input that is added as it is, like b in a t + b, may have either sign.
+    const auto is_input = [](const Term& term) {
+        return term.factors.size() == 1 && term.factors[0].value->varies &&
+               (term.factors[0].value->kind == Value::Kind::leaf ||
+                term.factors[0].value->kind == Value::Kind::opaque);
+    };
+    return (negative > 0 && negative < std::ssize(terms)) || std::ranges::any_of(terms, is_input);
 }
 
 }  // namespace
@@ -88,12 +94,13 @@ Expander::Expander(Expressions& expressions, const CostModel& model, const Parti
       partials_(partials),
 
       share_(expressions.values().size()) {
-    // A private product is always written out, and so is a private sum within a sum.
+    // A private product is always written out, and so is a private sum of tangents within a sum.
     std::vector<bool> within_sum(share_.size());
     for (const Value& value : expressions.values()) {
         for (const Term& term : value.terms) {
             for (const Factor& factor : term.factors)
-                within_sum[factor.value->id] = value.kind == Value::Kind::sum;
+                within_sum[factor.value->id] =
+                    value.kind == Value::Kind::sum && factor.value->seeded;
         }
     }
     for (const Value& value : expressions.values()) {
@@ -128,18 +135,19 @@ void Expander::tidy(Term& term) {
     term.summed &= present;
 }
 
-std::vector<Term> Expander::written_out(const Value& value) {
+std::vector<Term> Expander::written_out(const Value& value, bool as_factor) {
     std::vector<Term> terms;
     for (Term term : value.terms) {
         tidy(term);
         const Value* lone =
             term.factors.size() == 1 && !term.summed ? term.factors[0].value : nullptr;
         if (!lone || lone->kind != Value::Kind::sum || !private_part(*lone) ||
-            !may_open(*lone, term)) {
+            !may_open(*lone, term) || !(as_factor || lone->seeded)) {
             terms.push_back(std::move(term));
             continue;
         }
-        for (const Term& inner : written_out(*lone)) terms.push_back(spliced(term, 0, inner));
+        for (const Term& inner : written_out(*lone, as_factor))
+            terms.push_back(spliced(term, 0, inner));
     }
     return terms;
 }
@@ -165,6 +173,12 @@ std::vector<std::size_t> Expander::candidates(const Term& term, double cost) con
     for (std::size_t k = 0; k < term.factors.size(); ++k) {
         const Value& value = *term.factors[k].value;
         if (!may_open(value, term) || (model_.careful && !value.seeded)) continue;
+        // A sum within a sum keeps its brackets. A difference that is computed anyway, such as a
+        // residual, is better used than multiplied out.
+        if (value.kind == Value::Kind::sum && !value.seeded &&
+            ((term.factors.size() == 1 && !term.summed) ||
+             (value.required && cancels(value.terms))))
+            continue;
         // A large sum around something that must be computed in any case is cheap in its reader's
         // loop, where each of its terms would take registers.
         if (model_.device == Device::cuda && value.kind == Value::Kind::sum && value.size > 1e7 &&
@@ -196,7 +210,7 @@ std::vector<std::size_t> Expander::candidates(const Term& term, double cost) con
 Expander::Expansion Expander::best_of(const Value& value) {
     attempts_left_ = max_attempts;
     Expansion all;
-    for (const Term& term : written_out(value)) {
+    for (const Term& term : written_out(value, false)) {
         const Expansion part = best_of(term, max_guesses);
         all.terms.insert(all.terms.end(), part.terms.begin(), part.terms.end());
         all.steps += part.steps;
@@ -228,7 +242,7 @@ Expander::Expansion Expander::best_of(const Term& term, int guesses) {
         const bool dominant = share_[factor.value->id] + factor.value->size > 0.4 * cost;
         if (attempts_left_ <= (dominant ? 0 : max_attempts / 2) || (!dominant && guesses == 0))
             continue;
-        const std::vector<Term> inner = written_out(*factor.value);
+        const std::vector<Term> inner = written_out(*factor.value, true);
         if (!std::ranges::all_of(inner, [&](const Term& part) { return fits(term, part); }))
             continue;
         Term outer = term;

@@ -23,7 +23,8 @@ class Expander {
         double steps = 0;  ///< the cost of multiplying and adding, given the factors
     };
 
-    std::vector<Term> written_out(const Value& value);
+    /// Sums within it are taken apart only if it is being multiplied out `as_factor`.
+    std::vector<Term> written_out(const Value& value, bool as_factor);
     void tidy(Term& term);
     double total(const Expansion& expansion) const;
     std::vector<std::size_t> candidates(const Term& term, double cost) const;

@@ -10,8 +10,8 @@ struct FoldOptions {
     /// How often the result is expected to run for one set of fixed values.
     double runs = 300;
 
-    /// Neither multiply out, nor reorder across selections, nor multiply in float32. This is
-    /// slower, but an infinity or a NaN that the graph keeps from its result stays out.
+    /// Compute every operation as it was written, and let lasting zeros annihilate in derivatives.
+    /// This is slower, but an infinity or a NaN that the graph keeps from its result stays out.
     bool careful = false;
 };
 

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/compiler/algebra.hpp"
-#include "core/compiler/quotients.hpp"
+#include "core/compiler/as_written.hpp"
+#include "core/compiler/regrouping.hpp"
+#include "core/compiler/steep_quotients.hpp"
 #include "core/graph/source.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/sparse.hpp"
@@ -15,12 +16,6 @@ namespace {
 
 constexpr int max_depth = 40;
 constexpr Index large_array = 1 << 16;
-
-/// A multiple of a value, or without one a plain number.
-struct Scaled {
-    double scale = 1;
-    const Value* value = nullptr;
-};
 
 std::vector<Dim> merged(std::vector<Dim> dims, const std::vector<Dim>& more) {
     dims.insert(dims.end(), more.begin(), more.end());
@@ -86,10 +81,11 @@ class Lowering {
                    (output.node().transformation()->definition() && !cone.varies(output));
         };
         const std::vector<Node*> nodes = upstream(outputs, is_leaf);
-        exact_ = quotients_before_steps(nodes);
+        demands_.emplace(outputs, nodes);
         for (Node* node : nodes) {
             const Outputs inputs = operands(*node);
-            if (inputs.empty() || !(must_open(*node, inputs) || has_low_rank(*node, inputs)))
+            if (inputs.empty() || (!cone.varies(node->output()) && serves_as_it_is(*node)) ||
+                !(must_open(*node, inputs) || has_low_rank(*node, inputs)))
                 continue;
             node_ = node;
             dtype_ = node->precision();
@@ -106,6 +102,13 @@ class Lowering {
     }
 
    private:
+    /// Whether a fixed node's own bits are wanted, and not those of a copy in float64.
+    bool serves_as_it_is(Node& node) const {
+        return !node.derived() && (careful_ || demands_->on(node.output()).bits > 0) &&
+               std::ranges::none_of(operands(node),
+                                    [](const Output& x) { return x.node().derived(); });
+    }
+
     /// A fixed node can serve as it is, unless it was never meant to be evaluated or is not
     /// float64.
     bool must_open(Node& node, const Outputs& inputs) {
@@ -176,6 +179,7 @@ class Lowering {
                        value.bulk >= 2 * large_array && value.bulk >= 16 * value.size &&
                        value.size > 64;
         if (value.kind == Value::Kind::product) value.width = width;
+        regrouping_.note(value);
         return entry->second = &out_.values_.emplace_back(std::move(value));
     }
 
@@ -239,12 +243,13 @@ class Lowering {
         return {scale, add({.kind = Value::Kind::product, .dims = kept, .terms = {term}})};
     }
 
-    Scaled sum(Scaled a, Scaled b) {
+    Scaled sum(Op op, const std::vector<Scaled>& x) {
+        Scaled a = x[0];
+        Scaled b = {op == Op::add ? x[1].scale : -x[1].scale, x[1].value};
         if (!a.value && !b.value) return {a.scale + b.scale};
         if (!a.value) std::swap(a, b);
         if (!b.value && b.scale == 0) return a;
-        // So tiny a number guards a root or a logarithm, as in 1 - x + 1e-30, and must come last.
-        if (!b.value && std::abs(b.scale) < 1e-9) return operation_on(Op::add, {a, b});
+        if (!regrouping_.allows_sum(a, b)) return operation_on(op, x);
         Value result{.kind = Value::Kind::sum,
                      .dims = merged(a.value->dims, b.value ? b.value->dims : a.value->dims)};
         for (const auto [scale, value] : {a, b}) {
@@ -263,12 +268,25 @@ class Lowering {
         return {1, add(result)};
     }
 
-    Scaled elementwise(Op op, const std::vector<Scaled>& x) {
+    /// Whether x / y may become x * (1 / y) outside a sum, to save divisions: y is the same for
+    /// many x, or may be shared by several phases. If 1 / y overflows, a careful plan takes over.
+    static bool repays_a_reciprocal(const std::vector<Scaled>& x, const Demand& demand) {
+        if (!x[0].value || !x[1].value || demand.returned) return false;
+        return x[1].value->size < x[0].value->size || !demand.not_phase;
+    }
+
+    Scaled elementwise(Op op, const std::vector<Scaled>& x, const Demand& demand, bool alone) {
+        if (op == Op::multiply || op == Op::divide) {
+            const bool free =
+                demand.summed || !alone || (op == Op::divide && repays_a_reciprocal(x, demand));
+            const bool inverts = op == Op::divide && x[1].varies() && !x[0].seeded();
+            if (!regrouping_.allows_product(x, dtype_, free) || (inverts && !free))
+                return operation_on(op, x);
+        }
         switch (op) {
             case Op::add:
-                return sum(x[0], x[1]);
             case Op::subtract:
-                return sum(x[0], {-x[1].scale, x[1].value});
+                return sum(op, x);
             case Op::negate:
                 return {-x[0].scale, x[0].value};
             case Op::multiply:
@@ -288,17 +306,25 @@ class Lowering {
     std::vector<Scaled> lower_map(const Map& map, const Outputs& inputs) {
         const Formula& formula = map.formula();
         const auto needed = formula.needed(map.results());
+        const std::vector<Demand>& demands = demands_->within(*node_);
+        const bool alone = is_one_operation(map);
+        const bool ordered = careful_ || dynamic_cast<const OrderedProduct*>(&map);
         std::vector<Scaled> values(formula.size());
         for (int id = 0; id < formula.size(); ++id) {
             if (!needed[id]) continue;
             const auto& [op, ids, slot, number] = formula[id];
             std::vector<Scaled> x;
             for (int k = 0; k < info(op).operands; ++k) x.push_back(values[ids[k]]);
-            if (!x.empty()) {
-                values[id] =
-                    exact_.contains({node_, id}) ? operation_on(op, x) : elementwise(op, x);
-            } else {
+            const bool exact = careful_ || demands[id].bits > 0;
+            if (x.empty()) {
                 values[id] = op == Op::input ? operand(inputs[slot]) : Scaled{number};
+            } else if (exact && op == Op::multiply && std::ranges::count(map.results(), id)) {
+                // A node rounds its product. Adding -0 changes none, but keeps the loop from fusing
+                // it into a sum that follows.
+                values[id] = operation_on(Op::multiply_add, {x[0], x[1], {-0.0}});
+            } else {
+                values[id] =
+                    exact || ordered ? operation_on(op, x) : elementwise(op, x, demands[id], alone);
             }
         }
         std::vector<Scaled> results;
@@ -336,10 +362,24 @@ class Lowering {
                                       .dims = merged(index->dims, {dim}),
                                       .operands = {index},
                                       .target = dim});
-        const Scaled result = product({x, {1, indicator}}, dims_of(over));
+        return summed({x, {1, indicator}}, over);
+    }
+
+    /// The product of the factors, summed over some axes.
+    Scaled summed(std::vector<Scaled> factors, const Axes& over) {
+        const bool selects =
+            factors.back().value && factors.back().value->kind == Value::Kind::indicator;
+        if (!selects && !regrouping_.allows_product(factors, dtype_, true)) {
+            for (std::size_t k = 1; k < factors.size(); ++k)
+                factors[0] = operation_on(Op::multiply, {factors[0], factors[k]});
+            factors.resize(1);
+        }
+        const Scaled result = product(factors, dims_of(over));
         if (careful_ && result.value && !result.value->seeded) {
             result.value->closed = true;
-            if (x.value) x.value->closed = true;
+            for (const Scaled& x : factors) {
+                if (x.value && x.value->composite()) x.value->closed = true;
+            }
         }
         return result;
     }
@@ -364,7 +404,7 @@ class Lowering {
                 factors.push_back(operand(input));
                 align(all, input.axes());
             }
-            return {product(factors, dims_of(without(all, names_of(results[0].axes))))};
+            return {summed(factors, without(all, names_of(results[0].axes)))};
         }
         if (const auto* gather = dynamic_cast<const Gather*>(transformation)) {
             const Axis& target = inputs[0].type().axis(gather->indexed());
@@ -411,7 +451,8 @@ class Lowering {
     Expressions& out_;
     OutputSet vary_;
     bool careful_;
-    Instructions exact_;
+    std::optional<Demands> demands_;
+    Regrouping regrouping_;
     std::unordered_map<Output, Scaled> opened_;
     std::unordered_set<const Node*> rebuilt_;
     std::map<std::vector<std::uint64_t>, const Value*> known_;

@@ -8,6 +8,7 @@
 
 #include "core/compiler/fuse.hpp"
 #include "core/compiler/join_lines.hpp"
+#include "core/compiler/lasting_zeros.hpp"
 #include "core/compiler/layouts.hpp"
 #include "core/compiler/long_sums.hpp"
 #include "core/compiler/rewrite.hpp"
@@ -267,7 +268,8 @@ std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& v
                                         const std::function<Output(const Output&)>& arranged) {
     const GraphLock lock;
     const PlacementScope scope(Placement{options.device});
-    Outputs results = flatten_wide_sums(specialise(join_lines(outputs, vary), vary), vary);
+    Outputs results = options.careful ? with_lasting_zeros(outputs, vary) : outputs;
+    results = flatten_wide_sums(specialise(join_lines(results, vary), vary), vary);
     results = fold(results, vary, options);
     if (options.device == Device::cuda && !options.careful) results = lengthen_sums(results, vary);
     results = fuse(results, vary);

@@ -1,5 +1,6 @@
 #include "core/compiler/wide_sums.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "core/compiler/rewrite.hpp"
@@ -63,7 +64,8 @@ Outputs flatten_wide_sums(const Outputs& outputs, const Outputs& vary) {
     for (Node* node : cone.nodes()) {
         for (const Output& input : operands(*node)) uses[input]++;
     }
-    // The additions that only another addition reads, in the same precision.
+    // The additions that only another addition reads, in the same precision. Of two such the second
+    // stays a term, so that the terms are added in the order that was written.
     OutputSet sums;
     OutputSet inner;
     for (Node* node : cone.nodes()) {
@@ -71,8 +73,10 @@ Outputs flatten_wide_sums(const Outputs& outputs, const Outputs& vary) {
         sums.insert(node->output());
         for (const Output& input : node->inputs()) {
             if (sums.contains(input) && uses[input] == 1 &&
-                input.node().precision() == node->precision())
+                input.node().precision() == node->precision()) {
                 inner.insert(input);
+                break;
+            }
         }
     }
 
@@ -82,15 +86,15 @@ Outputs flatten_wide_sums(const Outputs& outputs, const Outputs& vary) {
         for (std::size_t k = 0; k < inputs.size(); ++k) current[node.inputs()[k]] = inputs[k];
         if (inner.contains(node.output())) return Outputs();
         Outputs terms;
-        for (Outputs open = {node.output()}; !open.empty();) {
-            const Output next = open.back();
-            open.pop_back();
-            if (next == node.output() || inner.contains(next)) {
-                open.insert(open.end(), next.node().inputs().rbegin(), next.node().inputs().rend());
-            } else {
-                terms.push_back(current.at(next));
-            }
-        }
+        Output rest = node.output();
+        do {
+            const Outputs& two = rest.node().inputs();
+            const int term = inner.contains(two[1]) ? 0 : 1;
+            terms.push_back(current.at(two[term]));
+            rest = two[1 - term];
+        } while (inner.contains(rest));
+        terms.push_back(current.at(rest));
+        std::ranges::reverse(terms);
         return terms.size() < many_terms ? Outputs()
                                          : Outputs{add_in_a_tree(terms).named(node.name())};
     });

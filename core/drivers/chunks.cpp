@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "core/compiler/lasting_zeros.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/layout.hpp"
 #include "core/graph/source.hpp"
 #include "core/shapes/lines.hpp"
+#include "core/shapes/views.hpp"
 #include "cugna/memory.hpp"
 #include "cugna/threads.hpp"
 
@@ -216,17 +218,17 @@ void ChunkedPlan::run_chunk(Index index, Worker& worker, const std::vector<const
 
 void ChunkedPlan::choose_finders() {
     const Cone cone(outputs_, vary_);
-    const auto kind = cone.has_float32() ? Finder::Kind::not_finite : Finder::Kind::nan;
     // Without a sum or a selection folding moves no NaN, and looking would cost a third more.
     const bool elementwise = only_maps_and_lines(cone);
     for (const Output& output : outputs_) {
         const bool spared = elementwise && output.type().size() >= large_result;
-        finders_.push_back(spared ? nullptr
-                                  : std::make_unique<Finder>(kind, output.type(), device()));
+        finders_.push_back(
+            spared ? nullptr
+                   : std::make_unique<Finder>(Finder::Kind::not_finite, output.type(), device()));
     }
 }
 
-void ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<void*>& results) {
+bool ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<void*>& results) {
     const auto add_worker = [&] {
         Worker& worker =
             *workers_.emplace_back(std::make_unique<Worker>(Worker{Executor(schedule_)}));
@@ -248,11 +250,20 @@ void ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<
         if (finders_[k]) finders_[k]->run(results[k]);
     }
     for (const auto& finder : finders_) suspect |= finder && finder->found().has_value();
-    if (!suspect) return;
-    if (!careful_)
-        careful_ = std::make_unique<ChunkedPlan>(outputs_, vary_,
+    if (!suspect) return true;
+    if (!careful_) {
+        // Before it is cut into chunks, which would hide what lies behind the arrays that are fed.
+        Outputs outputs = with_lasting_zeros(outputs_, vary_);
+        for (std::size_t k = 0; k < outputs.size(); ++k) {
+            const Type& type = outputs_[k].type();
+            const PlacementScope scope(Placement{device(), type.dtype, true});
+            outputs[k] = arrange(outputs[k], type);
+        }
+        careful_ = std::make_unique<ChunkedPlan>(outputs, vary_,
                                                  FoldOptions{device(), options_.runs, true});
+    }
     careful_->run(inputs, results);
+    return false;
 }
 
 void ChunkedPlan::release() {

@@ -23,9 +23,9 @@ class ChunkedPlan {
 
     Device device() const { return options_.device; }
 
-    /// Memory on `device()`, in the types of `vary` and of `outputs`. Where folding may have let a
-    /// NaN through or made float32 overflow, the results are computed again by a careful plan.
-    void run(const std::vector<const void*>& inputs, const std::vector<void*>& results);
+    /// Memory on `device()`, in the types of `vary` and of `outputs`. Results that are not all
+    /// finite are computed again by a careful plan, and then this returns false.
+    bool run(const std::vector<const void*>& inputs, const std::vector<void*>& results);
 
     /// Give the buffers back until the next run.
     void release();

@@ -5,6 +5,7 @@
 #include "core/compiler/derivatives.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/drivers/chunks.hpp"
+#include "core/drivers/trace.hpp"
 #include "core/shapes/map.hpp"
 #include "core/shapes/views.hpp"
 
@@ -13,8 +14,11 @@ namespace {
 
 class PlannedCall : public Call {
    public:
-    PlannedCall(Output definition, Outputs vary, Device device)
-        : definition_(std::move(definition)), vary_(std::move(vary)), device_(device) {}
+    PlannedCall(Output definition, Outputs vary, std::function<void()> on_nan, Device device)
+        : definition_(std::move(definition)),
+          vary_(std::move(vary)),
+          on_nan_(std::move(on_nan)),
+          device_(device) {}
 
     void run(const void* const* /*inputs*/, void* const* outputs) override {
         if (!revision_ || !revision_->current()) {
@@ -23,13 +27,18 @@ class PlannedCall : public Call {
         }
         std::vector<const void*> inputs;
         for (const Output& input : vary_) inputs.push_back(input.read(device_));
-        plan_->run(inputs, {outputs[0]});
+        const bool finite = plan_->run(inputs, {outputs[0]});
         plan_->release();
+        if (finite || !on_nan_) return;
+        Finder finder(Finder::Kind::nan, definition_.type(), device_);
+        finder.run(outputs[0]);
+        if (finder.found()) on_nan_();
     }
 
    private:
     Output definition_;
     Outputs vary_;
+    std::function<void()> on_nan_;
     Device device_;
     std::optional<ChunkedPlan> plan_;
     std::optional<Revision> revision_;
@@ -37,10 +46,12 @@ class PlannedCall : public Call {
 
 class Planned : public Transformation {
    public:
-    Planned(std::string kind, std::size_t inputs, Output definition, Outputs vary)
+    Planned(std::string kind, std::size_t inputs, Output definition, Outputs vary,
+            std::function<void()> on_nan)
         : Transformation(std::move(kind), numbered("x", inputs)),
           definition_(std::move(definition)),
-          vary_(std::move(vary)) {}
+          vary_(std::move(vary)),
+          on_nan_(std::move(on_nan)) {}
 
     Output definition() const override { return definition_; }
     std::optional<DType> precision() const override { return definition_.type().dtype; }
@@ -51,20 +62,22 @@ class Planned : public Transformation {
 
     std::unique_ptr<Call> prepare(const Signature& /*signature*/,
                                   const Function& function) const override {
-        return std::make_unique<PlannedCall>(definition_, vary_, function.device);
+        return std::make_unique<PlannedCall>(definition_, vary_, on_nan_, function.device);
     }
 
    private:
     Output definition_;
     Outputs vary_;
+    std::function<void()> on_nan_;
 };
 
-Output with_parameter_last(const Output& derivatives, const Output& output, const Axis& axis,
-                           std::string kind) {
+Output with_parameter_last(const Output& derivatives, const Output& output,
+                           const Outputs& variables, const Axis& axis, std::string kind) {
     const PlacementScope scope(Placement{output.node().device(), output.type().dtype, true});
     Axes axes = output.axes();
     axes.push_back(axis);
-    return planned(relabel(broadcast(derivatives, output), axes), std::move(kind));
+    return planned(relabel(broadcast(derivatives, output), axes), std::move(kind), {},
+                   [=] { refuse_undefined_derivative(output, variables); });
 }
 
 Axis parameter_axis(const Output& output, const Outputs& variables) {
@@ -83,7 +96,8 @@ Output standing_in(const Output& replacement, const Output& old) {
     return order == names_of(whole.axes()) ? whole : transpose(whole, order);
 }
 
-Output planned(const Output& definition, std::string kind, Outputs vary) {
+Output planned(const Output& definition, std::string kind, Outputs vary,
+               std::function<void()> on_nan) {
     const GraphLock lock;
     if (!definition.node().derived()) return definition;
     Outputs inputs;
@@ -98,7 +112,7 @@ Output planned(const Output& definition, std::string kind, Outputs vary) {
     const bool on_gpu = std::ranges::count(nodes, Device::cuda, &Node::device) > 0;
     const PlacementScope scope(Placement{on_gpu ? Device::cuda : Device::cpu});
     return apply<Planned>(inputs, std::move(kind), inputs.size(), definition,
-                          vary.empty() ? inputs : vary);
+                          vary.empty() ? inputs : vary, std::move(on_nan));
 }
 
 Disguise::Disguise(const Outputs& outputs,
@@ -199,7 +213,8 @@ Output move_downstream(const Output& output, const Outputs& sources, Device devi
 Output jacobian(const Output& output, const Outputs& variables) {
     const GraphLock lock;
     const Axis axis = parameter_axis(output, variables);
-    return with_parameter_last(forward_jacobian(output, variables, axis), output, axis, "Jacobian");
+    return with_parameter_last(forward_jacobian(output, variables, axis), output, variables, axis,
+                               "Jacobian");
 }
 
 Output gradient(const Output& output, const Outputs& variables) {
@@ -208,7 +223,7 @@ Output gradient(const Output& output, const Outputs& variables) {
     if (!Cone({output}, variables).is_batch(output.axes())) return jacobian(output, variables);
     const Axis axis = parameter_axis(output, variables);
     return with_parameter_last(assemble_gradient(adjoints(output, variables), variables, axis),
-                               output, axis, "Gradient");
+                               output, variables, axis, "Gradient");
 }
 
 }  // namespace gna

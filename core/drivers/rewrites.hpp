@@ -17,7 +17,7 @@ struct Move {
 Outputs substitute(const Outputs& outputs, const Replacements& replacements, const Move& move = {});
 
 /// Derivatives with respect to every element of the variables, along a last axis "parameter":
-/// by forward and by reverse mode.
+/// by forward and by reverse mode. Reading one that is NaN where the output is finite is an error.
 Output jacobian(const Output& output, const Outputs& variables);
 Output gradient(const Output& output, const Outputs& variables);
 
@@ -28,8 +28,9 @@ Output standing_in(const Output& replacement, const Output& old);
 Output move_downstream(const Output& output, const Outputs& sources, Device device);
 
 /// A node for a graph of derived nodes. Of its other inputs, `vary` are those that the large work
-/// depends on; by default all.
-Output planned(const Output& definition, std::string kind, Outputs vary = {});
+/// depends on; by default all. `on_nan` is called when a result holds a NaN, and may throw.
+Output planned(const Output& definition, std::string kind, Outputs vary = {},
+               std::function<void()> on_nan = {});
 
 /// The axes that a replacement adds, and the names under which they stay apart from the graph's
 /// own.

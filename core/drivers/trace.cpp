@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "core/compiler/derivatives.hpp"
+#include "core/compiler/lasting_zeros.hpp"
 #include "core/graph/layout.hpp"
+#include "core/shapes/contract.hpp"
 
 namespace gna {
 namespace {
@@ -34,17 +36,36 @@ std::string trace(Output output) {
     const Outputs& inputs = output.node().inputs();
     for (const Output& input : inputs)
         message += (&input == inputs.data() ? ", computed from " : ", ") + quote(input.name());
-    return message + ".";
+    message += ".";
+    // As a rule it is 0 times infinity, and the infinity is what must be mended.
+    for (const Output& input : inputs) {
+        if (nan && first_bad(input, false)) return message + " " + trace(input);
+    }
+    return message;
 }
 
 }  // namespace
 
 std::string trace_non_finite(const Output& statistic, const Outputs& variables) {
     std::string message = trace(statistic);
-    for (const Output& slope : message.empty() ? adjoints(statistic, variables) : Outputs()) {
-        if (slope && message.empty()) message = trace(slope);
+    if (!message.empty()) return message;
+    Outputs slopes = adjoints(statistic, variables);
+    std::erase(slopes, Output());
+    for (const Output& slope : with_lasting_zeros(slopes, variables)) {
+        if (message.empty()) message = trace(slope);
     }
     return message;
+}
+
+void refuse_undefined_derivative(const Output& output, const Outputs& variables) {
+    if (first_bad(output, true) || first_bad(output, false)) return;
+    const PlacementScope scope(Placement{output.node().device(), DType::float64, true});
+    throw EvaluationError(
+        text(quote(output.name()),
+             " is finite, but the chain rule gives it no derivative at this point: an infinite "
+             "slope meets a zero that holds only here, or another infinity. Move the point, or "
+             "write the formula without the root or the pole. ",
+             trace_non_finite(contract({output}, names_of(output.axes())), variables)));
 }
 
 }  // namespace gna

@@ -20,6 +20,21 @@ Expr choose(Expr condition, Expr yes, Expr no) {
     return yes || no ? where(condition, yes ? yes : zero, no ? no : zero) : Expr{};
 }
 
+// At a = 0 the formulas for the slopes of y = a^b are 0 times infinity, and their limits stand in.
+// Those must have the right slopes in turn: the mixed derivative there is 0 for b > 1, and minus
+// infinity for b <= 1, which a root supplies.
+
+Expr slope_in_base(Expr a, Expr b) {
+    const Expr general = b * pow(a, b - 1);
+    const auto at_zero = [&](Expr limit) { return where(equal(a, 0), limit, general); };
+    return where(equal(b, 0), at_zero(a.formula->number(0)),
+                 where(equal(b, 1), at_zero(1 - sqrt(b - 1)), general));
+}
+
+Expr slope_in_exponent(Expr a, Expr b, Expr y) {
+    return where(equal(a, 0), where(b > 1, 0, -sqrt(a)), y * log(a));
+}
+
 /// The differential of y = op(a, b, c).
 Expr differential(Op op, Expr y, const std::array<Expr, 3>& operands,
                   const std::array<Expr, 3>& changes) {
@@ -39,9 +54,7 @@ Expr differential(Op op, Expr y, const std::array<Expr, 3>& operands,
         case Op::negate:
             return -da;
         case Op::power:
-            // 0^b is 0 for all b > 0, and a^0 is 1 for all a.
-            return plus(times(da, where(equal(b, 0), 0, b * pow(a, b - 1))),
-                        times(db, where(equal(a, 0), 0, y * log(a))));
+            return plus(times(da, slope_in_base(a, b)), times(db, slope_in_exponent(a, b, y)));
         case Op::abs:
             return where(a < 0, -1, 1) * da;
         case Op::sqrt:
