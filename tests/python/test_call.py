@@ -136,10 +136,27 @@ def test_a_numerical_derivative_holds_in_any_units(elementwise, x):
     ("function", "slope", "x"),
     [(np.log, np.reciprocal, [1e-6, 1e-3, 1e3]), (np.exp, np.exp, [0, 1e-17, 1e-9, 1])],
 )
-def test_an_elementwise_difference_suits_the_size_of_each_element(function, slope, x):
+@pytest.mark.parametrize("elementwise", [False, True])
+@pytest.mark.filterwarnings("ignore:invalid value encountered")
+def test_a_difference_suits_the_size_of_each_element(function, slope, x, elementwise):
     p = gna.Parameter("p", x, axes="i")
-    slopes = gna.gradient(gna.call(function, p, elementwise=True).sum(), p)
+    slopes = gna.gradient(gna.call(function, p, elementwise=elementwise).sum(), p)
     assert_allclose(slopes.data, slope(x), 1e-5)
+
+
+@numerical
+def test_numerical_errors_hold_for_elements_of_any_size():
+    truth, x = np.array([3e-6, 2e3, 0.0]), np.linspace(0, 1, 30)
+
+    def curve(p):
+        return np.tanh(1e5 * p[0] + x) + np.exp(-p[1] * x / 1e3) + np.sin(p[2] + 3 * x * x)
+
+    p = gna.Parameter("p", truth, axes="k")
+    found = gna.call(curve, p, axes=gna.Axis("x", x.size))
+    chi2 = gna.chi2(found, gna.constant(curve(truth), "x"), variance=1e-4)
+    slopes = np.array([curve(truth + 1e-30j * step).imag * 1e30 for step in np.eye(3)])
+    errors = np.sqrt(np.diag(np.linalg.inv(slopes @ slopes.T / 1e-4)))
+    assert_allclose(gna.fit(chi2, p).errors["p"], errors, 1e-3)
 
 
 @pytest.mark.parametrize("elementwise", [False, True])
