@@ -21,11 +21,12 @@ constexpr int reach = 4;
 /// A threshold below this stands for 0.
 constexpr double negligible = 1e-20;
 
+bool compares(Op op) { return op == Op::less || op == Op::less_equal || op == Op::equal; }
+
 // The slope of a minimum or maximum is a step. Were a value and its slope computed in two ways,
 // they would share nothing that follows.
 bool is_step(Op op) {
-    return op == Op::floor || op == Op::less || op == Op::less_equal || op == Op::equal ||
-           op == Op::minimum || op == Op::maximum;
+    return compares(op) || op == Op::floor || op == Op::minimum || op == Op::maximum;
 }
 
 bool is_linear(Op op) {
@@ -52,6 +53,8 @@ Demand own_demand(const Formula& formula, const Instruction& x, int k, bool alon
     if (is_step(x.op)) {
         const double other = std::abs(formula.as_number(x.operands[1 - k]).value_or(1));
         if (std::isinf(other) || x.operands[0] == x.operands[1]) return {};
+        // The library asks so for an empty bin, whose 0 is a product's, not a difference's.
+        if (x.op == Op::equal && other == 0 && !alone) return {};
         return other < negligible ? sign : bits;
     }
     if (!alone) return {};
@@ -81,6 +84,7 @@ Demand& Demand::operator|=(const Demand& other) {
     summed |= other.summed;
     returned |= other.returned;
     not_phase |= other.not_phase;
+    compared |= other.compared;
     return *this;
 }
 
@@ -106,8 +110,6 @@ Demands::Demands(const Outputs& outputs, const std::vector<Node*>& nodes) {
         const bool gathers = dynamic_cast<const Gather*>(held.get()) != nullptr;
         const bool looks_up = dynamic_cast<const Lookup*>(held.get()) != nullptr;
         const bool searches = dynamic_cast<const Search*>(held.get()) != nullptr;
-        const bool sums = gathers || dynamic_cast<const Contract*>(held.get()) ||
-                          dynamic_cast<const Scatter*>(held.get());
         const bool copies = gathers || dynamic_cast<const Require*>(held.get());
         const bool rearranges = held->kind() == "Assemble" || held->kind() == "Extract";
         for (int k = 0; k < std::ssize(inputs); ++k) {
@@ -117,7 +119,11 @@ Demands::Demands(const Outputs& outputs, const std::vector<Node*>& nodes) {
             } else if (searches || (looks_up && k == 1)) {
                 demand |= {.bits = everywhere, .not_phase = true};
             } else {
+                const auto whole = [&](const Axis& axis) { return !held->passes(axis.name); };
+                const bool sums = looks_up || dynamic_cast<const Contract*>(held.get()) ||
+                                  (!rearranges && std::ranges::any_of(inputs[k].axes(), whole));
                 demand |= {.summed = sums, .returned = !sums, .not_phase = true};
+                demand.compared |= own.compared && (inputs.size() == 1 || (looks_up && k == 0));
                 if (rearranges || (copies && k == 0)) demand |= exactness;
             }
         }
@@ -144,6 +150,7 @@ void Demands::pass_through(Node& node, const Map& map) {
         }
         for (int k = 0; k < info(x.op).operands; ++k) {
             demands[x.operands[k]] |= own_demand(formula, x, k, alone);
+            demands[x.operands[k]].compared |= demand.compared || (alone && compares(x.op));
             demands[x.operands[k]] |= inherited(x.op, demand, alone);
         }
     }

@@ -36,7 +36,8 @@ bool is_slope_of_choice(const Map& map) { return map.kind().starts_with("d" + jo
 }  // namespace
 
 Differentiated as_differentiated(const Node& node, const Cone& cone) {
-    if (auto quotient = as_steep_quotient(node, cone)) return *std::move(quotient);
+    if (auto quotient = as_steep_quotient(node); quotient && cone.varies(quotient->inputs[0]))
+        return *std::move(quotient);
     const Map* choice = as_map(node);
     if (!choice || !(only_chooses(*choice) || is_slope_of_choice(*choice)))
         return {operation(node), operands(node)};
@@ -49,7 +50,7 @@ Differentiated as_differentiated(const Node& node, const Cone& cone) {
             const bool joins = cone.varies(input) && !cone.is_source(input) &&
                                (as_map(*behind) || is_composite(*behind)) &&
                                behind->precision() == node.precision() &&
-                               !as_steep_quotient(*behind, cone);
+                               !as_steep_quotient(*behind);
             if (joins && std::ranges::count(joined, behind)) continue;
             if (joins && joined.size() < max_joined) {
                 joined.push_back(behind);

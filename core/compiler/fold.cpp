@@ -209,7 +209,8 @@ class Emitter {
             const Outputs given = operands(*value.origin);
             for (std::size_t k = 0; k < inputs.size(); ++k)
                 inputs[k] = as_given(inputs[k], given[k].axes());
-            results = make_all(inputs, value.dtype, [&] { return reapply(*value.origin, inputs); });
+            results = make_all(inputs, value.origin->precision(),
+                               [&] { return reapply(*value.origin, inputs); });
         }
         return as_dims(results[value.port]);
     }

@@ -275,12 +275,21 @@ class Lowering {
         return x[1].value->size < x[0].value->size || !demand.not_phase;
     }
 
+    /// Two varying arrays with the same axes would be multiplied first in any order.
+    static bool alike(Scaled a, Scaled b) {
+        const auto plain = [](Scaled x) {
+            return x.varies() && x.scale == 1 && !x.value->composite();
+        };
+        return plain(a) && plain(b) && a.value->dims == b.value->dims;
+    }
+
     Scaled elementwise(Op op, const std::vector<Scaled>& x, const Demand& demand, bool alone) {
         if (op == Op::multiply || op == Op::divide) {
             const bool free =
                 demand.summed || !alone || (op == Op::divide && repays_a_reciprocal(x, demand));
             const bool inverts = op == Op::divide && x[1].varies() && !x[0].seeded();
-            if (!regrouping_.allows_product(x, dtype_, free) || (inverts && !free))
+            if (!regrouping_.allows_product(x, dtype_, free) || (inverts && !free) ||
+                (op == Op::multiply && alone && alike(x[0], x[1])))
                 return operation_on(op, x);
         }
         switch (op) {
@@ -308,7 +317,7 @@ class Lowering {
         const auto needed = formula.needed(map.results());
         const std::vector<Demand>& demands = demands_->within(*node_);
         const bool alone = is_one_operation(map);
-        const bool ordered = careful_ || dynamic_cast<const OrderedProduct*>(&map);
+        const bool ordered = careful_ || dynamic_cast<const Ordered*>(&map);
         std::vector<Scaled> values(formula.size());
         for (int id = 0; id < formula.size(); ++id) {
             if (!needed[id]) continue;
@@ -406,11 +415,13 @@ class Lowering {
             }
             return {summed(factors, without(all, names_of(results[0].axes)))};
         }
-        if (const auto* gather = dynamic_cast<const Gather*>(transformation)) {
+        // As a factor, a selection may let a NaN in. A comparison would hide that from the result.
+        const bool folds = careful_ || !demands_->on(node_->output()).compared;
+        if (const auto* gather = dynamic_cast<const Gather*>(transformation); gather && folds) {
             const Axis& target = inputs[0].type().axis(gather->indexed());
             return {selected(inputs, target, {target})};
         }
-        if (const auto* scatter = dynamic_cast<const Scatter*>(transformation)) {
+        if (const auto* scatter = dynamic_cast<const Scatter*>(transformation); scatter && folds) {
             const Axes over =
                 without(aligned_axes(node_->signature().inputs), names_of(results[0].axes));
             return {selected(inputs, results[0].axis(scatter->indexed()), over)};
@@ -427,6 +438,7 @@ class Lowering {
         for (const Output& input : inputs) opaque.operands.push_back(whole(read(input)));
         for (const Type& type : results) {
             opaque.dims = dims_of(type.axes);
+            dtype_ = type.dtype;  // a check passes float64 on, in any precision
             values.push_back({1, add(opaque)});
             opaque.port++;
         }

@@ -189,12 +189,14 @@ bool Regrouping::allows_sum(Scaled a, Scaled b) {
     if (exact(a, b) && exact(b, a)) return false;
     const auto anchors = [&](Scaled x, Scaled other) {
         const Traits own = of(x);
-        if (!x.value || !own.exact || !(x.varies() || own.given)) return false;
+        if (!x.value || !own.exact) return false;
         // An offset has one rounding for all elements, which leaves their differences exact.
-        const bool offset = other.varies() && other.value->size < x.value->size;
+        const auto& dims = x.value->dims;
+        const bool offset = other.varies() && !dims.empty() &&
+                            std::ranges::find_first_of(dims, other.value->dims) == dims.end();
         // The rounding of a residual moves a fit as a change of the data would, which is far less
         // than the same error in the gradient does.
-        const bool residual = x.scale * other.scale < 0;
+        const bool residual = x.scale * other.scale < 0 && (x.varies() || own.given);
         return offset || residual;
     };
     return !anchors(a, b) && !anchors(b, a);

@@ -5,17 +5,21 @@
 
 namespace gna {
 
-/// a * b, which plans do not regroup with other factors. Nor do they regroup its derivatives.
-class OrderedProduct : public Map {
+/// a * b or a / b, which plans do not regroup with other factors. Nor do they its derivatives.
+class Ordered : public Map {
    public:
-    OrderedProduct();
+    explicit Ordered(Op op);
 
     std::optional<Outputs> tangent(const Linearization& node) const override;
     std::optional<Outputs> adjoint(const Linearization& node) const override;
+
+   private:
+    Op op_;
 };
 
-/// For a node y = p / q with an exponential in q, as in a logistic curve: the same with the rule
-/// dy = -y (dq / q). The slope -y / q underflows once q passes 1e154, where dq is as large as q.
-std::optional<Differentiated> as_steep_quotient(const Node& node, const Cone& cone);
+/// For a node y = p / q^n with an exponential in q, such as a logistic curve: the same with the
+/// rule dy = -n y (dq / q). The slope -y / q underflows once q passes 1e154, where dq is as large
+/// as q.
+std::optional<Differentiated> as_steep_quotient(const Node& node);
 
 }  // namespace gna

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/compiler/counted_checks.hpp"
 #include "core/compiler/lasting_zeros.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/layout.hpp"
@@ -23,7 +24,8 @@ bool only_maps_and_lines(const Cone& cone) {
     return std::ranges::all_of(cone.nodes(), [](const Node* node) {
         const TransformationPtr transformation = operation(*node);
         return transformation->is_view() || dynamic_cast<const Map*>(transformation.get()) ||
-               dynamic_cast<const Lines*>(transformation.get());
+               dynamic_cast<const Lines*>(transformation.get()) ||
+               dynamic_cast<const Require*>(transformation.get());
     });
 }
 
@@ -141,7 +143,10 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
     FoldOptions options = options_;
     options.runs *= static_cast<double>(chunks_);
     // Fixed nodes are left alone: one may sum an array whole that the others read in chunks.
-    schedule_ = compile(rewrite(outputs_, cone.nodes(), replacements), inputs_, options);
+    const Outputs piece = rewrite(outputs_, cone.nodes(), replacements);
+    const Outputs counting = options.careful ? piece : count_in_checks(piece, inputs_);
+    counts_faults_ = counting != piece;
+    schedule_ = compile(counting, inputs_, options);
 }
 
 void ChunkedPlan::run_chunk(Index index, Worker& worker, const std::vector<const void*>& inputs,
@@ -222,9 +227,9 @@ void ChunkedPlan::choose_finders() {
     const bool elementwise = only_maps_and_lines(cone);
     for (const Output& output : outputs_) {
         const bool spared = elementwise && output.type().size() >= large_result;
-        finders_.push_back(
-            spared ? nullptr
-                   : std::make_unique<Finder>(Finder::Kind::not_finite, output.type(), device()));
+        const auto kind = options_.careful ? Finder::Kind::nan : Finder::Kind::not_finite;
+        finders_.push_back(spared ? nullptr
+                                  : std::make_unique<Finder>(kind, output.type(), device()));
     }
 }
 
@@ -235,7 +240,7 @@ bool ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<
         for (const Output& input : inputs_)
             worker.inputs.emplace_back(input.type().size(), input.type().dtype);
     };
-    if (finders_.empty() && !options_.careful) choose_finders();
+    if (finders_.empty()) choose_finders();
     std::vector<const void*> all = inputs;
     for (std::size_t k = vary_.size(); k < fed_.size(); ++k) all.push_back(fed_[k].read(device()));
     const std::vector<const void*> constants = schedule_->constants();
@@ -243,14 +248,22 @@ bool ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<
         if (worker == 0 && index > 0) poll_interrupt();
         run_chunk(index, *workers_[worker], all, constants, results);
     };
-    for_each_chunk(*schedule_, chunks_, workers_.size(), add_worker, task);
+    try {
+        for_each_chunk(*schedule_, chunks_, workers_.size(), add_worker, task);
+    } catch (const EvaluationError&) {
+        if (counts_faults_) careful().run(inputs, results);  // which names the element
+        throw;
+    }
 
     bool suspect = false;
     for (std::size_t k = 0; k < finders_.size(); ++k) {
         if (finders_[k]) finders_[k]->run(results[k]);
     }
     for (const auto& finder : finders_) suspect |= finder && finder->found().has_value();
-    if (!suspect) return true;
+    return suspect && (options_.careful || careful().run(inputs, results));
+}
+
+ChunkedPlan& ChunkedPlan::careful() {
     if (!careful_) {
         // Before it is cut into chunks, which would hide what lies behind the arrays that are fed.
         Outputs outputs = with_lasting_zeros(outputs_, vary_);
@@ -262,8 +275,7 @@ bool ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<
         careful_ = std::make_unique<ChunkedPlan>(outputs, vary_,
                                                  FoldOptions{device(), options_.runs, true});
     }
-    careful_->run(inputs, results);
-    return false;
+    return *careful_;
 }
 
 void ChunkedPlan::release() {

@@ -24,7 +24,7 @@ class ChunkedPlan {
     Device device() const { return options_.device; }
 
     /// Memory on `device()`, in the types of `vary` and of `outputs`. Results that are not all
-    /// finite are computed again by a careful plan, and then this returns false.
+    /// finite are computed again by a careful plan. Returns whether that left a NaN.
     bool run(const std::vector<const void*>& inputs, const std::vector<void*>& results);
 
     /// Give the buffers back until the next run.
@@ -39,6 +39,7 @@ class ChunkedPlan {
     void compile_for(const Axes& chunk);
     Index working_bytes() const;
     void choose_finders();
+    ChunkedPlan& careful();
     void run_chunk(Index index, Worker& worker, const std::vector<const void*>& inputs,
                    const std::vector<const void*>& constants, const std::vector<void*>& results);
 
@@ -50,6 +51,7 @@ class ChunkedPlan {
     Axes whole_;      ///< the axes that are divided
     Axes chunk_;
     Index chunks_ = 1;
+    bool counts_faults_ = false;  ///< see `count_in_checks`
     std::shared_ptr<const Schedule> schedule_;
     std::vector<std::unique_ptr<Worker>> workers_;
     std::vector<std::unique_ptr<Finder>> finders_;

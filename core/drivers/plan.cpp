@@ -37,6 +37,14 @@ Type with_batch_first(const Type& batched, const Type& own, const Names& given) 
     return Type(batched.dtype, axes).with_inner(batched.memory_order());
 }
 
+Output as_output(const Plan::Argument& argument, const Output& source) {
+    const auto& [wide, output, narrow] = argument;
+    if (!wide && !narrow) return output ? output : source;
+    const auto values = wide ? std::vector<double>(wide->begin(), wide->end())
+                             : std::vector<double>(narrow->begin(), narrow->end());
+    return constant(values, source.axes(), source.name(), source.type().dtype);
+}
+
 }  // namespace
 
 struct Plan::Variant {
@@ -179,7 +187,13 @@ std::vector<Plan::Result> Plan::run(const std::vector<Argument>& arguments, bool
                                    to_string(variant.types[k].axes), ": ", error.what()));
         }
     }
-    variant.plan->run(inputs, memory);
+    const auto given = [&] {
+        Replacements replacements;
+        for (std::size_t k = 0; k < vary_.size(); ++k)
+            replacements.emplace_back(vary_[k], as_output(argument(k), vary_[k]));
+        return replacements;
+    };
+    if (variant.plan->run(inputs, memory)) refuse_undefined_derivatives(outputs_, given);
     std::vector<Result> results;
     for (std::size_t k = 0; k < outputs_.size(); ++k)
         results.push_back(

@@ -12,33 +12,37 @@
 namespace gna {
 namespace {
 
+/// What a node that is read through a plan stands for.
+struct Definition {
+    Output result;
+    Outputs vary;
+
+    /// For a derivative: the output, and then the variables.
+    Outputs differentiated = {};
+
+    /// Called when the result holds a NaN. It may throw.
+    std::function<void()> on_nan = {};
+};
+
 class PlannedCall : public Call {
    public:
-    PlannedCall(Output definition, Outputs vary, std::function<void()> on_nan, Device device)
-        : definition_(std::move(definition)),
-          vary_(std::move(vary)),
-          on_nan_(std::move(on_nan)),
-          device_(device) {}
+    PlannedCall(Definition definition, Device device)
+        : definition_(std::move(definition)), device_(device) {}
 
     void run(const void* const* /*inputs*/, void* const* outputs) override {
         if (!revision_ || !revision_->current()) {
-            plan_.emplace(Outputs{definition_}, vary_, FoldOptions{device_, 1});
-            revision_.emplace(Outputs{definition_});
+            plan_.emplace(Outputs{definition_.result}, definition_.vary, FoldOptions{device_, 1});
+            revision_.emplace(Outputs{definition_.result});
         }
         std::vector<const void*> inputs;
-        for (const Output& input : vary_) inputs.push_back(input.read(device_));
-        const bool finite = plan_->run(inputs, {outputs[0]});
+        for (const Output& input : definition_.vary) inputs.push_back(input.read(device_));
+        const bool has_nan = plan_->run(inputs, {outputs[0]});
         plan_->release();
-        if (finite || !on_nan_) return;
-        Finder finder(Finder::Kind::nan, definition_.type(), device_);
-        finder.run(outputs[0]);
-        if (finder.found()) on_nan_();
+        if (has_nan && definition_.on_nan) definition_.on_nan();
     }
 
    private:
-    Output definition_;
-    Outputs vary_;
-    std::function<void()> on_nan_;
+    Definition definition_;
     Device device_;
     std::optional<ChunkedPlan> plan_;
     std::optional<Revision> revision_;
@@ -46,42 +50,80 @@ class PlannedCall : public Call {
 
 class Planned : public Transformation {
    public:
-    Planned(std::string kind, std::size_t inputs, Output definition, Outputs vary,
-            std::function<void()> on_nan)
+    Planned(std::string kind, std::size_t inputs, Definition definition)
         : Transformation(std::move(kind), numbered("x", inputs)),
-          definition_(std::move(definition)),
-          vary_(std::move(vary)),
-          on_nan_(std::move(on_nan)) {}
+          definition_(std::move(definition)) {}
 
-    Output definition() const override { return definition_; }
-    std::optional<DType> precision() const override { return definition_.type().dtype; }
+    const Outputs& differentiated() const { return definition_.differentiated; }
+    Output definition() const override { return definition_.result; }
+    std::optional<DType> precision() const override { return definition().type().dtype; }
 
     Signature infer(const std::vector<Type>& inputs, DType /*precision*/) const override {
-        return {inputs, {definition_.type()}};
+        return {inputs, {definition().type()}};
     }
 
     std::unique_ptr<Call> prepare(const Signature& /*signature*/,
                                   const Function& function) const override {
-        return std::make_unique<PlannedCall>(definition_, vary_, on_nan_, function.device);
+        return std::make_unique<PlannedCall>(definition_, function.device);
     }
 
    private:
-    Output definition_;
-    Outputs vary_;
-    std::function<void()> on_nan_;
+    Definition definition_;
 };
+
+Output planned_node(Definition definition, std::string kind) {
+    const GraphLock lock;
+    if (!definition.result.node().derived()) return definition.result;
+    Outputs inputs;
+    OutputSet seen;
+    const auto nodes = upstream({definition.result}, [&](const Output& output) {
+        const bool outside = !output.node().derived() || output.node().frozen();
+        if (outside && seen.insert(output).second) inputs.push_back(output);
+        return outside;
+    });
+    if (inputs.empty()) return definition.result;
+    std::erase_if(definition.vary, [&](const Output& output) { return !seen.contains(output); });
+    if (definition.vary.empty()) definition.vary = inputs;
+    const bool on_gpu = std::ranges::count(nodes, Device::cuda, &Node::device) > 0;
+    const PlacementScope scope(Placement{on_gpu ? Device::cuda : Device::cpu});
+    return apply<Planned>(inputs, std::move(kind), inputs.size(), std::move(definition));
+}
 
 Output with_parameter_last(const Output& derivatives, const Output& output,
                            const Outputs& variables, const Axis& axis, std::string kind) {
     const PlacementScope scope(Placement{output.node().device(), output.type().dtype, true});
     Axes axes = output.axes();
     axes.push_back(axis);
-    return planned(relabel(broadcast(derivatives, output), axes), std::move(kind), {},
-                   [=] { refuse_undefined_derivative(output, variables); });
+    Outputs differentiated = variables;
+    differentiated.insert(differentiated.begin(), output);
+    return planned_node({.result = relabel(broadcast(derivatives, output), axes),
+                         .vary = {},
+                         .differentiated = differentiated,
+                         .on_nan = [=] { refuse_undefined_derivative(output, variables); }},
+                        std::move(kind));
 }
 
 Axis parameter_axis(const Output& output, const Outputs& variables) {
     return Columns(variables).labelled(fresh_name("parameter", {&output.node()}));
+}
+
+Disguise disguise_of(const Outputs& outputs, const Replacements& replacements) {
+    std::vector<std::pair<Output, Axes>> shapes;
+    for (const auto& [old, replacement] : replacements)
+        shapes.emplace_back(old, replacement.axes());
+    return {outputs, shapes};
+}
+
+OutputMap stand_ins(const Replacements& replacements, const Disguise& disguise) {
+    OutputMap replaced;
+    for (const auto& [old, replacement] : replacements) {
+        const PlacementScope scope(
+            Placement{replacement.node().device(), replacement.type().dtype});
+        replaced[old] = standing_in(rename(replacement, names_of(replacement.axes()),
+                                           names_of(disguise.put_on(replacement.axes()))),
+                                    old);
+    }
+    return replaced;
 }
 
 }  // namespace
@@ -96,23 +138,23 @@ Output standing_in(const Output& replacement, const Output& old) {
     return order == names_of(whole.axes()) ? whole : transpose(whole, order);
 }
 
-Output planned(const Output& definition, std::string kind, Outputs vary,
-               std::function<void()> on_nan) {
-    const GraphLock lock;
-    if (!definition.node().derived()) return definition;
-    Outputs inputs;
-    OutputSet seen;
-    const auto nodes = upstream({definition}, [&](const Output& output) {
-        const bool outside = !output.node().derived() || output.node().frozen();
-        if (outside && seen.insert(output).second) inputs.push_back(output);
-        return outside;
-    });
-    if (inputs.empty()) return definition;
-    std::erase_if(vary, [&](const Output& output) { return !seen.contains(output); });
-    const bool on_gpu = std::ranges::count(nodes, Device::cuda, &Node::device) > 0;
-    const PlacementScope scope(Placement{on_gpu ? Device::cuda : Device::cpu});
-    return apply<Planned>(inputs, std::move(kind), inputs.size(), definition,
-                          vary.empty() ? inputs : vary, std::move(on_nan));
+Output planned(const Output& definition, std::string kind, Outputs vary) {
+    return planned_node({definition, std::move(vary)}, std::move(kind));
+}
+
+void refuse_undefined_derivatives(const Outputs& outputs,
+                                  const std::function<Replacements()>& replacements) {
+    std::optional<OutputMap> replaced;
+    for (const Node* node : upstream(outputs)) {
+        const auto* own = dynamic_cast<const Planned*>(node->transformation().get());
+        if (!own || own->differentiated().empty() || node->frozen()) continue;
+        if (!replaced) {
+            const Replacements given = replacements();
+            replaced = stand_ins(given, disguise_of(outputs, given));
+        }
+        const Outputs there = replace(own->differentiated(), *replaced);
+        refuse_undefined_derivative(there[0], {there.begin() + 1, there.end()});
+    }
 }
 
 Disguise::Disguise(const Outputs& outputs,
@@ -158,20 +200,10 @@ Axes Disguise::changed(Axes axes, const Names& from, const Names& to) {
 
 Outputs substitute(const Outputs& outputs, const Replacements& replacements, const Move& move) {
     const GraphLock lock;
-    std::vector<std::pair<Output, Axes>> shapes;
-    for (const auto& [old, replacement] : replacements)
-        shapes.emplace_back(old, replacement.axes());
-    const Disguise disguise(outputs, shapes);
-    OutputMap replaced;
+    const Disguise disguise = disguise_of(outputs, replacements);
+    const OutputMap replaced = stand_ins(replacements, disguise);
     Outputs vary;
-    for (const auto& [old, replacement] : replacements) {
-        const PlacementScope scope(
-            Placement{replacement.node().device(), replacement.type().dtype});
-        vary.push_back(replaced[old] =
-                           standing_in(rename(replacement, names_of(replacement.axes()),
-                                              names_of(disguise.put_on(replacement.axes()))),
-                                       old));
-    }
+    for (const auto& replacement : replacements) vary.push_back(replaced.at(replacement.first));
     const auto nodes =
         upstream(outputs, [&](const Output& output) { return replaced.contains(output); });
     Outputs results =
@@ -190,7 +222,11 @@ Outputs substitute(const Outputs& outputs, const Replacements& replacements, con
         Output& result = results[k];
         if (result == outputs[k]) continue;
         const PlacementScope scope(Placement{result.node().device(), result.type().dtype});
-        result = planned(result, "Substitute", move.device || move.precision ? Outputs() : vary);
+        const auto on_nan = [original = outputs[k], replacements] {
+            refuse_undefined_derivatives({original}, [&] { return replacements; });
+        };
+        result = planned_node(
+            {result, move.device || move.precision ? Outputs() : vary, {}, on_nan}, "Substitute");
         result =
             rename(result, names_of(result.axes()), names_of(disguise.taken_off(result.axes())));
     }

@@ -28,9 +28,13 @@ Output standing_in(const Output& replacement, const Output& old);
 Output move_downstream(const Output& output, const Outputs& sources, Device device);
 
 /// A node for a graph of derived nodes. Of its other inputs, `vary` are those that the large work
-/// depends on; by default all. `on_nan` is called when a result holds a NaN, and may throw.
-Output planned(const Output& definition, std::string kind, Outputs vary = {},
-               std::function<void()> on_nan = {});
+/// depends on; by default all.
+Output planned(const Output& definition, std::string kind, Outputs vary = {});
+
+/// For outputs that came out NaN under some replacements: throws and names the node, if a
+/// `jacobian` or `gradient` behind them does not exist there although its output is finite.
+void refuse_undefined_derivatives(const Outputs& outputs,
+                                  const std::function<Replacements()>& replacements);
 
 /// The axes that a replacement adds, and the names under which they stay apart from the graph's
 /// own.

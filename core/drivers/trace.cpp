@@ -60,12 +60,14 @@ std::string trace_non_finite(const Output& statistic, const Outputs& variables) 
 void refuse_undefined_derivative(const Output& output, const Outputs& variables) {
     if (first_bad(output, true) || first_bad(output, false)) return;
     const PlacementScope scope(Placement{output.node().device(), DType::float64, true});
+    const std::string where =
+        trace_non_finite(contract({output}, names_of(output.axes())), variables);
+    if (where.empty()) return;
     throw EvaluationError(
-        text(quote(output.name()),
-             " is finite, but the chain rule gives it no derivative at this point: an infinite "
-             "slope meets a zero that holds only here, or another infinity. Move the point, or "
-             "write the formula without the root or the pole. ",
-             trace_non_finite(contract({output}, names_of(output.axes())), variables)));
+        "The function is finite, but the chain rule gives it no derivative at this point: an "
+        "infinite slope meets a zero that holds only here, or another infinity. Move the point, or "
+        "write the formula without the root or the pole. " +
+        where);
 }
 
 }  // namespace gna

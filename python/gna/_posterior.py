@@ -113,5 +113,6 @@ class Posterior:
             slopes = gradient(statistic, sloped) if sloped else constant([0.0], "parameter")
             # What does not depend on the point still needs a row for each.
             zero = constant(np.zeros(rows), batch)
+            # A plan of the gradient itself would refuse a point that has none. This gives NaN.
             outputs = [zero + x for x in substitute([statistic, slopes], replaced)]
             return Plan(outputs, source), source, np.flatnonzero(order)

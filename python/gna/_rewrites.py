@@ -99,7 +99,8 @@ def jacobian(output: Output, parameters: Output | Iterable[Output]) -> Output:
     """Exact derivatives by forward mode, along a last axis "parameter".
 
     That axis has every element of the parameters, in their order and labelled like "power[far]".
-    Any output can stand for a parameter.
+    Any output can stand for a parameter. Where the output is finite but the chain rule has no
+    answer, as for cos(sqrt(x)) at 0, reading the result is an error that names the node.
 
     >>> import gna
     >>> x = gna.Parameter("x", 3.0)

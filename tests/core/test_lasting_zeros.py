@@ -203,6 +203,12 @@ STEEP = {
         lambda z: expit(z) * expit(-z),
         lambda z: -expit(z) * expit(-z) * np.tanh(z / 2),
     ),
+    "its root": (
+        lambda z: gna.sqrt(gna.exp(-z) / (1 + gna.exp(-z))),
+        1000,
+        lambda z: -np.sqrt(expit(-z)) * expit(z) / 2,
+        lambda z: np.sqrt(expit(-z)) * expit(z) * (expit(z) - 2 * expit(-z)) / 4,
+    ),
     "softplus": (lambda z: gna.log1p(gna.exp(z)), 709, expit, lambda z: expit(z) * expit(-z)),
 }
 
@@ -239,10 +245,15 @@ def test_slopes_are_right_all_the_way_to_an_overflow(case, mode, share):
 def test_a_zero_that_holds_at_one_point_names_the_node(formula, mode):
     x = gna.Parameter("x", 0.0)
     derivative = mode(formula(x), x)
-    with pytest.raises(gna.EvaluationError, match=r"no derivative at this point.*culprit"):
+    refusal = pytest.raises(gna.EvaluationError, match=r"no derivative at this point.*culprit")
+    with refusal:
         derivative.evaluate()
     x.value = 0.5
     assert np.isfinite(derivative.data).all()
+    with refusal:
+        gna.plan(derivative, [x])({x: 0.0})
+    with refusal:
+        gna.substitute(derivative, {x: const([1, 0], "point")}).evaluate()
 
 
 @pytest.mark.parametrize("mode", MODES)

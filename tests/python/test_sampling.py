@@ -317,3 +317,16 @@ def test_the_command_reports_writes_and_fails_if_unconverged(tmp_path, monkeypat
 def test_no_chain_sticks_where_the_density_falls_to_zero(seed):
     samples = gna.sample(model_of(*counting(1, bounds=(0, None))), seed=seed)
     assert samples.converged and samples.evaluations < 10 * samples.statistic.size
+
+
+def test_a_region_without_a_gradient_is_sampled_too():
+    # Both factors vanish for x < 0, so the chain rule has no answer there. The density is flat.
+    x, seen = gna.Parameter("x", 0.5, bounds=(-1, 1)), gna.variable(0.0)
+    statistic = gna.sqrt(abs(x) + x) ** 4 / 4
+    with pytest.raises(gna.EvaluationError, match="no derivative"):
+        gna.gradient(gna.substitute(statistic, {x: x - 1}), x).evaluate()
+    posterior = gna.sample(gna.Model(x, seen, statistic + (x - 0.5) ** 2, [x]), seed=1)
+    grid = np.linspace(-1, 1, 20_001)
+    density = np.exp(-(np.maximum(grid, 0) ** 2 + (grid - 0.5) ** 2) / 2)
+    expected = density[grid < 0].sum() / density.sum()
+    assert (posterior.draws["x"] < 0).mean() == pytest.approx(expected, abs=0.03)
