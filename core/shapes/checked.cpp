@@ -1,20 +1,58 @@
 #include "core/shapes/checked.hpp"
 
 #include "core/graph/source.hpp"
+#include "core/shapes/cast.hpp"
+#include "core/shapes/checked.device.hpp"
 #include "core/shapes/map.hpp"
 #include "core/shapes/require.hpp"
+#include "core/shapes/step.hpp"
 
 namespace gna {
 namespace {
 
 Expr is_finite(Expr x) { return abs(x) < std::numeric_limits<double>::infinity(); }
 
+constexpr const char* header =
+#include "core/shapes/checked.device.hpp.inc"
+    ;
+
+/// `require` along an open axis.
+template <class T>
+Output require_rows(const Output& x, const Output& valid, const std::string& complaint) {
+    const auto run = [complaint, row_size = x.type().row_size()](Work& work) {
+        const CopyIfValid<T> copy{work.input<T>("x"),
+                                  work.input<T>("valid"),
+                                  work.output<T>("result", work.rows("x")),
+                                  {work.zeros<int>(1)}};
+        work.each(copy.from.size, copy);
+        if (const int first = copy.fault.fetch(work); first >= 0)
+            throw RowError("row", first / row_size, complaint + ".");
+    };
+    const auto port = [&](const char* name) { return Port::like(name, x.type(), "row"); };
+    return apply_all(step({"Require",
+                           {port("x"), port("valid")},
+                           {port("result")},
+                           device_code<CopyIfValid<T>>(header),
+                           run}),
+                     {x, valid})[0];
+}
+
+Output checked_array(Output x, const std::function<Expr(Expr)>& is_valid,
+                     const std::string& complaint) {
+    if (x.type().is_column())
+        x = cast_column(x, current_placement().precision.value_or(DType::float64));
+    const Output valid = map("IsValid", is_valid, x);
+    if (!x.type().is_open()) return require(x, valid, complaint);
+    return x.type().dtype == DType::float32 ? require_rows<float>(x, valid, complaint)
+                                            : require_rows<double>(x, valid, complaint);
+}
+
 }  // namespace
 
 Output checked(const Output& x, const std::function<Expr(Expr)>& is_valid,
                const std::string& rule) {
     const auto value = as_number(x);
-    if (!value) return require(x, map("IsValid", is_valid, x), rule + ", but is not");
+    if (!value) return checked_array(x, is_valid, rule + ", but is not");
     Formula formula;
     if (formula.as_number(is_valid(formula.number(*value)).id) == 0.0)
         throw WiringError(text(rule, ", but is ", *value, "."));

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 
 from gna._axes import Axis, as_names
-from gna._errors import WiringError
 from gna._output import Operand, Output, apply
-from gna._sources import along, constant
+from gna._sources import along
 
 
 def resolution_matrix(
@@ -21,17 +20,15 @@ def resolution_matrix(
 
     rule: the density is "integrated" over each bin, with tails that are accurate out to 12 sigma,
         or "sampled" at its centre, with elements under 1e-10 set to 0. What leaves is lost.
-    energy: the true energies, along any axes, or an axis of true bins for their centres. Apply
-        the result with `contract`. Without it, they are the centres of `bins`, along its prime;
-        apply that with `matvec`.
+    energy: the true energies, along any axes, or an axis of true bins. Apply the result with
+        `contract`. Without it, the true bins are `bins`, along its prime; apply that with `matvec`.
+        The events of a true bin are spread evenly over it, but "sampled" puts them at its centre.
 
     >>> resolution_matrix(0, 0, 0.5, Axis("visible", edges=[2, 3, 3.5]), energy=3.0).data.round(4)
     array([0.4772, 0.3413])
     """
     if isinstance(energy, Axis):
-        if (edges := energy.edges) is None:
-            raise WiringError(f'The true axis "{energy.name}" has no bin edges.')
-        energy = constant((edges[:-1] + edges[1:]) / 2, energy, "true energy")
+        return apply("ResolutionMatrix", a, b, c, bins=bins, rule=rule, true=energy)
     points = [] if energy is None else [energy]
     return apply("ResolutionMatrix", a, b, c, *points, bins=bins, rule=rule, points=bool(points))
 
@@ -80,6 +77,7 @@ def tabulated_response(
     normalize: scale the response to each true bin to a sum of 1, as a matrix of simulated counts
         needs. A true bin without any response loses its events.
 
+    >>> from gna import constant
     >>> counts = constant([[3.0, 0.0], [1.0, 5.0]], ["seen", "real"])
     >>> spectrum = constant([8.0, 1.0], "real")
     >>> tabulated_response(counts, spectrum, true="real", reconstructed="seen", normalize=True).data

@@ -35,6 +35,7 @@ def inverse_beta_decay(
     For the deposited energy, the positron's plus its mass, and the cosine of the positron's angle,
     gives the antineutrino's energy, its derivative with respect to the deposited energy, and the
     cross section per unit cosine in cm^2. The lifetime is in s. The cross section needs float64.
+    An energy above 60 MeV is an error, since the first order does not hold there.
     """
     constants = electron_mass, proton_mass, neutron_mass, neutron_lifetime, phase_space, f, g, f2
     neutrino, jacobian, cross_section = _decay("InverseBetaDecay", energy, cosine, *constants)

@@ -1,4 +1,4 @@
-"""Checks of arguments: of settings, and of the inputs of formulas too hot to check as they run."""
+"""Checks of arguments: of settings, and of the values that a formula has when it is wired."""
 
 import math
 from collections.abc import Callable
@@ -20,7 +20,7 @@ COSINE: Range = (lambda x: -1 <= x <= 1, "be from -1 to 1")
 
 
 def in_range(**arguments: tuple[Operand, Range]) -> list[Output]:
-    """The arguments as outputs, in order. Computed values and GPU arrays are not looked at."""
+    """The arguments as outputs, in order. The graph itself checks computed and later values."""
     wired = [Output(raw) for raw in operands(*(given for given, _ in arguments.values()))]
     for (name, (_, (is_valid, rule))), x in zip(arguments.items(), wired, strict=True):
         if not isinstance(x._raw.node, _core.Source) or not x.size or x._raw.side() != "cpu":

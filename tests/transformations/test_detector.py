@@ -1,5 +1,7 @@
 """Resolution, non-linearity, tabulated responses and response splines."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -21,13 +23,41 @@ def test_both_tails_of_the_resolution_keep_their_relative_accuracy(device):
         assert_allclose(found.data, shares, 1e-11)
 
 
-def test_resolution_takes_true_bins_to_other_bins(device):
-    true = gna.Axis("true", edges=[1, 2, 2.2, 5])
-    centres = np.array([1.5, 2.1, 3.6])
-    gaussian = stats.norm(centres, np.sqrt((0.1 * centres) ** 2 + 0.04 * centres + 0.09))
-    found = gna.resolution_matrix(0.1, 0.2, 0.3, BINS, energy=true)
-    assert found.axes == ("e", "true")
-    assert_allclose(found.data, np.diff(gaussian.cdf(EDGES[:, None]), axis=0), 0, 1e-14)
+def smeared_evenly(terms, edges, true_edges):
+    """Each true bin as 20,000 points."""
+    (a, b, c), columns = terms, []
+    for low, high in pairwise(true_edges):
+        x = low + (high - low) * (np.arange(20_000) + 0.5) / 20_000
+        below = stats.norm(x, np.sqrt((a * x) ** 2 + b**2 * x + c**2)).cdf(edges[:, None])
+        columns.append(np.diff(below.mean(axis=1)))
+    return np.transpose(columns)
+
+
+@pytest.mark.parametrize(
+    ("terms", "tolerance"),
+    # Where sigma varies, it is taken as constant over each 2% of the energy.
+    [((0, 0, 0.05), 1e-8), ((0.1, 0.2, 0.3), 1e-4), ((0, 0.03, 0), 2e-4), ((0.01, 0, 0), 2e-4)],
+)
+@pytest.mark.parametrize("true_edges", [None, [0, 1, 2, 2.2, 5], [2.49, 2.4901, 2.6]])
+def test_a_true_bin_is_smeared_over_its_width(device, terms, tolerance, true_edges):
+    true = true_edges and gna.Axis("true", edges=true_edges)
+    found = gna.resolution_matrix(*terms, BINS, energy=true)
+    assert found.axes == ("e", "true" if true else "e'")
+    assert_allclose(found.data, smeared_evenly(terms, EDGES, true_edges or EDGES), 0, tolerance)
+    assert found.data.min() >= 0
+
+
+def test_narrow_true_bins_keep_their_digits_in_float32(device):
+    edges = np.linspace(3, 3.01, 11)
+    with gna.precision("float32"):
+        found = gna.resolution_matrix(0, 0, 0.5, gna.Axis("e", edges=edges))
+    assert found.dtype == np.float32
+    assert_allclose(found.data, smeared_evenly((0, 0, 0.5), edges, edges), 1e-6)
+
+
+def test_a_constant_width_smears_a_quantity_of_either_sign():
+    found = gna.resolution_matrix(0, 0, 2, gna.Axis("x", edges=[-3, 1]), energy=-1.0)
+    assert_allclose(found.data, [0.6826894921370859])
 
 
 def test_without_a_width_an_energy_on_an_edge_is_shared():
@@ -85,6 +115,9 @@ PAIR = gna.constant([1.0, 2.0], "t")
         (lambda: gna.resolution_matrix(0, 0.1, 0, BINS, energy=BINS), "Rename one of the two"),
         (lambda: gna.resolution_matrix(0, 0.1, 0, BINS, energy=-1.0), "variance is not positive"),
         (lambda: gna.resolution_matrix(0, 0, 1, BINS, energy=gna.Axis("t", 3)), "no bin edges"),
+        (lambda: gna.resolution_matrix(0, 0.1, 1, BINS, energy=-1.0), "energy is negative"),
+        (lambda: gna.nonlinearity(PAIR - 2, [1, 2], [1, 1], "k"), "energy must be zero or.* t=0"),
+        (lambda: gna.distortion_matrix(-PAIR, PAIR, "t", BINS), "source must increase"),
         (lambda: gna.nonlinearity(1.0, [1, 2], [1, 0], "k"), "ratio must be positive.* at k=1"),
         (lambda: gna.nonlinearity(1.0, [2, 1], [1, 1], "k"), "knots must increase"),
         (lambda: gna.nonlinearity_matrix([1, 2], [1, 0.1], "k", BINS), "must rise"),

@@ -219,10 +219,11 @@ EDGES = np.array([0.5, 1, 1.2, 2, 3, 3.1, 5])
 BINS = gna.Axis("e", edges=EDGES)
 
 
-def test_resolution_is_a_gaussian_around_each_centre(device):
+def test_resolution_is_a_gaussian_around_each_energy(device):
     centres = (EDGES[1:] + EDGES[:-1]) / 2
     gaussian = stats.norm(centres, centres * np.sqrt(0.01 + 0.04 / centres + 0.09 / centres**2))
-    integrated = gna.resolution_matrix(0.1, 0.2, 0.3, BINS)
+    energy = gna.constant(centres, BINS.primed)
+    integrated = gna.resolution_matrix(0.1, 0.2, 0.3, BINS, energy=energy)
     assert integrated.axes == ("e", "e'")
     assert_allclose(integrated.data, np.diff(gaussian.cdf(EDGES[:, None]), axis=0), 0, 1e-14)
     sampled = gaussian.pdf(centres[:, None]) * np.diff(EDGES)[:, None]

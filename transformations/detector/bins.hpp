@@ -7,9 +7,9 @@
 /// primed, are those that they come from.
 namespace gna {
 
-/// The attribute "bins".
-inline const Axis& bins_of(const Attributes& attributes) {
-    const Axis& bins = attributes.get<Axis>("bins");
+/// An attribute that is an axis with edges.
+inline const Axis& bins_of(const Attributes& attributes, const std::string& name = "bins") {
+    const Axis& bins = attributes.get<Axis>(name);
     if (!bins.edges) throw WiringError(text("axis ", quote(bins.name), " has no bin edges."));
     return bins;
 }

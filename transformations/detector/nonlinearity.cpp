@@ -22,8 +22,12 @@ Expr overlap(Expr from, Expr to, Expr low, Expr high) {
 }
 
 Output distortion(const Outputs& in, const std::string& over, const Axis& bins) {
+    const Output segments = positions({"segment of " + over, in[0].type().axis(over).size - 1});
+    const Output rises = map("Rises", std::less_equal(), gather(in[0], over, segments),
+                             gather(in[0], over, segments + number(1)));
+    const Output source = require(in[0], rises, "the source must increase, but does not");
     const auto [from, to] =
-        by_bin(interpolate(edges_of(bins), in[1], in[0], over, Outside::hold), bins);
+        by_bin(interpolate(edges_of(bins), in[1], source, over, Outside::hold), bins);
     return map("Share", overlap, from, to, lower_edges(bins.primed()), upper_edges(bins.primed()));
 }
 
@@ -60,7 +64,8 @@ const Registration nonlinearity(
     [](const Attributes& attributes) {
         return composite("Nonlinearity", {"energy", "knots", "ratio"}, {"result"},
                          [over = attributes.get<std::string>("over")](const Outputs& in) {
-                             return Outputs{visible(in[0], in[1], in[2], over)};
+                             return Outputs{visible(checked_non_negative(in[0], "the energy"),
+                                                    in[1], in[2], over)};
                          });
     },
     {{{{{{"i", 6}}, 0, 6}, example_knots, example_ratio}, {{"over", "k"}}}});

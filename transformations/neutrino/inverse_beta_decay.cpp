@@ -1,10 +1,14 @@
 // First order in 1/M: Vogel and Beacom, Phys. Rev. D 60, 053003, equations 11 to 15. In MeV.
 
+#include "core/shapes/checked.hpp"
 #include "core/shapes/map.hpp"
 #include "transformations/neutrino/constants.hpp"
 
 namespace gna {
 namespace {
+
+// The expansion is in E / M. Just above this, the cross section turns negative at some angles.
+constexpr double highest_energy = 60;
 
 struct Reaction {
     Expr me, mp, mn, lifetime, phase_space, f, g, f2;
@@ -95,17 +99,42 @@ Example with_fixed_constants(Example changed) {
     return changed;
 }
 
+Outputs checked_inputs(Outputs in) {
+    in[0] = checked(
+        in[0], [](Expr e) { return both(e >= 0, e <= highest_energy); },
+        text("the cross section is of first order in 1/M, so the energy must be from 0 to ",
+             highest_energy, " MeV"));
+    in[1] = checked(
+        in[1], [](Expr c) { return abs(c) <= 1; }, "the cosine must be from -1 to 1");
+    for (std::size_t k = 2; k < in.size(); ++k) {
+        const bool coupling = ports[k] == "f" || ports[k] == "g" || ports[k] == "f2";
+        if (!coupling) in[k] = checked_positive(in[k], ports[k]);
+    }
+    return in;
+}
+
+Registration register_decay(const std::string& kind, std::string summary, const Names& outputs,
+                            const Map::Definition& formula, const Example& given) {
+    const auto make = [=](const Attributes& /*none*/) {
+        return composite_on_columns(kind, ports, outputs, [=](const Outputs& in) {
+            return apply_absorbing_numbers(std::make_shared<Map>("Decay", ports, outputs, formula),
+                                           checked_inputs(in));
+        });
+    };
+    return {kind, std::move(summary), {}, make, {given}};
+}
+
 const Registration registrations[] = {
-    register_map("InverseBetaDecay",
-                 "For a deposited energy and a positron angle: the antineutrino's energy, its "
-                 "derivative with respect to the positron's, and the cross section in cm^2 per "
-                 "unit cosine",
-                 ports, {"neutrino_energy", "jacobian", "cross_section"}, from_deposit, {example}),
-    register_map("InverseBetaDecayOfNeutrino",
-                 "For an antineutrino's energy and a positron angle: the deposited energy, and the "
-                 "cross section in cm^2 per unit cosine",
-                 ports, {"deposited_energy", "cross_section"}, from_neutrino,
-                 {with_fixed_constants(example)}),
+    register_decay("InverseBetaDecay",
+                   "For a deposited energy and a positron angle: the antineutrino's energy, its "
+                   "derivative with respect to the positron's, and the cross section in cm^2 per "
+                   "unit cosine",
+                   {"neutrino_energy", "jacobian", "cross_section"}, from_deposit, example),
+    register_decay(
+        "InverseBetaDecayOfNeutrino",
+        "For an antineutrino's energy and a positron angle: the deposited energy, and the "
+        "cross section in cm^2 per unit cosine",
+        {"deposited_energy", "cross_section"}, from_neutrino, with_fixed_constants(example)),
 };
 
 }  // namespace

@@ -38,8 +38,9 @@ const Registration huber_mueller(
 Output flux(const Outputs& in, const std::string& over) {
     for (const int k : {0, 2, 3}) in[k].type().axis(over);
     const Output fractions = checked_non_negative(in[2], "a fission fraction");
-    const Output released =
-        checked_positive(contract({fractions, in[3]}, {over}), "the mean energy per fission");
+    const Output released = checked_positive(
+        contract({fractions, checked_non_negative(in[3], "an energy per fission")}, {over}),
+        "the mean energy per fission");
     const Output fissions = map(
         "Fissions", [](Expr gigawatts, Expr mev) { return 1e9 / joules_per_mev * gigawatts / mev; },
         checked_non_negative(in[1], "the power"), released);

@@ -1,3 +1,4 @@
+#include "core/shapes/checked.hpp"
 #include "core/shapes/map.hpp"
 #include "transformations/neutrino/constants.hpp"
 
@@ -78,13 +79,26 @@ Expr with_two_waves(Expr energy, Expr baseline, Expr sin2_2theta12, Expr sin2_2t
     return 1 - cos4_from(sin2_2theta14) * active - sin2_2theta14 * sterile;
 }
 
+/// The formula on checked inputs. Any splitting is valid, and one that is not finite gives NaN.
+TransformationPtr checking(const std::string& kind, const Names& ports,
+                           const Map::Definition& formula, const Map::Definition& shortcut) {
+    const auto probability = std::make_shared<Map>(
+        "Probability", ports, Names{"result"}, formula,
+        Map::Shortcut{{"energy", "baseline", "sin2_2theta12", "dm2_21"}, shortcut});
+    return composite_on_columns(kind, ports, {"result"}, [=](Outputs in) {
+        in[0] = checked_positive(in[0], "the energy");
+        in[1] = checked_non_negative(in[1], "the baseline");
+        for (std::size_t k = 2; k < in.size(); ++k) {
+            if (ports[k].starts_with("sin2")) in[k] = checked_fraction(in[k], ports[k]);
+        }
+        return apply_absorbing_numbers(probability, in);
+    });
+}
+
 TransformationPtr make_survival(const Attributes& /*none*/) {
-    return std::make_shared<Map>(
-        "Survival",
-        Names{"energy", "baseline", "sin2_2theta12", "sin2_2theta13", "dm2_21", "dm2_32"},
-        Names{"result"}, definition_of<6>(survival),
-        Map::Shortcut{{"energy", "baseline", "sin2_2theta12", "dm2_21"},
-                      definition_of<6>(with_one_wave)});
+    return checking("Survival",
+                    {"energy", "baseline", "sin2_2theta12", "sin2_2theta13", "dm2_21", "dm2_32"},
+                    definition_of<6>(survival), definition_of<6>(with_one_wave));
 }
 
 const Registration registration(
@@ -98,12 +112,10 @@ const Registration registration(
                  {{}, 2e-3, 3e-3}}}});
 
 TransformationPtr make_sterile_survival(const Attributes& /*none*/) {
-    return std::make_shared<Map>("SterileSurvival",
-                                 Names{"energy", "baseline", "sin2_2theta12", "sin2_2theta13",
-                                       "dm2_21", "dm2_32", "sin2_2theta14", "dm2_41"},
-                                 Names{"result"}, definition_of<8>(sterile_survival),
-                                 Map::Shortcut{{"energy", "baseline", "sin2_2theta12", "dm2_21"},
-                                               definition_of<8>(with_two_waves)});
+    return checking("SterileSurvival",
+                    {"energy", "baseline", "sin2_2theta12", "sin2_2theta13", "dm2_21", "dm2_32",
+                     "sin2_2theta14", "dm2_41"},
+                    definition_of<8>(sterile_survival), definition_of<8>(with_two_waves));
 }
 
 const Registration sterile_registration(
