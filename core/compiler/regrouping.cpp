@@ -14,6 +14,8 @@ namespace {
 constexpr double wide_span = 290;
 constexpr double narrow_span = 24;
 
+constexpr double long_array = 256;
+
 /// Larger arrays are neither fetched from a GPU, nor looked through if they vary.
 constexpr Index small_array = 1 << 16;
 
@@ -94,6 +96,7 @@ Regrouping::Traits Regrouping::of_leaf(const Value& value) {
     const auto [least, greatest] = extremes(value.output, value.varies);
     Traits traits = of_number(greatest);
     traits.given = is_given(value.output);
+    traits.spread = !value.varies && value.size >= long_array && 2 * least < greatest;
     traits.varying_span = value.varies ? traits.span : 0;
     traits.fixed_span = value.varies ? 0 : std::max(traits.span, of_number(least).span);
     return traits;
@@ -135,6 +138,7 @@ Regrouping::Traits Regrouping::of_operation(const Value& value) {
             if (!value.varies && is_exponential(value.op)) traits.fixed_span = wide_span;
     }
     // It is one factor from here on.
+    traits.spread = false;
     traits.span = std::abs(traits.magnitude);
     traits.varying_span = value.varies ? traits.span : 0;
     if (value.varies) traits.fixed_span = 0;
@@ -183,6 +187,12 @@ Regrouping::Traits Regrouping::of(Scaled x) {
 
 bool Regrouping::allows_sum(Scaled a, Scaled b) {
     if (a.seeded() || b.seeded()) return true;
+    // A spectrum plus a flat background, whose response is worth folding.
+    const auto lifts = [&](Scaled x, Scaled level) {
+        return of(x).spread && level.varies() && x.scale * level.scale > 0 &&
+               16 * level.value->size <= x.value->size;
+    };
+    if (lifts(a, b) || lifts(b, a)) return true;
     const auto exact = [&](Scaled x, Scaled other) {
         return of(x).exact || (!x.varies() && other.varies());
     };

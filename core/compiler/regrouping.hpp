@@ -33,6 +33,7 @@ class Regrouping {
         bool exact = false;        ///< an input, or made of inputs without rounding
         bool given = false;        ///< the values of a source
         bool exponential = false;  ///< it varies, and may have any magnitude
+        bool spread = false;       ///< a long fixed array that no offset cancels as a whole
         double magnitude = 0;      ///< of its largest element
 
         // How far from 1 a product of some of its factors can be:

@@ -1,5 +1,7 @@
 """A plan is as accurate as the formula as written. GNA_SEEDS=FIRST:LAST tries other graphs."""
 
+import re
+
 import numpy as np
 import pytest
 from awkward_graphs import AwkwardGraph
@@ -44,6 +46,7 @@ def test_a_random_graph_keeps_the_rounding_of_its_formula(device, seed, dtype):
 # Each gives the sum of w (t - t0), without rounding before the difference is taken.
 MOMENTS = {
     "difference": lambda t, t0, w: (w * (t - t0)).sum(),
+    "sum": lambda t, t0, w: (w * (t + (0 - t0))).sum(),
     "negated": lambda t, t0, w: -(w * (-t + t0)).sum(),
     "other units": lambda t, t0, w: (w * (t - 4 * (t0 / 4))).sum(),
     "two offsets": lambda t, t0, w: (w * (t - ((t0 - 1000) + 1000))).sum(),
@@ -72,6 +75,13 @@ def test_a_small_term_is_added_after_the_difference(device, terms):
         total = delay + total
     for got in readings(total, [t0]):
         assert_allclose(got, terms * 5e-8, 1e-14)
+
+
+def test_a_flat_background_is_still_folded_through_a_response():
+    level, spectrum = gna.Parameter("level", 2.0), gna.constant(WEIGHTS, "i")
+    plan = gna.plan((spectrum * (spectrum + level)).sum(), [level])
+    assert_allclose(plan(), WEIGHTS @ (WEIGHTS + 2), 1e-13)
+    assert float(re.search(r"(\S+) flops,", plan.explain())[1]) < 10
 
 
 def test_the_gradient_of_a_line_in_unix_time_keeps_its_digits(device):

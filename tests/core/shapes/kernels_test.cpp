@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "core/shapes/blocks.hpp"
+#include "core/shapes/checked.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/loop.hpp"
 #include "core/shapes/require.hpp"
@@ -187,6 +188,9 @@ TEST(KernelSources, OfEveryKindCompile) {
         for (const LoopCase& loop : loop_cases())
             calls.push_back(prepare(loop.nest(dtype), Device::cuda));
         for (const Wired& wired : graph_cases(dtype)) prepare_behind({wired.output}, calls);
+        const PlacementScope precision(dtype);
+        const Axis rows = Axis::opened("row");
+        prepare_behind({checked_positive(column(dtype, {rows})->output(), "a row")}, calls);
         const Finder finder(Finder::Kind::nan, Type(dtype, {{"i", 3}}), Device::cuda);
         EXPECT_GT(compile_queued_kernels(), std::ssize(loop_cases()));
     }
