@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <limits>
+#include <map>
 
+#include "core/drivers/fit_memory.device.hpp"
 #include "core/drivers/snapshot.hpp"
 #include "core/graph/traversal.hpp"
 
@@ -39,6 +42,22 @@ enum class FitStatus : std::uint8_t {
     exhausted,   ///< `max_evaluations` reached
 };
 
+/// More of how a problem's searches ended.
+struct Ending {
+    double tolerance;  ///< on the scale of its statistic
+    newton::Cause cause;
+    bool ill_conditioned;
+    bool careless;  ///< whether any may have failed because of how its plan was folded
+    bool walled;    ///< whether any failed after meeting points where the statistic is not finite
+};
+
+/// What the matrix J^T W J could not tell about a problem.
+struct Conditioning {
+    bool weak = false;        ///< some direction is determined, but too weakly for that matrix
+    std::vector<Index> flat;  ///< the elements that take part in a direction that is not determined
+    std::vector<Index> gauge;  ///< one of them for each such direction: fixing those closes all
+};
+
 /// An entry for each problem, with the statistic's last axis running fastest.
 struct FitResult {
     std::vector<double> values;  ///< (problem, element)
@@ -48,8 +67,7 @@ struct FitResult {
     std::vector<int> evaluations;
     /// (problem, element), from the Gauss-Newton matrix; zero if fixed, NaN if not determined.
     std::vector<double> errors;
-    std::vector<std::uint8_t> blind;  ///< whether the curvature said nothing of some free element
-    std::string message;  ///< for a single fit that met points where the statistic is not finite
+    std::string message;  ///< why searches failed, and what helps
     Device device;
 
     /// What the exact errors need, should they be asked for later.
@@ -58,6 +76,8 @@ struct FitResult {
     bool careful;
     Snapshot sources;
     Revision revision;
+    std::vector<Ending> endings;
+    std::map<Index, Conditioning> conditioning = {};  ///< of the problems that are ill-conditioned
 };
 
 }  // namespace gna

@@ -5,12 +5,43 @@
 #include <utility>
 
 #include "core/compiler/derivatives.hpp"
-#include "core/drivers/inversion.hpp"
+#include "core/drivers/barrier.hpp"
+#include "core/drivers/doubts.hpp"
+#include "core/drivers/failures.hpp"
 #include "core/drivers/slots.hpp"
 #include "core/drivers/trace.hpp"
 #include "cugna/log.hpp"
 
 namespace gna {
+namespace {
+
+/// A search that has met so many negative predictions is creeping along a wall.
+constexpr int refusals_at_a_wall = 8;
+constexpr int evaluations_to_enter = 30;
+/// A lone fit of fewer operations takes less time than its call, so its minimum is always tested.
+constexpr double cheap = 3e5;
+
+/// A step costs as much with one slot at work as with all, and a rare task needs hundreds.
+void finish(const Tasks& tasks, const Reports& reports, const Search& search) {
+    Tasks rest(tasks.settings, tasks.bounds());
+    std::vector<Index> numbers;
+    int spent = 0;
+    for (Index task = 0; task < tasks.size(); ++task) {
+        if (reports[task].status != newton::Status::running) continue;
+        rest.add(tasks, task, reports.point(task));
+        numbers.push_back(task);
+        spent = std::max(spent, reports[task].evaluations);
+    }
+    if (numbers.empty()) return;
+    rest.settings.max_evaluations -= spent;
+    const Reports found = search(rest);
+    for (Index k = 0; k < rest.size(); ++k) {
+        reports.replace(numbers[k], found, k);
+        reports[numbers[k]].evaluations += found[k].evaluations;
+    }
+}
+
+}  // namespace
 
 Minimiser::Minimiser(Output statistic, std::vector<ParameterPtr> parameters)
     : statistic_(std::move(statistic)), parameters_(std::move(parameters)) {
@@ -30,44 +61,63 @@ Minimiser::Minimiser(Output statistic, std::vector<ParameterPtr> parameters)
 
 Minimiser::~Minimiser() = default;
 
-Slots& Minimiser::compiled_with(Curvature curvature, bool careful, bool many, Index slots) {
-    auto& known = compiled_[{curvature, careful, many, slots}];
-    if (known && (careful || known->objective.shortcuts->valid())) return *known;
+const Structure& Minimiser::structure() {
+    if (!revision_ || !revision_->current()) {
+        compiled_.clear();
+        structure_.emplace(statistic_, variables_);
+        revision_.emplace(Outputs{statistic_});
+    }
+    return *structure_;
+}
+
+Slots& Minimiser::compiled_with(Kind kind, bool many, Index slots) {
+    auto& known = compiled_[{kind, many, slots}];
+    if (known && (kind.careful || known->objective.shortcuts->valid())) return *known;
     const double runs =
-        (curvature == Curvature::exact ? 1.0 : FoldOptions().runs) * (many ? 1000 : 1);
-    const FoldOptions options{device_between({statistic_}, variables_), runs, careful};
+        (kind.curvature == Curvature::exact ? 1.0 : FoldOptions().runs) * (many ? 1000 : 1);
+    const FoldOptions options{device_between({statistic_}, variables_), runs, kind.careful};
     const Objective objective =
-        compile_objective(statistic_, variables_, curvature, slots, options);
-    const bool narrow = Cone({statistic_}, variables_).has_float32();
-    const auto axes = static_cast<int>(statistic_.axes().size()) + (objective.feeder ? 1 : 0);
-    known = std::make_unique<Slots>(Slots{
-        objective, slots, {static_cast<int>(elements_), axes, 0, 0, 0, narrow ? 1e-4 : 1e-11}});
+        compile_objective(statistic_, variables_, kind.curvature, slots, options, kind.form);
+    newton::Settings settings{
+        .n = static_cast<int>(elements_),
+        .axes = static_cast<int>(statistic_.axes().size()) + (objective.feeder ? 1 : 0),
+        .extras = objective.extras,
+        .exact = objective.exact,
+        .convex = structure_->convex,
+        .kinks = structure_->kinks,
+        .counts = !structure_->counts.empty(),
+        .only_terms = objective.only_terms,
+        .thorough = !many && objective.schedule->flops() < cheap,
+        .careful = kind.careful};
+    if (settings.counts && kind.form == Form::plain) settings.max_refusals = refusals_at_a_wall;
+    if (Cone({statistic_}, variables_).has_float32()) {
+        settings.epsilon = 0x1p-24;
+        settings.noise = 1e-4;
+    }
+    known = std::make_unique<Slots>(Slots{objective, slots, settings});
     return *known;
 }
 
 /// Calls of similar size share a plan, and what was called before has no say.
-Slots& Minimiser::compiled(Curvature curvature, bool careful, Index tasks) {
-    if (!revision_ || !revision_->current()) {
-        compiled_.clear();
-        revision_.emplace(Outputs{statistic_});
-    }
-    if (tasks <= 1) return compiled_with(curvature, careful, false, 1);
-    const Index some = device_between({statistic_}, variables_) == Device::cpu ? 1 : gpu_batch;
-    const Slots& sample = compiled_with(curvature, careful, true, some);
+Slots& Minimiser::compiled(Kind kind, Index tasks) {
+    structure();
+    if (tasks <= 1) return compiled_with(kind, false, 1);
+    const bool cpu = device_between({statistic_}, variables_) == Device::cpu;
+    const Index some = cpu || kind.form == Form::whitened ? 1 : gpu_batch;
+    const Slots& sample = compiled_with(kind, true, some);
     Index slots = most_slots(*sample.objective.schedule, some, elements_);
     while (slots / 16 >= tasks) slots /= 16;
-    return compiled_with(curvature, careful, true, slots);
+    return compiled_with(kind, true, slots);
 }
 
 std::string Minimiser::explain(Index starts) {
     const GraphLock lock;
-    return compiled(Curvature::gauss_newton, false, statistic_.type().size() * starts)
-        .objective.schedule->explain();
+    return compiled({}, statistic_.type().size() * starts).objective.schedule->explain();
 }
 
 double Minimiser::flops() {
     const GraphLock lock;
-    return compiled(Curvature::gauss_newton, false, 1).objective.schedule->flops();
+    return compiled({}, 1).objective.schedule->flops();
 }
 
 std::string Minimiser::trace_at(std::span<const double> point) const {
@@ -85,34 +135,40 @@ std::string Minimiser::trace_at(std::span<const double> point) const {
     }
 }
 
-FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
-                            Curvature curvature, bool careful) {
+void Minimiser::refuse_staircases(const Problems& problems) {
+    const Columns columns(variables_);
+    for (std::size_t k = 0; k < variables_.size(); ++k) {
+        const std::string& node = structure().staircases[k];
+        for (Index i = columns.offset(k); i < columns.offset(k + 1) && !node.empty(); ++i) {
+            if (problems.varies(i))
+                throw WiringError(staircase_message(variables_[k].name(), node));
+        }
+    }
+}
+
+FitResult Minimiser::search(const FitOptions& options, Kind kind) {
+    const Problems problems(parameters_, statistic_.axes(), options);
     const Index count = problems.size();
-    Slots& plan = compiled(curvature, careful, count * problems.starts());
+    Slots& plan = compiled(kind, count * problems.starts());
     FitResult result{std::vector<double>(count * elements_),
                      std::vector<double>(count),
                      std::vector<double>(count),
                      std::vector<FitStatus>(count),
                      std::vector<int>(count),
                      std::vector<double>(options.errors ? count * elements_ : 0),
-                     std::vector<std::uint8_t>(count),
                      "",
                      plan.objective.schedule->device(),
                      problems.held(),
                      options.entries,
-                     careful,
+                     kind.careful,
                      Snapshot(statistic_),
-                     *revision_};
+                     *revision_,
+                     std::vector<Ending>(count)};
     for (const Output& variable : variables_) result.sources.forget(variable);
 
-    newton::Settings settings = plan.settings;
-    settings.max_evaluations = options.max_evaluations;
-    settings.errors = options.errors;
-    settings.tolerance = options.tolerance;
-    settings.ceiling = options.ceiling;
     std::atomic<Index> done = 0;
     std::vector<double> refused;
-    plan.each_block(problems, [&](Solver& solver, const Problems::Block& block,
+    plan.each_block(problems, [&](Solver& solver, Problems::Block& block,
                                   const Solver::Sources& sources, Index first, bool calling) {
         int steps = 0;
         const auto on_step = [&](Index ended, double statistic) {
@@ -121,56 +177,59 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
             const Index share = ended * std::ssize(block.ends) / block.ends.back();
             if (options.progress) options.progress(done + share, count, ++steps, statistic);
         };
-        const bool hands_on = plan.slots >= 4 * gpu_batch && !plan.objective.feeder &&
-                              curvature == Curvature::gauss_newton;
+        const auto poll = [&](Index /*ended*/, double /*statistic*/) {
+            if (calling) poll_interrupt();
+        };
+        const bool hands_on = plan.slots >= 4 * gpu_batch && !plan.objective.feeder;
         const Index few = hands_on ? std::max(plan.slots / 16, gpu_batch) : 0;
-        double* reports = solver.minimise(settings, block, sources, on_step, few);
-        if (few > 0) finish_in_fewer_slots(few, careful, settings, block, reports);
-        keep_best(settings, reports, block.ends, first, result);
+        const auto small = [&]() -> std::pair<Solver&, Solver::Sources> {
+            Slots& slots = compiled_with(kind, true, few);
+            if (slots.solvers.empty()) slots.add_solver();
+            return {*slots.solvers[0], {{}, slots.objective.schedule->constants()}};
+        };
+        const Search in_few_slots = [&](const Tasks& tasks) {
+            const auto [other, its] = small();
+            return other.minimise(tasks, its, poll);
+        };
+        const auto run = [&](const Tasks& tasks, const Solver::OnStep& told) {
+            const Reports reports = solver.minimise(tasks, sources, told, few);
+            if (few > 0) finish(tasks, reports, in_few_slots);
+            return reports;
+        };
+        const Search again = [&](const Tasks& tasks) { return run(tasks, poll); };
+        const Evaluate evaluate = [&](const Tasks& tasks, const OnDerivatives& take) {
+            poll(0, 0);
+            solver.evaluate(tasks, sources, take);
+        };
+
+        block.tasks.mark_nonlinear(structure_->nonlinear);
+        if (kind.form == Form::barrier) raise_barrier(block.tasks);
+        const Reports reports = run(block.tasks, on_step);
+        solver.set_aside();
+        if (kind.form != Form::shortfall)
+            resolve_doubts(block.tasks, reports, structure_->used, problems.starts() > 1, again,
+                           evaluate);
+        if (kind.form == Form::barrier) lower_barrier(block.tasks, reports, again);
+        keep_best(block, reports, first, result);
         done += std::ssize(block.ends);
-        if (count > 1 || statistic_.type().size() > 1) return;
-        const double* point = reports + newton::progress_size + elements_;
-        if (newton::progress_in(reports).refused > 0 && result.status[0] != FitStatus::converged)
-            refused.assign(point, point + elements_);
+        if (count == 1 && statistic_.type().size() == 1 &&
+            (reports[0].status == newton::Status::not_finite ||
+             (reports[0].status == newton::Status::stalled &&
+              reports[0].cause == newton::Cause::wall))) {
+            refused.assign(reports.hint(0), reports.hint(0) + elements_);
+        }
     });
     if (!refused.empty()) result.message = trace_at(refused);
     return result;
 }
 
-/// A step costs as much with one slot at work as with all, and a rare task needs hundreds.
-void Minimiser::finish_in_fewer_slots(Index slots, bool careful, newton::Settings settings,
-                                      const Problems::Block& block, double* reports) {
-    std::vector<Index> numbers;
-    const Problems::Block rest = unfinished(settings, block, reports, numbers);
-    if (numbers.empty()) return;
-    const Index size = newton::report_size(settings);
-    const auto spent = [&](Index task) {
-        return newton::progress_in(reports + task * size).evaluations;
-    };
-    settings.max_evaluations -= spent(*std::ranges::max_element(numbers, {}, spent));
-
-    Slots& plan = compiled_with(Curvature::gauss_newton, careful, true, slots);
-    if (plan.solvers.empty()) plan.add_solver();
-    const double* found = plan.solvers[0]->minimise(
-        settings, rest, {{}, plan.objective.schedule->constants()},
-        [](Index /*ended*/, double /*statistic*/) { poll_interrupt(); }, 0);
-    for (const Index task : numbers) {
-        const int before = spent(task);
-        std::copy_n(std::exchange(found, found + size), size, reports + task * size);
-        newton::progress_in(reports + task * size).evaluations += before;
-    }
-}
-
-/// Where the graph itself is finite, folding may have let a NaN through.
+/// Where the graph itself is finite, a fast plan may have let a NaN through, or multiplied an
+/// infinite slope by a lasting zero.
 void Minimiser::retry_carefully(const Problems& problems, FitResult& result) {
-    std::vector<Index> failed;
-    for (Index k = 0; k < problems.size(); ++k) {
-        if (result.status[k] == FitStatus::not_finite) failed.push_back(k);
-    }
-    if (failed.empty() || !result.message.empty()) return;
-    const FitOptions options = problems.only(failed);
-    const FitResult again =
-        search({parameters_, statistic_.axes(), options}, options, Curvature::gauss_newton, true);
+    const auto failed = problems_where(result, [&](Index k) { return result.endings[k].careless; });
+    if (failed.empty() || (!result.message.empty() && result.status[0] == FitStatus::not_finite))
+        return;
+    const FitResult again = search(problems.only(failed), {.careful = true});
     result.message = again.message;
     for (Index k = 0; k < std::ssize(failed); ++k) {
         adopt(again, k, result, failed[k]);
@@ -179,35 +238,49 @@ void Minimiser::retry_carefully(const Problems& problems, FitResult& result) {
     }
 }
 
-/// Where a prediction's slope vanishes, as at a mixing angle of 0, J^T W J does too. It then cannot
-/// tell a maximum from a minimum, nor that a minimum is reached. The exact Hessian can.
-void Minimiser::settle_exactly(const Problems& problems, const FitOptions& given,
-                               FitResult& result) {
-    constexpr Index most_elements = 100;
-    constexpr int most_evaluations = 40;
-    std::vector<Index> doubtful;
-    for (Index k = 0; k < problems.size() && elements_ <= most_elements; ++k) {
-        if (result.blind[k] != 0 || result.status[k] == FitStatus::stalled) doubtful.push_back(k);
-    }
-    if (doubtful.empty()) return;
-    FitOptions options = problems.only(doubtful);
-    options.max_evaluations = std::min(given.max_evaluations, most_evaluations);
-    options.starts.clear();
-    options.start.clear();
-    for (const Index k : doubtful)
-        std::copy_n(result.values.begin() + k * elements_, elements_, back_inserter(options.start));
-    const FitResult again = search({parameters_, statistic_.axes(), options}, options,
-                                   Curvature::exact, result.careful);
-    for (Index k = 0; k < std::ssize(doubtful); ++k) {
-        const Index to = doubtful[k];
-        const bool settled =
-            again.status[k] == FitStatus::converged && result.status[to] != FitStatus::converged;
-        const bool lower = again.status[k] != FitStatus::not_finite &&
-                           again.statistic[k] < result.statistic[to] - 100 * given.tolerance;
-        if (!settled && !lower) continue;
-        adopt(again, k, result, to);
+/// A minimum may lie where an empty bin's prediction reaches 0, which is no bound of any parameter.
+void Minimiser::follow_walls(const Problems& problems, FitResult& result) {
+    const auto walled = problems_where(result, [&](Index k) { return result.endings[k].walled; });
+    if (walled.empty() || structure_->counts.empty()) return;
+    const FitResult again =
+        search(problems.only(walled), {.careful = result.careful, .form = Form::barrier});
+    for (Index k = 0; k < std::ssize(walled); ++k) {
+        const Index to = walled[k];
         result.evaluations[to] += again.evaluations[k];
-        if (settled) result.message.clear();
+        const bool mends =
+            again.status[k] == FitStatus::converged && result.status[to] != FitStatus::converged;
+        const double margin = (mends ? -100 : distinctly_lower) * result.endings[to].tolerance;
+        if (!(again.statistic[k] < result.statistic[to] - margin)) continue;
+        adopt(again, k, result, to);
+        result.endings[to].ill_conditioned = false;  // that was the barrier's doing
+        if (!again.message.empty()) result.message = again.message;
+    }
+}
+
+FitResult Minimiser::descend(const Problems& problems, const FitOptions& options) {
+    FitResult result = search(options, {});
+    retry_carefully(problems, result);
+    follow_walls(problems, result);
+    return result;
+}
+
+/// A start at which counts are predicted to be negative first moves to where none is.
+void Minimiser::enter_domain(const Problems& problems, FitResult& result) {
+    const auto outside = problems_where(result, [&](Index k) {
+        return result.statistic[k] == std::numeric_limits<double>::infinity();
+    });
+    if (outside.empty() || structure_->counts.empty()) return;
+    FitOptions options = problems.resumed(outside, result);
+    FitOptions rough = options;
+    rough.max_evaluations = evaluations_to_enter;
+    options.start = search(rough, {.careful = result.careful, .form = Form::shortfall}).values;
+    const FitResult again = descend({parameters_, statistic_.axes(), options}, options);
+    for (Index k = 0; k < std::ssize(outside); ++k) {
+        if (again.status[k] == FitStatus::not_finite) continue;
+        adopt(again, k, result, outside[k]);
+        result.evaluations[outside[k]] += again.evaluations[k];
+        result.careful |= again.careful;
+        result.message = again.message;
     }
 }
 
@@ -215,58 +288,17 @@ FitResult Minimiser::minimise(const FitOptions& options) {
     const GraphLock lock;
     const LogReason why("fitting " + quote(statistic_.name()));
     const Problems problems(parameters_, statistic_.axes(), options);
-    FitResult result = search(problems, options, Curvature::gauss_newton, false);
-    retry_carefully(problems, result);
-    settle_exactly(problems, options, result);
+    refuse_staircases(problems);
+    FitResult result = descend(problems, options);
+    enter_domain(problems, result);
+    resolve_weak_directions(problems, result);
     if (statistic_.axes().empty() && options.entries.empty() &&
         result.status[0] == FitStatus::not_finite) {
         throw EvaluationError(text("The fit cannot start: ", quote(statistic_.name()),
                                    " or its derivatives are not finite. ", result.message));
     }
+    result.message = explain_failures(result, result.message);
     return result;
-}
-
-void Minimiser::each_covariance(const FitResult& result, Curvature curvature,
-                                const std::function<void(Index, const double*)>& take) {
-    const GraphLock lock;
-    if (!result.revision.same_values()) {
-        throw EvaluationError(
-            "A node of the statistic was frozen or thawed after this fit, so its errors are no "
-            "longer known. Fit again.");
-    }
-    const Snapshot::Visit visit(result.sources);
-    const Index n = elements_;
-    if (result.values.empty()) return;
-    const FitOptions options{.start = result.values, .entries = result.entries};
-    const Problems problems(parameters_, statistic_.axes(), options);
-    Slots& plan = compiled(curvature, result.careful, problems.size());
-    plan.each_block(problems, [&](Solver& solver, const Problems::Block& block,
-                                  const Solver::Sources& sources, Index first, bool /*calling*/) {
-        std::vector<double> covariance(n * n);
-        solver.matrices(plan.settings, block, sources, [&](Index task, const double* matrix) {
-            const Index row = std::ssize(result.fixed) > n ? first + task : 0;
-            covariance_from_curvature(n, matrix, result.fixed.begin() + row * n, covariance.data());
-            take(first + task, covariance.data());
-        });
-    });
-}
-
-std::vector<double> Minimiser::covariance(const FitResult& result, Curvature curvature) {
-    const Index each = elements_ * elements_;
-    std::vector<double> all(result.values.size() * elements_);
-    each_covariance(result, curvature, [&](Index problem, const double* covariance) {
-        std::copy_n(covariance, each, all.begin() + problem * each);
-    });
-    return all;
-}
-
-std::vector<double> Minimiser::errors(const FitResult& result, Curvature curvature) {
-    std::vector<double> all(result.values.size());
-    each_covariance(result, curvature, [&](Index problem, const double* covariance) {
-        for (Index i = 0; i < elements_; ++i)
-            all[problem * elements_ + i] = std::sqrt(covariance[i * (elements_ + 1)]);
-    });
-    return all;
 }
 
 }  // namespace gna

@@ -1,13 +1,16 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "core/drivers/objective.hpp"
 #include "core/drivers/problems.hpp"
+#include "core/drivers/structure.hpp"
 
 namespace gna {
 
 struct Slots;
+struct Station;
 
 /// Minimises a statistic over some parameters, which it leaves as they are. Each entry along the
 /// statistic's axes is a problem of its own. Plans are compiled at first use and kept.
@@ -19,7 +22,8 @@ class Minimiser {
     Minimiser(Output statistic, std::vector<ParameterPtr> parameters);
     ~Minimiser();
 
-    /// A single fit whose start is not finite throws, naming the node at fault.
+    /// A single fit whose start is not finite throws, naming the node at fault. So does a fit of a
+    /// parameter that changes the statistic only in steps.
     FitResult minimise(const FitOptions& options = {});
 
     /// (problem, element, element): twice the inverse curvature at the result, for the data as they
@@ -36,16 +40,36 @@ class Minimiser {
     double flops();
 
    private:
-    Slots& compiled(Curvature curvature, bool careful, Index tasks);
-    Slots& compiled_with(Curvature curvature, bool careful, bool many, Index slots);
-    FitResult search(const Problems& problems, const FitOptions& options, Curvature curvature,
-                     bool careful);
-    void finish_in_fewer_slots(Index slots, bool careful, newton::Settings settings,
-                               const Problems::Block& block, double* reports);
+    /// Which of the statistic's plans.
+    struct Kind {
+        Curvature curvature = Curvature::gauss_newton;
+        bool careful = false;
+        Form form = Form::plain;
+
+        auto operator<=>(const Kind&) const = default;
+    };
+    using OnCovariance = std::function<void(Index, const double*)>;
+
+    const Structure& structure();
+    Slots& compiled(Kind kind, Index tasks);
+    Slots& compiled_with(Kind kind, bool many, Index slots);
+    void refuse_staircases(const Problems& problems);
+    FitResult search(const FitOptions& options, Kind kind);
+    FitResult descend(const Problems& problems, const FitOptions& options);
+    void enter_domain(const Problems& problems, FitResult& result);
     void retry_carefully(const Problems& problems, FitResult& result);
-    void settle_exactly(const Problems& problems, const FitOptions& given, FitResult& result);
-    void each_covariance(const FitResult& result, Curvature curvature,
-                         const std::function<void(Index, const double*)>& take);
+    void follow_walls(const Problems& problems, FitResult& result);
+    void resolve_weak_directions(const Problems& problems, FitResult& result);
+    std::set<Index> walk_valleys(const Problems& problems,
+                                 const std::map<Index, std::vector<Station>>& stations,
+                                 FitResult& result);
+    std::vector<Index> search_whitened(const Problems& problems, const std::vector<Index>& chosen,
+                                       FitResult& result);
+    void each_covariance(const FitResult& result, Curvature curvature, const OnCovariance& take);
+    void each_covariance(const FitResult& result, Kind kind, const std::vector<Index>& chosen,
+                         const OnCovariance& take);
+    std::vector<Index> invert(const FitResult& result, Kind kind, const std::vector<Index>& chosen,
+                              const OnCovariance& take);
     std::string trace_at(std::span<const double> point) const;
 
     Output statistic_;
@@ -53,7 +77,8 @@ class Minimiser {
     Outputs variables_;
     Index elements_ = 0;
     std::optional<Revision> revision_;
-    std::map<std::tuple<Curvature, bool, bool, Index>, std::unique_ptr<Slots>> compiled_;
+    std::optional<Structure> structure_;
+    std::map<std::tuple<Kind, bool, Index>, std::unique_ptr<Slots>> compiled_;
 };
 
 }  // namespace gna

@@ -1,142 +1,45 @@
 #pragma once
 
-// One problem's share of a minimisation, for both devices: Newton steps within a trust region and
-// within bounds. The caller evaluates the statistic at `trial` and calls `advance`, until the
-// status is no longer `running`.
+#include "core/drivers/verdict.device.hpp"
+
+// One problem's share of a minimisation, for both devices: the Levenberg-Marquardt method as a
+// trust region (Moré 1978), with a secant correction where the residuals are large (Dennis, Gay and
+// Welsch 1981) and cutting planes at kinks (Schramm and Zowe 1992). The caller evaluates the
+// statistic at `trial` and calls `advance`, until the status is no longer `running`.
 namespace gna::newton {
 
-constexpr double huge = 1e300;
-
-enum class Status { running, converged, not_finite, stalled, exhausted };
-
-struct Settings {
-    int n;
-    int axes;  ///< of the batch
-    int max_evaluations;
-    int errors;             ///< whether to report them
-    double tolerance;       ///< on the estimated distance to the minimum
-    double noise;           ///< relative rounding error of the statistic
-    double ceiling = huge;  ///< a search that is too slow to get under this is ended
-};
-
-struct Progress {
-    Status status;
-    int evaluations;
-    int corrected;  ///< whether the curvature holds a correction
-    int refused;    ///< trial points that were not finite
-    int escaping;   ///< whether the last step leaves a saddle
-    int blind;      ///< whether it converged with a free element that the matrix says nothing of
-    double value;
-    double distance;
-    double radius;
-    double length;     ///< of the last step, in units of the scales
-    double predicted;  ///< the fall that it should bring
-    double value_at_reset;
-    double value_at_review;
-};
-
-constexpr long long progress_size = sizeof(Progress) / sizeof(double);
-
-inline Progress& progress_in(double* report) { return *reinterpret_cast<Progress*>(report); }
-inline const Progress& progress_in(const double* report) {
-    return *reinterpret_cast<const Progress*>(report);
-}
-
-/// Doubles that state a task: the start, 1 for each element that is held, and the batch's entry.
-constexpr long long task_size(const Settings& s) { return 2LL * s.n + s.axes; }
-/// Doubles that are reported: the progress, the point, the last point that was not finite, and the
-/// errors.
-constexpr long long report_size(const Settings& s) {
-    return progress_size + (s.errors ? 3LL : 2LL) * s.n;
-}
-constexpr long long work_size(long long n) { return 6 * n + 3 * n * n; }
-constexpr long long near_size(long long n) { return n + n * n; }
-
-/// A slot works on one task at a time, and then takes the next that waits.
-struct Memory {
-    const double* bounds;  ///< lower and upper ones, and 1 for each element that is periodic
-    const double* tasks;
-    double* reports;  ///< of each task
-
-    long long* assigned;  ///< each slot's task, or `idle`
-    double* trials;
-    double* entries;  ///< (axis, slot)
-    long long entries_apart;
-    double* work;
-    const double* values;
-    const double* gradients;
-    const double* matrices;
-};
-
-constexpr long long idle = -1;
-
-/// Puts a task's start before the statistic. An idle slot needs some point to evaluate too.
-inline void show(const Settings& settings, const Memory& memory, long long slot, long long task) {
-    const double* start = memory.tasks + task * task_size(settings);
-    for (int i = 0; i < settings.n; ++i) memory.trials[slot * settings.n + i] = start[i];
-    for (int a = 0; a < settings.axes; ++a)
-        memory.entries[a * memory.entries_apart + slot] = start[2 * settings.n + a];
-}
-
-inline void assign(const Settings& settings, const Memory& memory, long long slot, long long task) {
-    show(settings, memory, slot, task);
-    memory.assigned[slot] = task;
-    progress_in(memory.reports + task * report_size(settings)) = {
-        Status::running, 0, 0, 0, 0, 0, huge, huge, huge, 0, 0, huge, huge};
-}
-
 template <class Team>
-class Problem {
+class Problem : Verdict<Team> {
+    using Base = Verdict<Team>;
+    using Base::any, Base::at_floor_, Base::column, Base::diagonal, Base::dormant, Base::dot,
+        Base::extent, Base::free, Base::gradient, Base::hint, Base::is_close, Base::matrix,
+        Base::movable, Base::n_, Base::noise_, Base::reach, Base::scale, Base::settings_,
+        Base::size, Base::state_, Base::steady, Base::steepest, Base::step, Base::surprise,
+        Base::take_stock, Base::trial_, Base::u, Base::unit, Base::v, Base::w, Base::x_;
+
    public:
     /// `near`, if given, is faster memory of `near_size` for what does not outlast a step.
     Problem(const Settings& settings, const Memory& memory, long long slot, long long task,
             double* near = nullptr)
-        : settings_(settings),
-          n_(settings.n),
-          held_(memory.tasks + task * task_size(settings) + n_),
-          lower_(memory.bounds),
-          upper_(lower_ + n_),
-          periodic_(upper_ + n_),
-          trial_(memory.trials + slot * n_),
-          report_(&progress_in(memory.reports + task * report_size(settings))),
-          x_(memory.reports + task * report_size(settings) + progress_size),
-          refused_(x_ + n_),
-          gradient_(memory.work + slot * work_size(n_)),
-          scale_(gradient_ + n_),
-          free_(scale_ + n_),
-          step_(free_ + n_),
-          u_(step_ + n_),
-          v_(u_ + n_),
-          matrix_(v_ + n_),
-          correction_(matrix_ + 1LL * n_ * n_),
-          factor_(near ? near + n_ : correction_ + 1LL * n_ * n_),
-          near_(near) {}
+        : Base(settings, memory, slot, task, near) {}
 
     /// Takes the statistic at the trial point, and gives the next trial point or a final status.
-    Progress advance(double value, const double* gradient, const double* matrix) {
-        state_ = *report_;
+    Progress advance(double value, const double* slopes, const double* curvature) {
+        Progress& report = progress_in(x_ - progress_size);
+        state_ = report;
         Team::wait();
-        if (state_.evaluations == 0) {
-            Team::each(n_, [&](int i) {
-                x_[i] = refused_[i] = trial_[i];
-                scale_[i] = 0;
-            });
-        }
-        judge(value, gradient, matrix);
-        if (state_.status == Status::running) propose();
+        judge(value, slopes, curvature);
+        while (state_.status == Status::running && !state_.bent && !propose()) retreat();
         if (state_.status == Status::running && gives_up()) state_.status = Status::exhausted;
-        if (state_.status != Status::running && settings_.errors) report_errors();
-        if (Team::leader()) *report_ = state_;
+        if (state_.status != Status::running && settings_.errors) Base::report_errors();
+        if (Team::leader()) report = state_;
         return state_;
     }
 
    private:
-    static double size_of(double x) { return x < 0 ? -x : x; }
-    static double larger(double a, double b) { return a > b ? a : b; }
-    bool movable(int i) const { return held_[i] == 0; }
-    double scale(int i) const { return scale_[i] > 0 ? scale_[i] : 1; }
-    double dot(const double* a, const double* b) const {
-        return Team::sum(n_, [&](int i) { return a[i] * b[i]; });
+    void stall(Cause cause) {
+        state_.status = Status::stalled;
+        state_.cause = cause;
     }
 
     /// Whether no evaluations are left, or too few to get under the ceiling at the latest pace.
@@ -150,306 +53,296 @@ class Problem {
         return state_.value - pace * left > settings_.ceiling;
     }
 
-    void divide_by_matrix(double* b) {
-        if (!near_) return Team::solve(n_, factor_, b);
-        Team::each(n_, [&](int i) { near_[i] = b[i]; });
-        Team::solve(n_, factor_, near_);
-        Team::each(n_, [&](int i) { b[i] = near_[i]; });
-    }
-
-    /// u = (matrix + correction) step
-    void curve() {
-        Team::multiply(n_, matrix_, step_, u_);
-        if (!state_.corrected) return;
-        Team::multiply(n_, correction_, step_, v_);
-        Team::each(n_, [&](int i) { u_[i] += v_[i]; });
-    }
-
-    void judge(double value, const double* gradient, const double* matrix) {
+    void judge(double value, const double* slopes, const double* curvature) {
         const bool first = state_.evaluations++ == 0;
+        const bool bent = state_.bent != 0;
+        state_.bent = 0;
         const double poison =
             value * 0 + Team::sum(n_, [&](int i) {
-                return movable(i) ? gradient[i] * 0 + matrix[i * (n_ + 1LL)] * 0 : 0;
+                return movable(i) ? slopes[i] * 0 + curvature[i * (n_ + 1LL)] * 0 : 0;
             });
+        if (first) {
+            Team::each(n_, [&](int i) {
+                x_[i] = hint()[i] = trial_[i];
+                scale()[i] = steepest()[i] = extent()[i] = steady()[i] = 0;
+                reach()[i] = settings_.wary ? size(i) : huge;
+            });
+            state_.value = state_.first_value = value;
+        } else {
+            take_stock();
+        }
         if (poison != 0) {
-            Team::each(n_, [&](int i) { refused_[i] = trial_[i]; });
+            Team::each(n_, [&](int i) { hint()[i] = trial_[i]; });
             state_.refused++;
-            state_.radius = 0.25 * state_.length;
             if (first) {
-                state_.value = value;
                 state_.status = Status::not_finite;
+                return;
             }
+            reject(Rules::poor, nullptr, Cause::wall);
+            if (value < state_.value && value > -huge && !settings_.careful)
+                return stall(Cause::slopes);
+            if (state_.refused >= settings_.max_refusals) stall(Cause::wall);
             return;
         }
-        if (!first) {
-            double fall = state_.value - value;
-            if (size_of(fall) < settings_.noise * (1 + size_of(value))) {
-                fall = -0.5 * Team::sum(n_, [&](int i) {
-                    return movable(i) ? (gradient_[i] + gradient[i]) * step_[i] : 0;
-                });
-            }
-            if (state_.escaping && !(fall > 0)) state_.radius = 0.25 * state_.length;
-            if (!state_.escaping) learn(fall / state_.predicted, gradient);
-            if (!(fall > 0)) return;
+        if (!first) return judge_step(value, slopes, curvature, bent);
+        move_on(value, slopes, curvature);
+        const double errors =
+            Rules::first_radius * ::sqrt(n_ * larger(unit(), 1e-3 * ::fabs(value)));
+        state_.radius = settings_.convex ? huge : larger(Base::eta_ / settings_.epsilon, errors);
+        Team::each(n_, [&](int i) {
+            if (!Base::nonlinear(i) || settings_.wary || column()[i] == 0) return;
+            reach()[i] = larger(Rules::first_reach * size(i),
+                                Rules::reach_in_errors * ::sqrt(unit()) / column()[i]);
+        });
+    }
+
+    void judge_step(double value, const double* slopes, const double* curvature, bool bent) {
+        // It may have fallen through the others, while one element has leapt onto a plateau.
+        const auto leaps = [&](int i) { return runs_away(i, curvature, Rules::leap); };
+        if (any(leaps)) return reject(Rules::least_shrink, curvature, Cause::noise);
+
+        Base::curve();
+        const auto slope_there = [&](int i) { return movable(i) ? slopes[i] : 0; };
+        const double here = dot(gradient(), step());
+        const double there = Team::sum(n_, [&](int i) { return slope_there(i) * step()[i]; });
+        const double bend = dot(u(), step());
+        const double added_bend = state_.corrected ? dot(v(), step()) : 0;
+
+        // Where rounding hides the fall, the slopes at both ends still tell it.
+        double fall = state_.value - value;
+        const double by_slopes = -0.5 * (here + there);
+        const bool as_expected = ::fabs(by_slopes / state_.predicted - 1) < 0.5 && !state_.rough;
+        if (::fabs(fall) < noise_ || (as_expected && ::fabs(fall - by_slopes) < 1e-4 * unit()))
+            fall = by_slopes;
+        const double ratio = fall / state_.predicted;
+        const double lost = -fall - here - 0.5 * bend;  // against M alone
+        const double gained = there - here - bend;
+        const bool kinked =
+            !bent && lost > Rules::kink * gained && gained > lost / (2 - Rules::kink);
+        const bool at_kink = kinked && (settings_.kinks || state_.failures >= Rules::unexplained);
+        if (ratio < Rules::poor && (at_kink || state_.rough)) {
+            state_.rough = Rules::rough_steps;
+            state_.corrected = 0;
         }
+
+        if (ratio < Rules::poor && !bent && !state_.rough && n_ > 1) {
+            state_.bent = Base::bend_step(slopes, curvature, Rules::ridge,
+                                          (Rules::bent - ratio) * state_.predicted);
+            if (state_.bent) return;
+            Base::curve();
+        }
+
+        // The minimum of the parabola through what is known along the step.
+        const double shrink =
+            bent ? Rules::least_shrink
+                 : within(0.5 * here / (here + fall), Rules::most_shrink, Rules::least_shrink);
+        if (!(ratio > Rules::accepted)) {
+            const Cause cause = -fall > 1e-3 * unit() ? Cause::jump : Cause::noise;
+            Team::each(n_, [&](int i) {
+                w()[i] = slope_there(i) - u()[i] - (state_.rough ? 0 : gradient()[i] + v()[i]);
+            });
+            bool explained = false;
+            if (state_.rough) {
+                const double below = fall + there - 0.5 * bend;
+                const double doubt = larger(::fabs(below), Base::locality * ::fabs(bend));
+                explained = there - 0.5 * bend - doubt > -0.5 * state_.predicted;
+                Base::add_cut(below, ::sqrt(::fabs(bend)));
+            } else if (!settings_.exact && !bent &&
+                       (ratio > Rules::wild || ::fabs(lost / gained - 0.5) < Rules::kink - 0.5)) {
+                learn(gained - added_bend);
+            }
+            return reject(explained ? Rules::shrink_at_cut : shrink, curvature, cause);
+        }
+
+        state_.failures = 0;
+        if (ratio < Rules::poor) {
+            state_.radius = (state_.rough ? Rules::shrink_at_cut : Rules::least_shrink) *
+                            smaller(state_.radius, 10 * state_.length);
+        } else if (ratio > Rules::good) {
+            const double growth =
+                Rules::growth * (::fabs(ratio - 1) < Rules::precise ? Rules::growth : 1);
+            state_.radius = larger(state_.radius, growth * state_.length);
+            Team::each(n_,
+                       [&](int i) { reach()[i] = larger(reach()[i], growth * ::fabs(step()[i])); });
+            if (state_.rough && !Base::rests_on_cuts() && --state_.rough == 0) state_.cuts = 0;
+        }
+        const bool small_residuals = fall > Rules::small_residuals * ::fabs(state_.value);
+        const bool learns = !state_.rough && !settings_.exact && !bent && !small_residuals;
+        if (!learns || ::fabs(lost - 0.5 * added_bend) > ::fabs(lost)) state_.corrected = 0;
+        if (state_.rough) Base::move_cuts(fall);
+        // What the gradient changed by, beyond the mean of the matrices at both ends.
+        Team::each(n_, [&](int i) {
+            surprise()[i] = slope_there(i) - gradient()[i] - 0.5 * u()[i];
+            steady()[i] = !settings_.exact &&
+                          ::fabs(curvature[i * (n_ + 1LL)] - diagonal(i)) < 1e-6 * diagonal(i);
+        });
+        move_on(value, slopes, curvature);
+        Team::multiply(n_, matrix(), step(), u());
+        Team::each(n_, [&](int i) {
+            surprise()[i] -= 0.5 * u()[i];
+            w()[i] = surprise()[i] - (state_.corrected ? v()[i] : 0);
+        });
+        Base::stride_ = settings_.exact ? 0 : bend;
+        if (learns) learn(dot(w(), step()));
+        if (value < -Rules::bottomless * (1 + ::fabs(state_.first_value))) stall(Cause::unbounded);
+    }
+
+    /// w is what the gradient changed by beyond the model, and `along` its product with the step.
+    void learn(double along) {
+        if (::fabs(along) > 2 * Rules::worth_correcting * state_.predicted) Base::correct(along);
+    }
+
+    /// Makes the trial point the present one.
+    void move_on(double value, const double* slopes, const double* curvature) {
         state_.value = value;
+        double* to = matrix();
         Team::each_pair(n_, [&](int i, int j, long long at) {
-            matrix_[at] = movable(i) && movable(j) ? matrix[at] : 0;
+            to[at] = movable(i) && movable(j) ? curvature[at] : 0;
         });
         Team::each(n_, [&](int i) {
             x_[i] = trial_[i];
-            gradient_[i] = movable(i) ? gradient[i] : 0;
-            scale_[i] = larger(0.5 * scale_[i], ::sqrt(size_of(matrix_[i * (n_ + 1LL)])));
+            extent()[i] = larger(extent()[i], ::fabs(x_[i]));
+            gradient()[i] = movable(i) ? slopes[i] : 0;
+            if (::fabs(diagonal(i)) < 1e-280) to[i * (n_ + 1LL)] = 0;
+            // An element without curvature takes its scale from its slopes.
+            double norm = ::sqrt(::fabs(diagonal(i)));
+            for (int j = 0; j <= state_.cuts && diagonal(i) == 0; ++j)
+                norm = larger(norm, ::fabs(gradient(j)[i]));
+            column()[i] = norm > 1e-140 ? norm : 0;
+            scale()[i] = larger(Rules::scale_memory * scale()[i], column()[i]);
+            if (column()[i] > 0)
+                steepest()[i] = larger(steepest()[i], ::fabs(gradient()[i]) / norm);
         });
+        take_stock();
     }
 
-    /// A step that fell short met curvature that the matrix lacks, at worst a kink. What the
-    /// gradient changed by beyond the model points across it, and the model is stiffened in that
-    /// direction alone, so that steps along the kink stay long.
-    void learn(double ratio, const double* gradient) {
-        if (ratio > 0.75) state_.radius = larger(state_.radius, 3 * state_.length);
-        if (ratio > 1.25 && state_.corrected && soften()) return;
-        if (ratio > 1.35) return flatten(ratio);
-        if (ratio > 0.5) return;
-        if (ratio < -3) {
-            state_.radius = 0.25 * state_.length;
-            return;
-        }
-        curve();
-        Team::each(n_, [&](int i) { u_[i] = movable(i) ? gradient[i] - gradient_[i] - u_[i] : 0; });
-        const double along = dot(u_, step_);
-        if (!(along > 0.1 * state_.predicted)) {
-            state_.radius = 0.5 * state_.length;
-            return;
-        }
-        const bool keep = state_.corrected != 0;
-        Team::each_pair(n_, [&](int i, int j, long long at) {
-            correction_[at] = (keep ? correction_[at] : 0) + u_[i] * u_[j] / along;
-        });
-        state_.corrected = 1;
+    /// Whether the step took the element far, to where its scale differs by more than `factor`.
+    bool runs_away(int i, const double* curvature, double factor) const {
+        if (!(::fabs(step()[i]) > Rules::runaway * size(i))) return false;
+        if (!curvature) return state_.failures > 0;
+        const double change = ::sqrt(::fabs(curvature[i * (n_ + 1LL)])) / column()[i];
+        return diagonal(i) != 0 && (change > factor || change < 1 / factor);
     }
 
-    /// A step that gained more than it should may have been held back by the correction, most of
-    /// which is then taken out along that step.
-    bool soften() {
-        Team::multiply(n_, correction_, step_, u_);
-        const double along = dot(u_, step_);
-        if (!(along > 0.4 * state_.predicted)) return false;
-        Team::each_pair(n_, [&](int i, int j, long long at) {
-            correction_[at] -= 0.75 * u_[i] * u_[j] / along;
-        });
-        return true;
-    }
-
-    /// The matrix itself may be too stiff, where residuals are large. The curvature along the step
-    /// is then lowered to what was met, but at most to a quarter.
-    void flatten(double ratio) {
-        curve();
-        const double along = dot(u_, step_);
-        if (!(along > 0)) return;
-        const double share = within(2 * (ratio - 1) * state_.predicted / along, 0, 0.75);
-        const bool keep = state_.corrected != 0;
-        Team::each_pair(n_, [&](int i, int j, long long at) {
-            correction_[at] = (keep ? correction_[at] : 0) - share * u_[i] * u_[j] / along;
-        });
-        state_.corrected = 1;
-    }
-
-    /// The step, in units of the scales, for the free elements. The ridge grows until the matrix is
-    /// positive definite.
-    bool solve(double& ridge) {
-        for (bool raised = false; ridge < 1e30;) {
-            Team::each(n_, [&](int i) { v_[i] = free_[i] / scale(i); });
-            Team::each_pair(n_, [&](int i, int j, long long at) {
-                const double element = matrix_[at] + (state_.corrected ? correction_[at] : 0);
-                factor_[at] = element * v_[i] * v_[j] + (i == j ? ridge + (1 - free_[i]) : 0);
-            });
-            const bool definite = Team::cholesky(n_, factor_);
-            if (!definite || raised) {
-                // Once more after it has sufficed, for it may barely have.
-                ridge = definite ? 2 * ridge : larger(10 * ridge, 1e-9);
-                raised = !definite;
-                continue;
+    /// Shrinks the region, so that the step is never tried again. `curvature` is that at the trial
+    /// point, if it was finite.
+    void reject(double shrink, const double* curvature, Cause cause) {
+        const auto at_fault = [&](int i) { return runs_away(i, curvature, Rules::runaway); };
+        const bool blamed = any(at_fault);
+        Team::each(n_, [&](int i) {
+            if (at_fault(i)) {
+                reach()[i] = Rules::first_reach * size(i);
+            } else if (::fabs(step()[i]) > 0.5 * reach()[i]) {
+                reach()[i] = shrink * ::fabs(step()[i]);
             }
-            Team::each(n_, [&](int i) { step_[i] = -gradient_[i] * v_[i]; });
-            divide_by_matrix(step_);
-            state_.length = ::sqrt(dot(step_, step_));
-            return state_.length < huge;
+        });
+        state_.radius =
+            (blamed ? Rules::least_shrink : shrink) * smaller(state_.radius, state_.length);
+        state_.cause = cause;
+        state_.failures++;
+        at_floor_ = !any([&](int i) { return ::fabs(step()[i]) > 1e-13 * extent()[i]; });
+    }
+
+    bool may_move(int i, const double* slopes) const {
+        return movable(i) && !dormant(i) && !Base::pushes_out(i, -slopes[i]);
+    }
+
+    /// The largest fall that one free element promises by itself.
+    double single_distance() const {
+        return Team::largest(n_, [&](int i) {
+            const double slope = free()[i] > 0 ? gradient()[i] / column()[i] : 0;
+            return 0.5 * slope * slope;
+        });
+    }
+
+    /// The undamped step and the distance to the minimum, by M alone. False if M is indefinite.
+    bool measure(double& ridge) {
+        for (int round = 0;; ++round) {
+            while (!Base::factorise(ridge, 0)) {
+                if (ridge >= Rules::wide_ridge) return false;
+                ridge = Rules::wide_ridge;
+            }
+            state_.distance = Base::solve(false);
+            if (state_.cuts == 0) return true;
+            // Which elements their bounds hold depends on the weights of the cuts. Lest that go in
+            // circles, they are soon only released.
+            const auto wanted = [&](int i) {
+                return may_move(i, Base::mean_gradient()) || (round > 2 && free()[i] > 0) ? 1.0
+                                                                                          : 0.0;
+            };
+            if (!any([&](int i) { return wanted(i) != free()[i]; })) return true;
+            Team::each(n_, [&](int i) { free()[i] = wanted(i); });
+        }
+    }
+
+    /// Whether the ridge, and neither M nor the region, limits the undamped step.
+    bool is_held_by(double ridge) const {
+        const double squared =
+            Team::sum(n_, [&](int i) { return ::fabs(diagonal(i)) * step()[i] * step()[i]; });
+        return ridge * squared > state_.distance && Base::length_of_step() <= state_.radius;
+    }
+
+    /// Gives the next trial point or ends the search. False if no step is left to try.
+    bool propose() {
+        const auto release = [&] {
+            Team::each(n_, [&](int i) { free()[i] = may_move(i, gradient()) ? 1 : 0; });
+        };
+        release();
+        double ridge = state_.rough ? Rules::wide_ridge : Rules::ridge;
+        bool solved = false;
+        double confirm = 0;  // a radius within which to test the correction's claim
+        if (state_.corrected) {
+            solved = Base::factorise(ridge, 0);
+            state_.distance = solved ? Base::solve(false) : single_distance();
+            if (!solved) state_.radius = smaller(state_.radius, Rules::growth * state_.length);
+            if (is_close()) {  // It may hide a slope, so it proves nothing.
+                state_.corrected = 0;
+                Base::misled_ = !solved;
+                if (solved) confirm = 2.5 * Base::length_of_step();
+            }
+        }
+        if (!state_.corrected) {
+            solved = measure(ridge);
+            if (!solved) state_.distance = single_distance();
+            if (is_close()) {
+                Base::conclude(solved, ridge);
+                return true;
+            }
+            if (solved && !state_.rough && is_held_by(ridge)) {
+                stall(Cause::ill_conditioned);
+                return true;
+            }
+            if (confirm > 0) {
+                state_.rough = Rules::rough_steps;
+                state_.radius = smaller(state_.radius, confirm);
+            }
+        }
+        for (int attempt = 0; attempt < 50 && Base::choose_step(ridge, solved); ++attempt) {
+            const double least = state_.failures > 0 ? 1e-8 * state_.tolerance : 0;
+            if (state_.predicted > least) return true;
+            if (state_.failures > 0 && state_.predicted >= 0) break;
+            // Bounds or rounding have spoilt the step. A short one follows the gradient.
+            state_.radius = Rules::poor * smaller(state_.radius, state_.length);
+            if (state_.radius == 0) break;
+            release();
+            solved = false;
         }
         return false;
     }
 
-    bool pushes_out(int i, double direction) const {
-        if (periodic_[i] != 0) return false;
-        return (x_[i] <= lower_[i] && direction < 0) || (x_[i] >= upper_[i] && direction > 0);
-    }
-
-    static double within(double x, double low, double high) {
-        return x < low ? low : x > high ? high : x;
-    }
-
-    /// From scaled units to the trial point, cut off at the bounds or at a quarter of the period.
-    void take_step() {
-        Team::each(n_, [&](int i) {
-            const double period = upper_[i] - lower_[i];
-            double to = x_[i] + step_[i] / scale(i);
-            to = periodic_[i] != 0 ? within(to, x_[i] - period / 4, x_[i] + period / 4)
-                                   : within(to, lower_[i], upper_[i]);
-            // The ridge must not keep a step from the bound that it aims at.
-            const double slack = periodic_[i] != 0 ? 0 : 1e-9 * size_of(to - x_[i]);
-            to = size_of(to - lower_[i]) < slack   ? lower_[i]
-                 : size_of(to - upper_[i]) < slack ? upper_[i]
-                                                   : to;
-            step_[i] = to - x_[i];
-            if (periodic_[i] != 0 && movable(i))
-                to += to < lower_[i] ? period : to >= upper_[i] ? -period : 0;
-            trial_[i] = within(to, lower_[i], upper_[i]);
-        });
-        curve();
-        state_.predicted =
-            -Team::sum(n_, [&](int i) { return (gradient_[i] + 0.5 * u_[i]) * step_[i]; });
-    }
-
-    /// A step off a saddle, along the direction that curves down most. Inverse iteration with the
-    /// factor at hand finds that.
-    bool escape() {
-        Team::each(n_, [&](int i) { step_[i] = free_[i] / (1.5 + i); });
-        for (int round = 0; round < 100; ++round) {
-            divide_by_matrix(step_);
-            const double norm = ::sqrt(dot(step_, step_));
-            Team::each(n_, [&](int i) { step_[i] /= norm; });
+    /// The region has shrunk to nothing. That may be the doing of an element with hardly any slope,
+    /// which is then left to itself.
+    void retreat() {
+        const auto idle = [&](int i) { return movable(i) && !dormant(i) && Base::is_idle(i); };
+        if (any(idle)) {
+            Team::each(n_, [&](int i) { reach()[i] = idle(i) ? size(i) : reach()[i]; });
+            state_.radius = larger(state_.radius, ::sqrt(unit()));
+            return;
         }
-        double* direction = correction_;  // which is not in use
-        Team::each(n_, [&](int i) { direction[i] = step_[i]; });
-        state_.length = within(state_.radius, 0, 1);
-        for (int sign = 1; sign >= -1; sign -= 2) {
-            Team::each(n_, [&](int i) { step_[i] = sign * state_.length * direction[i]; });
-            take_step();
-            if (state_.predicted > settings_.tolerance) return true;
-        }
-        return false;
+        at_floor_ = true;
+        if (is_close() && state_.cause != Cause::wall) return Base::conclude(false, 0);
+        stall(state_.cause == Cause::none ? Cause::noise : state_.cause);
     }
-
-    /// Whether the search has ended or is leaving a saddle. If not, the full Newton step is at
-    /// hand.
-    bool ends(double& ridge) {
-        for (;;) {
-            ridge = 1e-12;
-            if (!solve(ridge)) break;
-            if (ridge > 1e-6 && state_.corrected) {  // flattened too far for the present matrix
-                state_.corrected = 0;
-                continue;
-            }
-            state_.distance =
-                -0.5 * Team::sum(n_, [&](int i) { return gradient_[i] * step_[i] / scale(i); });
-            if (state_.distance >= settings_.tolerance) return false;
-            // A correction may be out of date and hide a slope: it is trusted only once a fresh
-            // start has gained nothing.
-            if (state_.corrected &&
-                state_.value < state_.value_at_reset - 100 * settings_.tolerance) {
-                state_.corrected = 0;
-                state_.value_at_reset = state_.value;
-                continue;
-            }
-            if (ridge > 1e-6) {
-                state_.escaping = escape();
-                if (state_.escaping) return true;
-                break;
-            }
-            state_.status = Status::converged;
-            state_.blind = Team::sum(n_, [&](int i) {
-                               return matrix_[i * (n_ + 1LL)] == 0 ? free_[i] : 0;
-                           }) > 0;
-            if (state_.corrected || state_.length > 0.05) return true;
-            // So short a step is safe without a look, and gains a few digits.
-            take_step();
-            if (state_.predicted > 0) {
-                Team::each(n_, [&](int i) { x_[i] = trial_[i]; });
-                state_.value -= state_.predicted;
-            }
-            return true;
-        }
-        state_.status = Status::stalled;
-        return true;
-    }
-
-    void propose() {
-        Team::each(n_,
-                   [&](int i) { free_[i] = movable(i) && !pushes_out(i, -gradient_[i]) ? 1 : 0; });
-        double ridge = 0;
-        state_.escaping = 0;
-        if (ends(ridge)) return;
-        for (int attempt = 0; attempt < 100; ++attempt) {
-            const auto blocked = [&](int i) { return free_[i] > 0 && pushes_out(i, step_[i]); };
-            if (Team::sum(n_, [&](int i) { return blocked(i) ? 1.0 : 0.0; }) > 0) {
-                Team::each(n_, [&](int i) { free_[i] = blocked(i) ? 0 : free_[i]; });
-            } else if (state_.length > 1.2 * state_.radius) {
-                // Newton's method on 1 / length (Moré and Sorensen 1983, algorithm 3.2).
-                Team::each(n_, [&](int i) { u_[i] = step_[i]; });
-                divide_by_matrix(u_);
-                ridge += state_.length * state_.length / dot(u_, step_) *
-                         (state_.length / state_.radius - 1);
-            } else {
-                take_step();
-                if (state_.predicted > 1e-6 * settings_.tolerance) return;
-                if (state_.predicted >= 0 && state_.length < 1e-3) break;
-                state_.radius = 0.25 * state_.length;
-            }
-            if (!solve(ridge)) break;
-        }
-        state_.status = Status::stalled;
-    }
-
-    /// The roots of the diagonal of twice the inverse matrix; NaN where that is not determined.
-    void report_errors() {
-        double* errors = refused_ + n_;
-        bool definite = state_.status != Status::not_finite;
-        if (definite) {
-            Team::each(n_, [&](int i) {
-                const double own = matrix_[i * (n_ + 1LL)];
-                v_[i] = own > 0 ? 1 / ::sqrt(own) : 0;
-            });
-            Team::each_pair(n_, [&](int i, int j, long long at) {
-                factor_[at] = matrix_[at] * v_[i] * v_[j] + (i != j ? 0 : v_[i] > 0 ? 1e-13 : 1);
-            });
-            definite = Team::cholesky(n_, factor_);
-        }
-        Team::each(n_, [&](int i) {
-            double variance = 0;
-            double* column = correction_ + 1LL * i * n_;  // of the factor's inverse
-            for (int k = i; k < n_; ++k) column[k] = k == i ? 1 : 0;
-            for (int j = i; j < n_ && definite; ++j) {
-                const double* lower = factor_ + 1LL * j * n_;
-                const double y = column[j] / lower[j];
-                variance += y * y;
-                for (int k = j + 1; k < n_; ++k) column[k] -= lower[k] * y;
-            }
-            const bool known = definite && v_[i] > 0 && variance < 1e10;
-            errors[i] = !movable(i) ? 0 : known ? v_[i] * ::sqrt(2 * variance) : ::nan("");
-        });
-    }
-
-    Settings settings_;
-    int n_;
-    const double* held_;
-    const double* lower_;
-    const double* upper_;
-    const double* periodic_;
-    double* trial_;
-    Progress* report_;
-    double* x_;
-    double* refused_;
-    double* gradient_;
-    double* scale_;
-    double* free_;  ///< 1 or 0
-    double* step_;
-    double* u_;
-    double* v_;
-    double* matrix_;
-    double* correction_;
-    double* factor_;
-    double* near_;
-    Progress state_ = {};
 };
 
 }  // namespace gna::newton

@@ -4,8 +4,10 @@
 #include <limits>
 
 #include "core/compiler/derivatives.hpp"
+#include "core/compiler/fuse.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/drivers/statistic.hpp"
+#include "core/drivers/structure.hpp"
 #include "core/graph/source.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/require.hpp"
@@ -17,136 +19,74 @@ namespace {
 
 const std::string slot_name = "#slot";
 const std::string element_name = "#element";
+const std::string extra_name = "#extra";
 
-bool present(const Output& output) { return static_cast<bool>(output); }
+/// A statistic in one of its forms. The extras stand for the next blocks of a task's numbers.
+struct Restated {
+    Output statistic;
+    Outputs variables;
+    Outputs extras = {};
+};
 
-Outputs joined(Outputs first, const Outputs& second) {
-    for (const Output& output : second) {
-        if (!std::ranges::count(first, output)) first.push_back(output);
+Restated with_barrier(Output statistic, const Outputs& variables) {
+    const Output strength = placeholder(Type(DType::float64, {}), "barrier");
+    const Names batch = names_of(statistic.axes());
+    for (const Output& counts : Structure(statistic, variables).counts) {
+        const auto term = [](Expr mu, Expr e) { return where(e > 0, -e * log(mu + 1e-6 * e), 0); };
+        const auto weigh = [](const Outputs& in, const Output& change) {
+            const auto weight = [](Expr mu, Expr e) {
+                return where(e > 0, e / square(mu + 1e-6 * e), 0);
+            };
+            return map("Weight", weight, in[1], in[2]) * change;
+        };
+        const Names over = names_of(without(counts.axes(), batch));
+        const Output value = contract({map("Barrier", term, counts, strength)}, over);
+        statistic = statistic + apply<StatisticTerm>({value, counts, strength}, 3, over, weigh);
     }
-    return first;
+    return {statistic, variables, {strength}};
 }
 
-/// The gradient and the curvature of a statistic as blocks of derived nodes.
-class Derivatives {
-   public:
-    Derivatives(const Output& statistic, const Outputs& variables, Curvature curvature)
-        : statistic_(statistic),
-          variables_(variables),
-          columns_(variables),
-          axis_{element_name, columns_.size()} {
-        Outputs terms = curvature == Curvature::exact ? Outputs() : find_terms();
-        Outputs slopes = adjoints(statistic, joined(variables, terms));
-        const Outputs scales(slopes.begin() + std::ssize(variables), slopes.end());
-        if (std::ranges::any_of(tangents(scales, variables, variables), present)) {
-            terms.clear();  // the statistic is no plain sum of them
-            slopes = adjoints(statistic, variables);
-        }
-        slopes.resize(variables.size());
-        add_block(hessian(slopes, variables, axis_), {{{axis_}, 0}, {{axis_.primed()}, 0}},
-                  matrix_);
-
-        // With the predictions' Jacobians at hand, the gradient needs no sweep back through the
-        // model.
-        Outputs predictions;
-        for (const Output& term : terms)
-            predictions = joined(predictions, {term.node().inputs()[1]});
-        const Outputs cut = joined(variables, predictions);
-        const Outputs pulls = adjoints(statistic, cut);
-        for (std::size_t k = 0; k < cut.size(); ++k) {
-            if (k < variables.size())
-                add_block(pulls[k], {{variables[k].axes(), columns_.offset(k)}}, gradient_);
-            if (!std::ranges::count(predictions, cut[k])) continue;
-            const Jacobian jacobian = jacobian_of(cut[k]);
-            if (!jacobian.output) continue;
-            if (k >= variables.size() && pulls[k]) {
-                const Names over = names_of(without(cut[k].axes(), names_of(statistic.axes())));
-                add_block(contract({jacobian.output, pulls[k]}, over), {jacobian.run}, gradient_);
-            }
-            for (std::size_t t = 0; t < terms.size(); ++t) {
-                if (scales[t] && terms[t].node().inputs()[1] == cut[k])
-                    add_term(terms[t], scales[t], jacobian);
-            }
-        }
+Restated shortfall(const Output& statistic, const Outputs& variables) {
+    Output total;
+    for (const Output& counts : Structure(statistic, variables).counts) {
+        const Output missing = map(
+            "Shortfall", [](Expr mu) { return where(mu <= 0, 0.1 - mu, 0); }, counts);
+        const Names over = names_of(without(counts.axes(), names_of(statistic.axes())));
+        const auto weigh = [](const Outputs& /*in*/, const Output& change) { return 2 * change; };
+        total = plus(total, apply<StatisticTerm>({contract({missing, missing}, over), missing}, 2,
+                                                 over, weigh));
     }
+    return {broadcast(total, statistic), variables};
+}
 
-    Output gradient() const { return assemble(gradient_.pieces, gradient_.blocks, {axis_}); }
-    Output matrix() const {
-        return assemble(matrix_.pieces, matrix_.blocks, {axis_, axis_.primed()});
-    }
-
-   private:
-    struct Blocks {
-        Outputs pieces;
-        std::vector<Block> blocks;
+Restated whitened(const Output& statistic, const Outputs& variables) {
+    const Columns columns(variables);
+    const Axis row{"#row", columns.size()};
+    const Axis column{"#column", columns.size()};
+    const auto along = [](Axes axes, std::string name) {
+        return placeholder(Type(DType::float64, std::move(axes)), std::move(name));
     };
-    struct Jacobian {
-        Output output;
-        Run run;  ///< where its directions lie among all the elements
-    };
+    const Output z = along({column}, "z");
+    const Outputs extras = {along({column, row}, "basis"), along({row}, "x0"),
+                            along({column}, "z0"), along({row}, "lower"), along({row}, "upper")};
+    Output x = extras[1] + contract({extras[0], z - extras[2]}, {column.name});
+    const auto inside = [](Expr at, Expr low, Expr high) { return both(low <= at, at <= high); };
+    x = require(x, map("Inside", inside, x, extras[3], extras[4]), "a bound is passed");
+    OutputMap replaced;
+    for (std::size_t k = 0; k < variables.size(); ++k)
+        replaced[variables[k]] = extract(x, {{variables[k].axes(), columns.offset(k)}}, {row.name});
+    return {replace({statistic}, replaced)[0], {z}, extras};
+}
 
-    static void add_block(const Output& piece, Block block, Blocks& to) {
-        to.pieces.push_back(piece);
-        to.blocks.push_back(std::move(block));
+/// Has the `parts` read one after another from a row of numbers.
+void read_from(const Output& row, const std::string& axis, const Outputs& parts,
+               OutputMap& replaced) {
+    const Columns columns(parts);
+    for (std::size_t k = 0; k < parts.size(); ++k) {
+        replaced[parts[k]] =
+            extract(row, {{parts[k].axes(), columns.offset(k)}}, {axis}).named(parts[k].name());
     }
-
-    Outputs find_terms() const {
-        Outputs terms;
-        const Cone cone({statistic_}, variables_);
-        for (Node* node : cone.nodes()) {
-            // A term whose prediction is fixed varies in some other way, which J^T W J does not
-            // see.
-            if (dynamic_cast<const StatisticTerm*>(node->transformation().get()) &&
-                cone.varies(node->inputs()[1])) {
-                terms.push_back(node->output());
-            }
-        }
-        return terms;
-    }
-
-    /// Over the shortest stretch of variables that holds all those that it depends on.
-    Jacobian jacobian_of(const Output& prediction) const {
-        const auto nodes = upstream({prediction});
-        const std::unordered_set<const Node*> behind(nodes.begin(), nodes.end());
-        Blocks found;
-        Index end = 0;
-        for (const Sweep& sweep : columns_.sweeps(
-                 [&](const Output& variable) { return behind.contains(&variable.node()); })) {
-            const Slopes piece = slopes({prediction}, sweep);
-            if (!piece.outputs[0]) continue;
-            add_block(piece.outputs[0], {{piece.directions, sweep.offset}}, found);
-            end = sweep.offset + element_count(piece.directions);
-        }
-        if (found.pieces.empty()) return {};
-        if (found.pieces.size() == 1) return {found.pieces[0], found.blocks[0][0]};
-        const Index begin = found.blocks[0][0].offset;
-        for (Block& block : found.blocks) block[0].offset -= begin;
-        const Axes stretch = {{"#stretch", end - begin}};
-        return {assemble(found.pieces, found.blocks, stretch), {stretch, begin}};
-    }
-
-    void add_term(const Output& term, const Output& scale, const Jacobian& jacobian) {
-        const auto& kind = static_cast<const StatisticTerm&>(*term.node().transformation());
-        Run columns = jacobian.run;
-        for (Axis& axis : columns.axes) axis.name += "#";
-        const Output weighed = kind.weigh(term.node().inputs(), jacobian.output);
-        Names over = kind.over();
-        for (const Axis& axis : without(term.axes(), names_of(statistic_.axes())))
-            over.push_back(axis.name);
-        add_block(
-            contract({jacobian.output,
-                      rename(weighed, names_of(jacobian.run.axes), names_of(columns.axes)), scale},
-                     over),
-            {jacobian.run, columns}, matrix_);
-    }
-
-    Output statistic_;
-    Outputs variables_;
-    Columns columns_;
-    Axis axis_;
-    Blocks gradient_;
-    Blocks matrix_;
-};
+}
 
 /// A trial point that fails a check should shorten the step, not end the fit.
 Outputs adapt_to_slots(const Node& node, const Outputs& inputs) {
@@ -162,44 +102,51 @@ Outputs adapt_to_slots(const Node& node, const Outputs& inputs) {
 
 }  // namespace
 
-Objective compile_objective(const Output& given, const Outputs& variables, Curvature curvature,
-                            Index slots, const FoldOptions& options) {
+Objective compile_objective(const Output& given, const Outputs& parameters, Curvature curvature,
+                            Index slots, const FoldOptions& options, Form form) {
     const GraphLock lock;
     const PlacementScope scope(Placement{options.device, DType::float64, true});
     std::optional<Shortcuts> shortcuts;
-    if (!options.careful) shortcuts.emplace(given, variables);
-    const Output statistic = shortcuts ? shortcuts->statistic : given;
-    const Derivatives derivatives(statistic, variables, curvature);
-    Outputs outputs =
-        specialise({statistic, derivatives.gradient(), derivatives.matrix()}, variables);
+    if (!options.careful) shortcuts.emplace(given, parameters);
+    const Output shortened = shortcuts ? shortcuts->statistic : given;
+    const auto [statistic, variables, extras] =
+        form == Form::barrier     ? with_barrier(shortened, parameters)
+        : form == Form::shortfall ? shortfall(shortened, parameters)
+        : form == Form::whitened  ? whitened(shortened, parameters)
+                                  : Restated{shortened, parameters};
+    const Expansion expansion = expand_statistic(statistic, variables, curvature, element_name);
+    Outputs varying = variables;
+    varying.insert(varying.end(), extras.begin(), extras.end());
+    Outputs outputs = specialise({statistic, expansion.gradient, expansion.matrix}, varying);
 
-    const Columns columns(variables);
     const Axes slot = slots > 1 ? Axes{{slot_name, slots}} : Axes();
-    Axes point = slot;
-    point.push_back({element_name, columns.size()});
-    Outputs inputs = {placeholder(Type(DType::float64, point).row_major(), "point")};
+    Outputs inputs;
+    OutputMap replaced;
+    const auto add_row = [&](const Outputs& parts, const std::string& axis, std::string name) {
+        Axes axes = slot;
+        axes.push_back({axis, Columns(parts).size()});
+        inputs.push_back(placeholder(Type(DType::float64, axes).row_major(), std::move(name)));
+        read_from(inputs.back(), axis, parts, replaced);
+    };
+    add_row(variables, element_name, "point");
     for (const Axis& axis : given.axes())
         inputs.push_back(placeholder(Type(DType::float64, slot), axis.name));
     const Outputs entries(inputs.begin() + 1, inputs.end());
 
-    OutputMap replaced;
-    for (std::size_t k = 0; k < variables.size(); ++k) {
-        replaced[variables[k]] =
-            extract(inputs[0], {{variables[k].axes(), columns.offset(k)}}, {element_name})
-                .named(variables[k].name());
+    const Cone cone(outputs, varying);
+    Outputs fixed = cone.boundary();
+    for (const Output& output : outputs) {
+        if (std::ranges::count(fixed, output) == 0) fixed.push_back(output);
     }
-    const Cone cone(outputs, variables);
-    Outputs fixed = joined(cone.boundary(), outputs);
     std::erase_if(fixed, [&](const Output& output) { return cone.varies(output); });
     auto feeder = std::make_shared<Feeder>(fixed, given.axes(), options.device);
-    if (feeder->arrays().empty()) {
-        feeder = nullptr;
-    } else {
-        const Output place = inputs.emplace_back(placeholder(Type(DType::float64, slot), "place"));
-        for (std::size_t k = 0; k < feeder->arrays().size(); ++k) {
-            replaced[feeder->arrays()[k]] = apply<Pick>(
-                {inputs.emplace_back(feeder->stretches()[k]), place}, Feeder::axis_name);
-        }
+    if (feeder->arrays().empty()) feeder = nullptr;
+    const Output place =
+        feeder ? inputs.emplace_back(placeholder(Type(DType::float64, slot), "place")) : Output();
+    if (!extras.empty()) add_row(extras, extra_name, "extras");
+    for (std::size_t k = 0; feeder && k < feeder->arrays().size(); ++k) {
+        replaced[feeder->arrays()[k]] =
+            apply<Pick>({inputs.emplace_back(feeder->stretches()[k]), place}, Feeder::axis_name);
     }
     for (const Output& output : fixed) {
         if (replaced.contains(output)) continue;
@@ -215,7 +162,18 @@ Objective compile_objective(const Output& given, const Outputs& variables, Curva
         std::erase_if(order, [&](const std::string& name) { return !result.type().has(name); });
         return arrange(result, result.type().with_inner(order).as(DType::float64));
     };
-    return {compile(outputs, inputs, options, arranged), feeder, shortcuts};
+    Objective objective{nullptr,         feeder,
+                        shortcuts,       static_cast<int>(Columns(extras).size()),
+                        expansion.exact, expansion.only_terms};
+    if (form != Form::whitened) {
+        objective.schedule = compile(outputs, inputs, options, arranged);
+        return objective;
+    }
+    const PlacementScope unfolded(Placement{options.device});
+    outputs = fuse(outputs, inputs);
+    std::ranges::transform(outputs, outputs.begin(), arranged);
+    objective.schedule = std::make_shared<Schedule>(outputs, inputs, options.device);
+    return objective;
 }
 
 }  // namespace gna

@@ -7,8 +7,9 @@
 namespace gna {
 namespace {
 
-/// A search that did not converge displaces one that did only if it is lower by this much.
-constexpr double clearly_lower = 1e-3;
+/// A search that did not converge displaces one that did only if it is lower by so many
+/// tolerances.
+constexpr double clearly_lower = 1e3;
 
 template <class T>
 std::vector<T> rows_of(const std::vector<T>& rows, Index n, const std::vector<Index>& chosen) {
@@ -19,13 +20,12 @@ std::vector<T> rows_of(const std::vector<T>& rows, Index n, const std::vector<In
 }
 
 /// Among minima that are equal to the tolerance the first stays, whatever the rounding.
-bool beats(const newton::Progress& other, const newton::Progress& best, double tolerance) {
+bool beats(const newton::Progress& other, const newton::Progress& best) {
     using enum newton::Status;
     if (other.status == not_finite || best.status == not_finite) return other.status != not_finite;
-    const double margin = (other.status == converged) == (best.status == converged) ? 2 * tolerance
-                          : other.status == converged                               ? -clearly_lower
-                                                                                    : clearly_lower;
-    return other.value < best.value - margin;
+    const bool alike = (other.status == converged) == (best.status == converged);
+    const double margin = alike ? 2 : other.status == converged ? -clearly_lower : clearly_lower;
+    return other.value < best.value - margin * best.tolerance;
 }
 
 }  // namespace
@@ -53,6 +53,7 @@ Problems::Problems(const std::vector<ParameterPtr>& parameters, const Axes& batc
     for (Index i = 0; i < n_; ++i) always_fixed_[i] = always_fixed_[i] || bounds_[i] == upper[i];
     std::ranges::copy(upper, back_inserter(bounds_));
     std::ranges::copy(periodic, back_inserter(bounds_));
+    bounds_.resize(4 * n_);
 
     for (const Index given : {std::ssize(options.start), std::ssize(options.fixed)}) {
         if (given != 0 && given != n_ && given != size_ * n_)
@@ -124,13 +125,16 @@ std::vector<Index> Problems::distinct_starts(Index problem) const {
     return distinct;
 }
 
-Problems::Block Problems::block(Index first, Index count, std::optional<Index> origin) const {
-    Block block{bounds_, {}};
-    const Index size = 2 * n_ + std::ssize(batch_.axes) + (origin ? 1 : 0);
-    block.setup.reserve(bounds_.size() + count * starts_ * size);
+Problems::Block Problems::block(const newton::Settings& settings, Index first, Index count,
+                                std::optional<Index> origin) const {
+    Block block{{settings, bounds_}, {}};
+    block.tasks.settings.max_evaluations = options_.max_evaluations;
+    block.tasks.settings.errors = options_.errors;
+    block.tasks.settings.tolerance = options_.tolerance;
+    block.tasks.settings.ceiling = options_.ceiling;
+    block.tasks.reserve(count * starts_);
     std::vector<char> pattern(n_);
     std::vector<Index> starts;
-    Index tasks = 0;
     for (Index problem = first; problem < first + count; ++problem) {
         bool changed = problem == first;
         for (Index i = 0; i < n_ && (problem == first || std::ssize(options_.fixed) > n_); ++i) {
@@ -140,18 +144,17 @@ Problems::Block Problems::block(Index first, Index count, std::optional<Index> o
         if (changed) starts = distinct_starts(problem);
         const double* own = start_.data() + (std::ssize(start_) > n_ ? problem * n_ : 0);
         for (const Index s : starts) {
-            block.setup.resize(block.setup.size() + size);
-            double* task = block.setup.data() + block.setup.size() - size;
+            double* task = block.tasks.add();
             for (Index i = 0; i < n_; ++i) {
                 const double other = others_[s * n_ + i];
                 task[i] = pattern[i] || std::isnan(other) ? own[i] : other;
-                task[n_ + i] = pattern[i] || discrete_[i] ? 1 : 0;
+                task[n_ + i] = pattern[i] || discrete_[i] ? newton::Role::held : newton::Role::free;
             }
             for (std::size_t a = 0; a < batch_.axes.size(); ++a)
                 task[2 * n_ + a] = position(problem, a);
-            if (origin) task[size - 1] = static_cast<double>(problem - *origin);
+            if (origin) task[2 * n_ + settings.axes - 1] = static_cast<double>(problem - *origin);
         }
-        block.ends.push_back(tasks += std::ssize(starts));
+        block.ends.push_back(block.tasks.size());
     }
     return block;
 }
@@ -166,6 +169,25 @@ FitOptions Problems::only(const std::vector<Index>& problems) const {
     return some;
 }
 
+FitOptions Problems::resumed(const std::vector<Index>& problems, const FitResult& result) const {
+    FitOptions some = only(problems);
+    some.starts.clear();
+    some.start.clear();
+    some.fixed.clear();
+    for (const Index k : problems) {
+        std::copy_n(result.values.begin() + k * n_, n_, back_inserter(some.start));
+        for (Index i = 0; i < n_; ++i) some.fixed.push_back(fixed(k, i));
+    }
+    return some;
+}
+
+bool Problems::varies(Index element) const {
+    for (Index problem = 0; problem < (std::ssize(options_.fixed) > n_ ? size_ : 1); ++problem) {
+        if (!discrete_[element] && !fixed(problem, element)) return true;
+    }
+    return false;
+}
+
 void adopt(const FitResult& other, Index from, FitResult& result, Index to) {
     const Index n = std::ssize(result.values) / std::ssize(result.status);
     std::copy_n(other.values.begin() + from * n, n, result.values.begin() + to * n);
@@ -174,47 +196,41 @@ void adopt(const FitResult& other, Index from, FitResult& result, Index to) {
     result.statistic[to] = other.statistic[from];
     result.distance[to] = other.distance[from];
     result.status[to] = other.status[from];
-    result.blind[to] = other.blind[from];
+    result.endings[to] = other.endings[from];
 }
 
-Problems::Block unfinished(const newton::Settings& settings, const Problems::Block& block,
-                           const double* reports, std::vector<Index>& numbers) {
-    const auto tasks = block.setup.begin() + Index(3) * settings.n;
-    const Index size = newton::task_size(settings);
-    Problems::Block rest{{block.setup.begin(), tasks}, {}};
-    for (Index task = 0; task < block.ends.back();
-         ++task, reports += newton::report_size(settings)) {
-        if (newton::progress_in(reports).status != newton::Status::running) continue;
-        std::copy_n(reports + newton::progress_size, settings.n, back_inserter(rest.setup));
-        std::copy_n(tasks + task * size + settings.n, size - settings.n, back_inserter(rest.setup));
-        numbers.push_back(task);
-        rest.ends.push_back(std::ssize(numbers));
-    }
-    return rest;
-}
-
-void keep_best(const newton::Settings& settings, const double* reports,
-               const std::vector<Index>& ends, Index first, FitResult& result) {
+void keep_best(const Problems::Block& block, const Reports& reports, Index first,
+               FitResult& result) {
+    const newton::Settings& settings = block.tasks.settings;
     const Index n = settings.n;
     Index task = 0;
     Index problem = first;
-    for (const Index end : ends) {
-        newton::Progress best{};
-        const double* point = nullptr;
+    for (const Index end : block.ends) {
+        Index best = task;
         int evaluations = 0;
-        for (; task < end; ++task, reports += newton::report_size(settings)) {
-            const newton::Progress& state = newton::progress_in(reports);
-            evaluations += state.evaluations;
-            if (point && !beats(state, best, settings.tolerance)) continue;
-            best = state;
-            point = reports + newton::progress_size;
+        bool careless = false;
+        bool walled = false;
+        for (; task < end; ++task) {
+            evaluations += reports[task].evaluations;
+            careless |= reports[task].cause == newton::Cause::slopes ||
+                        (reports[task].status == newton::Status::not_finite &&
+                         std::isfinite(reports[task].value));
+            walled |= reports[task].status != newton::Status::converged &&
+                      reports[task].status != newton::Status::not_finite &&
+                      reports[task].refused > 0;
+            if (beats(reports[task], reports[best])) best = task;
         }
-        std::copy_n(point, n, result.values.begin() + problem * n);
-        if (settings.errors) std::copy_n(point + 2 * n, n, result.errors.begin() + problem * n);
-        result.statistic[problem] = best.value;
-        result.distance[problem] = best.distance;
-        result.blind[problem] = best.blind != 0 ? 1 : 0;
-        result.status[problem] = static_cast<FitStatus>(static_cast<int>(best.status) - 1);
+        const newton::Progress& state = reports[best];
+        std::copy_n(reports.point(best), n, result.values.begin() + problem * n);
+        if (settings.errors)
+            std::copy_n(reports.errors(best), n, result.errors.begin() + problem * n);
+        result.statistic[problem] = state.value;
+        result.distance[problem] = state.distance;
+        result.status[problem] = static_cast<FitStatus>(static_cast<int>(state.status) - 1);
+        const bool weak = state.cause == newton::Cause::ill_conditioned ||
+                          (state.doubts & newton::Doubt::weak) != 0;
+        result.endings[problem] = {state.tolerance, state.cause, weak,
+                                   careless || state.status == newton::Status::not_finite, walled};
         result.evaluations[problem++] = evaluations;
     }
 }

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/drivers/fit_options.hpp"
-#include "core/drivers/newton.device.hpp"
+#include "core/drivers/tasks.hpp"
 
 namespace gna {
 
@@ -16,8 +16,8 @@ class Problems {
              const FitOptions& options);
 
     struct Block {
-        std::vector<double> setup;  ///< the bounds and the tasks, as in `newton::Memory`
-        std::vector<Index> ends;    ///< of each problem's tasks
+        Tasks tasks;
+        std::vector<Index> ends;  ///< of each problem's tasks
     };
 
     Index size() const { return size_; }
@@ -33,10 +33,17 @@ class Problems {
     std::vector<bool> held() const;
 
     /// With `origin`, a task's entry ends with its problem's number counted from there.
-    Block block(Index first, Index count, std::optional<Index> origin) const;
+    Block block(const newton::Settings& settings, Index first, Index count,
+                std::optional<Index> origin) const;
 
     /// The options that fit only some of the problems.
     FitOptions only(const std::vector<Index>& problems) const;
+
+    /// The same, from where a result has them, and from there alone. Each has its own rows.
+    FitOptions resumed(const std::vector<Index>& problems, const FitResult& result) const;
+
+    /// Whether any problem's search moves the element.
+    bool varies(Index element) const;
 
    private:
     void check_rows(const std::vector<ParameterPtr>& parameters, std::vector<double>& rows) const;
@@ -55,15 +62,23 @@ class Problems {
     std::vector<bool> discrete_;
 };
 
-/// Puts problem `from` of `other` in the place of problem `to`.
+/// Two searches that end in one minimum differ by fewer tolerances than this.
+inline constexpr double distinctly_lower = 10;
+
+template <class Test>
+std::vector<Index> problems_where(const FitResult& result, Test test) {
+    std::vector<Index> found;
+    for (Index k = 0; k < std::ssize(result.status); ++k) {
+        if (test(k)) found.push_back(k);
+    }
+    return found;
+}
+
+/// Puts problem `from` of `other` in the place of problem `to`, but for its evaluations.
 void adopt(const FitResult& other, Index from, FitResult& result, Index to);
 
-/// The tasks of a block that are still running, from where they are. Their numbers go to `numbers`.
-Problems::Block unfinished(const newton::Settings& settings, const Problems::Block& block,
-                           const double* reports, std::vector<Index>& numbers);
-
 /// Writes the best of each problem's reports into `result`, from the problem `first` on.
-void keep_best(const newton::Settings& settings, const double* reports,
-               const std::vector<Index>& ends, Index first, FitResult& result);
+void keep_best(const Problems::Block& block, const Reports& reports, Index first,
+               FitResult& result);
 
 }  // namespace gna

@@ -18,8 +18,7 @@ Index most_slots(const Schedule& sample, Index slots, Index elements) {
 }
 
 void Slots::add_solver() {
-    solvers.push_back(
-        std::make_unique<Solver>(objective.schedule, slots, settings.n, settings.axes));
+    solvers.push_back(std::make_unique<Solver>(objective.schedule, slots, settings));
 }
 
 Index Slots::block_length(const Problems& problems) const {
@@ -46,10 +45,10 @@ void Slots::each_block(const Problems& problems, const Work& work) {
         const auto task = [&](Index number, int worker) {
             if (worker == 0) poll_interrupt();
             const Index first = origin + number * length;
-            work(*solvers[worker],
-                 problems.block(first, std::min(length, origin + count - first),
-                                feeder ? std::optional(origin) : std::nullopt),
-                 sources, first, worker == 0);
+            Problems::Block block =
+                problems.block(settings, first, std::min(length, origin + count - first),
+                               feeder ? std::optional(origin) : std::nullopt);
+            work(*solvers[worker], block, sources, first, worker == 0);
         };
         for_each_chunk(
             *objective.schedule, (count + length - 1) / length, solvers.size(),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/drivers/objective.hpp"
+#include "core/drivers/problems.hpp"
 #include "core/drivers/solver.hpp"
 
 namespace gna {
@@ -14,8 +15,8 @@ Index most_slots(const Schedule& sample, Index slots, Index elements);
 
 /// An objective with a solver for each thread, which share out blocks of problems.
 struct Slots {
-    using Work = std::function<void(Solver&, const Problems::Block&, const Solver::Sources&,
-                                    Index first, bool calling_thread)>;
+    using Work = std::function<void(Solver&, Problems::Block&, const Solver::Sources&, Index first,
+                                    bool calling_thread)>;
 
     Objective objective;
     Index slots;

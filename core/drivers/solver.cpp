@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/drivers/newton.device.hpp"
 #include "core/shapes/team.hpp"
 #include "cugna/memory.hpp"
 
@@ -56,32 +57,33 @@ extern "C" __global__ void __launch_bounds__(1024) kernel(Settings settings, Mem
 }
 )";
 
-std::string source_of(const char* kernel) {
-    return team_kernel(
-#include "core/drivers/newton.device.hpp.inc"
-        , kernel);
-}
-
 double* writable(GpuArray& array, Device device) {
     return static_cast<double*>(array.write(device));
 }
 
 }  // namespace
 
-Solver::Solver(std::shared_ptr<const Schedule> objective, Index slots, int elements, int axes)
+Solver::Solver(std::shared_ptr<const Schedule> objective, Index slots,
+               const newton::Settings& settings)
     : device_(objective->device()),
       executor_(std::move(objective)),
       slots_(slots),
-      elements_(elements),
-      axes_(axes),
+      elements_(settings.n),
+      axes_(settings.axes),
+      extras_size_(settings.extras),
       entries_apart_((slots + 31) / 32 * 32),
       assigned_(slots),
-      trials_(slots * elements),
-      entries_(axes * entries_apart_),
-      work_(slots * newton::work_size(elements)) {
+      trials_(slots * elements_),
+      entries_(axes_ * entries_apart_),
+      extras_(slots * extras_size_),
+      work_(slots * newton::work_size(elements_)) {
     if (device_ == Device::cpu) return;
-    advance_.emplace(source_of(advance_kernel));
-    refill_.emplace(source_of(refill_kernel));
+    advance_.emplace(team_kernel(
+#include "core/drivers/newton.device.hpp.inc"
+        , advance_kernel));
+    refill_.emplace(team_kernel(
+#include "core/drivers/fit_memory.device.hpp.inc"
+        , refill_kernel));
 }
 
 newton::Memory Solver::slots_on(Device device) {
@@ -89,13 +91,15 @@ newton::Memory Solver::slots_on(Device device) {
     memory.trials = writable(trials_, device);
     memory.entries = axes_ > 0 ? writable(entries_, device) : nullptr;
     memory.entries_apart = entries_apart_;
+    memory.extras = extras_size_ > 0 ? writable(extras_, device) : nullptr;
     return memory;
 }
 
-void Solver::evaluate(const Sources& sources) {
+void Solver::run(const Sources& sources) {
     std::vector<const void*> inputs = {trials_.read(device_)};
     for (int a = 0; a < axes_; ++a)
         inputs.push_back(static_cast<const double*>(entries_.read(device_)) + a * entries_apart_);
+    if (extras_size_ > 0) inputs.push_back(extras_.read(device_));
     inputs.insert(inputs.end(), sources.inputs.begin(), sources.inputs.end());
     executor_.run(inputs, sources.constants);
 }
@@ -154,20 +158,19 @@ std::optional<double> Solver::step_on_cpu(const newton::Settings& settings,
     return first;
 }
 
-double* Solver::minimise(const newton::Settings& settings, const Problems::Block& block,
-                         const Sources& sources, const OnStep& on_step, Index few) {
-    const std::vector<double>& setup = block.setup;
-    tasks_ = block.ends.back();
+Reports Solver::minimise(const Tasks& tasks, const Sources& sources, const OnStep& on_step,
+                         Index few) {
+    const newton::Settings& settings = tasks.settings;
+    tasks_ = tasks.size();
     begun_ = 0;
-    if (!setup_ || setup_->size() != std::ssize(setup)) setup_.emplace(std::ssize(setup));
-    const Index reported = tasks_ * newton::report_size(settings);
-    if (!reports_ || reports_->size() != reported) reports_.emplace(reported);
-    std::ranges::copy(setup, writable(*setup_, Device::cpu));
+    setup_.resize(std::ssize(tasks.setup()));
+    reports_.resize(tasks_ * newton::report_size(settings));
+    std::ranges::copy(tasks.setup(), writable(setup_, Device::cpu));
 
     newton::Memory memory = slots_on(device_);
-    memory.bounds = static_cast<const double*>(setup_->read(device_));
-    memory.tasks = memory.bounds + Index(3) * elements_;
-    memory.reports = writable(*reports_, device_);
+    memory.bounds = static_cast<const double*>(setup_.read(device_));
+    memory.tasks = memory.bounds + newton::bounds_size(settings);
+    memory.reports = writable(reports_, device_);
     memory.assigned = static_cast<long long*>(assigned_.write(device_));
     memory.work = writable(work_, device_);
     const auto step = [&] {
@@ -175,38 +178,38 @@ double* Solver::minimise(const newton::Settings& settings, const Problems::Block
     };
     step();
     for (int waited = 0;;) {
-        evaluate(sources);
+        run(sources);
         memory.values = static_cast<const double*>(executor_.result(0));
         memory.gradients = static_cast<const double*>(executor_.result(1));
         memory.matrices = static_cast<const double*>(executor_.result(2));
         const auto value = step();
         if (advance_ && working_ <= few) ++waited;
-        if (!value || waited > patience) return static_cast<double*>(reports_->modify(Device::cpu));
-        on_step(std::max<Index>(begun_ - slots_, 0), *value);
+        if (!value || waited > patience)
+            return {settings, static_cast<double*>(reports_.modify(Device::cpu))};
+        if (on_step) on_step(std::max<Index>(begun_ - slots_, 0), *value);
     }
 }
 
-void Solver::matrices(const newton::Settings& settings, const Problems::Block& block,
-                      const Sources& sources,
-                      const std::function<void(Index, const double*)>& take) {
-    const Index tasks = block.ends.back();
-    const Index each = Index(elements_) * elements_;
-    std::vector<double> found(slots_ * each);
-    const Index bytes = std::ssize(found) * size_of(DType::float64);
-    for (Index first = 0; first < tasks; first += slots_) {
+void Solver::evaluate(const Tasks& tasks, const Sources& sources, const OnDerivatives& take) {
+    const Index n = elements_;
+    std::vector<double> gradients(std::min(slots_, tasks.size()) * n);
+    std::vector<double> matrices(gradients.size() * n);
+    const auto fetch = [&](std::vector<double>& to, std::size_t result) {
+        const Index bytes = std::ssize(to) * size_of(DType::float64);
+        if (device_ == Device::cuda) return download(to.data(), executor_.result(result), bytes);
+        copy_bytes(device_, to.data(), executor_.result(result), bytes);
+    };
+    for (Index first = 0; first < tasks.size(); first += slots_) {
         newton::Memory memory = slots_on(Device::cpu);
-        memory.tasks = block.setup.data() + Index(3) * elements_;
+        memory.tasks = tasks[0];
         for (Index slot = 0; slot < slots_; ++slot)
-            newton::show(settings, memory, slot, std::min(first + slot, tasks - 1));
-        evaluate(sources);
+            newton::show(tasks.settings, memory, slot, std::min(first + slot, tasks.size() - 1));
+        run(sources);
         executor_.check();
-        if (device_ == Device::cuda) {
-            download(found.data(), executor_.result(2), bytes);
-        } else {
-            copy_bytes(device_, found.data(), executor_.result(2), bytes);
-        }
-        for (Index task = first; task < std::min(first + slots_, tasks); ++task)
-            take(task, found.data() + (task - first) * each);
+        fetch(gradients, 1);
+        fetch(matrices, 2);
+        for (Index k = 0; k < std::min(slots_, tasks.size() - first); ++k)
+            take(first + k, gradients.data() + k * n, matrices.data() + k * n * n);
     }
 }
 

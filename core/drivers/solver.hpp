@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/compiler/executor.hpp"
-#include "core/drivers/problems.hpp"
+#include "core/drivers/tasks.hpp"
 #include "cugna/device.hpp"
 
 namespace gna {
@@ -19,20 +19,23 @@ class Solver {
     /// Takes the number of tasks that have surely ended, and the first slot's statistic.
     using OnStep = std::function<void(Index, double)>;
 
-    Solver(std::shared_ptr<const Schedule> objective, Index slots, int elements, int axes);
+    /// Of the settings, only the sizes count.
+    Solver(std::shared_ptr<const Schedule> objective, Index slots,
+           const newton::Settings& settings);
 
-    /// Returns the tasks' reports, on the host. On the GPU, it leaves the last tasks `running` if
-    /// no more than `few` are left for several steps: a solver with that many slots is faster.
-    double* minimise(const newton::Settings& settings, const Problems::Block& block,
-                     const Sources& sources, const OnStep& on_step, Index few);
+    /// The reports are on the host. On the GPU, it leaves the last tasks `running` if no more than
+    /// `few` are left for several steps: a solver with that many slots is faster.
+    Reports minimise(const Tasks& tasks, const Sources& sources, const OnStep& on_step = {},
+                     Index few = 0);
 
-    /// Calls `take(task, matrix)` with the curvature at each task's start.
-    void matrices(const newton::Settings& settings, const Problems::Block& block,
-                  const Sources& sources, const std::function<void(Index, const double*)>& take);
+    /// Keeps the last reports from being overwritten, until it is called again.
+    void set_aside() { std::swap(reports_, aside_); }
+
+    void evaluate(const Tasks& tasks, const Sources& sources, const OnDerivatives& take);
 
    private:
     newton::Memory slots_on(Device device);
-    void evaluate(const Sources& sources);
+    void run(const Sources& sources);
 
     /// Each begins, if `memory` has no values yet, or else advances every slot. Gives the first
     /// one's statistic, or nothing once all tasks have ended.
@@ -46,15 +49,18 @@ class Solver {
     Index slots_;
     int elements_;
     int axes_;
+    int extras_size_;
     Index entries_apart_;
     Index tasks_ = 0;
     Index begun_ = 0;
     Index working_ = 0;  ///< slots, on the GPU
-    std::optional<GpuArray> setup_;
-    std::optional<GpuArray> reports_;
+    GpuArray setup_;
+    GpuArray reports_;
+    GpuArray aside_;
     GpuArray assigned_;
     GpuArray trials_;
     GpuArray entries_;
+    GpuArray extras_;
     GpuArray work_;
     std::optional<Kernel> advance_;
     std::optional<Kernel> refill_;

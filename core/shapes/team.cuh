@@ -22,18 +22,35 @@ struct BlockTeam {
         return x;
     }
 
-    template <class Term>
-    static double sum(int n, Term term) {
+    static double warp_largest(double x) {
+        for (int apart = 16; apart > 0; apart /= 2)
+            x = fmax(x, __shfl_xor_sync(0xffffffffU, x, apart));
+        return x;
+    }
+
+    /// Gives lane k the result of warp k, or `none`. It is no template, so that all reductions of a
+    /// kernel share its memory.
+    static double across_warps(double own, double none) {
         __shared__ double warps[32];
-        double own = 0;
-        for (int i = threadIdx.x; i < n; i += blockDim.x) own += term(i);
-        own = warp_sum(own);
         if (threadIdx.x % 32 == 0) warps[threadIdx.x / 32] = own;
         wait();
-        const double total =
-            warp_sum(threadIdx.x % 32 < blockDim.x / 32 ? warps[threadIdx.x % 32] : 0);
+        const double found = threadIdx.x % 32 < blockDim.x / 32 ? warps[threadIdx.x % 32] : none;
         wait();
-        return total;
+        return found;
+    }
+
+    template <class Term>
+    static double sum(int n, Term term) {
+        double own = 0;
+        for (int i = threadIdx.x; i < n; i += blockDim.x) own += term(i);
+        return warp_sum(across_warps(warp_sum(own), 0));
+    }
+
+    template <class Term>
+    static double largest(int n, Term term) {
+        double own = -1e308;
+        for (int i = threadIdx.x; i < n; i += blockDim.x) own = fmax(own, (double)term(i));
+        return warp_largest(across_warps(warp_largest(own), -1e308));
     }
 
     static void multiply(int n, const double* symmetric, const double* x, double* out) {

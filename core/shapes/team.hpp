@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "core/shapes/dense.hpp"
@@ -32,6 +33,14 @@ struct HostTeam {
 #pragma omp simd reduction(+ : total)
         for (int i = 0; i < n; ++i) total += term(i);
         return total;
+    }
+
+    /// -1e308 for no terms.
+    template <class Term>
+    static double largest(int n, Term term) {
+        double most = -1e308;
+        for (int i = 0; i < n; ++i) most = std::max<double>(most, term(i));
+        return most;
     }
 
     static void multiply(int n, const double* symmetric, const double* x, double* out) {

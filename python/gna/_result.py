@@ -32,7 +32,7 @@ class FitResult:
     on_bound: by parameter name, whether it is free and ended on a bound.
     distance: the estimated distance to the minimum, in the statistic.
     evaluations: of the statistic with its derivatives, from all starts.
-    message: where the statistic was not finite, for a single fit that ran into that.
+    message: why fits have failed, and what helps. Empty if all have converged.
     device: "cpu" or "cuda".
 
     It pickles without the graph, and so computes its errors first.
@@ -87,6 +87,11 @@ class FitResult:
         """The free elements that ended on a bound, in any problem. Their errors are unreliable."""
         return self._names_where(self._on_bound)
 
+    @cached_property
+    def undetermined(self) -> list[str]:
+        """The elements that the data leave open, in any problem. Their errors are NaN."""
+        return self._names_where(np.isnan(self._sigmas))
+
     def _names_where(self, marks: np.ndarray[Any, Any]) -> list[str]:
         anywhere = np.atleast_1d(marks.any(axis=tuple(range(len(self._batch)))))
         return [name for name, marked in zip(self.names, anywhere, strict=True) if marked]
@@ -96,7 +101,7 @@ class FitResult:
         """From the exact Hessian, computed when first asked for, with the data that were fitted.
 
         It is 0 for fixed and discrete elements, and NaN, with a warning, for those that are not
-        determined.
+        determined. An element that presses on its bound is held there for the others.
         """
         self._warn_of_unknown(np.diagonal(self._inverse_hessian, axis1=-2, axis2=-1))
         return self._inverse_hessian
@@ -152,12 +157,14 @@ class FitResult:
 
     def __repr__(self) -> str:
         if self._batch:
-            return f"<{np.size(self.status)} fits, of which {np.sum(self.converged)} converged>"
+            count = f"<{np.size(self.status)} fits, of which {np.sum(self.converged)} converged>"
+            return "\n".join([count] + [self.message] * bool(self.message))
         lines = [f"statistic {self.statistic:.6g}, {self.status} in {self.evaluations} evaluations"]
         width = max(map(len, self.names[:ROWS_PRINTED]), default=0)
         for k, name in enumerate(self.names[:ROWS_PRINTED]):
             error = "(fixed)" if self._fixed[k] else f"± {self._sigmas[k]:.3g}"
             error = "(best choice)" if self._sigmas[k] == 0 and not self._fixed[k] else error
+            error = "(not determined)" if np.isnan(self._sigmas[k]) else error
             note = " (at a bound: error unreliable)" if name in self.at_bound else ""
             lines.append(f"  {name:{width}} {self._point[k]:13.6g} {error}{note}")
         if len(self.names) > ROWS_PRINTED:

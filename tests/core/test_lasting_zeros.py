@@ -292,3 +292,25 @@ def test_a_constant_derivative_stays_cached():
     slope.evaluate()
     a.value = 3
     assert not slope.node.tainted
+
+
+def test_a_fit_goes_on_where_an_exponential_begins_to_overflow(device):
+    x = np.arange(5, 1000, 10.0)
+    m, w = gna.Parameter("m", 800.0), gna.Parameter("w", 3.0, bounds=(0.05, 20))
+    curve = 20 / (1 + gna.exp(-(const(x) - m) / w))
+    result = gna.fit(gna.chi2(curve, const(20 * expit(x - 800.5)), variance=1e-6), [m, w])
+    assert result.converged
+    assert_allclose([result.values["m"], result.values["w"]], [800.5, 1], 1e-5)
+
+
+def test_a_fit_goes_on_where_a_threshold_passes_a_point(device):
+    a, data = gna.Parameter("a", -1.0), const(np.sqrt(np.maximum(ENERGY - 0.5, 0)))
+    root = gna.sqrt(gna.maximum(const(ENERGY) - a, 0))
+    result = gna.fit(gna.chi2(root, data, variance=1.0), [a], tolerance=1e-12)
+    assert_allclose(result.values["a"], 0.5, 1e-4)
+
+
+def test_errors_are_finite_where_only_the_hessian_meets_a_lasting_zero(device):
+    a = gna.Parameter("a", 2.0)
+    chi2 = gna.chi2((a * const(ENERGY)) ** 1.5, const((3 * ENERGY) ** 1.5), variance=1.0)
+    assert_allclose(gna.fit(chi2, [a]).errors["a"], (6.75 * (ENERGY**3).sum()) ** -0.5, 1e-4)

@@ -84,10 +84,11 @@ def test_a_log_normal_pull_counts_factors_and_follows_its_centre(device):
 @pytest.mark.parametrize(("seen", "sigma"), [(-4.0, 0.5), (6.0, 2.0)])
 def test_an_asymmetric_pull_has_the_sigma_of_its_side(device, seen, sigma):
     p = gna.Parameter("p", 1.0)
-    result = gna.fit(gna.chi2(p, seen, 1.0) + gna.asymmetric_pull(p, below=0.5, above=2), p)
+    statistic = gna.chi2(p, seen, 1.0) + gna.asymmetric_pull(p, below=0.5, above=2)
+    result = gna.fit(statistic, p, max_evaluations=4)
     assert result.statistic == approx(25 / (1 + sigma**2))
     assert result.errors["p"] == approx((1 + sigma**-2) ** -0.5)
-    assert result.evaluations <= 4
+    assert result.converged
 
 
 @pytest.mark.parametrize(

@@ -95,12 +95,12 @@ TEST(DriverSources, OfAFitCompile) {
     const Solver batch(
         compile_objective(boxes.statistic, {boxes.x->output()}, Curvature::exact, 7, options)
             .schedule,
-        7, 3, 1);
+        7, {.n = 3, .axes = 1});
     const Spectrum spectrum;
     const auto objective =
         compile_objective(spectrum.chi2, spectrum.variables(), Curvature::gauss_newton, 1, options)
             .schedule;
-    const Solver single(objective, 1, 3, 0);
+    const Solver single(objective, 1, {.n = 3, .axes = 0});
     EXPECT_NE(objective->explain().find("IterativeSolve"), std::string::npos);
     for (const auto& step : objective->steps()) EXPECT_EQ(step.node->device(), Device::cuda);
     EXPECT_GT(compile_queued_kernels(), 2);
@@ -282,17 +282,17 @@ TEST_P(Fits, OfMoreTasksThanSlotsEachEndInTheirOwnReport) {
     const Boxes boxes(2500, 2);
     const Objective objective = compile_objective(boxes.statistic, {boxes.x->output()},
                                                   Curvature::exact, slots, {GetParam()});
-    const FitOptions options;
-    const newton::Settings settings{2, 1, 100, 1, 1e-6, 1e-11};
-    Solver solver(objective.schedule, slots, 2, 1);
-    const double* report = solver.minimise(
-        settings, Problems({boxes.x}, boxes.statistic.axes(), options).block(0, 2500, {}),
-        {{}, objective.schedule->constants()}, [](Index /*ended*/, double /*statistic*/) {}, 0);
+    const FitOptions options{.errors = true};
+    const newton::Settings settings{.n = 2, .axes = 1};
+    Solver solver(objective.schedule, slots, settings);
+    const Reports reports = solver.minimise(
+        Problems({boxes.x}, boxes.statistic.axes(), options).block(settings, 0, 2500, {}).tasks,
+        {{}, objective.schedule->constants()});
     Doubles found;
     Doubles errors;
-    for (Index k = 0; k < 2500; ++k, report += newton::report_size(settings)) {
-        std::copy_n(report + newton::progress_size, 2, std::back_inserter(found));
-        std::copy_n(report + newton::progress_size + 4, 2, std::back_inserter(errors));
+    for (Index k = 0; k < 2500; ++k) {
+        std::copy_n(reports.point(k), 2, std::back_inserter(found));
+        std::copy_n(reports.errors(k), 2, std::back_inserter(errors));
     }
     Doubles expected = boxes.target.values();
     for (double& value : expected) value = std::clamp(value, 0.8, 1.7);
