@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gna._axes import Array
-from gna._grid import Interval
+from gna._errors import EvaluationError
+from gna._grid import Flags, Interval
 from gna._levels import TIE, margin
 from gna._profiler import Minima, Profiler
 
@@ -133,11 +134,23 @@ class Crossings:
 
     def intervals(self, line: Line) -> list[Interval]:
         x, rise = line.sorted(self.profiler.minimum)
+        self._require_sound(line, x, margin(rise, self.critical) >= 0)
         found = self.profiler.axis(line.index, x).intervals(margin(rise, self.critical))
         # Where the search gave up, the profile stays under the level as far as can be told.
         lower, upper = self.profiler.axis(line.index, x).bounds
         found = [replace(i, lower=lower) if i.lower_end == "open" else i for i in found]
         return [replace(i, upper=upper) if i.upper_end == "open" else i for i in found]
+
+    def _require_sound(self, line: Line, x: Array, inside: Flags) -> None:
+        """An end lies between two fits, which must both have converged, as must the global one."""
+        name, why = self.profiler.fitter.names[line.index], self.profiler.why_no_minimum()
+        ends = np.flatnonzero(inside[:-1] != inside[1:])
+        for value in x[np.union1d(ends, ends + 1)].tolist():
+            if not why and value != line.centre and (fit := line.fits[value]).failed[0]:
+                cause = self.profiler.explain(fit, self.profiler.mask([line.index]))
+                why = f"the fit at {value:.6g}, beside an end, has failed ({cause})"
+        if why:
+            raise EvaluationError(f'There is no interval for "{name}": {why}.')
 
     @property
     def failed(self) -> int:

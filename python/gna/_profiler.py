@@ -232,6 +232,18 @@ class Profiler:
         start = np.where(held, minima.values[target], minima.values[source])
         return minima.improve(target, self.fit_from(minima.values[source], start, held, False))
 
+    def why_no_minimum(self) -> str:
+        """Empty if the global fit has converged."""
+        if not self.best.failed[0]:
+            return ""
+        return f"the global fit has failed ({self.explain(self.best, False)})"
+
+    def explain(self, failed: Minima, held: Any) -> str:
+        """Why the first of these fits fails."""
+        start, alone = failed.values[0], np.zeros(0, np.int64)
+        again = self.fitter.minimise(start, self.fixed | held, alone, multistart=False)
+        return " ".join([f"{STATUSES[failed.status[0]]}.", again.message]).rstrip(". ")
+
     def rise(self, minima: Minima) -> Array:
         return np.maximum(minima.statistic - self.minimum, 0)
 

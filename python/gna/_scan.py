@@ -8,6 +8,7 @@ import numpy as np
 
 from gna import _map_plot
 from gna._axes import Array
+from gna._errors import EvaluationError
 from gna._grid import Grid
 from gna._grid_options import GridLike, make_grid
 from gna._levels import ONE_SIGMA, Level, Levels, level, levels, margin, of_sigma
@@ -32,6 +33,8 @@ class Scan:
     fits, failed: how many fits were made, and how many of the results did not converge.
     """
 
+    _no_minimum = ""
+
     def __init__(self, profiler: Profiler, grid: Grid, minima: Minima) -> None:
         self._grid, self._name = grid, profiler.model.name
         self._best = profiler.best.values[0, grid.indices]
@@ -43,20 +46,42 @@ class Scan:
         self.fits = profiler.fits
         self._failed = minima.failed.reshape(grid.shape)
         self.failed = int(self._failed.sum() + profiler.best.failed[0])
+        self._no_minimum = profiler.why_no_minimum()
 
     def _margin(self, at: Level) -> Array:
         return margin(self.delta_chi2, at.critical(self._grid.degrees))
+
+    def _why_no_region(self, at: Level) -> str:
+        """Empty unless its border would be measured from a fit that has failed."""
+        inside, failed = self._margin(at).ravel() >= 0, self._failed.ravel()
+        source, target = self._grid.edges()
+        if count := np.unique(source[failed[source] & (inside[source] != inside[target])]).size:
+            return f"{count} of the fits at its border have failed; see `status`"
+        return self._no_minimum
+
+    def _sound_margin(self, at: Level) -> Array:
+        if why := self._why_no_region(at):
+            raise EvaluationError(f"There is no region at {at.text}: {why}.")
+        return self._margin(at)
+
+    def _region(self, at: Level) -> dict[str, Any]:
+        why = self._why_no_region(at)
+        return {"failed": why} if why else self._grid.region(self._margin(at))
+
+    def _describe(self, at: Level) -> str:
+        why = self._why_no_region(at)
+        return f"none: {why}" if why else self._grid.describe(self._margin(at))
 
     def intervals(self, *, cl: float | None = None, sigma: float | None = None) -> Any:
         """A list of `Interval`s by Wilks' theorem, by default at 1 sigma.
 
         If the grid has a discrete parameter too, a dict with a list for each of its choices.
         """
-        return self._grid.intervals(self._margin(level(cl, sigma, ONE_SIGMA)))
+        return self._grid.intervals(self._sound_margin(level(cl, sigma, ONE_SIGMA)))
 
     def contours(self, *, cl: float | None = None, sigma: float | None = None) -> list[Array]:
         """The same for two parameters: lines, each an array of points (x, y)."""
-        return self._grid.contours(self._margin(level(cl, sigma, ONE_SIGMA)))
+        return self._grid.contours(self._sound_margin(level(cl, sigma, ONE_SIGMA)))
 
     def plot(self, path: PathLike, *, cl: Levels = None, sigma: Levels = None) -> None:
         """Save the profile or its contours, by default at 1, 2 and 3 sigma."""
@@ -84,7 +109,7 @@ class Scan:
             [
                 f"Profile of {self._grid}: {self.fits:,} fits, {self.failed:,} failed",
                 f"  minimum {self.statistic:.6g} at {self._best_text()}",
-                *(f"  {at.text:{width}}  {self._grid.describe(self._margin(at))}" for at in shown),
+                *(f"  {at.text:{width}}  {self._describe(at)}" for at in shown),
             ]
         )
 

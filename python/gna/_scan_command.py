@@ -134,9 +134,7 @@ def _run(model: Model, options: argparse.Namespace) -> cli.Report:
             plots["grid"] = partial(scan.plot, cl=options.cl, sigma=options.sigma)
             content = {name: getattr(scan, name) for name in ("grid", "delta_chi2", "status")}
             content["profiled"] = scan.values
-            content["regions"] = [
-                {"cl": 1 - x.alpha, **grid.region(scan._margin(x))} for x in shown
-            ]
+            content["regions"] = [{"cl": 1 - x.alpha, **scan._region(x)} for x in shown]
         if options.errors is not None:
             errors = AsymmetricErrors(Crossings(profiler, for_errors, at.critical(1)), at)
             texts.append(repr(errors))

@@ -273,3 +273,28 @@ def test_a_grid_that_steps_over_the_best_fit_is_warned_of():
 def test_a_huge_range_is_refused_before_it_is_listed():
     with pytest.raises(gna.Error, match="up to 1,000,000 points"):
         gna.scan(gaussian(5), {"mu": range(10**12)})
+
+
+def test_an_interval_is_measured_from_a_minimum_where_no_counts_are_expected():
+    s, b = gna.Parameter("s", 1.0), gna.Parameter("b", 5.0, bounds=(0, None))
+    expected = s * gna.constant([1.0, 0], "bin") + b * gna.constant([1.0, 5], "bin")
+    data = gna.variable([0.0, 0], "bin")
+    model = gna.Model(expected, data, gna.poisson(expected, data), [s, b])
+    found = gna.asymmetric_errors(model, ["s"], sigma=2, progress=False)
+    # The profile is 2 s above 0, and -10 s below.
+    assert tuple(found.intervals["s"][0]) == pytest.approx((-0.4, 2), abs=1e-3)
+    assert found.failed == 0
+
+
+@pytest.mark.parametrize("edge", [0.5, -0.5])
+def test_no_interval_is_measured_from_a_failed_fit(edge):
+    # y follows -x, until the root ends that.
+    x, y, data = gna.Parameter("x", 0.0), gna.Parameter("y", 1.0), gna.variable(0.0)
+    statistic = gna.chi2(x, data, 1.0) + (y + x) ** 2 / 10 + 0 * gna.sqrt(y - edge)
+    model = gna.Model(x, data, statistic, [x, y])
+    with pytest.raises(gna.EvaluationError, match='no interval for "x".*failed.*not finite'):
+        gna.asymmetric_errors(model, ["x"], progress=False)
+    scan = gna.scan(model, {"x": np.linspace(-2, 2, 21)}, progress=False)
+    with pytest.raises(gna.EvaluationError, match="no region.*failed"):
+        scan.intervals()
+    assert scan.failed and "none:" in repr(scan)
