@@ -121,7 +121,9 @@ class Chain:
             factors = _finite(factors, "The filter")
             arrays = {
                 "filter": gna.constant(factors, "range", "filter", dtype="complex128"),
-                "track": self.track or gna.constant(np.zeros((pulses, 3)), ["pulse", "coordinate"]),
+                "track": gna.constant(np.zeros((pulses, 3)), ["pulse", "coordinate"])
+                if self.track is None
+                else self.track,
             }
             self._add("first_order", arrays, at_rest=at_rest)
         if not at_rest:
@@ -146,7 +148,8 @@ class Chain:
         }
         node = gna.Node(_KINDS[step], step, presum=self.radar.presum, **given)
         for name, port in node.inputs.items():
-            (known.get(name) or self._setting(name)) >> port
+            source = known.get(name)
+            (self._setting(name) if source is None else source) >> port
         self._latest = self.steps[step] = node.outputs["result"]
 
     def _setting(self, name: str) -> gna.Output | float:

@@ -141,6 +141,15 @@ void bind_drivers(py::module_& module) {
         .def_property_readonly("device", [](Plan& plan) { return to_string(plan.device()); })
         .def("explain", &Plan::explain, WithoutGil());
 
+    py::class_<Revision>(module, "Revision")
+        .def(py::init([](const Output& output) {
+            return without_gil([&] {
+                const GraphLock lock;
+                return Revision({output});
+            });
+        }))
+        .def("current", &Revision::current);
+
     py::class_<FitResult>(module, "FitResult")
         .def_property_readonly("values",
                                [](const FitResult& result) { return copied(result.values); })

@@ -1,6 +1,5 @@
 """Arrays with their axes, to and from xarray and pandas."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -46,12 +45,6 @@ def to_pandas(output: Output) -> Any:
     return pandas.Series(output.data.flatten(), index, name=given_name(output._raw.node) or None)
 
 
-def is_data_array(values: object) -> bool:
-    """Without importing xarray: whoever has a DataArray has done that."""
-    xarray = sys.modules.get("xarray")
-    return xarray is not None and isinstance(values, xarray.DataArray)
-
-
 def axes_of(array: Any, what: str) -> list[Axis]:
     """Text and integer coordinates become labels; intervals, and what `to_xarray` writes, edges."""
 
@@ -70,17 +63,3 @@ def axes_of(array: Any, what: str) -> list[Axis]:
         return Axis(name, array.sizes[name], labels=labels, edges=edges)
 
     return [axis(name) for name in array.dims]
-
-
-def arranged(array: Any, like: Output) -> Any:
-    """A DataArray's values in the order of an output's axes, with which its own must agree."""
-    if set(array.dims) != set(like.axes):
-        raise WiringError(f'"{like.name}" has the axes {like.axes}, but got {array.dims}.')
-    for given in axes_of(array, f'"{like.name}"'):
-        own = like.axis(given.name)
-        pairs = ((own.size, given.size), (own.labels, given.labels), (own.edges, given.edges))
-        if any(a is not None and b is not None and not np.array_equal(a, b) for a, b in pairs):
-            raise WiringError(
-                f'"{like.name}" has other entries along "{own.name}" than those given.'
-            )
-    return array.transpose(*like.axes).values

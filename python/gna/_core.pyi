@@ -132,6 +132,10 @@ class FitResult:
     errors: NDArray[np.float64]
     message: str
 
+class Revision:
+    def __init__(self, output: Output, /) -> None: ...
+    def current(self) -> bool: ...
+
 class Minimiser:
     def __init__(self, statistic: Output, parameters: list[Parameter], /) -> None: ...
     def minimise(

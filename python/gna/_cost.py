@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gna import _core
 from gna._axes import Array, Axis, as_numbers, plain
 from gna._errors import EvaluationError, WiringError
 from gna._fitter import Fitter, Mask
@@ -60,8 +61,11 @@ class Cost:
         if self._statistic.axes:
             raise WiringError(f"A cost is one number, but this has axes {self._statistic.axes}.")
         self._point, fixed = fitter.start, fitter.fixed
+        self._were_fixed = [p.fixed for p in self._sources]
+        self._follows = fitter.fixed_for_good
         for key, value in as_values(fix or {}).items():
-            fixed[fitter.elements.write(self._point, key, value)] = True
+            place = fitter.elements.write(self._point, key, value)
+            fixed[place], self._follows[place] = True, False
         _require_valid(fitter, self._point, fixed)
         self._varied = varied = np.flatnonzero(~fixed)
         self._lower, self._upper = fitter.lower[varied], fitter.upper[varied]
@@ -88,6 +92,7 @@ class Cost:
     def log_probability(self, x: ArrayLike) -> Any:
         """-cost / 2: flat priors within the bounds. Rows of points are evaluated as one batch."""
         points = self._checked(x, rows=True)
+        self._catch_up()
         inside = self._inside(points)
         # Rows outside keep their place, so that a sampler's batches share one compiled size.
         values = self._values(np.where(inside[..., None], points, self.start))
@@ -117,10 +122,8 @@ class Cost:
 
     def _evaluate(self, x: tuple[Any, ...]) -> tuple[float, Array]:
         point = self._wrapped(self._checked(x[0] if len(x) == 1 and np.ndim(x[0]) else x, False))
-        latest = vars(self).get("_latest")
-        if self._watch.node.tainted:
-            _ = self._watch.data
-        elif latest and latest[0] == point.tobytes():
+        self._catch_up()
+        if (latest := vars(self).get("_latest")) and latest[0] == point.tobytes():
             return latest[1]  # type: ignore[no-any-return]
         self._latest = None
         result = math.inf, np.full(point.size, np.nan)
@@ -133,6 +136,21 @@ class Cost:
                 pass
         self._latest = point.tobytes(), result
         return result
+
+    def _catch_up(self) -> None:
+        """With whatever was set, frozen, thawed or fixed since the last call."""
+        for p, was_fixed in zip(self._sources, self._were_fixed, strict=True):
+            if p.fixed != was_fixed:
+                raise WiringError(
+                    f'"{p.name}" was {"fixed" if p.fixed else "released"} after this cost was made,'
+                    " which changes its arguments. Make a new gna.Cost."
+                )
+        if self._revision.current() and not self._watch.node.tainted:
+            return
+        del self._revision
+        self._latest, _, _ = None, self._watch.data, self._revision
+        present = np.concatenate([p.data.ravel() for p in self._sources])
+        self._point[self._follows] = present[self._follows]
 
     def _values(self, points: Array) -> Array:
         try:
@@ -167,6 +185,10 @@ class Cost:
             return Plan([self._statistic, gradient(self._statistic, self._sources)], self._sources)
 
     @cached_property
+    def _revision(self) -> _core.Revision:
+        return _core.Revision(self._statistic._raw)
+
+    @cached_property
     def _watch(self) -> Output:
         """Tainted when the data or anything else behind the statistic is set."""
         nodes = reach([self._statistic._raw.node]).values()
@@ -175,8 +197,14 @@ class Cost:
             return total([constant(0.0), *(source.sum() for source in sources)])
 
     def __getstate__(self) -> dict[str, Any]:
-        compiled = ("_value_plan", "_gradient_plan", "_watch", "_latest")
+        compiled = ("_value_plan", "_gradient_plan", "_revision", "_watch", "_latest")
         return {name: value for name, value in vars(self).items() if name not in compiled}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of version 1 holds all that is fixed where it was."""
+        self._were_fixed = [p.fixed for p in state["_sources"]]
+        self._follows = np.zeros(state["_point"].size, bool)
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         more = f" and {len(self.names) - 6} more" if len(self.names) > 6 else ""

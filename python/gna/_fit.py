@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gna import _core
 from gna._axes import Array, Axis
 from gna._errors import WiringError
 from gna._fitter import MAX_EVALUATIONS, TOLERANCE, Fitter
@@ -17,6 +18,7 @@ from gna._parameters import as_values
 from gna._result import FitResult
 from gna._sources import Parameter, as_output, as_parameters
 from gna._starts import Elements, Starts, listed_starts
+from gna._walk import producers, reach
 
 Settings = Mapping[Any, ArrayLike | Output]
 
@@ -44,7 +46,8 @@ def fit(
     starts: further points from which each problem is fitted, the lowest minimum counting. A list
         of dicts like `start`, or a dict of lists, which stands for all their combinations. By
         default four around the circle of the periodic parameters. Each choice is always tried.
-    tolerance: on the estimated distance to the minimum, in the statistic.
+    tolerance: on the estimated distance to the minimum, in the statistic. Where a chi-square that
+        is not of counts falls under 1, it is relative to that.
     progress: called with the problems done, the problems in all, the step and its statistic.
 
     >>> import gna
@@ -79,6 +82,7 @@ def fit(
         else:
             place = elements.write(point, key, value)
         fixed[place] |= hold
+    _require_pulls(statistic, [p for p, place in elements.places.items() if not fixed[place].all()])
     repeats = int(np.prod(shape[len(statistic.axes) :]))
     entries = np.repeat(np.arange(statistic.size), repeats) if batch else np.zeros(0, np.int64)
     if statistic.size and batch and not entries.size:
@@ -94,11 +98,35 @@ def fit(
     return FitResult(raw, fitter, fixed, {axis.name: axis.size for axis in batch})
 
 
+def _origins(node: _core.Node) -> list[_core.Node]:
+    """A substitution also stems from what it has copied."""
+    return producers(node) + [x.node for x in node.arguments]
+
+
+def _require_pulls(statistic: Output, varied: list[Parameter]) -> None:
+    """A sigma acts only through the statistic, which remembers those that were found to."""
+    asked = [p for p in varied if p not in statistic._constrained and p.sigma is not None]
+    if not asked:
+        return
+    nodes = reach([statistic._raw.node], _origins).values()
+    pulls = [node.ports[0] for node in nodes if node.kind == "Pull"]
+    inside = set(reach(port.node for port in pulls if port))
+    for node in nodes:
+        if node.recipe is not None and node.recipe[0] == "covariance":
+            inside |= {x.node.id for x in node.arguments[1 : node.recipe[1]]}
+    statistic._constrained.update(p for p in asked if p._parameter.id in inside)
+    if loose := [p.name for p in asked if p not in statistic._constrained]:
+        raise WiringError(
+            f'"{loose[0]}" has a sigma, but the statistic has no pull term for it. Add'
+            " gna.pulls(parameters), or leave the sigma out if it is no constraint."
+        )
+
+
 def _batch_axes(elements: Elements, key: Parameter | str, value: ArrayLike | Output) -> list[Axis]:
     if not isinstance(value, Output):
         return []
     whole = elements.locate(key)[1]
-    return [value.axis(name) for name in value.axes if not (whole and name in whole.axes)]
+    return [value.axis(name) for name in value.axes if whole is None or name not in whole.axes]
 
 
 def _joined(lists: list[list[Axis]]) -> list[Axis]:
@@ -115,7 +143,7 @@ def _require_agreement(known: Axis, axis: Axis) -> None:
 
 def _spread(value: Output, batch: list[Axis], whole: Parameter | None, key: object) -> Array:
     """The values along the batch's axes, and then along the elements."""
-    own = [whole.axis(name) for name in whole.axes] if whole else []
+    own = [whole.axis(name) for name in whole.axes] if whole is not None else []
     if shared := {axis.name for axis in own} & {axis.name for axis in batch} & set(value.axes):
         raise WiringError(f'The axis "{min(shared)}" of {key!r} is also one of the problems.')
     for axis in own:

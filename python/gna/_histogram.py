@@ -53,7 +53,7 @@ def histogram(
     events = as_names(over)
     places = [along(c, events, weights, *coordinates.values()) for c in coordinates.values()]
     bins = {f"bins{k}": axis for k, axis in enumerate(coordinates)}
-    if column := next((place for place in places if place._is_open), None):
+    if (column := next((place for place in places if place._is_open), None)) is not None:
         if events != [column.axes[0]]:
             raise WiringError(f'Columns are filled along their rows: give over="{column.axes[0]}".')
         total, variance = apply_all("HistogramRows", *places, weights, **bins)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copyreg
 import os
 from collections.abc import Iterable, Mapping
-from numbers import Integral
+from numbers import Integral, Number
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from gna import _complex, _core, _dlpack
 from gna._axes import Array, Axis, as_array, as_names, as_numbers, described, plain
 from gna._errors import WiringError
+from gna._labels import by_label, is_pandas
 from gna._node import Node, as_settings
 from gna._spelling import advice
 
@@ -26,7 +28,7 @@ class Output:
     array([30., 60.])
     """
 
-    __slots__ = ("__weakref__", "_key", "_minimisers", "_raw")
+    __slots__ = ("__weakref__", "_constrained", "_key", "_minimisers", "_raw")
     __array_ufunc__ = None  # NumPy then leaves `array * output` to us.
     __pandas_priority__ = 5000  # And so does pandas, whose highest is a DataFrame's 4000.
 
@@ -34,6 +36,7 @@ class Output:
         self._raw = raw
         self._key = raw.key
         self._minimisers: dict[tuple[Output, ...], _core.Minimiser] = {}
+        self._constrained: set[Output] = set()
 
     @property
     def data(self) -> NDArray[Any]:
@@ -256,12 +259,10 @@ class Output:
         return apply("LessEqual", other, self)
 
     def __bool__(self) -> bool:
-        if self._raw.node.kind in ("Less", "LessEqual"):
-            raise WiringError(
-                "A comparison of outputs is part of the graph, and neither true nor false."
-                " Use gna.where, or compare their .value."
-            )
-        return True
+        raise WiringError(
+            f'"{self.name}" is part of a graph, and neither true nor false. Use gna.where, or test'
+            ' its .value; to ask whether there is an output, write "is not None".'
+        )
 
     def __neg__(self) -> Output:
         return apply("Negate", self)
@@ -269,8 +270,11 @@ class Output:
     def __abs__(self) -> Output:
         return apply("Abs", self)
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Output) and self._key == other._key
+    def __eq__(self, other: object) -> Any:
+        return _compared(self, other, True)
+
+    def __ne__(self, other: object) -> Any:
+        return _compared(self, other, False)
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -284,6 +288,46 @@ class Output:
 
 
 Operand: TypeAlias = Output | ArrayLike
+
+
+class _Comparison(Output):
+    """`a == b` or `a != b` of two outputs. Its truth is whether they are the same output.
+
+    Lists and dicts ask for no more than that, so it is wired only when it is used as an output.
+    """
+
+    __slots__ = ("_sides",)
+
+    def __init__(self, a: Output, b: Output, equal: bool) -> None:
+        self._sides = a, b, equal
+
+    def __bool__(self) -> bool:
+        a, b, equal = self._sides
+        return (a._key == b._key) == equal
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Output.__slots__:
+            raise AttributeError(f"An output has no attribute {name!r}.")
+        Output.__init__(self, _equality(*self._sides)._raw)
+        return object.__getattribute__(self, name)
+
+    def __reduce__(self) -> Any:
+        return copyreg.dispatch_table[Output](Output(self._raw))
+
+
+def _equality(a: Output, b: Operand, equal: bool) -> Output:
+    x, y = map(Output, operands(a, b))
+    if not (x._raw.is_complex or y._raw.is_complex):
+        return apply("Equal" if equal else "NotEqual", x, y)
+    same = _equality(x.real, y.real, True) * _equality(x.imag, y.imag, True)
+    return same if equal else 1 - same
+
+
+def _compared(a: Output, b: Any, equal: bool) -> Any:
+    if isinstance(b, Output):
+        return _Comparison(a, b, equal)
+    is_numbers = isinstance(b, Number | list | tuple) or hasattr(b, "__array__")
+    return _equality(a, b, equal) if is_numbers and not isinstance(b, str) else NotImplemented
 
 
 def _visible(axes: list[_core.Axis]) -> list[_core.Axis]:
@@ -321,8 +365,8 @@ def _selection(axis: Axis, chosen: slice | Iterable[str | int]) -> tuple[Array, 
     return positions.astype(float), Axis(axis.name, positions.size, labels=named, edges=edges)
 
 
-def _beside(values: NDArray[Any], others: list[Output]) -> _core.Output:
-    """A bare array, along the axes of the outputs that it is combined with."""
+def _beside(values: NDArray[Any], others: list[Output], given: Operand) -> _core.Output:
+    """The array of an operand, along the axes of the outputs that it is combined with."""
     if any(other._is_open for other in others):
         if values.dtype.kind == "c":
             raise WiringError(_complex.NO_COLUMNS)
@@ -338,11 +382,14 @@ def _beside(values: NDArray[Any], others: list[Output]) -> _core.Output:
             f"The axes of an array of shape {values.shape} do not follow from the other operands."
             " Name them with gna.constant(values, axes=...)."
         )
+    axes = choices.popitem()[1]
+    if is_pandas(given):
+        values = by_label(given, [*map(Axis._of, axes)], "An operand").astype(values.dtype)
     narrow = bool(others) and all(other._raw.dtype == "float32" for other in others)
     dtype = _core.DType.float32 if narrow else _core.DType.float64
     if values.dtype.kind == "c":
-        return _complex.source(values, choices.popitem()[1], "", dtype.name, False)
-    return _core.source(values, choices.popitem()[1], "", dtype, False)
+        return _complex.source(values, axes, "", dtype.name, False)
+    return _core.source(values, axes, "", dtype, False)
 
 
 def operands(*given: Operand) -> list[_core.Output]:
@@ -361,7 +408,7 @@ def operands(*given: Operand) -> list[_core.Output]:
         values = (as_array if imaginary else as_numbers)(operand, "An operand")
         if values.ndim == 0 and not imaginary:
             return _core.number(float(values))
-        return _beside(values, [other for other in given if isinstance(other, Output)])
+        return _beside(values, [other for other in given if isinstance(other, Output)], operand)
 
     return [convert(operand) for operand in given]
 

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from gna._axes import Array, shaped
 from gna._correlations import correlate
 from gna._errors import UnknownName, WiringError
+from gna._labels import values_for
 from gna._optional import optional_module
 from gna._sources import Parameter, as_parameters
 from gna._spelling import advice
@@ -167,7 +168,8 @@ def resolve(settings: Mapping[str, ArrayLike], parameters: Parameters) -> dict[s
     # Whole parameters go first, so that their elements can override them.
     for name, index, text in sorted(located, key=lambda entry: bool(entry[1])):
         shape = parameters[name].shape
-        given = shaped(settings[text], () if index else shape, f'The value for "{text}"')
+        value, what = settings[text], f'The value for "{text}"'
+        given = shaped(value, (), what) if index else values_for(parameters[name], value, what)
         if not np.isfinite(given).all():
             raise WiringError(f'The value for "{text}" must be finite.')
         values.setdefault(name, np.full(shape, np.nan))[index] = given

@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from gna._axes import as_names, as_numbers
-from gna._convert import is_data_array
 from gna._errors import WiringError
+from gna._labels import is_data_array
 from gna._output import Operand, Output, apply
 from gna._sources import as_output, constant
 

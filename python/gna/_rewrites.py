@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from gna import _complex, _core
 from gna._axes import shaped
 from gna._errors import WiringError
+from gna._labels import by_label
 from gna._output import Operand, Output
 from gna._runtime import as_device, as_precision
 from gna._sources import constant
@@ -76,6 +77,7 @@ def substitute(
         new = (replacements or {})[old]
         if not isinstance(new, Output):
             axes = [old.axis(name) for name in old.axes]
+            new = by_label(new, axes, f'"{old.name}"')
             if old._raw.is_complex:
                 new = constant(new, axes, dtype=old.dtype)
             else:
@@ -146,6 +148,8 @@ class Plan:
             if source not in self._slots:
                 raise WiringError(f"This plan does not vary {source!r}. List it in `vary`.")
             k, shape, what = self._slots[source]
+            if not isinstance(value, np.ndarray | float | Output):
+                value = by_label(value, [*map(source.axis, source.axes)], what)
             if isinstance(value, Output):
                 arguments[k] = _complex.standing_for(value._raw, source._raw)
             elif source in self._complex:

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gna import _complex, _core
-from gna._axes import Array, AxesLike, as_numbers, is_several, plain, resolve_axes, shaped
-from gna._convert import arranged, axes_of, is_data_array
+from gna._axes import Array, AxesLike, Axis, as_numbers, is_several, plain, resolve_axes, shaped
+from gna._convert import axes_of
 from gna._dlpack import borrow, is_on_gpu
 from gna._dtypes import as_dtype, converted
 from gna._errors import WiringError
+from gna._labels import by_label, is_data_array, is_labelled, with_labels_of
 from gna._output import Output
 
 if TYPE_CHECKING:
@@ -26,11 +27,20 @@ MAX_CHOICES = 1000
 _living: WeakValueDictionary[int, Parameter] = WeakValueDictionary()
 
 
-def _shaped_by(values: ArrayLike, axes: AxesLike, what: str) -> tuple[Array, list[_core.Axis]]:
+def _labelled_by(values: Any, axes: AxesLike, what: str) -> tuple[Any, AxesLike]:
+    """The values as a plain array if they have labels, in the order of the axes."""
     if is_data_array(values):
         if axes is not None:
             raise WiringError(f"{what}: a DataArray has its own axes. Rename it, or pass .values.")
-        axes = axes_of(values, what)
+        return values.values, axes_of(values, what)
+    if not is_labelled(values):
+        return values, axes
+    resolved = with_labels_of(values, resolve_axes(axes, values.shape, what))
+    return by_label(values, resolved, what, renames=True), resolved
+
+
+def _shaped_by(values: ArrayLike, axes: AxesLike, what: str) -> tuple[Array, list[_core.Axis]]:
+    values, axes = _labelled_by(values, axes, what)
     array = as_numbers(values, what)
     resolved = resolve_axes(axes, array.shape, what)
     return shaped(array, tuple(a.size for a in resolved), what), [a._raw for a in resolved]
@@ -40,8 +50,7 @@ def _complex_source(
     values: ArrayLike, axes: AxesLike, name: str | None, settable: bool, dtype: np.dtype[Any]
 ) -> _core.Output:
     what = f'"{name}"' if name else "A complex array"
-    if is_data_array(values) and axes is None:
-        axes = axes_of(values, what)
+    values, axes = _labelled_by(values, axes, what)
     resolved = [axis._raw for axis in resolve_axes(axes, np.shape(values), what)]
     real = "float32" if dtype.name == "complex64" else "float64"
     return _complex.source(values, resolved, name or "", real, settable)
@@ -81,8 +90,8 @@ class Variable(Output):
                 given = borrow(values, axes, self.name, settable=False)
                 self._source.take_from(_complex.standing_for(given, self._raw))
                 return
-            if is_data_array(values):
-                values = arranged(values, self)
+            if is_labelled(values):
+                values = by_label(values, [*map(self.axis, self.axes)], f'"{self.name}"')
             if self._is_complex:
                 pairs = _complex.pairs_for(self._raw, values)
                 narrow = pairs.dtype == np.float32
@@ -125,6 +134,7 @@ def constant(
     if any(dtype == known for known in _complex.DTYPES.values()):
         return Output(_complex_source(values, axes, name, False, np.dtype(dtype)))
     held = as_dtype(dtype, what)
+    values, axes = _labelled_by(values, axes, what)
     rounded, raw_axes = _shaped_by(values, axes, what)
     if held.name.startswith("float"):
         return Output(_core.source(rounded, raw_axes, name or "", held, False))
@@ -189,9 +199,15 @@ class Parameter(Variable):
         if choices is not None and not (options.ndim == 1 and 0 < options.size <= MAX_CHOICES):
             raise WiringError(f"{what}: the choices must be a list of 1 to {MAX_CHOICES} numbers.")
 
-        def each(given: ArrayLike | None) -> list[float]:
-            return [] if given is None else list(shaped(given, values.shape, what).ravel())
+        own = [*map(Axis._of, raw_axes)]
 
+        def each(given: ArrayLike | None) -> list[float]:
+            if given is None:
+                return []
+            return list(shaped(by_label(given, own, what), values.shape, what).ravel())
+
+        if own:
+            correlation = by_label(correlation, [own[-1], own[-1].primed], what, renames=True)
         matrix = [] if correlation is None else as_numbers(correlation, what).ravel().tolist()
         lower, upper = bounds or (None, None)
         raw = _core.Parameter(
@@ -291,7 +307,7 @@ def along(given: Any, axes: AxesLike, *beside: object) -> Output:
     if isinstance(given, Output):
         return given
     others = {x.dtype.name for x in beside if isinstance(x, Output)}
-    if others == {"float32"} and not is_data_array(given) and not is_on_gpu(given):
+    if others == {"float32"} and not is_labelled(given) and not is_on_gpu(given):
         given = as_numbers(given, "A constant").astype(np.float32)
     return constant(given, axes)
 

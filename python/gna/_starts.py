@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from gna._axes import Array, as_numbers, is_several, shaped
 from gna._errors import WiringError
+from gna._labels import is_labelled, values_for
 from gna._output import Output
 from gna._parameters import as_values
 from gna._sources import Parameter
@@ -50,7 +51,7 @@ class Elements:
     def locate(self, key: Parameter | str) -> tuple[slice, Parameter | None]:
         """The place of a parameter, with that parameter, or the place of an element."""
         for parameter in self.parameters:
-            if key in (parameter, parameter.name):
+            if key == (parameter if isinstance(key, Output) else parameter.name):
                 return self.places[parameter], parameter
         if isinstance(key, str) and key in self.names:
             return slice(self.names.index(key), self.names.index(key) + 1), None
@@ -60,9 +61,9 @@ class Elements:
 
     def write(self, row: Array, key: Parameter | str, value: ArrayLike) -> slice:
         place, whole = self.locate(key)
-        row[..., place] = shaped(
-            value, whole.shape if whole else (), f"The value for {key!r}"
-        ).ravel()
+        what = f"The value for {key!r}"
+        given = shaped(value, (), what) if whole is None else values_for(whole, value, what)
+        row[..., place] = given.ravel()
         return place
 
 
@@ -84,13 +85,13 @@ def listed_starts(starts: Starts | None) -> list[dict[str, Array]] | None:
     return [dict(map(_named, as_values(start).items())) for start in _limited(starts)]
 
 
-def _named(setting: tuple[Any, ArrayLike]) -> tuple[str, Array]:
+def _named(setting: tuple[Any, ArrayLike]) -> tuple[str, Any]:
     key, value = setting
     name = key.name if isinstance(key, Output) else key
     numbers = as_numbers(value, f'A start of "{name}"')
     if not np.isfinite(numbers).all():
         raise WiringError(f'A start of "{name}" is not finite.')
-    return name, numbers
+    return name, value if is_labelled(value) else numbers
 
 
 def _limited(starts: Iterable[Any]) -> list[Any]:

@@ -30,14 +30,17 @@ class Results:
                 )
             self.outputs += [result] if isinstance(result, Output) else result._outputs()
             self._indexed |= set() if isinstance(result, Output) else {*result._indices.values()}
-        self._axis, self._edges = over.axis, over.offsets and over.offsets.axes[0]
+        self._axis = over.axis
+        self._edges = None if over.offsets is None else over.offsets.axes[0]
         self._axes = [x.axes[0] if x._is_open else None for x in self.outputs]
         self._before = dict.fromkeys([self._axis, *filter(None, self._axes)], 0)
         self._before |= {EVENT: 0} if self._edges else {}
         self._by_event = {
             name
             for name, x in results.items()
-            if isinstance(x, LazyTable) and x.offsets and x.offsets.axes[0] == self._edges
+            if isinstance(x, LazyTable)
+            and x.offsets is not None
+            and x.offsets.axes[0] == self._edges
         }
         self._groups = dict.fromkeys(results, 0)
         if unknown := self._indexed - set(self._before):

@@ -473,3 +473,14 @@ def test_a_second_fit_starts_from_a_saved_result(device):
     second = Line().fit(start=saved.values)
     assert_found(second, BEST, COVARIANCE)
     assert second.evaluations < first.evaluations
+
+
+def test_a_sigma_without_its_pull_is_refused():
+    line = Line(sigma=0.1)
+    with pytest.raises(gna.WiringError, match='"slope" has a sigma.*gna.pulls'):
+        line.fit()
+    assert line.fit(fix={"slope": 0.7}).converged
+    pulled = gna.substitute(line.chi2 + gna.pulls(line.slope), {line.data: 2 * Y})
+    precision = np.linalg.inv(COVARIANCE) + np.diag([0, 100])
+    errors = gna.fit(pulled, line.parameters).errors
+    assert_allclose(flat(errors), np.sqrt(np.diag(np.linalg.inv(precision))))

@@ -121,3 +121,21 @@ def test_mistakes_are_named():
     }.items():
         with pytest.raises(gna.WiringError, match=message):
             call()
+
+
+def test_a_cost_follows_a_thawed_node_and_a_fixed_value():
+    a, c = gna.Parameter("a", 1.0), gna.Parameter("c", 1.0, fixed=True)
+    twice = 2 * c
+    statistic = gna.chi2(a * twice, 0.0, 1.0)
+    twice.evaluate()
+    twice.node.freeze()
+    c.value = 2.0
+    cost = gna.Cost(statistic, [a, c])
+    assert cost([1.0]) == 4
+    twice.node.unfreeze()
+    assert cost([1.0]) == 16
+    c.value = 3.0
+    assert cost.log_probability([1.0]) == -18 and cost([1.0]) == 36
+    c.fixed = False
+    with pytest.raises(gna.WiringError, match='"c" was released'):
+        cost([1.0])

@@ -172,8 +172,10 @@ def test_a_data_array_is_assigned_by_its_axis_names():
     data = gna.variable(np.zeros((2, 2)), [{"site": ["near", "far"]}, "i"])
     data.value = xarray.DataArray([[1, 2], [3, 4]], dims=["i", "site"])
     assert data.value.tolist() == [[1, 3], [2, 4]]
+    data.value = data.to_xarray().sortby("site")
+    assert data.value.tolist() == [[1, 3], [2, 4]]
     with pytest.raises(gna.WiringError, match='other entries along "site"'):
-        data.value = data.to_xarray().sortby("site")
+        data.value = data.to_xarray().assign_coords(site=["near", "middle"])
 
 
 def test_pandas_indexes_by_label_and_interval():

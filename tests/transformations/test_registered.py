@@ -121,7 +121,9 @@ def assert_is_derivative(derivative, output, sources):
 
 
 def weighted_squares(output):
-    weights = np.random.default_rng(1).uniform(0.5, 1.5, output.shape) / np.abs(output.data).max()
+    weights = np.random.default_rng(1).uniform(0.5, 1.5, output.shape) / (
+        np.abs(output.data).max() or 1
+    )
     return ((output * gna.constant(weights, [output.axis(a) for a in output.axes])) ** 2).sum()
 
 

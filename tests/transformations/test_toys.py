@@ -150,7 +150,7 @@ COUNT = 4000
 
 def experiment(covariance=False, name="model", rate=None):
     """A signal over a background that two correlated numbers and a correlated vector change."""
-    rate = rate or gna.Parameter("rate", 1.0)
+    rate = gna.Parameter("rate", 1.0) if rate is None else rate
     tree = gna.Parameters(
         gna.Parameter(f"{name}.norm", 1.0, sigma=0.05),
         gna.Parameter(f"{name}.leak", 0.0, sigma=0.04),

@@ -138,6 +138,10 @@ const Registration choices[] = {
                  [](Expr a, Expr b) { return a < b; }),
     register_map("LessEqual", "1 where a <= b, and else 0", {"a", "b"},
                  [](Expr a, Expr b) { return a <= b; }),
+    register_map("Equal", "1 where a == b, and else 0", {"a", "b"},
+                 [](Expr a, Expr b) { return equal(a, b); }),
+    register_map("NotEqual", "1 where a != b, and else 0", {"a", "b"},
+                 [](Expr a, Expr b) { return 1 - equal(a, b); }),
 };
 
 const Registration snapshot("Snapshot", "x itself, in a node that can be frozen while x goes on",
