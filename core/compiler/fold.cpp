@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/compiler/detached_checks.hpp"
 #include "core/compiler/expansion.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/layout.hpp"
@@ -207,7 +208,10 @@ class Emitter {
         Outputs& results = opaque_[value.id - value.port];
         if (results.empty()) {
             const Outputs given = operands(*value.origin);
-            for (std::size_t k = 0; k < inputs.size(); ++k)
+            // An assertion needs no labels, and a view would keep it out of its input's loop.
+            const bool asserts =
+                dynamic_cast<const Assertion*>(value.origin->transformation().get()) != nullptr;
+            for (std::size_t k = 0; k < inputs.size() && !asserts; ++k)
                 inputs[k] = as_given(inputs[k], given[k].axes());
             results = make_all(inputs, value.origin->precision(),
                                [&] { return reapply(*value.origin, inputs); });

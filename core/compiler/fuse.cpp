@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/compiler/detached_checks.hpp"
 #include "core/compiler/fused.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/shapes/contract.hpp"
@@ -61,6 +62,7 @@ class Fuser {
         Node* node;
         bool loop = false;
         bool scatters = false;
+        bool asserts = false;
         Axes domain = {};  ///< without the unrolled axes
         Names summed = {};
         Names unrolled = {};
@@ -90,8 +92,9 @@ class Fuser {
         const auto* scatter = dynamic_cast<const Scatter*>(transformation);
         const bool looks_up = !scatter && dynamic_cast<const Lookup*>(transformation);
         item.scatters = scatter != nullptr;
-        item.loop = dynamic_cast<const Map*>(transformation) || scatter || looks_up ||
-                    (sum && !sum->is_gemm(node->signature()));
+        item.asserts = dynamic_cast<const Assertion*>(transformation) != nullptr;
+        item.loop = dynamic_cast<const Map*>(transformation) || item.asserts || scatter ||
+                    looks_up || (sum && !sum->is_gemm(node->signature()));
         if (looks_up) {
             item.domain = node->signature().outputs[0].axes;
         } else if (item.loop) {
@@ -214,8 +217,10 @@ class Fuser {
                     members.size() >= max_members)
                     continue;
                 const std::set<int> chain = chain_of(entry->second);
-                const bool shares =
-                    std::ranges::any_of(chain, [&](int k) { return members.contains(k); });
+                // An assertion most likely reads what the group reads.
+                const bool shares = item.asserts || std::ranges::any_of(chain, [&](int k) {
+                                        return members.contains(k);
+                                    });
                 const Names both = common(summed, item.summed);
                 const bool either_stores = summed.empty() || item.summed.empty();
                 const bool same_sum =

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/compiler/detached_checks.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/loop.hpp"
 #include "core/shapes/sparse.hpp"
@@ -11,10 +12,10 @@ namespace {
 
 class Fused : public Transformation {
    public:
-    /// `inner`: by slot, the axes that an input should have innermost.
-    Fused(Nest nest, std::map<int, Names> inner)
-        : Transformation("Fused", numbered("x", nest.inputs.size()),
-                         numbered("result", nest.results.size())),
+    /// `inner`: by slot, the axes that an input should have innermost. An output beyond
+    /// the nest's results stands for its assertions.
+    Fused(Nest nest, std::map<int, Names> inner, std::size_t outputs)
+        : Transformation("Fused", numbered("x", nest.inputs.size()), numbered("result", outputs)),
           nest_(std::move(nest)),
           inner_(std::move(inner)) {}
 
@@ -23,6 +24,7 @@ class Fused : public Transformation {
         for (const auto& [slot, inner] : inner_)
             signature.inputs[slot] = signature.inputs[slot].with_inner(inner);
         for (const auto& result : nest_.results) signature.outputs.push_back(result.type);
+        signature.outputs.resize(outputs().size(), Type(nest_.dtype, {}));
         return signature;
     }
 
@@ -46,6 +48,7 @@ class Fused : public Transformation {
             additions +=
                 2 * repeats - 2 + (without(domain, names_of(result.type.axes)).empty() ? 0 : 1);
         }
+        if (nest_.fault >= 0) roots.push_back(nest_.fault);
         return (nest_.formula.cost(roots) + additions) * static_cast<double>(element_count(domain));
     }
 
@@ -92,6 +95,9 @@ void wire_fused(const Group& group, const Cone& cone, OutputMap& current) {
         Expr& known = symbols[output];
         return known ? known : known = nest.formula.input(new_slot(output));
     };
+    Expr fault;
+    Outputs results = group.results;
+    Outputs assertions;
     for (Node* member : group.members) {
         const Transformation* transformation = member->transformation().get();
         const auto* lookup = dynamic_cast<const Lookup*>(transformation);
@@ -106,6 +112,12 @@ void wire_fused(const Group& group, const Cone& cone, OutputMap& current) {
         }
         Exprs operands;
         for (const Output& input : member->inputs()) operands.push_back(symbol(input));
+        if (dynamic_cast<const Assertion*>(transformation)) {
+            fault = fault ? where(operands[0], fault, 1) : equal(operands[0], 0);
+            nest.fault = fault.id;
+            std::erase(results, assertions.emplace_back(member->output()));
+            continue;
+        }
         Exprs values = {operands[0]};
         if (const auto* map = dynamic_cast<const Map*>(transformation)) {
             values = nest.formula.import(map->formula(), map->results(), [&](int id) {
@@ -118,7 +130,7 @@ void wire_fused(const Group& group, const Cone& cone, OutputMap& current) {
     }
 
     std::vector<Names> unfinished;
-    for (const Output& result : group.results) {
+    for (const Output& result : results) {
         Type type = result.type();
         const Transformation* transformation = result.node().transformation().get();
         unfinished.emplace_back();
@@ -134,15 +146,20 @@ void wire_fused(const Group& group, const Cone& cone, OutputMap& current) {
             nest.results.back().indexed = scatter->indexed();
         }
     }
+    // A loop needs a result.
+    if (results.empty()) nest.results.push_back({nest.fault, 0, Type(nest.dtype, {})});
     const PlacementScope scope(Placement{last.device(), last.precision()});
     auto inner =
         last.device() == Device::cuda ? gpu_layouts(nest, group, varies) : std::map<int, Names>();
-    const Outputs fused =
-        apply_all(std::make_shared<Fused>(std::move(nest), std::move(inner)), inputs, last.name());
-    for (std::size_t k = 0; k < fused.size(); ++k) {
-        Output& result = current[group.results[k]] = fused[k];
+    const std::size_t outputs = results.size() + (fault ? 1 : 0);
+    const Node& named = fault && !results.empty() ? results.back().node() : last;
+    const Outputs fused = apply_all(
+        std::make_shared<Fused>(std::move(nest), std::move(inner), outputs), inputs, named.name());
+    for (const Output& assertion : assertions) current[assertion] = fused.back();
+    for (std::size_t k = 0; k < results.size(); ++k) {
+        Output& result = current[results[k]] = fused[k];
         if (!unfinished[k].empty())
-            result = contract({result}, unfinished[k]).named(group.results[k].node().name());
+            result = contract({result}, unfinished[k]).named(results[k].node().name());
     }
 }
 

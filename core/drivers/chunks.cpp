@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/compiler/counted_checks.hpp"
+#include "core/compiler/detached_checks.hpp"
 #include "core/compiler/lasting_zeros.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/layout.hpp"
@@ -144,9 +144,9 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
     options.runs *= static_cast<double>(chunks_);
     // Fixed nodes are left alone: one may sum an array whole that the others read in chunks.
     const Outputs piece = rewrite(outputs_, cone.nodes(), replacements);
-    const Outputs counting = options.careful ? piece : count_in_checks(piece, inputs_);
-    counts_faults_ = counting != piece;
-    schedule_ = compile(counting, inputs_, options);
+    const Outputs detached = options.careful ? piece : detach_checks(piece, inputs_);
+    has_assertions_ = detached.size() > piece.size();
+    schedule_ = compile(detached, inputs_, options);
 }
 
 void ChunkedPlan::run_chunk(Index index, Worker& worker, const std::vector<const void*>& inputs,
@@ -251,8 +251,8 @@ bool ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<
     try {
         for_each_chunk(*schedule_, chunks_, workers_.size(), add_worker, task);
     } catch (const EvaluationError&) {
-        if (counts_faults_) careful().run(inputs, results);  // which names the element
-        throw;
+        if (!has_assertions_) throw;
+        return careful().run(inputs, results);  // which names the element
     }
 
     bool suspect = false;

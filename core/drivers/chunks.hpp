@@ -51,7 +51,7 @@ class ChunkedPlan {
     Axes whole_;      ///< the axes that are divided
     Axes chunk_;
     Index chunks_ = 1;
-    bool counts_faults_ = false;  ///< see `count_in_checks`
+    bool has_assertions_ = false;  ///< see `detach_checks`
     std::shared_ptr<const Schedule> schedule_;
     std::vector<std::unique_ptr<Worker>> workers_;
     std::vector<std::unique_ptr<Finder>> finders_;

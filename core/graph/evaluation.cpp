@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/graph/inspection.hpp"
 #include "core/graph/layout.hpp"
 #include "core/graph/monitor.hpp"
 #include "cugna/memory.hpp"
@@ -114,7 +115,8 @@ void Node::prepare() {
             std::make_unique<Adapter>(Adapter{conversion(side, given, wanted, given.axes),
                                               GpuArray(given.size(), wanted.dtype), side});
     }
-    if (!view_ && !window_) call_ = transformation_->prepare(signature_, function_);
+    if (!view_ && (!window_ || dynamic_cast<const Inspection*>(transformation_.get())))
+        call_ = transformation_->prepare(signature_, function_);
     column_call_ = dynamic_cast<ColumnCall*>(call_.get());
     if (column_call_) input_arrays_.resize(inputs_.size());
     input_memory_.resize(inputs_.size());
@@ -144,6 +146,8 @@ void Node::fetch_inputs() {
     if (view_) {
         for (std::size_t i = 0; i < storage_.size(); ++i) storage_[i] = &operand(i);
     } else if (window_) {
+        for (std::size_t i = 0; call_ && i < inputs_.size(); ++i)
+            input_memory_[i] = operand(i).read(device());
         GpuArray& whole = operand(0);
         const Device side = whole.is_valid_on(device()) ? device() : side_of(whole);
         const auto memory = whole.share(side);
@@ -161,7 +165,8 @@ void Node::fetch_inputs() {
 void Node::compute() {
     if (!call_) return;
     if (column_call_) return column_call_->run_on(input_arrays_, arrays_);
-    for (std::size_t i = 0; i < arrays_.size(); ++i) output_memory_[i] = arrays_[i].write(device());
+    for (std::size_t i = 0; i < arrays_.size(); ++i)
+        output_memory_[i] = window_ ? nullptr : arrays_[i].write(device());
     call_->run(input_memory_.data(), output_memory_.data());
     call_->check();
 }

@@ -10,7 +10,9 @@
 namespace gna {
 namespace {
 
-Expr is_finite(Expr x) { return abs(x) < std::numeric_limits<double>::infinity(); }
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+Expr is_finite(Expr x) { return abs(x) < infinity; }
 
 constexpr const char* header =
 #include "core/shapes/checked.device.hpp.inc"
@@ -68,13 +70,15 @@ Output checked_finite(const Output& x, const std::string& name) {
 }
 
 Output checked_positive(const Output& x, const std::string& name) {
+    // A choice takes fewer instructions than `both`, which passes a NaN on.
     return checked(
-        x, [](Expr y) { return both(y > 0, is_finite(y)); }, name + " must be positive and finite");
+        x, [](Expr y) { return where(y > 0, y < infinity, 0); },
+        name + " must be positive and finite");
 }
 
 Output checked_non_negative(const Output& x, const std::string& name) {
     return checked(
-        x, [](Expr y) { return both(y >= 0, is_finite(y)); },
+        x, [](Expr y) { return where(y >= 0, y < infinity, 0); },
         name + " must be zero or positive, and finite");
 }
 

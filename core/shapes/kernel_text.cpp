@@ -145,6 +145,7 @@ void KernelText::compute_and_store(bool near) {
         code << " }\n";
     }
     body_ += code.str();
+    if (loop_.fault >= 0) line("faulty |= v", loop_.fault, " != T(0);");
     for (std::size_t k = 0; k < loop_.stores.size(); ++k) {
         const Loop::Store& store = loop_.stores[k];
         if (loop_.sums(store) || store.index >= 0) continue;
@@ -173,6 +174,7 @@ std::string KernelText::function() const {
             text("    const ", cuda_type_name(loop_.loads[k].dtype), "* __restrict__ in", k, ",\n");
     for (std::size_t k = 0; k < loop_.stores.size(); ++k)
         code += text("    T* __restrict__ out", k, ",\n");
+    if (loop_.fault >= 0) code += "    bool& faulty,\n";
     return code + "    const Numbers& numbers, const unsigned block) {\n" + body_ + "}\n";
 }
 

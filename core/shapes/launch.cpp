@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstring>
 
+#include "core/shapes/alarm.hpp"
+
 namespace gna {
 namespace {
 
@@ -14,7 +16,9 @@ std::string call_of(const Loop& loop) {
         call += text("(const ", cuda_type_name(loop.loads[k].dtype), "*)a.arrays[", k, "], ");
     for (std::size_t k = 0; k < loop.stores.size(); ++k)
         call += text("(T*)a.arrays[", loop.loads.size() + k, "], ");
-    return "work(" + call + "a.numbers, block);";
+    if (loop.fault < 0) return "work(" + call + "a.numbers, block);";
+    return "bool faulty = false;\nwork(" + call +
+           "faulty, a.numbers, block);\nif (faulty) *a.alarm = 1;";
 }
 
 std::string entry(LaunchShape shape, const char* parameter) {
@@ -45,9 +49,11 @@ class SideBySide : public Call {
 }  // namespace
 
 Launch::Launch(const Loop& loop, const KernelText& code, LaunchShape shape)
-    : shape_(shape),
+    : alarm_(loop.alarm),
+      shape_(shape),
       kinship_(text(code.function(), "struct Arguments { void* arrays[",
-                    loop.loads.size() + loop.stores.size(), "]; Numbers numbers; };\n",
+                    loop.loads.size() + loop.stores.size(), "]; ",
+                    loop.fault < 0 ? "" : "volatile int* alarm; ", "Numbers numbers; };\n",
                     "constexpr unsigned blocks = ", shape.blocks, ";\n")),
       call_(call_of(loop)) {
     for (const auto& load : loop.loads)
@@ -60,7 +66,7 @@ Launch::Launch(const Loop& loop, const KernelText& code, LaunchShape shape)
                                : std::bit_cast<std::uint64_t>(number));
     }
     if (numbers_.empty()) numbers_.push_back(0);
-    if (loads_.size() + stores_.size() + numbers_.size() > max_words) {
+    if (loads_.size() + stores_.size() + (alarm_ ? 1 : 0) + numbers_.size() > max_words) {
         by_table_.emplace(*this);
     } else {
         kernel_.emplace(text(kinship_, entry(shape, "const Arguments a"),
@@ -74,6 +80,7 @@ void Launch::pack(const void* const* inputs, void* const* outputs,
         words.push_back(reinterpret_cast<std::uintptr_t>(inputs[index]) + offset);
     for (const auto [index, offset] : stores_)
         words.push_back(reinterpret_cast<std::uintptr_t>(outputs[index]) + offset);
+    if (alarm_) words.push_back(reinterpret_cast<std::uintptr_t>(alarm_->flag));
     words.insert(words.end(), numbers_.begin(), numbers_.end());
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/shapes/alarm.hpp"
 #include "cugna/memory.hpp"
 
 namespace gna {
@@ -24,6 +25,7 @@ class Lowering {
                 add_store(result, written_out, entry);
             }
         }
+        if (nest_.fault >= 0) loop_.fault = import({nest_.fault}, {}, 0)[0].id;
         merge_dimensions();
         return std::move(loop_);
     }
@@ -47,11 +49,8 @@ class Lowering {
         return result;
     }
 
-    void add_store(const Nest::Result& result, const Axes& written_out, Index entry) {
-        const bool scattered = result.index >= 0;
-        std::vector<int> roots = {result.value};
-        if (scattered) roots.push_back(result.index);
-        const Exprs copies = loop_.formula.import(nest_.formula, roots, [&](int id) {
+    Exprs import(const std::vector<int>& roots, const Axes& written_out, Index entry) {
+        return loop_.formula.import(nest_.formula, roots, [&](int id) {
             const Instruction& leaf = nest_.formula[id];
             if (leaf.slot < 0) return Expr{};
             const bool table = leaf.op == Op::table;
@@ -63,6 +62,13 @@ class Lowering {
             if (added) loop_.loads.push_back(load);
             return table ? loop_.formula.table(known->second) : loop_.formula.input(known->second);
         });
+    }
+
+    void add_store(const Nest::Result& result, const Axes& written_out, Index entry) {
+        const bool scattered = result.index >= 0;
+        std::vector<int> roots = {result.value};
+        if (scattered) roots.push_back(result.index);
+        const Exprs copies = import(roots, written_out, entry);
         loop_.stores.push_back(
             {access(result.output, result.type, result.offset, result.indexed, written_out, entry),
              copies[0].id, scattered ? copies[1].id : -1, result.add || scattered});
@@ -124,7 +130,11 @@ std::unique_ptr<Call> prepare(const Nest& nest, Device device) {
     }
     if (empty) return sequence;
     Loop loop = Lowering(nest, std::move(domain)).run();
-    auto call = device == Device::cpu ? prepare_cpu(std::move(loop)) : prepare_gpu(loop);
+    const auto make = [&](const Alarm* alarm) {
+        loop.alarm = alarm;
+        return device == Device::cpu ? prepare_cpu(std::move(loop)) : prepare_gpu(loop);
+    };
+    auto call = nest.fault < 0 ? make(nullptr) : with_alarm(device, make);
     if (!clears) return call;
     sequence->append(std::move(call));
     return sequence;
@@ -136,6 +146,7 @@ std::vector<int> Loop::roots() const {
         result.push_back(store.value);
         if (store.index >= 0) result.push_back(store.index);
     }
+    if (fault >= 0) result.push_back(fault);
     return result;
 }
 

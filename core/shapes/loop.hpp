@@ -5,6 +5,8 @@
 
 namespace gna {
 
+struct Alarm;
+
 /// A formula evaluated over named axes, and where its results go. Every map, sum of products and
 /// lookup is one of these.
 struct Nest {
@@ -35,6 +37,10 @@ struct Nest {
     /// Short axes to write out in full, so that what lacks them is computed once for all entries.
     Names unrolled = {};
 
+    /// An instruction that must be 0 everywhere, or else the call's `check` throws. It is not
+    /// stored, and so costs no memory traffic. A nest with a scatter has none.
+    int fault = -1;
+
     /// The axes to loop over.
     Axes domain() const;
 };
@@ -63,6 +69,8 @@ struct Loop {
     Formula formula;           ///< its slots are `loads`
     std::vector<Access> loads;
     std::vector<Store> stores;
+    int fault = -1;  ///< an instruction that raises the alarm where it is not 0
+    const Alarm* alarm = nullptr;
 
     std::vector<int> roots() const;
     bool summed(std::size_t dimension) const;

@@ -1,9 +1,12 @@
 // Runs a loop on the CPU, tile by tile.
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
+#include "core/shapes/alarm.hpp"
 #include "core/shapes/tile_program.hpp"
 #include "cugna/memory.hpp"
 #include "cugna/threads.hpp"
@@ -223,6 +226,17 @@ class CpuLoop : public Call {
                 for (; l >= 0 && counters[l] + 1 == levels_[l].count; --l) move(l, -counters[l]);
                 if (l >= 0) move(l, 1);
             }
+        }
+        if (loop_.fault >= 0) report_faults(workspace);
+    }
+
+    void report_faults(Workspace& workspace) const {
+        for (std::size_t k = 0; k < programs_.size(); ++k) {
+            void* count = workspace.pointers[k][programs_[k].faults];
+            const double faults = loop_.dtype == DType::float32
+                                      ? std::exchange(*static_cast<float*>(count), 0)
+                                      : std::exchange(*static_cast<double*>(count), 0);
+            if (faults != 0) std::atomic_ref(*loop_.alarm->flag).store(1);
         }
     }
 

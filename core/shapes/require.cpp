@@ -14,6 +14,8 @@
 namespace gna {
 namespace {
 
+constexpr Index large_array = 1 << 16;
+
 template <class T>
 std::optional<Index> find_on_host(Finder::Kind kind, const T* values, Index count) {
     const auto first = [&](auto matches) -> std::optional<Index> {
@@ -36,7 +38,7 @@ class RequireCall : public Call {
           complaint_(std::move(complaint)) {}
 
     void run(const void* const* inputs, void* const* outputs) override {
-        copy_.run(inputs[0], outputs[0]);
+        if (outputs[0]) copy_.run(inputs[0], outputs[0]);
         finder_.run(inputs[1]);
     }
 
@@ -106,6 +108,13 @@ std::optional<Index> Finder::found() {
 
 Signature Require::infer(const std::vector<Type>& inputs, DType /*precision*/) const {
     return {inputs, {inputs[0]}};
+}
+
+std::optional<Index> Require::window(const Signature& signature) const {
+    // A source whose memory is shared takes a new buffer when it is set, which only a long copy
+    // outweighs.
+    if (signature.inputs[0].size() < large_array) return {};
+    return 0;
 }
 
 std::unique_ptr<Call> Require::prepare(const Signature& signature, const Function& function) const {

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "core/graph/inspection.hpp"
 #include "core/graph/transformation.hpp"
 
 namespace gna {
 
 /// x, once `valid` is found to be non-zero everywhere. Otherwise an error that names the element.
-class Require : public Transformation {
+class Require : public Transformation, public Inspection {
    public:
     explicit Require(std::string complaint)
         : Transformation("Require", {"x", "valid"}), complaint_(std::move(complaint)) {}
@@ -13,6 +14,7 @@ class Require : public Transformation {
     Signature infer(const std::vector<Type>& inputs, DType precision) const override;
     std::unique_ptr<Call> prepare(const Signature& signature,
                                   const Function& function) const override;
+    std::optional<Index> window(const Signature& signature) const override;
     bool passes(const std::string& /*axis*/) const override { return true; }
     bool differentiable(int input) const override { return input == 0; }
     std::optional<Outputs> tangent(const Linearization& node) const override {

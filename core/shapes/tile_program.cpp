@@ -30,6 +30,7 @@ class Compiler {
                 if (std::max(store.value, store.index) == id) write(store, pointer_of_store(k));
             }
         }
+        if (loop_.fault >= 0) count_faults();
         // Steps on single numbers go first, where they split no run of arithmetic.
         std::vector<std::optional<TileArithmetic>> arithmetic;
         for (const bool single : {true, false}) {
@@ -226,6 +227,16 @@ class Compiler {
         if (step.a != out) add(step, meaning_of_store(store, step));
         release(a);
         release(b);
+    }
+
+    /// This comes last, where it splits no run of arithmetic.
+    void count_faults() {
+        program_.faults = new_cell(false);
+        add({.run = Tiles<T>::store(true, 0),
+             .out = program_.faults,
+             .a = values_[loop_.fault].pointer,
+             .c = new_cell(false),
+             .single = !values_[loop_.fault].tile});
     }
 
     const Loop& loop_;

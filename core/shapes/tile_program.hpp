@@ -16,6 +16,7 @@ struct TileProgram {
 
     std::vector<TileStep> steps;
     std::vector<Cell> cells;
+    int faults = -1;  ///< the pointer to the sum of the loop's `fault`, if it has one
     std::vector<std::shared_ptr<void>> code;  ///< of the steps that were compiled natively
 };
 

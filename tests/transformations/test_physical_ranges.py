@@ -1,5 +1,7 @@
 """Physics functions refuse a value outside their range, however and whenever it arrives."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -59,15 +61,41 @@ def test_a_later_value_is_checked_however_it_is_read(device, case):
     assert_allclose(result.data, expected, 0)
 
 
-def test_a_plan_names_the_element_of_a_large_argument(device):
-    values = np.linspace(1, 9, 70_000)
-    energy = gna.variable(values, "i")
-    probability = gna.survival(energy, 1e3, **MIXING)
-    plan = gna.plan(probability, [energy])
-    assert_allclose(plan(), probability.data, 1e-13)
-    values[60_001] = -1
+READERS = {
+    "map": lambda energy: gna.survival(energy, 1e3, **MIXING),
+    "sum": lambda energy: gna.survival(energy * 2, 1e3, **MIXING).sum(),
+    "larger loop": lambda energy: gna.survival(energy, gna.constant([1e3, 2e3], "j"), **MIXING),
+}
+
+
+@pytest.mark.parametrize("reader", READERS.values(), ids=READERS)
+@pytest.mark.parametrize("size", [70_000, 1_100_000])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-13), (np.float32, 1e-5)])
+def test_a_large_argument_is_refused_and_then_mended(device, reader, size, dtype, tolerance):
+    good = np.linspace(1, 9, size, dtype=dtype)
+    energy = gna.variable(good, "i")
+    with gna.precision(dtype):
+        result = reader(energy)
+    expected, plan = result.data, gna.plan(result, [energy])
+    for value in (-1, np.nan, np.inf):
+        bad = good.copy()
+        bad[60_001] = value
+        with pytest.raises(gna.EvaluationError, match=r"energy must be positive.* at i=60001"):
+            plan({energy: bad})
+        assert_allclose(plan({energy: good}), expected, tolerance)
+    energy.value = bad
     with pytest.raises(gna.EvaluationError, match=r"energy must be positive.* at i=60001"):
-        plan({energy: values})
+        result.evaluate()
+    energy.value = good
+    assert_allclose(result.data, expected, 0)
+
+
+def test_a_check_adds_no_step_and_no_traffic_to_a_plan(device):
+    energy = gna.variable(np.linspace(1, 9, 125_000), "i")
+    mixing = {name: gna.Parameter(name, value) for name, value in MIXING.items()}
+    plan = gna.plan(gna.survival(energy, 1e3, **mixing), [energy, *mixing.values()])
+    # One step on the parameters, and one that reads the energies and writes the result.
+    assert re.search(r"\n2 steps .* 2(\.00)? MB moved", plan.explain())
 
 
 def test_a_fixed_argument_costs_a_plan_nothing_and_is_checked_when_it_changes():

@@ -120,6 +120,11 @@ std::vector<LoopCase> loop_cases() {
     };
 }
 
+Nest refusing_negatives(Nest nest) {
+    nest.fault = (nest.formula.input(0) < 0).id;
+    return nest;
+}
+
 struct Wired {
     std::string name;
     Output output;
@@ -185,8 +190,10 @@ TEST(KernelSources, OfEveryKindCompile) {
     const PlacementScope scope(Device::cuda);
     for (const DType dtype : precisions) {
         Calls calls;
-        for (const LoopCase& loop : loop_cases())
+        for (const LoopCase& loop : loop_cases()) {
             calls.push_back(prepare(loop.nest(dtype), Device::cuda));
+            calls.push_back(prepare(refusing_negatives(loop.nest(dtype)), Device::cuda));
+        }
         for (const Wired& wired : graph_cases(dtype)) prepare_behind({wired.output}, calls);
         const PlacementScope precision(dtype);
         const Axis rows = Axis::opened("row");
@@ -198,6 +205,34 @@ TEST(KernelSources, OfEveryKindCompile) {
 
 using Kernels = OnDevice;
 GNA_ON_BOTH_DEVICES(Kernels);
+
+TEST_P(Kernels, OfEveryKindReportAFaultOnce) {
+    const Device device = GetParam();
+    for (const DType dtype : precisions) {
+        for (const LoopCase& loop : loop_cases()) {
+            const Nest nest = refusing_negatives(loop.nest(dtype));
+            if (element_count(nest.domain()) == 0 || !loop.unrolled.empty()) continue;
+            SCOPED_TRACE(loop.name);
+            const auto call = prepare(nest, device);
+            GpuArray b = Table(loop.b, 2).array(dtype);
+            std::vector<GpuArray> results;
+            for (const Axes& axes : loop.results) results.push_back(Table(axes, 3).array(dtype));
+            std::vector<void*> outputs;
+            for (GpuArray& result : results) outputs.push_back(result.write(device));
+            for (const bool faulty : {false, true, false}) {
+                Table values(loop.a, 1);
+                if (faulty) values.values.back() = -1;
+                GpuArray a = values.array(dtype);
+                call->run(std::array{a.read(device), b.read(device)}.data(), outputs.data());
+                if (faulty) {
+                    EXPECT_THROW(call->check(), EvaluationError);
+                } else {
+                    EXPECT_NO_THROW(call->check());
+                }
+            }
+        }
+    }
+}
 
 TEST_P(Kernels, ALoopGivesThePlainSumHoweverItIsSpread) {
     for (const DType dtype : precisions) {
