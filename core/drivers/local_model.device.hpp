@@ -18,6 +18,9 @@ inline double within(double x, double low, double high) {
 /// M is the objective's matrix, and S a secant correction for the curvature that it lacks. g_0 is
 /// the gradient, with e_0 = 0. The other g_j are cuts: gradients that were met beyond a kink, with
 /// the errors e_j of their planes here (Kiwiel 1985; Schramm and Zowe 1992).
+///
+/// Here and in what derives from it, functions with several callers are not inlined: NVRTC would
+/// take six times as long.
 template <class Team>
 class LocalModel {
    protected:
@@ -41,7 +44,7 @@ class LocalModel {
     double* gradient(int cut = 0) const { return vector(13 + 3 * n_ + cut); }
     double diagonal(int i) const { return matrix()[i * (n_ + 1LL)]; }
 
-    double dot(const double* a, const double* b) const {
+    __attribute__((noinline)) double dot(const double* a, const double* b) const {
         return Team::sum(n_, [&](int i) { return a[i] * b[i]; });
     }
 
@@ -50,7 +53,7 @@ class LocalModel {
         return Team::sum(n_, [&](int i) { return test(i) ? 1.0 : 0.0; }) > 0;
     }
 
-    double length_of_step() const {
+    __attribute__((noinline)) double length_of_step() const {
         return ::sqrt(Team::sum(n_, [&](int i) {
             const double scaled = scale()[i] * step()[i];
             return scaled * scaled;
@@ -58,13 +61,13 @@ class LocalModel {
     }
 
     /// u = M step, and v = S step.
-    void curve() {
+    __attribute__((noinline)) void curve() {
         Team::multiply(n_, matrix(), step(), u());
         if (state_.corrected) return Team::multiply(n_, correction(), step(), v());
         Team::each(n_, [&](int i) { v()[i] = 0; });
     }
 
-    double predicted_fall() {
+    __attribute__((noinline)) double predicted_fall() {
         curve();
         double rise = dot(gradient(), step());
         for (int j = 1; j <= state_.cuts; ++j)
@@ -76,7 +79,7 @@ class LocalModel {
     bool factorise(double ridge, double damping) { return factorise(matrix(), ridge, damping); }
 
     /// The same with another matrix for M.
-    bool factorise(const double* m, double ridge, double damping) {
+    __attribute__((noinline)) bool factorise(const double* m, double ridge, double damping) {
         double* to = factor();
         const double* is_free = free();
         const double* s = correction();
@@ -92,7 +95,7 @@ class LocalModel {
         return Team::cholesky(n_, to);
     }
 
-    void divide(double* b) {
+    __attribute__((noinline)) void divide(double* b) {
         if (!near_) return Team::solve(n_, factor(), b);
         Team::each(n_, [&](int i) { near_[i] = b[i]; });
         Team::solve(n_, factor(), near_);
@@ -101,7 +104,7 @@ class LocalModel {
 
     /// The best step for the free elements, with the factor at hand. With `offsets`, the others
     /// keep the steps that they have, and else they stay. Gives the fall that it should bring then.
-    double solve(bool offsets) {
+    __attribute__((noinline)) double solve(bool offsets) {
         Team::each(n_, [&](int i) { step()[i] = offsets && free()[i] == 0 ? step()[i] : 0; });
         if (offsets) curve();
         const auto slope = [&](int j, int i) {
@@ -147,7 +150,7 @@ class LocalModel {
 
     /// The symmetric rank-one update, after which S step is larger by w (Conn, Gould and Toint
     /// 1991). `along` is w . step.
-    void correct(double along) {
+    __attribute__((noinline)) void correct(double along) {
         const bool keep = state_.corrected != 0;
         Team::each_pair(n_, [&](int i, int j, long long at) {
             correction()[at] = (keep ? correction()[at] : 0) + w()[i] * (w()[j] / along);
@@ -157,7 +160,7 @@ class LocalModel {
 
     /// Keeps the plane whose gradient here is w. It lies `below` the statistic, and was met so far
     /// away.
-    void add_cut(double below, double distance) {
+    __attribute__((noinline)) void add_cut(double below, double distance) {
         if (state_.cuts == 0) {
             Team::each(1, [&](int) {
                 weights()[0] = 1;

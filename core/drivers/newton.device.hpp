@@ -193,7 +193,8 @@ class Problem : Verdict<Team> {
     }
 
     /// Makes the trial point the present one.
-    void move_on(double value, const double* slopes, const double* curvature) {
+    __attribute__((noinline)) void move_on(double value, const double* slopes,
+                                           const double* curvature) {
         state_.value = value;
         double* to = matrix();
         Team::each_pair(n_, [&](int i, int j, long long at) {
@@ -226,7 +227,7 @@ class Problem : Verdict<Team> {
 
     /// Shrinks the region, so that the step is never tried again. `curvature` is that at the trial
     /// point, if it was finite.
-    void reject(double shrink, const double* curvature, Cause cause) {
+    __attribute__((noinline)) void reject(double shrink, const double* curvature, Cause cause) {
         const auto at_fault = [&](int i) { return runs_away(i, curvature, Rules::runaway); };
         const bool blamed = any(at_fault);
         Team::each(n_, [&](int i) {

@@ -48,7 +48,7 @@ class TrustRegion : protected LocalModel<Team> {
     }
 
     /// From the step to the trial point, and back: the step becomes what rounding leaves of it.
-    void take_step() {
+    __attribute__((noinline)) void take_step() {
         Team::each(n_, [&](int i) {
             double to = x_[i] + step()[i];
             if (bounded(i)) {

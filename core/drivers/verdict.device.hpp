@@ -37,7 +37,7 @@ class Verdict : protected TrustRegion<Team> {
 
     /// Rounding the elements moves the residuals by eta = epsilon |column x| errors. That bounds
     /// both how well the statistic is known and how near a point can come to the minimum.
-    void take_stock() {
+    __attribute__((noinline)) void take_stock() {
         const double span = Team::sum(n_, [&](int i) {
             const double scaled = diagonal(i) != 0 ? column()[i] * x_[i] : 0;
             return scaled * scaled;
@@ -78,7 +78,7 @@ class Verdict : protected TrustRegion<Team> {
     }
 
     /// If the matrix is `definite`, its factor with this ridge is at hand, and the undamped step.
-    void conclude(bool definite, double ridge) {
+    __attribute__((noinline)) void conclude(bool definite, double ridge) {
         state_.status = Status::converged;
         state_.cause = Cause::none;
         const bool weak = definite && is_ill_conditioned(ridge);
