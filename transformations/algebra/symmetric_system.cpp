@@ -10,6 +10,7 @@
 #include "transformations/algebra/cholesky.hpp"
 #include "transformations/algebra/conjugate_gradients.hpp"
 #include "transformations/algebra/products.hpp"
+#include "transformations/algebra/with_gradients.hpp"
 
 namespace gna {
 
@@ -25,12 +26,32 @@ Output inverse_by(const Output& like, const Names& rows,
                   primed(rows));
 }
 
+/// A factor, once another could be computed.
+class Checked : public Transformation {
+   public:
+    explicit Checked(Names rows)
+        : Transformation("CheckedFactor", {"factor", "check"}), rows_(std::move(rows)) {}
+
+    Signature infer(const std::vector<Type>& inputs, DType /*precision*/) const override {
+        return {inputs, {inputs[0]}};
+    }
+    bool is_view() const override { return true; }
+    bool passes(const std::string& axis) const override {
+        return !contains(both_sides(rows_), axis);
+    }
+    bool differentiable(int /*input*/) const override { return false; }
+
+   private:
+    Names rows_;
+};
+
 }  // namespace
 
 /// What all the solves with one system, and their copies, have in common.
 struct SymmetricSystem::Shared {
     Names rows;
     Output typical;
+    bool may_be_singular;
 
     /// The latest inverse made for a plan, and what it is the inverse of.
     Output matrix = {};
@@ -38,10 +59,28 @@ struct SymmetricSystem::Shared {
     Output inverse = {};
     bool is_snapshot = false;
 
+    bool can_hold(const Output& fixed_matrix) const {
+        return fixed_matrix.axes().size() == 2 * rows.size() && fixed_matrix.type().size() > 0 &&
+               !fixed_matrix.node().derived();
+    }
+
+    /// Rounding decides whether a singular V has a Cholesky factor. With a little less on its
+    /// diagonal it certainly has none, so that is factorised too, for its error alone.
+    Output factorise(const Output& off, const Output& on, const std::string& name = {}) const {
+        constexpr double margin = 1e-12;
+        const auto factor = [&](const Output& added) {
+            const Output found = cholesky(off, added, rows);
+            return name.empty() ? found : found.named(name);
+        };
+        if (!may_be_singular) return factor(on);
+        return apply<Checked>({factor(on), factor(on - margin * (on + gna::diagonal(off, rows)))},
+                              rows);
+    }
+
     void invert(const Output& fixed_matrix, const Output& fixed_diagonal, bool snapshot) {
         const PlacementScope scope(Placement{current_placement().device, DType::float64});
         const Output factor =
-            cholesky(fixed_matrix, fixed_diagonal, rows).named("inverse of " + fixed_matrix.name());
+            factorise(fixed_matrix, fixed_diagonal, "inverse of " + fixed_matrix.name());
         inverse = inverse_by(fixed_matrix, rows, [&](const Output& unit) {
             return apply<CholeskySolve>({factor, unit}, rows);
         });
@@ -121,8 +160,7 @@ class Solve : public CholeskySolve, public Specialisable {
         const Output& b = inputs[1];
         const Output& matrix = inputs[2];
         const Output& diagonal = inputs[3];
-        const bool plain = matrix.axes().size() == 2 * rows().size() && matrix.type().size() > 0;
-        if (varies[2] || !plain || matrix.node().derived()) return {};
+        if (varies[2] || !shared_->can_hold(matrix)) return {};
         if (!varies[3] && diagonal.axes().size() == rows().size()) {
             if (shared_->matrix != matrix || shared_->diagonal != diagonal)
                 shared_->invert(matrix, diagonal, false);
@@ -144,64 +182,60 @@ Output solve_with(const SharedPtr& shared, const Outputs& parts, const Output& b
     return apply<Solve>({parts[0], b, parts[1], parts[2]}, shared, rough);
 }
 
-/// Its first input, as a scalar function of the others whose gradients are known in closed form.
-class WithGradients : public Transformation {
+/// Inputs: an inverse, the diagonal at which it was taken, and the matrix.
+class Preconditioner : public Transformation, public Specialisable {
    public:
-    /// The factors of the gradient with respect to one input; none for a helper such as the factor.
-    using Gradient = std::function<Outputs(const Outputs& inputs, std::size_t input)>;
-
-    WithGradients(std::string kind, Names inputs, std::size_t helpers, Names rows,
-                  Gradient gradient)
-        : Transformation(std::move(kind), std::move(inputs)),
-          helpers_(helpers),
-          rows_(std::move(rows)),
-          gradient_(std::move(gradient)) {}
+    explicit Preconditioner(SharedPtr shared)
+        : Transformation("Preconditioner", {"inverse", "diagonal", "matrix"},
+                         {"inverse", "diagonal"}),
+          shared_(std::move(shared)) {}
 
     Signature infer(const std::vector<Type>& inputs, DType /*precision*/) const override {
-        return {inputs, {inputs[0]}};
+        return {inputs, {inputs[0], inputs[1]}};
     }
     bool is_view() const override { return true; }
     bool passes(const std::string& axis) const override {
-        return !contains(rows_, axis) && !contains(primed(rows_), axis);
+        return !contains(both_sides(shared_->rows), axis);
     }
-    bool differentiable(int input) const override { return input > static_cast<int>(helpers_); }
+    bool differentiable(int /*input*/) const override { return false; }
 
-    std::optional<Outputs> tangent(const Linearization& node) const override {
-        Output total;
-        for (std::size_t k = helpers_ + 1; k < node.inputs.size(); ++k) {
-            if (!node.seeds[k]) continue;
-            Outputs factors = gradient_(node.inputs, k);
-            factors.push_back(node.seeds[k]);
-            total =
-                plus(total, contract(factors, names_of(without(node.inputs[k].axes(),
-                                                               names_of(node.outputs[0].axes())))));
-        }
-        return Outputs{total};
-    }
-
-    std::optional<Outputs> adjoint(const Linearization& node) const override {
-        Outputs adjoints(node.inputs.size());
-        for (std::size_t k = helpers_ + 1; k < node.inputs.size(); ++k) {
-            if (!node.wanted[k]) continue;
-            Outputs factors = gradient_(node.inputs, k);
-            factors.push_back(node.seeds[0]);
-            adjoints[k] = sum_to(factors, node.inputs[k], node.kept);
-        }
-        return adjoints;
+    Outputs specialise(const Outputs& inputs, const std::vector<bool>& varies) const override {
+        if (varies[2] || !shared_->can_hold(inputs[2]) || !shared_->take_snapshot(inputs[2]))
+            return {};
+        return {shared_->inverse, shared_->diagonal};
     }
 
    private:
-    std::size_t helpers_;
-    Names rows_;
-    Gradient gradient_;
+    SharedPtr shared_;
 };
 
 }  // namespace
 
 SymmetricSystem::SymmetricSystem(const Output& matrix, const Output& diagonal, const Names& rows,
-                                 const Output& typical)
-    : parts_{cholesky(matrix, diagonal, rows), matrix, diagonal},
-      shared_(std::make_shared<Shared>(Shared{rows, typical ? typical : diagonal})) {}
+                                 const Output& typical, bool may_be_singular)
+    : SymmetricSystem(
+          std::make_shared<Shared>(Shared{rows, typical ? typical : diagonal, may_be_singular}),
+          matrix, diagonal) {}
+
+SymmetricSystem::SymmetricSystem(SharedPtr shared, const Output& matrix, const Output& diagonal)
+    : parts_{shared->factorise(matrix, diagonal), matrix, diagonal}, shared_(std::move(shared)) {}
+
+SymmetricSystem::Maker SymmetricSystem::maker() const {
+    return [shared = shared_](const Output& matrix, const Output& diagonal) {
+        return SymmetricSystem(shared, matrix, diagonal);
+    };
+}
+
+Output SymmetricSystem::inverse() const {
+    return inverse_by(parts_[1], shared_->rows, [&](const Output& unit) { return solve(unit); });
+}
+
+Outputs SymmetricSystem::preconditioner() const {
+    const Output exact = inverse_by(parts_[1], shared_->rows, [&](const Output& unit) {
+        return apply<CholeskySolve>({parts_[0], unit}, shared_->rows);
+    });
+    return apply_all(std::make_shared<Preconditioner>(shared_), {exact, parts_[2], parts_[1]});
+}
 
 Output SymmetricSystem::solve(const Output& b) const { return solve_with(shared_, parts_, b); }
 

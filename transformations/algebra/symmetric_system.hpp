@@ -13,8 +13,19 @@ namespace gna {
 class SymmetricSystem {
    public:
     /// The iteration starts from the inverse at the diagonal `typical`, by default the one given.
+    /// A V that `may_be_singular` is refused if it is so to within rounding.
     SymmetricSystem(const Output& matrix, const Output& diagonal, const Names& rows,
-                    const Output& typical = {});
+                    const Output& typical = {}, bool may_be_singular = false);
+
+    /// Makes systems of the same matrix, or a copy of it, which share this one's inverse in a plan.
+    using Maker = std::function<SymmetricSystem(const Output& matrix, const Output& diagonal)>;
+    Maker maker() const;
+
+    Output inverse() const;
+
+    /// An inverse, and the diagonal at which it was taken: the typical one in a plan that holds
+    /// the matrix. Neither has derivatives.
+    Outputs preconditioner() const;
 
     /// V^-1 b
     Output solve(const Output& b) const;
@@ -34,6 +45,8 @@ class SymmetricSystem {
     struct Shared;
 
    private:
+    SymmetricSystem(std::shared_ptr<Shared> shared, const Output& matrix, const Output& diagonal);
+
     Outputs parts_;
     std::shared_ptr<Shared> shared_;
 };

@@ -40,7 +40,14 @@ Output checked_counts(const Output& data, bool positive) {
              positive ? "positive for Neyman's statistic" : "not negative", ", but are not"));
 }
 
-Output checked_variance(const Output& variance) {
+Output checked_variance(const Output& variance, const Names& over) {
+    for (const std::string& name : over) {
+        if (!variance.type().has(name + "'") || contains(over, name + "'")) continue;
+        throw WiringError(text("the variance ", quote(variance.name()), " is a matrix over axis ",
+                               quote(name),
+                               ". Give a matrix to chi2 as covariance=, with a variance of 0 if "
+                               "it holds the statistical errors too."));
+    }
     const auto valid = [](Expr v) { return both(v >= 0, v < infinity); };
     return require(variance, map("IsVariance", valid, variance),
                    "the variance must be finite and not negative, but is not");
@@ -49,6 +56,15 @@ Output checked_variance(const Output& variance) {
 Expr for_positive(Expr mu, Expr n, Expr value, Expr empty) {
     return where(mu <= 0, where(both(equal(mu, 0), equal(n, 0)), empty, infinity), value);
 }
+
+Output impossible_bins(const Output& prediction, const Output& counts, const Names& over) {
+    const auto impossible = [](Expr mu, Expr n) {
+        return for_positive(mu, n, mu.formula->number(0), mu.formula->number(0));
+    };
+    return contract({map("Impossible", impossible, prediction, counts)}, over);
+}
+
+Expr half_deviance(Expr mu, Expr n) { return where(equal(n, 0), mu, mu - n + n * log(n / mu)); }
 
 Expr count_weight(Expr mu, Expr n) {
     constexpr double few = 0.01;
@@ -64,6 +80,14 @@ Output sum_of_bins(const Outputs& inputs, const Names& over, const BinFormula& t
         marked, marked.size(), over, [weight](const Outputs& in, const Output& change) {
             return per_bin("Weight", {in.begin() + 1, in.end()}, weight) * change;
         });
+}
+
+Output poisson_ratio(const Output& prediction, const Output& counts, const Names& over) {
+    const auto term = [](const Exprs& bin) {
+        return for_positive(bin[0], bin[1], 2 * half_deviance(bin[0], bin[1]), 2 * bin[0]);
+    };
+    const auto weight = [](const Exprs& bin) { return 2 * count_weight(bin[0], bin[1]); };
+    return sum_of_bins({prediction, counts}, over, term, weight);
 }
 
 }  // namespace gna

@@ -9,11 +9,12 @@
 #include "transformations/algebra/products.hpp"
 #include "transformations/algebra/symmetric_system.hpp"
 #include "transformations/statistics/binned.hpp"
+#include "transformations/statistics/profiled_poisson.hpp"
 
 namespace gna {
 namespace {
 
-enum class Variance : std::uint8_t { cnp, pearson, neyman, given };
+enum class Variance : std::uint8_t { cnp, pearson, neyman, given, profiled };
 
 bool follows(Variance kind) { return kind == Variance::cnp || kind == Variance::pearson; }
 
@@ -67,8 +68,8 @@ Output diagonal_of(Variance kind, const Outputs& bins, const Output& own) {
     return map("Variance", held, bins.back(), own);
 }
 
-Output correlated(const Outputs& bins, const Output& covariance, const Names& over, Variance kind,
-                  bool log_det) {
+/// The summed axes that the matrix spans.
+Names rows_of(const Output& covariance, const Names& over) {
     Names rows = over;
     std::erase_if(rows,
                   [&](const std::string& name) { return !covariance.type().has(name + "'"); });
@@ -80,6 +81,12 @@ Output correlated(const Outputs& bins, const Output& covariance, const Names& ov
     if (rows.empty())
         throw WiringError(
             "the covariance needs a summed axis and its prime, like energy and energy'.");
+    return rows;
+}
+
+Output correlated(const Outputs& bins, const Output& covariance, const Names& over, Variance kind,
+                  bool log_det) {
+    const Names rows = rows_of(covariance, over);
     const Output own = diagonal(covariance, rows);
     const Output matrix = require_symmetric(covariance, rows);
 
@@ -97,16 +104,12 @@ Output correlated(const Outputs& bins, const Output& covariance, const Names& ov
     const Output typical = kind == Variance::given
                                ? Output()
                                : broadcast(diagonal_of(Variance::pearson, bins, own), own);
-    const SymmetricSystem system(matrix, broadcast(statistical, own), rows, typical);
+    const SymmetricSystem system(matrix, broadcast(statistical, own), rows, typical,
+                                 kind == Variance::given);
     const Output u = system.solve(residual);
     Output value = system.quadratic_form(residual, u);
     if (log_det) value = value + system.log_determinant();
-    if (follows(kind)) {
-        const auto impossible = [](Expr mu, Expr n) {
-            return for_positive(mu, n, mu.formula->number(0), mu.formula->number(0));
-        };
-        value = value + contract({map("Impossible", impossible, bins[0], bins[1])}, rows);
-    }
+    if (follows(kind)) value = value + impossible_bins(bins[0], bins[1], rows);
     Names rest = over;
     std::erase_if(rest, [&](const std::string& name) { return contains(rows, name); });
 
@@ -130,13 +133,22 @@ Output correlated(const Outputs& bins, const Output& covariance, const Names& ov
 }
 
 Output chi2(const Outputs& in, const Attributes& attributes, Variance kind) {
+    const Names over = summed_axes(attributes, in[0], in[1]);
     Outputs bins = {
         in[0], kind == Variance::given ? in[1] : checked_counts(in[1], kind == Variance::neyman)};
-    if (kind == Variance::given) bins.push_back(checked_variance(in[2]));
-    const Names over = summed_axes(attributes, in[0], in[1]);
+    if (kind == Variance::given) bins.push_back(checked_variance(in[2], over));
     const bool log_det = attributes.flag("log_det");
-    return attributes.flag("covariance") ? correlated(bins, in.back(), over, kind, log_det)
-                                         : uncorrelated(bins, over, kind, log_det);
+    const bool matrix = attributes.flag("covariance");
+    if (kind != Variance::profiled) {
+        return matrix ? correlated(bins, in.back(), over, kind, log_det)
+                      : uncorrelated(bins, over, kind, log_det);
+    }
+    if (log_det)
+        throw WiringError("log_det is for a Gaussian likelihood, and \"profiled\" is Poisson's.");
+    if (!matrix) return poisson_ratio(bins[0], bins[1], over);
+    const Names rows = rows_of(in.back(), over);
+    return profiled_poisson(bins[0], bins[1], require_symmetric(in.back(), rows), rows, over,
+                            attributes.flag("relative"));
 }
 
 std::vector<Example> examples() {
@@ -145,7 +157,7 @@ std::vector<Example> examples() {
                                     .values = {2, 1, 0.5, 1, 3, -1, 0.5, -1, 4},
                                     .differentiable = false};
     std::vector<Example> all;
-    for (const std::string kind : {"cnp", "pearson", "neyman", "given"}) {
+    for (const std::string kind : {"cnp", "pearson", "neyman", "given", "profiled"}) {
         for (const bool matrix : {false, true}) {
             Example& example = all.emplace_back(Example{
                 {{{{"i", 3}, {"j", 2}}, 5, 20}, {bins, 5, 20}},
@@ -154,14 +166,16 @@ std::vector<Example> examples() {
             if (matrix) example.inputs.push_back(covariance);
         }
     }
+    all.push_back(all.back());
+    all.back().attributes.set("relative", true);
     return all;
 }
 
 const Registration registration(
     "Chi2", "The chi-square of data about a prediction, with a systematic covariance if given",
-    {"variance", "covariance", "over", "log_det"},
+    {"variance", "covariance", "over", "log_det", "relative"},
     [](const Attributes& attributes) {
-        const Names kinds = {"cnp", "pearson", "neyman", "given"};
+        const Names kinds = {"cnp", "pearson", "neyman", "given", "profiled"};
         const auto kind = static_cast<Variance>(
             std::ranges::find(kinds, attributes.choice("variance", kinds)) - kinds.begin());
         Names inputs = {"prediction", "data"};

@@ -83,6 +83,12 @@ Output asymmetric_pull(const Outputs& in, const Names& over) {
                           axes_named(in[0], over));
 }
 
+/// Inputs: x, its centre, and the events that x = 1 stands for.
+Output poisson_pull(const Outputs& in, const Names& over) {
+    const Output events = above(in[2], 0, "the number of events");
+    return poisson_ratio(in[0] * events, checked_counts(in[1]) * events, over);
+}
+
 Registration register_pull(const std::string& kind, std::string summary, const Names& inputs,
                            Output (*term)(const Outputs&, const Names&),
                            std::vector<Example::Input> example) {
@@ -103,6 +109,9 @@ const Registration other_shapes[] = {
     register_pull(
         "AsymmetricPull", "The squared distance of x from a centre, with a sigma for each side",
         {"x", "central", "below", "above"}, asymmetric_pull, {{{{"i", 6}}}, {{{"i", 6}}}, {}, {}}),
+    register_pull(
+        "PoissonPull", "The Poisson likelihood ratio of events * central about events * x",
+        {"x", "central", "events"}, poisson_pull, {{{{"i", 4}}}, {{{"i", 4}}}, {{}, 5, 20}}),
 };
 
 const Registration registration(

@@ -4,16 +4,17 @@ namespace gna {
 namespace {
 
 Output poisson(const Outputs& in, const Attributes& attributes) {
-    const bool full = attributes.flag("full");
-    const auto term = [full](const Exprs& bin) {
+    const Output counts = checked_counts(in[1]);
+    const Names over = summed_axes(attributes, in[0], in[1]);
+    if (!attributes.flag("full")) return poisson_ratio(in[0], counts, over);
+    const auto term = [](const Exprs& bin) {
         const Expr mu = bin[0];
         const Expr n = bin[1];
-        const Expr half = full ? mu - n * log(mu) + log_gamma(n + 1) : mu - n + n * log(n / mu);
-        return for_positive(mu, n, 2 * where(equal(n, 0), mu, half), 2 * mu);
+        const Expr half = where(equal(n, 0), mu, mu - n * log(mu) + log_gamma(n + 1));
+        return for_positive(mu, n, 2 * half, 2 * mu);
     };
     const auto weight = [](const Exprs& bin) { return 2 * count_weight(bin[0], bin[1]); };
-    return sum_of_bins({in[0], checked_counts(in[1])}, summed_axes(attributes, in[0], in[1]), term,
-                       weight);
+    return sum_of_bins({in[0], counts}, over, term, weight);
 }
 
 // The true mean m of a bin is a nuisance, measured by the simulation as mu with variance v (Conway,
@@ -33,8 +34,9 @@ Output barlow_beeston(const Outputs& in, const Attributes& attributes) {
     const auto weight = [](const Exprs& bin) {
         return where(bin[0] > 0, 2 * count_weight(bin[0] + bin[2], bin[1]), 0);
     };
-    return sum_of_bins({in[0], checked_counts(in[1]), checked_variance(in[2])},
-                       summed_axes(attributes, in[0], in[1]), term, weight);
+    const Names over = summed_axes(attributes, in[0], in[1]);
+    return sum_of_bins({in[0], checked_counts(in[1]), checked_variance(in[2], over)}, over, term,
+                       weight);
 }
 
 const Example::Input counts = {

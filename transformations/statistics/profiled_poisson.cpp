@@ -1,0 +1,217 @@
+#include "transformations/statistics/profiled_poisson.hpp"
+
+#include <cmath>
+
+#include "core/drivers/statistic.hpp"
+#include "core/graph/node.hpp"
+#include "core/graph/source.hpp"
+#include "core/shapes/views.hpp"
+#include "transformations/algebra/cholesky.hpp"
+#include "transformations/algebra/products.hpp"
+#include "transformations/algebra/symmetric_system.hpp"
+#include "transformations/algebra/with_gradients.hpp"
+#include "transformations/statistics/binned.hpp"
+#include "transformations/statistics/profiled_shift.device.hpp"
+#include "transformations/statistics/profiled_shift.hpp"
+
+namespace gna {
+namespace {
+
+using profiled::give;
+
+/// As `profiled::pull`. At the minimum it is u = C^-1 x.
+Output pull_of(const Output& shifted, const Output& counts) {
+    const auto pull = [](Expr m, Expr n) {
+        return where(n > 0, (n - m) / m, where(m < 0, -1 - m / give, -1));
+    };
+    return map("Pull", pull, shifted, counts);
+}
+
+/// A harmless mean in the bins that are impossible.
+Output possible(const Output& prediction, const Output& counts) {
+    const auto mean = [](Expr mu, Expr n) {
+        return where(either(mu < 0, both(equal(mu, 0), n > 0)), 1, mu);
+    };
+    return map("Possible", mean, prediction, counts);
+}
+
+/// The variance of a count, kept from 0 so that V has an inverse however low the rank of C is.
+Output variance_at(const Output& mean, const Output& systematic) {
+    const auto variance = [](Expr m, Expr own) {
+        const Expr floor = 1e-3 * sqrt(maximum(own, 0));
+        return where(either(m > 0, floor > 0), maximum(m, floor), 1);
+    };
+    return stop_derivatives(map("Variance", variance, mean, systematic));
+}
+
+/// A diagonal c that leaves C - diag(c) positive semi-definite. Gershgorin's theorem bounds the
+/// inverse of the correlation matrix by the sums of its rows. The ridge gives it an inverse, and
+/// refuses a matrix that is further from a covariance than rounding explains.
+Output uncorrelated_part(const Output& covariance, const Names& rows) {
+    constexpr double ridge = 0.01;
+    const Output own = diagonal(covariance, rows);
+    const Output scale = map(
+        "Scale", [](Expr v) { return where(equal(v, 0), 1, 1 / sqrt(abs(v))); }, own);
+    const Output correlation = covariance * scale * rename(scale, rows, primed(rows));
+    const Output inverse =
+        SymmetricSystem(correlation, broadcast(number(ridge), own), rows).inverse();
+    const Output sums = contract({map(
+                                     "Abs", [](Expr x) { return abs(x); }, inverse)},
+                                 primed(rows));
+    const auto part = [](Expr v, Expr sum) { return v * maximum(1 / sum - 2 * ridge, 0); };
+    return map("Uncorrelated", part, own, sums);
+}
+
+/// The shift with its derivatives. Inputs: x, the mean, the counts and C.
+///
+/// From x = C u(m, n) with m = mean + x, and du = -H dm + dn / m for the stiffness H, follows
+/// (C + 1 / H) du = -d(mean) - dC u + dn / (m H), and dx = dC u + C du.
+class Shift : public Transformation {
+   public:
+    Shift(Names rows, SymmetricSystem::Maker systems)
+        : Transformation("Shift", {"x", "mean", "counts", "matrix"}),
+          rows_(std::move(rows)),
+          systems_(std::move(systems)) {}
+
+    Signature infer(const std::vector<Type>& inputs, DType /*precision*/) const override {
+        return {inputs, {inputs[0]}};
+    }
+    bool is_view() const override { return true; }
+    bool passes(const std::string& axis) const override {
+        return !contains(both_sides(rows_), axis);
+    }
+    bool differentiable(int input) const override { return input > 0; }
+
+    std::optional<Outputs> tangent(const Linearization& node) const override {
+        const Point at = point(node);
+        const Output direct = node.seeds[3] ? matvec(node.seeds[3], at.pull, rows_) : Output();
+        Output change = plus(node.seeds[1], direct);
+        if (node.seeds[2]) change = plus(change, -1 * (at.ratio * node.seeds[2]));
+        const Output answer = matvec(node.inputs[3], at.system.solve(change), rows_);
+        return Outputs{broadcast(plus(direct, -1 * answer), node.outputs[0])};
+    }
+
+    std::optional<Outputs> adjoint(const Linearization& node) const override {
+        const Point at = point(node);
+        const Output back = at.system.solve(matvec(node.inputs[3], node.seeds[0], rows_));
+        const std::vector<Outputs> factors = {
+            {},
+            {-1 * back},
+            {back, at.ratio},
+            {node.seeds[0] - back, rename(at.pull, rows_, primed(rows_))}};
+        Outputs adjoints(factors.size());
+        for (std::size_t k = 1; k < factors.size(); ++k) {
+            if (node.wanted[k]) adjoints[k] = sum_to(factors[k], node.inputs[k], node.kept);
+        }
+        return adjoints;
+    }
+
+   private:
+    struct Point {
+        Output pull;
+        Output ratio;  ///< 1 / (m H)
+        SymmetricSystem system;
+    };
+
+    Point point(const Linearization& node) const {
+        const Output shifted = node.inputs[1] + node.outputs[0];
+        const Output& counts = node.inputs[2];
+        // An empty bin has no stiffness above 0, for which a very large variance stands.
+        const auto softness = [](Expr m, Expr n, Expr variance) {
+            const Expr most = 1e8 * variance;
+            return where(n > 0, minimum(m * m / n, most), where(m < 0, give, most));
+        };
+        const Output variance = variance_at(shifted, diagonal(node.inputs[3], rows_));
+        return {
+            pull_of(shifted, counts),
+            map(
+                "Ratio", [](Expr m, Expr n) { return where(n > 0, m / n, 0); }, shifted, counts),
+            systems_(node.inputs[3], map("Softness", softness, shifted, counts, variance))};
+    }
+
+    Names rows_;
+    SymmetricSystem::Maker systems_;
+};
+
+/// The minimum over the shift.
+///
+/// Profiling a shift for each bin would lose a fraction of an event in each. So a variance c that a
+/// bin shares with no other joins its counts instead: n + c about mu + c has the variance mu + c,
+/// and its likelihood has no bias (Wedderburn's quasi-likelihood, Biometrika 61, 439).
+struct Minimum {
+    Minimum(const Output& prediction, const Output& counts, const Output& covariance,
+            const Output& alone, const Names& rows)
+        : matrix(covariance - alone * unit_matrix(covariance, rows)),
+          own(diagonal(matrix, rows)),
+          mean(possible(prediction, counts) + alone),
+          seen(counts + alone),
+          start(matrix, variance_at(prediction + alone, own), rows) {
+        const Outputs first = start.preconditioner();
+        x = apply<Shift>({profiled_shift(first[0], first[1], mean, seen, rows), mean, seen, matrix},
+                         rows, start.maker());
+        shifted = mean + x;
+        u = pull_of(shifted, seen);
+    }
+
+    Output matrix;
+    Output own;
+    Output mean;
+    Output seen;
+    SymmetricSystem start;
+    Output x;
+    Output shifted;
+    Output u;
+};
+
+/// A covariance that grows with the prediction would reward a larger one. The shift is therefore
+/// measured against the geometric mean of the prediction and its shifted value, which to third
+/// order makes it one of the logarithm.
+Minimum logarithmic(const Output& prediction, const Output& counts, const Output& covariance,
+                    const Output& alone, const Names& rows) {
+    const Minimum first(prediction, counts, covariance, alone, rows);
+    const auto root = [](Expr mu, Expr x, Expr c, Expr u) {
+        constexpr double least = 1e-3;
+        return where(mu > 0, sqrt(maximum(1 + (x + c * u) / mu, least)), 1);
+    };
+    const Output f = map("RootOfRatio", root, prediction, first.x, alone, first.u);
+    return {prediction, counts, covariance * f * rename(f, rows, primed(rows)), alone * f * f,
+            rows};
+}
+
+}  // namespace
+
+Output profiled_poisson(const Output& prediction, const Output& counts, const Output& covariance,
+                        const Names& rows, const Names& over, bool relative) {
+    const Output alone = uncorrelated_part(covariance, rows);
+    const auto [matrix, own, mean, seen, start, x, shifted, u] =
+        relative ? logarithmic(prediction, counts, covariance, alone, rows)
+                 : Minimum(prediction, counts, covariance, alone, rows);
+    const auto term = [](Expr m, Expr n, Expr shift, Expr pull) {
+        return 2 * half_deviance(m, n) + where(m < 0, m * m / give, 0) + shift * pull;
+    };
+
+    // At a minimum over x, the derivatives are those with x held.
+    const auto gradient = [rows](const Outputs& in, std::size_t input) -> Outputs {
+        if (input == 2) return {-2 * in[1]};
+        if (input == 4) return {-1 * in[1], rename(in[1], rows, primed(rows))};
+        const auto slope = [](Expr pull, Expr n) { return where(n > 0, 2 * log1p(pull), 0); };
+        return {map("Slope", slope, in[1], in[3])};
+    };
+    const Output value =
+        apply<WithGradients>(
+            {contract({map("Bin", term, shifted, seen, x, u)}, rows), u, mean, seen, matrix},
+            "ProfiledPoisson", Names{"value", "u", "mean", "counts", "matrix"}, 1, rows, gradient) +
+        impossible_bins(prediction, counts, rows);
+
+    const SymmetricSystem expected = start.maker()(matrix, variance_at(shifted, own));
+    const auto weigh = [solve = expected.rough_solver()](const Outputs& in, const Output& change) {
+        return 2 * solve(Outputs(in.begin() + 2, in.end()), change);
+    };
+    Names rest = over;
+    std::erase_if(rest, [&](const std::string& name) { return contains(rows, name); });
+    Outputs marked = {contract({value}, rest), prediction};
+    marked.insert(marked.end(), expected.parts().begin(), expected.parts().end());
+    return apply<StatisticTerm>(marked, marked.size(), over, weigh);
+}
+
+}  // namespace gna
