@@ -86,7 +86,9 @@ def run(command: Sequence[str | Path]) -> tuple[float, float]:
 
 def measure(job: str, options: argparse.Namespace, report: Path) -> Results:
     if job == "cold":
-        runs = sorted(run([sys.executable, "-m", "gna", "fit", "dayabay"]) for _ in range(3))
+        # The peers minimise the collaboration's statistic.
+        command = [sys.executable, "-m", "gna", "fit", "dayabay", "--statistic", "cnp"]
+        runs = sorted(run(command) for _ in range(3))
         return {"seconds": runs[1][0], "megabytes": max(memory for _, memory in runs)}
     if job in PEERS["cpu"]:
         run([options.peer_python, options.peers / f"dayabay_{job}.py", report])

@@ -48,7 +48,7 @@ def converged_fit(model: dayabay.Model, device: str) -> gna.FitResult:
 
 
 def fit(device: str) -> dict[str, float]:
-    model = dayabay.build()
+    model = dayabay.build(statistic="cnp")
     _ = model.statistic
     first, result = timed(lambda: converged_fit(model, device))
     report = {
@@ -60,7 +60,7 @@ def fit(device: str) -> dict[str, float]:
     }
     if device == "cuda":
         with gna.cpu:
-            reference = converged_fit(dayabay.build(), "cpu")
+            reference = converged_fit(dayabay.build(statistic="cnp"), "cpu")
         report["sigmas_from_cpu"] = max(
             float(abs(result.values[name] - reference.values[name]) / reference.errors[name])
             for name in OSCILLATION
@@ -69,14 +69,14 @@ def fit(device: str) -> dict[str, float]:
 
 
 def prediction(device: str) -> dict[str, float]:
-    model = dayabay.build()
+    model = dayabay.build(statistic="cnp")
     splitting = model.parameters["dm2_32"]
     plan = gna.plan(model.prediction, vary=[splitting])
     return {"seconds": median_time(lambda k: plan({splitting: 2.4e-3 + 1e-7 * k}), 500)}
 
 
 def covariance(device: str) -> dict[str, float]:
-    model = dayabay.build()
+    model = dayabay.build(statistic="cnp")
     nuisances = [parameter for group in model.groups.values() for parameter in group]
     wiring, matrix = timed(lambda: gna.covariance(model.prediction, nuisances))
     first, _ = timed(lambda: matrix.data)
@@ -89,13 +89,13 @@ def covariance(device: str) -> dict[str, float]:
 
 
 def pulls(device: str) -> dict[str, float]:
-    model = dayabay.build(pulls="all")
+    model = dayabay.build(statistic="cnp", pulls="all")
     seconds, result = timed(lambda: converged_fit(model, device))
     return {"seconds": seconds, "statistic": result.statistic, "evaluations": result.evaluations}
 
 
 def grid(device: str) -> dict[str, float]:
-    model = dayabay.build()
+    model = dayabay.build(statistic="cnp")
     varied = [model.parameters[name] for name in OSCILLATION]
     plan = gna.plan(model.prediction, vary=varied)
     # Random points share no coordinate, so no sine can be reused as it could on a true grid.

@@ -24,7 +24,8 @@ def construct(name: str, device: str, threads: int, folder: Path) -> timing.Resu
     report = folder / f"{name}.json"
     flags = ["--toys", 800, "--seed", 1, "--device", device, "--threads", threads, "--json", report]
     flags += ["--out", folder / f"{name}.h5", "--plot", folder / f"{name}.png"]
-    command = [sys.executable, "-m", "gna", "fc", "dayabay", *MAPS[name], *map(str, flags)]
+    command = [sys.executable, "-m", "gna", "fc", "dayabay", "--statistic", "cnp"]
+    command += [*MAPS[name], *map(str, flags)]
     seconds, megabytes = run(command)
     found = json.loads(report.read_text())
     toys = [count for row in found["toys"] for count in row]

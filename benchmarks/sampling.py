@@ -62,7 +62,7 @@ def main() -> int:
 
     with timing.scope(options.device), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The chains have not converged")  # R-hat needs more draws
-        model = dayabay.build()
+        model = dayabay.build(statistic="cnp")
         results = {"gna.sample": ours(model, chains)}
         try:
             results["emcee"] = theirs(model, max(chains, 64))

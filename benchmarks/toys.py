@@ -21,11 +21,12 @@ from dayabay import run
 # The arguments of `gna toys`, and toys for a few seconds of one core and of an H100.
 MODELS = {
     "Daya Bay, covariance frozen": (["dayabay", "--covariance", "frozen"], 256, 2**17),
-    "Daya Bay, headline statistic": (["dayabay"], 256, 2**17),
+    "Daya Bay, headline statistic": (["dayabay", "--statistic", "cnp"], 256, 2**17),
+    "Daya Bay, default statistic": (["dayabay"], 256, 2**17),
     "JUNO": (["juno"], 256, 2**16),
     "50 bins": ([str(Path(__file__).with_name("fifty_bins.py"))], 2**17, 2**22),
 }
-FROZEN, HEADLINE, _, SMALL = MODELS
+FROZEN, HEADLINE, _, _, SMALL = MODELS
 JAX_TOYS = {"cpu": 16, "cuda": 1024}
 
 

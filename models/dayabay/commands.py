@@ -37,8 +37,9 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--statistic",
         choices=STATISTICS,
-        default="cnp",
-        help="default: cnp, the combined Neyman-Pearson chi2; poisson pulls every group",
+        default="profiled",
+        help="default: profiled, the Poisson likelihood with the covariance; cnp is the"
+        " collaboration's combined Neyman-Pearson chi2; poisson pulls every group",
     )
     add(
         "--pulls",

@@ -23,7 +23,7 @@ from gna.models.dayabay.parameters import (
     read_parameters,
 )
 
-STATISTICS = ("cnp", "pearson", "neyman", "poisson")
+STATISTICS = ("profiled", "cnp", "pearson", "neyman", "poisson")
 COVARIANCES = ("follows", "frozen")
 
 
@@ -60,7 +60,7 @@ def build(
     data: PathLike | None = None,
     *,
     ordering: str | None = None,
-    statistic: str = "cnp",
+    statistic: str = "profiled",
     pulls: str | Iterable[str] = (),
     covariance: str = "follows",
     asimov: bool = False,
@@ -71,7 +71,8 @@ def build(
 
     data: the folder of one format of the data release; by default the installed package.
     ordering: "normal" or "inverted"; by default that of the data, which is normal.
-    statistic: "cnp", "pearson", "neyman" or "poisson".
+    statistic: "profiled", the Poisson likelihood with the covariance as a shift of the prediction;
+        the collaboration's "cnp"; "pearson"; "neyman"; or "poisson", which pulls every group.
     pulls: the groups of nuisance parameters to fit, or "all". The others enter the covariance.
     covariance: whether the statistical variance "follows" the prediction or is "frozen" at the
         nominal one. Neyman's is the data in either case.

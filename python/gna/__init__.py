@@ -12,7 +12,7 @@ from gna._asymmetric import AsymmetricErrors, asymmetric_errors
 from gna._axes import Axis
 from gna._calculus import interpolate, rebin, response_spline, spline
 from gna._cls import CLs, cls
-from gna._constraints import asymmetric_pull, lognormal_pull
+from gna._constraints import asymmetric_pull, lognormal_pull, poisson_pull
 from gna._correlations import covariance, pulls
 from gna._cost import Cost
 from gna._detector import (
@@ -240,6 +240,7 @@ __all__ = [
     "plan",
     "pmns",
     "poisson",
+    "poisson_pull",
     "poisson_toys",
     "precision",
     "product",

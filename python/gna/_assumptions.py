@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gna import _core
-from gna._constraints import in_covariances, pulled
-from gna._errors import warn
+from gna._constraints import in_covariances
+from gna._data_terms import Inputs, comparisons, live
+from gna._errors import WiringError
 from gna._output import Output
-from gna._rewrites import substitute
-from gna._sources import Parameter, constant
+from gna._rewrites import gradient, jacobian, substitute
+from gna._sources import Parameter, constant, variable
 from gna._terms import terms_of, total
-from gna._walk import producers, reach
 
 if TYPE_CHECKING:
     from gna._model import Model
 
-COMPARISONS = ("Chi2", "Poisson", "BarlowBeeston")
+# The most data whose whole covariance is taken from a statistic's curvature.
+LARGEST_CURVATURE = 4000
 
 
 @dataclass(frozen=True)
@@ -31,30 +30,61 @@ class Scatter:
     unknown: bool = False  # the statistic does not say, and they are not plainly counts
 
 
-def live(output: Output) -> dict[int, _core.Node]:
-    """The nodes whose values reach it, by id."""
-    return reach([output._raw.node], lambda node: [] if node.frozen else producers(node))
+def scatter_at(kind: str, inputs: Inputs) -> Scatter:
+    if kind == "BarlowBeeston":
+        return Scatter(simulation=inputs["variance"])
+    return Scatter(inputs.get("variance"), inputs.get("covariance"))
 
 
 def scatter_of(statistic: Output, prediction: Output, data: Output) -> Scatter:
     key = data._raw.node.id
-    readers = [(inputs, node) for inputs, node in _comparisons(statistic) if key in live(inputs[1])]
+    every = ((place.inputs, place.node.kind) for place in comparisons(statistic))
+    readers = [(inputs, kind) for inputs, kind in every if key in live(inputs["data"])]
     found = []
-    for inputs, node in readers:
-        named = dict(zip(node.input_names, inputs, strict=True))
-        variance = named.get("variance")
-        if node.kind == "BarlowBeeston":
-            found.append(Scatter(simulation=variance))
-            continue
-        if variance is not None and key in live(variance):
+    for inputs, kind in readers:
+        scatter = scatter_at(kind, inputs)
+        if scatter.variance is not None and key in live(scatter.variance):
             # It estimates what it would be for data equal to the prediction.
-            variance = substitute(variance, {data: prediction.transpose(*data.axes)})
-            variance = None if _is_of_counts(variance, inputs[0], data) else variance
-        found.append(Scatter(variance, named.get("covariance")))
-    if len(readers) == 1 and readers[0][0][1] == data:
+            variance = substitute(scatter.variance, {data: prediction.transpose(*data.axes)})
+            counts = _is_of_counts(variance, inputs["prediction"], data)
+            scatter = replace(scatter, variance=None if counts else variance)
+        found.append(scatter)
+    if len(readers) == 1 and readers[0][0]["data"]._key == data._key:
         return found[0]
     said = [x for one in found for x in (one.variance, one.covariance, one.simulation)]
     return Scatter(unknown=not readers or any(x is not None for x in said))
+
+
+def spread_from_curvature(statistic: Output, prediction: Output, data: Output) -> dict[str, Output]:
+    """For a statistic that is written by hand: a `sigma` or a `covariance`, or nothing for counts.
+
+    Where the data equal the prediction, its second derivative in them is twice their inverse
+    covariance. A likelihood of counts that leaves out its constants has none.
+    """
+    axes = [data.axis(name) for name in data.axes]
+    mean = prediction.transpose(*data.axes).data.astype(np.float64)
+    seen = variable(mean.astype(data.dtype), axes)
+    at_mean = substitute(statistic, {data: seen})
+    slopes = gradient(at_mean.sum() if at_mean.axes else at_mean, seen).rename(
+        {"parameter": "datum"}
+    )
+    weights = gradient(slopes.sum(), seen).data[mean.ravel() != 0] / 2
+    if np.all((weights == 0) | (abs(weights * mean[mean != 0] - 1) < 1e-4)):
+        return {}
+    if data.size <= LARGEST_CURVATURE:
+        curvature = jacobian(slopes, seen).data.astype(np.float64) / 2
+        if np.isfinite(curvature).all() and (own := curvature.diagonal()).min() >= 0:
+            sigmas = np.where(own > 0, own, np.inf) ** -0.5
+            scaled = curvature * np.outer(sigmas, sigmas)
+            if np.allclose(scaled, np.diag(scaled.diagonal())):
+                return {"sigma": constant(sigmas.reshape(data.shape), axes)}
+            matrix = np.linalg.pinv(scaled, 1e-12, hermitian=True) * np.outer(sigmas, sigmas)
+            both = axes + [axis.primed for axis in axes]
+            return {"covariance": constant(matrix.reshape(data.shape * 2), both)}
+    raise WiringError(
+        f'The statistic does not tell how "{data.name}" scatters. Give those very data to gna.chi2'
+        ' or gna.poisson, or say data="poisson", or data="gaussian" with a sigma.'
+    )
 
 
 def _is_of_counts(variance: Output, prediction: Output, data: Output) -> bool:
@@ -74,35 +104,3 @@ def unexplained(model: Model, matrix: Output, drawn: list[Parameter]) -> Output 
     rest = [term for term in terms_of(matrix) if not in_covariances(term, drawn)]
     zero = constant(0.0, [matrix.axis(name) for name in matrix.axes])
     return total([zero, *rest]) if rest else None
-
-
-def warn_of_penalties(model: Model) -> None:
-    """Toys cannot tell the centre of a penalty that is written out, so its error would be lost."""
-    data = {seen._raw.node.id for seen in model._data.values()}
-    for term in terms_of(model.statistic):
-        behind = live(term)
-        held = [p.name for p in model.free if p._parameter.id in behind and not p.fixed]
-        if held and not data & behind.keys() and not pulled(term, model.free):
-            warn(
-                f'The statistic has a term in "{held[0]}" that is the same in every toy. If that is'
-                " a measurement, make it a pull or a sample of the model, so that toys draw it."
-            )
-
-
-def _comparisons(statistic: Output) -> Iterator[tuple[list[Output], _core.Node]]:
-    """Each with its inputs, as they are after the substitutions that it went through."""
-
-    def is_copy(node: _core.Node) -> bool:
-        return node.recipe is not None and node.recipe[0] == "substitute"
-
-    def step(node: _core.Node) -> list[_core.Node]:
-        return [] if node.frozen or is_copy(node) else producers(node)
-
-    for node in reach([statistic._raw.node], step).values():
-        if node.kind in COMPARISONS and not node.frozen:
-            yield [Output(x) for x in node.ports if x is not None], node
-        elif node.recipe is not None and is_copy(node) and not node.frozen:
-            original, *pairs = map(Output, node.arguments[: node.recipe[1]])
-            replaced = dict(zip(pairs[::2], pairs[1::2], strict=True))
-            for inputs, term in _comparisons(original):
-                yield substitute(inputs, replaced), term

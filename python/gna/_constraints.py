@@ -17,7 +17,9 @@ from gna._output import Output, apply
 from gna._sources import Parameter, as_parameters, constant
 from gna._walk import reach
 
-KINDS = ("Pull", "LogNormalPull", "AsymmetricPull")
+KINDS = ("Pull", "LogNormalPull", "AsymmetricPull", "PoissonPull")
+# A covariance varies correlated single numbers through one parameter, which is named after them.
+SHIFT = "shift of "
 
 
 def lognormal_pull(parameter: Parameter, factor: ArrayLike) -> Output:
@@ -45,6 +47,26 @@ def asymmetric_pull(parameter: Parameter, *, below: ArrayLike, above: ArrayLike)
     The parameter has no sigma of its own.
     """
     return _pull("AsymmetricPull", parameter, 0, below=below, above=above)
+
+
+def poisson_pull(parameter: Parameter, events: ArrayLike) -> Output:
+    """The constraint of an auxiliary count: events * central were seen, and events * x expected.
+
+    For a factor that is known from N simulated or control events, `events` is N. The parameter has
+    no sigma of its own.
+
+    >>> factor = Parameter("factor", 1.0)
+    >>> pull = poisson_pull(factor, 25)
+    >>> factor.value = 2.0
+    >>> round(pull.value, 4)
+    15.3426
+    """
+    pull = _pull("PoissonPull", parameter, 0, events=events)
+    if not np.all(parameter.central >= 0):
+        raise WiringError(
+            f'A Poisson constraint needs a centre that is not negative for "{parameter.name}".'
+        )
+    return pull
 
 
 def _pull(kind: str, parameter: Parameter, least: int, **widths: ArrayLike) -> Output:
@@ -104,8 +126,10 @@ def same_constraint(a: Output, b: Output, parameters: list[Parameter]) -> bool:
 
 def in_covariances(statistic: Output, parameters: Iterable[Parameter]) -> list[Parameter]:
     """Those whose uncertainty `gna.covariance` has put into a matrix of the statistic."""
-    varied: set[int] = set()
+    varied: dict[int, _core.Node] = {}
     for node in reach([statistic._raw.node]).values():
         if node.recipe is not None and node.recipe[0] == "covariance":
-            varied |= {x.node.id for x in node.arguments[1 : node.recipe[1]]}
-    return [p for p in parameters if p._parameter.id in varied]
+            varied |= {x.node.id: x.node for x in node.arguments[1 : node.recipe[1]]}
+    shifts = [node.name for node in varied.values() if node.name.startswith(SHIFT)]
+    blocks = {name for shift in shifts for name in shift.removeprefix(SHIFT).split(", ")}
+    return [p for p in parameters if p._parameter.id in varied or (p._block and p.name in blocks)]

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 
 from gna import _core
 from gna._axes import Array, Axis, as_numbers
+from gna._constraints import SHIFT
 from gna._errors import WiringError
 from gna._output import Output, apply, operands
 from gna._rewrites import substitute
@@ -125,7 +126,7 @@ def covariance(
             continue
         # Shifts that rest at 0 have the derivatives of the parameters, wherever those are.
         axis, sigma = block.axis(), [p.sigma for p in block.members]
-        name = f"shift of {', '.join(p.name for p in block.members)}"
+        name = SHIFT + ", ".join(p.name for p in block.members)
         shift = Parameter(name, 0.0, sigma=sigma, correlation=block.matrix, axes=axis)
         with precision("float64"):
             moved |= {p: p + shift.sel(**{axis.name: k}) for k, p in enumerate(block.members)}

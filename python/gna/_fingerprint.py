@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gna import _core
+from gna._auxiliary import auxiliary_size
 from gna._axes import Array
 from gna._errors import EvaluationError
 from gna._function import Callback
@@ -84,6 +85,8 @@ def fingerprint(model: Model) -> Fingerprint:
     taker.words([(order[x._raw.node.id], x._key[1]) for x in roots])
     samples = list(model._data) if isinstance(model.data, Mapping) else []
     taker.words([samples, [p.name for p in model.free], sorted(model._certain)])
+    if measured := auxiliary_size(model):  # so that no run goes on from toys that left them out
+        taker.words(measured)
     taker.anything(model.fixed, "the values that it fixes")
     taker.anything(model.starts, "its starts")
 

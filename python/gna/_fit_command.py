@@ -37,7 +37,7 @@ def fixed_values(options: argparse.Namespace) -> dict[str, float]:
 def hold(model: Model, fix: Mapping[str, float]) -> dict[str, float]:
     """Set these values, and give the elements among them that a fit would otherwise vary."""
     model.parameters.assign(fix)
-    fitted = [p.name for p in model.free]
+    fitted = [p.name for p in model._fitted()]
     return model._held({k: v for k, v in fix.items() if locate(k, model.parameters)[0] in fitted})
 
 
@@ -56,7 +56,7 @@ def run(
     fix = fixed_values(options)
     held = hold(model, fix)
     owners = [locate(text, model.parameters)[0] for text in fix]
-    fitted = [p.name for p in model.free]
+    fitted = [p.name for p in model._fitted()]
     with cli.progress_line() as show:
         result = model.fit(
             fix=held,

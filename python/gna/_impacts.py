@@ -3,7 +3,8 @@
 If what is known of the nuisances moves by d, the minimum moves by s d, with s = -H^-1 B. H is the
 statistic's Hessian in the fitted elements, and B its mixed derivatives in those and in d. That is
 the centre of a pull, or the value of a parameter whose uncertainty is in a covariance. A group
-with the covariance C contributes s C s^T to the variance.
+with the covariance C contributes s C s^T to the variance. So does a matrix that no parameter stands
+for, with d a shift of the prediction.
 """
 
 from __future__ import annotations
@@ -14,22 +15,27 @@ from typing import Any
 import numpy as np
 
 from gna import _map_plot
+from gna._assumptions import scatter_at
 from gna._asymmetric import Names, chosen_elements
-from gna._axes import Array, is_several
-from gna._constraints import centre, pull_nodes, pulled, widths
+from gna._axes import Array, Axis, is_several
+from gna._constraints import centre, in_covariances, pull_nodes, pulled, widths
+from gna._data_terms import Inputs, Place, rewired, zeros
 from gna._errors import WiringError, warn
 from gna._figures import BLUE, check_format, paper_figure
 from gna._model import Model
+from gna._output import Output
 from gna._paths import PathLike
 from gna._plot import plain_text
 from gna._profiler import Profiler
 from gna._progress import Progress, progress_bar
 from gna._result import ByParameter
 from gna._rewrites import gradient, jacobian
-from gna._runtime import Scope
-from gna._sources import Parameter
+from gna._runtime import Scope, precision
+from gna._sources import Parameter, constant, variable
 from gna._spelling import ByName
+from gna._terms import terms_of
 from gna._text import TextTable
+from gna._walk import given_name
 
 Groups = Mapping[str, Iterable[str | Parameter]]
 
@@ -46,7 +52,7 @@ class Impacts:
 
     values, errors: at the minimum, and from the Hessian.
     groups: a dict of each group's part of the error, the largest first.
-    statistical: the part that no nuisance parameter causes. All parts add in quadrature.
+    statistical: the part that no nuisance parameter or matrix causes. All parts add in quadrature.
     converged: whether the fit did.
     """
 
@@ -108,6 +114,7 @@ def impacts(
     names, device: as for `asymmetric_errors`.
     groups: lists of parameters or their names, by group; by default the model's `groups`, if it has
         any. Each other nuisance parameter is a group, with those that it is correlated with.
+        So is each matrix that no parameter stands for, under its name or as "covariance".
 
     >>> import gna
     >>> mass, shift = gna.Parameter("mass", 0.0), gna.Parameter("shift", 0.0, sigma=3.0)
@@ -132,19 +139,28 @@ def impacts_at_minimum(profiler: Profiler, indices: list[int], groups: Groups | 
     if discrete := [names[k] for k in indices if k in profiler.fitter.choices]:
         raise WiringError(f'"{discrete[0]}" is discrete, so it has no error to split.')
     with_pull = set(pulled(model.statistic, model.parameters.values()))
+    free = set(model.free)
     nuisances = [
         p
         for p in model.parameters.values()
-        if not p.fixed and (p in with_pull if p in model.free else p.sigma is not None)
+        if not p.fixed and (p in with_pull if p in free else p.sigma is not None)
     ]
     grouped = _grouped(model, nuisances, groups)
     fit = model.fit(start=profiler.by_name(best))
-    rows = fit.covariance[indices]
+    places = [fit.names.index(name) for name in names]  # a fit also lists what was fixed later
+    rows = fit.covariance[np.ix_([places[k] for k in indices], places)]
     if bounded := [names[k] for k in indices if names[k] in fit.at_bound]:
         warn(f"{', '.join(bounded)} ended at a bound, where errors and impacts are unreliable.")
     with model.parameters.temporarily(fit.values):
         slopes = _slopes(model, nuisances, with_pull, np.nan_to_num(rows))
-    variances = {name: _variance(members, slopes) for name, members in grouped.items()}
+        variances = {name: _variance(members, slopes) for name, members in grouped.items()}
+        marginal = [p for p in nuisances if p not in free]
+        # A matrix that was made by hand may stand for those that no other covariance has.
+        loose = set(marginal) - set(in_covariances(model.statistic, marginal))
+        counted = sum((_variance([p], slopes) for p in loose), np.zeros(len(rows)))
+        for name, part in _matrix_variances(model, marginal, np.nan_to_num(rows)):
+            part, counted = np.maximum(part - counted, 0), np.maximum(counted - part, 0)
+            variances[name] = variances.get(name, 0) + part
     result = Impacts(model.name, bool(fit.converged))
     for row, k in enumerate(indices):
         total = float(rows[row, k])
@@ -201,6 +217,43 @@ def _slopes(
     }
 
 
+def _matrix_variances(
+    model: Model, marginal: list[Parameter], covariance: Array
+) -> list[tuple[str, Array]]:
+    """By name, for each matrix or finite simulation that none of these parameters stands for."""
+    shifts: list[tuple[Output, list[str], dict[Output, str]]] = []
+
+    def change(place: Place) -> Inputs:
+        scatter = scatter_at(place.node.kind, place.inputs)
+        parts = {} if scatter.simulation is None else {scatter.simulation: "finite simulation"}
+        for term in [] if scatter.covariance is None else terms_of(scatter.covariance):
+            if not in_covariances(term, marginal):
+                name = "" if term.node.kind == "Number" else given_name(term._raw.node)
+                parts[term] = name or "covariance"
+        if not parts:
+            return {}
+        mean = place.own["prediction"]
+        both = zeros(mean, place.own["data"])
+        shift = variable(both.data, [both.axis(name) for name in both.axes])
+        spanned = () if scatter.covariance is None else scatter.covariance.axes
+        shifts.append((shift, [name for name in both.axes if f"{name}'" in spanned], parts))
+        return {"prediction": mean + shift}
+
+    statistic, found = rewired(model.statistic, change), []
+    for shift, rows, parts in shifts:
+        with Scope(model.statistic.node.device), precision("float64"):
+            mixed = gradient(statistic, shift).rename({"parameter": "nuisance"})
+            slopes = -covariance @ jacobian(mixed, model.free).data.T / 2
+            axes = [Axis("impact", len(slopes)), *map(shift.axis, shift.axes)]
+            s = constant(slopes.reshape(-1, *shift.shape), axes)
+            other = s.rename({name: f"{name}'" for name in rows})
+            for term, name in parts.items():
+                product = s * term * other
+                summed = [axis for axis in product.axes if axis != "impact"]
+                found.append((name, (product.sum(summed) if summed else product).data))
+    return found
+
+
 def _sigma(model: Model, p: Parameter) -> Any:
     if p.sigma is not None:
         certain = model._certain if p in model.free else {*model._certain, *model.fixed}
@@ -212,6 +265,10 @@ def _sigma(model: Model, p: Parameter) -> Any:
     given = [width.data for width in widths(nodes[0])]
     if nodes[0].kind == "LogNormalPull":
         return p.central * np.log(given[0])
+    if nodes[0].kind == "PoissonPull":
+        return np.where(
+            p.central > 0, p.value / np.sqrt(np.maximum(p.central, 1e-300) * given[0]), 0
+        )
     return np.where(p.value < p.central, *given)
 
 

@@ -9,20 +9,23 @@ import numpy as np
 
 from gna._axes import Array, Axis
 from gna._constraints import pull_nodes, pulled, widths
-from gna._elementary import erfc, floor
+from gna._elementary import erfc, floor, log, maximum
 from gna._errors import WiringError
 from gna._matrices import matvec
 from gna._output import Output
-from gna._random import gaussian_toys
+from gna._random import gaussian_toys, poisson_toys
+from gna._selection import where
 from gna._sources import Parameter, constant
 
 if TYPE_CHECKING:
     from gna._model import Model
 
 # Samples and parameters are numbered in the order of their names, and number k has the streams
-# from 4 k on: one for a sample, one for a parameter, one for the side of an asymmetric constraint,
-# and one for a sample's covariance.
+# from 4 k on: one for a sample, two for a parameter, and one for a sample's covariance. Auxiliary
+# measurements follow the samples.
 STREAMS = 4
+# Each succeeds 95 times in 100, or more.
+GAMMA_ATTEMPTS = 8
 
 
 class Knowledge:
@@ -31,7 +34,7 @@ class Knowledge:
     def __init__(self, model: Model, key: dict[str, Any]) -> None:
         parameters = [model.parameters[name] for name in sorted(model.parameters)]
         self.pulled = set(pulled(model.statistic, parameters))
-        marginal = {p for p in parameters if p.sigma is not None and p not in model.free}
+        marginal = {p for p in parameters if p.sigma is not None} - set(model.free)
         self.constrained = [p for p in parameters if p in self.pulled or p in marginal]
         self._key = key
         self._streams = {p: STREAMS * k + 1 for k, p in enumerate(parameters)}
@@ -52,15 +55,37 @@ class Knowledge:
         shaped = [node for node in self._nodes.get(p, []) if node.kind != "Pull"]
         if not shaped:
             raise WiringError(f'"{p.name}" is constrained in a way that toys cannot be drawn from.')
+        if shaped[0].kind == "PoissonPull":
+            (events,) = widths(shaped[0])
+            if is_centre:
+                return (
+                    poisson_toys(around * events, stream=stream, over=p.axes, **self._key) / events
+                )
+            return self._gamma(around * events + 1, axes, stream) / events
         z = self._normal(axes, stream)
         if shaped[0].kind == "LogNormalPull":
             return around * widths(shaped[0])[0] ** z
         # The density is continuous at the centre, so each side is as likely as it is wide.
         below, above = widths(shaped[0])
-        uniform = erfc(self._normal(axes, stream + 1) / math.sqrt(2)) / 2
-        upward = floor(uniform + above / (below + above))
+        upward = floor(self._uniform(axes, stream + 1) + above / (below + above))
         distance = abs(z) * (upward * above - (1 - upward) * below)
         return around - distance if is_centre else around + distance
+
+    def _uniform(self, axes: list[Axis], stream: int) -> Output:
+        return erfc(self._normal(axes, stream) / math.sqrt(2)) / 2
+
+    def _gamma(self, shape: Output, axes: list[Axis], stream: int) -> Output:
+        """For a shape of 1 or more, by Marsaglia and Tsang's rejection (ACM TOMS 26, 363)."""
+        attempts = [*axes, Axis("gamma attempt", GAMMA_ATTEMPTS)]
+        z, uniform = self._normal(attempts, stream), self._uniform(attempts, stream + 1)
+        d = shape - 1 / 3
+        v = maximum(1 + z / (9 * d) ** 0.5, 1e-50) ** 3
+        accepted = log(uniform) < z * z / 2 + d * (1 - v + log(v))
+        drawn = shape
+        for k in range(GAMMA_ATTEMPTS):
+            attempt = {"gamma attempt": k}
+            drawn = where(accepted.sel(**attempt), d * v.sel(**attempt), drawn)
+        return drawn
 
     def _correlated(self, p: Parameter, is_centre: bool) -> Output:
         """Standard normal numbers with the parameter's correlations."""

@@ -8,9 +8,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from gna import _core, _toys
+from gna._auxiliary import auxiliary_size
 from gna._comparison import compare
 from gna._complex import require_real
-from gna._constraints import KINDS, pulled
+from gna._constraints import KINDS, in_covariances, pulled
 from gna._correlations import pulls
 from gna._errors import WiringError, warn
 from gna._fit import Settings, fit
@@ -69,7 +70,10 @@ class Model:
         self.data: Any = data
         self._statistic = statistic
         self.parameters = Parameters(parameters)
-        self.free = self._varied() if free is None else self._chosen(free)
+        if free is None:
+            free = [p for p in self.parameters.values() if not p.fixed]
+            self._require_pulls(free, "list those to fit as `free` if it is in a covariance")
+        self.free = free
         self.fixed = self._held(fix or {})
         self.starts = starts
         # Elements that a covariance leaves out, although their parameter is in it.
@@ -79,14 +83,51 @@ class Model:
             warn("The data follow the free parameters, and the prediction does not. It goes first.")
 
     @property
+    def free(self) -> list[Parameter]:
+        """The parameters that fits vary. It follows their `fixed`."""
+        held = {name.partition("[")[0] for name in self.fixed} | self.fixed.keys()
+        return [p for p in self._fitted() if not p.fixed or p.name in held]
+
+    @free.setter
+    def free(self, free: Iterable[Parameter | str]) -> None:
+        self._listed = self._chosen(free)
+        listed = set(self._listed)
+        others = [p for p in self.parameters.values() if p not in listed]
+        self._resting = [p for p in others if p.fixed]
+        self._marginal = [p for p in others if not p.fixed and p.sigma is not None]
+
+    def _fitted(self) -> list[Parameter]:
+        """Those that were to be fitted at first, and those that have been released since."""
+        if fixed := [p for p in self._marginal if p.fixed]:
+            for p in in_covariances(self._statistic, fixed):
+                raise WiringError(
+                    f'"{p.name}" was fixed after its uncertainty went into a covariance, which'
+                    " still has it. Fix it before the covariance is wired."
+                )
+        if released := [p for p in self._resting if not p.fixed]:
+            self._require_pulls(released, "fix it again")
+        return self._listed + released
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "free" in state:  # as some pickles of version 1 have it
+            self.free = vars(self).pop("free")
+
+    @property
     def starts(self) -> Any:
-        """A list of dicts, or None."""
-        return self._starts
+        """A list of dicts, or None. They leave out what is fixed now."""
+        if not self._starts or len(free := self.free) == len(self._listed + self._resting):
+            return self._starts
+        names = {p.name for p in free}
+        return [
+            {key: x for key, x in start.items() if self._owner(key).name in names}
+            for start in self._starts
+        ]
 
     @starts.setter
     def starts(self, starts: Starts | None) -> None:
         listed = listed_starts(starts)
-        start_rows(Elements(self.free), listed)  # which checks them
+        start_rows(Elements(self._fitted()), listed)  # which checks them
         self._starts = listed
 
     @property
@@ -107,28 +148,27 @@ class Model:
         behind = reach(output._raw.node for output in samples.values())
         return any(p._parameter.id in behind for p in self.free)
 
-    def _varied(self) -> list[Parameter]:
-        varied = [p for p in self.parameters.values() if not p.fixed]
-        penalized = pulled(self._statistic, varied)
+    def _require_pulls(self, varied: list[Any], otherwise: str) -> None:
+        penalized = set(pulled(self._statistic, varied))
         if loose := [p.name for p in varied if p.sigma is not None and p not in penalized]:
             raise WiringError(
                 f'"{loose[0]}" has a sigma, but the statistic has no pull term for it. Add'
-                " gna.pulls(parameters), or list those to fit as `free` if it is in a covariance."
+                f" gna.pulls(parameters), or {otherwise}."
             )
-        return varied
 
     def _chosen(self, free: Iterable[Parameter | str]) -> list[Parameter]:
         listed: Any = [free] if isinstance(free, str | Output) else free
         chosen = as_parameters(self.parameters[p] if isinstance(p, str) else p for p in listed)
         for p in chosen:
-            if self.parameters.get(p.name) != p:
+            if self.parameters.get(p.name) is not p:
                 raise WiringError(f'"{p.name}" is in `free`, but not among the parameters.')
         return list(dict.fromkeys(chosen))
 
     def _held(self, fix: Mapping[str, ArrayLike]) -> dict[str, float]:
         held: dict[str, float] = {}
+        fitted = set(self._fitted())
         for name, values in resolve(fix, self.parameters).items():
-            if self.parameters[name] not in self.free:
+            if self.parameters[name] not in fitted:
                 raise WiringError(f'"{name}" is not fitted, so set its value instead of fixing it.')
             held |= element_values(self.parameters[name], values)
         return held
@@ -152,7 +192,7 @@ class Model:
     ) -> FitResult:
         held = {**self.fixed, **as_values(fix or {})}
         return fit(
-            statistic, self.free, start=start, starts=self.starts, fix=held, progress=progress
+            statistic, self._fitted(), start=start, starts=self.starts, fix=held, progress=progress
         )
 
     def plot(self, path: PathLike, result: FitResult | None = None) -> None:
@@ -165,9 +205,12 @@ class Model:
         with self.parameters.temporarily(None if result is None else result.values):
             compare(self._paired(), "Prediction" if result is None else "Best fit", path)
 
-    def asimov(self) -> _toys.Toys:
-        """The prediction as data, with each pull centred on its parameter's present value."""
-        return _toys.asimov(self)
+    def asimov(self, *, nuisances: str = "centres") -> _toys.Toys:
+        """The prediction as data, with each constraint centred on the parameters' present values.
+
+        nuisances: with "none", the pulls and auxiliary measurements stay as they are.
+        """
+        return _toys.asimov(self, nuisances)
 
     def toys(
         self,
@@ -189,7 +232,8 @@ class Model:
             a whole `covariance`; for several samples, a dict of them.
         nuisances: with "centres", the centres of the pulls are drawn around the parameters, and
             the mean is drawn from the statistic's covariance. With "parameters", all constrained
-            parameters are drawn around their centres and go through the model. Or "none".
+            parameters are drawn around their centres and go through the model. Either throws the
+            auxiliary measurements too, and "none" only the data.
         """
         options = {"data": data, "nuisances": nuisances, "sigma": sigma, "covariance": covariance}
         return _toys.throw(self, toys, {"seed": seed, "point": point}, {}, None, **options)
@@ -236,7 +280,7 @@ class Model:
             rewired(self.data),
             total(terms),
             Parameters(staying, coming),
-            free=[p for p in self.free if p not in new] + [p for p in coming if not p.fixed],
+            free=[p for p in self._fitted() if p not in new] + [p for p in coming if not p.fixed],
             fix={k: v for k, v in self.fixed.items() if self._owner(k) not in new},
             starts=self.starts
             and [
@@ -285,7 +329,7 @@ class Model:
             data,
             total(joint_terms(self, other, list(parameters.values()))),
             parameters,
-            free=self.free + other.free,
+            free=self._fitted() + other._fitted(),
             fix=self.fixed | other.fixed,
             starts=_joint_starts(self.starts, other.starts),
             name=f"{self.name} + {other.name}",
@@ -308,8 +352,8 @@ def _varied_count(model: Model, fix: Iterable[str] = ()) -> int:
 
 
 def degrees_of_freedom(model: Model, fix: Iterable[str] = ()) -> int:
-    """A pull term is one more measurement, so a constrained parameter costs none."""
-    measured = sum(p.size for p in pulled(model.statistic, model.free))
+    """A constraint is one more measurement, so a constrained parameter costs none."""
+    measured = sum(p.size for p in pulled(model.statistic, model._fitted())) + auxiliary_size(model)
     return _bins(model) + measured - _varied_count(model, fix)
 
 

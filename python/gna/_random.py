@@ -10,6 +10,7 @@ from gna._axes import as_names, as_numbers
 from gna._errors import WiringError
 from gna._labels import is_data_array
 from gna._output import Operand, Output, apply
+from gna._rounding import drawable
 from gna._sources import as_output, constant
 
 ToyNumbers: TypeAlias = int | Sequence[int] | Output
@@ -94,6 +95,8 @@ def gaussian_toys(
         own = [name for name in mean.axes if name not in batch] if drawn is None else drawn
         rows = [mean.axis(name) for name in own]
         spread = constant(spread, rows + [row.primed for row in rows if sigma is None])
+    if sigma is None and isinstance(spread, Output):
+        spread = drawable(spread)
     return apply(
         "GaussianToys", mean, spread, *key, over=drawn, stream=stream, covariance=sigma is None
     )

@@ -59,10 +59,13 @@ def _constrained_by(term: Output, model: Model) -> set[Parameter]:
     own = [node for key, node in data.items() if key in behind]
     if all(isinstance(node, _core.Parameter) for node in own):
         return {p for p in model.parameters.values() if p._parameter.id in behind}
+    from gna._auxiliary import penalties  # which needs the terms
+
+    penalized = [p for _, held in penalties(model, term) for p in held]
     inner = [node.ports[0] for node in behind.values() if node.kind in KINDS]
     direct = {x.node.id for x in inner if x}
     listed = model.parameters.values()
-    return {*pulled(term, listed), *(p for p in listed if p._parameter.id in direct)}
+    return {*penalized, *pulled(term, listed), *(p for p in listed if p._parameter.id in direct)}
 
 
 def joint_terms(first: Model, second: Model, parameters: list[Parameter]) -> list[Output]:

@@ -1,16 +1,17 @@
-"""Pseudo-experiments of a whole model: its data, and the centres of its pulls."""
+"""Pseudo-experiments of a whole model: its data, auxiliary measurements and pulls' centres."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gna._assumptions import live, scatter_of, unexplained, warn_of_penalties
+from gna._assumptions import Scatter, scatter_of, spread_from_curvature, unexplained
+from gna._auxiliary import penalties, refuse_penalty, require_no_penalty, with_measurements
 from gna._constraints import centre, pulled
+from gna._data_terms import live
 from gna._elementary import maximum
 from gna._errors import WiringError, warn
 from gna._fit import Settings
@@ -18,7 +19,8 @@ from gna._knowledge import STREAMS, Knowledge
 from gna._output import Operand, Output
 from gna._random import ToyNumbers, gaussian_toys, poisson_toys, toy_numbers
 from gna._result import FitResult
-from gna._rewrites import moved, substitute
+from gna._rewrites import gradient, moved, substitute
+from gna._rounding import with_full_rank
 from gna._runtime import Scope, precision
 from gna._sources import Parameter, constant
 from gna._spelling import advice
@@ -28,9 +30,6 @@ if TYPE_CHECKING:
     from gna._model import Model
 
 PerSample = Operand | Mapping[str, Operand] | None
-
-# Added to a covariance's diagonal, relatively, since it need not have full rank.
-RIDGE = 1e-9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,11 +62,20 @@ class Toys:
         return f"<{self.statistic.size} toys of {self.model.name!r}>"
 
 
-def asimov(model: Model) -> Toys:
+def asimov(model: Model, nuisances: str = "centres") -> Toys:
+    _require_choice("nuisances", nuisances, ("centres", "none"))
+    samples, moves = _samples(model), nuisances != "none"
+    statistic, auxiliary = with_measurements(model) if moves else (model.statistic, [])
     with Scope(model.statistic.node.device), precision("float64"):
+        # Penalties that are at their minimum need no moving.
+        for term, parameters in penalties(model) if moves else []:
+            if np.any(gradient(term, parameters).data):
+                raise refuse_penalty(parameters)
         truth = {p: _held(p) for p in model.parameters.values()}
-        data = {name: _held(prediction) for name, (prediction, _) in _samples(model).items()}
-        return _assembled(model, data, {p: truth[p] for p in pulled(model.statistic, truth)}, truth)
+        data = {name: _held(prediction) for name, (prediction, _) in samples.items()}
+        centres = {p: truth[p] for p in pulled(model.statistic, truth) if moves}
+        measured = {x.data: _held(x.prediction) for x in auxiliary}
+        return _assembled(model, statistic, data, measured, centres, truth)
 
 
 def throw(
@@ -96,17 +104,23 @@ def throw(
     sigmas, matrices = (_by_sample(given, samples) for given in (sigma, covariance))
 
     scatters = {name: scatter_of(model.statistic, *pair) for name, pair in samples.items()}
-    unknown = [name for name in samples if scatters[name].unknown]
-    if unknown and data in (None, "gaussian") and not (sigmas or matrices):
-        guess = "have the root of their mean as their error" if data else "are Poisson counts"
-        warn(
-            f'The toys of "{unknown[0]}" {guess}, which the statistic may not assume. To have them'
-            " follow it, give those very data to gna.chi2 or gna.poisson."
-            + ' If they are counts, say data="poisson".'
-            * (not data)
-        )
+    spreads: dict[str, Mapping[str, Operand]] = {}
+    for name, pair in samples.items():
+        options = (("sigma", sigmas), ("covariance", matrices))
+        spreads[name] = {option: each[name] for option, each in options if each}
+        if scatters[name].unknown and data in (None, "gaussian") and not spreads[name]:
+            spreads[name] = spread_from_curvature(model.statistic, *pair)
+            if spreads[name]:
+                warn(
+                    f'The statistic does not assume that the data of "{name}" are Poisson counts,'
+                    " with the root of their mean as their error. Toys are Gaussian, with the"
+                    " errors that its curvature has at the present values. If those depend on the"
+                    " parameters, give those very data and their variance to gna.chi2."
+                )
+    statistic, auxiliary = model.statistic, []
     if nuisances != "none":
-        warn_of_penalties(model)
+        require_no_penalty(model)
+        statistic, auxiliary = with_measurements(model)
 
     with Scope(device or model.statistic.node.device), precision("float64"):
         knowledge = Knowledge(model, key)
@@ -135,41 +149,44 @@ def throw(
             # In two steps, so that the plan folds what is held.
             return substitute(substitute(moved(output, changing, device), used), changing)
 
-        thrown = {}
-        for k, name in enumerate(sorted(samples)):
-            prediction, scatter = samples[name][0], scatters[name]
-            kind = data or ("poisson" if scatter.variance is None else "gaussian")
-            own: dict[str, Any] = key | {"stream": STREAMS * k, "over": prediction.axes}
+        def sample(
+            number: int, prediction: Output, scatter: Scatter, kind: str | None, **spread: Any
+        ) -> Output:
+            """spread: the sigma or the covariance of Gaussian data, if not the scatter's."""
+            kind = kind or ("poisson" if scatter.variance is None and not spread else "gaussian")
+            own: dict[str, Any] = key | {"stream": STREAMS * number, "over": prediction.axes}
             mean = centred = at_truth(prediction)
             shift: dict[str, Any] = {}
-            if nuisances != "none" and not matrices:
+            if nuisances != "none" and "covariance" not in spread:
                 if scatter.simulation is not None:
                     shift["sigma"] = at_truth(scatter.simulation) ** 0.5
                 elif scatter.covariance is not None:
                     rest = unexplained(model, scatter.covariance, marginal)
-                    shift = {} if rest is None else {"covariance": _with_full_rank(at_truth(rest))}
+                    if rest is not None:
+                        shift["covariance"] = with_full_rank(at_truth(rest), rest)
             if shift:
-                shift = own | shift | {"stream": STREAMS * k + 3}
+                shift = own | shift | {"stream": STREAMS * number + 3}
                 mean = gaussian_toys(mean, **shift)
                 mean = maximum(mean, 0.0) if scatter.variance is None or kind == "poisson" else mean
             if kind == "poisson":
-                thrown[name] = poisson_toys(mean, **own)
-            elif kind == "mean":
-                thrown[name] = gaussian_toys(mean, sigma=0.0, **own)
-            elif matrices or sigmas:
-                own |= {"sigma": sigmas.get(name), "covariance": matrices.get(name)}
-                thrown[name] = gaussian_toys(mean, **own)
-            else:
-                variance = centred if scatter.variance is None else at_truth(scatter.variance)
-                thrown[name] = gaussian_toys(mean, sigma=variance**0.5, **own)
-        return _assembled(model, {name: thrown[name] for name in samples}, centres, truth, device)
+                return poisson_toys(mean, **own)
+            if kind == "mean":
+                return gaussian_toys(mean, sigma=0.0, **own)
+            if spread:
+                return gaussian_toys(mean, **own, **spread)
+            variance = centred if scatter.variance is None else at_truth(scatter.variance)
+            return gaussian_toys(mean, sigma=variance**0.5, **own)
 
-
-def _with_full_rank(matrix: Output) -> Output:
-    rows = [matrix.axis(name) for name in matrix.axes if f"{name}'" in matrix.axes]
-    shape = [row.size for row in rows]
-    unit = constant(np.eye(math.prod(shape)).reshape(shape * 2), rows + [x.primed for x in rows])
-    return matrix + unit * (RIDGE * matrix + 1e-200)
+        numbers = {name: k for k, name in enumerate(sorted(samples))}
+        thrown = {
+            name: sample(numbers[name], prediction, scatters[name], data, **spreads[name])
+            for name, (prediction, _) in samples.items()
+        }
+        measured = {
+            x.data: sample(k, x.prediction, x.scatter, None)
+            for k, x in enumerate(auxiliary, len(samples))
+        }
+        return _assembled(model, statistic, thrown, measured, centres, truth, device)
 
 
 def _unless_fixed(model: Model, p: Parameter, drawn: Output, value: Output) -> Output:
@@ -221,13 +238,15 @@ def _by_sample(given: PerSample, samples: Mapping[str, Any]) -> dict[str, Operan
 
 def _assembled(
     model: Model,
+    statistic: Output,
     data: dict[str, Output],
+    auxiliary: dict[Output, Output],
     centres: dict[Parameter, Output],
     truth: dict[Parameter, Output],
     device: str | None = None,
 ) -> Toys:
     several = isinstance(model.data, Mapping)
-    replacements = {centre(p): value for p, value in centres.items()}
+    replacements = auxiliary | {centre(p): value for p, value in centres.items()}
     for name, thrown in data.items():
         seen = model._data[name]
         first = [axis for axis in thrown.axes if axis not in seen.axes]
@@ -235,7 +254,7 @@ def _assembled(
     return Toys(
         model,
         data if several else data[model.name],
-        substitute(moved(model.statistic, [*model.free, *replacements], device), replacements),
+        substitute(moved(statistic, [*model.free, *replacements], device), replacements),
         {p.name: value for p, value in centres.items()},
         {p.name: value for p, value in truth.items()},
     )

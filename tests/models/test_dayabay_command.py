@@ -19,7 +19,8 @@ def fit(*options):
 
 
 def test_result_is_printed_beside_the_published_one_and_saved(tmp_path, capsys, device):
-    assert fit("--json", tmp_path / "fit.json", "--device", device) == 0
+    options = "--statistic", "cnp", "--covariance", "follows"
+    assert fit(*options, "--json", tmp_path / "fit.json", "--device", device) == 0
     text = capsys.readouterr().out
     assert "0.08547 +/- " in text
     assert "0.0851 +/- 0.0024" in text
@@ -52,7 +53,7 @@ def test_a_plain_fit_imports_no_heavy_package():
         "print({'scipy', 'matplotlib', 'h5py', 'uproot'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert "555.994" in done.stdout
+    assert "for 525 degrees of freedom" in done.stdout
     assert done.stdout.endswith("set()\n")
 
 

@@ -27,8 +27,8 @@ def summary(result):
 @pytest.mark.parametrize(
     ("options", "statistic", "expected"),
     [
-        ({}, 555.994, HEADLINE),
-        ({"ordering": "inverted"}, 555.994, INVERTED),
+        ({"statistic": "cnp", "covariance": "follows"}, 555.994, HEADLINE),
+        ({"statistic": "cnp", "ordering": "inverted"}, 555.994, INVERTED),
         ({"covariance": "frozen"}, 551.104, FROZEN),
     ],
     ids=["headline", "inverted", "frozen"],
@@ -44,7 +44,15 @@ def test_fit_finds_the_reference_minimum(options, statistic, expected, device):
         assert result.errors[name] == approx(error, rel=0.025)
 
 
-def test_headline_fit_agrees_with_the_collaborations_model(headline):
+def test_the_default_fit_has_the_published_errors(headline):
+    published = {"sin2_2theta13": (0.0851, 0.0024), "dm2_32": (2.466e-3, 0.060e-3)}
+    assert distance(headline, published) < 0.15
+    for name, (_, error) in published.items():
+        assert headline.errors[name] == approx(error, rel=0.07)
+
+
+def test_the_collaborations_statistic_agrees_with_its_model():
+    headline = dayabay.build(statistic="cnp").fit()
     # Its fit with MIGRAD. It reads the backgrounds' uncertainties as relative ones.
     theirs = {"sin2_2theta13": (0.085437, 0.00216), "dm2_32": (2.47264e-3, 0.0559e-3)}
     assert distance(headline, theirs) < 0.02
@@ -109,7 +117,7 @@ def test_fit_of_every_parameter_ends_where_scipy_cannot_improve_it():
     from scipy.linalg import solve_triangular
     from scipy.optimize import minimize
 
-    model = dayabay.build(pulls="all")
+    model = dayabay.build(statistic="cnp", pulls="all")
     free, result = model.free, model.fit()
     assert sum(p.size for p in free) == 1078
     assert result.converged

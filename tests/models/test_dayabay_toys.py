@@ -8,13 +8,23 @@ import gna
 from gna.models import dayabay
 
 
-@pytest.mark.parametrize(("covariance", "unbiased"), [("frozen", 21), ("follows", 2)])
-def test_ten_thousand_toys_all_converge_with_unit_pulls(gpu, covariance, unbiased):
-    # A variance that follows the prediction biases the spectrum's shape: see docs/toys.md.
-    fits = gna.fit_toys(dayabay.build(covariance=covariance), 10_000, seed=1, device="cuda")
-    widths = np.concatenate([np.ravel(width) for width in fits.pull_width.values()])
+@pytest.mark.parametrize(
+    ("options", "unbiased"), [({}, 21), ({"covariance": "frozen"}, 21), ({"statistic": "cnp"}, 2)]
+)
+def test_ten_thousand_toys_all_converge_with_unit_pulls(gpu, options, unbiased):
+    # The collaboration's statistic biases the spectrum's shape: see docs/dayabay.md.
+    fits = gna.fit_toys(dayabay.build(**options), 10_000, seed=1, device="cuda")
+    means, widths = (np.hstack(list(x.values())) for x in (fits.pull_mean, fits.pull_width))
     assert fits.failed == 0 and widths.size == 21
     np.testing.assert_allclose(widths[:unbiased], 1, atol=0.03)
+    assert unbiased < 21 or abs(means).max() < 0.1
+
+
+@pytest.mark.slow
+def test_the_spectrum_of_toys_has_no_bias(nominal):
+    fits = gna.fit_toys(nominal, 128, seed=1)
+    assert fits.failed == 0
+    assert abs(fits.pull_mean["spectrum_shape"]).max() < 0.3  # 3.4 of its errors
 
 
 @pytest.mark.slow

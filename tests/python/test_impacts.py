@@ -61,6 +61,36 @@ def test_a_lognormal_constraint_has_its_width():
     assert found.statistical["rate"] == approx(10, rel=1e-3)
 
 
+@pytest.mark.parametrize("variance", [None, "cnp", 100.0])
+def test_a_matrix_is_a_group_under_its_name(device, variance):
+    norm, data = gna.Parameter("norm", 1.0), gna.variable(np.full(4, 100.0), "bin")
+    mean, axes = norm * gna.constant(data.data, "bin"), ["bin", "bin'"]
+    matrix = gna.constant(np.full((4, 4), 9.0), axes, "flux") + gna.constant(64 * np.eye(4), axes)
+    statistic = gna.chi2(mean, data, variance, covariance=matrix)
+    found = gna.impacts(gna.Model(mean, data, statistic, [norm]))
+    assert found.groups["norm"] == approx({"flux": 0.03, "covariance": 0.04}, rel=1e-4)
+    assert found.statistical["norm"] == approx(0.05, rel=1e-4)
+
+
+def test_a_matrix_is_not_counted_again_beside_its_parameter():
+    norm, flux = gna.Parameter("norm", 1.0), gna.Parameter("flux", 1.0, sigma=0.03)
+    data = gna.variable(np.full(4, 100.0), "bin")
+    mean = norm * flux * gna.constant(data.data, "bin")
+    for own in (gna.covariance(mean, flux), gna.constant(np.full((4, 4), 9.0), ["bin", "bin'"])):
+        statistic = gna.chi2(mean, data, 100.0, covariance=own + 16)
+        found = gna.impacts(gna.Model(mean, data, statistic, [norm, flux], free=[norm]))
+        assert found.groups["norm"] == approx({"flux": 0.03, "covariance": 0.04}, rel=1e-4)
+
+
+def test_a_finite_simulation_and_a_poisson_constraint_have_their_parts():
+    rate, factor = gna.Parameter("rate", 90.0), gna.Parameter("factor", 1.0)
+    data = gna.variable(100.0)
+    statistic = gna.barlow_beeston(rate * factor, data, 49.0) + gna.poisson_pull(factor, 25)
+    found = gna.impacts(gna.Model(rate * factor, data, statistic, [rate, factor]))
+    assert found.groups["rate"] == approx({"factor": 20, "finite simulation": 7}, rel=1e-3)
+    assert found.statistical["rate"] == approx(10, rel=1e-3)
+
+
 def test_without_nuisances_all_is_statistical():
     found = gna.impacts(gaussian(3))
     assert (found.groups["mu"], found.statistical["mu"]) == ({}, approx(1))

@@ -150,3 +150,42 @@ def test_one_statistic_cannot_hold_a_constraint_twice():
     both = gna.chi2(mu, data, covariance=gna.covariance(mu, p)) + gna.pulls(p)
     with pytest.raises(gna.WiringError, match="in a covariance too"):
         gna.Model(mu, data, both, p)
+
+
+def test_fixed_takes_effect_after_the_model_is_built():
+    a, b = gna.Parameter("a", 1.0), gna.Parameter("b", 2.0, fixed=True)
+    mean, data = a + b * gna.constant([-1.0, 1], "x"), gna.variable([1.0, 9], "x")
+    model = gna.Model(mean, data, gna.chi2(mean, data, 2.0), [a, b], starts={"a": [0, 9]})
+    assert model.fit().values == pytest.approx({"a": 5})
+    a.fixed, b.fixed = True, False
+    for same in (model, pickle.loads(pickle.dumps(model))):
+        assert [p.name for p in same.free] == ["b"]
+        assert same.fit().values == pytest.approx({"a": 1, "b": 4})
+    assert tuple(*gna.scan(model, "b").intervals(sigma=1)) == pytest.approx((3, 5), abs=1e-3)
+    assert gna.fit_toys(model, 2000, seed=1).std == pytest.approx({"b": 1}, abs=0.06)
+    assert gna.impacts(model).errors == pytest.approx({"b": 1})
+
+
+def test_a_change_of_fixed_that_the_statistic_cannot_follow_is_refused():
+    rate, flux = gna.Parameter("rate", 1.0), gna.Parameter("flux", 1.0, sigma=0.1)
+    mass = gna.Parameter("mass", 1.0, sigma=0.1, fixed=True)
+    mean, data = rate * flux * mass * gna.constant([5.0, 9], "x"), gna.variable([6.0, 8], "x")
+    statistic = gna.chi2(mean, data, 1.0, covariance=gna.covariance(mean, flux))
+    model = gna.Model(mean, data, statistic, [rate, flux, mass], free=[rate])
+    for p, message in ((flux, "went into a covariance"), (mass, "no pull term")):
+        p.fixed = not p.fixed
+        with pytest.raises(gna.WiringError, match=message):
+            model.fit()
+        p.fixed = not p.fixed
+
+
+def test_a_penalty_inside_a_term_does_not_count_twice_in_a_joint_model():
+    rate = gna.Parameter("rate", 1.0)
+
+    def model(name):
+        data = gna.variable(3.0)
+        statistic = 0.5 * (gna.chi2(rate, data, 1.0) + (rate - 1) ** 2)
+        return gna.Model(rate + 0, data, statistic, [rate], name=name)
+
+    with pytest.raises(gna.WiringError, match='Both models constrain "rate"'):
+        model("near") + model("far")

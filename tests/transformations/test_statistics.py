@@ -18,6 +18,7 @@ WITH_COVARIANCE = {
     "pearson with covariance": lambda mu, n: gna.chi2(
         mu, n, "pearson", covariance=np.zeros((2, 2))
     ),
+    "default with covariance": lambda mu, n: gna.chi2(mu, n, covariance=np.zeros((2, 2))),
     "cnp with covariance": lambda mu, n: gna.chi2(mu, n, "cnp", covariance=np.zeros((2, 2))),
 }
 ALL = STATISTICS | WITH_COVARIANCE
@@ -133,7 +134,9 @@ def test_a_covariance_that_follows_the_prediction_matches_numpy(device, size, lo
     n = random.poisson(shape).astype(float)
     factor = random.normal(size=(size, 4))
     scale = gna.Parameter("scale", 1.0)
-    statistic = gna.chi2(scale * bins(shape), n, covariance=factor @ factor.T, log_det=log_det)
+    statistic = gna.chi2(
+        scale * bins(shape), n, "cnp", covariance=factor @ factor.T, log_det=log_det
+    )
 
     def by_hand(scale):
         matrix, r = np.diag(cnp_variance(scale * shape, n)) + factor @ factor.T, n - scale * shape

@@ -1,0 +1,227 @@
+"""Counts with a systematic covariance, and matrices as they are published."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import optimize
+from scipy.special import xlogy
+
+import gna
+
+SQUARE = ["bin", "bin'"]
+
+
+def deviance(mean, seen):
+    return 2 * np.sum(mean - seen + xlogy(seen, seen / mean))
+
+
+def profiled_by_scipy(mean, seen, factor):
+    """Over the nuisances z of the shift `factor @ z`, with no mean under 0."""
+
+    def cost(z):
+        return deviance(np.maximum(mean + factor @ z, 1e-300), seen) + z @ z
+
+    positive = optimize.LinearConstraint(factor, 1e-12 - mean, np.inf)
+    start = np.zeros(factor.shape[1])
+    return optimize.minimize(cost, start, method="SLSQP", constraints=positive, tol=1e-13).fun
+
+
+def spectrum(size, scale):
+    x = np.linspace(-1, 1, size)
+    return x, scale * np.exp(-x)
+
+
+@pytest.mark.parametrize(("size", "events"), [(12, 0.7), (30, 50), (300, 1e5)])
+def test_the_default_is_the_poisson_likelihood_with_its_nuisances_profiled(device, size, events):
+    x, shape = spectrum(size, events)
+    factor = 0.1 * shape[:, None] * np.stack([x**0, x, x**2], 1)
+    seen = np.random.default_rng(size).poisson(shape * (1.1 + 0.05 * x)).astype(float)
+    scale = gna.Parameter("scale", 1.0)
+    statistic = gna.chi2(scale * gna.constant(shape, "bin"), seen, covariance=factor @ factor.T)
+    nuisances = gna.Parameter("z", np.zeros(3), sigma=1.0, axes="k")
+    shift = gna.contract(gna.constant(factor, ["bin", "k"]), nuisances, over="k")
+    pulled = gna.poisson(scale * gna.constant(shape, "bin") + shift, seen) + gna.pulls(nuisances)
+
+    plan = gna.plan(statistic, vary=scale)
+    for value in (1.0, 0.6, 2.0):
+        scale.value = value
+        expected = gna.fit(pulled, nuisances, tolerance=1e-10).statistic
+        assert [statistic.value, plan()] == approx([expected] * 2, rel=1e-8)
+        if events < 100:
+            assert expected == approx(profiled_by_scipy(value * shape, seen, factor), rel=1e-6)
+    folded, whole = gna.fit(statistic, scale), gna.fit(pulled, [scale, nuisances])
+    assert folded.values["scale"] == approx(whole.values["scale"], abs=5e-4)
+    assert folded.errors["scale"] == approx(whole.errors["scale"], rel=1e-3)
+
+
+def test_a_shift_does_not_take_empty_bins_under_zero(device):
+    mean, factor = np.array([1.0, 2, 3, 4]), np.array([[2.0], [1], [1], [1]])
+    seen = np.array([0.0, 0, 1, 0])
+    statistic = gna.chi2(gna.constant(mean, "bin"), seen, covariance=factor @ factor.T)
+    # The first bin stops it at half a sigma. Its spring gives way by about 1e-5.
+    assert statistic.value == approx(
+        deviance(np.array([1e-99, 1.5, 2.5, 3.5]), seen) + 0.25, abs=1e-3
+    )
+
+
+def test_a_variance_that_is_not_shared_joins_the_counts(device):
+    mean, seen, own = np.array([1.0, 20, 3]), np.array([0.0, 31, 5]), np.array([2.0, 30, 0.5])
+    statistic = gna.chi2(gna.constant(mean, "bin"), seen, covariance=np.diag(own))
+    # The hundredth of it that is profiled changes the third order only.
+    assert statistic.value == approx(deviance(mean + own, seen + own), rel=1e-3)
+
+
+@pytest.mark.parametrize("size", [6, 300])
+def test_a_batch_is_its_entries_one_by_one(device, size):
+    x, shape = spectrum(size, 5)
+    matrix = 0.04 * np.exp(-abs(x[:, None] - x)) * np.outer(shape, shape)
+    toys = np.random.default_rng(1).poisson(shape, (40, size)).astype(float)
+    mean, data = gna.variable(shape, "bin"), gna.variable(shape, "bin")
+    statistic = gna.chi2(mean, data, covariance=matrix)
+    batch = gna.substitute(statistic, {data: gna.constant(toys, ["toy", "bin"])}).data
+    for k in (0, 17, 39):
+        data.value = toys[k]
+        assert batch[k] == approx(statistic.value, rel=1e-9)
+
+
+KINDS = {
+    "norm": lambda x: np.ones((x.size, x.size)),
+    "norm and shapes": lambda x: 1 + np.outer(x, x) + np.outer(x * x, x * x),
+    "bin by bin": lambda x: np.eye(x.size),
+    "norm and bin by bin": lambda x: 1 + np.eye(x.size),
+}
+
+
+def loose_model(size, events, kind, follows):
+    x, shape = spectrum(size, events)
+    norm, slope = gna.Parameter("norm", 3.0), gna.Parameter("slope", 0.4)
+    mean = norm * gna.constant(shape, "bin") * gna.exp(slope * gna.constant(x, "bin"))
+    scale = mean if follows else gna.constant(shape, "bin")
+    matrix = gna.constant(0.04**2 * KINDS[kind](x), SQUARE) * scale * scale.rename({"bin": "bin'"})
+    data = gna.variable(shape, "bin")
+    return gna.Model(mean, data, gna.chi2(mean, data, covariance=matrix), [norm, slope])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("size", "events", "follows"),
+    [(200, 2, False), (100, 400, False), pytest.param(30, 400, True, marks=pytest.mark.slow)],
+)
+def test_the_default_has_no_bias(device, kind, size, events, follows):
+    model = loose_model(size, events, kind, follows)
+    assert model.fit().values == approx({"norm": 1, "slope": 0}, abs=1e-4)
+    model.parameters.assign({"norm": 1, "slope": 0})
+    fits = gna.fit_toys(model, 4000, seed=2)
+    assert fits.failed == 0
+    assert list(fits.pull_mean.values()) == approx([0, 0], abs=0.1)
+    assert list(fits.pull_width.values()) == approx([1, 1], abs=0.05)
+
+
+@pytest.mark.parametrize("follows", [False, True])
+def test_the_default_has_exact_derivatives(device, follows):
+    model = loose_model(8, 3, "norm and bin by bin", follows)
+    model.data.value = [9, 3, 6, 0, 4, 1, 0, 2]
+    slopes = gna.gradient(model.statistic, model.free)
+    found = np.column_stack([slopes.data, gna.jacobian(slopes, model.free).data])
+    for row, p in zip(found, model.free, strict=True):
+        ends = []
+        for step in (1e-5, -1e-5):
+            with model.parameters.temporarily({p.name: p.value + step}):
+                ends.append(np.append(model.statistic.value, slopes.data))
+        assert row == approx((ends[0] - ends[1]) / 2e-5, rel=1e-5)
+
+
+def test_with_the_log_determinant_the_default_is_the_gaussian_likelihood():
+    mean, matrix = gna.constant([4.0, 9], "bin"), np.ones((2, 2))
+    total, r = np.diag([4, 9]) + matrix, np.array([2, -3])
+    expected = r @ np.linalg.solve(total, r) + np.log(np.linalg.det(total))
+    assert gna.chi2(mean, [6, 6], covariance=matrix, log_det=True).value == approx(expected)
+    with pytest.raises(gna.WiringError, match="log_det"):
+        gna.chi2(mean, [6, 6], "profiled", covariance=matrix, log_det=True)
+
+
+def test_the_default_refuses_a_matrix_that_is_no_covariance(device):
+    with pytest.raises(gna.EvaluationError, match="positive definite"):
+        gna.chi2(gna.constant([9.0, 9], "bin"), [2, 2], covariance=[[1, 5], [5, 1]]).evaluate()
+
+
+def printed(values, form):
+    return np.vectorize(lambda x: float(form % x))(values)
+
+
+PUBLISHED = {
+    "four digits": lambda matrix: printed(matrix, "%.4g"),
+    "fixed decimals": lambda matrix: (
+        printed(matrix / matrix.max(), "%.5f") * 10 ** np.round(np.log10(matrix.max()))
+    ),
+    "rescaled": lambda matrix: printed(matrix / 1.234567, "%.4g") * 1.234567,
+    "float32": lambda matrix: matrix.astype(np.float32).astype(float),
+}
+
+
+@pytest.mark.parametrize("given", [False, True])
+@pytest.mark.parametrize("events", [100, 1e7])
+@pytest.mark.parametrize("form", PUBLISHED)
+def test_a_rounded_matrix_of_low_rank_is_fitted_and_thrown(device, form, events, given):
+    x, shape = spectrum(25, events)
+    exact = 0.05**2 * (1 + np.outer(x, x)) * np.outer(shape, shape)
+    matrix = PUBLISHED[form](exact)
+    exact *= matrix.max() / exact.max()
+    assert np.linalg.eigvalsh(matrix)[0] < 0
+    norm, data = gna.Parameter("norm", 1.0), gna.variable(shape, "bin")
+    mean = norm * gna.constant(shape, "bin")
+    statistic = gna.chi2(mean, data, shape if given else None, covariance=matrix)
+    model = gna.Model(mean, data, statistic, [norm])
+    fits = gna.fit_toys(model, 2000, seed=1)
+    assert fits.failed == 0
+    assert fits.statistic.mean() == approx(24, abs=0.7)
+    if events < 1e3:  # beyond that, the rounding itself measures the norm
+        error = (shape @ np.linalg.solve(np.diag(shape) + exact, shape)) ** -0.5
+        assert fits.std["norm"] == approx(error, rel=0.06)
+    thrown = gna.gaussian_toys(gna.constant(shape, "bin"), 4000, covariance=matrix, seed=1)
+    assert thrown.data.var(0) == approx(exact.diagonal(), rel=0.1)
+
+
+@pytest.mark.parametrize("source", [gna.constant, gna.variable])
+def test_a_rounded_matrix_may_follow_the_prediction(device, source):
+    x, shape = spectrum(12, 300)
+    norm, data = gna.Parameter("norm", 1.0), gna.variable(shape, "bin")
+    mean = norm * gna.constant(shape, "bin")
+    fractions = source(printed(0.05**2 * (1 + np.outer(x, x)), "%.4g"), SQUARE)
+    matrix = fractions * mean * mean.rename({"bin": "bin'"})
+    fits = gna.fit_toys(
+        gna.Model(mean, data, gna.chi2(mean, data, covariance=matrix), [norm]), 500, seed=1
+    )
+    assert (fits.failed, fits.pull_width["norm"]) == (0, approx(1, abs=0.1))
+
+
+@pytest.mark.parametrize(
+    ("source", "form"),
+    [(gna.variable, "%r"), (gna.constant, "%r"), (gna.constant, "%.4g"), (gna.constant, "%.8f")],
+)
+def test_a_singular_total_is_always_refused(device, source, form):
+    random = np.random.default_rng(0)
+    for size in (3, 5, 20) * 8:
+        p = random.dirichlet(np.full(size, 5.0))
+        p[-1] *= random.choice([1, 1e-7] if form == "%r" else [1])
+        p /= p.sum()
+        matrix = (np.diag(p) - np.outer(p, p)) / 1000
+        matrix = matrix if form == "%r" else printed(matrix, form)
+        mean = gna.variable(p, "bin")
+        statistic = gna.chi2(mean, p + 0.01, 0.0, covariance=source(matrix, SQUARE))
+        for evaluate in (statistic.evaluate, lambda x=statistic, v=mean: gna.plan(x, vary=v)()):
+            with pytest.raises(gna.EvaluationError, match="positive definite"):
+                evaluate()
+
+
+@pytest.mark.parametrize("ridge", [1e-3, 1e-6, 1e-9])
+def test_a_total_that_is_only_ill_conditioned_is_not(device, ridge):
+    mean = gna.constant(np.zeros(4), "bin")
+    statistic = gna.chi2(mean, [1, -1, 0, 0], 0.0, covariance=1 + ridge * np.eye(4))
+    assert statistic.value == approx(2 / ridge, rel=1e-5)
+
+
+@pytest.mark.parametrize("statistic", [gna.chi2, gna.barlow_beeston])
+def test_a_matrix_is_not_a_batch_of_variances(statistic):
+    with pytest.raises(gna.WiringError, match="covariance="):
+        statistic(gna.constant([1.0, 2], "bin"), [1, 2], gna.constant(np.eye(2) + 1, SQUARE))
