@@ -1,7 +1,8 @@
-"""CLs, from toys or from a Gaussian approximation."""
+"""CLs, from toys or from its asymptotic forms."""
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,21 +12,32 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gna import _map_plot
-from gna._axes import shaped
+from gna._asymptotic_cls import BANDS
+from gna._axes import Array, shaped
+from gna._campaign import whole_number
 from gna._errors import WiringError
-from gna._grid_options import GridLike
+from gna._grid import Flags, Interval
+from gna._grid_options import AUTOMATIC_POINTS, GridLike, grid_pairs
 from gna._hypotheses import Hypotheses, observe_hypotheses
 from gna._jobs import Numbers, Work
-from gna._levels import Levels, levels, of_cl
+from gna._levels import TIE, Level, Levels, levels, of_cl, sigmas
 from gna._model import Model
 from gna._parameters import as_values
 from gna._paths import PathLike
 from gna._progress import Progress
 from gna._run_header import ShardLike
-from gna._tally import Design, HypothesesTally
+from gna._tally import DISCOVERY_TOYS, FEWEST_HITS, Design, HypothesesTally
 from gna._toy_fitter import ToyFitter
 from gna._toy_map import ToyMap
-from gna._toy_rounds import DEFAULT_RISK, MaskLike, Request, design_of, restore_map, run_map
+from gna._toy_rounds import (
+    DEFAULT_RISK,
+    MAX_TOYS,
+    MaskLike,
+    Request,
+    design_of,
+    restore_map,
+    run_map,
+)
 
 if TYPE_CHECKING:
     from gna._stored_run import StoredRun
@@ -33,51 +45,180 @@ if TYPE_CHECKING:
 DEFAULT_LEVEL = of_cl(0.95)
 
 
+# By default, toys times the size of their fits come to about this, within the limits for a point.
+TOY_BUDGET = 4e6
+TOYS_FOR_A_POINT = (2000, 100_000)
+_GREEN, _YELLOW = "#5FBF6A", "#F5DE5B"
+
+
 class CLs(ToyMap):
     """An exclusion limit. Made by `cls`.
 
-    t: the data's minimum at each point, less that under the null hypothesis.
+    t: the data's test statistic: q-tilde for an upper limit, and else T.
     cls, cls_error: the ratio, and its binomial error, which is 0 at a point without toys.
     cls_bounds: its range if the failed toys fell either way. The second is `cls`.
+    expected: CLs for data of the null hypothesis, with a last axis for -2, -1, 0, 1 and 2 sigma.
+    p0, significance: for an upper limit, how often the null hypothesis looks as much like a signal
+        as the data do, and that in one-sided standard deviations. Otherwise None.
     """
 
     __doc__ += "\n    " + str(ToyMap.__doc__)
     _KIND, _METHOD, _TALLY = "cls", "CLs", HypothesesTally
-    _ARRAYS = ("t", "cls", "cls_error", "cls_bounds")
+    _ARRAYS = ("t", "cls", "cls_error", "cls_bounds", "expected", "p0", "significance")
 
     def __init__(self, tally: HypothesesTally, seconds: float | None, shard: str | None) -> None:
+        tally.close()
         super().__init__(tally, seconds, shard)
-        self.t = self._shaped(tally.observed)
+        self.t = self._shaped(np.maximum(tally.observed, 0) if tally.one_sided else tally.observed)
         self.cls = self._shaped(tally.cls(1))
         self.cls_bounds = self._shaped(tally.cls(-1)), self.cls
         hits = np.maximum(tally.hits, 1)
         relative = np.sqrt(np.sum(1 / hits - 1 / np.maximum(tally.toys, 1), 0))
-        self.cls_error = self.cls * self._shaped(relative)
-        self._unreached = int(np.sum((tally.toys > 0) & (tally.hits[1] == 0)))
+        counted = ~self._shaped(tally.bounded)
+        self.cls_error = self.cls * self._shaped(relative) * counted
+        self._unreached = int(np.sum(counted & ~self.asymptotic & self._shaped(tally.hits[1] == 0)))
+
+    @staticmethod
+    def _mask(design: Design) -> Flags:
+        mask: Flags = design.arrays["mask"] & design.arrays.get("needed", True)
+        if "one_sided" not in design.arrays:
+            return mask
+        q0 = -design.arrays["observed"][-1]
+        in_reach = _tail(math.sqrt(max(q0, 0))) * 10 * design.count > 0.1
+        return np.append(mask, mask.any() and q0 > TIE and in_reach)
+
+    @property
+    def expected(self) -> Array:
+        expected: Array = self._tally.expected().reshape(*self._grid.shape, BANDS.size)
+        return expected
+
+    def _expected_margins(self, at: Level) -> list[Array]:
+        return [self._tally.margin_of(x, at) for x in np.moveaxis(self.expected, -1, 0)]
+
+    def expected_intervals(self, *, cl: float | None = None, sigma: float | None = None) -> Any:
+        """As `intervals`, in a list from -2 to 2 sigma, for data of the null hypothesis."""
+        return [self._grid.intervals(x) for x in self._expected_margins(self._level(cl, sigma))]
+
+    def expected_contours(self, *, cl: float | None = None, sigma: float | None = None) -> Any:
+        """The same for `contours`."""
+        return [self._grid.contours(x) for x in self._expected_margins(self._level(cl, sigma))]
+
+    @property
+    def _p0_from_toys(self) -> bool:
+        return bool(self._tally.excesses >= FEWEST_HITS)
+
+    @property
+    def p0(self) -> float | None:
+        if self._p0_from_toys:
+            return float(self._tally.excesses / self._tally.toys[-1])
+        return None if self.significance is None else _tail(self.significance)
+
+    @property
+    def significance(self) -> float | None:
+        if self._p0_from_toys:
+            return float(sigmas(min(2 * self._tally.excesses / self._tally.toys[-1], 1))) + 0.0
+        return math.sqrt(max(0, -self._tally.observed[-1])) if self._tally.one_sided else None
+
+    def _lines(self, at: Level) -> list[str]:
+        lines = super()._lines(at)
+        if np.isnan(self.expected).all():
+            return lines
+        if not self._tally.one_sided:
+            found = map(self._grid.describe, self._expected_margins(at))
+            return lines + [
+                f"  expected at {k:+g} sigma: {x}" for k, x in zip(BANDS, found, strict=True)
+            ]
+        ends = [_upper_end(self._grid.intervals(x)) for x in self._expected_margins(at)]
+        bands = f"{ends[1]} to {ends[3]} within 1 sigma, {ends[0]} to {ends[4]} within 2 sigma"
+        return [*lines, f"  expected limit: {ends[2]}; {bands}"]
 
     def _notes(self) -> list[str]:
-        note = (
-            f"At {self._unreached:,} points no toy of the null hypothesis reached the data, so"
-            " CLs is taken as 1. Throw more, or go without toys."
-        )
-        return super()._notes() + [note] * bool(self._unreached)
+        notes = []
+        if self.significance is not None:
+            toys = self._tally.toys[-1]
+            how = f"from {toys:,} toys" if self._p0_from_toys else "asymptotic"
+            how += ", beyond the reach of the toys" * bool(
+                self.toys.any() and self.significance and not self._p0_from_toys
+            )
+            notes.append(f"discovery: {self.significance:.2f} sigma, p = {self.p0:.2g} ({how})")
+        if bounded := int(self._tally.bounded.sum()):
+            notes.append(
+                f"At {bounded:,} points the data lie too far under the null hypothesis for toys, so"
+                " CLs is its upper bound exp(-t / 2)."
+            )
+        if self._unreached:
+            notes.append(
+                f"At {self._unreached:,} points no toy of the null hypothesis reached the data, so"
+                " CLs is taken as 1. Throw more, or leave the number of toys open."
+            )
+        return notes + super()._notes()
+
+    def _region(self, at: Level) -> dict[str, Any]:
+        known = [] if np.isnan(self.expected).all() else self._expected_margins(at)
+        return super()._region(at) | {"expected": [self._grid.region(x) for x in known]}
 
     def plot(self, path: PathLike) -> None:
-        """Save CLs or its contours, beside the asymptotic ones if there were toys."""
+        """Save CLs or its contours, with the expected ones and their bands."""
         grid, shown = self._grid, self._design.levels
         with _map_plot.panel(path, grid, self._title()) as ax:
             if grid.continuous == 2:
+                self._draw_expected_contours(ax, shown[0])
                 return self._draw_map(ax, "Asymptotic")
-            if self._design.count:
-                _map_plot.curves(ax, grid, self.cls, "Toys", self._failed, lw=1.3)
-            asymptotic = self._shaped(self._design.arrays["asymptotic"])
-            _map_plot.curves(
-                ax, grid, asymptotic, "Asymptotic", ls="--" if self.toys.any() else "-"
-            )
+            self._draw_expected(ax)
+            observed = self._shaped(self._tally.smooth_cls()[0])
+            _map_plot.curves(ax, grid, observed, "Observed", self._failed, lw=1.5)
+            if self.toys.any():
+                asymptotic = self._shaped(self._design.arrays["asymptotic"])
+                _map_plot.curves(ax, grid, asymptotic, "Asymptotic", ls=":", lw=1)
             _map_plot.thresholds(ax, {at: at.alpha for at in shown})
-            _map_plot.allowed(ax, grid, {at: self._margin(at) for at in shown})
-            ax.set(ylim=(min(at.alpha for at in shown) / 20, 1.5), yscale="log")
+            _map_plot.allowed(ax, grid, [self._intervals(at) for at in shown])
+            ax.set(ylim=(min(at.alpha for at in shown) / 10, 1.5), yscale="log")
             ax.set_ylabel(r"$\mathrm{CL}_s$")
+
+    def _draw_expected(self, ax: Any) -> None:
+        grid, expected = self._grid, np.maximum(self.expected, 1e-300)
+        if np.isnan(expected).all():
+            return
+        axis = _map_plot.along(grid)
+        lines = np.moveaxis(expected, grid.axes.index(axis), -2).reshape(-1, axis.values.size, 5)
+        for k, line in enumerate(lines if grid.continuous else []):
+            for width, colour in ((2, _YELLOW), (1, _GREEN)):
+                name = None if k else rf"$\pm {width}\,\sigma$"
+                ends = line[:, 2 - width], line[:, 2 + width]
+                style = {"color": colour, "lw": 0, "alpha": 1 / len(lines), "zorder": 1.5}
+                ax.fill_between(axis.values, *ends, label=name, **style)
+        _map_plot.curves(ax, grid, expected[..., 2], "Expected", ls="--", lw=1)
+
+    def _draw_expected_contours(self, ax: Any, at: Level) -> None:
+        if np.isnan(self.expected).all():
+            return
+        margins = self._expected_margins(at)
+        for width, colour in ((2, _YELLOW), (1, _GREEN)):
+            _map_plot.between(ax, self._grid, margins[2 - width], margins[2 + width], colour)
+            ax.fill([], [], color=colour, lw=0, label=rf"Expected $\pm {width}\,\sigma$")
+        _map_plot.lines(ax, self._grid, margins[2], color="k", ls="-.", lw=0.8)
+        ax.plot([], [], color="k", ls="-.", lw=0.8, label="Expected")
+
+
+def _tail(z: float) -> float:
+    return math.erfc(z / math.sqrt(2)) / 2
+
+
+def _upper_end(intervals: list[Interval]) -> str:
+    if not intervals:
+        return "under the grid"
+    return "over " * (intervals[-1].upper_end != "level") + f"{intervals[-1].upper:.3g}"
+
+
+def _default_toys(model: Model, grid: GridLike, shown: list[Level]) -> int:
+    """It depends on sizes alone, so that every machine throws the same toys."""
+    if not isinstance(model, Model):
+        raise WiringError(f"Expected a gna.Model, but got {type(model).__name__}.")
+    sizes = [AUTOMATIC_POINTS[1] if x is None else np.size(x) for _, x in grid_pairs(grid)]
+    points = max(min(math.prod(sizes), 8 * sum(sizes)), 1)
+    work = sum(x.size for x in model._data.values()) * sum(p.size for p in model.free)
+    toys = np.clip(TOY_BUDGET / (points * max(work / 10, 1)), *TOYS_FOR_A_POINT)
+    return int(min(max(toys, 100 / min(at.alpha for at in shown)), DISCOVERY_TOYS))
 
 
 @dataclass(frozen=True)
@@ -99,8 +240,10 @@ class _Job:
             # Both hypotheses use the same random numbers, so that close ones give a ratio near 1.
             truths = self.pair.truths[points], self.pair.null
             for name, truth in zip(HypothesesTally.columns, truths, strict=True):
-                fitter.throw(toys, points, truth)
-                columns[name], columns[f"{name}_status"] = self.pair.compare(fitter, points)
+                if not (columns and (truths[0] == truths[1]).all()):
+                    fitter.throw(toys, points, truth)
+                    found = self.pair.compare(fitter, points)
+                columns[name], columns[f"{name}_status"] = found
             return columns
 
         return work, fitter.chunk
@@ -127,9 +270,13 @@ def cls(
 ) -> CLs:
     """Exclude the points where CLs = P(T >= t | point) / P(T >= t | null) is under 1 - CL.
 
+    For an upper limit on one parameter the statistic is q-tilde. For a map, or a grid on both sides
+    of the null hypothesis, T is the difference of the two minima.
+
     null: the values that the null hypothesis holds; by default 0 for the grid's first parameter.
     cl, sigma: one level or several; by default 95%.
-    toys: the most for a point, under each hypothesis. Without toys T is taken to be Gaussian.
+    toys: the most for a point, under each hypothesis; 0 for the asymptotic form. By default there
+        are toys where that form does not hold, as with few events.
 
     The other arguments are those of `feldman_cousins`.
 
@@ -148,21 +295,29 @@ def cls(
         if not named:
             raise WiringError("The `null` hypothesis must hold a parameter.")
     options = {"data": data, "nuisances": nuisances}
-    shown, observe = levels(cl, sigma, [DEFAULT_LEVEL]), partial(observe_hypotheses, named)
-    settings = options | {"null": named}
-    request = Request(model, grid, shown, toys or 0, seed, risk, mask, settings, progress)
-    where = {"out": out, "client": client, "shard": shard}
+    shown = levels(cl, sigma, [DEFAULT_LEVEL])
+    settings: dict[str, Any] = options | {"null": named}
     if toys is None:
-        for name, value in (where | options | {"mask": mask}).items():
+        toys = _default_toys(model, grid, shown)
+        settings |= {"toys": "where needed"} if mask is None else {}
+    toys = whole_number("number of toys", toys, 0, MAX_TOYS)
+    observe = partial(observe_hypotheses, settings)
+    request = Request(model, grid, shown, toys, seed, risk, mask, settings, progress)
+    where = {"out": out, "client": client, "shard": shard}
+    if not toys:
+        for name, value in (where | {"data": data, "mask": mask}).items():
             if value is not None:
                 raise WiringError(f"`{name}` is for toys, and asymptotic CLs throws none.")
+        if nuisances not in (None, "none"):
+            raise WiringError('Asymptotic CLs throws none, so `nuisances` can only be "none".')
         began = time.perf_counter()
         tally = HypothesesTally(design_of(request, CLs, observe, device))
         return CLs(tally, time.perf_counter() - began, None)
 
     def job(design: Design) -> _Job:
-        arrays = (design.arrays[name] for name in ("truths", "null", "null_held"))
-        return _Job(model, seed, options, Hypotheses(design.grid.indices, *arrays))
+        truths, at_null, held = (design.arrays[name] for name in ("truths", "null", "null_held"))
+        pair = Hypotheses(design.grid.indices, truths, at_null, held, "one_sided" in design.arrays)
+        return _Job(model, seed, options, pair)
 
     return run_map(request, CLs, observe, job, **where, device=device)
 

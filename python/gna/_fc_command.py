@@ -25,7 +25,12 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add_grid_options(parser, "0.9, and 0.95 for CLs")
     add = parser.add_argument
     add("--method", choices=("fc", "cls", "cls-asymptotic"), default="fc", help="default: fc")
-    add("--toys", metavar="N", type=int, help=f"the most for a point (default: {DEFAULT_TOYS})")
+    add(
+        "--toys",
+        metavar="N",
+        type=int,
+        help=f"the most for a point (default: {DEFAULT_TOYS}, and for cls as many as it needs)",
+    )
     add(
         "--risk",
         metavar="P",
@@ -50,12 +55,13 @@ def _run(model: Model, options: argparse.Namespace) -> cli.Report:
         raise Error("--null is for --method cls or cls-asymptotic")
     arguments: dict[str, Any] = campaign_arguments(options)
     arguments |= {"cl": options.cl, "sigma": options.sigma, "risk": options.risk}
-    if options.method != "cls-asymptotic":
-        arguments["toys"] = DEFAULT_TOYS if options.toys is None else options.toys
-        arguments["mask"] = options.everywhere or None
-        arguments |= {"data": options.toy_data, "nuisances": options.nuisances}
-    else:
-        for name in ("toys", "everywhere", "toy-data", "nuisances", "out", "shard", "scheduler"):
+    arguments |= {"toys": options.toys, "mask": options.everywhere or None}
+    arguments |= {"data": options.toy_data, "nuisances": options.nuisances}
+    if options.method == "fc" and options.toys is None:
+        arguments["toys"] = DEFAULT_TOYS
+    if options.method == "cls-asymptotic":
+        arguments["toys"] = 0
+        for name in ("toys", "everywhere", "toy-data", "out", "shard", "scheduler"):
             if getattr(options, name.replace("-", "_")):
                 raise Error(f"--method cls-asymptotic throws no toys, so it takes no --{name}")
     grid = chosen_grid(model, options)

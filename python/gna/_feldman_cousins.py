@@ -9,12 +9,13 @@ import numpy as np
 
 from gna import _map_plot
 from gna._axes import Array
+from gna._ends import Lattice, parts_for
 from gna._errors import warn
 from gna._fitter import STATUSES
 from gna._grid import Grid
 from gna._grid_options import GridLike
 from gna._jobs import Numbers, Work
-from gna._levels import TIE, Level, Levels, levels, of_cl
+from gna._levels import TIE, Level, Levels, critical_error, levels, of_cl
 from gna._model import Model
 from gna._paths import PathLike
 from gna._profiler import Minima, Profiler
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
 
 DEFAULT_LEVEL = of_cl(0.9)
 DEFAULT_TOYS = 2000
+# A valley of the data's profile under this may hold the best fit of a toy.
+DEEP = 50.0
+MOST_VALLEYS = 8
 
 
 class FeldmanCousins(ToyMap):
@@ -51,6 +55,11 @@ class FeldmanCousins(ToyMap):
         self.p = self._shaped(tally.p(tally.hits[0] + tally.failures[0]))
         self.p_bounds = self._shaped(tally.p(tally.hits[0])), self.p
         self.p_error = np.sqrt(self.p * (1 - self.p) / np.where(self.asymptotic, np.inf, self.toys))
+        self.fits += int(np.sum(tally.toys[self._grid.size :] > 0))
+
+    def _notes(self) -> list[str]:
+        note = "The ends are not refined yet. Run it again with this file as its output."
+        return super()._notes() or [note] * bool(self._tally.further().size)
 
     def critical(self, *, cl: float | None = None, sigma: float | None = None) -> Array:
         """The highest delta_chi2 that each point would accept."""
@@ -72,10 +81,28 @@ class FeldmanCousins(ToyMap):
             _map_plot.curves(ax, grid, self.delta_chi2, "Data", self._failed, lw=1.3)
             for k, at in enumerate(shown):
                 name = "Critical value" if k == 0 else None
-                _map_plot.curves(ax, grid, self._critical(at), name, ls="--", lw=0.8)
+                if grid.continuous and _map_plot.along(grid).values.size > 2:
+                    self._draw_critical(ax, at, name)
+                else:
+                    _map_plot.curves(ax, grid, self._critical(at), name, ls="--", lw=0.8)
             _map_plot.thresholds(ax, {at: at.critical(1) for at in shown}, "Wilks' theorem")
-            _map_plot.allowed(ax, grid, {at: self._margin(at) for at in shown})
+            _map_plot.allowed(ax, grid, [self._intervals(at) for at in shown])
             ax.set(ylabel=r"$\Delta\chi^2$", ylim=(0, 2 + 2 * max(at.critical(1) for at in shown)))
+
+    def _draw_critical(self, ax: Any, at: Level, name: str | None) -> None:
+        tally = self._tally
+        lattice, critical = tally.lattice, tally.critical(at)
+        for k, line in enumerate(lattice.lines):
+            used = (tally.toys[line] > 0) & np.isfinite(critical[line])
+            if used.any():
+                errors = critical_error(at, tally.toys[line[used]])
+                band = _map_plot.smoothed(
+                    lattice.x[used], critical[line[used]], errors, lattice.axis
+                )
+                colour = _map_plot.COLOURS[
+                    k % len(_map_plot.COLOURS) if len(lattice.lines) > 1 else 1
+                ]
+                _map_plot.band(ax, *band, colour, None if k else name)
 
 
 @dataclass(frozen=True)
@@ -86,6 +113,7 @@ class _Job:
     grid: Grid
     truths: Array
     best: Array
+    valleys: Array
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -101,6 +129,8 @@ class _Job:
             fitter.throw(toys, points, truth)
             fixed = fitter.run(truth, held)
             best = self._free_fits(fitter, fixed.values)
+            for start in self.valleys:
+                best.improve(np.arange(len(toys)), Minima.of(fitter.run(start, free)))
             with np.errstate(invalid="ignore"):
                 rise = fixed.statistic - best.statistic
             status = np.where(fixed.status != 0, fixed.status, best.status)
@@ -133,10 +163,57 @@ class _Job:
 def _observe(profiler: Profiler, grid: Grid, minima: Minima) -> dict[str, Any]:
     if (missed := profiler.first_minimum - profiler.minimum) > 0.01:
         warn(
-            f"The grid led to a minimum {missed:.3g} below that of the model's own fit. The toys'"
-            " fits may miss theirs too, which would exclude too much: give the model `starts`."
+            f"The grid led to a minimum {missed:.3g} below that of the model's own fit. The toys"
+            " look there too, but `model.fit` does not: give the model `starts`."
         )
-    return {"observed": profiler.rise(minima)}
+    found = {"observed": profiler.rise(minima), "valleys": _valleys(profiler, grid, minima)}
+    if grid.continuous != 1:
+        return found
+    parts = parts_for(grid, profiler.fixed.size)
+    lattice, fits = Lattice(grid, parts), profiler.fits
+    if parts > 1:
+        between = _between(profiler, lattice, minima)
+        minima = Minima(
+            *map(np.concatenate, zip(vars(minima).values(), vars(between).values(), strict=True))
+        )
+    profiler.fits = fits  # those that get toys are counted then
+    return found | {"observed": profiler.rise(minima), "truths": minima.values, "parts": parts}
+
+
+def _valleys(profiler: Profiler, grid: Grid, minima: Minima) -> Array:
+    """Where the free fits of toys start too, if the data have several minima and the model does
+    not say where to look."""
+    rise = np.nan_to_num(profiler.rise(minima), nan=np.inf)
+    source, target = grid.edges()
+    rise[
+        target[
+            (rise[source] < rise[target] - TIE) | (rise[source] <= rise[target]) & (source < target)
+        ]
+    ] = np.inf
+    lowest = np.argsort(rise, kind="stable")[: min(np.sum(rise < DEEP), MOST_VALLEYS)]
+    f = profiler.fitter
+    has_starts = profiler.model.starts is not None or f.periodic.any() or bool(f.choices)
+    return minima.values[lowest[:0] if has_starts or lowest.size < 2 else lowest]
+
+
+def _between(profiler: Profiler, lattice: Lattice, minima: Minima) -> Minima:
+    """The fits of the data at the points between the grid's, from the neighbour on each side."""
+    size, index = minima.statistic.size, lattice.axis.index
+    count = lattice.numbers.size - size
+    values, sides = np.empty(count), np.empty((2, count), np.int64)
+    for line in lattice.lines:
+        own, new = np.flatnonzero(line < size), np.flatnonzero(line >= size)
+        after, rows = np.searchsorted(own, new), line[new] - size
+        values[rows] = lattice.axis.wrapped(lattice.axis.from_even(lattice.x[new]))
+        sides[:, rows] = line[own.take([after - 1, after], mode="wrap")]
+    held, found = profiler.mask(lattice.fine.indices), []
+    for side in sides:
+        start = minima.values[side]
+        start[:, index] = values
+        found.append(profiler.fit(start, held, multistart=False))
+    found[0].improve(np.arange(count), found[1])
+    found[0].statistic[found[0].failed] = np.nan  # so that no toys go there
+    return found[0]
 
 
 def feldman_cousins(
@@ -159,7 +236,8 @@ def feldman_cousins(
 ) -> FeldmanCousins:
     """Accept the points at which toys exceed the data's profile more often than 1 - CL.
 
-    grid: as for `scan`. cl, sigma: one level or several; by default 90%.
+    grid: as for `scan`. With one continuous parameter, more points are added where an end lies.
+    cl, sigma: one level or several; by default 90%.
     toys: the most for a point. Each is thrown at the data's profiled values there.
     risk: a point gets no more toys once its side of each level is settled. This bounds the chance
         that it is the wrong side. With 0, every point in the mask gets all.
@@ -178,9 +256,9 @@ def feldman_cousins(
     request = Request(model, grid, shown, toys, seed, risk, mask, options, progress)
 
     def job(design: Design) -> _Job:
-        return _Job(
-            model, seed, options, design.grid, design.arrays["truths"], design.arrays["best"]
-        )
+        truths, best = design.arrays["truths"], design.arrays["best"]
+        valleys = design.arrays.get("valleys", truths[:0])
+        return _Job(model, seed, options, design.grid, truths, best, valleys)
 
     where = {"out": out, "client": client, "shard": shard, "device": device}
     return run_map(request, FeldmanCousins, _observe, job, **where)

@@ -182,16 +182,16 @@ class Grid:
         lines: Any = contour_generator(x.even, y.even, margin.T).lines(-1e-300)
         return [np.stack([x.from_even(xy[:, 0]), y.from_even(xy[:, 1])], -1) for xy in lines]
 
-    def region(self, margin: Array) -> dict[str, Any]:
-        """For JSON."""
+    def region(self, margin: Array, found: Any = None) -> dict[str, Any]:
+        """For JSON. found: the intervals, if they are known better than from the margin."""
         if self.continuous == 2:
             return {"contours": self.contours(margin)}
-        found = self.intervals(margin)
+        found = self.intervals(margin) if found is None else found
         if isinstance(found, list):
             return {"intervals": [vars(interval) for interval in found]}
         return {"intervals": {f"{c:g}": [vars(i) for i in row] for c, row in found.items()}}
 
-    def describe(self, margin: Array) -> str:
+    def describe(self, margin: Array, found: Any = None) -> str:
         if self.continuous == 2:
             inside = margin >= 0
             spans = (
@@ -200,7 +200,7 @@ class Grid:
                 if kept.any()
             )
             return ", ".join([f"{inside.sum()} of {self.size} points", *spans])
-        found = self.intervals(margin)
+        found = self.intervals(margin) if found is None else found
         if isinstance(found, list):
             return listed(found)
         name = printable(self.axes[self.axes[1].discrete].name)

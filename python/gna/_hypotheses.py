@@ -1,77 +1,91 @@
-"""The test statistic of CLs, on the data and on Asimov data, and its Gaussian approximation."""
+"""The test statistics of CLs, on the data, on toys and on Asimov data."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from gna._assumptions import scatter_of, spread_from_curvature
+from gna._asymptotic_cls import gaussian_cls, gaussian_expected, one_sided_cls, one_sided_expected
+from gna._auxiliary import require_no_penalty, with_measurements
 from gna._axes import Array, Axis
 from gna._constraints import centre, pulled
 from gna._errors import EvaluationError, WiringError
-from gna._fitter import Fitter
+from gna._fitter import Fits, Fitter
 from gna._grid import Flags, Grid
 from gna._jobs import Numbers
-from gna._levels import FAR, TIE, erfc
+from gna._levels import FAR, TIE
+from gna._output import Output
 from gna._profiler import Minima, Profiler
 from gna._rewrites import moved, substitute
 from gna._runtime import Scope
 from gna._selection import snapshot
-from gna._sources import constant
+from gna._sources import Parameter, constant
 from gna._toys import _samples
+from gna._validity import lopsided, too_few_events
 from gna._walk import reach
 
 # Bins in one batch of Asimov data sets.
 ASIMOV_VALUES = 10**7
-# The Gaussian approximation assumes that the two Asimov values of T are alike in size.
-LOPSIDED = 2
+# An Asimov statistic beyond this is outside the expected bands of the usual levels.
+BEYOND_THE_BANDS = 16.0
+
+
+def _status(t: Array, *fits: Fits) -> Any:
+    """Data that one hypothesis cannot give are no failure."""
+    return np.max([f.status * ((f.statistic != np.inf) | np.isnan(t)) for f in fits], 0)
 
 
 @dataclass(frozen=True)
 class Hypotheses:
-    """truths, null: the data's fits at each point, and under the null hypothesis."""
+    """truths, null: the data's fits at each point, and under the null hypothesis.
+
+    one_sided: whether the statistic is q-tilde, and not T.
+    """
 
     indices: list[int]
     truths: Array
     null: Array
     null_held: Flags
+    one_sided: bool = False
+
+    def _at_points(self, fitter: Fitter, points: Numbers) -> tuple[Fits, Numbers]:
+        held = fitter.fixed | np.isin(np.arange(self.null.size), self.indices)
+        entries = np.arange(points.size) * bool(fitter.statistic.axes)
+        return fitter.run(self.truths[points], held, entries), entries
+
+    def difference(self, fitter: Fitter, points: Numbers) -> tuple[Array, Any, Array]:
+        """For each of the fitter's data sets, which belong to these points: T, a status, and the
+        values that were fitted at the point."""
+        held, entries = self._at_points(fitter, points)
+        null = fitter.run(self.null, fitter.fixed | self.null_held, entries)
+        with np.errstate(invalid="ignore"):
+            t = held.statistic - null.statistic
+        return t, _status(t, held, null), held.values
 
     def compare(self, fitter: Fitter, points: Numbers) -> tuple[Array, Any]:
-        """T and a status for each of the fitter's data sets, which belong to these points."""
-        fixed = fitter.fixed
-        held = fixed | np.isin(np.arange(fixed.size), self.indices)
-        entries = np.arange(points.size) * bool(fitter.statistic.axes)
-        fits = (
-            fitter.run(self.truths[points], held, entries),
-            fitter.run(self.null, fixed | self.null_held, entries),
-        )
+        """The statistic and a status.
+
+        Where the best fit lies above the point, q-tilde is 0. Its negative rise stands here, which
+        orders those data among themselves.
+        """
+        if not self.one_sided:
+            return self.difference(fitter, points)[:2]
+        (k,), (held, entries) = self.indices, self._at_points(fitter, points)
+        free = fitter.run(held.values, fitter.fixed, entries)
+        lowest, status = free.statistic.copy(), np.maximum(held.status, free.status)
+        if (below := np.flatnonzero(free.values[:, k] < self.null[k])).size:
+            null = fitter.run(self.null, fitter.fixed | self.null_held, entries[below])
+            lowest[below], status[below] = (
+                null.statistic,
+                np.maximum(held.status[below], null.status),
+            )
         with np.errstate(invalid="ignore"):
-            t = fits[0].statistic - fits[1].statistic
-        # Data that one hypothesis cannot give are no failure.
-        return t, np.maximum(*(f.status * ((f.statistic != np.inf) | np.isnan(t)) for f in fits))
-
-
-def _log_tail(t: Array, mean: Array) -> Array:
-    """ln P(T >= t) for a Gaussian of the width 2 sqrt|mean|."""
-    x = (t - mean) / np.sqrt(8 * abs(mean))
-    far = -(x**2) - np.log(2 * math.sqrt(math.pi) * x) + np.log1p(-0.5 / x**2)
-    return np.where(x < 25, np.log(erfc(x) / 2), far)
-
-
-def gaussian_cls(t: Array, at_point: Array, at_null: Array) -> Array:
-    """From the data's T, and that of each hypothesis' Asimov data."""
-    with np.errstate(all="ignore"):
-        tail = _log_tail(t, at_point)
-        # Where the null hypothesis can imitate the point but not the reverse, they are nested. T is
-        # then no narrow Gaussian at the point, but a chi-square: here of two degrees of freedom.
-        tail = np.where(LOPSIDED * abs(at_point) < abs(at_null), np.fmax(tail, -t / 2), tail)
-        cls = np.exp(np.minimum(tail - _log_tail(t, at_null), 0))
-    # Hypotheses that differ by no more than a fit resolves cannot be told apart.
-    cls = np.where(abs(at_null) < TIE, 1, cls)
-    return np.where(t > FAR, 0, cls)
+            rise = held.statistic - lowest
+        return np.where(free.values[:, k] > held.values[:, k], -rise, rise), status
 
 
 def _null_fit(
@@ -91,44 +105,121 @@ def _null_fit(
     return found, profiler.mask(indices)
 
 
-def _asimov(profiler: Profiler, truth: Array) -> Fitter:
-    """Of `Model.asimov` at these values, or at each row of them."""
-    model, batch = profiler.model, [Axis("Asimov point", len(truth))] * (truth.ndim - 1)
-    values = profiler.by_name(truth)
-    true = {p: constant(values[p.name], [*batch, *map(p.axis, p.axes)]) for p in model.free}
-    replaced = {centre(p): true[p] for p in pulled(model.statistic, model.free)}
-    with Scope(model.statistic.node.device):
-        for prediction, seen in _samples(model).values():
-            behind = reach([prediction._raw.node])
-            used = {p: value for p, value in true.items() if p._parameter.id in behind}
-            replaced[seen] = snapshot(substitute(prediction, used))
-        statistic = substitute(
-            moved(model.statistic, [*model.free, *replaced], profiler.device), replaced
-        )
-    return Fitter(statistic, model.free, model.fixed, model.starts)
+class _Asimov:
+    """`Model.asimov` at many values. options: those of the toys."""
+
+    def __init__(self, profiler: Profiler, options: Mapping[str, Any]) -> None:
+        self._profiler, model = profiler, profiler.model
+        if options["nuisances"] != "none":
+            require_no_penalty(model)
+        self._statistic, auxiliary = with_measurements(model)
+        samples = list(_samples(model).values())
+        self._samples = samples + [(x.prediction, x.data) for x in auxiliary]
+        self.size = sum(seen.size for _, seen in self._samples)
+        self._counted = [x.prediction for x in auxiliary if x.scatter.variance is None]
+        for prediction, seen in samples:
+            if options["data"] is None and "toys" in options:
+                scatter = scatter_of(model.statistic, prediction, seen)
+                if scatter.unknown:
+                    counts = not spread_from_curvature(model.statistic, prediction, seen)
+                else:
+                    counts = scatter.variance is None
+            else:
+                counts = options["data"] == "poisson"
+            self._counted += [prediction] * counts
+
+    def _true(self, truth: Array) -> dict[Parameter, Output]:
+        batch = [Axis("Asimov point", len(truth))] * (truth.ndim - 1)
+        values = self._profiler.by_name(truth)
+        free = self._profiler.model.free
+        return {p: constant(values[p.name], [*batch, *map(p.axis, p.axes)]) for p in free}
+
+    @staticmethod
+    def _at(prediction: Output, true: Mapping[Parameter, Output]) -> Output:
+        behind = reach([prediction._raw.node])
+        return substitute(prediction, {p: x for p, x in true.items() if p._parameter.id in behind})
+
+    def fitter(self, truth: Array) -> Fitter:
+        """At these values, or at each row of them."""
+        model, true = self._profiler.model, self._true(truth)
+        replaced = {centre(p): true[p] for p in pulled(model.statistic, true)}
+        with Scope(model.statistic.node.device):
+            replaced |= {seen: snapshot(self._at(mean, true)) for mean, seen in self._samples}
+            statistic = moved(self._statistic, [*true, *replaced], self._profiler.device)
+            statistic = substitute(statistic, replaced)
+        return Fitter(statistic, model.free, model.fixed, model.starts)
+
+    def counts(self, null: Array, rows: Array) -> list[tuple[Array, Array]]:
+        """What the samples of counts expect at the values `null`, and at each row."""
+        true, found = self._true(np.vstack([null, rows])), []
+        with Scope(self._profiler.model.statistic.node.device):
+            for prediction in self._counted:
+                if "Asimov point" in (mean := self._at(prediction, true)).axes:
+                    values = mean.transpose("Asimov point", *prediction.axes).data
+                    found.append((values[0].astype(np.float64), values[1:]))
+        return found
+
+
+def _is_upper_limit(grid: Grid, null: Array, held: Flags) -> bool:
+    axis = grid.axes[0]
+    alone = np.flatnonzero(held).tolist() == grid.indices == [axis.index]
+    return alone and not (axis.discrete or axis.periodic) and axis.values[0] >= null[axis.index]
+
+
+def _one_sided(profiler: Profiler, grid: Grid, minima: Minima, null: Minima) -> Array:
+    """q-tilde as `Hypotheses.compare` has it, at each point and then at the null hypothesis."""
+    axis, at_null = grid.axes[0], null.statistic[0]
+    best, start = profiler.best.values[0, axis.index], null.values[0, axis.index]
+    lowest = min(profiler.minimum, at_null) if best >= start else at_null
+    heights, values = np.append(at_null, minima.statistic), np.append(start, axis.values)
+    rise = heights - np.fmin(np.fmin.accumulate(heights), np.where(values >= best, lowest, np.inf))
+    return np.roll(np.where((values < best) & (rise < TIE), lowest - heights, rise), -1)
 
 
 def observe_hypotheses(
-    null: Mapping[str, float] | None, profiler: Profiler, grid: Grid, minima: Minima
+    options: Mapping[str, Any], profiler: Profiler, grid: Grid, minima: Minima
 ) -> dict[str, Any]:
-    fit, held = _null_fit(profiler, grid, null)
+    """options: `null`, `data` and `nuisances`; and `toys` if those go only where needed."""
+    asimov = _Asimov(profiler, options)
+    fit, held = _null_fit(profiler, grid, options["null"])
     t = minima.statistic - fit.statistic[0]
     pair = Hypotheses(grid.indices, minima.values, fit.values[0], held)
-    means, failed = np.full((2, grid.size), np.nan), minima.failed
-    # A ratio of likelihoods has CLs under exp(-t / 2), so beyond FAR no Asimov fit is needed.
-    possible = np.flatnonzero(t <= FAR)
-    failed[possible] |= minima.status[possible] != 0
-    chunk = max(ASIMOV_VALUES // sum(x.size for x in profiler.model._data.values()), 1)
+    one_sided, automatic = _is_upper_limit(grid, pair.null, held), "toys" in options
+    (at_point, at_null), failed = np.full((2, grid.size), np.nan), minima.failed
+    doubtful = np.zeros(grid.size, bool)
+    # A ratio of likelihoods has CLs under exp(-t / 2), so beyond FAR a map needs no Asimov fit.
+    possible = np.flatnonzero(np.isfinite(t) if one_sided else t <= FAR)
+    failed[possible] |= (minima.status[possible] != 0) & (t[possible] <= FAR)
+    chunk, on_null = max(ASIMOV_VALUES // asimov.size, 1), asimov.fitter(pair.null)
     for first in range(0, possible.size, chunk):
         points = possible[first : first + chunk]
-        for mean, truth in zip(means, (pair.truths[points], pair.null), strict=True):
-            mean[points], status = pair.compare(_asimov(profiler, truth), points)
-            failed[points] |= status != 0
-        profiler.fits += 4 * points.size
+        at_null[points], status, imitations = pair.difference(on_null, points)
+        profiler.fits += 2 * points.size
+        if automatic or not one_sided:
+            at_point[points], other, _ = pair.difference(asimov.fitter(pair.truths[points]), points)
+            status = status if one_sided else np.maximum(status, other)
+            profiler.fits += 2 * points.size
+        failed[points] |= (status != 0) & (t[points] <= FAR)
+        if automatic:
+            doubtful[points] = too_few_events(asimov.counts(pair.null, imitations), at_null[points])
         profiler.show(profiler.fits, profiler.fits + 4 * (possible.size - first - points.size))
-    if np.isinf(means).any():
-        raise EvaluationError(
-            "CLs needs a background: one hypothesis predicts events where the other allows none."
-        )
-    found = {"observed": t, "asymptotic": gaussian_cls(t, *means), "failed": failed}
-    return found | {"null": fit.values[0], "null_held": held, "best_failed": fit.failed[0]}
+
+    found = {"null": pair.null, "null_held": held, "best_failed": fit.failed[0], "failed": failed}
+    if automatic:
+        found["needed"] = doubtful | lopsided(at_point, at_null)
+    if not one_sided:
+        if np.isinf([at_point, at_null]).any():
+            raise EvaluationError(
+                "CLs needs a background: one hypothesis has events where the other allows none."
+            )
+        found["asymptotic"] = gaussian_cls(t, at_point, at_null)
+        return found | {"observed": t, "expected": gaussian_expected(at_point, at_null)}
+
+    q = _one_sided(profiler, grid, minima, fit)
+    if automatic:
+        # One limit rests on one method. The points that decide are those up to its bands.
+        nearest = np.min(at_null[at_null > TIE], initial=np.inf)
+        deciding = (at_null <= max(BEYOND_THE_BANDS, nearest)) | (abs(q[:-1]) < BEYOND_THE_BANDS)
+        found["needed"] = np.full(grid.size, (found["needed"] & deciding).any())
+    found |= {"asymptotic": one_sided_cls(q[:-1], at_null), "expected": one_sided_expected(at_null)}
+    return found | {"observed": q, "truths": np.vstack([pair.truths, pair.null]), "one_sided": True}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gna._axes import Array, as_numbers
 from gna._errors import WiringError
@@ -74,6 +75,21 @@ def of_sigma(sigma: float) -> Level:
 def wilks_p(delta_chi2: Array, parameters: int) -> Array:
     p: Array = np.exp(-delta_chi2 / 2) if parameters == 2 else erfc(np.sqrt(delta_chi2 / 2))
     return p
+
+
+def sigmas(p: ArrayLike) -> Array:
+    """How far out the two tails of a unit Gaussian hold p together."""
+    from statistics import NormalDist
+
+    found: Array = -np.vectorize(NormalDist().inv_cdf, otypes=[np.float64])(np.divide(p, 2))
+    return found
+
+
+def critical_error(level: Level, toys: Any) -> Any:
+    """Of a critical value of one parameter that comes from so many toys."""
+    critical = level.critical(1)
+    density = math.exp(-critical / 2) / math.sqrt(2 * math.pi * critical)
+    return np.sqrt(level.alpha * (1 - level.alpha) / toys) / density
 
 
 def margin(delta_chi2: Array, critical: Array | float) -> Array:

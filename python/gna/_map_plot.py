@@ -122,6 +122,14 @@ def regions(ax: Any, grid: Grid, margins: Mapping[Level, Array], prefix: str = "
         ax.fill([], [], facecolor=shade, edgecolor=BLUE, lw=0.8, label=prefix + level_text(at))
 
 
+def between(ax: Any, grid: Grid, inner: Array, outer: Array, colour: str) -> None:
+    """Shade what the outer margin accepts and the inner one does not."""
+    x, y = grid.axes
+    share = np.clip(outer / np.maximum(outer - inner, 1e-12), -1, 2)
+    if (share.min() < 1) and (share.max() > 0):
+        ax.contourf(x.values, y.values, share.T, [0, 1], colors=[colour], alpha=0.6, zorder=0.5)
+
+
 def lines(ax: Any, grid: Grid, margin: Array, **style: Any) -> None:
     for line in grid.contours(margin):
         ax.plot(*line.T, **style)
@@ -167,12 +175,39 @@ def thresholds(ax: Any, heights: Mapping[Level, float], name: str | None = None)
         ax.annotate(level_text(at), (1, height), (3, 0), va="center", size=8, **where)
 
 
-def allowed(ax: Any, grid: Grid, margins: Mapping[Level, Array]) -> None:
-    """Shade the intervals of a single continuous parameter."""
-    if len(grid.axes) == grid.continuous == 1:
-        for margin in margins.values():
-            spans(ax, grid.axes[0], grid.intervals(margin), BLUE)
-        ax.fill([], [], color=BLUE, alpha=0.15, lw=0, label="Allowed")
+def allowed(ax: Any, grid: Grid, regions: Sequence[Sequence[Interval]]) -> None:
+    """Shade the intervals of a single continuous parameter, and mark the errors of their ends."""
+    if not len(grid.axes) == grid.continuous == 1:
+        return
+    for intervals in regions:
+        spans(ax, grid.axes[0], intervals, BLUE)
+        for x in intervals:
+            for end in ("lower", "upper"):
+                if error := getattr(x, f"{end}_error", 0):
+                    place = {"transform": ax.get_xaxis_transform(), "zorder": 4}
+                    ax.errorbar(getattr(x, end), 0.04, xerr=error, fmt="k|", capsize=2, **place)
+    ax.fill([], [], color=BLUE, alpha=0.15, lw=0, label="Allowed")
+
+
+def smoothed(x: Array, y: Array, errors: Array, axis: GridAxis) -> tuple[Array, Array, Array]:
+    """A curve through noisy points, whose x is in the `even` coordinate: its x, y and error.
+
+    That includes any scatter beyond the points' errors, such as the steps of a count.
+    """
+    width = max(np.ptp(axis.even) / 20, np.diff(axis.even).max())
+    at = np.linspace(x[0], x[-1], 200)
+    distances = ((at[:, None] - x) / width) ** 2
+    # A precise point outweighs its neighbours, but must not reach over many of them.
+    weights = np.exp((distances.min(1, keepdims=True) - distances) / 2) / errors
+    weights /= weights.sum(1, keepdims=True)
+    mean = weights @ y
+    excess = np.maximum(weights @ y**2 - mean**2 - weights @ errors**2, 0)
+    return axis.from_even(at), mean, np.sqrt(weights**2 @ errors**2 + excess)
+
+
+def band(ax: Any, x: Array, y: Array, error: Array, colour: str, name: str | None) -> None:
+    ax.fill_between(x, y - error, y + error, color=colour, alpha=0.2, lw=0)
+    ax.plot(x, y, color=colour, ls="--", lw=0.8, label=name)
 
 
 def spans(ax: Any, axis: GridAxis, intervals: Sequence[Interval], colour: str) -> None:

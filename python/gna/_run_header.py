@@ -85,6 +85,8 @@ class Header:
             return f'another kind of run ("{self.kind}", not "{other.kind}")'
         if different := self.fingerprint.difference(other.fingerprint):
             return different
+        if self.arrays and other.arrays and self.arrays.keys() != other.arrays.keys():
+            return "another release of gna, whose method was different"
         ours, theirs = (json.loads(json.dumps(h.settings)) for h in (self, other))
         for name in ours | theirs:
             if not _same(ours.get(name), theirs.get(name)):

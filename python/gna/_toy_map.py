@@ -47,17 +47,23 @@ class ToyMap:
         self.unfinished = int(tally.pending(grow=True).size)
         self.fits = int(arrays["fits"] + 2 * len(tally.columns) * tally.toys.sum())
         self.failed = int(arrays["failed"].sum() + arrays["best_failed"] + tally.failures.sum())
-        self._failed = self._shaped((arrays["failed"] > 0) | tally.failures.any(0))
+        self._failed = self._shaped(arrays["failed"] > 0) | self._shaped(tally.failures.any(0))
         self.seconds = seconds
 
     def _shaped(self, flat: Any) -> Any:
-        return np.array(flat).reshape(self._grid.shape)
+        return np.array(flat)[: self._grid.size].reshape(self._grid.shape)
+
+    @staticmethod
+    def _mask(design: Design) -> Flags:
+        """The points that get toys first, from those that the call or the contours suggest."""
+        mask: Flags = design.arrays["mask"]
+        return mask
 
     def _level(self, cl: float | None, sigma: float | None) -> Level:
         known = self._design.levels
         at = level(cl, sigma, known[0])
         same = [x for x in known if np.isclose(x.alpha, at.alpha, 1e-6, 0)]
-        if not same and self._design.count:
+        if not same and self._design.arrays["mask"].any():
             levels = ", ".join(x.text for x in known)
             raise WiringError(f"These toys were spent on {levels}. List {at.text} there too.")
         return same[0] if same else at
@@ -71,11 +77,15 @@ class ToyMap:
         return self._margin(self._level(cl, sigma)) >= 0
 
     def intervals(self, *, cl: float | None = None, sigma: float | None = None) -> Any:
-        """Those points as a list of `Interval`s, whose ends are interpolated.
+        """Those points as a list of `Interval`s. Ends from toys have a `lower_error` and an
+        `upper_error`.
 
         If the grid has a discrete parameter too, a dict with a list for each of its choices.
         """
-        return self._grid.intervals(self._margin(self._level(cl, sigma)))
+        return self._tally.intervals(self._level(cl, sigma))
+
+    def _intervals(self, at: Level) -> Any:
+        return None if self._grid.continuous == 2 else self._tally.intervals(at)
 
     def contours(self, *, cl: float | None = None, sigma: float | None = None) -> list[Array]:
         """The same for two parameters: lines, each an array of points (x, y)."""
@@ -88,7 +98,7 @@ class ToyMap:
     def _draw_map(self, ax: Any, asymptotic: str) -> None:
         shown = sorted(self._design.levels, key=lambda at: -at.alpha)
         _map_plot.regions(ax, self._grid, {at: self._margin(at) for at in shown}, "Allowed, ")
-        if self._design.count:
+        if self.toys.any():
             style = {"color": "k", "ls": "--", "lw": 0.7}
             for at in shown:
                 margin = self._shaped(self._tally.asymptotic_margin(at))
@@ -106,22 +116,28 @@ class ToyMap:
         )
         return [f"UNFINISHED: {self.unfinished:,} points still need toys. {then}."]
 
+    def _lines(self, at: Level) -> list[str]:
+        found = self._grid.describe(self._margin(at), self._intervals(at))
+        return [f"allowed at {at.text}: {found}"]
+
     def __repr__(self) -> str:
         time = "" if self.seconds is None else f" in {self.seconds:,.1f} s"
         best = ", ".join(f"{printable(name)} = {x:.6g}" for name, x in self.best.items())
         lines = [f"{self.fits:,} fits{time}, {self.failed:,} failed; best fit at {best}"]
-        if self._design.count:
+        if self._tally.toys.any():
+            thrown = self._tally.toys[self._tally.toys > 0]
             lines.append(
-                f"{self.toys.sum():,} toys at {np.sum(~self.asymptotic):,} points, up to"
-                f" {self.toys.max():,} each; {self.asymptotic.sum():,} points are asymptotic"
+                f"{thrown.sum():,} toys at {thrown.size:,} points, up to {thrown.max():,} each;"
+                f" {self.asymptotic.sum():,} points are asymptotic"
             )
         for at in self._design.levels:
-            lines.append(f"allowed at {at.text}: {self._grid.describe(self._margin(at))}")
+            lines += self._lines(at)
         return "\n  ".join([f"{self._METHOD} of {self._grid}", *lines, *self._notes()])
 
     def _region(self, at: Level) -> dict[str, Any]:
         margin = self._margin(at)
-        return {"cl": 1 - at.alpha, "accepted": margin >= 0, **self._grid.region(margin)}
+        found = self._grid.region(margin, self._intervals(at))
+        return {"cl": 1 - at.alpha, "accepted": margin >= 0, **found}
 
     def _content(self) -> dict[str, Any]:
         shared = ("grid", "best", "toys", "asymptotic", "settled", "unfinished", "fits", "failed")

@@ -95,6 +95,7 @@ def design_of(request: Request, kind: type[ToyMap], observe: Observe, device: st
     arrays["best_failed"] = profiler.best.failed[0] | arrays.get("best_failed", False)
     design = Design(request.model.name, grid, request.levels, request.toys, request.risk, arrays)
     arrays["mask"] = _first_mask(request, kind._TALLY(design))
+    arrays["mask"] = kind._mask(design) & (request.toys > 0)
     return design
 
 
@@ -119,9 +120,8 @@ def run_map(
     """where: out, client, shard and device."""
     began = time.perf_counter()
     count = whole_number("number of toys", request.toys, 1, MAX_TOYS)
-    for at in request.levels:
-        if count * at.alpha < 1 - 1e-9:
-            raise WiringError(f"{at.text} needs {1 / at.alpha:,.0f} toys or more, not {count}.")
+    if "toys" not in request.options:
+        _require_enough(count, request.levels)
     if request.mask is not None and not request.given_mask().any():
         raise WiringError("The mask is empty, so no point would get toys.")
 
@@ -135,21 +135,32 @@ def run_map(
         kind._KIND, request.model, settings, count=count, notes=notes, shard_by="point", **where
     ) as campaign:
         design = _restored(settings, notes, count, campaign.remember(stored))
+        if design.arrays["mask"].any():
+            _require_enough(count, request.levels)
         tally = kind._TALLY(design)
         _spend(tally, campaign, job(design), request.progress)
     shard = str(campaign.shard) if campaign.shard.of > 1 else None
     return kind(tally, time.perf_counter() - began, shard)
 
 
+def _require_enough(count: int, levels: list[Level]) -> None:
+    for at in levels:
+        if count * at.alpha < 1 - 1e-9:
+            raise WiringError(f"{at.text} needs {1 / at.alpha:,.0f} toys or more, not {count}.")
+
+
 def _spend(tally: Tally, campaign: Campaign, job: Job, progress: Progress) -> None:
-    # A shard does not see the other points, so it cannot tell where the mask must grow.
+    # A shard does not see the other points, so it cannot tell where the mask must grow, or where
+    # an end lies.
     index, shards = campaign.shard.index, campaign.shard.of
     done = 0
     with progress_bar(progress, "toys", "toys") as show:
         while True:
             points = tally.pending(grow=shards == 1)
             points = points[points % shards == index]
-            most = done + int(np.sum(tally.design.count - tally.toys[points]))
+            if shards == 1 and not points.size:
+                points = tally.further()
+            most = done + int(np.sum(tally.most(points) - tally.toys[points]))
             # Even an empty round is run, so that a shard without points writes its file.
             for rows in campaign.run(job, tally.next_round(points)):
                 tally.add(rows)

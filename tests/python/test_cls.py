@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from inference_models import counting, measured
 from pytest import approx
-from scipy import stats
+from scipy import optimize, stats
 
 import gna
 
@@ -40,9 +40,91 @@ def with_a_nuisance(seen):
 def test_the_gaussian_approximation_is_exact_for_a_linear_model(device, seen):
     mu = np.linspace(0, 8, 33)
     found = gna.cls(with_a_nuisance(seen), {"mu": mu})
-    exact = np.exp(stats.norm.logcdf(seen, mu, 1.25) - stats.norm.logcdf(seen, 0, 1.25))
-    assert found.cls == approx(exact, rel=1e-4)
+
+    def exact(x):
+        x = np.minimum(x, mu)  # q-tilde is 0 for all that is higher
+        return np.exp(stats.norm.logcdf(x, mu, 1.25) - stats.norm.logcdf(x, 0, 1.25))
+
+    assert found.cls == approx(exact(seen), rel=1e-4)
     assert found.asymptotic.all()
+    assert found.significance == approx(max(seen, 0) / 1.25, abs=1e-3)
+    assert found.p0 == approx(stats.norm.sf(max(seen, 0) / 1.25), rel=1e-3)
+    bands = np.arange(-2, 3)
+    expected = stats.norm.cdf(bands - mu[:, None] / 1.25) / stats.norm.cdf(bands)
+    assert found.expected == approx(expected, rel=1e-4)
+    limits = 1.25 * (bands + stats.norm.isf(0.05 * stats.norm.cdf(bands)))
+    assert [x[0].upper for x in found.expected_intervals()] == approx(limits, abs=0.005)
+    assert "expected limit: 2.45; 1.76 to 3.41 within 1 sigma" in repr(found)
+
+
+def test_two_hypotheses_take_the_difference_of_their_minima(device):
+    mu = np.array([0, 1, 3.5, 5])
+    found = gna.cls(with_a_nuisance(2.5), {"mu": mu}, null={"mu": 2})
+    side = np.sign(mu - 2) / 1.25
+    assert found.t == approx(((2.5 - mu) ** 2 - 0.25) / 1.25**2, abs=1e-4)
+    assert found.cls == approx(stats.norm.cdf(side * (2.5 - mu)) / stats.norm.cdf(side * 0.5), 1e-4)
+    assert found.expected[:, 2] == approx(2 * stats.norm.sf(abs(mu - 2) / 1.25), rel=1e-4)
+    assert found.significance is None
+
+
+def test_the_asymptotic_form_is_that_of_pyhf(device):
+    """The first example of its manual, whose two backgrounds have Poisson constraints."""
+    mu = gna.Parameter("mu", 1.0, bounds=(0, 10))
+    factor = gna.Parameter("factor", [1.0, 1.0], bounds=(1e-10, 10), axes="bin")
+    background, errors = np.array([50.0, 52]), np.array([3, 7])
+    mean = mu * gna.constant([12.0, 11], "bin") + factor * gna.constant(background, "bin")
+    data = gna.variable([51.0, 48], "bin")
+    statistic = gna.poisson(mean, data) + gna.poisson_pull(factor, (background / errors) ** 2)
+    found = gna.cls(gna.Model(mean, data, statistic, [mu, factor]), {"mu": [1]}, toys=0)
+    assert found.cls == approx([0.05251497], rel=1e-3)
+    assert found.expected[0] == approx(
+        [0.00260626, 0.01382005, 0.06445321, 0.23525644, 0.57303621], rel=1e-3
+    )
+
+
+def exact_limit(seen, background):
+    def excess(signal):
+        return stats.poisson.cdf(seen, signal + background) / stats.poisson.cdf(seen, background)
+
+    return optimize.brentq(lambda signal: excess(signal) - 0.05, 0, 100)
+
+
+@pytest.mark.parametrize(("seen", "background"), [(0, 0), (3, 0.1), (0, 3), (10, 3), (1, 10)])
+def test_few_events_get_toys_by_default(device, seen, background, tmp_path):
+    found = gna.cls(counting(seen, background), {"signal": np.linspace(0, 20, 41)})
+    (interval,) = found.intervals()
+    assert (found.failed, found.unfinished) == (0, 0)
+    assert interval.upper == approx(exact_limit(seen, background), rel=0.05)
+    counts = stats.poisson.ppf(stats.norm.cdf(np.arange(-2, 3)), max(background, 1e-9))
+    limits = [x[-1].upper for x in found.expected_intervals()]
+    assert limits == approx([exact_limit(n, background) for n in counts], rel=0.07)
+    if seen > background > 0:
+        assert found.significance == approx(
+            stats.norm.isf(stats.poisson.sf(seen - 1, background)), abs=0.07
+        )
+
+
+def test_many_events_need_no_toys_and_none_can_be_asked_for():
+    grid = {"signal": np.linspace(0, 100, 51)}
+    found = gna.cls(counting(1000, 1000), grid)
+    assert found.asymptotic.all()
+    assert found.intervals()[0].upper == approx(exact_limit(1000, 1000), rel=0.01)
+    assert gna.cls(counting(0, 3), grid, toys=0).asymptotic.all()
+
+
+def test_few_events_under_the_signal_count_however_many_lie_beside_it():
+    signal, data = gna.Parameter("signal", 1.0, bounds=(0, None)), gna.variable([0.0, 1e4], "bin")
+    mean = signal * gna.constant([1, 0], "bin") + gna.constant([0.5, 1e4], "bin")
+    model = gna.Model(mean, data, gna.poisson(mean, data), [signal])
+    assert gna.cls(model, {"signal": range(7)}).intervals()[0].upper == approx(2.996, rel=0.03)
+
+
+def test_a_signal_that_may_be_negative_has_the_same_limit():
+    signal, data = gna.Parameter("signal", 1.0), gna.variable(1.0)
+    model = gna.Model(signal + 3, data, gna.poisson(signal + 3, data), [signal])
+    found = gna.cls(model, {"signal": [0, 3, 4]}, toys=20_000, risk=0)
+    same = gna.cls(counting(1, 3), {"signal": [0, 3, 4]}, toys=20_000, risk=0)
+    assert (found.failed, found.t, found.cls) == (0, approx(same.t, abs=1e-5), approx(same.cls))
 
 
 def test_toys_agree_with_it_and_are_kept_in_a_file(tmp_path):
@@ -51,7 +133,10 @@ def test_toys_agree_with_it_and_are_kept_in_a_file(tmp_path):
     assert np.all(abs(found.cls - gna.cls(model, grid).cls) < 3.5 * found.cls_error)
     stored = pickle.loads(pickle.dumps(gna.load_run(tmp_path / "run.h5")))
     assert np.array_equal(stored.cls, found.cls)
-    stored.plot(tmp_path / "cls.png")
+    assert np.array_equal(stored.expected, found.expected)
+    assert stored.significance == found.significance == approx(0.4, abs=0.1)
+    stored.plot(tmp_path / "cls.svg")
+    assert "Expected" in (tmp_path / "cls.svg").read_text()
 
 
 def test_a_parameter_that_the_null_hypothesis_does_not_have(device, tmp_path):
@@ -75,7 +160,7 @@ def test_a_point_that_the_null_hypothesis_can_imitate(device):
     share, rest = (gna.Parameter(name, 1.0, bounds=(0, None)) for name in ("share", "rest"))
     mean = gna.stack([share + rest, 0.01 * share], gna.Axis("bin", 2))
     model, grid = measured(mean, [5.0, 0.0], [share, rest], "bin"), {"share": [5.5, 6, 9, 20]}
-    found, thrown = gna.cls(model, grid), gna.cls(model, grid, toys=2000)
+    found, thrown = gna.cls(model, grid, toys=0), gna.cls(model, grid, toys=2000)
     assert found.accepted().tolist() == thrown.accepted().tolist() == [True, True, False, False]
     assert (found.cls >= thrown.cls - 3 * thrown.cls_error).all()
 
@@ -90,8 +175,8 @@ def test_mistakes_are_named():
     for message, model, options in (
         ("cannot be -1", counting(1, 3), {"null": {"signal": -1}}),
         ("Did you mean", counting(1, 3), {"null": {"signl": 0}}),
-        ("throws none", counting(1, 3), {"out": "run.h5"}),
-        ("number of toys", counting(1, 3), {"toys": 0}),
+        ("throws none", counting(1, 3), {"out": "run.h5", "toys": 0}),
+        ("number of toys", counting(1, 3), {"toys": -1}),
         ("impossible under the null", counting(1), {}),
     ):
         with pytest.raises(gna.Error, match=message):

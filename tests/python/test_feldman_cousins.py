@@ -70,6 +70,75 @@ def test_the_gaussian_table(device, seen):
     assert tuple(*found.intervals()) == approx(GAUSSIAN[seen], abs=0.01 + 0.015)
 
 
+@pytest.mark.parametrize(
+    ("seen", "background"),
+    [
+        pytest.param(n, b, marks=[] if (n, b) in ((1, 0), (0, 3)) else pytest.mark.slow)
+        for b in POISSON
+        for n in SEEN
+    ],
+)
+def test_a_coarse_grid_gives_the_ends_of_the_poisson_table(device, seen, background):
+    grid = {"signal": np.arange(0, 18.1, 0.5)}
+    found = gna.feldman_cousins(counting(seen, background), grid, toys=200_000, seed=1)
+    (interval,) = found.intervals()
+    assert tuple(interval) == approx(POISSON[background][SEEN.index(seen)], abs=0.05)
+    assert 0 < interval.upper_error < 0.05
+    assert np.median(found.toys) < 1000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "end"), [(lambda: counting(6, 3), 8.47), (lambda: gaussian(3), 4.645)]
+)
+def test_an_end_scatters_within_its_error(model, end):
+    model = model()
+    grid = {model.free[0].name: np.arange(0, 12.1, 0.5)}
+    found = [gna.feldman_cousins(model, grid, seed=seed).intervals()[-1] for seed in range(30)]
+    pulls = np.array([(x.upper - end) / x.upper_error for x in found])
+    assert abs(pulls.mean()) < 0.8
+    assert 0.3 < pulls.std() < 1.3
+
+
+def test_ends_are_refined_around_a_period_and_for_each_choice(device, tmp_path):
+    x = gna.Parameter("x", 3.0, bounds=(-np.pi, np.pi), periodic=True)
+    sign = gna.Parameter("sign", 1, choices=[-1, 1])
+    mean = gna.stack([5 * gna.cos(x), 5 * gna.sin(x), 9 * sign], gna.Axis("bin", 3))
+    model = measured(mean, [5 * np.cos(3), 5 * np.sin(3), 9], [x, sign], "bin")
+    grid = {"x": np.linspace(-np.pi, np.pi, 16, endpoint=False), "sign": [-1, 1]}
+    found = gna.feldman_cousins(model, grid, toys=4000)
+    (interval,), none = found.intervals()[1], found.intervals()[-1]
+    half = 2 * np.arcsin(1.645 / 10)
+    assert (*interval, none) == (
+        approx(3 - half, abs=0.02),
+        approx(3 + half - 2 * np.pi, abs=0.02),
+        [],
+    )
+    found.plot(tmp_path / "ends.svg")
+    assert "Critical value" in (tmp_path / "ends.svg").read_text()
+
+
+def test_separate_valleys_stay_separate():
+    x = gna.Parameter("x", 1.0)
+    model = measured(x**2, 2.0, [x], starts={"x": [-1, 1]})
+    left, right = gna.feldman_cousins(model, {"x": np.linspace(-3, 3, 13)}, toys=8000).intervals()
+    assert (-left.upper, -left.lower) == approx(tuple(right), abs=0.07)
+
+
+def test_merged_shards_are_refined_by_running_again(tmp_path):
+    def run(**options):
+        return gna.feldman_cousins(counting(2, 1), {"signal": range(8)}, toys=1000, **options)
+
+    files = [tmp_path / f"{i}.h5" for i in range(2)]
+    for i, file in enumerate(files):
+        run(shard=(i, 2), out=file)
+    merged, (whole,) = gna.merge(files, out=tmp_path / "all.h5"), run().intervals()
+    assert "not refined" in repr(merged)
+    assert merged.intervals()[0].upper_error > whole.upper_error
+    assert run(out=tmp_path / "all.h5").intervals() == [whole]
+    assert gna.load_run(tmp_path / "all.h5").intervals() == [whole]
+
+
 def test_the_gaussian_critical_values(device):
     options = {"toys": 100_000, "risk": 0}
     found = gna.feldman_cousins(gaussian(1), {"mu": [0, 0.5, 1, 2]}, **options)
@@ -177,11 +246,23 @@ def test_failed_toys_are_counted_and_bound_the_p_value(monkeypatch):
     assert found.accepted() and not sound.accepted()
 
 
-def test_a_model_without_the_starts_that_it_needs_is_warned_of():
-    x = gna.Parameter("x", -1.5)
-    model = measured(gna.stack([x**2, 0.2 * x], gna.Axis("bin", 2)) + 9, [13, 9.4], [x], "bin")
+def test_toys_look_in_every_valley_that_the_data_have():
+    def model(**options):
+        x = gna.Parameter("x", -1.5)
+        mean = gna.stack([x**2, 0.2 * x], gna.Axis("bin", 2)) + 9
+        return measured(mean, [13, 9.4], [x], "bin", **options)
+
+    grid, options = {"x": [-2, 0, 2]}, {"toys": 1000, "risk": 0}
     with pytest.warns(RuntimeWarning, match="starts"):
-        gna.feldman_cousins(model, {"x": [-2, 0, 2]}, toys=10)
+        found = gna.feldman_cousins(model(), grid, **options)
+    told = gna.feldman_cousins(model(starts={"x": [-2, 2]}), grid, **options)
+    assert found.critical() == approx(told.critical(), abs=1e-3)
+
+
+def test_a_valley_that_the_grid_steps_over_is_found():
+    with pytest.warns(RuntimeWarning, match="between the grid's points"):
+        found = gna.feldman_cousins(gaussian(27), {"mu": [0, 20, 40]}, toys=8000)
+    assert tuple(*found.intervals()) == approx((27 - 1.645, 27 + 1.645), abs=0.1)
 
 
 def test_shards_and_a_resumed_file_give_the_numbers_of_one_run(tmp_path):
