@@ -236,7 +236,7 @@ class _Job:
         fitter = ToyFitter(self.model, seed=self.seed, device=device, **self.options)
 
         def work(points: Numbers, toys: Numbers) -> dict[str, Any]:
-            columns = {}
+            columns: dict[str, Any] = {}
             # Both hypotheses use the same random numbers, so that close ones give a ratio near 1.
             truths = self.pair.truths[points], self.pair.null
             for name, truth in zip(HypothesesTally.columns, truths, strict=True):

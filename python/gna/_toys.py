@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gna._assumptions import Scatter, scatter_of, spread_from_curvature, unexplained
-from gna._auxiliary import penalties, refuse_penalty, require_no_penalty, with_measurements
+from gna._auxiliary import (
+    Measurement,
+    penalties,
+    refuse_penalty,
+    require_no_penalty,
+    with_measurements,
+)
 from gna._constraints import centre, pulled
 from gna._data_terms import live
 from gna._elementary import maximum
@@ -117,7 +123,8 @@ def throw(
                     " errors that its curvature has at the present values. If those depend on the"
                     " parameters, give those very data and their variance to gna.chi2."
                 )
-    statistic, auxiliary = model.statistic, []
+    statistic = model.statistic
+    auxiliary: list[Measurement] = []
     if nuisances != "none":
         require_no_penalty(model)
         statistic, auxiliary = with_measurements(model)

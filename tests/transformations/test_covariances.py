@@ -64,6 +64,20 @@ def test_a_shift_does_not_take_empty_bins_under_zero(device):
     )
 
 
+def test_a_systematic_explains_counts_where_none_are_predicted(device):
+    statistic = gna.chi2(gna.constant([0.0, 0], "bin"), [3, 3], covariance=np.ones((2, 2)))
+    # 4 (x - 3 ln x) + x^2 is least where x^2 + 2 x = 6.
+    x = 7**0.5 - 1
+    assert statistic.value == approx(deviance(np.full(2, x), np.full(2, 3)) + x**2)
+
+
+def test_huge_counts_keep_their_errors(device):
+    model = loose_model(40, 1e10, "norm and shapes", False)
+    model.parameters.assign({"norm": 1, "slope": 0})
+    fits, error = gna.fit_toys(model, 300, seed=1), model.fit().errors["norm"]
+    assert (fits.failed, error) == (0, approx(0.04, rel=1e-3))
+
+
 def test_a_variance_that_is_not_shared_joins_the_counts(device):
     mean, seen, own = np.array([1.0, 20, 3]), np.array([0.0, 31, 5]), np.array([2.0, 30, 0.5])
     statistic = gna.chi2(gna.constant(mean, "bin"), seen, covariance=np.diag(own))

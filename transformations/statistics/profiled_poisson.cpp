@@ -27,6 +27,15 @@ Output pull_of(const Output& shifted, const Output& counts) {
     return map("Pull", pull, shifted, counts);
 }
 
+/// A systematic can explain counts where none are predicted. The search for it starts just above 0.
+Output lifted(const Output& prediction, const Output& counts, const Output& covariance,
+              const Names& rows) {
+    const auto lift = [](Expr mu, Expr n, Expr own) {
+        return mu + where(both(equal(mu, 0), both(n > 0, own > 0)), 1e-9 * sqrt(own), 0);
+    };
+    return map("Lifted", lift, prediction, counts, stop_derivatives(diagonal(covariance, rows)));
+}
+
 /// A harmless mean in the bins that are impossible.
 Output possible(const Output& prediction, const Output& counts) {
     const auto mean = [](Expr mu, Expr n) {
@@ -62,14 +71,14 @@ Output uncorrelated_part(const Output& covariance, const Names& rows) {
     return map("Uncorrelated", part, own, sums);
 }
 
-/// The shift with its derivatives. Inputs: x, the mean, the counts and C.
+/// The shifted mean m with its derivatives. Inputs: m, the mean, the counts and C.
 ///
 /// From x = C u(m, n) with m = mean + x, and du = -H dm + dn / m for the stiffness H, follows
-/// (C + 1 / H) du = -d(mean) - dC u + dn / (m H), and dx = dC u + C du.
-class Shift : public Transformation {
+/// (C + 1 / H) du = -d(mean) - dC u + dn / (m H), and dm = -du / H + dn / (m H).
+class Shifted : public Transformation {
    public:
-    Shift(Names rows, SymmetricSystem::Maker systems)
-        : Transformation("Shift", {"x", "mean", "counts", "matrix"}),
+    Shifted(Names rows, SymmetricSystem::Maker systems)
+        : Transformation("Shifted", {"m", "mean", "counts", "matrix"}),
           rows_(std::move(rows)),
           systems_(std::move(systems)) {}
 
@@ -85,20 +94,19 @@ class Shift : public Transformation {
     std::optional<Outputs> tangent(const Linearization& node) const override {
         const Point at = point(node);
         const Output direct = node.seeds[3] ? matvec(node.seeds[3], at.pull, rows_) : Output();
-        Output change = plus(node.seeds[1], direct);
-        if (node.seeds[2]) change = plus(change, -1 * (at.ratio * node.seeds[2]));
-        const Output answer = matvec(node.inputs[3], at.system.solve(change), rows_);
-        return Outputs{broadcast(plus(direct, -1 * answer), node.outputs[0])};
+        const Output own = node.seeds[2] ? at.ratio * node.seeds[2] : Output();
+        const Output change = plus(plus(node.seeds[1], direct), own ? -1 * own : own);
+        const Output answer = at.softness * at.system.solve(change);
+        return Outputs{broadcast(plus(answer, own), node.outputs[0])};
     }
 
     std::optional<Outputs> adjoint(const Linearization& node) const override {
         const Point at = point(node);
-        const Output back = at.system.solve(matvec(node.inputs[3], node.seeds[0], rows_));
-        const std::vector<Outputs> factors = {
-            {},
-            {-1 * back},
-            {back, at.ratio},
-            {node.seeds[0] - back, rename(at.pull, rows_, primed(rows_))}};
+        const Output back = at.system.solve(at.softness * node.seeds[0]);
+        const std::vector<Outputs> factors = {{},
+                                              {back},
+                                              {node.seeds[0] - back, at.ratio},
+                                              {back, rename(at.pull, rows_, primed(rows_))}};
         Outputs adjoints(factors.size());
         for (std::size_t k = 1; k < factors.size(); ++k) {
             if (node.wanted[k]) adjoints[k] = sum_to(factors[k], node.inputs[k], node.kept);
@@ -109,12 +117,13 @@ class Shift : public Transformation {
    private:
     struct Point {
         Output pull;
-        Output ratio;  ///< 1 / (m H)
+        Output ratio;     ///< 1 / (m H)
+        Output softness;  ///< 1 / H
         SymmetricSystem system;
     };
 
     Point point(const Linearization& node) const {
-        const Output shifted = node.inputs[1] + node.outputs[0];
+        const Output& shifted = node.outputs[0];
         const Output& counts = node.inputs[2];
         // An empty bin has no stiffness above 0, for which a very large variance stands.
         const auto softness = [](Expr m, Expr n, Expr variance) {
@@ -122,34 +131,34 @@ class Shift : public Transformation {
             return where(n > 0, minimum(m * m / n, most), where(m < 0, give, most));
         };
         const Output variance = variance_at(shifted, diagonal(node.inputs[3], rows_));
-        return {
-            pull_of(shifted, counts),
-            map(
-                "Ratio", [](Expr m, Expr n) { return where(n > 0, m / n, 0); }, shifted, counts),
-            systems_(node.inputs[3], map("Softness", softness, shifted, counts, variance))};
+        const auto ratio = [](Expr m, Expr n) { return where(n > 0, m / n, 0); };
+        const Output soft = map("Softness", softness, shifted, counts, variance);
+        return {pull_of(shifted, counts), map("Ratio", ratio, shifted, counts), soft,
+                systems_(node.inputs[3], soft)};
     }
 
     Names rows_;
     SymmetricSystem::Maker systems_;
 };
 
-/// The minimum over the shift.
+/// The minimum over the shift. `typical` is the prediction before it was lifted, so that a batch of
+/// data shares one inverse.
 ///
 /// Profiling a shift for each bin would lose a fraction of an event in each. So a variance c that a
 /// bin shares with no other joins its counts instead: n + c about mu + c has the variance mu + c,
 /// and its likelihood has no bias (Wedderburn's quasi-likelihood, Biometrika 61, 439).
 struct Minimum {
-    Minimum(const Output& prediction, const Output& counts, const Output& covariance,
-            const Output& alone, const Names& rows)
+    Minimum(const Output& typical, const Output& prediction, const Output& counts,
+            const Output& covariance, const Output& alone, const Names& rows)
         : matrix(covariance - alone * unit_matrix(covariance, rows)),
           own(diagonal(matrix, rows)),
           mean(possible(prediction, counts) + alone),
           seen(counts + alone),
-          start(matrix, variance_at(prediction + alone, own), rows) {
+          start(matrix, variance_at(typical + alone, own), rows) {
         const Outputs first = start.preconditioner();
-        x = apply<Shift>({profiled_shift(first[0], first[1], mean, seen, rows), mean, seen, matrix},
-                         rows, start.maker());
-        shifted = mean + x;
+        x = profiled_shift(first[0], first[1], mean, seen, rows);
+        shifted =
+            apply<Shifted>({stop_derivatives(mean) + x, mean, seen, matrix}, rows, start.maker());
         u = pull_of(shifted, seen);
     }
 
@@ -158,7 +167,7 @@ struct Minimum {
     Output mean;
     Output seen;
     SymmetricSystem start;
-    Output x;
+    Output x;  ///< without derivatives
     Output shifted;
     Output u;
 };
@@ -166,28 +175,32 @@ struct Minimum {
 /// A covariance that grows with the prediction would reward a larger one. The shift is therefore
 /// measured against the geometric mean of the prediction and its shifted value, which to third
 /// order makes it one of the logarithm.
-Minimum logarithmic(const Output& prediction, const Output& counts, const Output& covariance,
-                    const Output& alone, const Names& rows) {
-    const Minimum first(prediction, counts, covariance, alone, rows);
-    const auto root = [](Expr mu, Expr x, Expr c, Expr u) {
+Minimum logarithmic(const Output& typical, const Output& prediction, const Output& counts,
+                    const Output& covariance, const Output& alone, const Names& rows) {
+    const Minimum first(typical, prediction, counts, covariance, alone, rows);
+    const auto root = [](Expr mu, Expr m, Expr c, Expr u) {
         constexpr double least = 1e-3;
-        return where(mu > 0, sqrt(maximum(1 + (x + c * u) / mu, least)), 1);
+        return where(mu > 0, sqrt(maximum((m + c * (u - 1)) / mu, least)), 1);
     };
-    const Output f = map("RootOfRatio", root, prediction, first.x, alone, first.u);
-    return {prediction, counts, covariance * f * rename(f, rows, primed(rows)), alone * f * f,
-            rows};
+    const Output f = map("RootOfRatio", root, prediction, first.shifted, alone, first.u);
+    return {typical,       prediction, counts, covariance * f * rename(f, rows, primed(rows)),
+            alone * f * f, rows};
 }
 
 }  // namespace
 
 Output profiled_poisson(const Output& prediction, const Output& counts, const Output& covariance,
                         const Names& rows, const Names& over, bool relative) {
+    const Output mu = lifted(prediction, counts, covariance, rows);
     const Output alone = uncorrelated_part(covariance, rows);
     const auto [matrix, own, mean, seen, start, x, shifted, u] =
-        relative ? logarithmic(prediction, counts, covariance, alone, rows)
-                 : Minimum(prediction, counts, covariance, alone, rows);
+        relative ? logarithmic(prediction, mu, counts, covariance, alone, rows)
+                 : Minimum(prediction, mu, counts, covariance, alone, rows);
     const auto term = [](Expr m, Expr n, Expr shift, Expr pull) {
-        return 2 * half_deviance(m, n) + where(m < 0, m * m / give, 0) + shift * pull;
+        // The plain form loses 1e-16 of the counts, which a fit notices from about 1e9 on.
+        const Expr half =
+            where(both(n > 0, abs(pull) < 0.5), n * log1p(pull) - m * pull, half_deviance(m, n));
+        return 2 * half + where(m < 0, m * m / give, 0) + shift * pull;
     };
 
     // At a minimum over x, the derivatives are those with x held.
@@ -201,7 +214,7 @@ Output profiled_poisson(const Output& prediction, const Output& counts, const Ou
         apply<WithGradients>(
             {contract({map("Bin", term, shifted, seen, x, u)}, rows), u, mean, seen, matrix},
             "ProfiledPoisson", Names{"value", "u", "mean", "counts", "matrix"}, 1, rows, gradient) +
-        impossible_bins(prediction, counts, rows);
+        impossible_bins(mu, counts, rows);
 
     const SymmetricSystem expected = start.maker()(matrix, variance_at(shifted, own));
     const auto weigh = [solve = expected.rough_solver()](const Outputs& in, const Output& change) {

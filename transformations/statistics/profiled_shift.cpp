@@ -19,7 +19,7 @@ using profiled::Column;
 // Columns that share an inverse go in step on a GPU for this many products, each one of matrices.
 // The few that need more go on alone. So does a single long column, since one block would be slow
 // to read the whole inverse.
-constexpr int shared_rounds = 10;
+constexpr int shared_rounds = 12;
 constexpr Index many_columns = 16;
 constexpr Index long_column = 256;
 

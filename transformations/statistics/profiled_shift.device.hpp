@@ -56,15 +56,16 @@ struct Column {
 
     template <class Team>
     void step() {
-        // The square of a step in standard deviations. Where bins rest on their springs, rounding
-        // keeps a search from the first tolerance, so that widens as the search goes on.
+        // The square of a step in standard deviations. An ill-conditioned search cannot reach the
+        // first tolerance, so that widens as the search goes on.
         const double patience = 1 + state.iterations * state.iterations / 100.0;
-        const double tolerance = 1e-20 * patience * patience;
-        constexpr double rounding = 1e-30;
+        const double tolerance = 1e-24 * patience * patience * patience;
         const auto s = [&](int i) { return r[i] - reference[i] * z[i]; };
         const auto g = [&](int i) { return r[i] / reference[i]; };
         const double excess = Team::sum(n, [&](int i) {
-            return s(i) * s(i) / reference[i] - tolerance * fabs(x[i] * a[i]) - rounding * mean[i];
+            const double rounding = 1e-15 * (mean[i] + x[i] < 0 ? 1 + mean[i] / give : 1);
+            return s(i) * s(i) / reference[i] - tolerance * fabs(x[i] * a[i]) -
+                   rounding * rounding * reference[i];
         });
         state.done = excess <= tolerance;
         if (state.done) return;
