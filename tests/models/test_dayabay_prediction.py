@@ -69,8 +69,8 @@ def test_statistics_with_statistical_errors_alone(statistic, expected, device):
     assert float(model.statistic.data) == approx(expected, abs=1e-3)
 
 
-def test_headline_statistic_at_the_nominal_point(nominal):
-    assert float(nominal.statistic.data) == approx(704.781, abs=1e-3)
+def test_headline_statistic_at_the_nominal_point():
+    assert float(dayabay.build(statistic="cnp").statistic.data) == approx(704.781, abs=1e-3)
 
 
 def test_groups_hold_all_constrained_parameters(nominal):

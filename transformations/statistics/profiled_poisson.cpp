@@ -44,10 +44,11 @@ Output possible(const Output& prediction, const Output& counts) {
     return map("Possible", mean, prediction, counts);
 }
 
-/// The variance of a count, kept from 0 so that V has an inverse however low the rank of C is.
-Output variance_at(const Output& mean, const Output& systematic) {
-    const auto variance = [](Expr m, Expr own) {
-        const Expr floor = 1e-3 * sqrt(maximum(own, 0));
+/// The variance of a count, kept from 0 so that V has an inverse however low the rank of C is. It
+/// is at least this `share` of the systematic error.
+Output variance_at(const Output& mean, const Output& systematic, double share = 1e-3) {
+    const auto variance = [share](Expr m, Expr own) {
+        const Expr floor = share * sqrt(maximum(own, 0));
         return where(either(m > 0, floor > 0), maximum(m, floor), 1);
     };
     return stop_derivatives(map("Variance", variance, mean, systematic));
@@ -148,13 +149,16 @@ class Shifted : public Transformation {
 /// bin shares with no other joins its counts instead: n + c about mu + c has the variance mu + c,
 /// and its likelihood has no bias (Wedderburn's quasi-likelihood, Biometrika 61, 439).
 struct Minimum {
+    /// In systematic errors. The search starts from a variance of at least that much.
+    static constexpr double likely_shift = 0.3;
+
     Minimum(const Output& typical, const Output& prediction, const Output& counts,
             const Output& covariance, const Output& alone, const Names& rows)
         : matrix(covariance - alone * unit_matrix(covariance, rows)),
           own(diagonal(matrix, rows)),
           mean(possible(prediction, counts) + alone),
           seen(counts + alone),
-          start(matrix, variance_at(typical + alone, own), rows) {
+          start(matrix, variance_at(typical + alone, own, likely_shift), rows) {
         const Outputs first = start.preconditioner();
         x = profiled_shift(first[0], first[1], mean, seen, rows);
         shifted =
@@ -196,11 +200,12 @@ Output profiled_poisson(const Output& prediction, const Output& counts, const Ou
     const auto [matrix, own, mean, seen, start, x, shifted, u] =
         relative ? logarithmic(prediction, mu, counts, covariance, alone, rows)
                  : Minimum(prediction, mu, counts, covariance, alone, rows);
-    const auto term = [](Expr m, Expr n, Expr shift, Expr pull) {
+    // As 2 x u - u C u, the constraint x C^-1 x leaves only the square of the search's error.
+    const auto term = [](Expr m, Expr n, Expr shift, Expr pull, Expr implied) {
         // The plain form loses 1e-16 of the counts, which a fit notices from about 1e9 on.
         const Expr half =
             where(both(n > 0, abs(pull) < 0.5), n * log1p(pull) - m * pull, half_deviance(m, n));
-        return 2 * half + where(m < 0, m * m / give, 0) + shift * pull;
+        return 2 * half + where(m < 0, m * m / give, 0) + (2 * shift - implied) * pull;
     };
 
     // At a minimum over x, the derivatives are those with x held.
@@ -212,7 +217,8 @@ Output profiled_poisson(const Output& prediction, const Output& counts, const Ou
     };
     const Output value =
         apply<WithGradients>(
-            {contract({map("Bin", term, shifted, seen, x, u)}, rows), u, mean, seen, matrix},
+            {contract({map("Bin", term, shifted, seen, x, u, matvec(matrix, u, rows))}, rows), u,
+             mean, seen, matrix},
             "ProfiledPoisson", Names{"value", "u", "mean", "counts", "matrix"}, 1, rows, gradient) +
         impossible_bins(mu, counts, rows);
 
