@@ -126,7 +126,7 @@ class CLs(ToyMap):
         if not self._tally.one_sided:
             found = map(self._grid.describe, self._expected_margins(at))
             return lines + [
-                f"  expected at {k:+g} sigma: {x}" for k, x in zip(BANDS, found, strict=True)
+                f"  expected at {k:2g} sigma: {x}" for k, x in zip(BANDS, found, strict=True)
             ]
         ends = [_upper_end(self._grid.intervals(x)) for x in self._expected_margins(at)]
         bands = f"{ends[1]} to {ends[3]} within 1 sigma, {ends[0]} to {ends[4]} within 2 sigma"

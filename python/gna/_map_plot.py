@@ -75,8 +75,8 @@ def panel(path: PathLike, grid: Grid, heading: str) -> Iterator[Any]:
                 ax.ticklabel_format(axis=side, scilimits=(-2, 4), useMathText=True, useOffset=False)
             if axis.values.size > 1:
                 ax.set(**{f"{side}lim": axis.values[[0, -1]]})
-        if count := len(ax.get_legend_handles_labels()[0]):
-            columns = count if count < 5 else 3
+        if count := len(labels := ax.get_legend_handles_labels()[1]):
+            columns = 3 if count > 4 else 2 if sum(map(len, labels)) > 50 else count
             figure.legend(loc="outside lower center", ncols=columns, columnspacing=1.2)
 
 

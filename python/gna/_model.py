@@ -84,13 +84,14 @@ class Model:
 
     @property
     def free(self) -> list[Parameter]:
-        """The parameters that fits vary. It follows their `fixed`."""
-        held = {name.partition("[")[0] for name in self.fixed} | self.fixed.keys()
+        """The parameters to fit. It follows later changes of their `fixed`."""
+        held = {name.partition("[")[0] for name in self.fixed} | self.fixed.keys() | self._named
         return [p for p in self._fitted() if not p.fixed or p.name in held]
 
     @free.setter
     def free(self, free: Iterable[Parameter | str]) -> None:
         self._listed = self._chosen(free)
+        self._named = {p.name for p in self._listed if p.fixed}  # asked for although fixed
         listed = set(self._listed)
         others = [p for p in self.parameters.values() if p not in listed]
         self._resting = [p for p in others if p.fixed]

@@ -109,6 +109,10 @@ class Tally(ABC):
     def _combined(self, low: Array, high: Array) -> tuple[Array, Array]:
         """The range of what is compared with 1 - CL, from those of the columns' probabilities."""
 
+    def _contoured(self, level: Level) -> list[Array]:
+        """The margins whose contours need toys."""
+        return [self.margin(level)]
+
     def _suspects(self, level: Level) -> Flags:
         """Points away from the contour that toys may still put on its other side."""
         return np.zeros(self.grid.size, bool)
@@ -152,8 +156,8 @@ class Tally(ABC):
         """The points on both sides of each contour, and their neighbours."""
         source, target = self.grid.edges()
         crossed = np.zeros(self.grid.size)
-        for level in self.design.levels:
-            inside = self.margin(level) >= 0
+        for found in (x for level in self.design.levels for x in self._contoured(level)):
+            inside = found >= 0
             crossed[source[inside[source] != inside[target]]] = 1
         if not crossed.any():
             return np.zeros(self.grid.size, bool)
@@ -387,10 +391,14 @@ class HypothesesTally(Tally):
         done = self.settled(points)
         if self.automatic:
             done |= self._unreachable(sure=True)[points]
-        if self.one_sided:
+        if "expected" in self.design.arrays:
             done &= self._bands_settled(points)
             done[points == self.grid.size] = self.excesses >= DISCOVERY_HITS
         return done
+
+    def _contoured(self, level: Level) -> list[Array]:
+        expected: Any = self.expected().T if "expected" in self.design.arrays else []
+        return [self.margin(level), *(self.margin_of(x, level) for x in expected)]
 
     def _bands_settled(self, points: Integers) -> Flags:
         """The expected values rise from band to band, so one that is low decides those before."""
@@ -430,6 +438,12 @@ class HypothesesTally(Tally):
         ratio = np.where(below > 0, np.minimum(above / np.maximum(below, 1e-300), 1), 1)[:size]
         return np.where(self.toys[:size] > 0, ratio, otherwise)
 
+    def _not_zero(self, above: Array, below: Array, guess: Array) -> Array:
+        """No hit at all counts as up to half a one, so that there is a logarithm to interpolate."""
+        size, alpha = self.grid.size, min(level.alpha for level in self.design.levels)
+        least = np.minimum(0.5, below[:size] * np.fmin(guess, alpha / 2))
+        return np.where(above[:size] > 0, above[:size], least)
+
     def _counted(self, side: int) -> tuple[Array, Array]:
         """With the failed toys counted against the point (-1) or for it (+1)."""
         failures = self.failures * np.array([[side > 0], [side < 0]])
@@ -449,8 +463,9 @@ class HypothesesTally(Tally):
             above, below = self.bands()[..., k].astype(np.float64)
             if self.one_sided:
                 above, below, _ = self._pooled(above, below, np.log(np.fmax(own, 1e-300)))
-            columns.append(self._ratio(above, below, own))
-        return np.maximum.accumulate(np.stack(columns, 1), 1)
+            columns.append(self._ratio(self._not_zero(above, below, own), below, own))
+        # The higher bands have more hits, and none lies under the one before.
+        return np.minimum.accumulate(np.stack(columns[::-1], 1), 1)[:, ::-1]
 
     def _pooled(self, above: Array, below: Array, shape: Array) -> tuple[Array, Array, Array]:
         """The hits of each point and its neighbours, and the relative error of their ratio.
@@ -477,15 +492,14 @@ class HypothesesTally(Tally):
         return pooled[0], pooled[1], pooled[2]
 
     def smooth_cls(self) -> tuple[Array, Array]:
-        """What decides, and its relative error. A point without any hit has half a one."""
+        """What decides, and its relative error."""
         above, below = (x[: self.grid.size] for x in self._counted(1))
-        errors = np.zeros(self.grid.size)
+        errors, bound = np.zeros((2, self.grid.size))
         if self.one_sided:
-            above, below, errors = self._pooled(above, below, -np.maximum(self.observed, 0) / 2)
-        least = np.minimum(0.5, below * min(level.alpha for level in self.design.levels) / 2)
-        cls = self._ratio(
-            np.where(above > 0, above, least), below, self.design.arrays["asymptotic"]
-        )
+            bound = -np.maximum(self.observed[:-1], 0) / 2
+            above, below, errors = self._pooled(above, below, bound)
+        above = self._not_zero(above, below, np.exp(bound))
+        cls = self._ratio(above, below, self.design.arrays["asymptotic"])
         return self._or_bound(cls), errors * ~self.bounded
 
     def margin(self, level: Level) -> Array:

@@ -181,3 +181,15 @@ def test_mistakes_are_named():
     ):
         with pytest.raises(gna.Error, match=message):
             gna.cls(model, {"signal": [1, 2]}, **options)
+
+
+@pytest.mark.slow
+def test_a_map_with_few_events_has_toys_along_its_expected_contours_too():
+    a, b = (gna.Parameter(name, 1.0, bounds=(0, None)) for name in "ab")
+    data = gna.variable(2.0)
+    model = gna.Model(a + b + 3, data, gna.poisson(a + b + 3, data), [a, b])
+    grid = {"a": np.linspace(0, 12, 13), "b": [0.5, 1, 1.5]}
+    found = gna.cls(model, grid, null={"a": 0, "b": 0})
+    contours = [found.contours(), *found.expected_contours()]
+    for lines, seen in zip(contours, (2, 0, 1, 3, 5, 7), strict=True):
+        assert np.concatenate(lines).sum(1) == approx(exact_limit(seen, 3), rel=0.06)

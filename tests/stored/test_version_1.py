@@ -199,3 +199,16 @@ def test_a_pickle_of_a_later_version_is_refused(name, monkeypatch):
         stored = pickle.dumps(value)
     with pytest.raises(gna.DataError, match="version 99"):
         pickle.loads(stored)
+
+
+@pytest.mark.parametrize(("name", "run"), [("fc", gna.feldman_cousins), ("cls", gna.cls)])
+def test_a_map_goes_on_with_the_method_that_it_began_with(name, run):
+    then = unpickled(name)
+    assert gna.load_run(f"{name}.h5").intervals() == then.intervals()
+    then.plot("then.svg")
+    grid = {"mu": np.array([0.5, 3, 5.5])}
+    more = run(unpickled("model"), grid, toys=60, seed=1, data="gaussian", out=f"{name}.h5")
+    assert more.toys.tolist() == [60] * 3
+    assert more.fits - then.fits == 3 * 20 * (4 if name == "cls" else 2)
+    if name == "cls":
+        assert more.t == approx(np.array([4, 0, 4]) - (3 / 1.25) ** 2, abs=1e-4)
