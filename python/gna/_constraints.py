@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gna import _core
-from gna._axes import shaped
 from gna._errors import WiringError
+from gna._labels import values_for
 from gna._output import Output, apply
 from gna._sources import Parameter, as_parameters, constant
 from gna._walk import reach
@@ -76,7 +76,7 @@ def _pull(kind: str, parameter: Parameter, least: int, **widths: ArrayLike) -> O
     inputs = []
     for name, given in widths.items():
         what = f'`{name}` for "{p.name}"'
-        values = shaped(given, p.shape, what)
+        values = values_for(p, given, what)
         if not np.all(np.isfinite(values) & (values > least)):
             raise WiringError(f"{what} must be finite and greater than {least}.")
         inputs.append(constant(values, [p.axis(a) for a in p.axes], f"{p.name}.{name}"))

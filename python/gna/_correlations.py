@@ -19,6 +19,7 @@ from gna import _core
 from gna._axes import Array, Axis, as_numbers
 from gna._constraints import SHIFT
 from gna._errors import WiringError
+from gna._labels import by_label
 from gna._output import Output, apply, operands
 from gna._rewrites import substitute
 from gna._runtime import precision
@@ -52,7 +53,8 @@ def correlate(members: Sequence[Parameter], matrix: ArrayLike) -> None:
             raise WiringError(f'{what}: give them before a pull or covariance of "{p.name}".')
         if p._block:
             raise WiringError(f'{what}: "{p.name}" has correlations already. Give one matrix.')
-    values = np.array(as_numbers(matrix, what))
+    named = Axis("parameter", labels=[p.name for p in members])
+    values = np.array(as_numbers(by_label(matrix, [named, named.primed], what, renames=True), what))
     if size == 2 and values.ndim == 0:
         values = np.array([[1, values], [values, 1]])
     if values.shape != (size, size):

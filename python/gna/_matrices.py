@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from gna._axes import as_names, as_numbers
-from gna._labels import is_data_array
+from gna._labels import by_label, is_data_array
 from gna._output import Operand, Output, apply
 from gna._sources import as_output, constant
 
@@ -39,9 +39,10 @@ def solve(matrix: Output, b: Operand, over: str | Iterable[str], form: str = "ge
     """
     rows, matrix = as_names(over), as_output(matrix, "matrix")
     if not isinstance(b, Output) and not is_data_array(b):
-        values = as_numbers(b, "The right-hand side").astype(matrix.dtype)
+        values = as_numbers(b, what := "The right-hand side")
         axes = [matrix.axis(name) for name in rows]
-        b = constant(values, axes + [axis.primed for axis in axes if values.ndim > len(rows)])
+        axes += [axis.primed for axis in axes if values.ndim > len(rows)]
+        b = constant(by_label(b, axes, what), axes, dtype=matrix.dtype)
     return apply("Solve", matrix, b, over=rows, form=form)
 
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gna._axes import Array, Axis, shaped
+from gna._axes import Array, Axis
 from gna._errors import WiringError
 from gna._figures import check_format, matplotlib, new_figure, save_figure
+from gna._labels import values_for
 from gna._output import Operand, Output
 from gna._paths import PathLike
 from gna._text import printable
@@ -98,7 +99,7 @@ def _error_bars(errors: Operand, output: Output) -> Array:
         if errors.axes and set(errors.axes) != set(output.axes):
             raise WiringError(f"The errors must have the axes {output.axes}, not {errors.axes}.")
         errors = errors.data.transpose([errors.axes.index(a) for a in output.axes if errors.axes])
-    bars = shaped(errors, output.shape, "The errors")
+    bars = values_for(output, errors, "The errors")
     if (bars < 0).any():
         raise WiringError("The errors must not be negative.")
     return bars
