@@ -15,6 +15,9 @@ from gna._output import Operand, Output, operands
 
 Function = Callable[..., Any]
 
+# Below this, an element counts as 0: its step would be subnormal.
+SMALLEST = 1e-290
+
 
 @dataclass(frozen=True)
 class Differences:
@@ -27,27 +30,41 @@ class Differences:
         arrays = tuple(np.asarray(array, np.float64) for array in arrays)
         x = arrays[self.argument]
         # Each further derivative needs a longer step to outweigh the rounding of the last.
-        share, noise = (3e-4, 1e-7) if isinstance(self.function, Differences) else (1e-5, 1e-14)
+        nested = isinstance(self.function, Differences)
+        share, noise = (3e-4, 1e-7) if nested else (1e-5, 1e-14)
 
         def at(value: Array) -> Array:
             changed = (value if k == self.argument else a for k, a in enumerate(arrays))
             return np.asarray(self.function(*map(np.array, changed)))
 
-        def slope(step: Array) -> tuple[Array, Array]:
-            """With the most that rounding can have changed it."""
-            above, below, span = at(x + step), at(x - step), (x + step) - (x - step)
-            return (above - below) / span, noise * (abs(above) + abs(below)) / span
+        def slope(size: Array) -> tuple[Array, Array, Array]:
+            """With the values on both sides."""
+            step = share * size
+            above, below = at(x + step), at(x - step)
+            return (above - below) / ((x + step) - (x - step)), above, below
 
         # An element near zero may be small by accident, or in its own right as under a logarithm.
-        # So it takes its step from the others, unless a step of its own size proves that wrong.
+        # So it takes its step from the others or from the function's response, unless a step of its
+        # own size proves that wrong. core/compiler/differences.cpp explains the numbers.
         sizes = abs(x[np.isfinite(x)])
-        size = np.maximum(abs(x), 1e-2 * sizes.mean() if sizes.any() else 1)
+        shared = np.maximum(abs(x), 1e-2 * sizes.mean() if (sizes > SMALLEST).any() else 1)
+        own = np.where(abs(x) > SMALLEST, abs(x), shared)
         with np.errstate(all="ignore"):
-            wide = slope(share * size)[0]
-            if not (small := (abs(x) < size) & (x != 0)).any():
-                return wide
-            narrow, rounding = slope(share * np.where(small, abs(x), size))
-            return np.where(abs(wide - narrow) <= rounding, wide, narrow)
+            narrow, above, below = slope(own)
+            level = abs(above) + abs(below)
+            response = abs(above - below) / (share * level)
+            silent = ~(response > (noise / share if nested else 0))
+            if (linear := (abs(response - 1) < 1e-3) & (own < 1e-3)).any():
+                silent = silent | linear & (
+                    abs(above + below - 2 * at(x)) < 1e-3 * share**2 * level
+                )
+            size = np.where(silent, 1, np.minimum(0.1 * own / response, 1))
+            size = np.where(own > 1e-5 * size, np.minimum(size, own / (4 * share)), size)
+            size = np.maximum(size, shared)
+            if (size <= 2 * own).all():
+                return narrow
+            wide = slope(size)[0]
+            return np.where(abs(wide - narrow) <= noise * level / (2 * share * own), wide, narrow)
 
 
 @dataclass(frozen=True)

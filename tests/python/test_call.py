@@ -1,6 +1,7 @@
 """Python functions as nodes."""
 
 import gc
+import math
 import pickle
 import threading
 import weakref
@@ -142,6 +143,36 @@ def test_a_difference_suits_the_size_of_each_element(function, slope, x, element
     p = gna.Parameter("p", x, axes="i")
     slopes = gna.gradient(gna.call(function, p, elementwise=elementwise).sum(), p)
     assert_allclose(slopes.data, slope(x), 1e-5)
+
+
+@numerical
+@pytest.mark.parametrize("elementwise", [False, True])
+@pytest.mark.parametrize("mode", [gna.gradient, gna.jacobian])
+@pytest.mark.parametrize("function", [np.exp, np.expm1])
+@pytest.mark.parametrize("x", [0, 1e-310, 1e-40, -1e-17, 1e-12, 1e-8, 1e-5, 1e-3, [1e-17, -3e-16]])
+def test_a_number_that_is_nearly_zero_gets_a_step_that_shows(x, function, mode, elementwise):
+    p = gna.Parameter("p", x, axes="i" if np.ndim(x) else ())
+    slope = mode(gna.call(function, p, elementwise=elementwise).sum(), p)
+    assert_allclose(slope.data, np.exp(x), 1e-8)
+    if not np.ndim(x):
+        assert_allclose(gna.jacobian(slope.sum(), p).data, np.exp(x), 1e-3)
+
+
+@numerical
+@pytest.mark.parametrize("elementwise", [False, True])
+@pytest.mark.parametrize(
+    ("function", "x", "slope"),
+    [
+        (math.log, 1e-17, 1e17),
+        (lambda x: math.exp(1e44 * x), 1e-44, math.e * 1e44),
+        (lambda x: 100 + math.sqrt(x), 1e-4, 50),
+    ],
+)
+def test_a_number_that_is_truly_small_stays_in_its_domain(function, x, slope, elementwise):
+    p = gna.Parameter("p", x)
+    first = gna.gradient(gna.call(function, p, elementwise=elementwise), p)
+    assert_allclose(first.data, slope, 1e-4)
+    assert np.isfinite(gna.jacobian(first.sum(), p).data).all()
 
 
 @numerical
