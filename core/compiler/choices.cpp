@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/compiler/steep_quotients.hpp"
+#include "core/compiler/tails.hpp"
 #include "core/shapes/map.hpp"
 
 namespace gna {
@@ -38,6 +39,7 @@ bool is_slope_of_choice(const Map& map) { return map.kind().starts_with("d" + jo
 Differentiated as_differentiated(const Node& node, const Cone& cone) {
     if (auto quotient = as_steep_quotient(node); quotient && cone.varies(quotient->inputs[0]))
         return *std::move(quotient);
+    if (auto tail = as_function_of_tail(node, cone)) return *std::move(tail);
     const Map* choice = as_map(node);
     if (!choice || !(only_chooses(*choice) || is_slope_of_choice(*choice)))
         return {operation(node), operands(node)};
@@ -50,7 +52,7 @@ Differentiated as_differentiated(const Node& node, const Cone& cone) {
             const bool joins = cone.varies(input) && !cone.is_source(input) &&
                                (as_map(*behind) || is_composite(*behind)) &&
                                behind->precision() == node.precision() &&
-                               !as_steep_quotient(*behind);
+                               !as_steep_quotient(*behind) && !as_function_of_tail(*behind, cone);
             if (joins && std::ranges::count(joined, behind)) continue;
             if (joins && joined.size() < max_joined) {
                 joined.push_back(behind);

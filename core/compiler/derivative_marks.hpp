@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/graph/transformation.hpp"
+#include "core/graph/node.hpp"
 
 /// Views that tell a compiler which nodes are the chain rule, and what it is taken with respect to.
 /// They survive substitutions, and cost a plan nothing.
@@ -49,6 +49,32 @@ class Variables : public Transformation {
     bool passes(const std::string& /*axis*/) const override { return true; }
     bool differentiable(int /*input*/) const override { return false; }
 };
+
+/// Its first input, an adjoint of its second. A careful plan drops the elements for which the
+/// second does not move, so that their infinite slopes do not spread through a linear system.
+class AdjointOf : public Transformation {
+   public:
+    AdjointOf() : Transformation("AdjointOf", {"adjoint", "value"}) {}
+
+    Signature infer(const std::vector<Type>& inputs, DType /*precision*/) const override {
+        return {inputs, {inputs[0]}};
+    }
+    bool is_view() const override { return true; }
+    bool passes(const std::string& /*axis*/) const override { return true; }
+    bool differentiable(int input) const override { return input == 0; }
+    std::optional<Outputs> tangent(const Linearization& node) const override {
+        return Outputs{apply<AdjointOf>({node.seeds[0], node.inputs[1]})};
+    }
+    std::optional<Outputs> adjoint(const Linearization& node) const override {
+        return Outputs{apply<AdjointOf>({node.seeds[0], node.inputs[1]}), {}};
+    }
+};
+
+/// Whether it solves a linear system, whose right side is its input "b".
+inline bool solves_a_system(const Transformation& transformation) {
+    return transformation.kind() == "Solve" && !transformation.is_view() &&
+           contains(transformation.inputs(), "b");
+}
 
 /// Null stays null, here and below.
 Output marked_as_seed(const Output& seed, Mode mode);

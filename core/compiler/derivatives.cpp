@@ -105,6 +105,10 @@ Outputs adjoints(const Output& output, const Outputs& variables) {
             wanted.push_back(cone.varies(inputs[k]) && transformation->differentiable(k));
         }
         if (!any(seeds) || std::ranges::count(wanted, true) == 0) continue;
+        if (solves_a_system(*transformation)) {
+            const PlacementScope place(Placement{node.device(), seeds[0].type().dtype, true});
+            seeds[0] = apply<AdjointOf>({seeds[0], own[0]});
+        }
         const Outputs results = differentiate(
             node, transformation, {inputs, own, seeds, wanted, names_of(output.axes())}, false);
         for (std::size_t k = 0; k < inputs.size(); ++k) {

@@ -5,6 +5,7 @@
 
 #include "core/compiler/derivative_marks.hpp"
 #include "core/compiler/rewrite.hpp"
+#include "core/compiler/solution_support.hpp"
 #include "core/graph/source.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/require.hpp"
@@ -188,6 +189,11 @@ class Annihilator {
         Outputs results = node.outputs();
         if (mark && planned) {
             results = {rescaled(*mark)};
+        } else if (annihilates && dynamic_cast<const AdjointOf*>(transformation.get()) &&
+                   moves_[1]) {
+            results = {map(
+                "Kept", [](Expr x, Expr moves) { return where(moves, x, 0); }, inputs_[0],
+                moves_[1])};
         } else if (annihilates && formula) {
             results = follow(formula->formula(), formula->results(), true, &Tracked::value);
         } else if (annihilates && sum && inputs_.size() > 1) {
@@ -280,6 +286,12 @@ class Annihilator {
         Outputs counts;
         if (const auto* sum = dynamic_cast<const Contract*>(&transformation)) {
             counts = {mask_of_sum(*sum)};
+        } else if (solves_a_system(transformation)) {
+            Outputs patterns = moves_;
+            const auto b =
+                std::ranges::find(transformation.inputs(), "b") - transformation.inputs().begin();
+            patterns[b] = alive(b);
+            counts = {support_nearby(transformation, inputs_, results[0], patterns)};
         } else if (only_selects_and_adds(transformation)) {
             Outputs seeds(inputs_.size());
             for (int k = 0; k < std::ssize(seeds); ++k) {

@@ -93,6 +93,8 @@ bool holds_exponential(const Output& x, int left) {
 
 }  // namespace
 
+bool holds_exponential(const Output& x) { return holds_exponential(x, reach); }
+
 Ordered::Ordered(Op op)
     : Map("Ordered", {"a", "b"}, {"result"},
           [op](const Exprs& x) { return Exprs{x[0].formula->apply(op, x[0], x[1])}; }),
@@ -133,7 +135,7 @@ std::optional<Differentiated> as_steep_quotient(const Node& node) {
         of_inputs ? Monomial{input(1), 0, -1} : as_monomial(formula, map->results()[0]);
     if (!monomial || !(monomial->exponent < 0)) return {};
     Outputs inputs = {node.inputs()[monomial->slot]};
-    if (!holds_exponential(inputs[0], reach)) return {};
+    if (!holds_exponential(inputs[0])) return {};
     if (of_inputs) inputs.push_back(node.inputs()[input(0)]);
     return Differentiated{std::make_shared<SteepQuotient>(inputs.size(), *monomial), inputs};
 }

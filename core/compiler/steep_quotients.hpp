@@ -17,6 +17,9 @@ class Ordered : public Map {
     Op op_;
 };
 
+/// Whether an exponential or a power lies a few maps behind x.
+bool holds_exponential(const Output& x);
+
 /// For a node y = p / q^n with an exponential in q, such as a logistic curve: the same with the
 /// rule dy = -n y (dq / q). The slope -y / q underflows once q passes 1e154, where dq is as large
 /// as q.

@@ -26,6 +26,11 @@ def two_bins(x, weights):
     return gna.histogram({gna.Axis("e", edges=[3, 10, 11]): x}, weights, over="i")
 
 
+def blocks(a):
+    """Two equal systems that do not touch."""
+    return a * const(np.eye(4), ["i", "i'"]) + const(np.eye(4)[[1, 0, 3, 2]], ["i", "i'"])
+
+
 def high(formula):
     """The sum over the energies above a = 2."""
     return lambda a, b: formula(ENERGY[2:], a, b).sum()
@@ -102,6 +107,15 @@ CASES = {
         lambda x, a, b: gna.sqrt(b * gna.cumulative_sum(gna.sin(x / (4 * a)), "i")),
         lambda a, b: np.sqrt(b * np.cumsum(np.sin(ENERGY[1:] / (4 * a)))).sum(),
     ),
+    **{
+        f"root of a {form} solution": (
+            lambda x, a, b, form=form: gna.sqrt(
+                gna.solve(blocks(a), b * const([0, 0, 1, 1]), "i", form)
+            ),
+            lambda a, b: 2 * np.sqrt(b / (a + 1)),
+        )
+        for form in ("general", "positive")
+    },
     "logistic": (
         lambda x, a, b: b / (1 + gna.exp(-400 * (x - a - 2.001))),
         lambda a, b: b + b / (1 + np.exp(-400 * (4 - a - 2.001))),
@@ -227,6 +241,52 @@ def test_slopes_are_right_all_the_way_to_an_overflow(case, mode, share):
     assert_allclose(curvature.data, 400**2 * second(z).sum(), 1e-9, 400**2 * rounding)
 
 
+def through_a_chain(x, links):
+    """x ** links, as the end of a linear system."""
+    unit, below = (const(np.eye(links + 1, k=k), ["i", "i'"]) for k in (0, -1))
+    return gna.solve(unit - x * below, const(np.eye(links + 1)[0]), "i").sel(i=links)
+
+
+def gaussian(x, m, s):
+    return gna.exp(-0.5 * ((x - m) / s) ** 2)
+
+
+# Each graph, and the same in NumPy without an exponential that could underflow.
+TAILS = {
+    "logarithm": (
+        lambda x, a, b: gna.log(gaussian(x, a, b) / b),
+        lambda x, a, b: -0.5 * ((x - a) / b) ** 2 - np.log(b),
+    ),
+    "mixture": (
+        lambda x, a, b: gna.log(b * gaussian(x, a, B) + gaussian(x, 1.99, b)),
+        lambda x, a, b: (
+            (u := -0.5 * ((x - a) / B) ** 2) + np.log(b + np.exp(-0.5 * ((x - 1.99) / b) ** 2 - u))
+        ),
+    ),
+    "power": (
+        lambda x, a, b: gaussian(x, a, B) ** (b / 1000),
+        lambda x, a, b: np.exp(-0.5 * ((x - a) / B) ** 2 * b / 1000),
+    ),
+    "root": (
+        lambda x, a, b: gna.sqrt(b * gaussian(x, a, B)),
+        lambda x, a, b: np.sqrt(b) * np.exp(-0.25 * ((x - a) / B) ** 2),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", TAILS)
+@pytest.mark.parametrize("first", MODES)
+@pytest.mark.parametrize("second", MODES)
+def test_a_subnormal_tail_has_slopes_and_a_hessian(device, case, first, second):
+    formula, reference = TAILS[case]
+    x, both = A + B * np.array([1, 30, 38, 38.4]), [gna.Parameter("a", A), gna.Parameter("b", B)]
+    inner = first(formula(const(x), *both).sum(), both)
+    assert_allclose(inner.data, slopes(lambda a, b: reference(x, a, b).sum()), 1e-11)
+    found = second(inner.rename({"parameter": "row"}), both).data
+    # The reference is a difference with steps of 1e-7.
+    assert_allclose(found, curvatures(lambda a, b: reference(x, a, b).sum()), 1e-5)
+
+
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize(
     "formula",
@@ -239,6 +299,8 @@ def test_slopes_are_right_all_the_way_to_an_overflow(case, mode, share):
         lambda x: gna.sqrt((x * const([1, -1])).sum() + x * x).named("culprit"),
         lambda x: gna.exp(gna.log(x).named("culprit")),
         lambda x: 1 / (1 + (1 / x).named("culprit")),
+        lambda x: gna.sqrt(through_a_chain(x, 2)).named("culprit"),
+        lambda x: gna.sqrt(through_a_chain(x, 6)).named("culprit"),
         lambda x: gna.atan((1 / x).named("culprit")),
     ],
 )
