@@ -17,6 +17,8 @@ class Lowering {
     }
 
     Loop run() {
+        // It comes first, where a CPU waits for the loads anyway.
+        if (nest_.fault >= 0) loop_.fault = import({nest_.fault}, {}, 0)[0].id;
         for (const auto& result : nest_.results) {
             Axes written_out = result.type.axes;
             std::erase_if(written_out,
@@ -25,7 +27,6 @@ class Lowering {
                 add_store(result, written_out, entry);
             }
         }
-        if (nest_.fault >= 0) loop_.fault = import({nest_.fault}, {}, 0)[0].id;
         merge_dimensions();
         return std::move(loop_);
     }

@@ -151,10 +151,8 @@ std::unique_ptr<Call> several_items_a_thread(const Loop& loop, const Dimensions&
 std::unique_ptr<Call> prepare_gpu(const Loop& loop) {
     if (loop.scatters()) return prepare_gpu_scatter(loop);
     const Spread spread(loop);
-    // The fault's instructions come last, and their values take no registers for long.
-    const int length = loop.fault < 0
-                           ? loop.formula.size()
-                           : std::ranges::max(loop.stores, {}, &Loop::Store::value).value + 1;
+    // A fault's instructions come first, and leave the registers to the others.
+    const int length = loop.formula.size() - (loop.fault + 1);
     if (spread.summed.empty() && spread.units >= 16 * busy_threads && length <= 64)
         return several_items_a_thread(loop, spread);
     if (auto blocked = prepare_blocked_sums(loop, spread)) return blocked;
