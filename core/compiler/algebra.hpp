@@ -8,6 +8,10 @@
 #include "core/graph/traversal.hpp"
 #include "core/shapes/operations.hpp"
 
+namespace gna {
+class RangeGuard;
+}
+
 /// A graph as sums of products, the form in which folding reorders it.
 namespace gna::algebra {
 
@@ -88,7 +92,8 @@ struct Value {
 class Expressions {
    public:
     /// A `careful` reading keeps every operation as it was written.
-    Expressions(const Outputs& outputs, const Outputs& vary, bool careful);
+    Expressions(const Outputs& outputs, const Outputs& vary, bool careful,
+                RangeGuard* guard = nullptr);
 
     const std::deque<Value>& values() const { return values_; }
     const std::vector<const Value*>& results() const { return results_; }

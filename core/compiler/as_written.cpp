@@ -23,6 +23,8 @@ constexpr double negligible = 1e-20;
 
 bool compares(Op op) { return op == Op::less || op == Op::less_equal || op == Op::equal; }
 
+bool hides_nan(Op op, int operand) { return compares(op) || (op == Op::where && operand == 0); }
+
 // The slope of a minimum or maximum is a step. Were a value and its slope computed in two ways,
 // they would share nothing that follows.
 bool is_step(Op op) {
@@ -112,6 +114,8 @@ Demands::Demands(const Outputs& outputs, const std::vector<Node*>& nodes) {
         const bool searches = dynamic_cast<const Search*>(held.get()) != nullptr;
         const bool copies = gathers || dynamic_cast<const Require*>(held.get());
         const bool rearranges = held->kind() == "Assemble" || held->kind() == "Extract";
+        const bool compared =
+            std::ranges::any_of(node->outputs(), [&](const Output& x) { return on(x).compared; });
         for (int k = 0; k < std::ssize(inputs); ++k) {
             Demand& demand = outputs_[inputs[k]];
             if (held->is_view()) {
@@ -123,7 +127,7 @@ Demands::Demands(const Outputs& outputs, const std::vector<Node*>& nodes) {
                 const bool sums = looks_up || dynamic_cast<const Contract*>(held.get()) ||
                                   (!rearranges && std::ranges::any_of(inputs[k].axes(), whole));
                 demand |= {.summed = sums, .returned = !sums, .not_phase = true};
-                demand.compared |= own.compared && (inputs.size() == 1 || (looks_up && k == 0));
+                demand.compared |= compared;
                 if (rearranges || (copies && k == 0)) demand |= exactness;
             }
         }
@@ -150,7 +154,7 @@ void Demands::pass_through(Node& node, const Map& map) {
         }
         for (int k = 0; k < info(x.op).operands; ++k) {
             demands[x.operands[k]] |= own_demand(formula, x, k, alone);
-            demands[x.operands[k]].compared |= demand.compared || (alone && compares(x.op));
+            demands[x.operands[k]].compared |= demand.compared || (alone && hides_nan(x.op, k));
             demands[x.operands[k]] |= inherited(x.op, demand, alone);
         }
     }

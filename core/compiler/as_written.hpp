@@ -20,7 +20,7 @@ struct Demand {
     bool returned = false;   ///< it is a factor or a term of a result
     bool not_phase = false;  ///< something other than a sine or a cosine reads it
 
-    /// A comparison reads it, which gives a finite result for a NaN. Only plain sums lie between.
+    /// A comparison or a condition depends on it, which gives a finite result for a NaN.
     bool compared = false;
 
     Demand& operator|=(const Demand& other);

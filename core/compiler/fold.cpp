@@ -27,7 +27,7 @@ class Emitter {
    public:
     Emitter(const Outputs& outputs, const Outputs& vary, const FoldOptions& options)
         : model_{options.device, 1 / options.runs, options.careful},
-          expressions_(outputs, vary, options.careful),
+          expressions_(outputs, vary, options.careful, options.guard),
           expander_(expressions_, model_, partials_),
           arrays_(expressions_.values().size()),
           varying_(vary.begin(), vary.end()) {}

@@ -4,6 +4,8 @@
 
 namespace gna {
 
+class RangeGuard;
+
 struct FoldOptions {
     Device device = Device::cpu;
 
@@ -13,6 +15,9 @@ struct FoldOptions {
     /// Compute every operation as it was written, and let lasting zeros annihilate in derivatives.
     /// This is slower, but an infinity or a NaN that the graph keeps from its result stays out.
     bool careful = false;
+
+    /// If given, it receives what folding assumed of the magnitudes of its inputs.
+    RangeGuard* guard = nullptr;
 };
 
 /// The same outputs, to rounding, from a graph in which products are reordered and multiplied out

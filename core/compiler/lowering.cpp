@@ -70,8 +70,11 @@ std::vector<std::uint64_t> key_of(const Value& value) {
 
 class Lowering {
    public:
-    Lowering(Expressions& expressions, const Outputs& vary, bool careful)
-        : out_(expressions), vary_(vary.begin(), vary.end()), careful_(careful) {}
+    Lowering(Expressions& expressions, const Outputs& vary, bool careful, RangeGuard& guard)
+        : out_(expressions),
+          vary_(vary.begin(), vary.end()),
+          careful_(careful),
+          regrouping_(guard) {}
 
     void run(const Outputs& outputs) {
         // A fixed node that is read through a plan has its values, and got them in chunks.
@@ -478,8 +481,10 @@ Mask Factor::mask() const {
     return result;
 }
 
-Expressions::Expressions(const Outputs& outputs, const Outputs& vary, bool careful) {
-    Lowering(*this, vary, careful).run(outputs);
+Expressions::Expressions(const Outputs& outputs, const Outputs& vary, bool careful,
+                         RangeGuard* guard) {
+    RangeGuard unused;
+    Lowering(*this, vary, careful, guard ? *guard : unused).run(outputs);
 }
 
 Dim Expressions::dim(const Axis& axis) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
+#include "core/compiler/magnitudes.hpp"
 #include "core/shapes/require.hpp"
 
 namespace gna::algebra {
@@ -14,27 +14,13 @@ namespace {
 constexpr double wide_span = 290;
 constexpr double narrow_span = 24;
 
+/// What later values may add to those, so that a plan at a limit does not hover about it.
+constexpr double margin = 2;
+
 constexpr double long_array = 256;
 
 /// Larger arrays are neither fetched from a GPU, nor looked through if they vary.
 constexpr Index small_array = 1 << 16;
-
-/// The least and the greatest finite magnitude other than 0.
-template <class T>
-std::pair<double, double> extremes(const void* memory, Index count) {
-    constexpr T most = std::numeric_limits<T>::max();
-    const T* values = static_cast<const T*>(memory);
-    T least = most;
-    T greatest = 0;
-#pragma omp simd reduction(min : least) reduction(max : greatest)
-    for (Index i = 0; i < count; ++i) {
-        const T x = std::abs(values[i]);
-        least = std::min(least, x > 0 ? x : most);
-        greatest = std::max(greatest, x <= most ? x : 0);
-    }
-    if (greatest == 0) return {1, 1};
-    return {least, greatest};
-}
 
 std::pair<double, double> extremes(const Output& x, bool varies) {
     const Node& node = x.node();
@@ -44,8 +30,7 @@ std::pair<double, double> extremes(const Output& x, bool varies) {
     try {
         if (!has_values || (size > small_array && x.side() != Device::cpu)) return {1, 1};
         const Index count = varies ? std::min(size, small_array) : size;
-        return x.type().dtype == DType::float32 ? extremes<float>(x.read(Device::cpu), count)
-                                                : extremes<double>(x.read(Device::cpu), count);
+        return gna::extremes(x.read(Device::cpu), x.type().dtype, count);
     } catch (const EvaluationError&) {
         return {1, 1};  // it may be mended before the plan runs, which otherwise reports it
     }
@@ -61,6 +46,14 @@ bool is_given(const Output& x) {
     return node->is_source() || node->frozen();
 }
 
+/// Whether the magnitude of its result follows from those of its operands.
+bool is_algebraic(Op op) {
+    constexpr std::array known = {Op::add,          Op::subtract, Op::multiply, Op::divide,
+                                  Op::multiply_add, Op::minimum,  Op::maximum,  Op::where,
+                                  Op::sqrt,         Op::input,    Op::negate,   Op::abs};
+    return std::ranges::count(known, op) > 0;
+}
+
 bool is_exponential(Op op) {
     return op == Op::exp || op == Op::expm1 || op == Op::erfc || op == Op::power;
 }
@@ -69,6 +62,7 @@ bool is_exponential(Op op) {
 
 void Regrouping::Traits::multiply(const Traits& other) {
     exponential |= other.exponential;
+    factors += other.factors;
     magnitude += other.magnitude;
     span += other.span;
     varying_span += other.varying_span;
@@ -77,6 +71,7 @@ void Regrouping::Traits::multiply(const Traits& other) {
 
 void Regrouping::Traits::add(const Traits& other) {
     exponential |= other.exponential;
+    factors = std::max(factors, other.factors);
     magnitude = std::max(magnitude, other.magnitude);
     span = std::max(span, other.span);
     varying_span = std::max(varying_span, other.varying_span);
@@ -87,6 +82,7 @@ Regrouping::Traits Regrouping::of_number(double number) {
     const double magnitude =
         std::isfinite(number) && number != 0 ? std::log10(std::abs(number)) : 0;
     return {.exact = true,
+            .factors = std::abs(number) == 1 ? 0 : 1,
             .magnitude = magnitude,
             .span = std::abs(magnitude),
             .fixed_span = std::abs(magnitude)};
@@ -95,6 +91,7 @@ Regrouping::Traits Regrouping::of_number(double number) {
 Regrouping::Traits Regrouping::of_leaf(const Value& value) {
     const auto [least, greatest] = extremes(value.output, value.varies);
     Traits traits = of_number(greatest);
+    traits.factors = 1;
     traits.given = is_given(value.output);
     traits.spread = !value.varies && value.size >= long_array && 2 * least < greatest;
     traits.varying_span = value.varies ? traits.span : 0;
@@ -139,6 +136,7 @@ Regrouping::Traits Regrouping::of_operation(const Value& value) {
     }
     // It is one factor from here on.
     traits.spread = false;
+    traits.factors = 1;
     traits.span = std::abs(traits.magnitude);
     traits.varying_span = value.varies ? traits.span : 0;
     if (value.varies) traits.fixed_span = 0;
@@ -175,12 +173,35 @@ void Regrouping::note(const Value& value) {
     if (value.kind == Value::Kind::operation) traits = of_operation(value);
     if (value.composite()) traits = of_terms(value);
     traits_.push_back(traits);
+    tell_guard(value);
+}
+
+void Regrouping::tell_guard(const Value& value) {
+    std::vector<RangeGuard::Factors> terms;
+    for (const Term& term : value.terms) {
+        terms.emplace_back();
+        for (const Factor& factor : term.factors) terms.back().push_back(factor.value->id);
+    }
+    if (value.kind == Value::Kind::operation && is_algebraic(value.op)) {
+        const bool multiplies =
+            value.op == Op::multiply || value.op == Op::divide || value.op == Op::multiply_add;
+        for (const Value* operand : value.operands) {
+            if (!multiplies || terms.empty()) terms.emplace_back();
+            terms.back().push_back(operand->id);
+        }
+        if (value.op == Op::where) terms.erase(terms.begin());
+    }
+    const bool follows_any =
+        value.op == Op::divide || value.op == Op::minimum || value.op == Op::where;
+    guard_.add_value(value.id, std::move(terms), follows_any);
 }
 
 Regrouping::Traits Regrouping::of(Scaled x) {
     if (!x.value) return of_number(x.scale);
     std::optional<Traits>& known = traits_[x.value->id];
-    Traits traits = known ? *known : known.emplace(of_leaf(*x.value));
+    if (!known)
+        guard_.add_leaf(x.value->id, x.value->output, known.emplace(of_leaf(*x.value)).magnitude);
+    Traits traits = *known;
     traits.multiply(of_number(x.scale));
     return traits;
 }
@@ -215,11 +236,13 @@ bool Regrouping::allows_sum(Scaled a, Scaled b) {
 bool Regrouping::allows_product(const std::vector<Scaled>& factors, DType dtype, bool summed) {
     if (std::ranges::any_of(factors, &Scaled::seeded)) return true;
     const bool narrow = dtype == DType::float32;
-    Traits all;
+    Traits all{.factors = 0};
+    RangeGuard::Factors ids;
     const Value* exponential = nullptr;
     for (const Scaled& x : factors) {
         const Traits own = of(x);
         all.multiply(own);
+        if (x.value) ids.push_back(x.value->id);
         if (!own.exponential) continue;
         // Along different axes they are worth summing one by one.
         if (exponential && (std::ranges::includes(exponential->dims, x.value->dims) ||
@@ -227,9 +250,13 @@ bool Regrouping::allows_product(const std::vector<Scaled>& factors, DType dtype,
             return false;
         exponential = x.value;
     }
-    if (summed) return all.span <= wide_span && (!narrow || all.varying_span <= narrow_span);
-    return std::ranges::count_if(factors, &Scaled::varies) <= 1 &&
-           all.fixed_span <= (narrow ? narrow_span : wide_span);
+    const double room =
+        summed ? std::min(wide_span - all.span, narrow ? narrow_span - all.varying_span : wide_span)
+               : (narrow ? narrow_span : wide_span) - all.fixed_span;
+    if (room < 0 || (!summed && std::ranges::count_if(factors, &Scaled::varies) > 1)) return false;
+    // Two factors have only one grouping.
+    if (all.factors > 2) guard_.add_limit(std::move(ids), room + margin);
+    return true;
 }
 
 }  // namespace gna::algebra

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/compiler/algebra.hpp"
+#include "core/compiler/range_guard.hpp"
 
 namespace gna::algebra {
 
@@ -16,6 +17,9 @@ struct Scaled {
 /// Says which sums and products give the same result to rounding, however they are grouped.
 class Regrouping {
    public:
+    /// `guard` is told what the answers assume of the inputs' magnitudes.
+    explicit Regrouping(RangeGuard& guard) : guard_(guard) {}
+
     /// Each value must be shown once, after its parts.
     void note(const Value& value);
 
@@ -34,6 +38,7 @@ class Regrouping {
         bool given = false;        ///< the values of a source
         bool exponential = false;  ///< it varies, and may have any magnitude
         bool spread = false;       ///< a long fixed array that no offset cancels as a whole
+        int factors = 1;           ///< of its longest product
         double magnitude = 0;      ///< of its largest element
 
         // How far from 1 a product of some of its factors can be:
@@ -50,6 +55,9 @@ class Regrouping {
     Traits of_operation(const Value& value);
     Traits of_terms(const Value& value);
     Traits of(Scaled x);
+    void tell_guard(const Value& value);
+
+    RangeGuard& guard_;
 
     /// By value. A leaf is looked at only once something is computed from it.
     std::vector<std::optional<Traits>> traits_;

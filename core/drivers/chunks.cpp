@@ -9,6 +9,7 @@
 #include "core/graph/layout.hpp"
 #include "core/graph/source.hpp"
 #include "core/shapes/lines.hpp"
+#include "core/shapes/sparse.hpp"
 #include "core/shapes/views.hpp"
 #include "cugna/memory.hpp"
 #include "cugna/threads.hpp"
@@ -27,6 +28,19 @@ bool only_maps_and_lines(const Cone& cone) {
                dynamic_cast<const Lines*>(transformation.get()) ||
                dynamic_cast<const Require*>(transformation.get());
     });
+}
+
+/// Whether a check may meet a NaN that only a folded selection has let in.
+bool checks_a_selection(const Cone& cone) {
+    bool selects = false;
+    bool checks = false;
+    for (const Node* node : cone.nodes()) {
+        const Transformation* transformation = node->transformation().get();
+        if (transformation->needs_calling_thread()) return false;
+        selects |= dynamic_cast<const Lookup*>(transformation) != nullptr;
+        checks |= selects && dynamic_cast<const Require*>(transformation);
+    }
+    return checks;
 }
 
 /// `axes`, with those that are among `sizes` taken from there.
@@ -145,8 +159,24 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
     // Fixed nodes are left alone: one may sum an array whole that the others read in chunks.
     const Outputs piece = rewrite(outputs_, cone.nodes(), replacements);
     const Outputs detached = options.careful ? piece : detach_checks(piece, inputs_);
-    has_assertions_ = detached.size() > piece.size();
+    retries_errors_ =
+        detached.size() > piece.size() || (!options.careful && checks_a_selection(cone));
+    guard_ = {};
+    if (!options.careful) options.guard = &guard_;
     schedule_ = compile(detached, inputs_, options);
+    guard_.finish();
+    watched_.clear();
+    for (const Output& leaf : guard_.leaves())
+        watched_.emplace_back(std::ranges::find(inputs_, leaf) - inputs_.begin(),
+                              WatchedMagnitude());
+}
+
+bool ChunkedPlan::in_range(const Magnitudes& magnitudes) {
+    return guard_.holds([&](std::size_t leaf) {
+        auto& [k, watched] = watched_[leaf];
+        if (k < vary_.size()) return magnitudes ? magnitudes(k) : 0;
+        return watched.of(k < fed_.size() ? fed_[k] : guard_.leaves()[leaf], false);
+    });
 }
 
 void ChunkedPlan::run_chunk(Index index, Worker& worker, const std::vector<const void*>& inputs,
@@ -233,13 +263,15 @@ void ChunkedPlan::choose_finders() {
     }
 }
 
-bool ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<void*>& results) {
+bool ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<void*>& results,
+                      const Magnitudes& magnitudes) {
     const auto add_worker = [&] {
         Worker& worker =
             *workers_.emplace_back(std::make_unique<Worker>(Worker{Executor(schedule_)}));
         for (const Output& input : inputs_)
             worker.inputs.emplace_back(input.type().size(), input.type().dtype);
     };
+    if (!in_range(magnitudes)) return careful().run(inputs, results);
     if (finders_.empty()) choose_finders();
     std::vector<const void*> all = inputs;
     for (std::size_t k = vary_.size(); k < fed_.size(); ++k) all.push_back(fed_[k].read(device()));
@@ -251,7 +283,7 @@ bool ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<
     try {
         for_each_chunk(*schedule_, chunks_, workers_.size(), add_worker, task);
     } catch (const EvaluationError&) {
-        if (!has_assertions_) throw;
+        if (!retries_errors_) throw;
         return careful().run(inputs, results);  // which names the element
     }
 

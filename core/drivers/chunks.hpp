@@ -1,6 +1,8 @@
 #pragma once
 
 #include "core/compiler/executor.hpp"
+#include "core/compiler/magnitudes.hpp"
+#include "core/compiler/range_guard.hpp"
 #include "core/shapes/require.hpp"
 
 namespace gna {
@@ -23,9 +25,14 @@ class ChunkedPlan {
 
     Device device() const { return options_.device; }
 
+    /// For each of `vary`, the magnitude (see `sampled_magnitude`) of what is given for it.
+    using Magnitudes = std::function<double(std::size_t)>;
+
     /// Memory on `device()`, in the types of `vary` and of `outputs`. Results that are not all
-    /// finite are computed again by a careful plan. Returns whether that left a NaN.
-    bool run(const std::vector<const void*>& inputs, const std::vector<void*>& results);
+    /// finite are computed again by a careful plan. So are those of inputs whose magnitudes are far
+    /// from the ones that were planned for. Returns whether that left a NaN.
+    bool run(const std::vector<const void*>& inputs, const std::vector<void*>& results,
+             const Magnitudes& magnitudes = {});
 
     /// Give the buffers back until the next run.
     void release();
@@ -39,6 +46,7 @@ class ChunkedPlan {
     void compile_for(const Axes& chunk);
     Index working_bytes() const;
     void choose_finders();
+    bool in_range(const Magnitudes& magnitudes);
     ChunkedPlan& careful();
     void run_chunk(Index index, Worker& worker, const std::vector<const void*>& inputs,
                    const std::vector<const void*>& constants, const std::vector<void*>& results);
@@ -51,7 +59,10 @@ class ChunkedPlan {
     Axes whole_;      ///< the axes that are divided
     Axes chunk_;
     Index chunks_ = 1;
-    bool has_assertions_ = false;  ///< see `detach_checks`
+    bool retries_errors_ = false;  ///< whether a careful plan must confirm them
+    RangeGuard guard_;
+    std::vector<std::pair<std::size_t, WatchedMagnitude>>
+        watched_;  ///< by leaf, with its place in `fed_`
     std::shared_ptr<const Schedule> schedule_;
     std::vector<std::unique_ptr<Worker>> workers_;
     std::vector<std::unique_ptr<Finder>> finders_;

@@ -52,6 +52,7 @@ struct Plan::Variant {
     std::vector<Type> types;
     std::vector<GpuArray> results;
     std::unique_ptr<ChunkedPlan> plan;
+    std::vector<WatchedMagnitude> magnitudes = std::vector<WatchedMagnitude>(arguments.size());
 };
 
 Plan::Plan(Outputs outputs, Outputs vary)
@@ -193,7 +194,13 @@ std::vector<Plan::Result> Plan::run(const std::vector<Argument>& arguments, bool
             replacements.emplace_back(vary_[k], as_output(argument(k), vary_[k]));
         return replacements;
     };
-    if (variant.plan->run(inputs, memory)) refuse_undefined_derivatives(outputs_, given);
+    const auto magnitude = [&](std::size_t k) {
+        const auto& [wide, output, narrow] = argument(k);
+        if (wide) return sampled_magnitude(wide->data(), DType::float64, std::ssize(*wide));
+        if (narrow) return sampled_magnitude(narrow->data(), DType::float32, std::ssize(*narrow));
+        return variant.magnitudes[k].of(output ? output : vary_[k], true);
+    };
+    if (variant.plan->run(inputs, memory, magnitude)) refuse_undefined_derivatives(outputs_, given);
     std::vector<Result> results;
     for (std::size_t k = 0; k < outputs_.size(); ++k)
         results.push_back(

@@ -27,7 +27,9 @@ struct Definition {
 class PlannedCall : public Call {
    public:
     PlannedCall(Definition definition, Device device)
-        : definition_(std::move(definition)), device_(device) {}
+        : definition_(std::move(definition)),
+          device_(device),
+          magnitudes_(definition_.vary.size()) {}
 
     void run(const void* const* /*inputs*/, void* const* outputs) override {
         if (!revision_ || !revision_->current()) {
@@ -36,7 +38,9 @@ class PlannedCall : public Call {
         }
         std::vector<const void*> inputs;
         for (const Output& input : definition_.vary) inputs.push_back(input.read(device_));
-        const bool has_nan = plan_->run(inputs, {outputs[0]});
+        const bool has_nan = plan_->run(inputs, {outputs[0]}, [&](std::size_t k) {
+            return magnitudes_[k].of(definition_.vary[k], true);
+        });
         plan_->release();
         if (has_nan && definition_.on_nan) definition_.on_nan();
     }
@@ -44,6 +48,7 @@ class PlannedCall : public Call {
    private:
     Definition definition_;
     Device device_;
+    std::vector<WatchedMagnitude> magnitudes_;
     std::optional<ChunkedPlan> plan_;
     std::optional<Revision> revision_;
 };

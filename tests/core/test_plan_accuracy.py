@@ -141,13 +141,50 @@ def test_a_sum_of_products_stays_in_range_for_later_values(device):
     assert_allclose(plan(values), [1e-199, 1e-199], 1e-14)
 
 
+@pytest.mark.parametrize(("dtype", "large"), [(np.float64, 1e200), (np.float32, 1e25)])
+@pytest.mark.parametrize("small", ["ab", "ac", "bc"])
+@pytest.mark.parametrize("varied", ["a", "b", "c", "ab", "bc", "abc"])
+@pytest.mark.parametrize("summed", [False, True])
+def test_a_regrouped_product_stays_in_range_for_later_values(summed, varied, small, dtype, large):
+    axes = {"a": "i", "b": "j", "c": "i"}
+    x = {name: gna.variable(np.ones(40, dtype), axis) for name, axis in axes.items()}
+    (big,) = set("abc") - set(small)
+    y = x[small[0]] * x[big] * x[small[1]]
+    plan = gna.plan(y.sum() / 1600 if summed else y, [x[name] for name in varied])
+    assert_allclose(plan(), 1, 1e-6)
+    later = {name: np.full(40, 1 / large if name in small else large, dtype) for name in x}
+    for name in set(x) - set(varied):
+        x[name].value = later[name]
+    assert_allclose(plan({x[name]: later[name] for name in varied}), 1 / large, 1e-5)
+
+
+def test_small_corrections_leave_a_plan_fast():
+    pulls = [gna.Parameter(f"pull{k}", 0.0) for k in range(6)]
+    with gna.precision(np.float32):
+        y = gna.constant(np.float32(WEIGHTS), "i")
+        for pull in pulls:
+            y = y * (1 + pull)
+        plan = gna.plan(y.sum(), pulls)
+    plan()
+    with gna.profile() as profile:
+        found = plan(dict.fromkeys(pulls, 1e-17))
+    assert_allclose(found, WEIGHTS.sum(), 1e-6)
+    assert 0 < profile.total.bytes < len(WEIGHTS)
+
+
 def test_a_nan_that_is_not_selected_flips_no_comparison(device):
     a = gna.Parameter("a", 2.0)
     logarithm = gna.log(a * gna.constant([-1.0, 1.0, 2.0], "i"))
     bins = gna.Axis("bin", edges=[1, 2, 3])
     binned = gna.histogram({bins: gna.constant([0.0, 1.0, 2.0], "i")}, logarithm, over="i")
-    for selected in (logarithm.sel(i=[2, 1]), binned, binned.sum()):
+    weights = gna.constant(np.ones((2, 3)), ["bin", "j"])
+    contracted = gna.contract(binned, weights, a, over=["bin", "j"])
+    for selected in (logarithm.sel(i=[2, 1]), binned, binned.sum(), contracted):
         assert (gna.plan(selected > 0, [a])() == 1).all()
+        assert (gna.plan(gna.where(selected * 0, 1, 2), [a])() == 2).all()
+    # Nor does a check refuse it.
+    counts = gna.histogram({gna.Axis("sum", edges=[0, 5, 20]): contracted}, 1, over=[])
+    assert gna.plan(counts, [a])().tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(("dtype", "far"), [(np.float64, 400), (np.float32, 60)])
