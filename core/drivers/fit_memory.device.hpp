@@ -117,10 +117,13 @@ constexpr long long report_size(const Settings& s) {
 }
 /// A minimum on k kinks takes k + 1 gradients to prove.
 constexpr long long most_cuts(long long n) { return n < 62 ? n + 2 : 64; }
+/// The vectors of a search, of which the first outlast a step.
+constexpr int lasting_vectors = 10;
+constexpr int vectors = 15;
 constexpr long long work_size(long long n) {
-    return 13 * n + 3 * n * n + most_cuts(n) * (2 * n + 2 * most_cuts(n) + 8);
+    return vectors * n + 3 * n * n + most_cuts(n) * (2 * n + 2 * most_cuts(n) + 8);
 }
-constexpr long long near_size(long long n) { return n + n * n; }
+constexpr long long near_size(long long n) { return vectors * n + n * n; }
 
 /// A slot works on one task at a time, and then takes the next that waits.
 struct Memory {

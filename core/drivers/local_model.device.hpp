@@ -27,21 +27,25 @@ class LocalModel {
     /// A cut from a distance d, in the norm of M, counts as wrong by at least this times d^2.
     static constexpr double locality = 0.05;
 
-    LocalModel(int n, double* work, double* near) : n_(n), work_(work), near_(near) {}
+    LocalModel(int n, double* work, double* near) : n_(n), work_(work), near_(near ? near : work) {}
 
-    double* column() const { return work_; }     ///< sqrt(M_ii): each element's present scale
-    double* scale() const { return vector(1); }  ///< D, which shapes the trust region
-    double* free() const { return vector(2); }   ///< 1 for the elements that a solve moves
+    /// Brings the vectors into the faster memory for a step, and takes them back after it.
+    void load() const { copy_vectors(work_, near_); }
+    void store() const { copy_vectors(near_, work_); }
+
+    double* column() const { return vector(0); }  ///< sqrt(M_ii): each element's present scale
+    double* scale() const { return vector(1); }   ///< D, which shapes the trust region
+    double* free() const { return vector(2); }    ///< 1 for the elements that a solve moves
     double* step() const { return vector(3); }
-    double* mean_gradient() const { return vector(4); }  ///< the cuts, with their weights
-    double* u() const { return vector(5); }
-    double* v() const { return vector(6); }
-    double* w() const { return vector(7); }
-    double* own(int k) const { return vector(8 + k); }  ///< five for the search
-    double* matrix() const { return vector(13); }
-    double* correction() const { return vector(13 + n_); }
-    double* factor() const { return near_ ? near_ + n_ : vector(13 + 2 * n_); }
-    double* gradient(int cut = 0) const { return vector(13 + 3 * n_ + cut); }
+    double* own(int k) const { return vector(4 + k); }  ///< five for the search
+    double* gradient(int cut = 0) const { return cut == 0 ? vector(9) : far(3 * n_ + cut); }
+    double* mean_gradient() const { return vector(10); }  ///< the cuts, with their weights
+    double* u() const { return vector(11); }
+    double* v() const { return vector(12); }
+    double* w() const { return vector(13); }
+    double* factor() const { return vector(vectors); }
+    double* matrix() const { return far(n_); }
+    double* correction() const { return far(2 * n_); }
     double diagonal(int i) const { return matrix()[i * (n_ + 1LL)]; }
 
     __attribute__((noinline)) double dot(const double* a, const double* b) const {
@@ -95,12 +99,7 @@ class LocalModel {
         return Team::cholesky(n_, to);
     }
 
-    __attribute__((noinline)) void divide(double* b) {
-        if (!near_) return Team::solve(n_, factor(), b);
-        Team::each(n_, [&](int i) { near_[i] = b[i]; });
-        Team::solve(n_, factor(), near_);
-        Team::each(n_, [&](int i) { b[i] = near_[i]; });
-    }
+    __attribute__((noinline)) void divide(double* b) { Team::solve(n_, factor(), b); }
 
     /// The best step for the free elements, with the factor at hand. With `offsets`, the others
     /// keep the steps that they have, and else they stay. Gives the fall that it should bring then.
@@ -198,13 +197,20 @@ class LocalModel {
     double noise_ = 0;  ///< of the statistic's value
 
    private:
-    double* vector(int k) const { return work_ + 1LL * k * n_; }
-    double* solved(int cut) const { return gradient(static_cast<int>(most_cuts(n_)) + cut); }
-    double* gaps() const { return solved(static_cast<int>(most_cuts(n_))); }
+    double* vector(int k) const { return near_ + k * n_; }
+    double* far(long long k) const { return work_ + (vectors + k) * n_; }
+    double* solved(int cut) const {
+        return cut == 0 ? vector(14) : far(3 * n_ + most_cuts(n_) + cut);
+    }
+    double* gaps() const { return far(3 * n_ + 2 * most_cuts(n_)); }
     double* distances() const { return gaps() + most_cuts(n_); }
     double* weights() const { return distances() + most_cuts(n_); }
     double* levels() const { return weights() + most_cuts(n_); }
     double* gram() const { return levels() + most_cuts(n_); }
+
+    void copy_vectors(const double* from, double* to) const {
+        if (from != to) Team::each(lasting_vectors * n_, [&](int i) { to[i] = from[i]; });
+    }
 
     /// The statistic need not be convex, so a plane may lie above it, or touch it by chance.
     double error(int j) const {

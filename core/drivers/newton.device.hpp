@@ -18,7 +18,7 @@ class Problem : Verdict<Team> {
         Base::take_stock, Base::trial_, Base::u, Base::unit, Base::v, Base::w, Base::x_;
 
    public:
-    /// `near`, if given, is faster memory of `near_size` for what does not outlast a step.
+    /// `near`, if given, is faster memory of `near_size` for the time of a step.
     Problem(const Settings& settings, const Memory& memory, long long slot, long long task,
             double* near = nullptr)
         : Base(settings, memory, slot, task, near) {}
@@ -28,10 +28,12 @@ class Problem : Verdict<Team> {
         Progress& report = progress_in(x_ - progress_size);
         state_ = report;
         Team::wait();
+        if (state_.evaluations > 0) Base::load();
         judge(value, slopes, curvature);
         while (state_.status == Status::running && !state_.bent && !propose()) retreat();
         if (state_.status == Status::running && gives_up()) state_.status = Status::exhausted;
         if (state_.status != Status::running && settings_.errors) Base::report_errors();
+        if (state_.status == Status::running) Base::store();
         if (Team::leader()) report = state_;
         return state_;
     }

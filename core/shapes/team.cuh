@@ -5,6 +5,7 @@ struct BlockTeam {
 
     template <class Action>
     static void each(int n, Action action) {
+#pragma unroll 1
         for (int i = threadIdx.x; i < n; i += blockDim.x) action(i);
         wait();
     }
@@ -39,11 +40,21 @@ struct BlockTeam {
         return found;
     }
 
+    __attribute__((noinline)) static double total(double own, bool within_warp) {
+        own = warp_sum(own);
+        if (!within_warp) return warp_sum(across_warps(own, 0));
+        wait();
+        return own;
+    }
+
     template <class Term>
     static double sum(int n, Term term) {
+        // Each warp adds up a few terms by itself.
+        const bool few = n <= 32;
         double own = 0;
-        for (int i = threadIdx.x; i < n; i += blockDim.x) own += term(i);
-        return warp_sum(across_warps(warp_sum(own), 0));
+#pragma unroll 1
+        for (int i = few ? threadIdx.x % 32 : threadIdx.x; i < n; i += blockDim.x) own += term(i);
+        return total(own, few);
     }
 
     template <class Term>
@@ -54,6 +65,14 @@ struct BlockTeam {
     }
 
     static void multiply(int n, const double* symmetric, const double* x, double* out) {
+        if (n <= 32) {
+            return each(n, [&](int i) {
+                double own = 0;
+#pragma unroll 8
+                for (int j = 0; j < n; ++j) own += symmetric[j * n + i] * x[j];
+                out[i] = own;
+            });
+        }
         for (int j = threadIdx.x / 32; j < n; j += blockDim.x / 32) {
             const double* column = symmetric + 1LL * j * n;
             double own = 0;
@@ -86,6 +105,22 @@ struct BlockTeam {
 
     static void solve(int n, const double* factor, double* b) {
         const auto at = [&](int i, int j) { return factor[1LL * j * n + i]; };
+        if (n <= 32) {  // in each warp's registers
+            const int i = threadIdx.x % 32;
+            const double inverse = i < n ? 1 / at(i, i) : 0;
+            double own = i < n ? b[i] : 0;
+            for (int j = 0; j < n; ++j) {
+                const double x = __shfl_sync(0xffffffffU, own * inverse, j);
+                if (i > j && i < n) own -= at(i, j) * x;
+            }
+            own *= inverse;
+            for (int j = n - 1; j > 0; --j) {
+                const double x = __shfl_sync(0xffffffffU, own * inverse, j);
+                if (i < j) own -= at(j, i) * x;
+            }
+            wait();
+            return each(n, [&](int own_place) { b[own_place] = own * inverse; });
+        }
         for (int j = 0; j < n; ++j) {
             const double x = b[j] / at(j, j);
             each(n - j - 1, [&](int below) { b[j + 1 + below] -= at(j + 1 + below, j) * x; });
