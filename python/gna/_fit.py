@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
 from typing import Any
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 from gna import _core
 from gna._axes import Array, Axis
 from gna._errors import WiringError
-from gna._fitter import MAX_EVALUATIONS, TOLERANCE, Fitter
+from gna._fitter import MAX_EVALUATIONS, TOLERANCE, Fitter, Mask
 from gna._output import Output
 from gna._parameters import as_values
 from gna._result import FitResult
@@ -69,7 +70,7 @@ def fit(
     beyond = [_batch_axes(elements, key, value) for key, value, _ in settings]
     batch = _joined([[statistic.axis(name) for name in statistic.axes], *beyond])
     shape = tuple(axis.size for axis in batch)
-    if np.prod(shape, dtype=float) * max(elements.size, 1) > MAX_NUMBERS:
+    if math.prod(shape) * max(elements.size, 1) > MAX_NUMBERS:
         raise WiringError(f"The results of {shape} fits would be more than 2^31 numbers.")
 
     point, fixed = fitter.start, fitter.fixed
@@ -82,8 +83,8 @@ def fit(
         else:
             place = elements.write(point, key, value)
         fixed[place] |= hold
-    _require_pulls(statistic, [p for p, place in elements.places.items() if not fixed[place].all()])
-    repeats = int(np.prod(shape[len(statistic.axes) :]))
+    _require_pulls(statistic, elements, fixed)
+    repeats = math.prod(shape[len(statistic.axes) :])
     entries = np.repeat(np.arange(statistic.size), repeats) if batch else np.zeros(0, np.int64)
     if statistic.size and batch and not entries.size:
         raise WiringError(f"There is nothing to fit: the problems have the shape {shape}.")
@@ -103,9 +104,10 @@ def _origins(node: _core.Node) -> list[_core.Node]:
     return producers(node) + [x.node for x in node.arguments]
 
 
-def _require_pulls(statistic: Output, varied: list[Parameter]) -> None:
+def _require_pulls(statistic: Output, elements: Elements, fixed: Mask) -> None:
     """A sigma acts only through the statistic, which remembers those that were found to."""
-    asked = [p for p in varied if p not in statistic._constrained and p.sigma is not None]
+    unseen = (p for p in elements.parameters if p not in statistic._constrained)
+    asked = [p for p in unseen if p.sigma is not None and not fixed[elements.places[p]].all()]
     if not asked:
         return
     nodes = reach([statistic._raw.node], _origins).values()

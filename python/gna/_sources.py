@@ -75,7 +75,11 @@ class Variable(Output):
     def __init__(self, raw: _core.Output) -> None:
         super().__init__(raw)
         self._source = cast("_core.Source", raw.node)
-        self._shape, self._is_complex = self.shape, raw.is_complex
+        self._shape, self._is_complex = super().shape, raw.is_complex
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
 
     @property
     def value(self) -> Any:

@@ -45,7 +45,9 @@ class Elements:
         """From a value, or values, for each parameter."""
         row = np.empty(self.size)
         for p, entry in zip(self.parameters, entries, strict=True):
-            row[self.places[p]] = np.ravel(entry)
+            row[self.places[p]] = (
+                entry if isinstance(entry, bool | list) else np.asarray(entry).ravel()
+            )
         return row
 
     def locate(self, key: Parameter | str) -> tuple[slice, Parameter | None]:
