@@ -137,8 +137,9 @@ std::string Minimiser::trace_at(std::span<const double> point) const {
 
 void Minimiser::refuse_staircases(const Problems& problems) {
     const Columns columns(variables_);
+    const Names& staircases = structure().staircases;
     for (std::size_t k = 0; k < variables_.size(); ++k) {
-        const std::string& node = structure().staircases[k];
+        const std::string& node = staircases[k];
         for (Index i = columns.offset(k); i < columns.offset(k + 1) && !node.empty(); ++i) {
             if (problems.varies(i))
                 throw WiringError(staircase_message(variables_[k].name(), node));
@@ -147,7 +148,10 @@ void Minimiser::refuse_staircases(const Problems& problems) {
 }
 
 FitResult Minimiser::search(const FitOptions& options, Kind kind) {
-    const Problems problems(parameters_, statistic_.axes(), options);
+    return search({parameters_, statistic_.axes(), options}, options, kind);
+}
+
+FitResult Minimiser::search(const Problems& problems, const FitOptions& options, Kind kind) {
     const Index count = problems.size();
     Slots& plan = compiled(kind, count * problems.starts());
     FitResult result{std::vector<double>(count * elements_),
@@ -196,10 +200,14 @@ FitResult Minimiser::search(const FitOptions& options, Kind kind) {
             if (few > 0) finish(tasks, reports, in_few_slots);
             return reports;
         };
-        const Search again = [&](const Tasks& tasks) { return run(tasks, poll); };
+        const Search again = [&](const Tasks& tasks) {
+            return tasks.size() <= few ? in_few_slots(tasks) : run(tasks, poll);
+        };
         const Evaluate evaluate = [&](const Tasks& tasks, const OnDerivatives& take) {
             poll(0, 0);
-            solver.evaluate(tasks, sources, take);
+            if (tasks.size() > few) return solver.evaluate(tasks, sources, take);
+            const auto [other, its] = small();
+            other.evaluate(tasks, its, take);
         };
 
         block.tasks.mark_nonlinear(structure_->nonlinear);
@@ -258,7 +266,7 @@ void Minimiser::follow_walls(const Problems& problems, FitResult& result) {
 }
 
 FitResult Minimiser::descend(const Problems& problems, const FitOptions& options) {
-    FitResult result = search(options, {});
+    FitResult result = search(problems, options, {});
     retry_carefully(problems, result);
     follow_walls(problems, result);
     return result;

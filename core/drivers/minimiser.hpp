@@ -55,6 +55,7 @@ class Minimiser {
     Slots& compiled_with(Kind kind, bool many, Index slots);
     void refuse_staircases(const Problems& problems);
     FitResult search(const FitOptions& options, Kind kind);
+    FitResult search(const Problems& problems, const FitOptions& options, Kind kind);
     FitResult descend(const Problems& problems, const FitOptions& options);
     void enter_domain(const Problems& problems, FitResult& result);
     void retry_carefully(const Problems& problems, FitResult& result);

@@ -13,12 +13,15 @@ class StatisticTerm : public Transformation {
     /// W times a change of the prediction: about the term's second derivative, and never negative.
     using Weigh = std::function<Output(const Outputs& inputs, const Output& change)>;
 
-    StatisticTerm(std::size_t inputs, Names over, Weigh weigh)
+    /// `counts`: whether the prediction is of counts, so that the term is infinite below 0.
+    StatisticTerm(std::size_t inputs, Names over, Weigh weigh, bool counts = false)
         : Transformation("Term", numbered("x", inputs)),
           over_(std::move(over)),
-          weigh_(std::move(weigh)) {}
+          weigh_(std::move(weigh)),
+          counts_(counts) {}
 
     const Names& over() const { return over_; }
+    bool counts() const { return counts_; }
     Output weigh(const Outputs& inputs, const Output& change) const {
         return weigh_(inputs, change);
     }
@@ -37,6 +40,7 @@ class StatisticTerm : public Transformation {
    private:
     Names over_;
     Weigh weigh_;
+    bool counts_;
 };
 
 }  // namespace gna

@@ -242,20 +242,6 @@ std::unordered_set<const Node*> behind_functions(const std::vector<const Node*>&
     return found;
 }
 
-/// Whether the term is infinite for a negative prediction.
-bool compares_counts(const Node& term) {
-    const Cone inside({term.inputs()[0]}, {term.inputs()[1]});
-    return std::ranges::any_of(inside.nodes(), [](const Node* node) {
-        const auto* map = dynamic_cast<const Map*>(node->transformation().get());
-        for (int id = 0; map && id < map->formula().size(); ++id) {
-            const Instruction& step = map->formula()[id];
-            if (step.op == Op::where && map->formula().as_number(step.operands[2]) > 1e308)
-                return true;
-        }
-        return false;
-    });
-}
-
 }  // namespace
 
 Structure::Structure(const Output& statistic, const Outputs& variables) {
@@ -273,7 +259,7 @@ Structure::Structure(const Output& statistic, const Outputs& variables) {
         nonlinear.insert(nonlinear.end(), size, inside.contains(&variable.node()));
     }
     for (const Node* node : cone.nodes()) {
-        if (as_term(*node) && cone.varies(node->inputs()[1]) && compares_counts(*node))
+        if (as_term(*node) && as_term(*node)->counts() && cone.varies(node->inputs()[1]))
             counts.push_back(node->inputs()[1]);
     }
 }

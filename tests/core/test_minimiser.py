@@ -123,7 +123,7 @@ def test_a_covariance_that_follows_the_parameters_matches_minuit(device, log_det
         distance = (counts - mu) @ np.linalg.solve(matrix, counts - mu)
         return distance + log_det * np.linalg.slogdet(matrix)[1]
 
-    statistic = gna.chi2(peak.prediction, counts, covariance=systematic, log_det=log_det)
+    statistic = gna.chi2(peak.prediction, counts, "cnp", covariance=systematic, log_det=log_det)
     other = minuit(by_hand, peak.start.values())
     assert_found(gna.fit(statistic, peak.parameters), other.values, np.array(other.covariance))
 

@@ -73,13 +73,15 @@ Expr count_weight(Expr mu, Expr n) {
 }
 
 Output sum_of_bins(const Outputs& inputs, const Names& over, const BinFormula& term,
-                   const BinFormula& weight) {
+                   const BinFormula& weight, bool counts) {
     Outputs marked = {contract({per_bin("Bin", inputs, term)}, over)};
     marked.insert(marked.end(), inputs.begin(), inputs.end());
     return apply<StatisticTerm>(
-        marked, marked.size(), over, [weight](const Outputs& in, const Output& change) {
+        marked, marked.size(), over,
+        [weight](const Outputs& in, const Output& change) {
             return per_bin("Weight", {in.begin() + 1, in.end()}, weight) * change;
-        });
+        },
+        counts);
 }
 
 Output poisson_ratio(const Output& prediction, const Output& counts, const Names& over) {
@@ -87,7 +89,7 @@ Output poisson_ratio(const Output& prediction, const Output& counts, const Names
         return for_positive(bin[0], bin[1], 2 * half_deviance(bin[0], bin[1]), 2 * bin[0]);
     };
     const auto weight = [](const Exprs& bin) { return 2 * count_weight(bin[0], bin[1]); };
-    return sum_of_bins({prediction, counts}, over, term, weight);
+    return sum_of_bins({prediction, counts}, over, term, weight, true);
 }
 
 }  // namespace gna

@@ -49,7 +49,7 @@ Output uncorrelated(const Outputs& bins, const Names& over, Variance kind, bool 
             kind == Variance::cnp ? where(bin[1] > 0, 2 * (1 / bin[1] + pearson) / 3, 0) : pearson;
         return where(bin[0] > 0, maximum(exact, 0.2 * count_weight(bin[0], bin[1])), 0);
     };
-    return sum_of_bins(bins, over, term, weight);
+    return sum_of_bins(bins, over, term, weight, follows(kind));
 }
 
 /// What is added to the covariance's `own` diagonal. A bin that is impossible, or empty and
@@ -129,7 +129,7 @@ Output correlated(const Outputs& bins, const Output& covariance, const Names& ov
     };
     Outputs marked = {contract({value}, rest), bins[0], u};
     marked.insert(marked.end(), system.parts().begin(), system.parts().end());
-    return apply<StatisticTerm>(marked, marked.size(), over, weigh);
+    return apply<StatisticTerm>(marked, marked.size(), over, weigh, follows(kind));
 }
 
 Output chi2(const Outputs& in, const Attributes& attributes, Variance kind) {

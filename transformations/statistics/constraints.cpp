@@ -43,7 +43,7 @@ std::vector<double> inverse_of(const std::vector<double>& lower, Index n) {
 Output sum_of_squares(const Output& whitened, const Axes& axes) {
     return sum_of_bins(
         {whitened}, names_of(axes), [](const Exprs& z) { return square(z[0]); },
-        [](const Exprs& z) { return z[0].formula->number(2); });
+        [](const Exprs& z) { return z[0].formula->number(2); }, false);
 }
 
 /// Inputs: x, its centre and sigma, and the inverse factor of its correlations if it has any.

@@ -14,7 +14,7 @@ Output poisson(const Outputs& in, const Attributes& attributes) {
         return for_positive(mu, n, 2 * half, 2 * mu);
     };
     const auto weight = [](const Exprs& bin) { return 2 * count_weight(bin[0], bin[1]); };
-    return sum_of_bins({in[0], counts}, over, term, weight);
+    return sum_of_bins({in[0], counts}, over, term, weight, true);
 }
 
 // The true mean m of a bin is a nuisance, measured by the simulation as mu with variance v (Conway,
@@ -36,7 +36,7 @@ Output barlow_beeston(const Outputs& in, const Attributes& attributes) {
     };
     const Names over = summed_axes(attributes, in[0], in[1]);
     return sum_of_bins({in[0], checked_counts(in[1]), checked_variance(in[2], over)}, over, term,
-                       weight);
+                       weight, true);
 }
 
 const Example::Input counts = {

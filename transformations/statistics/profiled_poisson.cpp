@@ -230,7 +230,7 @@ Output profiled_poisson(const Output& prediction, const Output& counts, const Ou
     std::erase_if(rest, [&](const std::string& name) { return contains(rows, name); });
     Outputs marked = {contract({value}, rest), prediction};
     marked.insert(marked.end(), expected.parts().begin(), expected.parts().end());
-    return apply<StatisticTerm>(marked, marked.size(), over, weigh);
+    return apply<StatisticTerm>(marked, marked.size(), over, weigh, true);
 }
 
 }  // namespace gna

@@ -351,12 +351,14 @@ TEST(FitsOnGpu, WithACovarianceAgreeWithTheCpu) {
 TEST_P(Fits, WithACovarianceMoveOnlyTheStartAndTheResult) {
     const Spectrum spectrum;
     Minimiser minimiser(spectrum.chi2, spectrum.parameters);
-    minimiser.minimise();
+    // A lone fit that is so small would also have its minimum probed.
+    const FitOptions two{.entries = {0, 0}};
+    minimiser.minimise(two);
     const Transfers before = transfers();
-    const FitResult result = minimiser.minimise();
+    const FitResult result = minimiser.minimise(two);
     EXPECT_EQ(result.status[0], FitStatus::converged);
     EXPECT_GT(result.evaluations[0], 2);
-    EXPECT_TRUE(agree(result.values, {200, 0.1, 30}, 0.02));  // the counts are off by up to 2
+    EXPECT_TRUE(agree(result.values, {200, 0.1, 30, 200, 0.1, 30}, 0.02));  // counts are off by 2
     EXPECT_EQ(transfers().to_device - before.to_device, on_gpu() ? 1 : 0);
     EXPECT_EQ(transfers().to_host - before.to_host, on_gpu() ? 1 : 0);
 }
