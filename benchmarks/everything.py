@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 SCRIPTS = (
-    *("dayabay", "toys", "oscillation", "appearance", "juno", "sampling", "overhead"),
+    *("dayabay", "toys", "oscillation", "appearance", "juno", "sampling", "overhead", "minimiser"),
     *("straws", "digitizer", "tpc_tracks", "radar"),
 )
 SCALING = ("toys", "straws")

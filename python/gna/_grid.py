@@ -69,6 +69,7 @@ class GridAxis:
     periodic: bool = False
     discrete: bool = False
     unit: str = ""
+    spacing: GridAxis | None = None  # the axis whose spacing counts, if a value has been added
 
     @property
     def period(self) -> float:
@@ -83,6 +84,8 @@ class GridAxis:
 
     @property
     def logarithmic(self) -> bool:
+        if self.spacing:
+            return self.spacing.logarithmic
         if self.discrete or self.periodic or self.values.size < 3 or self.values[0] <= 0:
             return False
         steps, ratios = np.diff(self.values), np.diff(np.log(self.values))

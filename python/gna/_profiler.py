@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gna._axes import Array, plain
-from gna._errors import EvaluationError, WiringError, warn
+from gna._errors import EvaluationError, WiringError
 from gna._fitter import STATUSES, Fits, Fitter
 from gna._grid import Flags, Grid, GridAxis, Integers
 from gna._levels import FAR, TIE
@@ -181,7 +181,6 @@ class Profiler:
                 changed = minima.improve(everywhere, self.held_at(grid.indices, points, False))
         self._mark_given_up(grid, minima)
         self.ceiling = np.inf
-        self._warn_if_coarse(grid, minima)
         return minima
 
     def _mark_given_up(self, grid: Grid, minima: Minima) -> None:
@@ -192,17 +191,19 @@ class Profiler:
         slow = STATUSES[minima.status] == "too many evaluations"
         minima.status[far & minima.failed & (slow | ~beside_near)] = GIVEN_UP
 
-    def _warn_if_coarse(self, grid: Grid, minima: Minima) -> None:
+    def why_too_coarse(self, grid: Grid, minima: Minima) -> str:
+        """Empty unless the grid steps over the best fit."""
         best = self.best.values[0, grid.indices]
         around = [
             x in axis.values if axis.discrete else axis.values[0] < x < axis.values[-1]
             for axis, x in zip(grid.axes, best, strict=True)
         ]
-        if all(around) and (lowest := np.fmin.reduce(self.rise(minima))) > COARSE:
-            warn(
-                f"The best fit lies between the grid's points, whose lowest rise is {lowest:.3g}."
-                " Regions will be wrong or missing: make the grid finer there."
-            )
+        if not (all(around) and (lowest := np.fmin.reduce(self.rise(minima))) > COARSE):
+            return ""
+        return (
+            f"the best fit lies between the grid's points, whose lowest rise is {lowest:.3g}; make"
+            " the grid finer there"
+        )
 
     def _valleys(self, grid: Grid, minima: Minima) -> Integers:
         """The lowest of the points that have no lower neighbour."""

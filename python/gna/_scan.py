@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class Scan:
     fits, failed: how many fits were made, and how many of the results did not converge.
     """
 
-    _no_minimum = ""
+    _no_region = ""
 
     def __init__(self, profiler: Profiler, grid: Grid, minima: Minima) -> None:
         self._grid, self._name = grid, profiler.model.name
@@ -46,7 +47,9 @@ class Scan:
         self.fits = profiler.fits
         self._failed = minima.failed.reshape(grid.shape)
         self.failed = int(self._failed.sum() + profiler.best.failed[0])
-        self._no_minimum = profiler.why_no_minimum()
+        self._no_region = profiler.why_no_minimum()
+        if len(grid.axes) > 1:
+            self._no_region = self._no_region or profiler.why_too_coarse(grid, minima)
 
     def _margin(self, at: Level) -> Array:
         return margin(self.delta_chi2, at.critical(self._grid.degrees))
@@ -57,31 +60,38 @@ class Scan:
         source, target = self._grid.edges()
         if count := np.unique(source[failed[source] & (inside[source] != inside[target])]).size:
             return f"{count} of the fits at its border have failed; see `status`"
-        return self._no_minimum
+        return self._no_region
 
-    def _sound_margin(self, at: Level) -> Array:
+    def _measured(self, at: Level) -> tuple[Grid, Array]:
+        """The margins, on a line with the best fit among them: a grid may step over it."""
         if why := self._why_no_region(at):
             raise EvaluationError(f"There is no region at {at.text}: {why}.")
-        return self._margin(at)
+        axis, best = self._grid.axes[0], self._best[0]
+        between = axis.values[0] < best < axis.values[-1] and best not in axis.values
+        if len(self._grid.axes) > 1 or axis.discrete or not between:
+            return self._grid, self._margin(at)
+        place = int(np.searchsorted(axis.values, best))
+        finer = replace(axis, values=np.insert(axis.values, place, best), spacing=axis)
+        return Grid([finer]), margin(np.insert(self.delta_chi2, place, 0), at.critical(1))
 
     def _region(self, at: Level) -> dict[str, Any]:
         why = self._why_no_region(at)
-        return {"failed": why} if why else self._grid.region(self._margin(at))
+        return {"failed": why} if why else Grid.region(*self._measured(at))
 
     def _describe(self, at: Level) -> str:
         why = self._why_no_region(at)
-        return f"none: {why}" if why else self._grid.describe(self._margin(at))
+        return f"none: {why}" if why else Grid.describe(*self._measured(at))
 
     def intervals(self, *, cl: float | None = None, sigma: float | None = None) -> Any:
         """A list of `Interval`s by Wilks' theorem, by default at 1 sigma.
 
         If the grid has a discrete parameter too, a dict with a list for each of its choices.
         """
-        return self._grid.intervals(self._sound_margin(level(cl, sigma, ONE_SIGMA)))
+        return Grid.intervals(*self._measured(level(cl, sigma, ONE_SIGMA)))
 
     def contours(self, *, cl: float | None = None, sigma: float | None = None) -> list[Array]:
         """The same for two parameters: lines, each an array of points (x, y)."""
-        return self._grid.contours(self._sound_margin(level(cl, sigma, ONE_SIGMA)))
+        return Grid.contours(*self._measured(level(cl, sigma, ONE_SIGMA)))
 
     def plot(self, path: PathLike, *, cl: Levels = None, sigma: Levels = None) -> None:
         """Save the profile or its contours, by default at 1, 2 and 3 sigma."""

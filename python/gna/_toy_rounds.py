@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from gna._axes import as_numbers
 from gna._campaign import Campaign, whole_number
 from gna._constraints import pulled
-from gna._errors import WiringError
+from gna._errors import EvaluationError, WiringError, warn
 from gna._grid import Flags, Grid, GridAxis
 from gna._grid_options import GridLike, grid_pairs, make_grid
 from gna._jobs import Job
@@ -88,6 +88,10 @@ def design_of(request: Request, kind: type[ToyMap], observe: Observe, device: st
         if drawn and request.options["nuisances"] == "parameters":
             raise WiringError(f'nuisances="parameters" would draw "{drawn[0].name}" off the grid.')
         minima = profiler.profile(grid)
+        if why := profiler.why_no_minimum():
+            raise EvaluationError(f"There is no map: {why}.")
+        if why := profiler.why_too_coarse(grid, minima):
+            warn(f"Regions will be missing: {why}.")
         arrays = {"truths": minima.values, "failed": minima.failed} | observe(
             profiler, grid, minima
         )

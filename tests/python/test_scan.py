@@ -298,3 +298,14 @@ def test_no_interval_is_measured_from_a_failed_fit(edge):
     with pytest.raises(gna.EvaluationError, match="no region.*failed"):
         scan.intervals()
     assert scan.failed and "none:" in repr(scan)
+
+
+def test_a_grid_that_steps_over_the_best_fit_gives_the_right_interval_or_none():
+    x, y = gna.Parameter("x", 0.0), gna.Parameter("y", 0.0)
+    mu, data = gna.stack([x, y], "i"), gna.variable([0.45, 0.45], "i")
+    model = gna.Model(mu, data, gna.chi2(mu, data, 0.01), [x, y])
+    (found,) = gna.scan(model, {"x": [-1, 0, 1, 2]}, progress=False).intervals()
+    assert tuple(found) == pytest.approx((0.35, 0.55))
+    plane = gna.scan(model, {"x": [-1, 0, 1], "y": [-1, 0, 1]}, progress=False)
+    with pytest.raises(gna.EvaluationError, match="make the grid finer"):
+        plane.contours()
