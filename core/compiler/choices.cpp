@@ -36,10 +36,10 @@ bool is_slope_of_choice(const Map& map) { return map.kind().starts_with("d" + jo
 
 }  // namespace
 
-Differentiated as_differentiated(const Node& node, const Cone& cone) {
+Differentiated as_differentiated(const Node& node, const Cone& cone, bool tails) {
     if (auto quotient = as_steep_quotient(node); quotient && cone.varies(quotient->inputs[0]))
         return *std::move(quotient);
-    if (auto tail = as_function_of_tail(node, cone)) return *std::move(tail);
+    if (auto tail = tails ? as_function_of_tail(node, cone) : std::nullopt) return *std::move(tail);
     const Map* choice = as_map(node);
     if (!choice || !(only_chooses(*choice) || is_slope_of_choice(*choice)))
         return {operation(node), operands(node)};
@@ -52,7 +52,8 @@ Differentiated as_differentiated(const Node& node, const Cone& cone) {
             const bool joins = cone.varies(input) && !cone.is_source(input) &&
                                (as_map(*behind) || is_composite(*behind)) &&
                                behind->precision() == node.precision() &&
-                               !as_steep_quotient(*behind) && !as_function_of_tail(*behind, cone);
+                               !as_steep_quotient(*behind) &&
+                               !(tails && as_function_of_tail(*behind, cone));
             if (joins && std::ranges::count(joined, behind)) continue;
             if (joins && joined.size() < max_joined) {
                 joined.push_back(behind);

@@ -14,6 +14,7 @@ struct Differentiated {
 /// of a branch that is not chosen by 0, which keeps a NaN and so calls for a careful plan. To spare
 /// that, a map that only chooses among its inputs is joined with the maps behind it, within the
 /// cone, into one formula.
-Differentiated as_differentiated(const Node& node, const Cone& cone);
+/// With `tails` it also follows `as_function_of_tail`.
+Differentiated as_differentiated(const Node& node, const Cone& cone, bool tails);
 
 }  // namespace gna

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "core/compiler/alternatives.hpp"
 #include "core/compiler/choices.hpp"
 #include "core/compiler/derivative_marks.hpp"
 #include "core/compiler/differences.hpp"
 #include "core/compiler/rewrite.hpp"
+#include "core/compiler/tails.hpp"
 #include "core/graph/source.hpp"
 #include "core/shapes/sparse.hpp"
 #include "core/shapes/views.hpp"
@@ -25,7 +27,7 @@ Output lookup(const OutputMap& known, const Output& output) {
 
 /// Applies one of the node's two rules, and names what it makes after the node.
 Outputs differentiate(const Node& node, const TransformationPtr& transformation,
-                      const Linearization& linearization, bool forward) {
+                      const Linearization& linearization, bool forward, bool again) {
     const PlacementScope scope(derived_placement(node));
     const Index first_id = Node::next_id();
 
@@ -34,8 +36,9 @@ Outputs differentiate(const Node& node, const TransformationPtr& transformation,
         results = forward ? transformation->tangent(linearization)
                           : transformation->adjoint(linearization);
         if (!results) {
-            warn(text("Node ", quote(node.name()),
-                      " has no derivative rule, so it is differenced numerically."));
+            if (!again)
+                warn(text("Node ", quote(node.name()),
+                          " has no derivative rule, so it is differenced numerically."));
             results =
                 (forward ? tangent_by_differences : adjoint_by_differences)(node, linearization);
         }
@@ -60,42 +63,31 @@ Placement placement_for(const Outputs& outputs) {
     return placement;
 }
 
-}  // namespace
-
-Outputs tangents(const Outputs& outputs, const Outputs& variables, const Outputs& seeds) {
-    Outputs present = outputs;
-    std::erase(present, Output());
-    OutputMap known;
-    Outputs seeded;
-    for (std::size_t k = 0; k < variables.size(); ++k) {
-        known.emplace(variables[k], marked_as_seed(seeds[k], Mode::forward));
-        if (seeds[k]) seeded.push_back(variables[k]);
-    }
-    const Cone cone(present, variables);
+/// `known` starts with the variables' tangents.
+Outputs sweep_forward(const Outputs& outputs, const Cone& cone, OutputMap known, bool tails) {
     for (Node* node : cone.nodes()) {
-        const auto [transformation, inputs] = as_differentiated(*node, cone);
+        const auto [transformation, inputs] = as_differentiated(*node, cone, tails);
         Outputs changes(inputs.size());
         for (int k = 0; k < std::ssize(inputs); ++k) {
             if (transformation->differentiable(k)) changes[k] = lookup(known, inputs[k]);
         }
         if (!any(changes)) continue;
         const Outputs own = node->outputs();
-        const Outputs results = differentiate(*node, transformation, {inputs, own, changes}, true);
+        const Outputs results =
+            differentiate(*node, transformation, {inputs, own, changes}, true, tails);
         for (std::size_t k = 0; k < own.size(); ++k) known.emplace(own[k], results[k]);
     }
     Outputs results;
     for (const Output& output : outputs) results.push_back(lookup(known, output));
-    return marked_as_results(results, seeded, Mode::forward);
+    return results;
 }
 
-Outputs adjoints(const Output& output, const Outputs& variables) {
-    const PlacementScope scope(placement_for({output}));
-    const Cone cone({output}, variables);
+Outputs sweep_back(const Output& output, const Outputs& variables, const Cone& cone, bool tails) {
     const OutputSet independent(variables.begin(), variables.end());
     OutputMap known = {{output, broadcast(marked_as_seed(number(1), Mode::reverse), output)}};
     for (auto position = cone.nodes().rbegin(); position != cone.nodes().rend(); ++position) {
         Node& node = **position;
-        const auto [transformation, inputs] = as_differentiated(node, cone);
+        const auto [transformation, inputs] = as_differentiated(node, cone, tails);
         const Outputs own = node.outputs();
         Outputs seeds;
         for (const Output& result : own)
@@ -109,8 +101,9 @@ Outputs adjoints(const Output& output, const Outputs& variables) {
             const PlacementScope place(Placement{node.device(), seeds[0].type().dtype, true});
             seeds[0] = apply<AdjointOf>({seeds[0], own[0]});
         }
-        const Outputs results = differentiate(
-            node, transformation, {inputs, own, seeds, wanted, names_of(output.axes())}, false);
+        const Outputs results =
+            differentiate(node, transformation,
+                          {inputs, own, seeds, wanted, names_of(output.axes())}, false, tails);
         for (std::size_t k = 0; k < inputs.size(); ++k) {
             if (!wanted[k]) continue;
             const PlacementScope place(Placement{node.device(), inputs[k].type().dtype, true});
@@ -119,7 +112,43 @@ Outputs adjoints(const Output& output, const Outputs& variables) {
     }
     Outputs results;
     for (const Output& variable : variables) results.push_back(lookup(known, variable));
-    return marked_as_results(results, variables, Mode::reverse);
+    return results;
+}
+
+/// The rules for tails cost more exponentials, and so are left to careful plans.
+Outputs with_rules_for_tails(const Cone& cone, const std::function<Outputs(bool tails)>& sweep) {
+    Outputs results = sweep(false);
+    const auto is_of_tail = [&](const Node* node) {
+        return as_function_of_tail(*node, cone).has_value();
+    };
+    if (std::ranges::none_of(cone.nodes(), is_of_tail)) return results;
+    const Outputs careful = sweep(true);
+    for (std::size_t k = 0; k < results.size(); ++k)
+        results[k] = alternatives(results[k], careful[k]);
+    return results;
+}
+
+}  // namespace
+
+Outputs tangents(const Outputs& outputs, const Outputs& variables, const Outputs& seeds) {
+    Outputs present = outputs;
+    std::erase(present, Output());
+    OutputMap known;
+    Outputs seeded;
+    for (std::size_t k = 0; k < variables.size(); ++k) {
+        known.emplace(variables[k], marked_as_seed(seeds[k], Mode::forward));
+        if (seeds[k]) seeded.push_back(variables[k]);
+    }
+    const Cone cone(present, variables);
+    const auto sweep = [&](bool tails) { return sweep_forward(outputs, cone, known, tails); };
+    return marked_as_results(with_rules_for_tails(cone, sweep), seeded, Mode::forward);
+}
+
+Outputs adjoints(const Output& output, const Outputs& variables) {
+    const PlacementScope scope(placement_for({output}));
+    const Cone cone({output}, variables);
+    const auto sweep = [&](bool tails) { return sweep_back(output, variables, cone, tails); };
+    return marked_as_results(with_rules_for_tails(cone, sweep), variables, Mode::reverse);
 }
 
 Slopes slopes(const Outputs& outputs, const Sweep& sweep) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/compiler/alternatives.hpp"
 #include "core/compiler/derivative_marks.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/compiler/solution_support.hpp"
@@ -325,7 +326,8 @@ class Annihilator {
 }  // namespace
 
 Outputs with_lasting_zeros(const Outputs& outputs, const Outputs& vary) {
-    return Annihilator(outputs, vary).run(outputs);
+    const Outputs chosen = choose_alternatives(outputs, vary, true);
+    return Annihilator(chosen, vary).run(chosen);
 }
 
 }  // namespace gna

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/compiler/alternatives.hpp"
 #include "core/compiler/fuse.hpp"
 #include "core/compiler/join_lines.hpp"
 #include "core/compiler/lasting_zeros.hpp"
@@ -268,7 +269,8 @@ std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& v
                                         const std::function<Output(const Output&)>& arranged) {
     const GraphLock lock;
     const PlacementScope scope(Placement{options.device});
-    Outputs results = options.careful ? with_lasting_zeros(outputs, vary) : outputs;
+    Outputs results = options.careful ? with_lasting_zeros(outputs, vary)
+                                      : choose_alternatives(outputs, vary, false);
     results = flatten_wide_sums(specialise(join_lines(results, vary), vary), vary);
     results = fold(results, vary, options);
     if (options.device == Device::cuda && !options.careful) results = lengthen_sums(results, vary);
