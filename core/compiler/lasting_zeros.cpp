@@ -101,7 +101,7 @@ Expr motion(Op op, Expr y, const Operands& x) {
 
 /// The instructions of a formula for tracked inputs.
 std::vector<Tracked> track(const Formula& formula, const std::vector<Tracked>& inputs,
-                           bool annihilates) {
+                           bool annihilates, bool carries_seed) {
     Formula& to = *inputs[0].value.formula;
     std::vector<Tracked> all(formula.size());
     for (int id = 0; id < formula.size(); ++id) {
@@ -115,6 +115,10 @@ std::vector<Tracked> track(const Formula& formula, const std::vector<Tracked>& i
         Expr y = to.apply(op, x[0].value, x[1].value, x[2].value);
         if (const Expr kept = annihilates ? survives(op, x) : Expr{}) y = where(kept, y, 0);
         all[id] = {y, motion(op, y, x)};
+        if (!carries_seed || op != Op::multiply) continue;
+        // A tangent may underflow where its value does not, and is then no lasting zero.
+        const Expr lost = where(y, 0, where(x[0].value, where(x[1].value, 1, 0), 0));
+        all[id].moves = either(all[id].moving(), lost);
     }
     return all;
 }
@@ -182,6 +186,7 @@ class Annihilator {
                                                     return chain_rule_.contains(&x.node());
                                                 }));
         if (chained) chain_rule_.insert(&node);
+        chained_ = chained && formula;
         const bool annihilates = chained || (planned && formula && is_slope(*formula));
 
         Placement placement = derived_placement(node);
@@ -234,7 +239,7 @@ class Annihilator {
             auto mask = symbols.begin() + std::ssize(inputs_);
             for (std::size_t k = 0; k < inputs_.size(); ++k)
                 inputs.push_back({symbols[k], moves_[k] ? *mask++ : Expr{}});
-            const std::vector<Tracked> all = track(formula, inputs, annihilates);
+            const std::vector<Tracked> all = track(formula, inputs, annihilates, chained_);
             Exprs results;
             for (const int id : roots)
                 results.push_back(all[id].*part ? all[id].*part : all[id].moving());
@@ -281,7 +286,7 @@ class Annihilator {
 
     Outputs masks_of(const Transformation& transformation, const Outputs& results,
                      bool annihilates) const {
-        if (moves_ == Outputs(moves_.size())) return Outputs(results.size());
+        if (!chained_ && moves_ == Outputs(moves_.size())) return Outputs(results.size());
         if (const auto* formula = dynamic_cast<const Map*>(&transformation))
             return follow(formula->formula(), formula->results(), annihilates, &Tracked::moves);
         Outputs counts;
@@ -318,9 +323,10 @@ class Annihilator {
     double headroom_ = headroom;
     OutputSet variables_;
     OutputMap current_;
-    OutputMap masks_;  ///< by original output
-    Outputs inputs_;   ///< of the present node
-    Outputs moves_;    ///< their masks
+    OutputMap masks_;       ///< by original output
+    Outputs inputs_;        ///< of the present node
+    bool chained_ = false;  ///< the present node is a map of the chain rule
+    Outputs moves_;         ///< their masks
 };
 
 }  // namespace

@@ -66,7 +66,7 @@ void refuse_undefined_derivative(const Output& output, const Outputs& variables)
     throw EvaluationError(
         "The function is finite, but the chain rule gives it no derivative at this point: an "
         "infinite slope meets a zero that holds only here, or another infinity. Move the point, or "
-        "write the formula without the root or the pole. " +
+        "write the formula without the root, the pole or the subnormal value. " +
         where);
 }
 

@@ -324,6 +324,13 @@ def test_an_infinite_slope_stays_in_its_own_element(mode):
     assert mode(gna.sqrt(x).sum(), x).data.tolist() == [np.inf, 0.25]
 
 
+def test_a_tangent_that_underflows_is_not_taken_for_a_lasting_zero():
+    a = gna.Parameter("a", 2.0)
+    total = gna.log(a * const([1, 1e-315])).named("culprit").sum()
+    with pytest.raises(gna.EvaluationError, match="culprit"):
+        gna.jacobian(total, a).evaluate()
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_the_slope_of_a_nan_is_nan(mode):
     a = gna.Parameter("a", 2.0)
