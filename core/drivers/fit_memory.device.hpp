@@ -70,6 +70,7 @@ struct Progress {
     double value;
     double distance;
     double tolerance;  ///< on the present scale of the statistic
+    double rounding;   ///< what rounding the elements does to the value
     double radius;
     double damping;    ///< of the last step
     double length;     ///< of the last step, in units of the scales
@@ -116,7 +117,7 @@ constexpr long long report_size(const Settings& s) {
     return progress_size + (s.errors ? 3LL : 2LL) * s.n;
 }
 /// A minimum on k kinks takes k + 1 gradients to prove.
-constexpr long long most_cuts(long long n) { return n < 62 ? n + 2 : 64; }
+constexpr long long most_cuts(long long n) { return n < 254 ? n + 2 : 256; }
 /// The vectors of a search, of which the first outlast a step.
 constexpr int lasting_vectors = 10;
 constexpr int vectors = 15;

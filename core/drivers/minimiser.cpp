@@ -248,21 +248,26 @@ void Minimiser::retry_carefully(const Problems& problems, FitResult& result) {
 
 /// A minimum may lie where an empty bin's prediction reaches 0, which is no bound of any parameter.
 void Minimiser::follow_walls(const Problems& problems, FitResult& result) {
-    const auto walled = problems_where(result, [&](Index k) { return result.endings[k].walled; });
-    if (walled.empty() || structure_->counts.empty()) return;
-    const FitResult again =
-        search(problems.only(walled), {.careful = result.careful, .form = Form::barrier});
-    for (Index k = 0; k < std::ssize(walled); ++k) {
-        const Index to = walled[k];
-        result.evaluations[to] += again.evaluations[k];
-        const bool mends =
-            again.status[k] == FitStatus::converged && result.status[to] != FitStatus::converged;
-        const double margin = (mends ? -100 : distinctly_lower) * result.endings[to].tolerance;
-        if (!(again.statistic[k] < result.statistic[to] - margin)) continue;
-        adopt(again, k, result, to);
-        result.endings[to].ill_conditioned = false;  // that was the barrier's doing
-        if (!again.message.empty()) result.message = again.message;
-    }
+    if (structure_->counts.empty()) return;
+    const auto follow = [&](const std::vector<Index>& walled, const FitOptions& options) {
+        const FitResult again = search(options, {.careful = result.careful, .form = Form::barrier});
+        for (Index k = 0; k < std::ssize(walled); ++k) {
+            const Index to = walled[k];
+            result.evaluations[to] += again.evaluations[k];
+            const bool mends = again.status[k] == FitStatus::converged &&
+                               result.status[to] != FitStatus::converged;
+            const double margin = (mends ? -100 : distinctly_lower) * result.endings[to].tolerance;
+            if (!(again.statistic[k] < result.statistic[to] - margin)) continue;
+            adopt(again, k, result, to);
+            result.endings[to].ill_conditioned = false;  // that was the barrier's doing
+            if (!again.message.empty()) result.message = again.message;
+        }
+    };
+    auto walled = problems_where(result, [&](Index k) { return result.endings[k].walled; });
+    if (!walled.empty()) follow(walled, problems.only(walled));
+    // From the starts, the barrier may have led into a higher valley.
+    std::erase_if(walled, [&](Index k) { return result.status[k] == FitStatus::converged; });
+    if (!walled.empty()) follow(walled, problems.resumed(walled, result));
 }
 
 FitResult Minimiser::descend(const Problems& problems, const FitOptions& options) {

@@ -29,10 +29,11 @@ class Verdict : protected TrustRegion<Team> {
     double size(int i) const { return x_[i] != 0 ? ::fabs(x_[i]) : 1; }
 
     /// The change of the statistic that stands for one error. A chi-square far under 1 was given
-    /// too large a variance, and is its own scale.
+    /// too large a variance, and is its own scale. So is one of counts that starts far under 1.
     double unit() const {
         const double level = ::fabs(state_.value);
-        return settings_.counts || level == 0 ? 1 : smaller(level, 1);
+        const bool counts = settings_.counts && ::fabs(state_.first_value) > 1e-3;
+        return counts || level == 0 ? 1 : smaller(level, 1);
     }
 
     /// Rounding the elements moves the residuals by eta = epsilon |column x| errors. That bounds
@@ -45,10 +46,10 @@ class Verdict : protected TrustRegion<Team> {
         const double level = ::fabs(state_.value);
         const double trusted = 1e-3 * larger(1, 1e-3 * level);
         eta_ = settings_.epsilon * ::sqrt(span);
-        noise_ = settings_.noise * (unit() + level) +
-                 smaller(8 * eta_ * (::sqrt(level) + eta_) +
-                             (settings_.counts ? settings_.epsilon * span : 0),
-                         10 * trusted);
+        state_.rounding = 8 * eta_ * (::sqrt(level) + eta_);
+        const double of_counts = settings_.counts ? settings_.epsilon * span : 0;
+        noise_ =
+            settings_.noise * (unit() + level) + smaller(state_.rounding + of_counts, 10 * trusted);
         state_.tolerance = larger(settings_.tolerance * unit(),
                                   larger(smaller(4 * eta_ * eta_, trusted), 0x1p-52 * level));
     }

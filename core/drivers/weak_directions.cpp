@@ -60,9 +60,9 @@ std::vector<Index> Minimiser::search_whitened(const Problems& problems,
                 const Index to = chosen[first + task];
                 const newton::Progress& state = states[task];
                 const bool converged = state.status == newton::Status::converged;
-                const bool gains =
-                    state.value < result.statistic[to] - distinctly_lower * state.tolerance ||
-                    state.cause == newton::Cause::wall;
+                const double margin = distinctly_lower * state.tolerance + state.rounding;
+                const bool gains = state.value < result.statistic[to] - margin ||
+                                   state.cause == newton::Cause::wall;
                 found[first + task] = whitening.conditioning(task);
                 if (!structure_->convex) stations.at(to) = whitening.stations(task);
                 result.evaluations[to] += state.evaluations;

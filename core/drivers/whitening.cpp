@@ -24,7 +24,7 @@ constexpr double good = 1e-3;
 /// A direction that moves the prediction this much less than its elements do is `weak`.
 constexpr double weakly = 1e-4;
 /// It is flat if that is within so many roundings.
-constexpr double flat_roundings = 200;
+constexpr double flat_roundings = 30;
 /// An element takes part in a direction with a larger share than this.
 constexpr double negligible = 1e-4;
 

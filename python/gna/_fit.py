@@ -47,8 +47,8 @@ def fit(
     starts: further points from which each problem is fitted, the lowest minimum counting. A list
         of dicts like `start`, or a dict of lists, which stands for all their combinations. By
         default four around the circle of the periodic parameters. Each choice is always tried.
-    tolerance: on the estimated distance to the minimum, in the statistic. Where a chi-square that
-        is not of counts falls under 1, it is relative to that.
+    tolerance: on the estimated distance to the minimum, in the statistic. Where a chi-square
+        falls under 1 because its variance is too large, it is relative to that.
     progress: called with the problems done, the problems in all, the step and its statistic.
 
     >>> import gna

@@ -43,7 +43,15 @@ YEARS, UNIX = np.linspace(2000, 2025, 40), 1.7e9 + np.linspace(0, 1, 40)
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("bounds", [None, (-1e30, 1e30)])
 @pytest.mark.parametrize(
-    ("t", "degree"), [(YEARS, 2), (YEARS, 3), (YEARS, 4), (UNIX, 1), (1.7e9 + 1e5 * YEARS, 2)]
+    ("t", "degree"),
+    [
+        (YEARS, 2),
+        (YEARS, 3),
+        (YEARS, 4),
+        (UNIX, 1),
+        (1.7e9 + (UNIX - 1.7e9) / 50, 1),
+        (1.7e9 + 1e5 * YEARS, 2),
+    ],
 )
 def test_an_ill_conditioned_polynomial_is_solved_with_its_errors(device, form, bounds, t, degree):
     c, mu, design, y = polynomial(t, degree, bounds=bounds)
@@ -127,3 +135,12 @@ def test_errors_hold_a_neighbour_that_presses_on_its_bound(device):
     assert result.errors["floor"] == pytest.approx(np.sqrt(110 / 20), 1e-4)
     rough = gna._fitter.Fitter.of(model).run([1.0, 100.0], [False, False], errors=True).errors[0]
     assert_allclose(rough, list(result.errors.values()), 0.02)
+
+
+@pytest.mark.parametrize("statistic", [gna.poisson, gna.chi2])
+def test_counts_far_under_one_are_fitted(device, statistic):
+    t = np.linspace(0, 3, 40)
+    height, rate = gna.Parameter("height", 80.0), gna.Parameter("rate", 1.0)
+    mu = 1e-9 * height * gna.exp(-rate * gna.constant(t, "i"))
+    result = gna.fit(statistic(mu, 1e-7 * np.exp(-1.3 * t)), [height, rate])
+    assert result.converged and result.values == pytest.approx({"height": 100, "rate": 1.3})

@@ -290,3 +290,14 @@ def test_a_start_with_negative_predictions_moves_to_where_none_is(device):
     )
     held = gna.fit(statistic, [level, slope], fix={"level": along([9.0, -1.0], "case")})
     assert held.status.tolist() == ["converged", "not finite"]
+
+
+@pytest.mark.parametrize("statistic", [gna.poisson, gna.chi2])
+def test_a_dip_that_empties_its_bins_fails_no_toy(device, statistic):
+    x = np.linspace(0, 1, 20)
+    height, floor = gna.Parameter("height", 1.0), gna.Parameter("floor", 0.5, bounds=(0, None))
+    place = gna.Parameter("place", 0.5, bounds=(0.2, 0.8))
+    mu = height * gna.exp(-0.5 * ((along(x) - place) / 0.1) ** 2) + floor
+    toys = along(np.random.default_rng(0).poisson(0.4, (300, 20)), "toy", "i")
+    result = gna.fit(statistic(mu, toys), [height, place, floor])
+    assert result.converged.all() and (result.values["height"] < 0).any()

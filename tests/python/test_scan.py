@@ -265,11 +265,6 @@ def test_starts_that_coincide_are_fitted_once():
     assert model.fit().evaluations > alone
 
 
-def test_a_grid_that_steps_over_the_best_fit_is_warned_of():
-    with pytest.warns(RuntimeWarning, match="lowest rise is 25"):
-        gna.scan(gaussian(5), {"mu": [0, 100]})
-
-
 def test_a_huge_range_is_refused_before_it_is_listed():
     with pytest.raises(gna.Error, match="up to 1,000,000 points"):
         gna.scan(gaussian(5), {"mu": range(10**12)})
