@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gna import _core
 from gna._axes import Array
+from gna._bias import require_no_bias
 from gna._complex import require_real
 from gna._errors import WiringError
 from gna._output import Output
@@ -183,9 +184,11 @@ class Fitter:
         progress: Any = None,
     ) -> _core.FitResult:
         starts = distinct(self._starts, start, fixed) if multistart else np.zeros(0)
-        return self.minimiser.minimise(
+        raw = self.minimiser.minimise(
             start, fixed, entries, starts, tolerance, max_evaluations, errors, ceiling, progress
         )
+        require_no_bias(self, raw, fixed, entries)
+        return raw
 
     @property
     def minimiser(self) -> _core.Minimiser:

@@ -117,10 +117,19 @@ class Node:
 
     def freeze(self) -> None:
         """Evaluate now, and keep these values whatever changes upstream."""
-        self._raw.freeze()
+        from gna._following import require_freezable, reset_switches
+
+        if not self.frozen:
+            require_freezable(self._raw)
+            self._raw.freeze()
+            reset_switches(self._raw)
 
     def unfreeze(self) -> None:
-        self._raw.unfreeze()
+        from gna._following import reset_switches
+
+        if self.frozen:
+            self._raw.unfreeze()
+            reset_switches(self._raw)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Node) and self._raw.id == other._raw.id

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from gna import _core
 from gna._axes import as_names
 from gna._data_terms import live
-from gna._errors import EvaluationError, warn
+from gna._errors import warn
+from gna._following import is_fractional, may_follow, switch_for
 from gna._output import Operand, Output, apply, operands
-from gna._rewrites import substitute
 from gna._rounding import as_meant
-from gna._sources import Parameter, constant
+from gna._sources import constant
 
 
 def chi2(
@@ -31,11 +29,13 @@ def chi2(
         Gaussian shift of the prediction. By default "cnp", but with a covariance, where that is
         biased, "profiled", or for `log_det` "pearson".
     covariance: a matrix added to V, over the summed axes and their primes. It may have low rank.
+        If it follows the parameters so that a fit is biased, the default variance refuses that fit.
     log_det: add ln det V, as the Gaussian likelihood has it.
 
     >>> chi2(constant([4.0, 8.0], "bin"), [3, 10], variance="pearson").data
     array(0.75)
     """
+    is_default = variance is None
     if variance is None:
         variance = "cnp" if covariance is None else "pearson" if log_det else "profiled"
     if isinstance(variance, str):
@@ -48,13 +48,13 @@ def chi2(
         shared = [name for name in wired[0].axes if name in wired[1].axes]
         rows = [wired[0].axis(name) for name in (shared if over is None else as_names(over))]
         wired.append(constant(covariance, rows + [axis.primed for axis in rows], "covariance"))
-    relative = False
+    relative = checked = False
     if covariance is not None:
         wired[-1] = as_meant(wired[-1], alone=len(inputs) == 3 and _has_zeros(wired[2]))
-        is_profiled = isinstance(variance, str) and variance == "profiled"
-        if relative := is_profiled and _is_fractional(wired[-1], wired[0]):
-            # A copy, which stays fractional if the matrix is frozen later.
-            wired[-1] = substitute(wired[-1], {p: p + 0 for p in _varied(wired[-1])})
+        if isinstance(variance, str) and variance == "profiled":
+            checked = is_default and may_follow(wired[-1])
+            if relative := is_fractional(wired[-1], wired[0], nearly=checked):
+                wired.append(switch_for(wired[-1]))
     return apply(
         "Chi2",
         *wired,
@@ -63,6 +63,8 @@ def chi2(
         over=None if over is None else as_names(over),
         log_det=bool(log_det),
         relative=relative or None,
+        switched=relative or None,
+        checked=checked or None,
     )
 
 
@@ -93,37 +95,6 @@ def barlow_beeston(
     _warn_if_swapped(prediction, data)
     summed = None if over is None else as_names(over)
     return apply("BarlowBeeston", prediction, data, variance, over=summed)
-
-
-def _varied(output: Output) -> list[Parameter]:
-    behind = live(output).values()
-    return [Parameter._of(x) for x in behind if isinstance(x, _core.Parameter) and not x.fixed]
-
-
-def _is_fractional(covariance: Output, prediction: Output) -> bool:
-    """Whether it is written as a fixed fraction of a prediction that follows parameters."""
-    varied, behind = _varied(covariance), live(covariance).values()
-    # One from Jacobians is costly to try, and is often frozen after the statistic is wired.
-    if not varied or any(x.recipe and x.recipe[0] == "covariance" for x in behind):
-        return False
-    rows = [name for name in prediction.axes if f"{name}'" in covariance.axes]
-    outer = prediction * prediction.rename({name: f"{name}'" for name in rows})
-    moved = {p: p + 0.01 * (1 + k / len(varied)) * _size(p) for k, p in enumerate(varied)}
-    (c1, o1), (c0, o0) = substitute([covariance, outer], moved), (covariance, outer)
-    try:
-        change, size = (c1 * o0 - c0 * o1).data, abs(c0 * (o1 - o0)).data
-    except EvaluationError:
-        return False
-    return bool(size.any() and np.all(abs(change) <= 1e-3 * size + 1e-6 * size.max()))
-
-
-def _size(p: Parameter) -> Output:
-    """Of a step away from the nearer bound, different for each element."""
-    lower, upper = p.bounds
-    size = np.minimum(np.where(p.data == 0, 1, abs(p.data)), upper - lower)
-    uneven = np.linspace(1, 2, p.size).reshape(p.shape)
-    step = np.where(upper - p.data < p.data - lower, -size, size) * uneven
-    return constant(step, [p.axis(name) for name in p.axes])
 
 
 def _has_zeros(variance: Output) -> bool:

@@ -1,5 +1,7 @@
 """Counts with a systematic covariance, and matrices as they are published."""
 
+import pickle
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -143,6 +145,133 @@ def test_the_default_has_exact_derivatives(device, follows):
             with model.parameters.temporarily({p.name: p.value + step}):
                 ends.append(np.append(model.statistic.value, slopes.data))
         assert row == approx((ends[0] - ends[1]) / 2e-5, rel=1e-5)
+
+
+def with_nuisances(events=1e4, background=0.0, count=20, **options):
+    """Factors on the signal: 5% on its norm, and 3% on each of `count` cosines."""
+    x = (np.arange(40) + 0.5) / 40
+    norm, slope = gna.Parameter("norm", 1.0), gna.Parameter("slope", 0.0)
+    z = gna.Parameter("z", np.zeros(count + 1), sigma=1.0, axes="k")
+    modes = np.cos(np.pi * np.outer(x, np.arange(count + 1))) * np.r_[0.05, [0.03] * count]
+    factor = 1 + gna.contract(gna.constant(modes, ["bin", "k"]), z, over="k")
+    shape = gna.exp((slope - 1) * gna.constant(x - 0.5, "bin"))
+    mean = events * (norm * shape * factor + background)
+    data, matrix = gna.variable(mean.data, "bin"), gna.covariance(mean, z)
+    statistic = gna.chi2(mean, data, covariance=matrix, **options)
+    return gna.Model(mean, data, statistic, [norm, slope, z], free=[norm, slope]), matrix
+
+
+@pytest.mark.parametrize("events", [1e4, 1e7])
+def test_a_covariance_of_factors_follows_without_bias(events):
+    model, _ = with_nuisances(events)
+    found = model.fit(start={"norm": 3, "slope": 0.4}).values
+    assert found == approx({"norm": 1, "slope": 0}, abs=1e-4)
+    fits = gna.fit_toys(model, 2000, seed=2)
+    assert fits.failed == 0
+    assert list(fits.pull_mean.values()) == approx([0, 0], abs=0.1)
+    assert fits.pull_width["norm"] == approx(1, abs=0.05)
+    assert fits.statistic.mean() == approx(40 - 2, abs=0.7)
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_fractional_norm_keeps_its_gaussian_constraint(device, size):
+    norm, shape, seen = gna.Parameter("norm", 1.0), np.full(size, 300.0), np.full(size, 150.0)
+    mean = norm * gna.constant(shape, "bin")
+    statistic = gna.chi2(mean, seen, covariance=0.04 * mean * mean.rename({"bin": "bin'"}))
+    held = gna.chi2(mean, seen, covariance=0.04 * np.outer(shape, shape))
+    # Scaled to the data, the matrix would give four times as much.
+    assert statistic.value == approx(held.value, rel=0.01)
+
+
+FITS = {
+    "fit": lambda model: gna.fit(model.statistic, model.free),
+    "from afar": lambda model: model.fit(start={"norm": 0.01}),
+    "toys": lambda model: model.toys(5, seed=1).fit(),
+    "fit_toys": lambda model: gna.fit_toys(model, 5, seed=1),
+    "scan": lambda model: gna.scan(model, {"norm": [0.9, 1.1]}),
+    "pickled": lambda model: pickle.loads(pickle.dumps(model)).fit(),
+    "starts": lambda model: model.fit(start={"norm": gna.constant([0.9, 1.1], "start")}),
+    "substituted": lambda model: gna.fit(
+        gna.substitute(model.statistic, {model.free[1]: gna.constant([0, 1e-3], "point")}),
+        model.free[0],
+    ),
+}
+
+
+@pytest.mark.parametrize("fit", FITS)
+def test_a_fit_that_would_be_biased_is_refused(fit):
+    model, _ = with_nuisances(background=2.0)
+    for _ in range(2):
+        with pytest.raises(gna.WiringError, match=r'"norm" about .* too high.*freeze.*"profiled"'):
+            FITS[fit](model)
+
+
+def test_the_refusal_gives_the_bias_that_toys_have():
+    with pytest.raises(gna.WiringError) as refusal:
+        with_nuisances(background=2.0)[0].fit()
+    said = float(str(refusal.value).split("about ")[1].split()[0])
+    fits = gna.fit_toys(with_nuisances(background=2.0, variance="profiled")[0], 2000, seed=2)
+    assert said == approx((fits.mean["norm"] - 1) / fits.std["norm"], abs=0.1)
+
+
+def test_a_small_bias_and_the_remedies_are_fitted():
+    assert with_nuisances(background=2.0, count=1)[0].fit().converged
+    assert with_nuisances(background=2.0, log_det=True)[0].fit().converged
+    model, matrix = with_nuisances(background=2.0)
+    matrix.node.freeze()
+    assert model.fit().converged
+    matrix.node.unfreeze()
+    with pytest.raises(gna.WiringError, match="too high"):
+        model.fit()
+
+
+@pytest.mark.parametrize("pickled", [False, True])
+@pytest.mark.parametrize("written", [False, True])
+def test_a_matrix_can_be_frozen_and_unfrozen_after_it_is_wired(device, written, pickled):
+    model, matrix = with_nuisances(count=4)
+    mean, statistic, norm = model.prediction, model.statistic, model.free[0]
+    if written:
+        fractions = gna.constant(matrix.data / np.outer(mean.data, mean.data), SQUARE)
+        matrix = fractions * mean * mean.rename({"bin": "bin'"})
+        statistic = gna.chi2(mean, model.data, covariance=matrix)
+    model.data.value = np.random.default_rng(1).poisson(mean.data * np.linspace(1.1, 1.3, 40))
+    held = gna.chi2(mean, model.data, covariance=matrix.data)
+    following, plan = gna.fit(statistic, norm).statistic, gna.plan(statistic, vary=norm)
+    assert following != approx(gna.fit(held, norm).statistic, rel=0.01)
+
+    matrix.node.freeze()
+    if pickled:
+        statistic, held, matrix, norm = pickle.loads(pickle.dumps((statistic, held, matrix, norm)))
+        plan = gna.plan(statistic, vary=norm)
+    norm.value = 1.4
+    assert [statistic.value, plan()] == approx([held.value] * 2, rel=1e-8)
+    assert gna.fit(statistic, norm).statistic == approx(gna.fit(held, norm).statistic, abs=1e-5)
+    matrix.node.unfreeze()
+    assert gna.fit(statistic, norm).statistic == approx(following, abs=1e-5)
+
+
+def test_a_copy_at_other_values_is_the_statistic_there_whatever_is_frozen_later():
+    model, matrix = with_nuisances(count=4)
+    model.data.value = model.data.data * np.linspace(1.1, 1.3, 40)
+    norm, points = model.free[0], gna.variable([1.0, 1.0], "point")
+    copy = gna.substitute(model.statistic, {norm: points})
+    norm.value = 1.4
+    expected = model.statistic.value
+    matrix.node.freeze()
+    points.value = [1.0, 1.4]
+    assert copy.data[1] == approx(expected, rel=1e-9)
+
+
+def test_a_freeze_that_would_miss_the_mended_copy_is_refused():
+    x, shape = spectrum(12, 300)
+    mean = gna.Parameter("norm", 1.0) * gna.constant(shape, "bin")
+    fractions = gna.constant(printed(0.05**2 * (1 + np.outer(x, x)), "%.4g"), SQUARE)
+    matrix = fractions * mean * mean.rename({"bin": "bin'"})
+    statistic = gna.chi2(mean, shape, covariance=matrix)
+    with pytest.raises(gna.WiringError, match="snapshot"):
+        matrix.node.freeze()
+    held = gna.chi2(mean, shape, covariance=gna.snapshot(matrix))
+    assert [statistic.value, held.value] == approx([0, 0], abs=1e-9)
 
 
 def test_with_the_log_determinant_the_default_is_the_gaussian_likelihood():

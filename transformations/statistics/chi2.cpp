@@ -2,6 +2,7 @@
 
 #include "core/drivers/statistic.hpp"
 #include "core/graph/node.hpp"
+#include "core/graph/source.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/map.hpp"
 #include "core/shapes/require.hpp"
@@ -146,9 +147,10 @@ Output chi2(const Outputs& in, const Attributes& attributes, Variance kind) {
     if (log_det)
         throw WiringError("log_det is for a Gaussian likelihood, and \"profiled\" is Poisson's.");
     if (!matrix) return poisson_ratio(bins[0], bins[1], over);
-    const Names rows = rows_of(in.back(), over);
-    return profiled_poisson(bins[0], bins[1], require_symmetric(in.back(), rows), rows, over,
-                            attributes.flag("relative"));
+    const Names rows = rows_of(in[2], over);
+    Output relative;
+    if (attributes.flag("relative")) relative = attributes.flag("switched") ? in[3] : number(1);
+    return profiled_poisson(bins[0], bins[1], require_symmetric(in[2], rows), rows, over, relative);
 }
 
 std::vector<Example> examples() {
@@ -173,7 +175,8 @@ std::vector<Example> examples() {
 
 const Registration registration(
     "Chi2", "The chi-square of data about a prediction, with a systematic covariance if given",
-    {"variance", "covariance", "over", "log_det", "relative"},
+    // "checked" is for fits, which then estimate the bias from a covariance that follows them.
+    {"variance", "covariance", "over", "log_det", "relative", "switched", "checked"},
     [](const Attributes& attributes) {
         const Names kinds = {"cnp", "pearson", "neyman", "given", "profiled"};
         const auto kind = static_cast<Variance>(
@@ -181,6 +184,11 @@ const Registration registration(
         Names inputs = {"prediction", "data"};
         if (kind == Variance::given) inputs.emplace_back("variance");
         if (attributes.flag("covariance")) inputs.emplace_back("covariance");
+        if (attributes.flag("switched")) {
+            if (kind != Variance::profiled || !attributes.flag("covariance"))
+                throw WiringError("only a profiled covariance can be switched.");
+            inputs.emplace_back("switch");
+        }
         return composite(
             "Chi2", inputs, {"result"},
             [=](const Outputs& in) { return Outputs{chi2(in, attributes, kind)}; }, DType::float64);

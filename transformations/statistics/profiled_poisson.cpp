@@ -1,6 +1,7 @@
 #include "transformations/statistics/profiled_poisson.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "core/drivers/statistic.hpp"
 #include "core/graph/node.hpp"
@@ -176,30 +177,65 @@ struct Minimum {
     Output u;
 };
 
-/// A covariance that grows with the prediction would reward a larger one. The shift is therefore
-/// measured against the geometric mean of the prediction and its shifted value, which to third
-/// order makes it one of the logarithm.
-Minimum logarithmic(const Output& typical, const Output& prediction, const Output& counts,
-                    const Output& covariance, const Output& alone, const Names& rows) {
-    const Minimum first(typical, prediction, counts, covariance, alone, rows);
-    const auto root = [](Expr mu, Expr m, Expr c, Expr u) {
-        constexpr double least = 1e-3;
-        return where(mu > 0, sqrt(maximum((m + c * (u - 1)) / mu, least)), 1);
+/// How well the data measure the shift of each bin, from 0 to 1: the diagonal of C V^-1. Its sum
+/// is the number of nuisance parameters that they measure.
+Output leverage(const Output& prediction, const Output& covariance, const Names& rows) {
+    // The share of C keeps the rounding of the inverse small at any count.
+    const auto variance = [](Expr mu, Expr own) { return where(mu > 0, mu + 1e-7 * own, 1 + own); };
+    const Output v = map("Variance", variance, prediction, diagonal(covariance, rows));
+    const Output inverse = SymmetricSystem(covariance, v, rows).inverse();
+    const auto share = [](Expr mu, Expr own, Expr w) { return where(mu > 0, 1 - own * w, 0); };
+    return map("Leverage", share, prediction, v, diagonal(inverse, rows));
+}
+
+/// A covariance that grows with the prediction would reward a larger one, by 2 d(ln mu) times the
+/// leverage in each bin. It is therefore taken at the level of the data, which is the mean of
+/// n / mu with those weights. One factor for all bins keeps the shifts that C allows, which data
+/// with many events can tell from any others. The part of C that moves the level itself is left as
+/// it is, so that a normalisation keeps its Gaussian constraint. Where `on` is 0, all of C is.
+///
+/// Gives the new C, and its part that is `alone`.
+std::pair<Output, Output> at_level_of_data(const Output& prediction, const Output& counts,
+                                           const Output& covariance, const Output& alone,
+                                           const Names& rows, const Output& on) {
+    // In nuisance parameters: draws the level to 1 where the data measure next to none.
+    static constexpr double prior = 0.25;
+    const Output own = diagonal(covariance, rows);
+    const auto per_event = [](Expr share, Expr mu, Expr variance) {
+        return where(mu > 0, share / sqrt(mu * mu + 1e-4 * variance), 0);
     };
-    const Output f = map("RootOfRatio", root, prediction, first.shifted, alone, first.u);
-    return {typical,       prediction, counts, covariance * f * rename(f, rows, primed(rows)),
-            alone * f * f, rows};
+    const Output w =
+        map("Weight", per_event, leverage(prediction, covariance, rows), prediction, own);
+    const auto squared = [](Expr seen, Expr expected, Expr wanted) {
+        return where(wanted > 0, square((seen + prior) / (expected + prior)), 1);
+    };
+    const Output factor =
+        map("Level", squared, contract({w, counts}, rows), contract({w, prediction}, rows), on);
+
+    const Output g = matvec(covariance, w, rows) - alone * w;
+    // A C of shapes only does not move the level, and has no such part.
+    const Output shared = contract({w, g + 1e-3 * own * w}, rows);
+    const auto left = [](Expr f, Expr variance) {
+        return where(variance > 1e-100, (1 - f) / variance, 0);
+    };
+    const Output common = g * rename(g, rows, primed(rows)) * map("Left", left, factor, shared);
+    const Output separate =
+        alone * alone * w * w * map("Left", left, factor, shared + contract({w, w, alone}, rows));
+    return {factor * covariance + common + separate * unit_matrix(covariance, rows),
+            factor * alone + separate};
 }
 
 }  // namespace
 
 Output profiled_poisson(const Output& prediction, const Output& counts, const Output& covariance,
-                        const Names& rows, const Names& over, bool relative) {
+                        const Names& rows, const Names& over, const Output& relative) {
     const Output mu = lifted(prediction, counts, covariance, rows);
     const Output alone = uncorrelated_part(covariance, rows);
+    const auto [whole, apart] =
+        relative ? at_level_of_data(prediction, counts, covariance, alone, rows, relative)
+                 : std::pair(covariance, alone);
     const auto [matrix, own, mean, seen, start, x, shifted, u] =
-        relative ? logarithmic(prediction, mu, counts, covariance, alone, rows)
-                 : Minimum(prediction, mu, counts, covariance, alone, rows);
+        Minimum(prediction, mu, counts, whole, apart, rows);
     // As 2 x u - u C u, the constraint x C^-1 x leaves only the square of the search's error.
     const auto term = [](Expr m, Expr n, Expr shift, Expr pull, Expr implied) {
         // The plain form loses 1e-16 of the counts, which a fit notices from about 1e9 on.

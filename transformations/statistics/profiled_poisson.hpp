@@ -10,9 +10,9 @@ namespace gna {
 ///
 /// A chi-square whose variance follows the prediction is lowered by a larger prediction, and a
 /// covariance lets a fit take it. Here the variance follows prediction + x, which the data hold.
-/// For the same reason, a C that is `relative`, a fixed fraction of the prediction, shifts its
-/// logarithm.
+/// For the same reason, a C that is a fixed fraction of the prediction is taken at the level of
+/// the data, where `relative` is given and is 1.
 Output profiled_poisson(const Output& prediction, const Output& counts, const Output& covariance,
-                        const Names& rows, const Names& over, bool relative);
+                        const Names& rows, const Names& over, const Output& relative);
 
 }  // namespace gna
