@@ -36,7 +36,7 @@ struct Rules {
     /// matrix needs no correction (Fletcher and Xu 1987).
     static constexpr double small_residuals = 0.2;
     /// A correction is made where the curvature along a step is off by this share.
-    static constexpr double worth_correcting = 0.05;
+    static constexpr double worth_correcting = 0.1;
     /// What a step lost against the model, over what its slope gained, is 1/2 for a parabola and 1
     /// for a kink at its start. Above this it counts as a kink.
     static constexpr double kink = 0.6;

@@ -268,7 +268,8 @@ void Node::unfreeze() {
 std::string Node::context() const {
     const Node* named = this;
     while (named->name_.empty() && named->owner()) named = named->owner().get();
-    return "Node " + quote(named->name());
+    // A worker thread fails while its caller holds the graph's lock, and must not wait for that.
+    return "Node " + quote(named->name_unlocked());
 }
 
 void Node::rethrow_with_context() const { rethrow_with_context(context()); }

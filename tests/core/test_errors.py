@@ -197,3 +197,14 @@ def test_a_batch_is_read_in_chunks_where_the_whole_would_not_fit(device):
     points = np.arange(300_000.0)
     scan = gna.substitute(outer.sum(), {x: gna.constant(points, "point")})
     np.testing.assert_allclose(scan.data, 4e6 * points)
+
+
+def test_an_error_on_any_thread_of_a_large_plan_is_reported(set_threads):
+    set_threads(4)
+    good = np.linspace(1, 9, 2_000_000)
+    energy = gna.variable(good, "i")
+    mixing = {"sin2_2theta12": 0.85, "sin2_2theta13": 0.085, "dm2_21": 7.5e-5, "dm2_32": 2.5e-3}
+    plan = gna.plan(gna.survival(energy, gna.constant([1e3, 2e3], "j"), **mixing), [energy])
+    for _ in range(20):
+        with pytest.raises(gna.EvaluationError, match="energy must be positive"):
+            plan({energy: -good})
