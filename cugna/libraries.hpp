@@ -28,4 +28,8 @@ void cholesky(Index n, double* a, double* workspace, int* info);
 /// In place, B = (L L^T)^-1 B for B of n x columns.
 void cholesky_solve(Index n, Index columns, const double* factor, double* b);
 
+/// The same for `count` matrices at once. The lists of their addresses are in device memory.
+void cholesky_batch(Index n, Index count, double** a, int* infos);
+void cholesky_solve_batch(Index n, Index columns, Index count, double** factors, double** b);
+
 }  // namespace gna::library

@@ -22,6 +22,7 @@ struct Blas {
     GNA_IMPORT(cublasDgemm);
     GNA_IMPORT(cublasDgemmStridedBatched);
     GNA_IMPORT(cublasDtrsm);
+    GNA_IMPORT(cublasDtrsmBatched);
     GNA_IMPORT(cublasDtrsv);
     GNA_IMPORT(cublasGetStatusString);
     GNA_IMPORT(cublasSetMathMode);
@@ -65,6 +66,7 @@ struct Solver {
     cuda::SharedLibrary library{"libcusolver.so." + std::to_string(CUSOLVER_VER_MAJOR)};
     GNA_IMPORT(cusolverDnCreate);
     GNA_IMPORT(cusolverDnDpotrf);
+    GNA_IMPORT(cusolverDnDpotrfBatched);
     GNA_IMPORT(cusolverDnDpotrf_bufferSize);
     GNA_IMPORT(cusolverDnSetStream);
     std::mutex mutex;
@@ -201,6 +203,28 @@ void library::cholesky_solve(Index n, Index columns, const double* factor, doubl
                                 : blas.cublasDtrsm(handle, CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER,
                                                    operation, CUBLAS_DIAG_NON_UNIT, order,
                                                    narrow(columns), &one, factor, order, b, order));
+    }
+}
+
+void library::cholesky_batch(Index n, Index count, double** a, int* infos) {
+    auto& solver = open<Solver>();
+    const std::lock_guard lock(solver.mutex);
+    Solver::check(solver.cusolverDnDpotrfBatched(solver.handle(), CUBLAS_FILL_MODE_LOWER, narrow(n),
+                                                 a, narrow(n), infos, narrow(count)));
+}
+
+void library::cholesky_solve_batch(Index n, Index columns, Index count, double** factors,
+                                   double** b) {
+    if (columns == 0) return;
+    auto& blas = open<Blas>();
+    const std::lock_guard lock(blas.mutex);
+    cublasHandle_t handle = blas.handle();
+    const int order = narrow(n);
+    const double one = 1;
+    for (const auto operation : {CUBLAS_OP_N, CUBLAS_OP_T}) {
+        blas.check(blas.cublasDtrsmBatched(handle, CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER,
+                                           operation, CUBLAS_DIAG_NON_UNIT, order, narrow(columns),
+                                           &one, factors, order, b, order, narrow(count)));
     }
 }
 

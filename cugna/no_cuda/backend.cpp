@@ -74,6 +74,8 @@ void gemm(const Gemm&, const void*, const void*, void*) { refuse(); }
 Index cholesky_workspace(Index) { refuse(); }
 void cholesky(Index, double*, double*, int*) { refuse(); }
 void cholesky_solve(Index, Index, const double*, double*) { refuse(); }
+void cholesky_batch(Index, Index, double**, int*) { refuse(); }
+void cholesky_solve_batch(Index, Index, Index, double**, double**) { refuse(); }
 
 }  // namespace library
 }  // namespace gna

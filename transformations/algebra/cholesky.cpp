@@ -34,6 +34,32 @@ extern "C" __global__ void kernel(long long n, double* matrices, int* minors, in
 }
 )";
 
+/// Small matrices leave most of a GPU idle, unless one call takes them all.
+bool goes_as_batch(Index n, Index count) { return count >= 4 && n <= 16 * count && n <= 1024; }
+
+/// A list of evenly spaced matrices on the GPU, as the libraries take a batch.
+class Addresses {
+   public:
+    Addresses(Index count, Index stride)
+        : list_(count), stride_(stride), kernel_(R"(
+extern "C" __global__ void kernel(long long count, long long stride, double* first, double** list) {
+    const long long k = 1LL * blockIdx.x * blockDim.x + threadIdx.x;
+    if (k < count) list[k] = first + k * stride;
+}
+)") {}
+
+    double** from(const double* first) {
+        auto** list = static_cast<double**>(list_.write(Device::cuda));
+        kernel_({(list_.size() + 255) / 256, 256}, list_.size(), stride_, first, list);
+        return list;
+    }
+
+   private:
+    GpuArray list_;
+    Index stride_;
+    Kernel kernel_;
+};
+
 class Factorisation : public Call {
    public:
     Factorisation(const Signature& signature, const Names& rows, Device device)
@@ -43,6 +69,7 @@ class Factorisation : public Call {
           count_(n_ ? type_.size() / (n_ * n_) : 0),
           fill_(device) {
         if (device == Device::cuda) report_.emplace(report_source);
+        if (device == Device::cuda && goes_as_batch(n_, count_)) batch_.emplace(count_, n_ * n_);
         Nest copy{DType::float64, {}, {signature.inputs[0]}};
         copy.results.push_back({copy.formula.input(0).id, 0, type_});
         fill_.append(prepare(copy, device));
@@ -75,7 +102,8 @@ class Factorisation : public Call {
             auto* workspace = static_cast<double*>(workspace_.write(device_));
             auto* minors = reinterpret_cast<int*>(workspace + workspace_.size() - count_);
             (*report_)({count_, 1024}, n_, matrices, minors, nullptr);
-            for (Index k = 0; k < count_; ++k)
+            if (batch_) library::cholesky_batch(n_, count_, batch_->from(matrices), minors);
+            for (Index k = 0; !batch_ && k < count_; ++k)
                 library::cholesky(n_, matrices + k * n_ * n_, workspace, minors + k);
             (*report_)({count_, 1}, n_, matrices, minors, failures_->data());
             return;
@@ -112,6 +140,7 @@ class Factorisation : public Call {
     Sequence fill_;
     GpuArray workspace_;
     std::optional<Kernel> report_;
+    std::optional<Addresses> batch_;
     std::optional<Flags> failures_;
 };
 
@@ -154,12 +183,19 @@ class Substitution : public Call {
           count_(n_ ? signature.inputs[0].size() / (n_ * n_) : 0),
           columns_(count_ ? signature.outputs[0].size() / (count_ * n_) : 0),
           copy_(conversion(device, signature.inputs[1], signature.outputs[0],
-                           signature.outputs[0].axes)) {}
+                           signature.outputs[0].axes)) {
+        if (device == Device::cuda && goes_as_batch(n_, count_))
+            batch_.emplace(Addresses(count_, n_ * n_), Addresses(count_, n_ * columns_));
+    }
 
     void run(const void* const* inputs, void* const* outputs) override {
         copy_.run(inputs[1], outputs[0]);
         const auto* factors = static_cast<const double*>(inputs[0]);
         auto* b = static_cast<double*>(outputs[0]);
+        if (batch_) {
+            return library::cholesky_solve_batch(n_, columns_, count_, batch_->first.from(factors),
+                                                 batch_->second.from(b));
+        }
         if (device_ == Device::cuda) {
             for (Index k = 0; k < count_ && columns_ > 0; ++k)
                 library::cholesky_solve(n_, columns_, factors + k * n_ * n_, b + k * n_ * columns_);
@@ -180,6 +216,7 @@ class Substitution : public Call {
     Index count_;
     Index columns_;
     Conversion copy_;
+    std::optional<std::pair<Addresses, Addresses>> batch_;  ///< the factors, and the columns
 };
 
 }  // namespace
