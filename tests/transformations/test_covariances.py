@@ -66,6 +66,28 @@ def test_a_shift_does_not_take_empty_bins_under_zero(device):
     )
 
 
+@pytest.mark.parametrize("events", [1e2, 1e4, 1e6])
+def test_a_bin_of_many_events_is_emptied_at_the_price_of_its_nuisance(device, events):
+    # Two sigma of the first mode empty the first bin, and the others then match their counts.
+    mean = events * np.linspace(1, 2, 12)
+    modes = np.column_stack([np.r_[0.5, np.full(11, 0.1)], np.r_[0, np.linspace(-0.3, 0.3, 11)]])
+    factor = modes * mean[:, None]
+    seen = np.r_[0, (mean - 2 * factor[:, 0])[1:]]
+    statistic = gna.chi2(gna.constant(mean, "bin"), seen, covariance=factor @ factor.T)
+    assert statistic.value == approx(4, abs=1e-3)
+
+
+@pytest.mark.parametrize(("events", "size", "count"), [(30, 0.2, 10), (300, 0.15, 10), (5, 0.5, 5)])
+def test_large_systematics_that_empty_bins_leave_the_statistic_finite(device, events, size, count):
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 30)
+    mean = events * np.exp(1 - 2 * x)
+    modes = size * np.cos(np.pi * np.outer(np.arange(count), x)) * mean
+    seen = rng.poisson(np.maximum(mean + rng.normal(size=(100, count)) @ modes, 0)).astype(float)
+    data = gna.constant(seen, ["toy", "bin"])
+    values = gna.chi2(gna.constant(mean, "bin"), data, covariance=modes.T @ modes).data
+    assert np.all((values >= 0) & (values <= [deviance(mean, row) for row in seen]))
+
+
 def test_a_systematic_explains_counts_where_none_are_predicted(device):
     statistic = gna.chi2(gna.constant([0.0, 0], "bin"), [3, 3], covariance=np.ones((2, 2)))
     # 4 (x - 3 ln x) + x^2 is least where x^2 + 2 x = 6.

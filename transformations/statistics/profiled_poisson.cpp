@@ -161,7 +161,9 @@ struct Minimum {
           seen(counts + alone),
           start(matrix, variance_at(typical + alone, own, likely_shift), rows) {
         const Outputs first = start.preconditioner();
-        x = profiled_shift(first[0], first[1], mean, seen, rows);
+        const Outputs found = profiled_shift(first[0], first[1], mean, seen, rows);
+        x = found[0];
+        a = found[1];
         shifted =
             apply<Shifted>({stop_derivatives(mean) + x, mean, seen, matrix}, rows, start.maker());
         u = pull_of(shifted, seen);
@@ -173,6 +175,7 @@ struct Minimum {
     Output seen;
     SymmetricSystem start;
     Output x;  ///< without derivatives
+    Output a;  ///< C^-1 x, like u, but with less rounding beside an empty bin
     Output shifted;
     Output u;
 };
@@ -234,14 +237,14 @@ Output profiled_poisson(const Output& prediction, const Output& counts, const Ou
     const auto [whole, apart] =
         relative ? at_level_of_data(prediction, counts, covariance, alone, rows, relative)
                  : std::pair(covariance, alone);
-    const auto [matrix, own, mean, seen, start, x, shifted, u] =
+    const auto [matrix, own, mean, seen, start, x, a, shifted, u] =
         Minimum(prediction, mu, counts, whole, apart, rows);
-    // As 2 x u - u C u, the constraint x C^-1 x leaves only the square of the search's error.
-    const auto term = [](Expr m, Expr n, Expr shift, Expr pull, Expr implied) {
+    // As 2 x a - a C a, the constraint x C^-1 x leaves only the square of the search's error.
+    const auto term = [](Expr m, Expr n, Expr shift, Expr pull, Expr force, Expr implied) {
         // The plain form loses 1e-16 of the counts, which a fit notices from about 1e9 on.
         const Expr half =
             where(both(n > 0, abs(pull) < 0.5), n * log1p(pull) - m * pull, half_deviance(m, n));
-        return 2 * half + where(m < 0, m * m / give, 0) + (2 * shift - implied) * pull;
+        return 2 * half + where(m < 0, m * m / give, 0) + (2 * shift - implied) * force;
     };
 
     // At a minimum over x, the derivatives are those with x held.
@@ -253,7 +256,7 @@ Output profiled_poisson(const Output& prediction, const Output& counts, const Ou
     };
     const Output value =
         apply<WithGradients>(
-            {contract({map("Bin", term, shifted, seen, x, u, matvec(matrix, u, rows))}, rows), u,
+            {contract({map("Bin", term, shifted, seen, x, u, a, matvec(matrix, a, rows))}, rows), u,
              mean, seen, matrix},
             "ProfiledPoisson", Names{"value", "u", "mean", "counts", "matrix"}, 1, rows, gradient) +
         impossible_bins(mu, counts, rows);

@@ -29,12 +29,12 @@ std::string kernel_source() {
 #include "transformations/statistics/profiled_shift.device.hpp.inc"
         , R"(
 extern "C" __global__ void __launch_bounds__(1024) kernel(int n, long long per_system, const double* inverses,
-        const double* references, const double* means, const double* counts, double* x, double* scratch, int round, bool last) {
+        const double* references, const double* means, const double* counts, double* x, double* a, double* scratch, int round, bool last) {
     const long long c = blockIdx.x, size = 1LL * gridDim.x * n, system = c / per_system;
     double* own = scratch + c * n;
     gna::profiled::Column column{n, references + system * n, means + c * n, counts + c * n, x + c * n,
-        own, own + size, own + 2 * size, own + 3 * size, own + 4 * size, own + 5 * size};
-    auto* saved = reinterpret_cast<gna::profiled::State*>(scratch + 6 * size) + c;
+        a + c * n, own, own + size, own + 2 * size, own + 3 * size, own + 4 * size};
+    auto* saved = reinterpret_cast<gna::profiled::State*>(scratch + 5 * size) + c;
     if (round > 0) column.state = *saved;
     __syncthreads();
     if (round == 0) column.begin<BlockTeam>();
@@ -61,13 +61,14 @@ class Search : public Call {
 
     void run(const void* const* inputs, void* const* outputs) override {
         if (columns_ == 0) return;
-        if (kernel_) return run_on_gpu(inputs, outputs[0]);
+        if (kernel_) return run_on_gpu(inputs, outputs);
         for (Index system = 0; system < columns_ / per_system_; ++system)
-            run_system(system, inputs, static_cast<double*>(outputs[0]));
+            run_system(system, inputs, outputs);
     }
 
    private:
-    void run_system(Index system, const void* const* inputs, double* x) {
+    void run_system(Index system, const void* const* inputs, void* const* outputs) {
+        const auto output = [&](int k) { return static_cast<double*>(outputs[k]); };
         const auto input = [&](int k) { return static_cast<const double*>(inputs[k]); };
         const double* inverse = input(0) + system * n_ * n_;
         const Index size = per_system_ * n_;
@@ -77,8 +78,8 @@ class Search : public Call {
             const Index at = system * size + own;
             double* first = r + own;
             columns.push_back({static_cast<int>(n_), input(1) + system * n_, input(2) + at,
-                               input(3) + at, x + at, first, first + size, first + 2 * size,
-                               first + 3 * size, first + 4 * size, first + 5 * size});
+                               input(3) + at, output(0) + at, output(1) + at, first, first + size,
+                               first + 2 * size, first + 3 * size, first + 4 * size});
             columns.back().begin<HostTeam>();
         }
         // While many are left they go in step, so that the product is one of matrices.
@@ -93,7 +94,7 @@ class Search : public Call {
         }
     }
 
-    void run_on_gpu(const void* const* inputs, void* x) {
+    void run_on_gpu(const void* const* inputs, void* const* outputs) {
         const auto n = static_cast<int>(n_);
         auto* r = static_cast<double*>(scratch_.write(Device::cuda));
         const bool alone = per_system_ < columns_ || (columns_ < many_columns && n_ < long_column);
@@ -104,7 +105,7 @@ class Search : public Call {
         for (int round = 0; round <= rounds; ++round) {
             if (round > 0) library::gemm(product, inputs[0], r, r + columns_ * n_);
             (*kernel_)({columns_, threads}, n, per_system_, inputs[0], inputs[1], inputs[2],
-                       inputs[3], x, r, round, round == rounds);
+                       inputs[3], outputs[0], outputs[1], r, round, round == rounds);
         }
     }
 
@@ -118,7 +119,7 @@ class Search : public Call {
 class ProfiledShift : public Transformation {
    public:
     explicit ProfiledShift(Names rows)
-        : Transformation("ProfiledShift", {"inverse", "reference", "mean", "counts"}),
+        : Transformation("ProfiledShift", {"inverse", "reference", "mean", "counts"}, {"x", "a"}),
           rows_(std::move(rows)) {}
 
     Signature infer(const std::vector<Type>& inputs, DType precision) const override {
@@ -131,7 +132,7 @@ class ProfiledShift : public Transformation {
         Type counts = inputs[3].as(precision).with_inner(laid_out(2).memory_order());
         return {{inputs[0].as(precision).with_inner(matrices), laid_out(1), laid_out(2),
                  std::move(counts)},
-                {laid_out(2)}};
+                {laid_out(2), laid_out(2)}};
     }
     std::unique_ptr<Call> prepare(const Signature& signature,
                                   const Function& function) const override {
@@ -154,12 +155,12 @@ class ProfiledShift : public Transformation {
 
 }  // namespace
 
-Output profiled_shift(const Output& inverse, const Output& reference, const Output& mean,
-                      const Output& counts, const Names& rows) {
+Outputs profiled_shift(const Output& inverse, const Output& reference, const Output& mean,
+                       const Output& counts, const Names& rows) {
     // Repeated even if they have all the axes now: a batch may be added to one alone.
-    return apply<ProfiledShift>({inverse, reference, repeat_first({mean, counts, reference}),
-                                 repeat_first({counts, mean, reference})},
-                                rows);
+    return apply_all(std::make_shared<ProfiledShift>(rows),
+                     {inverse, reference, repeat_first({mean, counts, reference}),
+                      repeat_first({counts, mean, reference})});
 }
 
 }  // namespace gna

@@ -31,16 +31,18 @@ struct State {
 };
 
 struct Column {
-    static constexpr int scratch_vectors = 6;
+    static constexpr int scratch_vectors = 5;
+    /// A search that takes more has met stiff bins, which spoil conjugacy unless lines are exact.
+    static constexpr int easy_iterations = 15;
 
     int n;
     const double* reference;
     const double* mean;
     const double* counts;
     double* x;
+    double* a;  ///< in the end a solution of C a = x
     double* r;
     double* z;
-    double* a;
     double* p;  ///< the direction of x
     double* q;  ///< that of a
     double* previous;
@@ -68,8 +70,8 @@ struct Column {
                    rounding * rounding * reference[i];
         });
         state.done = excess <= tolerance;
-        if (state.done) return;
-        if (!(excess < impossible) || ++state.iterations > 30 * n + 1000) {
+        if (state.done) return finish<Team>();
+        if (!(excess < impossible) || ++state.iterations > 30 * n + 9000) {
             Team::each(n, [&](int i) { x[i] = ::sqrt(-1 - fabs(excess)); });
             state.done = true;
             return;
@@ -80,7 +82,8 @@ struct Column {
         const double descent = Team::sum(n, [&](int i) { return g(i) * s(i); });
         const bool plain = !(descent > 1e-10 * Team::sum(n, [&](int i) { return g(i) * r[i]; }));
         double beta = 0;
-        if (!plain && state.latest > 0) {
+        const bool restart = state.iterations > easy_iterations && state.iterations % n == 0;
+        if (!plain && !restart && state.latest > 0) {
             beta =
                 (descent - Team::sum(n, [&](int i) { return previous[i] * s(i); })) / state.latest;
         }
@@ -104,10 +107,17 @@ struct Column {
         });
     }
 
+    /// The pulls are the better `a`, unless a spring multiplies the rounding of a mean.
+    template <class Team>
+    void finish() {
+        if (Team::sum(n, [&](int i) { return mean[i] + x[i] < 0 ? 1.0 : 0.0; }) > 0) return;
+        Team::each(n, [&](int i) { a[i] = pull(mean[i] + x[i], counts[i]); });
+    }
+
     /// Newton's method on the slope along p, within a bracket. A plain step is 1 at most.
     template <class Team>
     double line_search(double first, bool plain) const {
-        constexpr double flat_enough = 0.01;
+        const double flat_enough = state.iterations > easy_iterations ? 1e-9 : 0.01;
         const auto curvature = [&](double t) {
             return Team::sum(n, [&](int i) {
                 return p[i] * (stiffness(mean[i] + (x[i] + t * p[i]), counts[i]) * p[i] + q[i]);
