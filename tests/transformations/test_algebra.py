@@ -217,15 +217,16 @@ def test_cholesky_names_where_a_matrix_is_not_positive_definite(device):
 
 
 @pytest.mark.parametrize(("count", "n", "columns"), [(70_000, 3, 1), (40, 30, 30), (20, 300, 2)])
-def test_many_positive_systems_match_numpy_in_each_call_of_a_plan(device, count, n, columns):
+def test_many_positive_systems_are_solved_in_each_call_of_a_plan(device, count, n, columns):
     rng = np.random.default_rng(3)
-    roots, b = rng.normal(size=(count, n, 2 * n)), rng.normal(size=(count, n, columns))
-    a = roots @ roots.transpose(0, 2, 1) / n + np.eye(n)
+    half, known = rng.uniform(-1, 1, (count, n, n)) / n, rng.normal(size=(count, n, columns))
+    a = half + half.transpose(0, 2, 1) + 3 * np.eye(n)
+    b = np.einsum("nik,nkj->nij", a, known)
     matrix = gna.variable(a, ["n", *SQUARE])
     x = gna.solve(matrix, gna.constant(b, ["n", "i", "j"]), "i", "positive")
     plan = gna.plan(x.transpose("n", "i", "j"), [matrix])
     for scale in (1, 2, 3):
-        assert_allclose(plan({matrix: scale * a}), np.linalg.solve(scale * a, b), 0, 1e-12)
+        assert_allclose(plan({matrix: scale * a}), known / scale, 0, 1e-12)
     a[17, 2, 2] = -1
     with pytest.raises(gna.EvaluationError, match="not positive definite at n=17, i=2"):
         gna.solve(gna.constant(a, ["n", *SQUARE]), np.ones(n), "i", "positive").evaluate()
