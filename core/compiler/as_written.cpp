@@ -23,7 +23,11 @@ constexpr double negligible = 1e-20;
 
 bool compares(Op op) { return op == Op::less || op == Op::less_equal || op == Op::equal; }
 
-bool hides_nan(Op op, int operand) { return compares(op) || (op == Op::where && operand == 0); }
+/// A condition that fails into a NaN, as a check does in a fit, hides none.
+bool hides_nan(const Formula& formula, const Instruction& x, int operand) {
+    if (x.op != Op::where) return compares(x.op);
+    return operand == 0 && !std::isnan(formula.as_number(x.operands[2]).value_or(0));
+}
 
 // The slope of a minimum or maximum is a step. Were a value and its slope computed in two ways,
 // they would share nothing that follows.
@@ -154,7 +158,8 @@ void Demands::pass_through(Node& node, const Map& map) {
         }
         for (int k = 0; k < info(x.op).operands; ++k) {
             demands[x.operands[k]] |= own_demand(formula, x, k, alone);
-            demands[x.operands[k]].compared |= demand.compared || (alone && hides_nan(x.op, k));
+            demands[x.operands[k]].compared |=
+                demand.compared || (alone && hides_nan(formula, x, k));
             demands[x.operands[k]] |= inherited(x.op, demand, alone);
         }
     }

@@ -200,3 +200,19 @@ def test_the_shares_of_a_subnormal_sum_are_finite(device):
     g = gna.exp(-0.5 * (gna.constant([38.0, 38.1], "i") - m) ** 2)
     mean = (g / g.sum() * gna.constant([0.0, 1.0], "i")).sum()
     assert_allclose(gna.plan(mean, [m])(), 1 / (1 + np.exp(3.805)), 1e-6)
+
+
+def test_a_check_on_a_prediction_does_not_keep_a_fit_from_folding_its_response():
+    response = gna.constant(RANDOM.uniform(size=(400, 400)), ["fine", "true"])
+    x, slope = gna.constant(np.linspace(0, 1, 400), "true"), gna.Parameter("slope", 0.5)
+    fine = gna.contract(response, gna.sin(1 + slope * x), over="true")
+    mean = gna.take(fine, over="fine", index=gna.constant([3, 200, 399], "bin"))
+    data = gna.constant(mean.data, "bin")
+    statistic = gna.chi2(mean, data, variance=data, covariance=np.ones((3, 3)))
+    model = gna.Model(mean, data, statistic, [slope])
+    slope.value = 0.4
+    model.fit()
+    with gna.profile() as profile:
+        fit = model.fit()
+    assert_allclose(fit.values["slope"], 0.5, 1e-3)
+    assert 0 < profile.total.bytes < fit.evaluations * 400 * 400
