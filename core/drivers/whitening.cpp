@@ -78,6 +78,7 @@ struct Whitening::Basis {
                                 sizes.cwiseSqrt().cwiseInverse().asDiagonal();
         const MatrixXd whitened = columns(Eigen::all, mixed) * change;
         columns(Eigen::all, mixed) = whitened;
+        if (own.empty()) return;
         // As an element leaves its bound, the others follow it down their valley.
         const VectorXd signs = modes.eigenvalues().unaryExpr(
             [](double x) { return std::abs(x) > 100 * rounding ? std::copysign(1.0, x) : 0.0; });
@@ -148,6 +149,7 @@ Conditioning Whitening::conditioning(Index task) const {
     const auto is_weak = [&](Index k) { return basis.strength(k) < weakly; };
     found.weak =
         std::ranges::any_of(basis.mixed, is_weak) || std::ranges::any_of(basis.own, is_weak);
+    if (basis.flat.empty()) return found;
     MatrixXd directions = basis.scales.asDiagonal() * basis.columns(Eigen::all, basis.flat);
     directions.colwise().normalize();
     for (Index i = 0; i < directions.rows(); ++i) {

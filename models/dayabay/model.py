@@ -1,7 +1,6 @@
 """The prediction for every detector, period and energy bin, and its comparison with the data."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 import gna
 from gna import Output
 from gna._axes import Array
+from gna._cached import cached_property
 from gna._parameters import element_values, resolve
 from gna._paths import PathLike
 from gna._spelling import advice

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 import gna
 from gna import Axis, LazyTable, Node, Output, WiringError
+from gna._cached import cached_property
 from gna._runtime import Scope
 from gna._spelling import ByName, advice
 from gna._stages import Stages

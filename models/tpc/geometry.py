@@ -3,13 +3,13 @@
 import math
 import os
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gna import DataError, WiringError
+from gna._cached import cached_property
 from gna._documents import read_document, require_keys, write_document
 from gna._paths import PathLike
 from gna._ranges import require_number

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from gna import _core
 from gna._axes import Array, Axis, as_numbers, plain
+from gna._cached import cached_property
 from gna._errors import EvaluationError, WiringError
 from gna._fitter import Fitter, Mask
 from gna._model import Model

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from gna import _core
 from gna._axes import Array
 from gna._bias import require_no_bias
+from gna._cached import cached_property
 from gna._complex import require_real
 from gna._errors import WiringError
 from gna._output import Output

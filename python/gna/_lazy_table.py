@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from types import MappingProxyType
 from typing import Any, cast
 
@@ -12,6 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from gna import _core
 from gna._axes import Axis
+from gna._cached import cached_property
 from gna._dtypes import as_dtype, converted
 from gna._errors import EvaluationError, WiringError
 from gna._open_axes import as_positions

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from gna._axes import Array
+from gna._cached import cached_property
 from gna._fitter import Fitter
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gna import _core
 from gna._axes import Array, plain
+from gna._cached import cached_property
 from gna._errors import EvaluationError, warn
 from gna._fitter import STATUSES, Fitter, Mask
 from gna._spelling import ByName

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gna import _core, _sample_export
 from gna._axes import Array, is_several, plain
+from gna._cached import cached_property
 from gna._errors import WiringError
 from gna._fitter import Mask
 from gna._marginals import Marginal, elements_of

@@ -6,13 +6,13 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gna._axes import Array, as_numbers, is_several, shaped
+from gna._cached import cached_property
 from gna._errors import WiringError
 from gna._labels import is_labelled, values_for
 from gna._output import Output

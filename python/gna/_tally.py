@@ -6,13 +6,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gna._asymptotic_cls import BANDS
 from gna._axes import Array
+from gna._cached import cached_property
 from gna._ends import Lattice, intervals, opened, without_teeth
 from gna._grid import Flags, Grid, Integers, Interval
 from gna._grid_filter import grid_filter

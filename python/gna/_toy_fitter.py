@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gna import _toys
 from gna._axes import Array, Axis
+from gna._cached import cached_property
 from gna._fitter import Fitter
 from gna._runtime import as_device
 from gna._sources import Parameter, Variable, variable
