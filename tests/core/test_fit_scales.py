@@ -116,13 +116,20 @@ def test_a_power_law_of_any_size_is_fitted_from_an_amplitude_of_one(device, size
 
 
 @pytest.mark.parametrize(
-    "function",
-    [lambda x: x**4, lambda x: 1 - gna.cos(x), lambda x: (gna.exp(x) - 1) ** 2, lambda x: abs(x)],
+    "function", [lambda x: x**4, lambda x: 1 - gna.cos(x), lambda x: (gna.exp(x) - 1) ** 2]
 )
 def test_a_minimum_of_zero_at_zero_is_reached(device, function):
     x = gna.Parameter("x", 0.7)
     result = gna.fit(function(x), [x])
     assert result.converged and abs(result.values["x"]) < 1e-5 and result.evaluations < 200
+
+
+@pytest.mark.parametrize("start", [0.7, -2.1, 10.0])
+def test_a_kink_of_zero_at_zero_is_reached(device, start):
+    # Rounding decides how soon a step lands on the kink, so the evaluations differ between builds.
+    x = gna.Parameter("x", start)
+    result = gna.fit(abs(x), [x])
+    assert result.converged and abs(result.values["x"]) < 1e-12
 
 
 def test_errors_hold_a_neighbour_that_presses_on_its_bound(device):
