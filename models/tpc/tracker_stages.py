@@ -17,6 +17,8 @@ KINDS = {
     "neighbours": "TpcNeighbours",
     "evolution": "TpcEvolution",
     "tracklets": "TpcTracklets",
+    "wide_search": "TpcWideSearch",
+    "wide_tracklets": "TpcWideTracklets",
     "selection": "TpcSelection",
     "segment_fit": "TpcSegmentFit",
     "merging": "TpcMerging",

@@ -1,7 +1,9 @@
 #pragma once
 
 // The cellular automaton: each cluster picks its straightest pair of neighbours, two rows up and
-// two down, and links that both ends picked make chains.
+// two down, and links that both ends picked make chains. A particle thus leaves one chain in the
+// even rows and one in the odd ones. The first search takes the even rows, and the wide one, among
+// the clusters that are left, takes the odd ones.
 
 #include "transformations/tpc_tracking/chamber.device.hpp"
 
@@ -11,6 +13,40 @@ struct Links {
     int up, down;
 };
 
+struct Box {
+    Point centre, reach;
+
+    bool holds(Point point) const {
+        return int(abs(point.y - centre.y) <= reach.y) & int(abs(point.z - centre.z) <= reach.z);
+    }
+};
+
+/// Where a track from near the origin passes, `dx` further out than its point at `x`.
+struct FromOrigin {
+    static constexpr int parity = 0;
+
+    float search;
+
+    Box operator()(Point own, float x, float dx) const {
+        const float scale = (x + dx) / x;
+        return {{own.y * scale, own.z * scale}, {search, search}};
+    }
+};
+
+/// The same for any track up to a slope, against the rows' normal or the line from the origin.
+struct FromAnywhere {
+    static constexpr int parity = 1;
+
+    float slope;
+
+    Box operator()(Point own, float x, float dx) const {
+        const float half = dx / (2 * x);
+        const float reach = slope * abs(dx);
+        return {{own.y, own.z + own.z * half}, {reach, reach + abs(own.z * half)}};
+    }
+};
+
+template <class Search>
 struct FindNeighbours {
     static constexpr int batch = 8;
     /// A cluster that would have to look at more gets no links, and its event is marked.
@@ -21,7 +57,8 @@ struct FindNeighbours {
     Span<const Point> points;
     Span<const int> places;
     RowIndex index;
-    float search, kink;
+    Search search;
+    float kink;
     Span<Links> links;
     Span<int> bounded;
 
@@ -29,18 +66,15 @@ struct FindNeighbours {
         links[i] = {-1, -1};
         const int place = places[i];
         const int row = chamber.row(place);
-        if (row < 2 || row + 2 >= chamber.row_x.size) return;
+        if (row % 2 != Search::parity || row < 2 || row + 2 >= chamber.row_x.size) return;
         const Point own = points[i];
         const float x = chamber.row_x[row];
-        const float over_up = 1 / (chamber.row_x[row + 2] - x);
-        const float over_down = 1 / (chamber.row_x[row - 2] - x);
-        const float outward = chamber.row_x[row + 2] / x;
-        const float inward = chamber.row_x[row - 2] / x;
-        const Point above{own.y * outward, own.z * outward};
-        const Point below{own.y * inward, own.z * inward};
-        const auto near = [&](Point a, Point b) {
-            return max(abs(a.y - b.y), abs(a.z - b.z)) <= search;
-        };
+        const float up_dx = chamber.row_x[row + 2] - x;
+        const float down_dx = chamber.row_x[row - 2] - x;
+        const float over_up = 1 / up_dx;
+        const float over_down = 1 / down_dx;
+        const Box above = search(own, x, up_dx);
+        const Box below = search(own, x, down_dx);
 
         // A batch of lower neighbours meets each upper one at once. A float that is not negative
         // orders as its bits do, so the lowest key is the straightest pair, then the lowest
@@ -57,10 +91,10 @@ struct FindNeighbours {
             float least[batch];
             int upper[batch] = {};
             for (float& square : least) square = 1e30F;
-            index.around(place + 2, above, {search, search}, [&](int up) {
+            index.around(place + 2, above.centre, above.reach, [&](int up) {
                 const Point point = points[up];
                 const Point slope{(point.y - own.y) * over_up, (point.z - own.z) * over_up};
-                const float penalty = float(!near(point, above)) * 1e30F;
+                const float penalty = float(!above.holds(point)) * 1e30F;
 #pragma omp simd
                 for (int n = 0; n < batch; ++n) {
                     const float dy = slope.y - slope_y[n];
@@ -77,12 +111,12 @@ struct FindNeighbours {
                 best = min(best, key);
             }
         };
-        index.around(place - 2, below, {search, search}, [&](int down) {
+        index.around(place - 2, below.centre, below.reach, [&](int down) {
             const Point point = points[down];
             slope_y[count] = (point.y - own.y) * over_down;
             slope_z[count] = (point.z - own.z) * over_down;
             lower[count] = down;
-            count += near(point, below);
+            count += below.holds(point);
             if (count < batch) return;
             pair_up();
             count = 0;
@@ -137,6 +171,45 @@ struct KeyChains {
         const int bin =
             Grid::bin((1 + dip / (1 + abs(dip))) * (1 << (dip_bits - 1)), 1 << dip_bits);
         keys[k] = Key(chamber.slice(places[start])) << dip_bits | unsigned(bin);
+    }
+};
+
+struct MarkHeld {
+    Span<const int> held;
+    Span<int> spare;
+
+    void operator()(int k, Atomics atomics) const { atomics.min(spare[held[k]], 0); }
+};
+
+struct MarkAll {
+    Span<int> spare;
+
+    void operator()(int i) const { spare[i] = 1; }
+};
+
+/// The clusters that no tracklet holds keep their order, and so their cells.
+struct GatherSpare {
+    Clusters all;
+    Span<const int> numbers;  ///< by cluster: how many spare ones come before it
+    Span<Point> points;
+    Span<int> places, sources, next;
+
+    void operator()(int i) const {
+        next[i] = -1;
+        const int k = numbers[i];
+        if (numbers[i + 1] == k) return;
+        points[k] = all.points[i];
+        places[k] = all.places[i];
+        sources[k] = i;
+    }
+};
+
+struct RenumberLinks {
+    Span<const int> spare_next, sources;
+    Span<int> next;
+
+    void operator()(int k) const {
+        if (spare_next[k] >= 0) next[sources[k]] = sources[spare_next[k]];
     }
 };
 

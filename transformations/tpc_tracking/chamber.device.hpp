@@ -15,6 +15,7 @@ struct Cuts {
     float error_y = 0.08F, error_z = 0.15F, angle_error = 0.15F, edge_error = 0.5F, edge_width = 2;
     float radiation_length = 12000;
     float search = 3, kink = 6;
+    float wide_slope = 3.5F, wide_kink = 1.5F;
     float window = 3.5F, widest_window = 1.41421356F;
     float shared = 0.1F;
     float merge_window = 3.5F, merge_slack = 1;

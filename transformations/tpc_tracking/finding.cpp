@@ -101,29 +101,72 @@ void find_neighbours(Work& work, const Cuts& cuts) {
     const Span<const Point> points = port::points.in(work);
     const int events = port::cluster_offsets.in(work).size - 1;
     work.each(points.size,
-              FindNeighbours{chamber_of(work), points, port::places.in(work), row_index_of(work),
-                             cuts.search, cuts.kink, links.out(work, points.size),
-                             bounded.zeros(work, events)});
+              FindNeighbours<FromOrigin>{chamber_of(work), points, port::places.in(work),
+                                         row_index_of(work), {cuts.search}, cuts.kink,
+                                         links.out(work, points.size),
+                                         bounded.zeros(work, events)});
 }
 
-void evolve(Work& work, int shortest) {
-    const int size = links.in(work).size;
-    const KeepMutual mutual{links.in(work), port::next.out(work, size), work.scratch<int>(size)};
-    work.each(size, mutual);
+/// Fills `next`, and gives the chains.
+Chains chains_of(Work& work, const Clusters& clusters, Span<const Links> chosen, Span<int> next,
+                 int shortest) {
+    const KeepMutual mutual{chosen, next, work.scratch<int>(next.size)};
+    work.each(next.size, mutual);
     const Span<int> starts = work.compact(mutual.starts);
     const Span<int> lengths = work.scratch<int>(starts.size);
-    work.each(starts.size, MeasureChains{starts, mutual.next, shortest, lengths});
+    work.each(starts.size, MeasureChains{starts, next, shortest, lengths});
     const Span<int> kept = work.compact(lengths);
-    const KeyChains order{chamber_of(work),
-                          port::points.in(work),
-                          port::places.in(work),
-                          starts,
-                          kept,
+    const KeyChains order{chamber_of(work), clusters.points, clusters.places, starts, kept,
                           work.scratch<Key>(kept.size)};
     work.each(kept.size, order);
     work.sort(order.keys, kept, 31 + KeyChains::dip_bits);
-    work.each(kept.size, tracking::LookUp{starts, kept, port::chain_starts.out(work, kept.size)});
-    work.each(kept.size, tracking::LookUp{lengths, kept, port::chain_lengths.out(work, kept.size)});
+    const auto of_kept = [&](Span<const int> values) {
+        const Span<int> result = work.scratch<int>(kept.size);
+        work.each(kept.size, tracking::LookUp{values, kept, result});
+        return result;
+    };
+    return {of_kept(starts), of_kept(lengths), next};
+}
+
+void evolve(Work& work, int shortest) {
+    const Clusters clusters = clusters_of(work);
+    const Chains chains = chains_of(work, clusters, links.in(work),
+                                    port::next.out(work, clusters.points.size), shortest);
+    port::chain_starts.copy(work, chains.starts);
+    port::chain_lengths.copy(work, chains.lengths);
+}
+
+void search_widely(Work& work, const Cuts& cuts) {
+    const Clusters all = clusters_of(work);
+    const int size = all.points.size;
+    const Span<const int> held = port::tracklet_clusters.in(work);
+    const Span<int> numbers = work.scratch<int>(Index{size} + 1);
+    if (cuts.wide_slope > 0) {
+        work.each(size, MarkAll{numbers});
+        work.each(held.size, MarkHeld{held, numbers});
+    } else {
+        work.clear(numbers);
+    }
+    const int count = work.scan(numbers);
+    const GatherSpare spare{all, numbers, work.scratch<Point>(count), work.scratch<int>(count),
+                            work.scratch<int>(count), port::next.out(work, size)};
+    work.each(size, spare);
+    const RowIndex index = row_index_of(work);
+    const Span<int> cell_offsets = work.scratch<int>(index.cell_offsets.size);
+    work.each(cell_offsets.size, tracking::LookUp{numbers, index.cell_offsets, cell_offsets});
+
+    const Span<Links> chosen = work.scratch<Links>(count);
+    work.each(count, FindNeighbours<FromAnywhere>{chamber_of(work), spare.points, spare.places,
+                                                  {index.grids, cell_offsets}, {cuts.wide_slope},
+                                                  cuts.wide_kink, chosen,
+                                                  bounded.copy(work, bounded.in(work))});
+    const Chains chains = chains_of(work, {spare.points, {}, spare.places}, chosen,
+                                    work.scratch<int>(count), cuts.chain_clusters);
+    work.each(count, RenumberLinks{chains.next, spare.sources, spare.next});
+    work.each(chains.starts.size,
+              tracking::LookUp{spare.sources, chains.starts,
+                               port::chain_starts.out(work, chains.starts.size)});
+    port::chain_lengths.copy(work, chains.lengths);
 }
 
 const Registration neighbours(
@@ -133,7 +176,7 @@ const Registration neighbours(
         return stage(
             "TpcNeighbours",
             {port::cluster_offsets, port::chamber(), port::points, port::places, port::row_index()},
-            {links, bounded}, device_code<FindNeighbours>(automaton_header),
+            {links, bounded}, device_code<FindNeighbours<FromOrigin>>(automaton_header),
             [cuts = Settings(attributes).cuts](Work& work) { find_neighbours(work, cuts); });
     },
     {});
@@ -144,10 +187,25 @@ const Registration evolution(
     [](const Attributes& attributes) {
         const int shortest = Settings(attributes).cuts.chain_clusters;
         return stage(
-            "TpcEvolution", {port::chamber(), port::points, port::places, links},
+            "TpcEvolution", {port::chamber(), port::clusters(), links},
             {port::next, port::chain_starts, port::chain_lengths},
             device_code<KeepMutual, MeasureChains, KeyChains, tracking::LookUp>(automaton_header),
             [shortest](Work& work) { evolve(work, shortest); });
+    },
+    {});
+
+const Registration wide_search(
+    "TpcWideSearch", "Finds chains of any direction among the clusters that no tracklet holds.",
+    Settings::names(),
+    [](const Attributes& attributes) {
+        return stage("TpcWideSearch",
+                     {port::chamber(), port::clusters(), port::row_index(),
+                      port::tracklet_clusters, bounded},
+                     {port::next, port::chain_starts, port::chain_lengths, bounded},
+                     device_code<MarkAll, MarkHeld, GatherSpare, FindNeighbours<FromAnywhere>,
+                                 KeepMutual, MeasureChains, KeyChains, RenumberLinks,
+                                 tracking::LookUp>(automaton_header),
+                     [cuts = Settings(attributes).cuts](Work& work) { search_widely(work, cuts); });
     },
     {});
 
@@ -158,14 +216,30 @@ constexpr const char* tracklets_header =
 /// Two rows: the steps that lanes made, and those that they had time for.
 constexpr Column<Key> lane_steps{"lane_steps", DType::int64, "lane_count"};
 
-void collect(Work& work, const std::vector<Wave>& waves, Span<const int> counts, int rows) {
+// What the second pass gives: the tracklets of both.
+constexpr auto all_offsets = integers("tracklet_offsets", "all_tracklet_edge");
+constexpr auto all_clusters = integers("tracklet_clusters", "all_claim");
+constexpr auto all_states = port::states("tracklet_states", "all_tracklet");
+constexpr auto all_chi2 = numbers("tracklet_chi2", "all_tracklet");
+
+/// Those of an earlier pass stay in front.
+void collect(Work& work, const std::vector<Wave>& waves, Span<const int> counts, bool second) {
+    const int earlier = second ? work.rows(port::tracklet_chi2.name) : 0;
     const Span<int> kept = work.compact(counts);
+    const int size = earlier + kept.size;
     const Span<int> numbers = work.scratch<int>(counts.size);
-    const Span<int> offsets = port::tracklet_offsets.out(work, kept.size + 1);
-    work.each(kept.size, NumberTracklets{kept, counts, numbers, offsets});
-    const Span<int> clusters = port::tracklet_clusters.out(work, work.scan(offsets));
-    const Span<State<float>> states = port::tracklet_states.out(work, kept.size);
-    const Span<float> chi2 = port::tracklet_chi2.out(work, kept.size);
+    const Span<int> offsets = port::tracklet_offsets.out(work, size + 1);
+    if (second) work.each(earlier, CountEarlier{port::tracklet_offsets.in(work), offsets});
+    work.each(kept.size, NumberTracklets{kept, counts, earlier, numbers, offsets});
+    const auto extended = [&](const auto& column, int rows) {
+        const auto result = column.out(work, rows);
+        if (second) work.copy(column.in(work), result.part(0, work.rows(column.name)));
+        return result;
+    };
+    const Span<int> clusters = extended(port::tracklet_clusters, work.scan(offsets));
+    const Span<State<float>> states = extended(port::tracklet_states, size);
+    const Span<float> chi2 = extended(port::tracklet_chi2, size);
+    const int rows = chamber_of(work).row_x.size;
     for (const Wave& wave : waves) {
         work.each(wave.chains.size,
                   CollectWave{wave, rows, counts, numbers, offsets, clusters, states, chi2});
@@ -173,7 +247,7 @@ void collect(Work& work, const std::vector<Wave>& waves, Span<const int> counts,
 }
 
 template <class Real>
-void construct(Work& work, const Cuts& cuts) {
+void construct(Work& work, const Cuts& cuts, bool second) {
     const Chamber chamber = chamber_of(work);
     const Clusters clusters = clusters_of(work);
     const int rows = chamber.row_x.size;
@@ -190,14 +264,14 @@ void construct(Work& work, const Cuts& cuts) {
     const Span<int> done = work.zeros<int>(size);
     const Span<int> chosen = work.scratch<int>(size);
     const Span<int> counts = work.zeros<int>(size);
-    const Span<Key> totals = lane_steps.zeros(work, 2);
+    const Span<Key> totals = 
+        second ? lane_steps.copy(work, lane_steps.in(work)) : lane_steps.zeros(work, 2);
     const bool on_cpu = work.device() == Device::cpu;
     const int together = on_cpu ? 1 : 32;
 
     std::vector<Wave> waves;
-    const auto follow = [&](int shortest, bool even_only) {
-        work.each(size, ChooseWave{chamber, chains, clusters.places, unheld.counts, shortest,
-                                   even_only, done, chosen});
+    const auto follow = [&](int shortest) {
+        work.each(size, ChooseWave{lengths, unheld.counts, shortest, done, chosen});
         const Span<int> members = work.compact(chosen);
         const int count = members.size;
         const Wave& wave = waves.emplace_back(
@@ -211,40 +285,51 @@ void construct(Work& work, const Cuts& cuts) {
                   SumEfforts{efforts, together, on_cpu ? lanes::count<Real> : together, totals});
         work.each(count, Hold{wave, rows, unheld});
     };
-    follow(rows / 4, true);
-    follow(rows / 8, true);
-    for (const int shortest : {rows / 13, rows / 22, 0}) {
-        follow(shortest, true);
-        follow(shortest, false);
+    // A wave keeps a GPU for as long as its longest tracklet takes, so few chains go in few waves.
+    for (const int parts : {4, 8, 13, 22}) {
+        if (!second || parts == 13) follow(rows / parts);
     }
+    follow(0);
     work.each(given,
               FindRemainders{chains, unheld, cuts.chain_clusters + 1, starts.part(given, size),
                              lengths.part(given, size), unheld.counts.part(given, size)});
-    follow(0, false);
-    collect(work, waves, counts, rows);
+    follow(0);
+    collect(work, waves, counts, second);
 }
 
 template <class Real>
-TransformationPtr tracklets_in(const Cuts& cuts) {
-    return stage("TpcTracklets",
+TransformationPtr tracklets_in(const char* kind, const Cuts& cuts, bool second) {
+    const Ports first{port::tracklet_offsets, port::tracklet_clusters, port::tracklet_states,
+                      port::tracklet_chi2, lane_steps};
+    return stage(kind,
                  {port::chamber(), port::medium(), port::clusters(), port::row_index(), port::next,
-                  port::chain_starts, port::chain_lengths},
-                 {port::tracklet_offsets, port::tracklet_clusters, port::tracklet_states,
-                  port::tracklet_chi2, lane_steps},
+                  port::chain_starts, port::chain_lengths, first.only_if(second)},
+                 second ? Ports{all_offsets, all_clusters, all_states, all_chi2, lane_steps} : first,
                  device_code<MarkChains, ChooseWave, FindRemainders, Follow<Real>, SumEfforts, Hold,
-                             NumberTracklets, CollectWave>(tracklets_header),
-                 [cuts](Work& work) { construct<Real>(work, cuts); });
+                             CountEarlier, NumberTracklets, CollectWave>(tracklets_header),
+                 [=](Work& work) { construct<Real>(work, cuts, second); });
+}
+
+TransformationPtr tracklets_stage(const char* kind, const Settings& settings, bool second) {
+    return (settings.in_double ? tracklets_in<double> : tracklets_in<float>)(kind, settings.cuts,
+                                                                             second);
 }
 
 const Registration tracklets("TpcTracklets",
                              "Follows each chain through its sector with a Kalman filter.",
                              Settings::names(),
                              [](const Attributes& attributes) {
-                                 const Settings settings(attributes);
-                                 return (settings.in_double ? tracklets_in<double>
-                                                            : tracklets_in<float>)(settings.cuts);
+                                 return tracklets_stage("TpcTracklets", Settings(attributes), false);
                              },
                              {});
+
+const Registration wide_tracklets(
+    "TpcWideTracklets", "Follows the chains of the wide search, and adds them to the tracklets.",
+    Settings::names(),
+    [](const Attributes& attributes) {
+        return tracklets_stage("TpcWideTracklets", Settings(attributes), true);
+    },
+    {});
 
 constexpr const char* selection_header =
 #include "transformations/tpc_tracking/selection.device.hpp.inc"

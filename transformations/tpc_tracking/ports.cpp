@@ -19,6 +19,8 @@ constexpr Cut<float> real_cuts[] = {
     {"radiation_length", &Cuts::radiation_length, 1, 1e30},
     {"search", &Cuts::search, 0.01, 100},
     {"kink", &Cuts::kink, 0.01, 100},
+    {"wide_slope", &Cuts::wide_slope, 0, 100},
+    {"wide_kink", &Cuts::wide_kink, 0.01, 100},
     {"window", &Cuts::window, 0.1, 100},
     {"widest_window", &Cuts::widest_window, 0.01, 100},
     {"shared", &Cuts::shared, 0, 1},

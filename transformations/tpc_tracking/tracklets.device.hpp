@@ -30,25 +30,19 @@ struct MarkChains {
     }
 };
 
-/// A particle leaves a chain in the even rows and one in the odd ones, and more where they break.
-/// So chains go in waves, and one whose clusters earlier tracklets hold is left out.
+/// A particle leaves several chains where they break. So chains go in waves, and one whose
+/// clusters earlier tracklets hold is left out.
 struct ChooseWave {
     static constexpr int grain = 256;
 
-    Chamber chamber;
-    Chains chains;
-    Span<const int> places;
-    Span<const int> unheld;
+    Span<const int> lengths, unheld;
     int shortest;
-    bool even_only;
     Span<int> done, chosen;
 
     void operator()(int chain) const {
-        const int length = chains.lengths[chain];
-        chosen[chain] = 0;
-        if (done[chain] || length < shortest || unheld[chain] < max(2, length / 4)) return;
-        if (even_only && chamber.row(places[chains.starts[chain]]) % 2) return;
-        done[chain] = chosen[chain] = 1;
+        const int length = lengths[chain];
+        chosen[chain] = !done[chain] && length >= shortest && unheld[chain] >= max(2, length / 4);
+        done[chain] |= chosen[chain];
     }
 };
 
@@ -327,13 +321,23 @@ struct SumEfforts {
     }
 };
 
-struct NumberTracklets {
-    Span<const int> kept, counts;
-    Span<int> numbers, offsets;
+struct CountEarlier {
+    Span<const int> offsets;
+    Span<int> counts;
 
     void operator()(int tracklet) const {
-        numbers[kept[tracklet]] = tracklet;
-        offsets[tracklet] = counts[kept[tracklet]];
+        counts[tracklet] = offsets[tracklet + 1] - offsets[tracklet];
+    }
+};
+
+struct NumberTracklets {
+    Span<const int> kept, counts;
+    int first;
+    Span<int> numbers, offsets;
+
+    void operator()(int k) const {
+        numbers[kept[k]] = first + k;
+        offsets[first + k] = counts[kept[k]];
     }
 };
 
