@@ -1,4 +1,4 @@
-"""Clusters of helices from the origin, with multiple scattering, Gaussian errors and noise."""
+"""Clusters of helices from the origin, with scattering, energy loss, Gaussian errors and noise."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +12,7 @@ from gna._paths import PathLike
 from gna._ranges import require_number
 from gna._truth import Truth
 from gna.models.tpc import pions
+from gna.models.tpc.energy_loss import pt_behind, wall_along
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.tracker import LONG_CHAMBER
 
@@ -104,7 +105,7 @@ def _clusters(
 def _crossings(
     random: np.random.Generator | None, geometry: Geometry, particles: Table, field: float
 ) -> Iterator[Columns]:
-    """Row by row, until a particle turns back or reaches a pad plane."""
+    """Row by row, until a particle stops, turns back or reaches a pad plane."""
     curvature = -BENDING * field * particles["charge"] / particles["pt"]
     # The flight to just below the first row, in vacuum. `place` is X + iY.
     radius = geometry.regions[0].start
@@ -114,7 +115,10 @@ def _crossings(
     place = radius * np.exp(1j * (particles["azimuth"][particle] + half_turn))
     azimuth, dip = particles["azimuth"][particle] + 2 * half_turn, particles["tan_lambda"][particle]
     z = dip * radius / np.sinc(half_turn / np.pi)
+    layer = wall_along(geometry, field, pt)
     for row, x in enumerate(geometry.row_centres):
+        slower = pt_behind(pt, dip, layer)
+        curvature, pt = curvature * pt / slower, slower
         sector, y, path, reached = _to_row(geometry, x, place, azimuth, curvature)
         z, azimuth = z + dip * path, azimuth + curvature * path
         place = (x + 1j * y) * np.exp(1j * geometry.angles[sector])
@@ -128,6 +132,7 @@ def _crossings(
         alive = reached & (abs(z) < geometry.drift_length)
         state: tuple[Any, ...] = (particle, curvature, pt, place, azimuth, dip, z, sector, y)
         particle, curvature, pt, place, azimuth, dip, z, sector, y = (part[alive] for part in state)
+        layer = geometry.gas_density * abs(path[alive])
         sector = sector + geometry.sectors * (z < 0)
         yield {"sector": sector, "row": np.full(len(z), row), "y": y, "z": z, "particle": particle}
 

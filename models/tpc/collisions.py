@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gna import Table
 from gna._helices import BENDING, point_at
 from gna._paths import PathLike
+from gna.models.tpc.energy_loss import pt_behind, wall_along
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.pions import MASS, Spectrum, each_event
 
@@ -39,6 +40,7 @@ def simulate_steps(
 ) -> Collisions:
     """Pions from the origin, on helices up to their outermost point, that lose 2.5 keV/cm.
 
+    A helix has the momentum that is left behind the geometry's wall and half of its gas.
     The particles have `pt`, `charge`, `azimuth`, `tan_lambda` and `primary`. An event depends on
     the seed and its number alone.
 
@@ -61,8 +63,12 @@ def each_collision(
 def _steps(
     pions: Table, geometry: Geometry, random: np.random.Generator
 ) -> dict[str, NDArray[Any]]:
-    curvature = -pions["charge"] * BENDING * geometry.field / pions["pt"]
-    slope = pions["tan_lambda"]
+    slope, depth = pions["tan_lambda"], geometry.regions[-1].end - geometry.regions[0].start
+    layer = wall_along(geometry, geometry.field, pions["pt"]) + geometry.gas_density * depth / 2
+    pt = pt_behind(pions["pt"], slope, layer)
+    stopped = np.isnan(pt)
+    pt[stopped] = pions["pt"][stopped]
+    curvature = -pions["charge"] * BENDING * geometry.field / pt
 
     def arc_at(radius: float) -> NDArray[np.float64]:
         bend = np.maximum(abs(curvature), 1e-12)
@@ -72,13 +78,13 @@ def _steps(
     corner = geometry.regions[-1].end / np.cos(np.pi / geometry.sectors)
     enters = arc_at(max(geometry.regions[0].start - _BEYOND_ROWS, 0))
     arc, secant = arc_at(corner + _BEYOND_ROWS) - enters, np.hypot(1, slope)
-    counts = np.ceil(arc * secant / _STEP).astype(np.int64)
+    counts = np.ceil(arc * secant / _STEP).astype(np.int64) * ~stopped
     track = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
     number = np.arange(len(track)) - (np.cumsum(counts) - counts)[track]
     stride = arc[track] / counts[track]
     helix = {"x": np.zeros(1), "y": np.zeros(1)}
     helix |= {"azimuth": pions["azimuth"][track], "curvature": curvature[track]}
-    time_per_arc = (np.hypot(secant, MASS / pions["pt"]) / _LIGHT)[track]
+    time_per_arc = (np.hypot(secant, MASS / pt) / _LIGHT)[track]
     columns: dict[str, NDArray[Any]] = {}
     for end in (0, 1):
         s = enters[track] + (number + end) * stride

@@ -52,6 +52,8 @@ class Geometry:
     first_angle: the azimuth of the middle of sector 0, in degrees.
     margin: the width without pads on each side of a sector.
     field: along z, in T.
+    wall: all the material between the beam and the gas, in g/cm².
+    gas_density: in g/cm³, by default that of argon with 10% methane.
 
     >>> mpd = read_geometry("mpd")
     >>> mpd.rows, int(mpd.pads.sum())
@@ -64,6 +66,8 @@ class Geometry:
     first_angle: float = 0.0
     margin: float = 0.0
     field: float = 0.5
+    wall: float = 0.0
+    gas_density: float = 1.56e-3
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "regions", tuple(self.regions))
@@ -72,6 +76,8 @@ class Geometry:
         require_number("first_angle", self.first_angle, -360, 360)
         require_number("margin", self.margin, 0, 100)
         require_number("field", self.field, -100, 100)
+        require_number("wall", self.wall, 0, 100)
+        require_number("gas_density", self.gas_density, 0, 0.1)
         if not 1 <= self.rows <= MAX_ROWS:
             raise WiringError(f"a geometry has from 1 to {MAX_ROWS} rows, not {self.rows}")
         for inner, outer in zip(self.regions, self.regions[1:], strict=False):
@@ -146,15 +152,18 @@ def _fixed(values: Numbers) -> Numbers:
     return values
 
 
-# MpdRoot's settings of 2017.
-MPD = Geometry(12, 170.0, (Region(40.3, 27, 1.2, 0.5), Region(72.7, 26, 1.8, 0.5)), margin=0.15)
+# MpdRoot's settings of 2017. The wall is that which its simulated pions show.
+MPD = Geometry(
+    12, 170.0, (Region(40.3, 27, 1.2, 0.5), Region(72.7, 26, 1.8, 0.5)), margin=0.15, wall=1.0
+)
 
-# Runs 1 and 2.
+# Runs 1 and 2, with neon and 10% of carbon dioxide.
 ALICE = Geometry(
     18,
     250.0,
     (Region(84.82, 63, 0.75, 0.4), Region(134.68, 64, 1.0, 0.6), Region(198.68, 32, 1.5, 0.6)),
     first_angle=10.0,
+    gas_density=0.94e-3,
 )
 
 _BUILT_IN = {"mpd": MPD, "alice": ALICE}

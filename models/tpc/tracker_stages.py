@@ -92,6 +92,12 @@ def _constants(geometry: Geometry, field: Output | Field) -> dict[str, Output]:
         "field": field,
         "row_x": gna.constant(geometry.row_centres, "pad_row", "row_x", dtype="float32"),
         "sectors": _rows(sectors, "sector", ["cos", "sin", "alpha", "edge"]),
+        "material": gna.constant(
+            [geometry.wall, geometry.gas_density],
+            {"field": ["wall", "gas_density"]},
+            "material",
+            dtype="float32",
+        ),
         "field_terms": _rows(terms, "term", ["x", "y", "z"]),
     }
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 import gna
 from gna._truth import particles_of
@@ -67,6 +68,57 @@ def test_the_mpd_sample_meets_the_targets(device, mpd_events):
     assert found / reference >= 0.97
     assert clones / reference <= 0.03
     assert ghosts / tracks <= 0.03
+
+
+@pytest.mark.slow
+def test_the_secondaries_of_the_mpd_sample_are_found(device, mpd_events):
+    quality = None
+    for path in mpd_events:
+        clusters, truth, geometry = tpc.read_clusters(path, unit="mm")
+        found = tpc.Tracker(geometry)(clusters)
+        quality = tpc.quality(found, clusters, truth, geometry, into=quality)
+    secondaries = quality.to_dict()["efficiency_against"]["pt_secondaries"]
+    assert sum(secondaries["found"]) / sum(secondaries["reference"]) >= 0.95
+
+
+def overlaid(samples, seed):
+    """Events on top of one another, each turned by some sectors. Of two clusters within 0.7 by
+    1.6 cm the weaker vanishes, and within 2.3 by 3.3 cm it often takes the stronger's particle."""
+    random, parts, listed, first = np.random.default_rng(seed), [], [], 0
+    for turn, (clusters, truth, _) in zip(random.permutation(12), samples, strict=False):
+        side, wedge = np.divmod(clusters["sector"], 12)
+        own = {"sector": 12 * side + (wedge + turn) % 12, "source": np.full(len(side), turn)}
+        own["particle"] = truth.hits["particle"] + first
+        parts.append({name: clusters[name] for name in ("row", "y", "z")} | own)
+        listed.append({**truth.particles.columns, "particle": truth.particles["particle"] + first})
+        first = listed[-1]["particle"].max() + 1
+    c, particles = (
+        {k: np.concatenate([p[k] for p in ps]) for k in ps[0]} for ps in (parts, listed)
+    )
+    strength = random.normal(0, 0.6, first)[c["particle"]] + random.normal(0, 0.5, len(c["y"]))
+    points = np.c_[100 * (100 * c["sector"] + c["row"]), c["y"] / 2.3, c["z"] / 3.3]
+    a, b = KDTree(points).query_pairs(1.8, output_type="ndarray").T
+    a, b = np.where(strength[a] > strength[b], [a, b], [b, a])[:, c["source"][a] != c["source"][b]]
+    distance = np.linalg.norm(points[a] - points[b], axis=1)
+    taken = random.random(len(a)) < np.interp(distance, [0.6, 1, 1.3, 1.8], [0.65, 0.42, 0.2, 0.04])
+    c["particle"][b[taken]] = c["particle"][a[taken]]
+    merged = np.hypot((c["y"][a] - c["y"][b]) / 0.7, (c["z"][a] - c["z"][b]) / 1.6) < 1.2
+    c = {name: np.delete(column, b[merged]) for name, column in c.items()}
+    whole = [0, len(c["y"])]
+    hits = gna.Table({"particle": c["particle"]}, whole)
+    return gna.Table(c, whole), tpc.Truth(hits, gna.Table(particles, [0, len(particles["pt"])]))
+
+
+@pytest.mark.slow
+def test_overlaid_events_of_the_mpd_sample_are_tracked(mpd_events):
+    samples = [tpc.read_clusters(path, unit="mm") for path in mpd_events]
+    geometry, quality = samples[0].geometry, None
+    for seed, pair in enumerate([(3, 2), (3, 0), (2, 0), (3, 1), (2, 4), (2, 2)]):
+        clusters, truth = overlaid([samples[k] for k in pair], seed)
+        found = tpc.Tracker(geometry)(clusters)
+        quality = tpc.quality(found, clusters, truth, geometry, into=quality)
+    assert quality.efficiency >= 0.975
+    assert max(quality.ghost_rate, quality.clone_rate) < 0.03
 
 
 def test_generated_mpd_events_meet_the_same_targets(device):

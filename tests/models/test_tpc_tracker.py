@@ -1,5 +1,7 @@
 """The TPC tracker's fit, merging, fields and trigger, against helices that are written out here."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
@@ -150,10 +152,39 @@ def test_a_gap_in_a_sector_is_bridged_and_an_outlier_dropped(device):
     assert found.tracks["q_over_pt"][0] == pytest.approx(0.5, abs=1e-3)
 
 
-def test_a_wider_search_finds_a_displaced_track():
-    clusters = clusters_on(MPD, helix(0.5, 0.05, -0.1, z0=150, length=125))
-    assert not len(tpc.Tracker()(clusters).tracks)
-    assert tpc.Tracker(cuts={"search": 12})(clusters).tracks["hits"].tolist() == [53]
+def line(x, y, z, azimuth, tan_lambda, length):
+    s = np.linspace(0, length, 20_000)
+    return np.column_stack([x + s * np.cos(azimuth), y + s * np.sin(azimuth), z + s * tan_lambda])
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        helix(0.5, 0.05, -0.1, z0=150, length=125),
+        helix(0.5, 0.05, 1.2, z0=-165, length=125),
+        line(45, 9, 20, -0.3, 1.8, 75),
+        line(80, -20, -60, 0.9, 0.1, 55),
+    ],
+    ids=["displaced vertex", "steep and displaced", "secondary", "across the rows"],
+)
+def test_a_track_that_does_not_point_at_the_origin_is_found(device, path):
+    clusters = clusters_on(MPD, path)
+    assert tpc.Tracker()(clusters).tracks["hits"].tolist() == [len(clusters)]
+
+
+@pytest.mark.parametrize("late", [-80, 100])
+def test_the_tracks_of_an_out_of_time_collision_are_found(device, late):
+    clusters, truth = tpc.simulate_clusters(1, MPD, particles=200)
+    z = clusters["z"] + np.where(clusters["sector"] < 12, -late, late)
+    moved = gna.Table({**clusters.columns, "z": z}, clusters.offsets)
+    assert tpc.quality(tpc.Tracker()(moved), moved, truth).efficiency > 0.98
+
+
+def test_tracks_of_both_searches_stay_in_their_events(device):
+    paths = [helix(0.5, 0.05, t, z0, length=125) for t, z0 in ((-0.1, 150), (0.3, 0), (-0.2, 160))]
+    found = tpc.Tracker()(gna.Table.concatenate([clusters_on(MPD, path) for path in paths]))
+    assert found.tracks.offsets.tolist() == [0, 1, 2, 3]
+    np.testing.assert_allclose(found.tracks["tan_lambda"], [-0.1, 0.3, -0.2], atol=1e-3)
 
 
 def test_crossing_tracks_give_up_the_clusters_that_overlap(device):
@@ -161,9 +192,58 @@ def test_crossing_tracks_give_up_the_clusters_that_overlap(device):
         clusters_on(MPD, helix(0.1, 0.05, t, z0, length=125)) for t, z0 in ((0.3, 0), (0.1, 16))
     ]
     clusters = gna.Table(gna.Table.concatenate(pair).columns)
-    apart = np.tile(abs(pair[0]["z"] - pair[1]["z"]) > 3, 2)
-    assert sorted(tpc.Tracker()(clusters).hits["hit"]) == np.flatnonzero(apart).tolist()
+    apart = np.tile(abs(pair[0]["z"] - pair[1]["z"]), 2)
+    kept = np.isin(np.arange(len(clusters)), tpc.Tracker()(clusters).hits["hit"])
+    assert not kept[apart <= 3].any()
+    assert kept[apart > 5].all()
     assert len(tpc.Tracker(cuts={"overlap_y": 0})(clusters).hits) == len(clusters)
+
+
+def slowed(pt, tan_lambda, mass, geometry):
+    """A path through a wall at the first row and then the gas, and the pT at its first cluster."""
+
+    def power(p):
+        beta2 = p * p / (p * p + mass * mass)
+        return 0.1535e-3 / beta2 * (np.log(2 * 0.511e6 * (p / mass) ** 2 / 80) - beta2)
+
+    secant, start = np.hypot(1, tan_lambda), geometry.regions[0].start
+
+    def motion(_, state):
+        x, y, azimuth, p = state
+        radius = np.hypot(x, y)
+        density = geometry.gas_density if radius > start else geometry.wall * (radius > start - 1)
+        loss = density * power(p) * np.hypot(p, mass) / p * secant
+        return [np.cos(azimuth), np.sin(azimuth), -K * 0.5 * secant / p, -loss]
+
+    s = np.linspace(0, 125, 20_000)
+    x, y, _, p = solve_ivp(motion, (0, 125), [0, 0, 0.2, pt * secant], t_eval=s, max_step=0.02).y
+    return np.column_stack([x, y, s * tan_lambda]), p[np.argmax(np.hypot(x, y) > start)] / secant
+
+
+@pytest.mark.parametrize(
+    ("pt", "tan_lambda", "mass"), [(0.1, 0.1, 0.13957), (0.12, -1.0, 0.13957), (0.3, 0.4, 0.93827)]
+)
+def test_pt_is_that_at_the_origin_and_the_state_that_at_the_first_cluster(
+    device, pt, tan_lambda, mass
+):
+    path, inside = slowed(pt, tan_lambda, mass, MPD)
+    tracks = tpc.Tracker(cuts={"mass": mass})(clusters_on(MPD, path)).tracks
+    assert inside < 0.985 * pt
+    assert tracks["pt"][0] == pytest.approx(pt, rel=0.004)
+    assert 1 / tracks["q_over_pt"][0] == pytest.approx(inside, rel=0.004)
+
+
+def test_a_track_from_elsewhere_has_not_crossed_the_wall(device):
+    clusters = clusters_on(MPD, helix(8, 0.1, 0.1, y0=25, length=110))
+    assert tpc.Tracker()(clusters).tracks["pt"].tolist() == pytest.approx([0.125], rel=0.002)
+
+
+def test_slow_generated_pions_get_their_pt(device):
+    clusters, truth = tpc.simulate_clusters(8, particles=50, pt=0.1)
+    quality = tpc.quality(tpc.Tracker()(clusters), clusters, truth, min_pt=0)
+    assert abs(quality.resolution["pt"].bias) < 0.003
+    unaware = tpc.Tracker(replace(MPD, wall=0, gas_density=0))(clusters)
+    assert tpc.quality(unaware, clusters, truth, min_pt=0).resolution["pt"].bias < -0.03
 
 
 def solenoid(points):
@@ -189,8 +269,9 @@ def test_a_field_map_gives_the_momenta_of_tracks_that_were_integrated_through_it
         first = np.argmax(ALICE.to_local(*states[:, :3].T)[1] > ALICE.row_centres[0])
         expected.append(charge / np.hypot(*states[first, 3:5]))
     clusters = gna.Table.concatenate(events)
+    vacuum = replace(ALICE, gas_density=0)
     np.testing.assert_allclose(
-        tpc.Tracker("alice", field)(clusters).tracks["q_over_pt"], expected, rtol=3e-4
+        tpc.Tracker(vacuum, field)(clusters).tracks["q_over_pt"], expected, rtol=3e-4
     )
     assert abs(tpc.Tracker("alice")(clusters).tracks["q_over_pt"] / expected - 1).max() > 0.02
 

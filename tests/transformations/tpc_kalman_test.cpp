@@ -9,7 +9,7 @@ namespace gna::tpc_tracking {
 namespace {
 
 constexpr float half_a_tesla = 0.5F;
-constexpr Medium vacuum{{&half_a_tesla, 1}, {}, 0, 0};
+constexpr Medium vacuum{{&half_a_tesla, 1}, {}, 0, 0, 0};
 
 template <class Real>
 State<Real> moved(State<Real> state, Real x) {

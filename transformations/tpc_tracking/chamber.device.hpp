@@ -13,7 +13,7 @@ using tracking::Range;
 /// docs/tpc-tracking.md describes each.
 struct Cuts {
     float error_y = 0.08F, error_z = 0.15F, angle_error = 0.15F, edge_error = 0.5F, edge_width = 2;
-    float radiation_length = 12000;
+    float radiation_length = 12000, mass = 0.13957F;
     float search = 3, kink = 6;
     float wide_slope = 3.5F, wide_kink = 1.5F;
     float window = 3.5F, widest_window = 1.41421356F;
@@ -91,6 +91,17 @@ struct RowIndex {
 struct Extent {
     int inner, outer, turn, count;
 };
+
+/// An end of a track, as much of it as rules most joints out.
+struct Glance {
+    float x, y, z, tan, tan_variance;  ///< x and y are global
+};
+
+inline Glance glance_at(const State<float>& state, Frame<float> frame) {
+    return {state.x * frame.cos - state.p[Y] * frame.sin,
+            state.x * frame.sin + state.p[Y] * frame.cos, state.p[Z], state.p[TAN],
+            state.c[at(TAN, TAN)]};
+}
 
 /// Variances for clusters that bring none. A cluster spreads along an inclined track, and at the
 /// side of a sector it lacks some of its pads.

@@ -100,11 +100,14 @@ constexpr auto bounded = integers("bounded", "event");
 void find_neighbours(Work& work, const Cuts& cuts) {
     const Span<const Point> points = port::points.in(work);
     const int events = port::cluster_offsets.in(work).size - 1;
-    work.each(points.size,
-              FindNeighbours<FromOrigin>{chamber_of(work), points, port::places.in(work),
-                                         row_index_of(work), {cuts.search}, cuts.kink,
-                                         links.out(work, points.size),
-                                         bounded.zeros(work, events)});
+    work.each(points.size, FindNeighbours<FromOrigin>{chamber_of(work),
+                                                      points,
+                                                      port::places.in(work),
+                                                      row_index_of(work),
+                                                      {cuts.search},
+                                                      cuts.kink,
+                                                      links.out(work, points.size),
+                                                      bounded.zeros(work, events)});
 }
 
 /// Fills `next`, and gives the chains.
@@ -116,7 +119,11 @@ Chains chains_of(Work& work, const Clusters& clusters, Span<const Links> chosen,
     const Span<int> lengths = work.scratch<int>(starts.size);
     work.each(starts.size, MeasureChains{starts, next, shortest, lengths});
     const Span<int> kept = work.compact(lengths);
-    const KeyChains order{chamber_of(work), clusters.points, clusters.places, starts, kept,
+    const KeyChains order{chamber_of(work),
+                          clusters.points,
+                          clusters.places,
+                          starts,
+                          kept,
                           work.scratch<Key>(kept.size)};
     work.each(kept.size, order);
     work.sort(order.keys, kept, 31 + KeyChains::dip_bits);
@@ -148,17 +155,25 @@ void search_widely(Work& work, const Cuts& cuts) {
         work.clear(numbers);
     }
     const int count = work.scan(numbers);
-    const GatherSpare spare{all, numbers, work.scratch<Point>(count), work.scratch<int>(count),
-                            work.scratch<int>(count), port::next.out(work, size)};
+    const GatherSpare spare{all,
+                            numbers,
+                            work.scratch<Point>(count),
+                            work.scratch<int>(count),
+                            work.scratch<int>(count),
+                            port::next.out(work, size)};
     work.each(size, spare);
     const RowIndex index = row_index_of(work);
     const Span<int> cell_offsets = work.scratch<int>(index.cell_offsets.size);
     work.each(cell_offsets.size, tracking::LookUp{numbers, index.cell_offsets, cell_offsets});
 
     const Span<Links> chosen = work.scratch<Links>(count);
-    work.each(count, FindNeighbours<FromAnywhere>{chamber_of(work), spare.points, spare.places,
-                                                  {index.grids, cell_offsets}, {cuts.wide_slope},
-                                                  cuts.wide_kink, chosen,
+    work.each(count, FindNeighbours<FromAnywhere>{chamber_of(work),
+                                                  spare.points,
+                                                  spare.places,
+                                                  {index.grids, cell_offsets},
+                                                  {cuts.wide_slope},
+                                                  cuts.wide_kink,
+                                                  chosen,
                                                   bounded.copy(work, bounded.in(work))});
     const Chains chains = chains_of(work, {spare.points, {}, spare.places}, chosen,
                                     work.scratch<int>(count), cuts.chain_clusters);
@@ -198,14 +213,15 @@ const Registration wide_search(
     "TpcWideSearch", "Finds chains of any direction among the clusters that no tracklet holds.",
     Settings::names(),
     [](const Attributes& attributes) {
-        return stage("TpcWideSearch",
-                     {port::chamber(), port::clusters(), port::row_index(),
-                      port::tracklet_clusters, bounded},
-                     {port::next, port::chain_starts, port::chain_lengths, bounded},
-                     device_code<MarkAll, MarkHeld, GatherSpare, FindNeighbours<FromAnywhere>,
-                                 KeepMutual, MeasureChains, KeyChains, RenumberLinks,
-                                 tracking::LookUp>(automaton_header),
-                     [cuts = Settings(attributes).cuts](Work& work) { search_widely(work, cuts); });
+        return stage(
+            "TpcWideSearch",
+            {port::chamber(), port::clusters(), port::row_index(), port::tracklet_clusters,
+             bounded},
+            {port::next, port::chain_starts, port::chain_lengths, bounded},
+            device_code<MarkAll, MarkHeld, GatherSpare, FindNeighbours<FromAnywhere>, KeepMutual,
+                        MeasureChains, KeyChains, RenumberLinks, tracking::LookUp>(
+                automaton_header),
+            [cuts = Settings(attributes).cuts](Work& work) { search_widely(work, cuts); });
     },
     {});
 
@@ -264,7 +280,7 @@ void construct(Work& work, const Cuts& cuts, bool second) {
     const Span<int> done = work.zeros<int>(size);
     const Span<int> chosen = work.scratch<int>(size);
     const Span<int> counts = work.zeros<int>(size);
-    const Span<Key> totals = 
+    const Span<Key> totals =
         second ? lane_steps.copy(work, lane_steps.in(work)) : lane_steps.zeros(work, 2);
     const bool on_cpu = work.device() == Device::cpu;
     const int together = on_cpu ? 1 : 32;
@@ -301,13 +317,14 @@ template <class Real>
 TransformationPtr tracklets_in(const char* kind, const Cuts& cuts, bool second) {
     const Ports first{port::tracklet_offsets, port::tracklet_clusters, port::tracklet_states,
                       port::tracklet_chi2, lane_steps};
-    return stage(kind,
-                 {port::chamber(), port::medium(), port::clusters(), port::row_index(), port::next,
-                  port::chain_starts, port::chain_lengths, first.only_if(second)},
-                 second ? Ports{all_offsets, all_clusters, all_states, all_chi2, lane_steps} : first,
-                 device_code<MarkChains, ChooseWave, FindRemainders, Follow<Real>, SumEfforts, Hold,
-                             CountEarlier, NumberTracklets, CollectWave>(tracklets_header),
-                 [=](Work& work) { construct<Real>(work, cuts, second); });
+    return stage(
+        kind,
+        {port::chamber(), port::medium(), port::clusters(), port::row_index(), port::next,
+         port::chain_starts, port::chain_lengths, first.only_if(second)},
+        second ? Ports{all_offsets, all_clusters, all_states, all_chi2, lane_steps} : first,
+        device_code<MarkChains, ChooseWave, FindRemainders, Follow<Real>, SumEfforts, Hold,
+                    CountEarlier, NumberTracklets, CollectWave>(tracklets_header),
+        [=](Work& work) { construct<Real>(work, cuts, second); });
 }
 
 TransformationPtr tracklets_stage(const char* kind, const Settings& settings, bool second) {
@@ -319,7 +336,8 @@ const Registration tracklets("TpcTracklets",
                              "Follows each chain through its sector with a Kalman filter.",
                              Settings::names(),
                              [](const Attributes& attributes) {
-                                 return tracklets_stage("TpcTracklets", Settings(attributes), false);
+                                 return tracklets_stage("TpcTracklets", Settings(attributes),
+                                                        false);
                              },
                              {});
 
@@ -347,6 +365,10 @@ void select_segments(Work& work, const Cuts& cuts) {
     work.each(size, LongestRun{tracklets, owners, places, cuts, runs, counts});
 
     const Span<int> kept = work.compact(counts);
+    const KeySegments order{chamber_of(work), tracklets, places, kept,
+                            work.scratch<Key>(kept.size)};
+    work.each(kept.size, order);
+    work.sort(order.keys, kept, 31);
     const Span<int> offsets = port::member_offsets.out(work, kept.size + 1);
     work.each(kept.size, tracking::LookUp{counts, kept, offsets});
     const Span<int> members = port::members.out(work, work.scan(offsets));
@@ -364,7 +386,8 @@ const Registration selection(
             {port::chamber(), port::places, port::tracklet_offsets, port::tracklet_clusters,
              port::tracklet_states, port::tracklet_chi2},
             {port::member_offsets, port::members, port::seeds, port::seed_sectors},
-            device_code<Claim, LongestRun, tracking::LookUp, WriteSegments>(selection_header),
+            device_code<Claim, LongestRun, KeySegments, tracking::LookUp, WriteSegments>(
+                selection_header),
             [cuts = Settings(attributes).cuts](Work& work) { select_segments(work, cuts); });
     },
     {});

@@ -155,23 +155,24 @@ void drop_overlaps(Work& work, const Cuts& cuts) {
     const int size = offsets.size - 1;
     const Span<const int> places = port::places.in(work);
     const Chamber chamber = chamber_of(work);
+    const Span<int> owners = work.zeros<int>(places.size);
+    work.each(size, NameOwners{offsets, members, owners});
     const Overlaps overlaps{port::points.in(work),
                             row_index_of(work),
                             {cuts.overlap_y, cuts.overlap_z},
+                            owners,
                             work.zeros<int>(places.size)};
-    const Span<int> owners = work.zeros<int>(places.size);
-    work.each(size, MarkAlongTracks{chamber, places, overlaps, offsets, members, owners});
-    work.each(
-        2 * Index{work.rows(track_of.name)},
-        MarkBeyondEnds{chamber, medium_of(work, cuts), overlaps, port::inner.in(work),
-                       port::outer.in(work), port::extents.in(work), track_of.in(work), owners});
+    work.each(size, MarkAlongTracks{chamber, places, overlaps, offsets, members});
+    work.each(2 * Index{work.rows(track_of.name)},
+              MarkBeyondEnds{chamber, medium_of(work, cuts), overlaps, port::inner.in(work),
+                             port::outer.in(work), port::extents.in(work), track_of.in(work)});
 
     const Span<int> kept_offsets = port::member_offsets.out(work, offsets.size);
     const Span<int> worst = work.scratch<int>(size);
     work.each(size,
-              CountClear{offsets, members, overlaps.marks, cuts.clusters, kept_offsets, worst});
+              CountClear{offsets, members, overlaps.risks, cuts.clusters, kept_offsets, worst});
     const Span<int> kept = clear_members.out(work, work.scan(kept_offsets));
-    work.each(size, KeepClear{offsets, members, overlaps.marks, worst, kept_offsets, kept});
+    work.each(size, KeepClear{offsets, members, overlaps.risks, worst, kept_offsets, kept});
 }
 
 const Registration overlaps(
@@ -184,7 +185,8 @@ const Registration overlaps(
              port::inner, port::outer, port::extents, track_of, track_member_offsets,
              track_members},
             {port::member_offsets, clear_members},
-            device_code<MarkAlongTracks, MarkBeyondEnds, CountClear, KeepClear>(overlaps_header),
+            device_code<NameOwners, MarkAlongTracks, MarkBeyondEnds, CountClear, KeepClear>(
+                overlaps_header),
             [cuts = Settings(attributes).cuts](Work& work) { drop_overlaps(work, cuts); });
     },
     {});
@@ -199,6 +201,7 @@ constexpr auto entry_track = integers("entry_track", "entry");
 constexpr auto entry_hit = integers("entry_hit", "entry");
 constexpr Column<Covariance> covariance{"covariance", DType::float32, "track",
                                         "c0 c1 c2 c3 c4 c5 c6 c7 c8 c9 c10 c11 c12 c13 c14"};
+constexpr Column<Material> material{"material", DType::float32, "", "wall gas_density"};
 constexpr auto threshold = numbers("threshold", "");
 constexpr auto accepted = integers("accepted", "event");
 
@@ -220,7 +223,9 @@ void write_tracks(Work& work, const Cuts& cuts) {
     const auto whole = [&](const char* name) { return work.output<int>(name, kept.size); };
     work.each(kept.size, WriteTracks{keep.chamber,
                                      port::field.in(work),
+                                     {material.in(work), cuts.mass},
                                      keep.inner,
+                                     port::outer.in(work),
                                      extents,
                                      port::fit_chi2.in(work),
                                      kept,
@@ -263,9 +268,9 @@ const Registration tracks(
     [](const Attributes& attributes) {
         return stage(
             "TpcTracks",
-            {port::cluster_offsets, port::chamber(), port::field, port::sources,
-             port::member_offsets, port::members, port::inner, port::fit_chi2, port::extents,
-             port::dropped},
+            {port::cluster_offsets, port::chamber(), port::field, material, port::sources,
+             port::member_offsets, port::members, port::inner, port::outer, port::fit_chi2,
+             port::extents, port::dropped},
             results(),
             device_code<KeepTracks, WriteTracks, tracking::LookUp, WriteEntries>(tracks_header),
             [cuts = Settings(attributes).cuts](Work& work) { write_tracks(work, cuts); });

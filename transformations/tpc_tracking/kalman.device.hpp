@@ -12,7 +12,6 @@ using lanes::square_root;
 
 constexpr float bending = 0.00299792458F;  ///< curvature = -bending B q/pT
 constexpr float steepest = 0.99F;          ///< the greatest |sin phi|
-constexpr float pion_mass = 0.13957F;
 
 enum Parameter { Y, Z, SIN, TAN, Q };
 
@@ -59,6 +58,7 @@ struct Medium {
     Span<const FieldTerm> terms;  ///< of X^i Y^j Z^k in units of 256 cm; i, then j, then k fall
     int degree;                   ///< with 0, the field is uniform and along z
     float scattering;             ///< 0.0136^2 / X0
+    float mass;                   ///< of the particles
 
     template <class V>
     void polynomial(V x, V y, V z, V (&b)[3]) const {
@@ -182,7 +182,7 @@ V propagate(State<V>& state, Guide<V>& guide, V x, const Frame<V>& frame, const 
 
     transform(state.c, f);
     const V over_p2 = q * q / dip2;
-    const V theta2 = medium.scattering * over_p2 * (1.F + pion_mass * pion_mass * over_p2) *
+    const V theta2 = medium.scattering * over_p2 * (1.F + medium.mass * medium.mass * over_p2) *
                      (ds < 0.F ? -ds : ds) * square_root(dip2);
     state.c[at(SIN, SIN)] += theta2 * dip2 * c2 * c2;
     state.c[at(TAN, TAN)] += theta2 * dip2 * dip2;

@@ -34,17 +34,6 @@ struct KeyInnerEnds {
     }
 };
 
-/// Enough of an end to rule most pairs out.
-struct Glance {
-    float x, y, z, tan, tan_variance;  ///< x and y are global
-};
-
-inline Glance glance_at(const State<float>& state, Frame<float> frame) {
-    return {state.x * frame.cos - state.p[Y] * frame.sin,
-            state.x * frame.sin + state.p[Y] * frame.cos, state.p[Z], state.p[TAN],
-            state.c[at(TAN, TAN)]};
-}
-
 /// The frame that points along a track.
 inline Frame<float> heading(const State<float>& state, Frame<float> frame) {
     const float sin = state.p[SIN];

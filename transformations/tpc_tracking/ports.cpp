@@ -17,6 +17,7 @@ constexpr Cut<float> real_cuts[] = {
     {"edge_error", &Cuts::edge_error, 0, 10},
     {"edge_width", &Cuts::edge_width, 0, 100},
     {"radiation_length", &Cuts::radiation_length, 1, 1e30},
+    {"mass", &Cuts::mass, 1e-4, 1000},
     {"search", &Cuts::search, 0.01, 100},
     {"kink", &Cuts::kink, 0.01, 100},
     {"wide_slope", &Cuts::wide_slope, 0, 100},
@@ -86,7 +87,8 @@ Medium medium_of(Work& work, const Cuts& cuts) {
     while (size(degree) < terms.size) ++degree;
     if (size(degree) != terms.size)
         throw EvaluationError(text("no polynomial in x, y and z has ", terms.size, " terms."));
-    return {port::field.in(work), terms, degree, 0.0136F * 0.0136F / cuts.radiation_length};
+    return {port::field.in(work), terms, degree, 0.0136F * 0.0136F / cuts.radiation_length,
+            cuts.mass};
 }
 
 Clusters clusters_of(Work& work) {

@@ -67,6 +67,18 @@ struct LongestRun {
     }
 };
 
+/// Tracklets come search by search, but segments must come event by event.
+struct KeySegments {
+    Chamber chamber;
+    Tracklets tracklets;
+    Span<const int> places, kept;
+    Span<Key> keys;
+
+    void operator()(int k) const {
+        keys[k] = Key(chamber.slice(places[tracklets.clusters[tracklets.offsets[kept[k]]]]));
+    }
+};
+
 struct WriteSegments {
     static constexpr int grain = 64;
 

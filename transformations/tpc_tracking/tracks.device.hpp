@@ -2,7 +2,7 @@
 
 // The results: tracks that are long enough, their clusters, and the events that they trigger.
 
-#include "transformations/tpc_tracking/chamber.device.hpp"
+#include "transformations/tpc_tracking/energy_loss.device.hpp"
 
 namespace gna::tpc_tracking {
 
@@ -34,7 +34,8 @@ struct KeepTracks {
 struct WriteTracks {
     Chamber chamber;
     Span<const float> field;
-    Span<const State<float>> inner;
+    EnergyLoss loss;
+    Span<const State<float>> inner, outer;
     Span<const Extent> extents;
     Span<const float> fit_chi2;
     Span<const int> kept;
@@ -44,8 +45,15 @@ struct WriteTracks {
     Span<int> ndf, hits, status;
 
     void operator()(int track) const {
-        const State<float>& state = inner[kept[track]];
         const Extent extent = extents[kept[track]];
+        const Glance from =
+            glance_at(inner[kept[track]], chamber.frame<float>(chamber.sector(extent.inner)));
+        const Glance to =
+            glance_at(outer[kept[track]], chamber.frame<float>(chamber.sector(extent.turn)));
+        const float chord =
+            sqrt((to.x - from.x) * (to.x - from.x) + (to.y - from.y) * (to.y - from.y));
+        const Corrected corrected = loss(inner[kept[track]], chord, field[0], chamber.row_x[0]);
+        const State<float>& state = corrected.inner;
         const bool bent = field[0] != 0;
         alpha[track] = chamber.sectors[chamber.sector(extent.inner)].alpha;
         x[track] = state.x;
@@ -54,7 +62,7 @@ struct WriteTracks {
         sin_phi[track] = state.p[SIN];
         tan_lambda[track] = state.p[TAN];
         q_over_pt[track] = bent ? state.p[Q] : undefined;
-        pt[track] = bent ? 1 / abs(state.p[Q]) : undefined;
+        pt[track] = bent ? corrected.pt : undefined;
         chi2[track] = fit_chi2[kept[track]];
         for (int i = 0; i < 15; ++i) covariance[track].c[i] = bent || i < at(Q, Y) ? state.c[i] : 0;
         ndf[track] = 2 * extent.count - (bent ? 5 : 4);
