@@ -80,7 +80,10 @@ class Benchmark:
         return self.sar.Chain(self.radar, self.echoes, self.track)
 
     def plan(self, name: str, *also: Any) -> Any:
-        return self.gna.plan(getattr(self.chain, name), [self.chain.echoes, *also])
+        """Pre-processing ends with the padding still on, as the focusing takes it."""
+        chain = self.chain
+        presummed = self.gna.ifft(chain.steps["presumming"], "doppler", to="line")
+        return self.gna.plan(chain.image if name == "image" else presummed, [chain.echoes, *also])
 
     def resident(self) -> None:
         """The peers are given their vectors over the track, and gna keeps its own likewise."""
@@ -107,6 +110,7 @@ class Benchmark:
         for name, values in {"echoes": self.echoes, "track": self.track, **arrays}.items():
             np.save(self.folder / name, values)
         (self.folder / "radar.json").write_text(json.dumps(self.radar.settings()))
+        (self.folder / "padding.json").write_text(json.dumps(vars(self.chain.padding)))
         for peer in PEERS[self.device]:
             if not (theirs := self.peer(peer, self.folder)):
                 continue

@@ -1,7 +1,8 @@
 """The radar chain in NumPy, JAX and CuPy, with complex64 samples and float64 phases.
 
 All are given the vectors over pulses, lines and ranges ready made. They fuse each phase into a pass
-that is needed anyway, and drop the pair of FFTs between presumming and chirp scaling.
+that is needed anyway, and drop the pair of FFTs between presumming and chirp scaling. They put
+as many zeros around the echoes as gna does.
 """
 
 import json
@@ -32,7 +33,7 @@ def tap_polynomials() -> Any:
     return np.polyfit(nodes, kaiser_sinc(nodes + 0.5), DEGREE).T.astype(np.float32)
 
 
-def vectors(radar: Any, track: Any, M: int) -> SimpleNamespace:
+def vectors(radar: Any, pad: Any, track: Any, M: int) -> SimpleNamespace:
     """A phase screen is three coefficients a row, of its turns as a quadratic in f or r - r_ref."""
     N, P, v, fdc, K = (
         len(track),
@@ -41,7 +42,7 @@ def vectors(radar: Any, track: Any, M: int) -> SimpleNamespace:
         radar.doppler_centroid,
         radar.chirp_rate,
     )
-    L, F, lam, dx = N // P, radar.prf / P, C / radar.carrier, v * P / radar.prf
+    L, F, lam, dx = pad.lines, radar.prf / P, C / radar.carrier, v * P / radar.prf
     dr, theta = C / (2 * radar.sampling_rate), np.arcsin(lam * fdc / (2 * v))
     r = radar.near_range + dr * np.arange(M)
     r_ref, (x, y, z) = r[M // 2], track.T
@@ -50,11 +51,12 @@ def vectors(radar: Any, track: Any, M: int) -> SimpleNamespace:
     def mid_swath(y: Any, z: Any) -> Any:
         return np.sqrt(ahead[M // 2] ** 2 + (ground[M // 2] - y) ** 2 + z**2) - slant[M // 2]
 
-    X = x[0] + np.arange(N) * v / radar.prf
+    X = x[0] + np.arange(L * P) * v / radar.prf
     u = np.interp(X, x, np.arange(N))
     t, near = u % 1, u.astype(int) + np.arange(-1, 3)[:, None]
     cubic = np.array([-t * (t - 2) / 3, (t + 1) * (t - 2), 0 * t, (t + 1) * t / 3]) * (t - 1) / 2
     cubic[2] = 1 - cubic.sum(axis=0)
+    cubic[:, pad.recorded * P :] = 0
     pulses = near.clip(0, N - 1)
     cubic = cubic * (near == pulses) * (x[-1] >= X) * np.exp(2j * np.pi * fdc / v * (X - x[pulses]))
 
@@ -68,14 +70,20 @@ def vectors(radar: Any, track: Any, M: int) -> SimpleNamespace:
     pattern = np.sinc(0.886 * (s - np.sin(theta)) / radar.beamwidth) ** 2
     shift, delay = round(ahead[M // 2] / dx) * dx / v, 2 * mid_swath(y, z) / C
     q, centre, slope, zero = 2 * Km * a / C**2, r_ref * a, 2 * (D - 1) / lam, 0 * a
-    y, z = (np.interp(x[0] + dx * np.arange(L), x, values) for values in (y, z))
+    # With a neighbour on each side, for slopes. The last zeros lie before the first line.
+    k = np.arange(-1, L + 1)
+    k[k >= (L + pad.recorded) / 2] -= L
+    y, z = (np.interp(x[0] + dx * k, x, values) for values in (y, z))
     return SimpleNamespace(
-        f=np.fft.fftfreq(M, 1 / radar.sampling_rate),
+        f_first=np.fft.fftfreq(pad.shifted, 1 / radar.sampling_rate),
+        f=np.fft.fftfreq(pad.compressed, 1 / radar.sampling_rate),
         offset=r - r_ref,
-        first=np.array([radar.carrier * delay, delay, 0 * delay]),
+        wide=dr * (np.arange(-pad.guard, M + pad.guard) - M // 2),
+        # A further delay by the guard puts that before the first sample.
+        first=np.array([radar.carrier * delay, delay - pad.guard / radar.sampling_rate, 0 * delay]),
         pulses=pulses.astype(np.int32),
         cubic=(cubic / P).astype(np.complex64),
-        bins=(np.rint(fa * N / radar.prf).astype(int) % N).astype(np.int32),
+        bins=(np.rint(fa * L / F).astype(int) % (L * P)).astype(np.int32),
         scaling=np.array([q * centre**2, -2 * q * centre, q]),
         compression=np.array([zero - np.sign(K) / 8, 2 * centre / C, D / (2 * Km)]),
         stretch=D / abs(K * radar.pulse_length),
@@ -83,8 +91,9 @@ def vectors(radar: Any, track: Any, M: int) -> SimpleNamespace:
         azimuth=np.array([slope * r_ref + fa * shift + 1 / 8, slope, zero]),
         weight=(window / pattern).astype(np.float32),
         line=np.array([y, z, mid_swath(y, z)]),
+        per_step=(k[2:] - k[:-2] == 2) / (2 * dx),
         swath=np.array([ground, ahead, slant]),
-        numbers=(float(radar.window), dx, dr, lam),
+        numbers=(float(radar.window), dr, lam, pad.guard, N // P),
     )
 
 
@@ -119,7 +128,8 @@ def with_numpy(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:
     """Threads take pieces that fit the cache. Screens that no track changes are kept as tables."""
     import scipy.fft
 
-    (N, M), L, (alpha, dx, dr, lam) = echoes.shape, len(g.bins), g.numbers
+    (N, M), L, (alpha, dr, lam, guard, lines) = echoes.shape, len(g.bins), g.numbers
+    W = len(g.wide)
     cores = len(os.sched_getaffinity(0))
     pool = ThreadPoolExecutor(cores)
     # Once glibc has freed a block this large, it no longer unmaps each temporary.
@@ -135,22 +145,25 @@ def with_numpy(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:
         return out
 
     def table(work: Any) -> Any:
-        return by_rows(np.empty((L, M), np.complex64), work)
+        return by_rows(np.empty((L, work(slice(1)).shape[1]), np.complex64), work)
 
-    scaling = table(lambda k: screen(np, g.scaling[:, k], g.offset))
+    scaling = table(lambda k: screen(np, g.scaling[:, k], g.wide))
     compression = table(
         lambda k: screen(np, g.compression[:, k], g.f) * range_window(np, alpha, g.stretch[k], g.f)
     )
-    residual = table(lambda k: screen(np, g.residual[:, k], g.offset))
+    residual = table(lambda k: screen(np, g.residual[:, k], g.wide))
     azimuth = table(lambda k: screen(np, g.azimuth[:, k], g.offset) * g.weight[k, None])
     weights = kaiser_sinc(np.linspace(0, 1, 2**13 + 1)).astype(np.complex64)
     # Rows a power of two apart would share the sets of the cache in the strided FFTs.
-    buffers = [np.empty((rows, M + 8), np.complex64)[:, :M] for rows in (N, N, L, L)]
+    buffers = [
+        np.empty((rows, width + 8), np.complex64)[:, :width]
+        for rows, width in ((N, W), (g.pulses.shape[1], W), (L, W), (L, M))
+    ]
 
     def first_order(n: slice) -> Any:
-        spectrum = scipy.fft.fft(echoes[n])
-        spectrum *= turn(np, g.first[0, n, None] + g.first[1, n, None] * g.f)
-        return scipy.fft.ifft(spectrum, **in_place)
+        spectrum = scipy.fft.fft(echoes[n], len(g.f_first))
+        spectrum *= turn(np, g.first[0, n, None] + g.first[1, n, None] * g.f_first)
+        return scipy.fft.ifft(spectrum, **in_place)[:, :W]
 
     def spectrum() -> Any:
         data = by_rows(buffers[0], first_order)
@@ -160,17 +173,19 @@ def with_numpy(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:
         return scipy.fft.fft(even, **along_azimuth)
 
     def second_order(data: Any, k: slice) -> Any:
-        low = max(k.start - 1, 0)
-        e = motion(np, g.line[:, low : k.stop + 1], g.swath)
-        own = slice(k.start - low, k.stop - low)
-        u = np.arange(M) + (e + g.swath[1] * np.gradient(e, dx, axis=0))[own] / dr
+        e = motion(np, g.line[:, k.start : k.stop + 2], g.swath)
+        u = (
+            guard
+            + np.arange(M)
+            + (e[1:-1] + g.swath[1] * (e[2:] - e[:-2]) * g.per_step[k, None]) / dr
+        )
         base = np.floor(u)
         fraction, first = (
             ((u - base) * 2**13 + 0.5).astype(int),
-            (base.astype(int) + 9).clip(0, M + 16),
+            (base.astype(int) + 9).clip(0, W + 16),
         )
         windows = sliding_window_view(np.pad(data[k], ((0, 0), (16, 16))), 16, 1)
-        out = turn(np, 2 / lam * e[own])
+        out = turn(np, 2 / lam * e[1:-1])
         for rows in np.arange(len(out)).reshape(-1, 4):
             near = windows[rows[:, None], first[rows]]
             out[rows] *= np.vecdot(weights.take(fraction[rows], axis=0), near)
@@ -184,14 +199,16 @@ def with_numpy(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:
         wide = spectrum()
 
         def in_range(k: slice) -> Any:
-            part = scipy.fft.fft(wide[g.bins[k]] * scaling[k], **in_place)
+            part = scipy.fft.fft(wide[g.bins[k]] * scaling[k], len(g.f), **in_place)
             part *= compression[k]
-            return scipy.fft.ifft(part, **in_place) * residual[k]
+            return scipy.fft.ifft(part, **in_place)[:, :W] * residual[k]
 
-        lines = scipy.fft.ifft(by_rows(buffers[2], in_range), **along_azimuth)
-        data = by_rows(buffers[3], lambda k: second_order(lines, k), 16)
+        across = scipy.fft.ifft(by_rows(buffers[2], in_range), **along_azimuth)
+        data = by_rows(buffers[3], lambda k: second_order(across, k), 16)
         data = scipy.fft.fft(data, **along_azimuth)
-        return scipy.fft.ifft(by_rows(data, lambda k: data[k] * azimuth[k]), **along_azimuth)
+        return scipy.fft.ifft(by_rows(data, lambda k: data[k] * azimuth[k]), **along_azimuth)[
+            :lines
+        ]
 
     return preprocess, whole
 
@@ -200,28 +217,29 @@ def with_jax(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:
     """One jitted function each. The FFTs along azimuth run on transposed arrays."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax = timing.load_jax(os.environ["JAX_PLATFORMS"])
-    xp, M, (alpha, dx, dr, lam) = jax.numpy, echoes.shape[1], g.numbers
-    fft, ifft = xp.fft.fft, xp.fft.ifft
+    xp, M, (alpha, dr, lam, guard, lines) = jax.numpy, echoes.shape[1], g.numbers
+    W, fft, ifft = len(g.wide), xp.fft.fft, xp.fft.ifft
     arrays = {k: xp.asarray(x) for k, x in vars(g).items() if k != "numbers"}
     arrays["echoes"] = xp.asarray(echoes)
 
     def spectrum(g: Any) -> Any:
-        data = ifft(fft(g.echoes) * screen(xp, g.first, g.f))
+        data = ifft(fft(g.echoes, len(g.f_first)) * screen(xp, g.first, g.f_first))[:, :W]
         rows = [data.at[g.pulses[i]].get(mode="promise_in_bounds") for i in range(4)]
         even = sum(row * g.cubic[i, :, None] for i, row in enumerate(rows))
         return fft(even.T).at[:, g.bins].get(mode="promise_in_bounds")
 
     def second_order(g: Any, data: Any) -> Any:
         e = motion(xp, g.line, g.swath).T
-        u = xp.arange(M)[:, None] + (e + g.swath[1, :, None] * xp.gradient(e, dx, axis=1)) / dr
+        e, slope = e[:, 1:-1], (e[:, 2:] - e[:, :-2]) * g.per_step
+        u = guard + xp.arange(M)[:, None] + (e + g.swath[1, :, None] * slope) / dr
         base, total = xp.floor(u), 0
         t, base = (u - base - 0.5).astype(np.float32), base.astype(np.int32)
         for tap, coefficients in zip(TAPS.tolist(), tap_polynomials(), strict=True):
             weight, i = coefficients[0], base + tap
             for coefficient in coefficients[1:]:
                 weight = weight * t + coefficient
-            near = xp.take_along_axis(data, i.clip(0, M - 1), 0, mode="promise_in_bounds")
-            total += near * xp.where((i >= 0) & (i < M), weight, 0)
+            near = xp.take_along_axis(data, i.clip(0, W - 1), 0, mode="promise_in_bounds")
+            total += near * xp.where((i >= 0) & (i < W), weight, 0)
         return total * turn(xp, 2 / lam * e)
 
     @jax.jit
@@ -231,10 +249,10 @@ def with_jax(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:
     @jax.jit
     def whole(arrays: Any) -> Any:
         g = SimpleNamespace(**arrays)
-        data = fft(spectrum(g).T * screen(xp, g.scaling, g.offset))
+        data = fft(spectrum(g).T * screen(xp, g.scaling, g.wide), len(g.f))
         data = ifft(data * screen(xp, g.compression, g.f) * range_window(xp, alpha, g.stretch, g.f))
-        data = fft(second_order(g, ifft((data * screen(xp, g.residual, g.offset)).T)))
-        return ifft(data * (screen(xp, g.azimuth, g.offset) * g.weight[:, None]).T).T
+        data = fft(second_order(g, ifft((data[:, :W] * screen(xp, g.residual, g.wide)).T)))
+        return ifft(data * (screen(xp, g.azimuth, g.offset) * g.weight[:, None]).T)[:, :lines].T
 
     return tuple(lambda f=f: f(arrays).block_until_ready() for f in (preprocess, whole))
 
@@ -242,14 +260,16 @@ def with_jax(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:
 # cuFFT is seven times faster along rows, so a pass that precedes an FFT along the other axis also
 # transposes, through a tile. Each step gives the value at row i and column j of its input's layout.
 _CUDA = """
-#define ARRAYS const float2* in, const double* f, const double* offset, const double* first, \\
+#define ARRAYS const float2* in, const double* f_first, const double* f, const double* offset, \\
+    const double* wide, const double* first, \\
     const int* pulses, const float2* cubic, const int* bins, const double* scaling, \\
     const double* compression, const double* stretch, const double* residual, \\
-    const double* azimuth, const float* weight, const double* line, const double* swath
-#define GIVEN in, f, offset, first, pulses, cubic, bins, scaling, compression, stretch, residual, \\
-    azimuth, weight, line, swath
-constexpr int N = $N, M = $M, L = $L;
-constexpr double alpha = $alpha, dx = $dx, dr = $dr, lam = $lam;
+    const double* azimuth, const float* weight, const double* line, const double* per_step, \\
+    const double* swath
+#define GIVEN in, f_first, f, offset, wide, first, pulses, cubic, bins, scaling, compression, \\
+    stretch, residual, azimuth, weight, line, per_step, swath
+constexpr int N = $N, M = $M, L = $L, X = $X, W = $W, M1 = $M1, M2 = $M2;
+constexpr double alpha = $alpha, dr = $dr, lam = $lam;
 __constant__ float polynomials[16][$terms] = {$polynomials};
 
 __device__ inline float2 times(float2 a, float2 b) {
@@ -264,41 +284,40 @@ __device__ inline float2 screen(const double* c, int rows, int row, double t, fl
     return turn(c[row] + t * (c[rows + row] + t * c[2 * rows + row]), scale);
 }
 __device__ inline double motion(const double* line, const double* swath, int k, int m) {
-    const double across = swath[m] - line[k], ahead = swath[M + m], z = line[L + k];
-    return sqrt(ahead * ahead + across * across + z * z) - swath[2 * M + m] - line[2 * L + k];
+    const double across = swath[m] - line[k], ahead = swath[M + m], z = line[L + 2 + k];
+    return sqrt(ahead * ahead + across * across + z * z) - swath[2 * M + m] - line[2 * L + 4 + k];
 }
 
 __device__ inline float2 first_order(int i, int j, ARRAYS) {
-    return times(in[i * M + j], turn(first[i] + first[N + i] * f[j], 1.0f / M));
+    return times(in[i * M1 + j], turn(first[i] + first[N + i] * f_first[j], 1.0f / M1));
 }
 __device__ inline float2 resample(int i, int j, ARRAYS) {
     float2 sum = make_float2(0, 0);
     for (int k = 0; k < 4; ++k) {
-        const float2 term = times(in[pulses[k * N + i] * M + j], cubic[k * N + i]);
+        const float2 term = times(in[pulses[k * X + i] * M1 + j], cubic[k * X + i]);
         sum.x += term.x, sum.y += term.y;
     }
     return sum;
 }
 __device__ inline float2 presum(int i, int j, ARRAYS) {
-    return times(in[i * N + bins[j]], make_float2(1.0f / L, 0));
+    return times(in[i * X + bins[j]], make_float2(1.0f / L, 0));
 }
 __device__ inline float2 scale_chirps(int i, int j, ARRAYS) {
-    return times(in[i * N + bins[j]], screen(scaling, L, j, offset[i], 1.0f / M));
+    if (i >= W) return make_float2(0, 0);
+    return times(in[i * X + bins[j]], screen(scaling, L, j, wide[i], 1.0f / M2));
 }
 __device__ inline float2 compress_range(int i, int j, ARRAYS) {
     const double u = stretch[i] * f[j];
     const float window = float(alpha) + float(1 - alpha) * __cosf(6.2831853f * float(u));
-    return times(in[i * M + j], screen(compression, L, i, f[j], fabs(u) <= 0.5 ? window : 0));
+    return times(in[i * M2 + j], screen(compression, L, i, f[j], fabs(u) <= 0.5 ? window : 0));
 }
 __device__ inline float2 residual_phase(int i, int j, ARRAYS) {
-    return times(in[i * M + j], screen(residual, L, i, offset[j], 1.0f / L));
+    return times(in[i * M2 + j], screen(residual, L, i, wide[j], 1.0f / L));
 }
 __device__ inline float2 second_order(int i, int j, ARRAYS) {
-    const int low = j > 0 ? j - 1 : j, high = j < L - 1 ? j + 1 : j;
-    const double e = motion(line, swath, j, i);
-    const double rise = motion(line, swath, high, i) - motion(line, swath, low, i);
-    const double slope = rise * (high - low == 2 ? 0.5 / dx : 1 / dx);
-    const double u = i + (e + swath[M + i] * slope) * (1 / dr);
+    const double e = motion(line, swath, j + 1, i);
+    const double slope = (motion(line, swath, j + 2, i) - motion(line, swath, j, i)) * per_step[j];
+    const double u = i + (W - M) / 2 + (e + swath[M + i] * slope) * (1 / dr);
     const double base = floor(u);
     const float t = float(u - base - 0.5);
     float2 sum = make_float2(0, 0);
@@ -308,7 +327,7 @@ __device__ inline float2 second_order(int i, int j, ARRAYS) {
         float w = polynomials[tap][0];
 #pragma unroll
         for (int p = 1; p < $terms; ++p) w = w * t + polynomials[tap][p];
-        const float2 value = m >= 0 && m < M ? in[m * L + j] : make_float2(0, 0);
+        const float2 value = m >= 0 && m < W ? in[m * L + j] : make_float2(0, 0);
         sum.x += w * value.x, sum.y += w * value.y;
     }
     return times(sum, turn(2 / lam * e, 1));
@@ -317,6 +336,7 @@ __device__ inline float2 compress_azimuth(int i, int j, ARRAYS) {
     return times(in[i * L + j], screen(azimuth, L, j, offset[i], weight[j] * (1.0f / L)));
 }
 __device__ inline float2 as_it_is(int i, int j, ARRAYS) { return in[i * L + j]; }
+__device__ inline float2 as_presummed(int i, int j, ARRAYS) { return in[i * L + j]; }
 
 // Blocks of 32 by 8 threads take 32 by 32 values. All are read before any is written.
 #define PASS(step, rows, columns, transposes) \\
@@ -335,42 +355,47 @@ extern "C" __global__ void run_##step(float2* out, ARRAYS) { \\
     } \\
 }
 """
-_ARRAYS = """f offset first pulses cubic bins scaling compression stretch residual azimuth weight
-    line swath"""
+_ARRAYS = """f_first f offset wide first pulses cubic bins scaling compression stretch residual
+    azimuth weight line per_step swath"""
 
 
 def with_cupy(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:
-    """cuFFT along rows only, unscaled and in place, with one kernel between two transforms."""
+    """cuFFT along rows only, unscaled and in place, with one kernel between two transforms.
+
+    The echoes already lie in padded rows, as an upload can leave them.
+    """
     import cupy
     from cupy.cuda import cufft
 
-    (N, M), L = echoes.shape, len(g.bins)
+    (N, M), L, X, W = echoes.shape, len(g.bins), g.pulses.shape[1], len(g.wide)
+    M1, M2, lines = len(g.f_first), len(g.f), g.numbers[-1]
     passes = {
-        "first_order": (N, M, 0),
-        "resample": (N, M, 1),
-        "presum": (M, L, 0),
-        "scale_chirps": (M, L, 1),
-        "compress_range": (L, M, 0),
-        "residual_phase": (L, M, 1),
+        "first_order": (N, M1, 0),
+        "resample": (X, W, 1),
+        "presum": (W, L, 0),
+        "as_presummed": (W, L, 1),
+        "scale_chirps": (M2, L, 1),
+        "compress_range": (L, M2, 0),
+        "residual_phase": (L, W, 1),
         "second_order": (M, L, 0),
         "compress_azimuth": (M, L, 0),
-        "as_it_is": (M, L, 1),
+        "as_it_is": (M, lines, 1),
     }
-    numbers = dict(zip(("alpha", "dx", "dr", "lam"), map(float, g.numbers), strict=True))
+    numbers = dict(zip(("alpha", "dr", "lam"), map(float, g.numbers), strict=False))
     polynomials = ", ".join(f"{c:.9e}f" for c in tap_polynomials().ravel())
     code = Template(_CUDA).substitute(
-        numbers, N=N, M=M, L=L, terms=DEGREE + 1, polynomials=polynomials
+        numbers, N=N, M=M, L=L, X=X, W=W, M1=M1, M2=M2, terms=DEGREE + 1, polynomials=polynomials
     )
     code += "".join(f"PASS({name}, {r}, {c}, {t})\n" for name, (r, c, t) in passes.items())
     module = cupy.RawModule(code=code, options=("--std=c++17",))
     kernels = {name: module.get_function(f"run_{name}") for name in passes}
     arrays = [cupy.asarray(np.ascontiguousarray(getattr(g, name))) for name in _ARRAYS.split()]
-    given = cupy.asarray(echoes)
-    a, b = cupy.empty_like(given), cupy.empty_like(given)
-    c, d = cupy.empty((L, M), np.complex64), cupy.empty((L, M), np.complex64)
-    pulse_rows, pulse_columns, rows, columns = (
+    given = cupy.asarray(np.pad(echoes, ((0, 0), (0, M1 - M))))
+    a, b = cupy.empty_like(given), cupy.empty((W, X), np.complex64)
+    c, d = cupy.empty(L * M2, np.complex64), cupy.empty(L * M2, np.complex64)
+    pulse_rows, pulse_columns, rows, wide_columns, columns = (
         cufft.Plan1d(length, cufft.CUFFT_C2C, count)
-        for count, length in ((N, M), (M, N), (L, M), (M, L))
+        for count, length in ((N, M1), (W, X), (L, M2), (W, L), (M, L))
     )
     forward, inverse = cufft.CUFFT_FORWARD, cufft.CUFFT_INVERSE
 
@@ -385,24 +410,25 @@ def with_cupy(echoes: Any, g: SimpleNamespace) -> tuple[Any, Any]:
         run("first_order", a, a, pulse_rows, inverse)
         run("resample", a, b, pulse_columns, forward)
 
-    def finish() -> Any:
-        run("as_it_is", c, d)
+    def finish(name: str) -> Any:
+        run(name, c, d)
         cupy.cuda.runtime.deviceSynchronize()
-        return d
+        width, height, _ = passes[name]
+        return d[: height * width].reshape(height, width)
 
     def preprocess() -> Any:
         spectrum()
-        run("presum", b, c, columns, inverse)
-        return finish()
+        run("presum", b, c, wide_columns, inverse)
+        return finish("as_presummed")
 
     def whole() -> Any:
         spectrum()
         run("scale_chirps", b, c, rows, forward)
         run("compress_range", c, c, rows, inverse)
-        run("residual_phase", c, d, columns, inverse)
+        run("residual_phase", c, d, wide_columns, inverse)
         run("second_order", d, c, columns, forward)
         run("compress_azimuth", c, c, columns, inverse)
-        return finish()
+        return finish("as_it_is")
 
     return preprocess, whole
 
@@ -412,7 +438,8 @@ def measure(peer: Any, folder: str) -> timing.Results:
     path = Path(folder)
     radar = SimpleNamespace(**json.loads((path / "radar.json").read_text()))
     echoes, results = np.load(path / "echoes.npy"), {}
-    g = vectors(radar, np.load(path / "track.npy"), echoes.shape[1])
+    pad = SimpleNamespace(**json.loads((path / "padding.json").read_text()))
+    g = vectors(radar, pad, np.load(path / "track.npy"), echoes.shape[1])
     for name, work in zip(("presummed", "image"), peer(echoes, g), strict=True):
         found, ours = work(), np.load(path / f"{name}.npy")
         difference = (found.get() if hasattr(found, "get") else np.asarray(found)) - ours

@@ -16,6 +16,7 @@ struct DeviceInfo {
     int capability = 0;  ///< 90 for an H100
     int multiprocessors = 0;
     Index memory = 0;
+    int shared_memory = 227 << 10;  ///< the most bytes of a block; without a GPU, an H100's
 };
 
 /// Looks for the GPU at the first call.

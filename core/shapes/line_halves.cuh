@@ -68,7 +68,8 @@ void run_halves(const Sample<float>* from, Sample<float>* to, long long first, i
         twiddles[within][k] = half_turns(group * k * (-2.0f / Pass::length));
     }
 
-    constexpr int aliases = Pass::finishes ? Pass::from_length / Pass::length : 1;
+    constexpr int aliases = Pass::aliases;
+    constexpr bool crops = Pass::finishes && aliases == 1 && Pass::length < Pass::from_length;
     constexpr int kept = 16 / aliases;
     Sample<float> x[16];
     if constexpr (Pass::finishes) {
@@ -83,7 +84,8 @@ void run_halves(const Sample<float>* from, Sample<float>* to, long long first, i
 #pragma unroll
             for (int a = 0; a < aliases; ++a)
                 in.bins[a] = Pass::finishes < 0 ? swapped(x[j + a * kept]) : x[j + a * kept];
-            x[j] = Pass::value(tables, in, line, row_of(false, j));
+            const int k = crops ? min(row_of(false, j), Pass::length - 1) : row_of(false, j);
+            x[j] = Pass::value(tables, in, line, k);
         }
     } else {
         const PassingLine<from_step> in{{from, Pass::from_length}};
@@ -100,6 +102,7 @@ void run_halves(const Sample<float>* from, Sample<float>* to, long long first, i
     if (wanted >= lines) return;
 #pragma unroll
     for (int j = 0; j < kept; ++j) {
+        if (crops && row_of(false, j) >= Pass::length) break;
         Sample<float>* target = to + row_of(Pass::packed && Pass::starts, j) * to_step;
         if constexpr (to_scratch) {
             *target = x[j];

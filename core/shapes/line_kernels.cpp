@@ -25,7 +25,8 @@ using Stages = Pass::Stages;
 
 class PassText {
    public:
-    PassText(const LineProgram& program, const Pass& pass) : program_(program), pass_(pass) {}
+    PassText(const LineProgram& program, const Pass& pass)
+        : program_(program), pass_(pass), stages_(pass.all_stages()) {}
 
     std::string source() {
         const std::string members = constants() + functions();  // which choose the header
@@ -36,9 +37,9 @@ class PassText {
         return text(header_, transforms, whole_lines, halves ? halved_lines : "",
                     "using T = ", cuda_type_name(program_.precision),
                     ";\nusing S = gna::Sample<T>;\n", "struct Pass {\n", members,
-                    "};\nstruct All { gna::Tables of[", program_.stages.size(),
+                    "};\nstruct All { gna::Tables of[", std::max<std::size_t>(stages_.size(), 1),
                     "]; };\nextern \"C\" __global__ void ", "__launch_bounds__(", pass_.threads(),
-                    filters || halves ? text(", ", resident / pass_.threads()) : "",
+                    filters || halves ? text(", ", std::max(resident / pass_.threads(), 1)) : "",
                     ") kernel(const S* from, S* to, long long first, int lines, ",
                     "const __grid_constant__ All all) {\n    gna::run_",
                     filters  ? "filter"
@@ -50,22 +51,27 @@ class PassText {
    private:
     std::string constants() const {
         const Pass::Halves& halves = pass_.halves;
-        return text("static constexpr int from_length = ", pass_.from_length,
-                    ", length = ", pass_.length, ", threads = ", pass_.threads(),
-                    ", phases = ", pass_.phases, ", samples_a_block = ", pass_.samples_a_block(),
-                    ", padded = ", pads_lines() ? 1 : 0, ", finishes = ", halves.finishes,
-                    ", starts = ", halves.starts, ", piece = ", halves.piece,
-                    ", groups = ", halves.groups, ", abreast = ", Pass::Halves::abreast,
-                    ", packed = ", halves.packed ? 1 : 0,
-                    ";\nstatic constexpr long long from_inner = ", pass_.from_inner,
-                    ", to_inner = ", pass_.to_inner, ";\n");
+        return text(
+            "static constexpr int from_length = ", pass_.from_length, ", length = ", pass_.length,
+            ", threads = ", pass_.threads(), ", phases = ", pass_.phases,
+            ", samples_a_block = ", pass_.samples_a_block(), ", padded = ", pads_lines() ? 1 : 0,
+            ", finishes = ", halves.finishes, ", starts = ", halves.starts,
+            ", piece = ", halves.piece, ", groups = ", halves.groups,
+            ", abreast = ", Pass::Halves::abreast, ", packed = ", halves.packed ? 1 : 0,
+            ", aliases = ", halves.finishes ? pass_.aliases() : 1, ", filtered = ", pass_.filtered,
+            ", lead_in = ", pass_.lead_in, ", lead_out = ", pass_.lead_out,
+            ";\nstatic constexpr long long from_inner = ", pass_.from_inner,
+            ", to_inner = ", pass_.to_inner, ";\n");
     }
 
     /// Whether a functor gathers from whole lines in shared memory.
     bool pads_lines() const {
         return pass_.kind == Pass::Kind::segment && pass_.gathers() && pass_.stages[0]->header &&
-               pass_.works_in_place() && pass_.length >= 256 &&
-               2 * size_of(program_.precision) * pass_.samples_a_block() <= 40 << 10;
+               !pass_.is_strided() && pass_.samples_a_block() % pass_.length == 0 &&
+               pass_.length >= 256 && pass_.from_length <= 2 * pass_.length &&
+               2 * size_of(program_.precision) * (pass_.samples_a_block() / pass_.length) *
+                       pass_.from_length <=
+                   40 << 10;
     }
 
     std::string functions() {
@@ -92,7 +98,8 @@ class PassText {
             gathers && pass_.sums_phases
                 ? text("gna::SumOfPhases<", stage.from_length / stage.length, ">")
                 : stage.functor;
-        const auto tables = &stage - program_.stages.data() - (stage.repeats_tables ? 1 : 0);
+        auto tables = std::ranges::find(stages_, &stage) - stages_.begin();
+        if (stage.repeats_tables && tables && stages_[tables - 1] == &stage - 1) --tables;
         return text(functor, gathers ? "::gather" : "::factor<T>", "(tables[", tables,
                     gathers ? "], in, int(" : "], int(",
                     program_.lines >> 31 ? "line" : "unsigned(line)", " / ", stage.across_stride,
@@ -114,6 +121,7 @@ class PassText {
 
     const LineProgram& program_;
     const Pass& pass_;
+    Stages stages_;
     const char* header_ = samples_header;
 };
 

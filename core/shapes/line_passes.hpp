@@ -16,6 +16,9 @@ struct LinePass {
         int finishes = 0, starts = 0;
         int piece = 0, groups = 0;  ///< so many transforms of that length
         bool packed = false;
+
+        int threads() const;
+        int shared_bytes(bool with_tables) const;
     };
 
     Kind kind;
@@ -24,6 +27,9 @@ struct LinePass {
     Stages stages = {};              ///< a segment's gather comes first
     Stages before = {}, after = {};  ///< of a filter, whose `stages` lie between its transforms
     double scale = 1;
+
+    /// The length of a filter's transforms, and the `lead` of its padding and of its cropping.
+    int filtered = 0, lead_in = 0, lead_out = 0;
 
     /// A segment writes every so many-th sample together, and a transform takes each such piece by
     /// itself.
@@ -40,16 +46,28 @@ struct LinePass {
     }
     bool gathers() const { return !stages.empty() && stages[0]->kind == LineStage::Kind::gather; }
     bool only_scales() const { return kind == Kind::segment && !gathers(); }
+    int aliases() const {
+        return gathers() && stages[0]->keeps_one_alias ? from_length / length : 1;
+    }
     bool is_strided() const { return from_inner > 1 || to_inner > 1; }
     bool works_in_place() const;
+
+    /// All its stages, in the order of the `Tables` that its kernel takes.
+    Stages all_stages() const;
 
     int threads() const;
     int samples_a_block() const;
     LaunchShape shape(Index lines) const;
 };
 
-/// With their kernels, whose arguments are: from, to, the first line, the lines, and all `Tables`.
+/// With their kernels, whose arguments are: from, to, the first line, the lines, and their
+/// `Tables`.
 std::vector<LinePass> passes_of(const LineProgram& program);
+
+/// Whether register_fourier.cuh has this length.
+bool fits_registers(int length);
+
+bool fits_shared_memory(int bytes);
 
 /// The same work without cuFFT, from segments and transforms. Empty unless all of it fits.
 std::vector<LinePass> in_halves(const std::vector<LinePass>& passes, const LineProgram& program);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "core/graph/source.hpp"
 #include "core/shapes/line_program.hpp"
@@ -56,6 +57,25 @@ LineStage resampling(const Output& first, const Output& weights, const std::stri
             .tables = {first, transpose(weights, {to.name, taps, complex_axis})},
             .count = count,
             .functor = text("gna::WeightedNeighbours<", count, ">")};
+}
+
+LineStage resized(Axis to, Index lead) {
+    if (to.size < 1 || to.size > longest_line || std::abs(lead) > longest_line)
+        throw WiringError(text("a line must have 1 to ", longest_line, " samples."));
+    return {.kind = LineStage::Kind::gather,
+            .to = std::move(to),
+            .functor = text("gna::Resized<", lead, ">"),
+            .resizes = true,
+            .lead = static_cast<int>(lead)};
+}
+
+Index fast_length(Index samples) {
+    Index best = std::numeric_limits<Index>::max();
+    for (Index length : {1, 3, 5, 7, 9, 15}) {
+        while (length < samples || (length >= 1024 && length % 256)) length *= 2;
+        best = std::min(best, length);
+    }
+    return best;
 }
 
 Lines::Lines(std::string kind, std::size_t tables)

@@ -54,19 +54,27 @@ void run_segment(const Sample<T>* from, Sample<T>* to, long long first, int line
             return min(threadIdx.x % Pass::threads + j * Pass::threads, count - 1);
         };
         if constexpr (Pass::padded) {
-            using Padded = PaddedLine<T, Pass::length>;
-            constexpr int pad = Padded::pad, held = Pass::samples_a_block / Pass::length;
-            __shared__ Sample<T> rows[held][pad + Pass::length + pad];
+            constexpr int given = Pass::from_length, held = Pass::samples_a_block / Pass::length;
+            using Padded = PaddedLine<T, given>;
+            constexpr int pad = Padded::pad;
+            constexpr int loads = (held * given + Pass::threads - 1) / Pass::threads;
+            __shared__ Sample<T> rows[held][pad + given + pad];
             const auto row_of = [&](int j) { return held == 1 ? 0 : offset_of(j) / Pass::length; };
             const auto k_of = [&](int j) { return offset_of(j) - row_of(j) * Pass::length; };
+            const unsigned there = one_line ? given : count / Pass::length * given;
+            const auto entry_of = [](int j) {
+                return threadIdx.x % Pass::threads + j * Pass::threads;
+            };
+            Sample<T> loaded[loads];
 #pragma unroll
-            for (int j = 0; j < each; ++j) values[j] = from[start + offset_of(j)];
+            for (int j = 0; j < loads; ++j)
+                loaded[j] = from[blockIdx.x * (held * given) + min(entry_of(j), there - 1)];
             if (const int row = threadIdx.x / pad, k = threadIdx.x % pad; row < held)
-                rows[row][k] = rows[row][pad + Pass::length + k] = {};
+                rows[row][k] = rows[row][pad + given + k] = {};
 #pragma unroll
-            for (int j = 0; j < each; ++j) {
-                if (offset_of(j) == threadIdx.x % Pass::threads + j * Pass::threads)
-                    rows[row_of(j)][pad + k_of(j)] = values[j];
+            for (int j = 0; j < loads; ++j) {
+                const unsigned row = held == 1 ? 0 : entry_of(j) / given;
+                if (entry_of(j) < there) rows[row][pad + entry_of(j) - row * given] = loaded[j];
             }
             __syncthreads();
 #pragma unroll
@@ -135,32 +143,38 @@ struct SumOfPhases {
     }
 };
 
-/// Scales, transforms, scales, transforms back and scales, with a line in the registers throughout.
+/// Scales, pads, transforms, scales, transforms back, crops and scales, with a line in the
+/// registers throughout.
 template <class Pass>
 void run_filter(const Sample<float>* from, Sample<float>* to, long long first, int lines,
                 const Tables* tables) {
     extern __shared__ Sample<float> exchange[];
-    constexpr int threads = Pass::length / 16, together = Pass::threads / threads;
+    constexpr int length = Pass::filtered, threads = length / 16;
+    constexpr int together = Pass::threads / threads;
     const int thread = threadIdx.x % threads, within = threadIdx.x / threads;
     const int wanted = blockIdx.x * together + within, line = min(wanted, lines - 1);
     Sample<float>* shared = exchange + within * threads * 17;
-    const long long start = 1LL * line * Pass::length + thread;
+    from += 1LL * line * Pass::from_length;
+    to += 1LL * line * Pass::length;
 
     Sample<float> x[16];
 #pragma unroll
-    for (int j = 0; j < 16; ++j)
-        x[j] = Pass::before(tables, from[start + j * threads], first + line, thread + j * threads);
-    transform<Pass::length>(x, shared, thread);
+    for (int j = 0; j < 16; ++j) {
+        const int k = thread + j * threads - Pass::lead_in;
+        x[j] = unsigned(k) < Pass::from_length ? Pass::before(tables, from[k], first + line, k)
+                                               : Sample<float>{};
+    }
+    transform<length>(x, shared, thread);
 #pragma unroll
     for (int j = 0; j < 16; ++j)
         x[j] = swapped(Pass::between(tables, x[j], first + line, thread + j * threads));
-    transform<Pass::length>(x, shared, thread);
-#pragma unroll
-    for (int j = 0; j < 16; ++j)
-        x[j] = Pass::after(tables, swapped(x[j]), first + line, thread + j * threads);
+    transform<length>(x, shared, thread);
     if (wanted >= lines) return;
 #pragma unroll
-    for (int j = 0; j < 16; ++j) to[start + j * threads] = x[j];
+    for (int j = 0; j < 16; ++j) {
+        const int k = thread + j * threads + Pass::lead_out;
+        if (unsigned(k) < Pass::length) to[k] = Pass::after(tables, swapped(x[j]), first + line, k);
+    }
 }
 
 }  // namespace gna

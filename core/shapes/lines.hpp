@@ -26,11 +26,15 @@ struct LineStage {
     int count = 0;             ///< the taps of `resampling`
     std::string functor = {};  ///< its C++ name
     const char* header = nullptr;
-    std::array<HostLoop, 2> loops = {};  ///< for float32 and float64; none for `resampling`
+    std::array<HostLoop, 2> loops = {};  ///< for float32 and float64; none for the gathers below
 
     /// For a gather of one tap after a transform: entry k is a bin that is k modulo the new length,
     /// which divides the old.
     bool keeps_one_alias = false;
+
+    /// For `resized`, which is a gather of one sample: entry k is the sample k - `lead`.
+    bool resizes = false;
+    int lead = 0;
 
     /// Set by `Lines`: its tables are those of the stage before, so they can share terms.
     bool repeats_tables = false;
@@ -46,6 +50,14 @@ inline LineStage inverse_fourier(Axis to = {}) {
 /// The sum over the axis `taps` of `weights` times the samples from `first` on, which are zero
 /// beyond the ends. `first` lies along the new axis.
 LineStage resampling(const Output& first, const Output& weights, const std::string& taps);
+
+/// The samples on a longer or shorter axis, with zeros where there are none. `lead` zeros come
+/// first; if it is negative, so many samples are dropped.
+LineStage resized(Axis to, Index lead = 0);
+
+/// The least length from `samples` up that both devices transform fast: a power of two times 1, 3,
+/// 5, 7, 9 or 15, and from 1024 on a multiple of 256.
+Index fast_length(Index samples);
 
 /// A stage from a struct that the text `header` defines: a `Shifted` one, or one with
 ///

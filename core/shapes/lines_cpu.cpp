@@ -78,7 +78,7 @@ class OnCpu : public Call {
         std::vector<std::unique_ptr<HostFourier>> transforms;
     };
 
-    static bool resamples(const Stage& stage) { return !stage.is_fourier() && !stage.loops[0]; }
+    static bool resamples(const Stage& stage) { return stage.count > 0; }
 
     void run_strip(Worker& worker, const std::vector<Tables>& tables, Index first, int width,
                    const S* from, S* to) {
@@ -100,6 +100,7 @@ class OnCpu : public Call {
     void run_stage(Worker& worker, std::size_t k, const Tables& tables, Index line, S*& samples) {
         const Stage& stage = program_.stages[k];
         S*& spare = worker.lines.back();
+        if (stage.resizes) return resize(samples, stage);
         const bool scales = stage.kind == LineStage::Kind::scale;
         if (stage.is_fourier()) {
             worker.transforms[k]->run(samples, spare);
@@ -111,6 +112,16 @@ class OnCpu : public Call {
                 stage.length, static_cast<int>(line / stage.across_stride % stage.across_size));
         }
         if (!scales) std::swap(samples, spare);
+    }
+
+    static void resize(S* samples, const Stage& stage) {
+        const int begin = std::clamp(stage.lead, 0, stage.length);
+        const int end = std::clamp(stage.lead + stage.from_length, begin, stage.length);
+        if (stage.lead && end > begin)
+            std::memmove(samples + begin, samples + (begin - stage.lead),
+                         (end - begin) * sizeof(S));
+        std::fill(samples, samples + begin, S{});
+        std::fill(samples + end, samples + stage.length, S{});
     }
 
     static void resample(const Tables& tables, Line<T> in, S* to, int length) {

@@ -76,8 +76,12 @@ class OnGpu : public Call {
 
     void run(const void* const* inputs, void* const* outputs) override {
         if (!block_) start();
-        std::vector<Tables> tables;
-        for (const auto& stage : program_.stages) tables.push_back(stage.bound(inputs));
+        std::vector<std::vector<Tables>> tables;
+        for (const Pass& pass : passes_) {
+            auto& own = tables.emplace_back();
+            for (const auto* stage : pass.all_stages()) own.push_back(stage->bound(inputs));
+            if (own.empty()) own.emplace_back();
+        }
         const Strips strips = lanes_overlap() ? overlapping_ : single_;
         in_lanes(strips.lanes, [&](int lane) {
             const Index step = strips.lanes * strips.lines;
@@ -148,7 +152,7 @@ for (long long l = 1LL * blockIdx.x * blockDim.x + threadIdx.x; l < lines; l += 
     }
 
     void run_strip(const void* from, void* result, Index first, Index strip, int lane,
-                   Tables* tables) {
+                   std::vector<Tables>* tables) {
         auto lines = static_cast<int>(std::min(strip, program_.lines - first));
         char* block = static_cast<char*>(block_.get()) + lane * lane_bytes(strip);
         char* buffer = block;
@@ -157,7 +161,8 @@ for (long long l = 1LL * blockIdx.x * blockDim.x + threadIdx.x; l < lines; l += 
                 buffer = buffer == block ? block + buffer_bytes(strip) : block;
             void* to = &pass == &passes_.back() ? result : buffer;
             if (pass.kernel) {
-                void* arguments[] = {&from, &to, &first, &lines, tables};
+                void* arguments[] = {&from, &to, &first, &lines,
+                                     tables[&pass - passes_.data()].data()};
                 pass.kernel->launch(pass.shape(lines), arguments);
             } else {
                 plans_.at(batch_of(pass, lines))

@@ -1,4 +1,5 @@
-// Fourier transforms of a power of two in float32, with 16 samples in each thread's registers.
+// Fourier transforms in float32, with 16 samples in each thread's registers. A length is a power
+// of two from 16 on, times an odd number up to 15.
 
 namespace gna {
 
@@ -12,26 +13,87 @@ __forceinline__ Sample<float> half_turns(float x) {
     return z;
 }
 
+/// exp(-2 pi i k / count) for k from 0 up, by Taylor's series while the kernel is compiled.
+template <int count>
+struct Roots {
+    Sample<float> of[count] = {};
+
+    constexpr Roots() {
+        for (int k = 0; k < count; ++k) {
+            const double angle = -6.283185307179586 * k / count;
+            double sums[2] = {}, term = 1;
+            for (int n = 0; n < 50; term *= angle / ++n) sums[n % 2] += n % 4 < 2 ? term : -term;
+            of[k] = {float(sums[0]), float(sums[1])};
+        }
+    }
+};
+
 /// The forward transform of `radix` values in registers, `step` apart, in natural order.
 template <int radix, int step>
 __forceinline__ void butterfly(Sample<float>* x) {
-    if constexpr (radix > 1) {
-        constexpr float cosine[] = {1, 0.92387953251f, 0.70710678119f, 0.38268343237f, 0};
+    constexpr Roots<radix> roots;
+    Sample<float> joined[radix];
+    if constexpr (radix % 2 == 0) {
         butterfly<radix / 2, 2 * step>(x);
         butterfly<radix / 2, 2 * step>(x + step);
-        Sample<float> joined[radix];
 #pragma unroll
         for (int k = 0; k < radix / 2; ++k) {
-            const int angle = k * 16 / radix;  // in sixteenths of a turn
             Sample<float> odd = x[(2 * k + 1) * step];
-            if (angle % 4) odd = odd * Sample<float>{cosine[angle % 4], -cosine[4 - angle % 4]};
-            if (angle >= 4) odd = {odd.im, -odd.re};
+            if (4 * k == radix) odd = {odd.im, -odd.re};
+            if (4 * k % radix) odd = odd * roots.of[k];
             joined[k] = x[2 * k * step] + odd;
             joined[k + radix / 2] = x[2 * k * step] - odd;
         }
+    } else {
+        // The samples n and -n share a cosine and a sine, and so do the bins k and -k.
+        joined[0] = x[0];
 #pragma unroll
-        for (int k = 0; k < radix; ++k) x[k * step] = joined[k];
+        for (int n = 1; 2 * n < radix; ++n) {
+            const Sample<float> a = x[n * step], b = x[(radix - n) * step];
+            x[n * step] = a + b;
+            x[(radix - n) * step] = a - b;
+            joined[0] = joined[0] + x[n * step];
+        }
+#pragma unroll
+        for (int k = 1; 2 * k < radix; ++k) {
+            Sample<float> even = x[0] + x[step] * roots.of[k].re;
+            Sample<float> odd = x[(radix - 1) * step] * roots.of[k].im;
+#pragma unroll
+            for (int n = 2; 2 * n < radix; ++n) {
+                even = even + x[n * step] * roots.of[n * k % radix].re;
+                odd = odd + x[(radix - n) * step] * roots.of[n * k % radix].im;
+            }
+            joined[k] = {even.re - odd.im, even.im + odd.re};
+            joined[radix - k] = {even.re + odd.im, even.im - odd.re};
+        }
     }
+#pragma unroll
+    for (int k = 0; k < radix; ++k) x[k * step] = joined[k];
+}
+
+/// Butterfly `number` of a stage of Stockham's transform, after stages whose radices make `done`.
+template <int length, int done, int radix, int step, bool has_roots>
+__forceinline__ void twiddled_butterfly(Sample<float>* x, int number, const Sample<float>* roots) {
+    if constexpr (done > 1 && has_roots) {
+        const int root = number % done * (length / (done * radix));
+#pragma unroll
+        for (int r = 1; r < radix; ++r) x[r * step] = x[r * step] * roots[r * root];
+    } else if constexpr (done > 1) {
+        // Each power is a product of at most four that were computed exactly or squared once.
+        const float angle = number % done * (-2.0f / (done * radix));
+        Sample<float> powers[radix];
+#pragma unroll
+        for (int r = 1; r < radix; ++r) {
+            if (r == 1 || r == 4) {
+                powers[r] = half_turns(r * angle);
+            } else {
+                const int part = r & (r - 1) ? r & -r : r / 2;
+                powers[r] = powers[part] * powers[r - part];
+            }
+            x[r * step] = x[r * step] * powers[r];
+        }
+    }
+    butterfly<radix, step>(x);
 }
 
 /// Stockham's transform of a line whose sample `thread + j * length / 16` is in `x[j]`, before and
@@ -40,42 +102,54 @@ __forceinline__ void butterfly(Sample<float>* x) {
 template <int length, int abreast = 1, int done = 1>
 __forceinline__ void transform(Sample<float> (&x)[16], Sample<float>* shared, int thread,
                                const Sample<float>* roots = nullptr) {
-    constexpr int threads = length / 16, radix = length / done < 16 ? length / done : 16;
-    constexpr int step = 16 / radix;
+    constexpr int threads = length / 16, left = length / done;
+    // Of a single line, one entry in 17 stays empty, against conflicts of banks.
+    const auto padded = [](int i) { return abreast == 1 ? i + i / 16 : i * abreast; };
+    // The second term is a constant wherever the threads are a multiple of 16.
+    const auto own = [&](int j) {
+        return threads % 16 ? padded(thread + j * threads) : padded(thread) + padded(j * threads);
+    };
+    if constexpr (left < 16 && 16 % left) {
+        // This radix does not divide a thread's samples, so the last stage works in shared memory.
 #pragma unroll
-    for (int b = 0; b < step; ++b) {
-        if constexpr (done > 1 && abreast > 1) {
-            const int root = (thread + b * threads) % done * (length / (done * radix));
+        for (int b = 0; b < (16 + left - 1) / left; ++b) {
+            const int number = thread + b * threads;
+            if ((b + 1) * threads > done && number >= done) break;
+            Sample<float>* column = shared + padded(number);
+            Sample<float> values[left];
 #pragma unroll
-            for (int r = 1; r < radix; ++r) x[b + r * step] = x[b + r * step] * roots[r * root];
-        } else if constexpr (done > 1) {
-            // Each power is a product of at most four that were computed exactly or squared once.
-            const float angle = (thread + b * threads) % done * (-2.0f / (done * radix));
-            Sample<float> powers[radix];
+            for (int r = 0; r < left; ++r) values[r] = column[padded(r * done)];
+            twiddled_butterfly<length, done, left, 1, (abreast > 1)>(values, number, roots);
 #pragma unroll
-            for (int r = 1; r < radix; ++r) {
-                if (r == 1 || r == 4) {
-                    powers[r] = half_turns(r * angle);
-                } else {
-                    const int part = r & (r - 1) ? r & -r : r / 2;
-                    powers[r] = powers[part] * powers[r - part];
-                }
-                x[b + r * step] = x[b + r * step] * powers[r];
-            }
+            for (int r = 0; r < left; ++r) column[padded(r * done)] = values[r];
         }
-        butterfly<radix, step>(x + b);
+        __syncthreads();
     }
-    if constexpr (done * radix < length) {
-        // Of a single line, one entry in 17 stays empty, against conflicts of banks.
-        const auto padded = [](int i) { return abreast == 1 ? i + i / 16 : i * abreast; };
-        Sample<float>* written = shared + padded(thread / done * done * 16 + thread % done);
-        __syncthreads();
+    if constexpr (done > 1) {
 #pragma unroll
-        for (int j = 0; j < 16; ++j) written[padded(j * done)] = x[j];
-        __syncthreads();
+        for (int j = 0; j < 16; ++j) x[j] = shared[own(j)];
+    }
+    if constexpr (left >= 16 || 16 % left == 0) {
+        constexpr int twos = left & -left, radix = twos < 16 ? twos : 16, step = 16 / radix;
 #pragma unroll
-        for (int j = 0; j < 16; ++j) x[j] = shared[padded(thread) + padded(j * threads)];
-        transform<length, abreast, done * radix>(x, shared, thread, roots);
+        for (int b = 0; b < step; ++b) {
+            twiddled_butterfly<length, done, radix, step, (abreast > 1)>(
+                x + b, thread + b * threads, roots);
+        }
+        if constexpr (length == 16) __syncthreads();  // every transform has a barrier
+        if constexpr (left > radix) {
+            __syncthreads();
+#pragma unroll
+            for (int b = 0; b < step; ++b) {
+                const int number = thread + b * threads;
+                Sample<float>* written =
+                    shared + padded(number / done * done * radix + number % done);
+#pragma unroll
+                for (int r = 0; r < radix; ++r) written[padded(r * done)] = x[b + r * step];
+            }
+            __syncthreads();
+            transform<length, abreast, done * radix>(x, shared, thread, roots);
+        }
     }
 }
 

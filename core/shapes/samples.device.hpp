@@ -102,6 +102,14 @@ struct Shifted {
     }
 };
 
+template <int lead>
+struct Resized {
+    template <class In, class T = typename In::Real>
+    static Sample<T> gather(const Tables& /*tables*/, const In& in, int /*line*/, int k) {
+        return in.at(k - lead);
+    }
+};
+
 /// Weighted sums of neighbours. The tables are the first neighbour's position and the weights.
 template <int taps>
 struct WeightedNeighbours {

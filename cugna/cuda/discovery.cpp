@@ -44,6 +44,7 @@ DeviceInfo find_device() {
         info.capability = 10 * card.major + card.minor;
         info.multiprocessors = card.multiProcessorCount;
         info.memory = static_cast<Index>(card.totalGlobalMem);
+        info.shared_memory = static_cast<int>(card.sharedMemPerBlockOptin);
         cuda::require_compiler(info.capability);
         cuda::require_libraries();
         info.usable = true;

@@ -2,6 +2,7 @@
 
 from gna.models.sar.analysis import Response, analyse
 from gna.models.sar.chain import Chain
+from gna.models.sar.doppler import check_doppler, estimate_doppler
 from gna.models.sar.echo_files import read_echoes
 from gna.models.sar.echoes import Echoes
 from gna.models.sar.focusing import Focusing, focus
@@ -25,8 +26,10 @@ __all__ = [
     "Sharpness",
     "Target",
     "analyse",
+    "check_doppler",
     "coherence",
     "doppler_centroid",
+    "estimate_doppler",
     "flight",
     "focus",
     "read_echoes",

@@ -8,6 +8,7 @@ import numpy as np
 
 from gna import OutOfMemoryError, WiringError
 from gna._axes import Array
+from gna.models.sar.padding import Padding
 from gna.models.sar.radar import Radar
 
 # Pulses on each side of a block for the cubic interpolation.
@@ -58,6 +59,7 @@ class Scene:
     samples: int
     itemsize: int
     x: Array | None  # Of the antenna, at each pulse.
+    padding: Padding
 
     def whole(self) -> Blocks:
         return Blocks(self.radar.lines(self.pulses), 0, self.pulses, (0,))
@@ -85,12 +87,13 @@ class Scene:
         return Blocks(int(lines), margin, int(count), tuple(firsts.tolist()), lanes)
 
     def needs(self, blocks: Blocks, gpu: bool) -> Room:
-        row = self.samples * self.itemsize
+        row = (self.samples + 2 * self.padding.guard) * self.itemsize
         echoes = row * max(blocks.pulses, blocks.lines * self.radar.presum)
         image = row * blocks.lines
         if not blocks.margin:
             # The chain's variable takes a copy, which on the CPU then works in the original's room.
-            host, work = 2 * echoes + image, image
+            host, image = 2 * echoes + image, row * self.padding.lines
+            work = 2 * image
         else:
             # A stream reads a block ahead of its lanes, and the variable holds one more. Each lane
             # has four results with a quarter to spare, and the caller may hold another.

@@ -15,6 +15,7 @@ from gna import WiringError
 from gna._axes import as_array, as_names, shaped
 from gna._dlpack import is_on_gpu
 from gna._spelling import ByName, advice
+from gna.models.sar.padding import Padding
 from gna.models.sar.radar import Radar
 
 _KINDS = {
@@ -40,9 +41,11 @@ class Chain:
     gain: amplitudes that multiply the echoes, as {"pulse": ..., "range": ...} or either one.
     filter: complex factors over range frequency, in the order of an FFT.
     skip: steps to leave out, to see what they do.
+    padding: the zeros around the echoes, in place of as many as keep them from wrapping around.
 
     `echoes`, `track`, `pulse_gain` and `start`, the x of the first line, are variables, or None.
     `parameters` has the radar's settings that the steps use, and `steps` each step's output.
+    Those before the image include the `padding`.
     """
 
     def __init__(
@@ -55,6 +58,7 @@ class Chain:
         gain: Mapping[str, ArrayLike] | None = None,
         filter: ArrayLike | None = None,
         skip: Iterable[str] = (),
+        padding: Padding | None = None,
     ) -> None:
         if not isinstance(radar, Radar):
             raise WiringError(f"The first argument must be a Radar, not {type(radar).__name__}.")
@@ -68,25 +72,32 @@ class Chain:
         self.track: gna.Variable | None = None
         self.start: gna.Variable | None = None
         self.pulse_gain: gna.Variable | None = None
-        pulses = self.echoes.shape[0]
-        if track is not None:
-            points = radar.check_track(track, pulses)
+        pulses, samples = self.echoes.shape
+        points = None if track is None else radar.check_track(track, pulses)
+        if points is not None:
             if pulses < 2:
                 raise WiringError("A track needs at least two pulses.")
             self.track = gna.variable(points, ["pulse", {"coordinate": ["x", "y", "z"]}], "track")
             self.start = gna.variable(points[0, 0], name="start")
+        lines = self._lines(lines)
+        self.padding = padding or Padding.around(radar, lines, samples, points, filter is not None)
         self._latest: gna.Output = self.echoes
+        self._guard = 0
         with gna.precision(np.finfo(self.echoes.dtype).dtype):
             self._calibrate(gain)
-            self._preprocess(filter, self._positions(lines))
-            self.presummed = gna.ifft(self._latest, "doppler", to="line").named("presummed")
-            self._focus()
+            self._preprocess(filter)
+            self.presummed = (
+                gna.ifft(self._latest, "doppler", to="line")
+                .sel(line=slice(lines), range=slice(self._guard, self._guard + samples))
+                .named("presummed")
+            )
+            self._focus(lines)
         self.image = self._latest
 
-    def _positions(self, lines: int | None) -> int:
+    def _lines(self, lines: int | None) -> int:
         pulses = self.echoes.shape[0]
         if lines is None:
-            return pulses
+            return self.radar.lines(pulses)
         if not isinstance(lines, Integral) or lines < 1:
             raise WiringError(f"`lines` must be a whole number from 1 up, not {lines!r}.")
         resamples = self.track is not None and "resampling" not in self._skip
@@ -95,7 +106,7 @@ class Chain:
                 f"Without a track, {pulses} pulses give {self.radar.lines(pulses)} lines, "
                 f"not {lines}."
             )
-        return int(lines) * self.radar.presum
+        return int(lines)
 
     def _calibrate(self, gain: Mapping[str, ArrayLike] | None) -> None:
         if gain is None:
@@ -111,31 +122,45 @@ class Chain:
         self.pulse_gain = along("pulse")
         self._add("calibration", {"pulse_gain": self.pulse_gain, "range_gain": along("range")})
 
-    def _preprocess(self, filter: ArrayLike | None, positions: int) -> None:
-        pulses, samples = self.echoes.shape
+    def _preprocess(self, filter: ArrayLike | None) -> None:
+        (pulses, samples), padding = self.echoes.shape, self.padding
         at_rest = self.track is None
-        if not at_rest or filter is not None or self.radar.delay:
-            factors = np.ones(samples) if filter is None else as_array(filter, "The filter")
-            if factors.shape != (samples,) or factors.dtype.kind not in "iufc":
-                raise WiringError(f"The filter needs a number for each of {samples} frequencies.")
-            factors = _finite(factors, "The filter")
+        shifts = not at_rest or filter is not None or self.radar.delay
+        if shifts and "first_order" not in self._skip:
+            response = np.ones(padding.shifted)
+            if filter is not None:
+                factors = as_array(filter, "The filter")
+                if factors.shape != (samples,) or factors.dtype.kind not in "iufc":
+                    raise WiringError(
+                        f"The filter needs a number for each of {samples} frequencies."
+                    )
+                response = padding.response(_finite(factors, "The filter"))
             arrays = {
-                "filter": gna.constant(factors, "range", "filter", dtype="complex128"),
+                "filter": gna.constant(response, "frequency", "filter", dtype="complex128"),
                 "track": gna.constant(np.zeros((pulses, 3)), ["pulse", "coordinate"])
                 if self.track is None
                 else self.track,
             }
-            self._add("first_order", arrays, at_rest=at_rest)
+            self._add("first_order", arrays, at_rest=at_rest, adds_guard=padding.guard)
+            self._guard = padding.guard
         if not at_rest:
-            self._add("resampling", positions=positions)
-        self._add("presumming")
+            presum = self.radar.presum
+            self._add(
+                "resampling", positions=padding.lines * presum, recorded=padding.recorded * presum
+            )
+        self._add("presumming", lines=padding.lines)
 
-    def _focus(self) -> None:
-        for name in ("chirp_scaling", "range_compression", "residual_phase"):
-            self._add(name)
+    def _focus(self, lines: int) -> None:
+        zeros = self.padding.lines - self.padding.recorded
+        keeps_guard = self.track is not None and "second_order" not in self._skip
+        self._add("chirp_scaling")
+        self._add("range_compression", length=self.padding.compressed, keeps_guard=keeps_guard)
+        self._guard *= keeps_guard
+        self._add("residual_phase")
         if self.track is not None:
-            self._add("second_order")
-        self._add("azimuth_compression")
+            self._add("second_order", zeros=zeros)
+        self._guard = 0
+        self._add("azimuth_compression", lines=lines, zeros=zeros)
 
     def _add(self, step: str, arrays: Mapping[str, gna.Output] | None = None, **given: Any) -> None:
         if step in self._skip:
@@ -146,7 +171,9 @@ class Chain:
             "start": self.start,
             **(arrays or {}),
         }
-        node = gna.Node(_KINDS[step], step, presum=self.radar.presum, **given)
+        right = self.radar.look_side == "right"
+        given |= {"presum": self.radar.presum, "guard": self._guard, "looks_right": right}
+        node = gna.Node(_KINDS[step], step, **given)
         for name, port in node.inputs.items():
             source = known.get(name)
             (self._setting(name) if source is None else source) >> port

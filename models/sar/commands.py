@@ -4,7 +4,7 @@ import argparse
 import math
 import re
 import time
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 import gna
 from gna import Error, cli
 from gna._axes import Array
+from gna._documents import read_document
 from gna._errors import warn
 from gna._text import TextTable
 from gna.models import sar
 from gna.models.sar import image_files, picture
 from gna.models.sar.echoes import as_echoes
 from gna.models.sar.pulse_tables import read_gain
+from gna.models.sar.radar import RADAR_FORMAT
 
 _STANDARD_SHAPE = (8192, 2048)
 _SETTINGS = ("echoes", "radar", "range_gain", "pulse_gain", "estimate_doppler", "precision")
@@ -38,7 +40,11 @@ def register(commands: cli.Commands) -> None:
         "(default: simulate nine targets and measure them)",
     )
     add("--radar", metavar="YAML", help="its carrier, chirp_rate, pulse_length and so on")
-    add("--track", metavar="FILE", help="x, y, z at each pulse (default: no motion compensation)")
+    add(
+        "--track",
+        metavar="FILE",
+        help="x, y, z at each pulse, or at times t (default: no motion compensation)",
+    )
     add("--out", metavar="FILE", type=_image_path, help="the image (.npy, .h5; ENVI: .img, .slc)")
     add(
         "--picture",
@@ -49,11 +55,9 @@ def register(commands: cli.Commands) -> None:
     )
     add("--range-gain", metavar="FILE", help="a factor on the amplitude of each sample")
     add("--pulse-gain", metavar="FILE", help="a factor on the amplitude of each pulse")
-    add(
-        "--estimate-doppler",
-        action="store_true",
-        help="measure the centroid, and take the alias nearest to the radar's",
-    )
+    doppler = parser.add_mutually_exclusive_group().add_argument
+    doppler("--estimate-doppler", action="store_true", help="take the centroid from the echoes")
+    doppler("--trust-doppler", action="store_true", help="do not check it against the echoes")
     add("--memory", metavar="SIZE", type=_size, help="such as 4GB (default: what is free)")
     add("--block", metavar="LINES", type=int, help="default: by the memory")
     add = parser.add_argument_group("options of the file of echoes").add_argument
@@ -103,8 +107,8 @@ def focus(options: argparse.Namespace) -> cli.Report:
     radar, echoes, track = _scene(options)
     began, simulated = time.perf_counter(), options.echoes is None
     if options.estimate_doppler:
-        centroid = sar.doppler_centroid(echoes, radar.prf, near=radar.doppler_centroid)
-        radar = replace(radar, doppler_centroid=centroid)
+        known = simulated or "doppler_centroid" in read_document(options.radar, RADAR_FORMAT)
+        radar = sar.estimate_doppler(radar, echoes, track, roughly_known=known)
     gains = {"range": options.range_gain, "pulse": options.pulse_gain}
     with getattr(gna, options.device):
         focusing = sar.Focusing(
@@ -117,8 +121,10 @@ def focus(options: argparse.Namespace) -> cli.Report:
             block=options.block,
             progress=True,
         )
+    if not (simulated or options.estimate_doppler or options.trust_doppler):
+        sar.check_doppler(radar, echoes, track)
     sharpness, strips = sar.Sharpness(), []
-    drawing = picture.Picture(radar, focusing.shape) if options.picture else None
+    drawing = picture.Picture(radar, focusing.shape, focusing.start) if options.picture else None
 
     def watch(strip: NDArray[Any]) -> None:
         if focusing.blank_pulses == len(echoes):

@@ -22,6 +22,7 @@ from gna.models.sar.blocks import Room, Scene
 from gna.models.sar.chain import Chain
 from gna.models.sar.echoes import as_echoes, complex_type, pieces
 from gna.models.sar.motion import warn_of_track
+from gna.models.sar.padding import Padding
 from gna.models.sar.radar import Radar
 
 Strips = Generator[NDArray[Any], None, None]
@@ -74,7 +75,8 @@ class Focusing:
         if self._track is not None:
             self.start, x = float(self._track[0, 0]), self._track[:, 0]
             warn_of_track(radar, self._track, samples)
-        scene = Scene(radar, pulses, samples, self.dtype.itemsize, x)
+        self._padding = Padding.around(radar, *self.shape, self._track, filter is not None)
+        scene = Scene(radar, pulses, samples, self.dtype.itemsize, x, self._padding)
         self._blocks = scene.choose(self._room(memory), block)
         self.blocks, self.block_lines = len(self._blocks), self._blocks.lines
 
@@ -139,8 +141,17 @@ class Focusing:
     def _chain(self, echoes: NDArray[Any], lines: int | None = None) -> Chain:
         track = None if self._track is None else self._track[: len(echoes)]
         gain = self._gain_from(0, len(echoes)) or None
+        padding = self._padding if lines is None else self._padding.of_block(lines)
         with getattr(gna, self._device):
-            return Chain(self._radar, echoes, track, lines=lines, gain=gain, filter=self._filter)
+            return Chain(
+                self._radar,
+                echoes,
+                track,
+                lines=lines,
+                gain=gain,
+                filter=self._filter,
+                padding=padding,
+            )
 
     def _whole(self) -> Strips:
         chain = self._chain(self._read(np.empty(self._echoes.shape, self.dtype), 0))

@@ -57,7 +57,7 @@ def write_strips(
     strips: Strips,
     shape: tuple[int, int],
     dtype: np.dtype[Any],
-    facts: Mapping[str, float],
+    facts: Mapping[str, Any],
 ) -> None:
     """`name` says what the array is. HDF5 and ENVI also keep the `facts`."""
     suffix = check_format(path)
@@ -86,7 +86,7 @@ def write_strips(
 
 
 def _envi_text(
-    name: str, shape: tuple[int, int], dtype: np.dtype[Any], facts: Mapping[str, float]
+    name: str, shape: tuple[int, int], dtype: np.dtype[Any], facts: Mapping[str, Any]
 ) -> str:
     entries = {
         "description": f"{{gna sar {name}, version {VERSION}}}",

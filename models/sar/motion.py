@@ -15,7 +15,7 @@ _SHIFT_TOLERANCE = 0.25
 
 def sight_error(radar: Radar, y: Array, z: Array, r: float) -> Array:
     """How much further the beam's centre at range r is than from the nominal track."""
-    across = math.sqrt(r**2 - (radar.height or 0) ** 2) - y
+    across = math.sqrt(r**2 - (radar.height or 0) ** 2) - radar.side * y
     slant = np.sqrt((r * math.tan(radar.squint)) ** 2 + across**2 + z**2)
     return np.asarray(slant - r / math.cos(radar.squint))
 

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from gna import _figures
 from gna._allowance import in_threads
-from gna._paths import PathLike, known_suffix, write_atomically
+from gna._paths import PathLike, known_suffix
 from gna.models.sar.echoes import pieces
 from gna.models.sar.radar import Radar
 
-_LONGEST_SIDE = 4096
+_LEAST_SIDE, _LONGEST_SIDE = 800, 4096
 # Of the pixels, in percent, so many are black and so many are not white.
 _BLACK, _WHITE = 2, 99.8
 # In dB. Among few bright points, white stays so far above the mean, and black so near to white.
@@ -26,7 +26,12 @@ def check_format(path: PathLike) -> None:
 class Picture:
     """Mean intensity in dB, in cells that are about square. Lines run down, and range across."""
 
-    def __init__(self, radar: Radar, shape: tuple[int, int]) -> None:
+    def __init__(self, radar: Radar, shape: tuple[int, int], start: float) -> None:
+        top = start + (radar.shift(shape[1]) - 0.5) * radar.line_spacing
+        left = radar.near_range - radar.range_spacing / 2
+        self._extent = np.array(
+            [left, left + shape[1] * radar.range_spacing, top + shape[0] * radar.line_spacing, top]
+        )
         aspect = radar.range_spacing / radar.line_spacing
         self._looks = [
             max(min(round(square), size // 256), -(-size // _LONGEST_SIDE), 1)
@@ -56,6 +61,28 @@ class Picture:
         black, white = np.percentile(level, [_BLACK, _WHITE])
         white = max(white, _ABOVE_MEAN)
         black = np.clip(black, white - _DEPTH, white - 1)
-        grey = (255 * np.clip((level - black) / (white - black), 0, 1)).astype(np.uint8)
-        with write_atomically(path) as temporary:
-            _figures.matplotlib("PIL.Image").fromarray(grey).save(temporary, "png")
+        # A cell is a whole number of pixels, and the axes lie around them.
+        zoom = max(_LEAST_SIDE // max(level.shape), 1)
+        height, width = (max(zoom * size, _LEAST_SIDE // 8) for size in level.shape)
+        dpi = max(100, max(width, height) // 12)
+        left, bottom, right, top = (round(inches * dpi) for inches in (0.9, 0.65, 1.15, 0.2))
+        size = np.array([left + width + right, bottom + height + top])
+        figure = _figures.matplotlib("matplotlib.figure").Figure(size / dpi, dpi)
+        axes, bar = (
+            figure.add_axes(np.array([x, bottom, across, height]) / np.tile(size, 2))
+            for x, across in ((left, width), (left + width + 0.2 * dpi, 0.15 * dpi))
+        )
+        unit, metres = ("km", 1000) if abs(self._extent).max() > 20_000 else ("m", 1)
+        shown = axes.imshow(
+            level,
+            "gray",
+            vmin=black,
+            vmax=white,
+            extent=self._extent / metres,
+            aspect="auto",
+            interpolation="nearest",
+        )
+        axes.set(xlabel=f"closest range ({unit})", ylabel=f"x, along the track ({unit})")
+        axes.ticklabel_format(useOffset=False)
+        figure.colorbar(shown, bar, label="intensity over its mean (dB)")
+        _figures.save_figure(figure, path, dpi=dpi)

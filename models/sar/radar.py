@@ -16,14 +16,15 @@ from gna._axes import Array, as_array
 from gna._documents import read_document, require_keys, write_document
 from gna._paths import PathLike
 from gna._reading import blaming
+from gna.models.sar.timed_track import at_pulses
 
 LIGHT_SPEED = 299_792_458.0
 # The 3 dB width of sinc^2, in units of the distance to its first zero.
 SINC_WIDTH = 0.886
 # Lines beyond a synthetic aperture, for the sidelobes of its ends.
 _SPARE_LINES = 64
-_FORMAT = "gna sar radar"
-_SIGNED = ("chirp_rate", "doppler_centroid", "delay")
+RADAR_FORMAT = "gna sar radar"
+_SIGNED = ("chirp_rate", "doppler_centroid", "delay", "first_pulse_time")
 # PRF / P and |K| Tp may round to just beyond a limit that they are meant to equal.
 _ROUNDING = 1 + 1e-12
 
@@ -41,6 +42,8 @@ class Radar:
     doppler_bandwidth: the band that is processed; by default all of prf / presum.
     window: 1 is uniform, 0.54 is Hamming's.
     delay: of the instrument, which is removed.
+    look_side: "left", towards +y, or "right".
+    first_pulse_time: on the clock of a track that has times; by default 0.
 
     >>> radar = Radar.standard()
     >>> radar.shift(2048), radar.margin(2048)
@@ -61,11 +64,17 @@ class Radar:
     doppler_bandwidth: float | None = None
     window: float = 1.0
     delay: float = 0.0
+    look_side: str = "left"
+    first_pulse_time: float | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
-            if value is not None or field.default is not None:
+            if field.name == "look_side":
+                if str(value).lower() not in ("left", "right"):
+                    raise WiringError(f'`look_side` must be "left" or "right", not {value!r}.')
+                object.__setattr__(self, field.name, value.lower())
+            elif value is not None or field.default is not None:
                 object.__setattr__(self, field.name, _number(field.name, value))
         self._check_bands()
 
@@ -120,9 +129,9 @@ class Radar:
 
     def save(self, path: PathLike) -> None:
         """As YAML, for `read_radar`."""
-        write_document(path, _FORMAT, self.settings())
+        write_document(path, RADAR_FORMAT, self.settings())
 
-    def settings(self) -> dict[str, float]:
+    def settings(self) -> dict[str, Any]:
         """The fields that are not None."""
         return {name: value for name, value in asdict(self).items() if value is not None}
 
@@ -154,6 +163,11 @@ class Radar:
     def squint(self) -> float:
         """Positive forward."""
         return math.asin(self.sine(self.doppler_centroid))
+
+    @property
+    def side(self) -> int:
+        """The sign of y on the ground that the radar sees."""
+        return 1 if self.look_side == "left" else -1
 
     def sine(self, doppler: float) -> float:
         """Of the angle from broadside at which an echo has this Doppler frequency."""
@@ -198,13 +212,23 @@ class Radar:
                 f"height ({self.height:g} m): nearer ranges do not reach the ground."
             )
         points = as_array(track, "The track")
+        times = getattr(track, "times", None)
+        if points.ndim == 2 and points.shape[1] == 4 and points.dtype.kind in "iuf":
+            times, points = points[:, 0], points[:, 1:]
+        if times is not None:
+            points = at_pulses(
+                times, points, pulses, self.prf, self.first_pulse_time, self.wavelength
+            )
         if points.ndim != 2 or points.shape[1] != 3 or points.dtype.kind not in "iuf":
             raise WiringError(
                 "A track has the real numbers x, y and z for each pulse, but this one is "
                 f"{points.dtype} of shape {points.shape}."
             )
         if len(points) != pulses:
-            raise WiringError(f"The track has {len(points)} positions for {pulses} pulses.")
+            raise WiringError(
+                f"The track has {len(points)} positions for {pulses} pulses. One that was sampled "
+                "at its own rate needs a first column t, of times in seconds."
+            )
         points = np.ascontiguousarray(points, float)
         if not (finite := np.isfinite(points).all(axis=1)).all():
             raise WiringError(f"The track is not finite at pulse {finite.argmin()}.")
@@ -242,7 +266,7 @@ def _number(name: str, value: Any) -> float:
 
 def read_radar(path: PathLike) -> Radar:
     """From a YAML file whose keys are the fields of `Radar`."""
-    values = read_document(path, _FORMAT)
+    values = read_document(path, RADAR_FORMAT)
     with blaming(os.fspath(path)):
         require_keys(values, Radar, "it")
         return Radar(**values)

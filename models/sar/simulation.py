@@ -75,7 +75,9 @@ def simulate_echoes(
             raise WiringError(
                 f"{target} must be finite, and further than the height, {height:g} m."
             )
-    places = np.reshape([(t.x, math.sqrt(t.range**2 - height**2), 0) for t in points], (-1, 1, 3))
+    places = np.reshape(
+        [(t.x, radar.side * math.sqrt(t.range**2 - height**2), 0) for t in points], (-1, 1, 3)
+    )
     amplitudes = np.array([target.amplitude for target in points], complex)[:, None]
 
     def add_targets(pulses: slice) -> None:

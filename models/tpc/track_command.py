@@ -44,7 +44,11 @@ def register(commands: cli.Commands) -> None:
     add("--field-degree", metavar="N", type=int, help="of the map's polynomial (default: 4)")
     add("--trigger", metavar="PT", type=float, help="keep the events with a track above, in GeV/c")
     add(
-        "--cut", metavar="NAME=VALUE", type=cli.assignment, action="append", help="such as mass=0.938"
+        "--cut",
+        metavar="NAME=VALUE",
+        type=cli.assignment,
+        action="append",
+        help="such as mass=0.938",
     )
     add_output_options(parser, "tpc")
     add = parser.add_argument_group("options of a simulation").add_argument

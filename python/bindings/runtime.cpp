@@ -1,6 +1,7 @@
 // The module, its errors, and the state of the process.
 
 #include "core/graph/monitor.hpp"
+#include "core/shapes/lines.hpp"
 #include "cugna/device.hpp"
 #include "cugna/fourier.hpp"
 #include "cugna/log.hpp"
@@ -67,6 +68,7 @@ void bind_runtime(py::module_& module) {
         .value("int64", DType::int64)
         .value("uint8", DType::uint8);
     module.attr("fourier_library") = host_fourier_library();
+    module.def("fast_length", fast_length);
     module.def("placement",
                [] { return std::pair(current_placement().device, current_placement().precision); });
     module.def("set_placement", [](Device device, std::optional<DType> precision) {

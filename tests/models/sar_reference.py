@@ -1,4 +1,7 @@
-"""The radar chain in plain float64 NumPy, formula by formula. It reads only a Radar's fields."""
+"""The radar chain in plain float64 NumPy, formula by formula.
+
+It reads only a Radar's fields, and how many zeros gna puts around the echoes.
+"""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +10,8 @@ from functools import partial
 import numpy as np
 import scipy.fft
 from scipy.special import i0
+
+from gna.models.sar.padding import Padding
 
 C = 299792458.0
 fft, ifft = partial(scipy.fft.fft, workers=-1), partial(scipy.fft.ifft, workers=-1)
@@ -32,7 +37,7 @@ def lagrange(rows, u):
 def kaiser_sinc(lines, u):
     def part(first):
         rows, at = lines[first : first + 32], u[first : first + 32]
-        out = np.zeros_like(rows)
+        out = np.zeros(at.shape, complex)
         for offset in range(-7, 9):
             i = np.floor(at).astype(int) + offset
             d = at - i
@@ -69,14 +74,17 @@ def steps(
     r_ref = r[M // 2]
     theta = np.arcsin(lam * fdc / (2 * v))
     S = round(r_ref * np.tan(theta) / dx)
-    f = np.fft.fftfreq(M, 1 / fs)
-    wanted, L = (N, -(-N // P)) if lines is None else (lines * P, lines)
+    lines = lines or -(-N // P)
+    pad = Padding.around(radar, lines, M, track, filter is not None)
+    shifts = "first_order" not in skip and (track is not None or filter is not None or radar.delay)
+    L, g = pad.lines, pad.guard if shifts else 0
+    wide = radar.near_range + np.arange(-g, M + g) * dr
 
     def W(u):
         return np.where(abs(u) <= 0.5, radar.window + (1 - radar.window) * np.cos(2 * np.pi * u), 0)
 
     def E(y, z, r):
-        across = np.sqrt(r**2 - H**2) - y
+        across = np.sqrt(r**2 - H**2) - (y if radar.look_side == "left" else -y)
         return np.sqrt((r * np.tan(theta)) ** 2 + across**2 + z**2) - r / np.cos(theta)
 
     if track is not None:
@@ -85,23 +93,29 @@ def steps(
     if gain:
         data = data * gain.get("range", 1) * np.reshape(gain.get("pulse", 1), (-1, 1))
 
-    if "first_order" not in skip:
-        factor = np.exp(2j * np.pi * f * radar.delay) * (1 if filter is None else filter)
+    if shifts:
+        f = np.fft.fftfreq(pad.shifted, 1 / fs)
+        factor = np.exp(2j * np.pi * f * radar.delay)
+        if filter is not None:
+            delays = np.arange(-(M // 2), M // 2 + 1)
+            taps = ifft(filter)[delays] / np.where(2 * abs(delays) == M, 2, 1)
+            factor = factor * (np.exp(-2j * np.pi * np.outer(f / fs, delays)) @ taps)
         if track is not None:
             factor = factor * np.exp(4j * np.pi * (f0 + f) * E(y, z, r_ref)[:, None] / C)
-        data = ifft(fft(data, axis=1) * factor, axis=1)
+        data = ifft(fft(np.pad(data, ((0, 0), (g, 0))), len(f)) * factor)[:, : M + 2 * g]
     yield "first_order", data
 
     if track is not None and "resampling" not in skip:
-        kx, X = 2 * np.pi * fdc / v, x0 + np.arange(wanted) * v / prf
+        kx, X = 2 * np.pi * fdc / v, x0 + np.arange(L * P) * v / prf
         data = interpolate(data * np.exp(-1j * kx * x)[:, None], np.interp(X, x, np.arange(N)))
         data *= (((x[0] <= X) & (x[-1] >= X)) * np.exp(1j * kx * X))[:, None]
+        data[pad.recorded * P :] = 0
     yield "resampling", data
 
     fa = np.arange(L) * F / L
     fa -= F * np.floor((fa - fdc) / F + 0.5)
     data = fft(data, L * P, axis=0)[np.rint(fa * L * P / prf).astype(int) % (L * P)] / P
-    yield "presumming", ifft(data, axis=0)
+    yield "presumming", ifft(data, axis=0)[:lines, g : g + M]
 
     fa = fa[:, None]
     s = lam * fa / (2 * v)
@@ -111,23 +125,34 @@ def steps(
     if "modified_rate" in skip:
         Km = K
     if "chirp_scaling" not in skip:
-        data = data * np.exp(4j * np.pi * Km * a * (r - r_ref / D) ** 2 / C**2)
+        data = data * np.exp(4j * np.pi * Km * a * (wide - r_ref / D) ** 2 / C**2)
     yield "chirp_scaling", data
 
+    second_order = track is not None and "second_order" not in skip
     if "range_compression" not in skip:
+        f = np.fft.fftfreq(pad.compressed, 1 / fs)
         phase = np.pi * D * f**2 / Km + 4 * np.pi * r_ref * a * f / C - np.sign(K) * np.pi / 4
-        data = ifft(fft(data, axis=1) * W(f * D / B) * np.exp(1j * phase), axis=1)
+        data = ifft(fft(data, len(f)) * W(f * D / B) * np.exp(1j * phase))[:, : M + 2 * g]
+    if not second_order:
+        data, wide = data[:, g : g + M], r
     yield "range_compression", data
 
     if "residual_phase" not in skip:
-        data = data * np.exp(-4j * np.pi * Km * a * (1 + a) * (r - r_ref) ** 2 / C**2)
+        data = data * np.exp(-4j * np.pi * Km * a * (1 + a) * (wide - r_ref) ** 2 / C**2)
     yield "residual_phase", data
 
-    if track is not None and "second_order" not in skip:
-        yk, zk = (np.interp(x0 + np.arange(L) * dx, x, q)[:, None] for q in (y, z))
-        e = E(yk, zk, r) - E(yk, zk, r_ref)
-        slope = np.gradient(e, dx, axis=0) if L > 1 else 0
-        u = np.arange(M) + (e + r * np.tan(theta) * slope) / dr
+    if second_order:
+        k = np.arange(L)
+        k[k >= (L + pad.recorded) / 2] -= L
+        (before, now, behind) = (
+            [np.interp(x0 + (k + step) * dx, x, q)[:, None] for q in (y, z)] for step in (-1, 0, 1)
+        )
+
+        def rest(y, z):
+            return E(y, z, r) - E(y, z, r_ref)
+
+        e, slope = rest(*now), (rest(*behind) - rest(*before)) / (2 * dx)
+        u = g + np.arange(M) + (e + r * np.tan(theta) * slope) / dr
         data = fft(kaiser_sinc(ifft(data, axis=0), u) * np.exp(4j * np.pi * e / lam), axis=0)
     yield "second_order", data
 
@@ -138,7 +163,7 @@ def steps(
             weight = np.divide(weight, G, out=np.zeros_like(G), where=weight != 0)
         phase = 4 * np.pi * r * (D - 1) / lam + 2 * np.pi * fa * S * dx / v + np.pi / 4
         data = data * weight * np.exp(1j * phase)
-    yield "azimuth_compression", ifft(data, axis=0)
+    yield "azimuth_compression", ifft(data, axis=0)[:lines]
 
 
 def after(step, *arguments, **options):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import h5py
@@ -12,7 +13,7 @@ from PIL import Image
 from sar_scenes import RADARSAT, gentle_flight, low_radar, noise
 
 import gna
-from gna import cli
+from gna import _figures, cli
 from gna.models import sar
 
 IQ = np.random.default_rng(0).integers(-100, 100, (301, 37, 2))
@@ -203,13 +204,36 @@ def test_the_command_writes_the_image_in_each_format(device, scene, capsys):
     assert facts["first_x"] + line * facts["line_spacing"] == pytest.approx(70, abs=0.36)
 
 
-def test_the_picture_of_blocks_shows_the_target_where_it_is(scene):
+def test_the_picture_of_blocks_shows_the_target_where_it_is(scene, monkeypatch):
+    saved, save_figure = [], _figures.save_figure
+    monkeypatch.setattr(
+        _figures,
+        "save_figure",
+        lambda figure, *rest, **options: (
+            saved.append(figure),
+            save_figure(figure, *rest, **options),
+        ),
+    )
     result = focus(*scene[1], "--block", 256, "--picture", "a.png", "--precision", "float64")
-    grey = np.asarray(Image.open("a.png"))
-    assert result["blocks"] > 1 and grey.shape == (301, 53)
-    middle = np.median(np.argwhere(grey == 255), axis=0)
-    assert middle == pytest.approx([(70 - result["first_x"]) / 0.36, 30 / 1.1992], abs=1.5)
-    assert grey.min() == 0 and np.mean(grey == 255) == pytest.approx(0.002, abs=0.001)
+    [figure] = saved
+    axes = figure.axes[0]
+    [image] = axes.images
+    level, (left, right, bottom, top) = image.get_array(), image.get_extent()
+    assert result["blocks"] > 1 and level.shape == (301, 53)
+    line, sample = (np.array(np.unravel_index(level.argmax(), level.shape)) + 0.5) / level.shape
+    assert top + line * (bottom - top) == pytest.approx(70, abs=0.4)
+    assert left + sample * (right - left) == pytest.approx(480, abs=0.7)
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("closest range (m)", "x, along the track (m)")
+    assert Image.open("a.png").size > (53, 301)
+
+
+@pytest.mark.parametrize("centroid", [0, 1201.16, -798.84])
+def test_the_command_refuses_a_centroid_that_the_echoes_contradict(scene, capsys, centroid):
+    low_radar(doppler_centroid=centroid).save("radar.yaml")
+    assert cli.main(["focus", "sar", *scene[1], "--out", "image.npy"]) == 2
+    assert re.search(r"their Doppler centroid is 20\d Hz", capsys.readouterr().err)
+    assert not Path("image.npy").exists()
+    assert focus(*scene[1], "--trust-doppler")["radar"]["doppler_centroid"] == centroid
 
 
 def test_the_command_measures_the_doppler_centroid(scene):
@@ -252,5 +276,5 @@ def test_without_a_file_it_prints_the_figures_of_nine_targets(capsys):
 def test_the_command_focuses_english_bay(english_bay):
     Path("radar.yaml").write_text("".join(f"{key}: {x:g}\n" for key, x in RADARSAT.items()))
     result = focus(english_bay, "--radar", "radar.yaml")
-    assert result["entropy"] == pytest.approx(12.648, abs=0.01)
-    assert result["contrast"] == pytest.approx(22.1, abs=0.5)
+    assert result["entropy"] == pytest.approx(12.108, abs=0.01)
+    assert result["contrast"] == pytest.approx(30.8, abs=0.5)

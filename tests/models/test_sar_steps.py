@@ -9,6 +9,7 @@ import sar_reference as reference
 import gna
 from gna import _core
 from gna.models import sar
+from gna.models.sar.padding import Padding
 
 
 def noise(*shape, dtype=np.complex64):
@@ -39,22 +40,24 @@ def test_each_step_follows_its_formula(device, dtype, limit):
     assert reference.error_db(fused(chain)(), expected) < limit
 
 
-# Powers of two from 256 to 8192 take the GPU's kernel that keeps a line in registers.
+# Lengths from 256 to 8192 take the GPU's kernel that keeps a line in registers.
 @pytest.mark.parametrize(
-    "shape", [(1024, 512), (131, 1024), (24, 2048), (8, 4096), (32768, 3), (2, 1), (5, 300)]
+    "shape",
+    [(1024, 512), (131, 1024), (24, 2048), (8, 4096), (8, 7000), (32768, 3), (2, 1), (5, 300)],
 )
 def test_a_plan_of_any_size_follows_the_formulas(device, shape):
     given = case(*shape)
     assert reference.error_db(fused(sar.Chain(*given))(), reference.image(*given)) < -105
 
 
-# Strided powers of two from 1024 on take the GPU's transforms in two halves.
+# Strided lines from 1024 samples on take the GPU's transforms in two halves.
 @pytest.mark.slow
 @pytest.mark.parametrize("moving", [False, True])
 @pytest.mark.parametrize(
-    ("shape", "presum"), [((1024, 37), 1), ((4096, 16), 2), ((32768, 83), 4), ((16384, 20), 16)]
+    ("shape", "presum"),
+    [((1024, 37), 1), ((4096, 16), 2), ((32768, 83), 4), ((16384, 20), 16), ((5000, 20), 3)],
 )
-def test_a_power_of_two_of_lines_follows_the_formulas(device, shape, presum, moving):
+def test_a_long_scene_follows_the_formulas(device, shape, presum, moving):
     given = case(*shape, moving=moving, presum=presum, prf=250.0 * presum, doppler_centroid=333.0)
     chain, expected = sar.Chain(*given), dict(reference.steps(*given))
     presummed, image = gna.plan(chain.presummed, vary=[chain.echoes]), fused(chain)
@@ -79,7 +82,7 @@ def test_echoes_without_a_track_follow_the_formulas(device, presum):
 
 
 def test_a_plan_joins_the_steps_along_each_axis_and_works_in_place():
-    chain = sar.Chain(*case(1024, 256, presum=1))
+    chain = sar.Chain(*case(1024, 256, presum=1), padding=Padding(0, 256, 256, 1024, 1024))
     lines = fused(chain).explain().splitlines()
     assert len(lines[1:-1]) == 6
     assert "resampling + presumming + chirp_scaling" in lines[2]
@@ -134,6 +137,8 @@ def test_echoes_that_are_not_finite_are_an_error_and_leave_the_chain_usable(devi
         ("doppler_bandwidth", 260.0, "must not exceed the PRF"),
         ("pulse_length", 1e-5, "must not exceed the sampling rate"),
         ("beamwidth", 1e-3, "main lobe"),
+        ("delay", 1e-6, "the delay of a pulse reaches beyond the zeros"),
+        ("doppler_bandwidth", 250.0, "a synthetic aperture reaches beyond the zeros"),
     ],
 )
 def test_a_parameter_that_is_set_beyond_its_limit_is_named(name, value, message):

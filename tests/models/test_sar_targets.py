@@ -11,10 +11,12 @@ from sar_scenes import RADARSAT, gentle_flight, low_radar, noise
 
 import gna
 from gna.models import sar
+from gna.models.sar.padding import Padding
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 STANDARD, TARGETS = sar.Radar.standard(), sar.standard_targets()
 TRACK = sar.flight(STANDARD, 8192)
+UNPADDED = Padding(0, 2048, 2048, 1536, 1536)
 
 
 @pytest.fixture(scope="module")
@@ -137,9 +139,11 @@ def test_the_ships_in_english_bay_are_sharp(device, english_bay):
     radar, echoes = sar.Radar(**RADARSAT), sar.read_echoes(english_bay)
     assert echoes[:1][0, :3].tolist() == [-1 - 7j, 3 + 3j, -3 + 1j]
     image = sar.focus(radar, echoes)
-    sharpness, mean = sar.Sharpness(image), np.square(abs(image), dtype=float).mean()
-    assert sharpness.entropy == pytest.approx(12.648, abs=0.01)
-    assert sharpness.contrast == pytest.approx(22.1, abs=0.5)
+    # The peaks are known against the mean of the image that wraps around.
+    wrapped = sar.Chain(radar, echoes[:], padding=UNPADDED).image.data
+    sharpness, mean = sar.Sharpness(image), np.square(abs(wrapped), dtype=float).mean()
+    assert sharpness.entropy == pytest.approx(12.108, abs=0.01)
+    assert sharpness.contrast == pytest.approx(30.8, abs=0.5)
     dx, dr = radar.line_spacing, radar.range_spacing
     for line, sample, *widths, peak in [
         (875.58, 732.69, 1.36, 1.01, 44.4),
@@ -168,7 +172,11 @@ def test_the_ships_in_english_bay_are_sharp(device, english_bay):
 )
 @pytest.mark.slow
 def test_a_wrong_setting_blurs_english_bay(english_bay, wrong, entropy, contrast):
-    found = sar.Sharpness(sar.focus(sar.Radar(**RADARSAT | wrong), sar.read_echoes(english_bay)))
+    # These figures are known for the block without padding.
+    echoes = sar.read_echoes(english_bay)[:]
+    found = sar.Sharpness(
+        sar.Chain(sar.Radar(**RADARSAT | wrong), echoes, padding=UNPADDED).image.data
+    )
     assert found.entropy == pytest.approx(entropy, abs=0.01)
     assert found.contrast == pytest.approx(contrast, abs=0.5)
 
@@ -186,7 +194,7 @@ def test_the_effective_speed_over_english_bay_is_found(english_bay):
         sar.Radar(**RADARSAT | {"speed": 7100}), sar.read_echoes(english_bay)[:]
     )
     assert speed == pytest.approx(7065, abs=3)
-    assert entropy < 12.648  # That at the published 7062 m/s.
+    assert entropy < 12.108  # That at the published 7062 m/s.
 
 
 def test_the_speed_of_a_simulated_flight_is_found(device):

@@ -14,6 +14,7 @@ from pytest import approx
 import gna
 from gna import cli
 from gna.models import sar, stt, tpc
+from gna.models.sar.padding import Padding
 
 STORED = Path(__file__).with_name("v1")
 RUNS = ["toys", "goodness", "fc", "cls"]
@@ -84,7 +85,9 @@ def test_a_chamber_and_its_gas():
 def test_a_radar_its_echoes_and_their_image():
     radar = sar.read_radar("radar.yaml")
     assert (radar.carrier, radar.near_range, radar.presum) == (9.6e9, 45, 4)
-    image = sar.focus(radar, sar.read_echoes("echoes.h5"))
+    # These images wrap around.
+    echoes = sar.read_echoes("echoes.h5")[:]
+    image = sar.Chain(radar, echoes, padding=Padding(0, 8, 8, 8, 8)).image.data
     assert abs(image).max() > 0
     with h5py.File("image.h5") as file:
         stored = [np.load("image.npy"), file["image"][:], np.fromfile("image.slc", "<c8")]

@@ -126,12 +126,25 @@ def test_an_array_of_several_strips_is_transformed(device):
     assert_close(both.data, np.fft.fft2(a), 3e-6)
 
 
-# The GPU takes strided powers of two from 2^10 to 2^18 in two halves, 16 lines abreast.
+# The GPU takes strided lines of 2^10 to 2^18 samples in two halves, 16 abreast, if their length is
+# a multiple of 256 whose odd factor is under 16.
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "shape", [(1, 2**10, 16), (3, 2**11, 21), (1, 2**13, 700), (2, 2**16, 17), (1, 2**18, 19)]
+    "shape",
+    [
+        (1, 2**10, 16),
+        (3, 2**11, 21),
+        (1, 2**13, 700),
+        (2, 2**16, 17),
+        (1, 2**18, 19),
+        *((1, odd << 8, 17) for odd in range(5, 16, 2)),
+        (1, 3 << 9, 40),
+        (2, 9 << 12, 16),
+        (1, 5 << 14, 16),
+        (1, 15 << 14, 16),
+    ],
 )
-def test_strided_powers_of_two_match_numpy(device, shape):
+def test_long_strided_lines_match_numpy(device, shape):
     a = noise(*shape, dtype=np.complex64)
     z = gna.variable(a, ["batch", "row", "column"])
     spectrum = np.fft.fft(a.astype(complex), axis=1)

@@ -17,6 +17,7 @@ const char* header();
 struct Radar {
     const Names& names;
     const Expr* values;
+    double side;  ///< 1 if it looks towards +y, and -1 towards -y
 
     Expr operator[](const std::string& name) const;
 
@@ -25,6 +26,11 @@ struct Radar {
     Expr range_spacing() const { return light / 2 / (*this)["sampling_rate"]; }
     Expr range(Expr sample) const { return (*this)["near_range"] + sample * range_spacing(); }
     Expr reference_range(Index samples) const;
+    /// Of the processed band, at a frequency that `doppler` gave.
+    Expr in_band(Expr frequency) const {
+        return abs(frequency - (*this)["doppler_centroid"]) <=
+               (0.5 + 1e-12) * (*this)["doppler_bandwidth"];
+    }
 
     /// The sine of the angle forward from broadside at which a target has this Doppler frequency.
     Expr sine(Expr doppler) const { return wavelength() * doppler / (2 * (*this)["speed"]); }
@@ -45,16 +51,26 @@ class Step {
     using Formulas = std::function<Exprs(const Radar&, const Exprs&)>;
     using ComplexFormula = std::function<Complex(const Radar&, const Exprs&)>;
 
-    Step(Outputs arrays, const Names& settings, Outputs values, double presum)
+    Step(Outputs arrays, const Names& settings, Outputs values, const Attributes& attributes)
         : arrays_(std::move(arrays)),
           names_(settings),
           values_(std::move(values)),
-          presum_(presum) {}
+          attributes_(attributes) {}
 
     const Output& samples() const { return arrays_[0]; }
     const Output& array(std::size_t k) const { return arrays_[k]; }
     const Axis& axis(const std::string& name) const { return samples().type().axis(name); }
-    double presum() const { return presum_; }
+    bool flag(const std::string& name) const { return attributes_.flag(name); }
+
+    /// An attribute that is a whole number, from `least` up.
+    Index count(const std::string& name, Index fallback, Index least = 0) const;
+    double presum() const { return static_cast<double>(count("presum", 1, 1)); }
+
+    /// Motion moves echoes across the edges of the swath, so lines have a guard of so many further
+    /// samples on each side while it is being compensated.
+    Index guard() const { return count("guard", 0); }
+    /// The samples of the echoes themselves.
+    Index swath() const { return axis("range").size - 2 * guard(); }
 
     /// Each result has all the axes of `inputs`. Without inputs that come from the arrays, they are
     /// computed on the CPU, since a kernel would be compiled for one use.
@@ -67,16 +83,27 @@ class Step {
 
    private:
     Placement placement_for(const Outputs& inputs) const;
+    Radar radar(const Expr* values) const {
+        return {names_, values, flag("looks_right") ? -1.0 : 1.0};
+    }
 
     Outputs arrays_;
     const Names& names_;
     Outputs values_;
-    double presum_;
+    const Attributes& attributes_;
 };
 
-/// Its ports are the arrays and then the settings. It takes the attribute "presum", and `others`.
+/// Multiplies the spectrum of a line of `given` samples, with zeros up to `length`, by `factor`.
+/// The result has `more` further samples on each side.
+std::vector<LineStage> filtering(Index given, Index length, LineStage factor, Index more);
+
+/// The complaint that a setting has outgrown the zeros around the echoes.
+std::string wraps(const char* what_reaches);
+
+/// Its ports are the arrays and then the settings. It takes the attributes "presum", "guard"
+/// and "looks_right", and `others`.
 Registration register_step(const std::string& kind, std::string summary, const Names& arrays,
                            const Names& settings, Names others,
-                           const std::function<Output(const Step&, const Attributes&)>& wire);
+                           const std::function<Output(const Step&)>& wire);
 
 }  // namespace gna::radar

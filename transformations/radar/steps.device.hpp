@@ -74,7 +74,8 @@ struct RemainingError {
         ahead,
         nominal,  // by range
         per_sample,
-        per_cycle
+        per_cycle,
+        guard
     };
 
     RemainingError(const Tables& t, int line, int m)
@@ -90,7 +91,7 @@ struct SecondOrderShift : RemainingError, KaiserSinc {
         const RemainingError e(t, line, m);
         const double change = t(z, line) * t(z_slope, line) - e.across * t(y_slope, line);
         const double slope = change / e.distance - t(reference_slope, line);
-        return (e.error + t(ahead, m) * slope) * t(per_sample);
+        return (e.error + t(ahead, m) * slope) * t(per_sample) + t(guard);
     }
 };
 
