@@ -41,3 +41,8 @@ def device(request):
         request.getfixturevalue("gpu")
     with getattr(gna, request.param):
         yield request.param
+
+
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

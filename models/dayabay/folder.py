@@ -6,18 +6,29 @@ from pathlib import Path
 import numpy as np
 
 import gna
+from gna._archives import is_archive, open_archive
 from gna._axes import Array
 from gna._files import Table, read_matrix, read_table
 from gna._optional import optional_module
 from gna._paths import PathLike
+from gna._reading import blaming
 
 _ARCHIVES = (".npz", ".hdf5", ".root")
+# The ROOT files hold spectra as histograms, and curves too, with the points at the lower edges.
+_OF_HISTOGRAM = {2: ("xlow", "y"), 3: ("xlow", "xhigh", "y")}
 # In MeV. Text files round energies that the binary formats hold in full.
 ENERGY_TOLERANCE = 1e-6
 
 
 def same_grid(one: Array, other: Array) -> bool:
     return one.shape == other.shape and np.allclose(one, other, rtol=0, atol=ENERGY_TOLERANCE)
+
+
+def _is_histogram(path: Path, key: str) -> bool:
+    if path.suffix != ".root":
+        return False
+    with blaming(f'{path}, "{key}"'), open_archive(path) as archive:
+        return "xlow" in archive.fields(archive.choose(key))
 
 
 class Folder:
@@ -40,12 +51,16 @@ class Folder:
             )
 
     def table(self, name: str, key: str, columns: Sequence[str]) -> Table:
-        return read_table(self.locate(name, key), columns, key)
+        path = self.locate(name, key)
+        if len(columns) not in _OF_HISTOGRAM or not _is_histogram(path, key):
+            return read_table(path, columns, key if is_archive(path) else None)
+        table = read_table(path, _OF_HISTOGRAM[len(columns)], key)
+        return Table(table.source, dict(zip(columns, table.columns.values(), strict=True)))
 
     def matrix(self, name: str, key: str, size: int) -> Array:
         """A square matrix without negative elements."""
         path = self.locate(name, key)
-        matrix = read_matrix(path, key)
+        matrix = read_matrix(path, key if is_archive(path) else None)
         if matrix.shape != (size, size):
             raise gna.DataError(f"{path}: shape {matrix.shape} does not match {size} energy bins")
         if (matrix < 0).any():

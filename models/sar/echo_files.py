@@ -16,7 +16,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gna._archives import HDF5, h5py_for
+from gna._archives import HDF5
+from gna._hdf5_reading import datasets, distinct, h5py_for, local
 from gna._paths import PathLike, as_path
 from gna._reading import blaming, require_names
 from gna._versions import stamped_kind
@@ -165,13 +166,15 @@ def _hdf5(path: Path, key: str | None) -> Any:
     h5py = h5py_for(f"reading {path}")
     file = h5py.File(path, "r")
     stamped_kind(file.attrs)
-    names: list[str] = []
-    file.visit(names.append)
-    arrays = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
-    stored = arrays[_choose({k: (x.shape or (), x.dtype) for k, x in arrays.items()}, key)]
-    if stored.external or stored.is_virtual:
-        raise ValueError("its values are in other files, which are not followed")
-    return stored
+    found = datasets(file)
+    if key is not None:
+        local(file, key)
+    names = distinct(found) if key is None else list(found)
+    forms = {k: (x.shape or (), x.dtype) for k in names if (x := found[k]) is not None}
+    if key is None and not any(holds_echoes(*form) for form in forms.values()):
+        for name in names:
+            local(file, name)
+    return found[_choose(forms, key)]
 
 
 def _headerless(path: Path, samples: int | None, dtype: DTypeLike | None) -> _Mapped:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import gna
-from gna._archives import HDF5, h5py_for
+from gna._archives import HDF5
+from gna._hdf5_reading import h5py_for
 from gna._hdf5_writing import write_hdf5
 from gna._paths import PathLike, check_writable, known_suffix, write_atomically
 from gna._versions import VERSION, stamp

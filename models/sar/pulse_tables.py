@@ -1,20 +1,21 @@
 """The small files that come with echoes: the antenna's track, and calibration gains."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 
 from gna._archives import is_archive, open_archive
 from gna._axes import Array
+from gna._column_names import Form
 from gna._files import read_matrix, read_table, require_finite
 from gna._paths import PathLike, as_path
-from gna._reading import blaming, read_text
-from gna._text_tables import Body, find_header, text_matrix
+from gna._reading import blaming
+from gna._records import blocks_of_text
+from gna._text_headers import matches
+from gna._text_tables import text_matrix, whole_blocks
 
 _COLUMNS = ("x", "y", "z")
-# As in "x [m]", "x (m)", "x/m" and "x_m".
-_METRES = re.compile(r"\s*(\[m\]|\(m\)|/\s*m|_m)$")
+_TRACK = Form(_COLUMNS, units={"m": _COLUMNS})
 
 
 def read_track(path: PathLike) -> Array:
@@ -25,7 +26,7 @@ def read_track(path: PathLike) -> Array:
     """
     path = as_path(path)
     with blaming(str(path)):
-        track = _stored_track(path) if is_archive(path) else _written_track(read_text(path))
+        track = _stored_track(path) if is_archive(path) else _written_track(path)
         if track.shape[1] != 3 and len(track) == 3:
             track = track.T
         if track.shape[1] != 3:
@@ -40,25 +41,21 @@ def _stored_track(path: Path) -> Array:
     with open_archive(path) as archive:
         keys = archive.keys
         key = "track" if {"track", "track/x"} & set(keys) else None
-        is_matrix = (key in keys or len(keys) == 1) and not archive.fields(archive.choose(key))
+        is_matrix = (key in keys or len(archive.objects) == 1) and not archive.fields(
+            archive.choose(key)
+        )
     if is_matrix:
         return read_matrix(path, key)
     return np.column_stack(list(read_table(path, _COLUMNS, key).columns.values()))
 
 
-def _written_track(text: str) -> Array:
-    def rename(name: str) -> str:
-        return _METRES.sub("", name)
-
-    try:
-        header = find_header(text, _COLUMNS, rename)
-    except ValueError:
-        # Columns under other names may be in another order, or in other units.
-        top = next((line for line in text.split("\n") if line.partition("#")[0].strip()), "")
-        if re.search(r"[^\W\d_eE]", top.partition("#")[0]):
-            raise
+def _written_track(path: Path) -> Array:
+    text = whole_blocks(path)
+    # Columns under other names may be in another order, or in other units.
+    if not (any(block.titles for block in text) or any(matches(text, _TRACK.fits))):
         return text_matrix(text)
-    return Body(header, _COLUMNS).parse("\n".join(text.split("\n")[header.line :]))[1]
+    parts = blocks_of_text(text, str(path), [_TRACK])
+    return np.concatenate([np.column_stack(list(part.columns.values())) for part in parts])
 
 
 def read_gain(path: PathLike) -> Array:
@@ -69,7 +66,7 @@ def read_gain(path: PathLike) -> Array:
             with open_archive(path) as archive:
                 values = np.array(archive.array(archive.choose(None)).values, float)
         else:
-            values = text_matrix(read_text(path))
+            values = text_matrix(whole_blocks(path))
         if np.squeeze(values).ndim > 1:
             raise ValueError(f"expected one row or column of gains, found shape {values.shape}")
         require_finite(values := values.ravel())

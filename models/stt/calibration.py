@@ -7,12 +7,17 @@ from numpy.typing import ArrayLike
 
 from gna import WiringError
 from gna._axes import as_numbers
+from gna._column_names import RADIUS, TIME, Form
 from gna._paths import PathLike
 from gna._reading import blaming
-from gna._records import Form, read_block
+from gna._records import read_block
 from gna.models.stt.geometry import Numbers
 
-_CURVE = Form(("time", "radius"), (), {"time": ("t", "drift_time"), "radius": ("r", "isochrone")})
+_CURVE = Form(
+    ("time", "radius"),
+    aliases={"time": (*TIME, "drift_time"), "radius": ("r", *RADIUS)},
+    units={"ns": ("time",), "cm": ("radius",)},
+)
 MAX_POINTS = 2**16
 
 

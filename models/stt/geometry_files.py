@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import DataError, WiringError
+from gna._column_names import Form
 from gna._paths import PathLike, as_path
-from gna._reading import blaming, read_text
-from gna._records import Block, Form, read_block
-from gna._text_tables import ragged_rows
+from gna._reading import blaming
+from gna._records import Block, read_block
+from gna._text_tables import ragged_rows, whole_blocks
 from gna.models.stt.geometry import MAX_TUBES, Geometry, Numbers
 from gna.models.stt.layouts import panda
 from gna.models.stt.neighbours import PITCH_OVER_RADIUS, pitch
@@ -17,15 +18,14 @@ _TUBES = Form(
     required=("id", "x", "y", "z", "layer"),
     optional=(*_DIRECTION, "half_length", "length", "sector", "radius", "dead", "angle", "skewed"),
     aliases={
-        "id": ("tube", "tube_id", "tubeid"),
+        "id": ("tube", "tube_id"),
         "layer": ("layer_id",),
         "sector": ("sector_id",),
-        "half_length": ("halflength",),
         "length": ("tube_length",),
         "radius": ("inner_radius",),
         **{name: (f"wire_{name}", f"d{name[-1]}") for name in _DIRECTION},
     },
-    units=("cm", "deg"),
+    units={"cm": ("x", "y", "z", "half_length", "length", "radius"), "deg": ("angle",)},
 )
 
 
@@ -126,7 +126,7 @@ def _directions(
 
 def _rows_of_ids(path: PathLike, geometry: Geometry) -> list[Numbers]:
     with blaming(str(path)):
-        rows = ragged_rows(read_text(as_path(path)))
+        rows = ragged_rows(whole_blocks(as_path(path)))
     for line, ids in rows:
         if len(unknown := ids[geometry.positions(ids) < 0]):
             raise DataError(f"{path}: line {line}: tube {unknown[0]:.15g} is not in the geometry")

@@ -6,9 +6,10 @@ from itertools import chain
 import numpy as np
 
 from gna import Table
+from gna._column_names import ALIASES, RADIUS, TIME, Form
 from gna._disk_sort import Columns, sorted_chunks
 from gna._paths import PathLike, as_path
-from gna._records import ROWS, Block, Form, read_blocks
+from gna._records import ROWS, Block, read_blocks
 from gna._truth import Truth
 from gna.models.stt import pandaroot
 from gna.models.stt.geometry import Geometry
@@ -17,16 +18,19 @@ from gna.models.stt.sample import Sample, joined, require_rows
 
 _POINT = {"true_x": "x", "true_y": "y", "true_z": "z"}
 _ALIASES = {
-    "event": ("evtnum", "event_id", "eventid", "evt"),
-    "tube": ("detid", "tube_id", "tubeid"),
-    "radius": ("isochrone", "drift_radius"),
-    "error": ("isochrone_error", "isochroneerror", "radius_error"),
-    "particle": ("trackid", "track_id", "particle_id", "truth"),
+    **ALIASES,
+    "tube": ("detid", "tube_id", "straw_id"),
+    "radius": RADIUS,
+    "time": (*TIME, "drift_time"),
+    "error": ("isochrone_error", "radius_error"),
     **{name: (f"m{axis}",) for name, axis in _POINT.items()},
 }
+_UNITS = {"cm": ("radius", "error", *_POINT), "ns": ("time",)}
+_TRUTH = ("particle", *_POINT)
 _FORMS = (
-    Form(("event", "tube"), ("radius", "error", "particle", *_POINT), _ALIASES),
-    Form(("tube", "time"), ("particle", *_POINT), _ALIASES),
+    Form(("event", "tube", "radius"), ("error", *_TRUTH), _ALIASES, _UNITS),
+    Form(("event", "tube"), ("radius", "time", *_TRUTH), _ALIASES, _UNITS, vital=("radius",)),
+    Form(("tube", "time"), _TRUTH, _ALIASES, _UNITS, vital=("event", "radius")),
 )
 # In radii of a tube. Smearing takes a drift radius a little beyond the wire or the wall, but only
 # another unit, or a sign for left and right, takes it this far.
@@ -37,8 +41,8 @@ def read_hits(path: PathLike, geometry: Geometry | None = None) -> Sample:
     """All hits of a CSV, HDF5 or PandaRoot file, and its truth or None.
 
     The hits have the columns `tube` and `hit` (their data row), and `radius` and `error` if the
-    file does. Events are in the order of their numbers. A file with `time` and no `event` is a
-    continuous readout, and gives an ungrouped table in the order of time.
+    file does, or else its `time`. Events are in the order of their numbers. A file with `time` and
+    no `event` is a continuous readout, and gives an ungrouped table in the order of time.
     """
     return joined(read_chunks(path, geometry))
 

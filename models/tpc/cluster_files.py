@@ -9,21 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import DataError, Table, WiringError
+from gna._column_names import ALIASES, Form
 from gna._disk_sort import Columns, sorted_chunks
 from gna._errors import warn
 from gna._paths import PathLike, as_path
 from gna._ranges import require_number
-from gna._records import ROWS, Block, Form, read_blocks
+from gna._records import ROWS, Block, read_blocks
 from gna._truth import Truth
 from gna.models.tpc import particle_files
 from gna.models.tpc.geometry import Geometry, read_geometry
 
 UNITS = {"cm": 1.0, "mm": 0.1}
-# MpdRoot's text dumps start with "# format: x, y, z, (trackId)+".
 _ALIASES = {
-    **particle_files.ALIASES,
-    "row": ("pad_row", "padrow"),
-    "x": ("format:_x",),
+    **ALIASES,
+    "sector": ("sector_id",),
+    "row": ("pad_row",),
     "error_y": ("sigma_y",),
     "error_z": ("sigma_z",),
 }
@@ -74,7 +74,9 @@ def read_chunks(
     if unit not in UNITS:
         raise WiringError(f'The unit must be "cm" or "mm", not {unit!r}.')
     required = (("sector", "row", "y", "z"), ("x", "y", "z"))
-    blocks = read_blocks(path, [Form(names, _OPTIONAL, _ALIASES, (unit,)) for names in required])
+    units = {unit: ("x", "y", "z", "error_y", "error_z")}
+    forms = [Form(names, _OPTIONAL, _ALIASES, units, vital=("event",)) for names in required]
+    blocks = read_blocks(path, forms)
     first = next(blocks)
     if "x" in first.columns:
         geometry = _aligned(geometry, _global_points(first, geometry, unit)[1])

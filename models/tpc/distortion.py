@@ -5,11 +5,13 @@ from numpy.typing import ArrayLike
 
 from gna import WiringError
 from gna._axes import as_numbers
+from gna._column_names import Form
 from gna._paths import PathLike
 from gna._reading import blaming
-from gna._records import Form, read_block
+from gna._records import read_block
 
-_FORM = Form(("x", "y", "z", "dx", "dy", "dz"), units=("cm",))
+_COLUMNS = ("x", "y", "z", "dx", "dy", "dz")
+_FORM = Form(_COLUMNS, units={"cm": _COLUMNS})
 MAX_POINTS = 2**24
 
 

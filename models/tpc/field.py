@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from gna import WiringError
 from gna._axes import as_numbers
+from gna._column_names import Form
 from gna._paths import PathLike
 from gna._reading import blaming
-from gna._records import Form, read_block
+from gna._records import read_block
 from gna.models.tpc.geometry import Geometry, read_geometry
 
 Numbers = NDArray[np.float64]
@@ -21,9 +22,10 @@ _HIGHEST_DEGREE = 8
 _MOST_POINTS = 2**23
 _FITTED_POINTS = 20_000
 _AZIMUTHS = 2 * _HIGHEST_DEGREE + 4
+_UNITS = {"cm": ("x", "y", "z", "r"), "T": ("bx", "by", "bz", "br")}
 _FORMS = (
-    Form(("x", "y", "z", "bx", "by", "bz"), units=("cm", "t")),
-    Form(("r", "z", "br", "bz"), units=("cm", "t")),
+    Form(("x", "y", "z", "bx", "by", "bz"), units=_UNITS),
+    Form(("r", "z", "br", "bz"), units=_UNITS),
 )
 
 

@@ -7,16 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import DataError, Table
+from gna._column_names import ALIASES, Form
 from gna._paths import PathLike
-from gna._records import Form, read_block
+from gna._records import read_block
 from gna._truth import Truth
 
-ALIASES = {
-    "event": ("event_id", "eventid", "evt"),
-    "particle": ("trackid", "track_id", "particle_id", "truth", "(trackid)+", "format:_trackid"),
-    "primary": ("is_primary",),
-}
-_PARTICLES = (Form(("particle", "pt"), ("event", "primary"), ALIASES, ("gev", "gev/c")),)
+_ALIASES = {**ALIASES, "primary": ("is_primary",)}
+_PARTICLES = (
+    Form(("particle", "pt"), ("event", "primary"), _ALIASES, {"GeV/c": ("pt",)}, vital=("event",)),
+)
 _MOST_PARTICLES = 2**25
 
 

@@ -7,29 +7,38 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table
+from gna._column_names import EVENT, TIME, TRACK, Form
 from gna._disk_sort import Columns, sorted_chunks
 from gna._errors import warn
 from gna._paths import PathLike
-from gna._records import ROWS, Block, Form, read_blocks
+from gna._records import ROWS, Block, read_blocks
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.steps import POINTS
 
 _ALIASES = {
-    "event": ("event_id", "eventid", "evt"),
-    "track": ("track_id", "trackid"),
+    "event": EVENT,
+    "track": TRACK,
     "energy": ("e", "edep", "eloss", "energy_loss"),
-    "t": ("time",),
+    "t": TIME,
     **{f"{axis}0": (f"{axis}_start", f"start_{axis}") for axis in "xyzt"},
     **{f"{axis}1": (f"{axis}_end", f"end_{axis}") for axis in "xyzt"},
 }
+_ENDS = ("x0", "y0", "z0", "x1", "y1", "z1")
 _FORMS = (
     Form(
-        ("track", "x0", "y0", "z0", "x1", "y1", "z1", "energy"),
+        ("track", *_ENDS, "energy"),
         ("event", "t0", "t1"),
         _ALIASES,
-        ("cm", "ns", "ev"),
+        {"cm": _ENDS, "ns": ("t0", "t1"), "eV": ("energy",)},
+        vital=("event",),
     ),
-    Form(("track", "x", "y", "z", "energy"), ("event", "t"), _ALIASES, ("cm", "ns", "gev")),
+    Form(
+        ("track", "x", "y", "z", "energy"),
+        ("event", "t"),
+        _ALIASES,
+        {"cm": ("x", "y", "z"), "ns": ("t",), "GeV": ("energy",)},
+        vital=("event",),
+    ),
 )
 
 

@@ -1,4 +1,4 @@
-"""Reading NPY, NPZ, HDF5 and ROOT files. Nothing in one is ever executed or unpickled."""
+"""Reading NPY, NPZ, HDF5, ROOT and Parquet files. Nothing in one is ever executed or unpickled."""
 
 import math
 from abc import ABC, abstractmethod
@@ -11,8 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gna import _root_objects
 from gna._allowance import require_room
 from gna._axes import Array, Axis
+from gna._hdf5_reading import datasets, distinct, h5py_for, local
+from gna._integers import require_exact_integers
 from gna._optional import optional_module
 from gna._reading import require_names
 from gna._spelling import advice
@@ -24,13 +27,11 @@ MAX_VALUES = 2**28
 # What `save` knows about an array is in an object named like it, with this ending.
 DESCRIPTION = ".gna"
 
-_GRAPH_COLUMNS = {
-    **{"x": "fX", "y": "fY", "ex": "fEX", "ey": "fEY"},
-    **{"exlow": "fEXlow", "exhigh": "fEXhigh", "eylow": "fEYlow", "eyhigh": "fEYhigh"},
-}
+_PARQUET = (".parquet", ".pq")
+_PARQUET_ROWS = 2**16
 
-# The number of rows, and a function that reads some of them.
-Rows = tuple[int, Callable[[slice], list[Array]]]
+# The number of rows, and a function that reads some of them. Spans are read in order.
+Rows = tuple[int, Callable[[slice], list[Any]]]
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Stored:
 
 
 def is_archive(path: Path) -> bool:
-    return path.suffix.lower() in (*SUFFIXES, ".npy")
+    return path.suffix.lower() in (*SUFFIXES, *_PARQUET, ".npy")
 
 
 def require_size(count: int) -> None:
@@ -56,6 +57,7 @@ def _real(values: Any) -> NDArray[Any]:
     array = np.asarray(values)
     if array.dtype.kind not in "biuf":
         raise ValueError(f"expected real numbers, found {array.dtype}")
+    require_exact_integers(array)
     return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
 
 
@@ -63,14 +65,22 @@ def _rows(columns: Sequence[Any]) -> Rows:
     shapes = [column.shape for column in columns]
     if len(set(shapes)) > 1 or len(shapes[0]) != 1:
         raise ValueError(f"expected flat columns of one length, found the shapes {shapes}")
-    return shapes[0][0], lambda span: [as_column(column[span]) for column in columns]
+    return shapes[0][0], lambda span: [column[span] for column in columns]
 
 
 def as_column(values: Any) -> Array:
     array = np.asarray(values)
-    if array.ndim != 1 or array.dtype == object:
-        raise ValueError("expected one number in each row of a column, found lists")
+    if array.ndim != 1 or array.dtype.kind in "OSU":
+        found = "text" if array.size and isinstance(array.flat[0], str | bytes) else "lists"
+        raise ValueError(f"expected one number in each row of a column, found {found}")
     return _real(array).astype(np.float64, copy=False)
+
+
+def as_labels(values: Any) -> list[str]:
+    cells = np.asarray(values).tolist()
+    if not all(isinstance(cell, str | bytes | int) for cell in cells):
+        raise ValueError("a column of labels must hold text or integers")
+    return [cell.decode() if isinstance(cell, bytes) else str(cell) for cell in cells]
 
 
 class Archive(ABC):
@@ -81,13 +91,18 @@ class Archive(ABC):
     def keys(self) -> list[str]:
         return [key for key in self._keys if not key.endswith(DESCRIPTION)]
 
+    @property
+    def objects(self) -> list[str]:
+        """One key for each, where links give it several."""
+        return self.keys
+
     def fields(self, key: str) -> Sequence[str]:
-        """Those of an array of records."""
+        """The columns of an object that is a table by itself."""
         return ()
 
     def choose(self, key: str | None) -> str:
         """The key, which may be left out if there is just one object."""
-        keys = self.keys
+        keys = self.objects if key is None else self.keys
         if key is None and len(keys) != 1:
             raise ValueError(f"it has {len(keys)} objects, so name one. {advice('', keys)}")
         require_names("object", [chosen := keys[0] if key is None else key], keys)
@@ -129,19 +144,19 @@ class _Arrays(Archive):
     def table(self, key: str | None, columns: Sequence[str]) -> Rows:
         stem = "" if key is None else key + "/"
         inside = [k.removeprefix(stem) for k in self._keys if k.startswith(stem)]
-        lone_table = key is None and len(inside) == 1 and inside != list(columns)
+        lone_table = key is None and len(self.objects) == 1 and not set(columns) <= set(inside)
         if inside and not lone_table:
             require_names("column", columns, inside)
             return _rows([self._open(stem + column) for column in columns])
         records = self._open(self.choose(key))
         require_names("column", columns, records.dtype.names or ())
-        return _rows([records])[0], lambda span: [as_column(records[span][c]) for c in columns]
+        return _rows([records])[0], lambda span: [records[span][c] for c in columns]
 
     def tables(self) -> dict[str | None, list[str]]:
         found: dict[str | None, list[str]] = {}
         for key in self._keys:
             group, _, name = key.rpartition("/")
-            if fields := self._open(key).dtype.names:
+            if fields := self.fields(key):
                 found[key] = list(fields)
             else:
                 found.setdefault(group or None, []).append(name)
@@ -171,11 +186,33 @@ class _Npy(_Arrays):
 
 
 class _Hdf5(_Arrays):
+    def __init__(self, file: Any) -> None:
+        self._datasets = datasets(file)
+        super().__init__(file, list(self._datasets))
+
+    @property
+    def objects(self) -> list[str]:
+        return [key for key in distinct(self._datasets) if not key.endswith(DESCRIPTION)]
+
     def _open(self, key: str) -> Any:
-        dataset = self._file[key]
-        if dataset.external or dataset.is_virtual:
-            raise ValueError("its values are in other files, which are not followed")
-        return dataset
+        return local(self._file, key)
+
+    def fields(self, key: str) -> Sequence[str]:
+        return () if self._datasets[key] is None else super().fields(key)
+
+    def choose(self, key: str | None) -> str:
+        if key is not None:
+            self._open(key := key.strip("/"))
+        return super().choose(key)
+
+    def table(self, key: str | None, columns: Sequence[str]) -> Rows:
+        return super().table((key or "").strip("/") or None, columns)
+
+    def tables(self) -> dict[str | None, list[str]]:
+        first: dict[Any, tuple[str | None, list[str]]] = {}
+        for key, names in super().tables().items():
+            first.setdefault(self._open(key or "/").id, (key, names))
+        return dict(first.values())
 
     def _text(self, key: str) -> str:
         dataset = self._open(key)
@@ -187,52 +224,95 @@ class _Root(Archive):
     def _text(self, key: str) -> str:
         return str(self._file[key])
 
+    def fields(self, key: str) -> Sequence[str]:
+        stored = self._file[key]
+        is_tree = _root_objects.is_tree(stored.classname)
+        return list(stored.keys() if is_tree else _root_objects.curve_columns(stored))
+
     def array(self, key: str) -> Stored:
         stored = self._file[key]
-        if stored.classname.startswith("TMatrixT<"):
-            shape = stored.member("fNrows"), stored.member("fNcols")
-            return Stored(np.reshape(stored.member("fElements"), shape).astype(np.float64))
+        if stored.classname.startswith(("TMatrixT<", "TMatrixTSym<")):
+            return Stored(_root_objects.matrix(stored))
+        if stored.classname.startswith("TVectorT<"):
+            return Stored(np.asarray(stored.member("fElements"), np.float64))
         if not stored.classname.startswith(("TH1", "TH2", "TH3")):
             found = f"found a {stored.classname}; trees and graphs load with load_columns"
-            raise ValueError(f"expected a histogram or a TMatrixT, {found}")
-        axes = [
-            Axis(name, labels=axis.labels()) if axis.labels() else Axis(name, edges=axis.edges())
-            for name, axis in zip("xyz", stored.axes, strict=False)
-        ]
-        return Stored(stored.values().astype(np.float64), axes, stored.variances())
+            raise ValueError(f"expected a histogram, a matrix or a vector, {found}")
+        axes = [_root_objects.axis_of(*pair) for pair in zip("xyz", stored.axes, strict=False)]
+        return Stored(_real(stored.values()).astype(np.float64), axes, stored.variances())
 
     def table(self, key: str | None, columns: Sequence[str]) -> Rows:
         stored = self._file[self.choose(key)]
-        kind = stored.classname
-        if _is_tree(kind):
+        if _root_objects.is_tree(stored.classname):
             require_names("column", columns, stored.keys())
 
             # A column is looked up by its name: uproot would evaluate one given as an expression.
-            def read(span: slice) -> list[Array]:
+            def read(span: slice) -> list[Any]:
                 limits = {"entry_start": span.start, "entry_stop": span.stop}
-                return [as_column(stored[name].array(library="np", **limits)) for name in columns]
+                return [stored[name].array(library="np", **limits) for name in columns]
 
-            return stored.num_entries, read
-        if kind in ("TGraph", "TGraphErrors", "TGraphAsymmErrors"):
-            present = [name for name, member in _GRAPH_COLUMNS.items() if stored.has_member(member)]
-            require_names("column", columns, present)
-            return _rows([stored.member(_GRAPH_COLUMNS[name]) for name in columns])
-        if kind.startswith("TH1") and len(columns) in (2, 3):
-            heights, edges = stored.to_numpy()
-            return _rows([*(edges[:-1], edges[1:])[: len(columns) - 1], heights])
-        raise ValueError(f"expected the columns {', '.join(columns)}, found a {kind}")
+            # Geant4 writes the number of entries as a float.
+            return int(stored.num_entries), read
+        if not (present := _root_objects.curve_columns(stored)):
+            found = f"found a {stored.classname}"
+            raise ValueError(f"expected the columns {', '.join(columns)}, {found}")
+        for name in (name for name in columns if name not in present):
+            raise ValueError(f'no column "{name}". A {stored.classname} has {", ".join(present)}')
+        return _rows([present[name] for name in columns])
 
     def tables(self) -> dict[str | None, list[str]]:
         kinds = self._file.classnames(cycle=False)
-        return {key: self._file[key].keys() for key in self._keys if _is_tree(kinds[key])}
+        trees = [key for key in self._keys if _root_objects.is_tree(kinds[key])]
+        return {key: self._file[key].keys() for key in trees}
 
 
-def _is_tree(kind: str) -> bool:
-    return kind in ("TTree", "TNtuple") or kind.endswith("RNTuple")
+class _Parquet(Archive):
+    """One table, which as a matrix is without the index that pandas may have added."""
+
+    def _text(self, key: str) -> str:
+        raise NotImplementedError("Only files that gna saves describe their arrays.")
+
+    def fields(self, key: str) -> Sequence[str]:
+        return list(self._file.schema_arrow.names)
+
+    def array(self, key: str) -> Stored:
+        index = (self._file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+        names = [name for name in self.fields(key) if name not in index]
+        count, read = self.table(key, names)
+        require_size(count * len(names))
+        return Stored(np.column_stack([as_column(x) for x in read(slice(0, count))]))
+
+    def table(self, key: str | None, columns: Sequence[str]) -> Rows:
+        require_names("column", columns, self.fields(self.choose(key)))
+        names = list(dict.fromkeys(columns))
+        batches = self._file.iter_batches(_PARQUET_ROWS, columns=names)
+        waiting: list[Any] = []
+
+        def read(span: slice) -> list[Any]:
+            parts: list[Any] = []
+            missing = span.stop - span.start
+            while missing:
+                batch = waiting.pop() if waiting else next(batches)
+                parts.append(batch[:missing])
+                waiting.extend([batch[missing:]] if len(batch) > missing else [])
+                missing -= len(parts[-1])
+            return [_parquet_column(parts, name, span.start) for name in columns]
+
+        return self._file.metadata.num_rows, read
+
+    def tables(self) -> dict[str | None, list[str]]:
+        return {None: list(self.fields(""))}
 
 
-def h5py_for(purpose: str) -> Any:
-    return optional_module("h5py", "'gna[hdf5]'", purpose)
+def _parquet_column(batches: Sequence[Any], name: str, first: int) -> NDArray[Any]:
+    parts = []
+    for batch in batches:
+        if (column := batch.column(name)).null_count:
+            row = first + column.is_null().to_pylist().index(True) + 1
+            raise ValueError(f'data row {row} has no value in the column "{name}"')
+        parts.append(column.to_numpy(zero_copy_only=False))
+        first += len(batch)
+    return np.concatenate(parts) if parts else np.empty(0)
 
 
 def uproot_for(purpose: str) -> Any:
@@ -257,9 +337,10 @@ def open_archive(path: Path) -> Iterator[Archive]:
             h5py = h5py_for(f"reading {path}")
             with h5py.File(file) as hdf5:
                 stamped_kind(hdf5.attrs)
-                keys: list[str] = []
-                hdf5.visit(keys.append)
-                yield _Hdf5(hdf5, [key for key in keys if isinstance(hdf5[key], h5py.Dataset)])
+                yield _Hdf5(hdf5)
+        elif path.suffix.lower() in _PARQUET:
+            parquet = optional_module("pyarrow.parquet", "'gna[parquet]'", f"reading {path}")
+            yield _Parquet(parquet.ParquetFile(file), [path.stem])
         else:
             with uproot_for(f"reading {path}").open(file) as root:
                 kinds = root.classnames(cycle=False)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from gna._axes import Axis
+from gna._edges import joined_edges
 from gna._errors import WiringError
-from gna._layouts import joined_edges
 from gna._optional import optional_module
 from gna._output import Output
 from gna._walk import given_name

@@ -1,18 +1,18 @@
 """Tables and matrices from any format."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gna._archives import is_archive, open_archive, require_size
+from gna._archives import as_column, as_labels, is_archive, open_archive, require_size
 from gna._axes import Array
 from gna._errors import DataError
 from gna._paths import PathLike, as_path
-from gna._reading import blaming, read_text
-from gna._text_tables import text_columns, text_matrix
+from gna._reading import blaming
+from gna._text_tables import Key, text_columns, text_matrix, whole_blocks
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Table:
     source: str
     columns: dict[str, Array]
     first: int = 0  # The rows of the file before these.
+    labels: Sequence[str] | None = None
 
     def __getitem__(self, column: str) -> Array:
         return self.columns[column]
@@ -45,62 +46,93 @@ class Table:
         return self[column]
 
 
-def read_table(path: PathLike, columns: Sequence[str], key: str | None = None) -> Table:
-    """The named columns of a text table, or of the object `key` in an npz, HDF5 or ROOT file.
+def read_table(path: PathLike, columns: Sequence[str], key: Key = None) -> Table:
+    """The named columns of a text table or a workbook, or of the object `key` in an archive.
 
-    A text table may be compressed. Its header is a line that has all the
-    columns, in any letter case, and shows which separator is in use. A ROOT histogram has no
-    column names: it gives (left edge, height) or (left edge, right edge, height).
+    A text table may be compressed. Its header is a line that has all the columns, in any letter
+    case, and `key` chooses among several blocks.
     """
     (table,) = read_chunks(path, columns, key, None)
     return table
 
 
 def read_chunks(
-    path: PathLike, columns: Sequence[str], key: str | None, rows: int | None
+    path: PathLike, columns: Sequence[str], key: Key, rows: int | None, labels: str | None = None
 ) -> Iterator[Table]:
-    """`read_table`, so many rows at a time. Trees and HDF5 tables are never in memory whole."""
+    """`read_table`, so many rows at a time. The tables of archives are never in memory whole."""
     source = source_name(path, key)
     with blaming(source):
-        for first, found in _chunks(Path(path), columns, key, rows):
-            table = Table(source, dict(zip(columns, found, strict=True)), first)
-            for column in columns:
-                table.require(column, np.isfinite(table[column]), "be finite")
-            yield table
+        for first, found, texts in _chunks(Path(path), columns, key, rows, labels):
+            yield _finite(Table(source, dict(zip(columns, found, strict=True)), first, texts))
+
+
+def _finite(table: Table) -> Table:
+    for column, values in table.columns.items():
+        table.require(column, np.isfinite(values), "be finite")
+    return table
+
+
+def _spans(count: int, rows: int | None, width: int) -> Iterator[slice]:
+    if not count:
+        raise ValueError("expected a table with at least one row")
+    step = min(rows or count, count)
+    require_size(step * width)
+    return (slice(first, min(first + step, count)) for first in range(0, count, step))
 
 
 def _chunks(
-    path: Path, columns: Sequence[str], key: str | None, rows: int | None
-) -> Iterator[tuple[int, list[Array]]]:
-    def spans(count: int) -> Iterator[slice]:
-        if not count:
-            raise ValueError("expected a table with at least one row")
-        step = min(rows or count, count)
-        require_size(step * len(columns))
-        return (slice(first, min(first + step, count)) for first in range(0, count, step))
-
+    path: Path, columns: Sequence[str], key: Key, rows: int | None, labels: str | None
+) -> Iterator[tuple[int, list[Array], list[str] | None]]:
     if is_archive(path):
         with open_archive(path) as archive:
-            count, read = archive.table(key, columns)
-            yield from ((span.start, read(span)) for span in spans(count))
+            count, read = archive.table(object_key(key), [*columns, *([labels] if labels else [])])
+            for span in _spans(count, rows, len(columns)):
+                found = read(span)
+                texts = as_labels(found.pop()) if labels else None
+                yield span.start, list(map(as_column, found)), texts
     else:
-        numbers = text_columns(read_text(path), columns)
-        yield from ((span.start, list(numbers[span].T)) for span in spans(len(numbers)))
+        numbers, texts = text_columns(whole_blocks(path), columns, key, labels)
+        for span in _spans(len(numbers), rows, len(columns)):
+            yield span.start, list(numbers[span].T), texts[span] if labels else None
 
 
-def read_matrix(path: PathLike, key: str | None = None) -> Array:
+def read_positions(path: PathLike, columns: Sequence[int], key: Key, labels: int | None) -> Table:
+    """Columns of a text table or a matrix by their positions, each named like "0"."""
+    with blaming(source := source_name(path, key)):
+        if is_archive(Path(path)):
+            matrix = _stored_matrix(Path(path), key)
+            for column in (k for k in columns if not 0 <= k < matrix.shape[1]):
+                raise ValueError(f"it has the columns 0 to {matrix.shape[1] - 1}, but not {column}")
+            if labels is not None:
+                raise ValueError("a matrix has no column of labels")
+            numbers, texts = matrix[:, columns], None
+        else:
+            numbers, texts = text_columns(whole_blocks(Path(path)), columns, key, labels)
+            next(_spans(len(numbers), None, len(columns)))
+        table = Table(source, {str(k): x for k, x in zip(columns, numbers.T, strict=True)})
+        return replace(_finite(table), labels=texts or None)
+
+
+def read_matrix(path: PathLike, key: Key = None) -> Array:
     """A finite matrix: a text file without a header, or the object `key` in an archive."""
     path = Path(path)
     with blaming(source_name(path, key)):
-        if is_archive(path):
-            with open_archive(path) as archive:
-                matrix = archive.array(archive.choose(key)).values.astype(np.float64)
-        else:
-            matrix = text_matrix(read_text(path))
-        if matrix.ndim != 2:
-            raise ValueError(f"expected a matrix, found shape {matrix.shape}")
+        stored = is_archive(path)
+        matrix = _stored_matrix(path, key) if stored else text_matrix(whole_blocks(path), key)
         require_finite(matrix)
         return matrix
+
+
+def _stored_matrix(path: Path, key: Key) -> Array:
+    with open_archive(path) as archive:
+        matrix = archive.array(archive.choose(object_key(key))).values.astype(np.float64)
+    if matrix.ndim != 2:
+        raise ValueError(f"expected a matrix, found shape {matrix.shape}")
+    return matrix
+
+
+def object_key(key: Key) -> str | None:
+    return None if key is None else str(key)
 
 
 def require_finite(values: Array) -> None:
@@ -111,5 +143,6 @@ def require_finite(values: Array) -> None:
         raise ValueError(f"{'' if len(place) == 2 else 'entry '}{where} is {values[index]}")
 
 
-def source_name(path: PathLike, key: str | None) -> str:
-    return f'{path}, "{key}"' if is_archive(as_path(path)) and key is not None else str(path)
+def source_name(path: PathLike, key: Key) -> str:
+    as_path(path)  # It refuses what is no path.
+    return str(path) if key is None else f'{path}, "{key}"'

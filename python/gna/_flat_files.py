@@ -11,7 +11,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gna._archives import HDF5, h5py_for
+from gna._archives import HDF5
+from gna._hdf5_reading import h5py_for
 from gna._paths import PathLike, as_path, known_suffix, write_atomically
 from gna._table import Table
 from gna._versions import stamp

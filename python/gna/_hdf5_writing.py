@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from gna._archives import h5py_for
+from gna._hdf5_reading import h5py_for
 from gna._paths import PathLike, write_atomically
 
 Part = TypeVar("Part")

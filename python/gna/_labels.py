@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from gna import _core
 from gna._axes import Array, Axis, as_numbers, shaped
+from gna._edges import slack
 from gna._errors import WiringError
 
 
@@ -57,11 +58,13 @@ class Dimension:
             order = np.argsort(self.places, kind="stable")
         if self.places is None or (edges := axis.edges) is None:
             return order
-        slack = 1e-6 * np.diff(edges)
+        room = slack(edges[:-1], edges[1:])
         if self.bins is not None:
-            agree = abs(self.bins[:, order] - [edges[:-1], edges[1:]]) <= slack
+            agree = abs(self.bins[:, order] - [edges[:-1], edges[1:]]) <= room
         else:
-            agree = abs(self.places[order] - (edges[:-1] + edges[1:]) / 2) <= 500_001 * slack
+            agree = (
+                abs(self.places[order] - (edges[:-1] + edges[1:]) / 2) <= np.diff(edges) / 2 + room
+            )
         return order if agree.all() else None
 
     def __str__(self) -> str:

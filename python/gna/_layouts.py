@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gna._axes import Array, Axis
-from gna._text_tables import SEPARATORS, to_numbers
+from gna._axes import Axis
+from gna._edges import joined_edges
+from gna._text_cells import SEPARATORS, separators
+from gna._text_numbers import to_numbers
 from gna._versions import VERSION, require_version
 
 Whole = tuple[NDArray[Any], list[Axis], str]
@@ -22,10 +24,6 @@ _ROLE = re.compile(r"(.*)_(label|low|high|index)", re.I | re.S)
 _NUMBER = re.compile(r" *[-+\u2212]?([\d.,]+(e[-+]?\d+)?|nan|inf) *", re.I)
 # A spreadsheet takes a cell for a formula if it starts with one of the first four.
 _NEEDS_QUOTE = re.compile(r"[-+=@'#\s]|$|.*\s$", re.S)
-# What stands before the last value is the separator. A comma there may be a decimal one.
-_LAST_CELL = re.compile(r'([\t;|]) *("[^"]*"|[^"\t;|]*)\Z')
-# Relative to the bins' widths. Text files round their edges.
-_EDGE_TOLERANCE = 1e-6
 
 
 def describe(values: NDArray[Any], axes: Sequence[Axis], name: str) -> str:
@@ -104,6 +102,7 @@ def read_saved_text(text: str) -> Whole:
     numeric = [k for own in roles.values() for role, k in own.items() if role != "label"]
     numeric.append(len(header) - 1)
     table = to_numbers([(line, [cells[k] for k in numeric]) for line, cells in rows])
+    table = table.reshape(len(rows), len(numeric))
     columns: dict[int, Any] = dict(zip(numeric, table.T, strict=True))
     for k in set(range(len(header))) - set(numeric):
         columns[k] = [_unquoted(cells[k]) for _, cells in rows]
@@ -124,8 +123,10 @@ def read_saved_text(text: str) -> Whole:
 
 def _split(text: str, lines_before: int) -> tuple[list[str], list[tuple[int, list[str]]]]:
     """The header and the numbered rows."""
-    last = _LAST_CELL.search(text.rstrip(SEPARATORS + "\r\n").rpartition("\n")[2])
-    separator = last[1] if last else ","
+    last = re.split("[\r\n]+", text.rstrip(SEPARATORS + "\r\n")[-10_000:])[1:][-2:]
+    # A line may begin within a label that has a line break.
+    last = [line.partition('"')[2] if line.count('"') % 2 else line for line in last]
+    separator = separators(last, among=SEPARATORS.strip(" "))[0]
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     found: list[tuple[int, list[str]]] = []
     for cells in reader:
@@ -158,12 +159,3 @@ def _axis(name: str, columns: dict[str, Any]) -> tuple[Axis, list[int]]:
     positions = {key: k for k, key in enumerate(distinct)}
     axis = Axis(name, len(distinct), labels=own.get("label"), edges=edges)
     return axis, [positions[key] for key in keys]
-
-
-def joined_edges(low: Array, high: Array) -> Array:
-    """The edges of bins that must follow each other without gaps."""
-    for k in np.flatnonzero(abs(high[:-1] - low[1:]) > _EDGE_TOLERANCE * abs(high - low)[:-1]):
-        raise ValueError(
-            f"bin {k + 1} ends at {high[k]:.9g}, but the next starts at {low[k + 1]:.9g}"
-        )
-    return np.append(low, high[-1:])

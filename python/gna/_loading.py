@@ -9,22 +9,33 @@ import numpy as np
 
 from gna._archives import Stored, is_archive, open_archive
 from gna._axes import AxesLike, Axis, as_names, is_several, resolve_axes
-from gna._errors import DataError, WiringError
-from gna._files import read_chunks, read_matrix, read_table, require_finite, source_name
-from gna._layouts import is_saved_text, joined_edges, read_saved_text, restore
+from gna._edges import joined_edges, same_edges
+from gna._errors import WiringError
+from gna._files import (
+    Table,
+    object_key,
+    read_chunks,
+    read_positions,
+    read_table,
+    require_finite,
+    source_name,
+)
+from gna._layouts import is_saved_text, read_saved_text, restore
 from gna._output import Output
 from gna._paths import PathLike
 from gna._reading import blaming, read_text
 from gna._sources import constant
-from gna._text_tables import text_matrix
+from gna._text_tables import Key, text_matrix, whole_blocks
+from gna._workbooks import is_workbook
 
 
 def load(
-    path: PathLike, key: str | None = None, *, axes: AxesLike = None, variance: bool = False
+    path: PathLike, key: Key = None, *, axes: AxesLike = None, variance: bool = False
 ) -> Output:
     """A constant from an array: one that gna saved, a ROOT histogram, or bare numbers.
 
-    key: the object in an NPZ, HDF5 or ROOT file that has several.
+    key: the object in an NPZ, HDF5 or ROOT file that has several. In text or a workbook, a block
+        of rows: its number from 0, some text above it, its sheet's name, or "*" to join all.
     axes: as for `constant`. Bare numbers need them; where the file has axes, they rename those.
     variance: take a ROOT histogram's sums of squared weights in place of its contents.
 
@@ -32,7 +43,7 @@ def load(
     >>> load("response.csv", axes=["seen", "true"]).sel(true=0).data
     array([0.9, 0.1])
     """
-    with blaming(_source(path, key)):
+    with blaming(source_name(path, key)):
         stored, name = _read(Path(path), key)
         values = stored.variances if variance else stored.values
         if values is None:
@@ -52,28 +63,24 @@ def load(
         return constant(values, resolved, name)
 
 
-def _source(path: PathLike, key: str | None) -> str:
-    source = source_name(path, key)
-    if key is not None and not is_archive(Path(path)):
-        raise DataError(f'{source}: a text file holds one array, so it has no object "{key}"')
-    return source
-
-
-def _read(path: Path, key: str | None) -> tuple[Stored, str]:
+def _read(path: Path, key: Key) -> tuple[Stored, str]:
     if is_archive(path):
         with open_archive(path) as archive:
-            name = archive.choose(key)
+            name = archive.choose(object_key(key))
             stored, description = archive.array(name), archive.description(name)
         if description is None:
             require_finite(stored.values)
             return stored, name
         values, axes, name = restore(stored.values, description)
-    elif is_saved_text(text := read_text(path, newline="")):
+        return Stored(values, axes), name
+    text = "" if is_workbook(path) else read_text(path, newline="")
+    if is_saved_text(text):
+        if key is not None:
+            raise ValueError(f'it holds one array, so it has no object "{key}"')
         values, axes, name = read_saved_text(text)
-    else:
-        require_finite(values := text_matrix("\n".join(text.splitlines())))
-        return Stored(values), path.stem
-    return Stored(values, axes), name
+        return Stored(values, axes), name
+    require_finite(values := text_matrix(whole_blocks(path, text), key))
+    return Stored(values), path.stem
 
 
 def _require_shape(shape: tuple[int, ...], axes: Sequence[Axis]) -> None:
@@ -95,10 +102,8 @@ def _renamed(own: list[Axis], axes: AxesLike) -> list[Axis]:
             raise ValueError(f"its axes are {', '.join(names)}; load them so, then transpose")
         if old.labels and new.labels and old.labels != new.labels:
             raise ValueError(f'its labels differ from those of the axis "{new.name}"')
-        if old.edges is not None and new.edges is not None:
-            tolerance = 1e-6 * np.diff(new.edges).min(initial=np.inf)
-            if not np.allclose(old.edges, new.edges, rtol=0, atol=tolerance):
-                raise ValueError(f'its bin edges differ from those of the axis "{new.name}"')
+        if not (old.edges is None or new.edges is None or same_edges(new.edges, old.edges)):
+            raise ValueError(f'its bin edges differ from those of the axis "{new.name}"')
         bare = new.labels is None and new.edges is None
         renamed.append(
             Axis(new.name, old.size, labels=old.labels, edges=old.edges) if bare else new
@@ -109,13 +114,16 @@ def _renamed(own: list[Axis], axes: AxesLike) -> list[Axis]:
 def load_columns(
     path: PathLike,
     columns: Sequence[str] | Sequence[int],
-    key: str | None = None,
+    key: Key = None,
     *,
     axis: str = "row",
+    labels: str | int | None = None,
 ) -> list[Output]:
-    """Columns of a table, a tree or a TGraph ("x", "y"), as constants along one axis.
+    """Columns of a table, a tree, a TGraph or a TH1 ("x", "y"), as constants along one axis.
 
-    columns: their names; or their positions from 0, in a table of nothing but numbers.
+    columns: their names; or their positions from 0, in text or a matrix.
+    key: as for `load`.
+    labels: a column of text, given as `columns` are, which labels the axis.
 
     >>> _ = open("flux.csv", "w").write("E,flux\\n2,1.3\\n4,0.3\\n")
     >>> knots, heights = load_columns("flux.csv", ["E", "flux"], axis="knot")
@@ -123,45 +131,50 @@ def load_columns(
     array([1.3, 0.3])
     """
     listed: list[Any] = list(columns) if is_several(columns) else [columns]
-    if not listed or not all(type(column) is int for column in listed):
-        (outputs,) = _load_chunks(path, listed, key, axis, None)
-        return outputs
-    with blaming(_source(path, key)):
-        matrix = read_matrix(path, key)
-        if not 0 <= min(listed) <= max(listed) < (count := matrix.shape[1]):
-            raise ValueError(f"it has the columns 0 to {count - 1}, but not all of {listed}")
-        return [constant(matrix[:, k], axis, f"column {k}") for k in listed]
+    by_position = bool(listed) and all(
+        isinstance(k, Integral) and not isinstance(k, bool) for k in listed
+    )
+    if labels is not None and not isinstance(labels, int if by_position else str):
+        raise WiringError("Give `columns` and `labels` both by name, or both by position.")
+    if by_position and not isinstance(labels, str):
+        table = read_positions(path, [int(k) for k in listed], key, labels)
+        return _constants(table, list(map(str, listed)), axis, "column ")
+    names = _names(listed)
+    (table,) = read_chunks(path, names, key, None, None if labels is None else str(labels))
+    return _constants(table, names, axis)
+
+
+def _names(columns: Sequence[str]) -> list[str]:
+    if not (names := list(as_names(columns))) or not all(names):
+        raise WiringError(f"Expected the names of one or more columns, but got {columns!r}.")
+    return names
+
+
+def _constants(table: Table, names: Sequence[str], axis: str, stem: str = "") -> list[Output]:
+    with blaming(table.source):
+        along = axis if table.labels is None else Axis(axis, labels=table.labels)
+    return [constant(table[name], along, stem + name) for name in names]
 
 
 def load_chunks(
     path: PathLike,
     columns: Sequence[str],
-    key: str | None = None,
+    key: Key = None,
     *,
     axis: str = "row",
     rows: int = 1_000_000,
 ) -> Iterator[list[Output]]:
-    """`load_columns`, so many rows at a time, for a tree or HDF5 table too long for memory."""
+    """`load_columns`, so many rows at a time, for an archive's table too long for memory."""
     if not isinstance(rows, Integral) or rows < 1:
         raise WiringError(
             f"A chunk needs a whole number of rows, and at least one row, not {rows}."
         )
-    return _load_chunks(path, columns, key, axis, rows)
-
-
-def _load_chunks(
-    path: PathLike, columns: Sequence[str], key: str | None, axis: str, rows: int | None
-) -> Iterator[list[Output]]:
-    names = as_names(columns)
-    if not names or not all(names):
-        raise WiringError(f"Expected the names of one or more columns, but got {columns!r}.")
-    _source(path, key)
-    for table in read_chunks(path, names, key, rows):
-        yield [constant(table[name], axis, name) for name in names]
+    names = _names(columns)
+    return (_constants(table, names, axis) for table in read_chunks(path, names, key, rows))
 
 
 def load_histogram(
-    path: PathLike, columns: Sequence[str], key: str | None = None, *, axis: str = "bin"
+    path: PathLike, columns: Sequence[str], key: Key = None, *, axis: str = "bin"
 ) -> Output:
     """A constant on a binned axis, from a table's columns (lower edge, upper edge, contents).
 
@@ -174,7 +187,6 @@ def load_histogram(
             f"Expected three columns (lower edge, upper edge, contents): {names}."
             " For a ROOT histogram, use gna.load."
         )
-    _source(path, key)
     table = read_table(path, names, key)
     with blaming(table.source):
         edges = joined_edges(table.increasing(names[0]), table[names[1]])

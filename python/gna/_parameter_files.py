@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gna._axes import Array, Axis
+from gna._integers import require_exact_integer
 from gna._parameters import Parameters
 from gna._paths import PathLike, as_path
 from gna._reading import blaming
@@ -42,7 +43,7 @@ def load_parameters(path: PathLike) -> Parameters:
     """
     from gna._yaml import read_yaml  # PyYAML would slow down `import gna`.
 
-    document = read_yaml(as_path(path))
+    document = read_yaml(as_path(path), spelled=True)
     with blaming(str(path)):
         sections = ("version", "axes", "parameters", "correlations")
         _require_keys(document, "the file", sections, ["parameters"])
@@ -67,10 +68,16 @@ def load_parameters(path: PathLike) -> Parameters:
 def _mapping(entry: Any, where: str) -> dict[str, Any]:
     if not isinstance(entry, dict):
         raise ValueError(f"{where} must be a mapping like `key: value`, not {reprlib.repr(entry)}")
-    named = {str(key): value for key, value in entry.items()}
-    if len(named) < len(entry):
-        raise ValueError(f"{where} repeats a key")
-    return named
+    return {str(key): value for key, value in entry.items()}
+
+
+def _is_number(entry: Any) -> bool:
+    return isinstance(entry, int | float) and not isinstance(entry, bool)
+
+
+def _is_text(entry: Any) -> bool:
+    """A number counts, as it was written."""
+    return isinstance(entry, str) or _is_number(entry)
 
 
 def _list(entry: Any, where: str) -> list[Any]:
@@ -112,10 +119,10 @@ def _is_parameter(entry: Mapping[Any, Any]) -> bool:
 
 
 def _axis(name: str, entries: Any) -> Axis:
-    if type(entries) is int:
-        return Axis(name, entries)
+    if _is_number(entries) and isinstance(entries, int):
+        return Axis(name, int(entries))
     labels = _list(entries, f'the axis "{name}", unless it is a size,')
-    if not all(type(label) in (str, int) for label in labels):
+    if not all(map(_is_text, labels)):
         raise ValueError(f'the labels of the axis "{name}" must be words; put them in quotes')
     return Axis(name, labels=labels)
 
@@ -132,8 +139,10 @@ def _own_axes(entry: Any, declared: Mapping[str, Axis], where: str) -> list[Axis
 
 def _numbers(entry: Any, axes: Sequence[Axis], where: str) -> Array:
     """One number for all entries, or along the first axis a list or a mapping by label."""
-    if type(entry) in (int, float):
-        return np.full([axis.size for axis in axes], float(str(entry)))
+    if _is_number(entry):
+        if isinstance(entry, int):
+            require_exact_integer(int(entry), f"{where}: ")
+        return np.full([axis.size for axis in axes], float(entry))
     if not isinstance(entry, list | dict):
         hint = "; use sigma_percent" if str(entry).endswith("%") else ""
         raise ValueError(f"{where} must be a number, not {reprlib.repr(entry)}{hint}")
@@ -155,7 +164,7 @@ def _matrix(entry: Any, size: int, where: str) -> Array:
     if size**2 > MAX_ELEMENTS:
         raise ValueError(f"{where} has more than the limit of {MAX_ELEMENTS} elements")
     matrix = _numbers(entry, [Axis("a column", size), Axis("a row", size)], where)
-    if type(entry) in (int, float):
+    if _is_number(entry):
         np.fill_diagonal(matrix, 1.0)
     return matrix
 
@@ -192,7 +201,7 @@ def _parameter(name: str, entry: Mapping[str, Any], axes: Sequence[Axis]) -> Par
         choices = [_numbers(choice, [], where("choices")) for choice in listed]
     texts = {key: entry.get(key, "") for key in ("label", "unit")}
     for key, text in texts.items():
-        if type(text) not in (str, int):
+        if not _is_text(text):
             raise ValueError(f"{where(key)} must be text; put it in quotes")
     return Parameter(
         name,

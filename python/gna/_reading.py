@@ -29,7 +29,7 @@ def blaming(source: str) -> Iterator[None]:
     except (IsADirectoryError, PermissionError) as error:
         raise DataError(f"{source}: {str(error.strerror).lower()}") from error
     except UnicodeDecodeError as error:
-        remedy = "save it as UTF-8, or as .npy, .npz, .h5 or .root"
+        remedy = "save it as UTF-8, or as .xlsx, .parquet, .npy, .npz, .h5 or .root"
         raise DataError(f"{source}: not UTF-8 text; {remedy}") from error
     except Exception as error:
         cause = " ".join(str(error).split())[:300] or type(error).__name__

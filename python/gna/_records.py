@@ -1,57 +1,30 @@
 """Long tables whose columns may be optional or have several names, a block of rows at a time."""
 
-import difflib
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gna._archives import as_column, is_archive, open_archive
 from gna._axes import Array
-from gna._errors import DataError, warn
+from gna._column_names import Column, Form
+from gna._errors import DataError
 from gna._paths import PathLike, as_path
-from gna._reading import blaming, open_text
+from gna._reading import blaming
 from gna._table_files import stored_table
-from gna._text_tables import Body, Header, find_header
+from gna._text_blocks import Rows, TextBlock
+from gna._text_headers import Match, matches
+from gna._text_numbers import Parser
+from gna._text_tables import listed, missing_header, streamed_blocks
 
 ROWS = 2**18
-# The header must be within the first stretch, and no line may be longer than one.
-_CHARACTERS = 2**21
-_HEADER_LINES = 1000
-
-
-@dataclass(frozen=True)
-class Form:
-    """What a kind of table holds. Names match in any letter case.
-
-    aliases: the other names of a column, in lower case.
-    units: those that may follow a name, as in "radius (cm)" or "time_ns".
-    """
-
-    required: Sequence[str]
-    optional: Sequence[str] = ()
-    aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    units: Sequence[str] = ("cm", "ns")
-
-    def rename(self, name: str) -> str:
-        bare = re.sub(rf"[ _/]*[ _/(\[]({'|'.join(self.units)})[)\]]?$", "", name.casefold())
-        bare = re.sub(r"[ -]+", "_", bare)
-        return next((own for own, others in self.aliases.items() if bare in others), bare)
-
-    def present(self, names: Sequence[str], source: str) -> list[str]:
-        """The columns to read, among these renamed ones."""
-        unused = [name for name in names if name not in (*self.required, *self.optional)]
-        for column in self.optional:
-            alike = [name for name in unused if re.match(rf"{column}_*[(\[]?[mu]m", name)]
-            alike += difflib.get_close_matches(column, unused, cutoff=0.8)
-            if column not in names and alike:
-                advice = f'if it is "{column}", call it so (the units are {", ".join(self.units)})'
-                warn(f'{source}: the column "{alike[0]}" is ignored; {advice}')
-        return [*self.required, *(column for column in self.optional if column in names)]
+# Text is parsed in stretches that fit the cache, and so many of them make a block.
+_STRETCHES = 8
+# To say why none of them has the columns.
+_BLOCKS_KEPT = 10
 
 
 @dataclass(frozen=True)
@@ -95,8 +68,7 @@ def read_blocks(path: PathLike, forms: Sequence[Form]) -> Iterator[Block]:
         if is_archive(path):
             yield from _archive_blocks(path, forms)
         else:
-            with open_text(path) as file:
-                yield from _text_blocks(file, str(path), forms)
+            yield from blocks_of_text(streamed_blocks(path), str(path), forms)
 
 
 def read_block(path: PathLike, forms: Sequence[Form], limit: int) -> Block:
@@ -113,36 +85,55 @@ def read_block(path: PathLike, forms: Sequence[Form], limit: int) -> Block:
     return Block(str(path), columns, 0, np.concatenate(lines) if lines else None)
 
 
-def _text_blocks(file: TextIO, source: str, forms: Sequence[Form]) -> Iterator[Block]:
-    text = _stretch(file)
-    form, header = _form_of("\n".join(text.split("\n", _HEADER_LINES)[:_HEADER_LINES]), forms)
-    columns = form.present(header.names, source)
-    body, first = Body(header, columns), 0
-    text = "".join(text.split("\n", header.line)[header.line :])
-    while True:
-        lines, rows = body.parse(text)
-        yield Block(source, dict(zip(columns, rows.T, strict=True)), first, lines)
-        first += len(rows)
-        if not (text := _stretch(file)):
-            return
+def _converted(columns: Mapping[str, Column], values: Iterable[Array]) -> dict[str, Array]:
+    """In our units."""
+    with np.errstate(over="ignore"):
+        return {name: columns[name].converted(x) for name, x in zip(columns, values, strict=True)}
 
 
-def _stretch(file: TextIO) -> str:
-    text, rest = file.read(_CHARACTERS), file.readline(_CHARACTERS)
-    if len(rest) == _CHARACTERS:
-        raise ValueError(f"a line is longer than the limit of {_CHARACTERS} characters")
-    return text + rest
+def blocks_of_text(
+    text: Iterable[TextBlock], source: str, forms: Sequence[Form]
+) -> Iterator[Block]:
+    """The rows of the one table in a text that has one of the forms."""
+    seen: list[TextBlock] = []
+
+    def noted() -> Iterator[TextBlock]:
+        for block in text:
+            seen[_BLOCKS_KEPT:] = [block]
+            yield block
+
+    found = matches(noted(), lambda names: any(form.fits(names) for form in forms))
+    if (match := next(found, None)) is None:
+        least = [f for f in forms if not any(set(g.required) < set(f.required) for g in forms)]
+        cause = missing_header(seen, least[0].required, least[0].headings).rstrip(".")
+        others = (f"\nIt may have {', '.join(form.required)} instead." for form in least[1:])
+        raise ValueError(f"{cause}.{''.join(others)}")
+    form = next(form for form in forms if form.fits(match.layout.names))
+    columns = form.columns(match.layout.names, source)
+    parser, first = Parser(match.layout, [column.position for column in columns.values()]), 0
+    # Empty lines or comments between rows might be all that parts their events.
+    parted = "event" in form.optional and "event" not in columns
+    stretches = _all_rows(match, found, parted)
+    while parts := [(rows.lines, parser.numbers(rows)) for rows in islice(stretches, _STRETCHES)]:
+        lines, numbers = zip(*parts, strict=True)
+        values = np.concatenate([part.T for part in numbers], axis=1)
+        yield Block(source, _converted(columns, values), first, np.concatenate(lines))
+        first += values.shape[1]
 
 
-def _form_of(top: str, forms: Sequence[Form]) -> tuple[Form, Header]:
-    causes = []
-    for form in forms:
-        try:
-            return form, find_header(top, form.required, form.rename)
-        except ValueError as error:
-            causes.append(str(error))
-    others = "".join(f"\nIt may have {', '.join(form.required)} instead." for form in forms[1:])
-    raise ValueError(causes[0].rstrip(".") + "." + others)
+def _all_rows(match: Match, later: Iterable[Match], parted: bool) -> Iterator[Rows]:
+    """At least one stretch."""
+    filled = (rows for rows in match.rows() if len(rows.lines))
+    yield next(filled, Rows.of([]))
+    yield from filled
+    for other in later:
+        if not other.inherited or parted:
+            remedy = "Keep one, or make them one table"
+            remedy += ' with a column "event"' if parted else ""
+            raise ValueError(f"it has several blocks of rows: {listed([match, other])}. {remedy}")
+        if other.block.titles:  # The parser names what is wrong with them.
+            yield Rows.of(other.block.titles)
+        yield from other.rows()
 
 
 def _archive_blocks(path: Path, forms: Sequence[Form]) -> Iterator[Block]:
@@ -153,25 +144,26 @@ def _archive_blocks(path: Path, forms: Sequence[Form]) -> Iterator[Block]:
         grouped = {f"{key}/columns": key for key in tables if "offsets" in tables[key]}
         tables = {key: names + ["event"] * (key in grouped) for key, names in tables.items()}
         form, key, stored = _table_of(tables, forms)
-        header = Header(0, "", [form.rename(name) for name in stored])
-        columns = form.present(header.names, str(path))
-        names = [stored[k] for k in header.positions(columns)]
+        columns = form.columns(stored, str(path))
+        names = [stored[column.position] for column in columns.values()]
         if key in grouped:
-            yield from _saved_blocks(path, grouped[key], dict(zip(columns, names, strict=True)))
+            yield from _saved_blocks(path, grouped[key], columns, names)
             return
         count, read = archive.table(key, names)
         for first in range(0, max(count, 1), ROWS):
             values = read(slice(first, min(first + ROWS, count)))
-            yield Block(str(path), dict(zip(columns, values, strict=True)), first)
+            yield Block(str(path), _converted(columns, map(as_column, values)), first)
 
 
-def _saved_blocks(path: Path, key: str | None, names: Mapping[str, str]) -> Iterator[Block]:
+def _saved_blocks(
+    path: Path, key: str | None, columns: Mapping[str, Column], names: Sequence[str]
+) -> Iterator[Block]:
     with stored_table(path, key) as stored:
         first = 0
         for part in stored.parts(ROWS):
             events = np.repeat(np.asarray(part.events), np.diff(np.asarray(part.offsets)))
             has = {**part.columns, "event": events}
-            yield Block(str(path), {k: as_column(has[name]) for k, name in names.items()}, first)
+            yield Block(str(path), _converted(columns, (as_column(has[x]) for x in names)), first)
             first += len(part)
 
 
@@ -179,7 +171,7 @@ def _table_of(
     tables: Mapping[str | None, list[str]], forms: Sequence[Form]
 ) -> tuple[Form, str | None, list[str]]:
     for form in forms:
-        keys = [k for k in tables if set(form.required) <= set(map(form.rename, tables[k]))]
+        keys = [k for k in tables if form.fits(tables[k])]
         if len(keys) > 1:
             raise ValueError(f'both "{keys[0] or "/"}" and "{keys[1]}" have the columns; keep one')
         if keys:

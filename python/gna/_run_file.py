@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from gna._errors import DataError
 from gna._fingerprint import Fingerprint
-from gna._optional import optional_module
+from gna._hdf5_reading import datasets, h5py_for, local
 from gna._reading import blaming
 from gna._run_header import Header, Rows, Shard, keys
 from gna._versions import require_version, stamp
@@ -32,7 +32,7 @@ BLOCK_BYTES = 2**20
 
 
 def hdf5() -> Any:
-    return optional_module("h5py", "'gna[hdf5]'", "the file of a run")
+    return h5py_for("the file of a run")
 
 
 @dataclass(frozen=True)
@@ -143,6 +143,8 @@ class RunFile:
             raise DataError(f"{self.path} is not the file of a gna run")
         with blaming(str(self.path)):
             require_version(attrs["version"])
+            for name in datasets(file):
+                local(file, name)
         labels = json.loads(file["fingerprint"].attrs["labels"])
         index, of, by = json.loads(attrs["shard"])
         self.header = Header(

@@ -3,10 +3,11 @@
 import argparse
 
 from gna import _sampling, cli
-from gna._archives import h5py_for, uproot_for
+from gna._archives import uproot_for
 from gna._corner import MOST
 from gna._errors import Error
 from gna._fitter import Fitter
+from gna._hdf5_reading import h5py_for
 from gna._model import Model
 from gna._model_options import add_model_command, model_settings
 from gna._sample_export import file_format

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gna._archives import h5py_for
 from gna._errors import WiringError
+from gna._hdf5_reading import h5py_for, local, members
 from gna._hdf5_writing import write_hdf5
 from gna._paths import PathLike, as_path, known_suffix
 from gna._reading import blaming, require_names
@@ -82,22 +82,24 @@ class StoredTable:
     """A table in an open file."""
 
     def __init__(self, file: Any, key: str | None, wanted: Iterable[str] | None) -> None:
+        wanted = None if wanted is None else list(wanted)
         ours = stamped_kind(file.attrs) == FORMAT
         if key is None and ours:
-            tables = [name for name, entry in file.items() if hasattr(entry, "keys")]
+            tables = [name for name, entry in members(file) if hasattr(entry, "keys")]
             if len(tables) != 1:
                 raise ValueError(f"it has the tables {tables}. Choose one with key=")
             key = tables[0]
-        if key is not None and key not in file:
-            require_names("table", [key], list(file))
-        entry = file if key is None else file[key]
-        found = _datasets(entry)
+        if (entry := local(file, key or "/")) is None:
+            require_names("table", [str(key)], list(file))
+        found = _datasets(
+            entry, None if wanted is None else (*wanted, "offsets", "events", "event")
+        )
         self._offsets, self._events = found.pop("offsets", None), None
         if self._offsets is not None:
             self._events = found.pop("events", None)
         self._numbers = None if self._offsets is not None else found.pop("event", None)
         if ours and hasattr(entry, "keys"):
-            found = _datasets(entry["columns"])
+            found = _datasets(local(entry, "columns"), wanted)
         names = list(found if wanted is None else wanted)
         require_names("column", names, list(found))
         self._columns = {name: found[name] for name in names}
@@ -166,11 +168,16 @@ class StoredTable:
                 return
 
 
-def _datasets(entry: Any) -> dict[str, Any]:
-    """The arrays of a group, or the fields of an array of records."""
+def _datasets(entry: Any, needed: Iterable[str] | None) -> dict[str, Any]:
+    """The arrays of a group, or the fields of an array of records.
+
+    needed: those that are refused, and not left out, if they are in other files; by default all.
+    """
     if not hasattr(entry, "keys"):
         return {name: entry.fields(name) for name in entry.dtype.names or ()}
-    return {name: x for name, x in entry.items() if getattr(x, "shape", None)}
+    for name in entry if needed is None else needed:
+        local(entry, name)
+    return {name: x for name, x in members(entry) if getattr(x, "shape", None)}
 
 
 @contextmanager

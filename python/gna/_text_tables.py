@@ -1,239 +1,268 @@
-"""Numbers from text tables, however a person or a spreadsheet saved them."""
+"""Text tables and workbooks, however a person or a program saved them.
 
-import csv
+A file is cut into blocks (`_text_blocks`), a block's header fixes its layout (`_text_headers`), and
+NumPy parses its rows (`_text_numbers`). This chooses the block and the columns.
+"""
+
+import io
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import dropwhile, islice
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gna._axes import Array
+from gna._reading import open_text, read_text
 from gna._spelling import advice
+from gna._text_blocks import Rows, TextBlock, text_blocks
+from gna._text_cells import NUMBER_START, cells, is_value, trimmed
+from gna._text_headers import Header, Match, layout_of, matches, own_names, readings
+from gna._text_numbers import Layout, Parser, to_numbers
+from gna._workbooks import is_workbook, sheets
 
-SEPARATORS = "\t;,| "
-# A spreadsheet's #REF! or #N/A is a missing number, which must not pass for a comment.
-_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")
-_VALUE = re.compile(r"[-+\u2212.\d#]|(nan|inf|n/?a)$", re.IGNORECASE)
-# A comma that cannot be one between thousands.
-_DECIMAL_COMMA = re.compile(r"(?<!\d)0,\d|\d{4},\d|\d,(\d{1,2}|\d{4,})(?!\d)")
+MAX_BLOCKS = 10_000
+ALL_BLOCKS = "*"
+# A block's position from 0, or some text of its heading, or a sheet's name.
+Key = str | int | None
 
-Rename = Callable[[str], str]
-
-
-def _lines(text: str, first: int = 1) -> list[tuple[int, str]]:
-    """Numbered lines from `first` on, without comments and the empty rows of spreadsheets."""
-    lines = (_COMMENT.sub("", line) for line in text.split("\n")[first - 1 :])
-    return [(n, line) for n, line in enumerate(lines, first) if line.strip(SEPARATORS + '"\xa0')]
+_UNIT = re.compile(r"\s*[(\[].*|\s+/.*")
+_BLOCKS_LISTED = 4
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    if separator == " ":
-        line = " ".join(line.split())
-    row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    cells = [cell.strip() for cell in row]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def streamed_blocks(path: Path) -> Iterator[TextBlock]:
+    """Those of a text file, which is never in memory whole, or of a workbook's sheets."""
+    if is_workbook(path):
+        for name, text in sheets(path):
+            for block in text_blocks(io.StringIO(text)):
+                block.sheet = name
+                yield block
+    else:
+        with open_text(path) as file:
+            yield from text_blocks(file)
 
 
-def _as_written(name: str) -> str:
-    return name
+def whole_blocks(path: Path, text: str | None = None) -> list[TextBlock]:
+    """All at once. `text` is that of the file, if it has been read already."""
+    if is_workbook(path):
+        found = streamed_blocks(path)
+    else:
+        found = text_blocks(io.StringIO(read_text(path) if text is None else text, newline=None))
+    blocks = [replace(block, rows=list(block.rows)) for block in islice(found, MAX_BLOCKS + 1)]
+    if len(blocks) > MAX_BLOCKS:
+        raise ValueError(f"it has more blocks of rows than the limit of {MAX_BLOCKS}")
+    return [block for block in blocks if block.sample] or blocks[:1]
 
 
-@dataclass(frozen=True)
-class Header:
-    line: int
-    separator: str
-    names: list[str]  # in lower case
-    last_repeats: bool = False  # It is named like "(id)+", and a row's first value counts.
-
-    def positions(self, columns: Sequence[str]) -> list[int]:
-        if repeated := [column for column in columns if self.names.count(column.casefold()) > 1]:
-            raise ValueError(f'the header has the column "{repeated[0]}" twice')
-        return [self.names.index(column.casefold()) for column in columns]
+def _positions(names: Sequence[str], column: str) -> list[int]:
+    """Where the name stands, in any letter case; or else where it stands before a unit."""
+    folded = column.casefold()
+    found = [k for k, name in enumerate(names) if name.casefold() == folded]
+    return found or [k for k, name in enumerate(names) if _UNIT.sub("", name).casefold() == folded]
 
 
-def _header(number: int, line: str, columns: Sequence[str], rename: Rename) -> Header | None:
-    """If this line has all the columns."""
-    line = _COMMENT.sub("", line.casefold().lstrip("# "))
-    for separator in SEPARATORS:
-        names = [rename(cell) for cell in _cells(line, separator)]
-        if all(column.casefold() in names for column in columns):
-            return Header(number, separator, names, line.rstrip().endswith(")+"))
-    return None
+def _position(layout: Layout, column: str | int) -> int:
+    if isinstance(column, int):
+        if not 0 <= column < layout.width:
+            raise ValueError(f"it has the columns 0 to {layout.width - 1}, but not {column}")
+        return column
+    if len(found := _positions(layout.names, column)) > 1:
+        remedy = f"load the columns by position, here {found[0]} or {found[1]}"
+        raise ValueError(f'the header has the column "{column}" twice; {remedy}')
+    return found[0]
 
 
-def find_header(text: str, columns: Sequence[str], rename: Rename = _as_written) -> Header:
-    """`rename` turns other names of a column, in lower case, into the one in `columns`."""
-    # A title may name the columns too, so the header is the last such line above the data. It is
-    # a comment in what numpy.savetxt writes.
-    found, plain = None, False
-    for number, line in enumerate(text.split("\n"), start=1):
-        comment = not _lines(line)
-        if (header := _header(number, line, columns, rename)) and not (comment and plain):
-            found, plain = header, not comment
-        elif found and not comment:
-            break
-    if not found:
-        cause = _why_no_header(text, columns, rename)
-        raise ValueError(f"no header line with the columns {', '.join(columns)}; {cause}")
-    return found
-
-
-def text_columns(text: str, columns: Sequence[str]) -> Array:
-    header = find_header(text, columns)
-    lines = _lines(text, header.line + 1)
-    return _numbers(lines, header.separator, len(header.names), header.positions(columns))
-
-
-def _why_no_header(text: str, columns: Sequence[str], rename: Rename) -> str:
-    if not text.strip():
-        return "it is empty"
-    top = islice(filter(str.strip, text[:100_000].split("\n")), 50)
-    wanted = {column.casefold() for column in columns}
-    names = max(
-        (_cells(line.lstrip("# "), separator) for line in top for separator in SEPARATORS),
-        key=lambda cells: len(wanted & {rename(cell.casefold()) for cell in cells}),
-        default=[],
-    )
-    present = {rename(name.casefold()) for name in names}
-    if wanted & present:
-        missing = next(column for column in columns if column.casefold() not in present)
-        return f'"{missing}" is missing. {advice(missing, filter(None, names))}'
-    return f"it starts with {text.strip()[:60]!r}"
-
-
-class Body:
-    """The rows below a header, a stretch of whole lines at a time."""
-
-    def __init__(self, header: Header, columns: Sequence[str]) -> None:
-        self._header, self._picked = header, header.positions(columns)
-        self._next_line = header.line + 1
-        self._decimal_commas = False
-
-    def parse(self, text: str) -> tuple[NDArray[np.intp], Array]:
-        """The number of each row's line, and the rows."""
-        first, lines = self._next_line, text.removesuffix("\n").split("\n")
-        self._next_line += len(lines)
-        if self._header.separator != "," and not self._decimal_commas and "," in text:
-            # The first stretch that shows what its commas mean decides for those after it.
-            self._decimal_commas = "." not in text and bool(_DECIMAL_COMMA.search(text))
-        if (rows := self._regular(lines)) is not None:
-            return np.arange(first, first + len(rows)), rows
-        kept = [(first + n - 1, line) for n, line in _lines(text)]
-        if (rows := self._regular([line for _, line in kept])) is None:
-            separator, width = self._header.separator, len(self._header.names)
-            self._require_cells(kept)
-            if self._header.last_repeats:
-                kept = [(n, separator.join(_cells(line, separator)[:width])) for n, line in kept]
-            rows = _numbers(kept, separator, width, self._picked)
-        return np.array([n for n, _ in kept], np.intp), rows
-
-    def _require_cells(self, lines: list[tuple[int, str]]) -> None:
-        for number, line in lines:
-            cells = _cells(line, self._header.separator)
-            if empty := [k for k in self._picked if not any(cells[k : k + 1])]:
-                name = self._header.names[empty[0]]
-                raise ValueError(f'line {number} has no value in the column "{name}"')
-
-    def _regular(self, lines: list[str]) -> Array | None:
-        """NumPy's parser is twenty times faster, where every line has all its values."""
-        separator, width = self._header.separator, len(self._header.names)
-        if not lines or not lines[0].strip():
-            return None
-        if self._decimal_commas:
-            if any("." in line for line in lines):
-                return None
-            lines = [line.replace(",", ".") for line in lines]
-        # Empty cells at the end of all rows are a spreadsheet's padding.
-        if padding := lines[0][len(lines[0].rstrip(separator)) :]:
-            lines = [line.removesuffix(padding) for line in lines]
-        # With a field for each column, it refuses a row of another length.
-        fields = [(str(k), float if k in self._picked else "U1") for k in range(width)]
-        delimiter = None if separator == " " else separator
-        try:
-            rows = np.loadtxt(lines, fields, None, delimiter, quotechar='"', ndmin=1)
-        except ValueError:
-            return None
-        # A comment may begin in a column that is not read.
-        others = (rows[str(k)] for k in range(width) if k not in self._picked)
-        if len(rows) != len(lines) or any((cells == "#").any() for cells in others):
-            return None
-        return np.stack([rows[str(k)] for k in self._picked]).T
-
-
-def ragged_rows(text: str) -> list[tuple[int, Array]]:
-    """Rows of any length with their line numbers, without the titles above them."""
-    lines = _lines(text)
-    separator = next((s for s in SEPARATORS if any(s in x.strip() for _, x in lines[-50:])), " ")
-    rows = [(number, _cells(line, separator)) for number, line in lines]
-    data = dropwhile(lambda row: _is_title(row[1]), rows)
-    return [(number, to_numbers([(number, cells)])[0]) for number, cells in data]
-
-
-def _is_title(cells: Sequence[str]) -> bool:
-    return 2 * sum(bool(_VALUE.match(cell)) for cell in cells) < len(cells)
-
-
-def text_matrix(text: str) -> Array:
-    lines = _lines(text)
+def missing_header(
+    blocks: Sequence[TextBlock], columns: Sequence[str], has: Callable[[Sequence[str], str], object]
+) -> str:
+    """Why no line is the header. `has` tells whether some names include a column."""
+    lines = [line for block in blocks[:50] for _, line in block.heading[-50:] + block.sample[:1]]
+    start = f"no header line with the columns {', '.join(columns)}"
     if not lines:
-        raise ValueError("it is empty")
-    separator = next((s for s in SEPARATORS if s in lines[-1][1].strip()), " ")
+        return f"{start}; it is empty"
+    candidates = (names for line in lines for _, names in readings(line[:10_000]))
+    names = max(candidates, key=lambda names: sum(bool(has(names, column)) for column in columns))
+    if not any(has(names, column) for column in columns):
+        names = own_names(blocks[0])
+    missing = next((column for column in columns if not has(names, column)), None)
+    if names and missing:
+        return f'{start}; "{missing}" is missing. {advice(missing, filter(None, names))}'
+    return f"{start}; it starts with {lines[0].strip()[:60]!r}"
 
-    titles: list[str] = []
-    while len(lines) > 1 and _is_title(_cells(lines[0][1], separator)):
-        titles = _cells(lines.pop(0)[1], separator)
-    number, first = lines[0]
-    width = len(cells := _cells(first, separator))
-    # Empty cells at the end of all rows are a spreadsheet's padding, unless they have a heading.
-    if separator != " " and width < len(titles) == first.count(separator) + 1:
-        raise ValueError(f'line {number} has no value in the column "{titles[width]}"')
-    if _is_numbered_header(cells, [_cells(line, separator) for _, line in lines[1:2]]):
+
+def _title(block: TextBlock) -> list[str]:
+    lines = [block.sheet, *(line.lstrip("#: ") for _, line in block.heading)]
+    return [" ".join(line.split()).strip(";") for line in lines if line]
+
+
+def listed(found: Sequence[Match]) -> str:
+    """Each block with its place, and a line of its heading that tells it from the others."""
+    titles = [_title(match.block) for match in found[:_BLOCKS_LISTED]]
+    shared = set.intersection(*map(set, titles)) if len(titles) > 1 else set()
+    entries = []
+    for match, title in zip(found, titles, strict=False):
+        own = [line for line in title if line not in shared] or title
+        block = match.block
+        place = f"sheet {block.sheet!r}, " if block.sheet else ""
+        place += f"line {(block.sample or block.heading)[0][0]}"
+        entries.append(f"{match.position} ({place}{f': {own[-1][:40]!r}' if own else ''})")
+    return ", ".join(entries) + (", ..." if len(found) > len(entries) else "")
+
+
+def _chosen(found: list[Match], key: Key) -> list[Match]:
+    chosen = found
+    if isinstance(key, str) and key != ALL_BLOCKS:
+        text = " ".join(key.casefold().split())
+        word = re.compile(rf"(?<!\w){re.escape(text)}(?!\w|\.\d)")
+        # From the closest fit to the loosest.
+        for fits in (text.__eq__, word.match, word.search):
+            chosen = [m for m in found if any(fits(line.casefold()) for line in _title(m.block))]
+            if chosen:
+                break
+    elif key not in (None, ALL_BLOCKS):
+        chosen = [match for match in found if match.position == key]
+    if not chosen:
+        raise ValueError(f"no block {key!r} has these columns. Choose from {listed(found)}")
+    if len(chosen) > 1 and key != ALL_BLOCKS:
         raise ValueError(
-            f"line {number} numbers the columns. Save the matrix without a header and row labels;"
-            " in pandas, with header=False, index=False"
+            f"it has {len(chosen)} blocks of rows. Keep one, or give as `key` its number, some text"
+            f' above it, or "{ALL_BLOCKS}" to join all: {listed(chosen)}'
         )
-    return _numbers(lines, separator, width, range(width))
+    return chosen
 
 
-def _is_numbered_header(cells: list[str], below: list[list[str]]) -> bool:
-    """Whether this is the 0, 1, 2, ... that pandas writes above a matrix of floats."""
-    labelled = cells[:1] == [""]
-    counts = cells[labelled:] == [str(k) for k in range(len(cells) - labelled)]
-    floats = all("." in cell or "e" in cell for row in below for cell in row)
-    return counts and (labelled or (len(cells) > 2 and bool(below) and floats))
+def _by_name(blocks: Sequence[TextBlock], columns: Sequence[str], key: Key) -> list[Match]:
+    found = list(matches(blocks, lambda names: all(_positions(names, c) for c in columns)))
+    if not found:
+        raise ValueError(missing_header(blocks, columns, _positions))
+    return _chosen(found, key)
 
 
-def _numbers(
-    lines: list[tuple[int, str]], separator: str, width: int, picked: Sequence[int]
-) -> Array:
+def _by_position(blocks: Sequence[TextBlock], key: Key, padded: bool) -> list[Match]:
+    """padded: empty cells at the end of the first row are not columns."""
+    if not blocks or not blocks[0].sample:
+        for number, line in blocks[0].titles[-1:] if blocks else ():
+            raise ValueError(f"it has no row of numbers; line {number} is {line[:60]!r}")
+        raise ValueError("it is empty")
+    found = [Match(k, block, Header((0, ""), None)) for k, block in enumerate(blocks)]
+    chosen = []
+    for match in _chosen(found, key):
+        block, names = match.block, own_names(match.block)
+        width = len(trimmed(block.first) if padded else block.first)
+        names = names if block.titles and len(names) >= width else []
+        layout = layout_of(block.sample, block.separators[0], len(names) or width, names)
+        _refuse_numbered_header(block)
+        chosen.append(replace(match, header=Header((0, ""), layout)))
+    return chosen
+
+
+def _refuse_numbered_header(block: TextBlock) -> None:
+    """pandas writes 0, 1, 2, ... above columns without names, and a point in each float."""
+    first = trimmed(block.first)
+    labelled = not first[0]
+    if first[labelled:] != [str(k) for k in range(len(first) - labelled)] or own_names(block):
+        return
+    below = [cells(row, block.separators[0]) for _, row in block.sample[1:]]
+    numbers = [list(filter(is_value, column)) for column in zip(*below, strict=False)]
+    kinds = [{cell.lstrip("-").isdigit() for cell in column} for column in numbers]
+    typed = block.separators[0] == " " and all(kind == {True} for kind in kinds)
+    if labelled or (below and not typed and all(len(kind) < 2 for kind in kinds)):
+        raise ValueError(
+            f"line {block.sample[0][0]} perhaps numbers the columns, as pandas does. If so, save"
+            ' with header=False, index=False, or load the columns "0", "1", ... by name. If it is'
+            " data, write its 0 as 0.0"
+        )
+
+
+def _is_titled(match: Match, key: Key) -> bool:
+    """Whether the key shows the line above the rows to be a title."""
+    above = "".join(_title(match.block)[-1:]).casefold()
+    return isinstance(key, str) and key != ALL_BLOCKS and key.casefold() in above
+
+
+def _refuse_damaged_first_row(match: Match, picked: Sequence[int]) -> None:
+    """It would pass for a title."""
+    for number, line in match.block.titles[-1:]:
+        row = trimmed(cells(line, match.layout.separator))
+        if len(row) != len(trimmed(match.block.first)):
+            return
+        numeric = {k for k, cell in enumerate(row) if is_value(cell)}
+        nearly = all(re.match(NUMBER_START, cell) for cell in row)
+        if nearly or 2 * len(numeric) >= len(row) or numeric >= set(picked):
+            for cell in (cell for cell in row if not is_value(cell)):
+                remedy = "if that line is a title, begin it with #"
+                raise ValueError(f"line {number}: {cell[:40]!r} is not a number; {remedy}")
+
+
+def _up_to_end(rows: list[Rows], layout: Layout, picked: Sequence[int]) -> list[Rows]:
+    """Without the last rows, if only longer curves beside these columns have values in them."""
+
+    def is_empty(line: str) -> bool:
+        row = cells(line, layout.separator, layout.width)
+        return len(row) > 1 and not any(row[k] for k in picked if k < len(row))
+
+    while rows and layout.separator != " ":
+        text, end, count = rows[-1].text, len(rows[-1].text), len(rows[-1].lines)
+        while count and is_empty(text[(start := text.rfind("\n", 0, end - 1) + 1) : end - 1]):
+            end, count = start, count - 1
+        if count:
+            return [*rows[:-1], Rows(text[:end], rows[-1].lines[:count])]
+        rows = rows[:-1]
+    return rows
+
+
+def text_columns(
+    blocks: Sequence[TextBlock],
+    columns: Sequence[str] | Sequence[int],
+    key: Key = None,
+    labels: str | int | None = None,
+) -> tuple[Array, list[str]]:
+    """The rows of the columns with these names or positions, and the text in that of `labels`."""
+    names = [column for column in (*columns, labels) if isinstance(column, str)]
+    parts, texts = [np.empty((0, len(columns)))], []
+    for match in _by_name(blocks, names, key) if names else _by_position(blocks, key, False):
+        layout = match.layout
+        picked = [_position(layout, column) for column in columns]
+        if (not names or match.inherited) and not _is_titled(match, key):
+            _refuse_damaged_first_row(match, picked)
+        rows, parser = _up_to_end(list(match.rows()), layout, picked), Parser(layout, picked, True)
+        parts += map(parser.numbers, rows)
+        if labels is not None:
+            parser = Parser(layout, [_position(layout, labels)], True)
+            texts += [parser.cells(line)[0] for part in rows for line in part.numbered()]
+    return np.concatenate(parts), texts
+
+
+def text_matrix(blocks: Sequence[TextBlock], key: Key = None) -> Array:
+    parts: list[Array] = []
+    for match in _by_position(blocks, key, True):
+        layout = match.layout
+        if layout.names and not layout.names[0]:
+            raise ValueError(
+                "its first column has no heading, and so labels the rows. Save the matrix without"
+                " it; in pandas, with index=False"
+            )
+        if not _is_titled(match, key):
+            _refuse_damaged_first_row(match, range(layout.width))
+        parts += map(Parser(layout, range(layout.width)).numbers, match.rows())
+    if len({part.shape[1] for part in parts}) > 1:
+        raise ValueError("its blocks differ in their number of columns, and cannot be joined")
+    return np.concatenate(parts)
+
+
+def _is_mostly_numbers(line: str, block: TextBlock) -> bool:
+    row = trimmed(cells(line, block.separators[0]))
+    return 2 * sum(map(is_value, row)) > len(row)
+
+
+def ragged_rows(blocks: Sequence[TextBlock]) -> list[tuple[int, Array]]:
+    """Rows of any length with their line numbers, without the titles above them."""
     rows = []
-    for number, line in lines:
-        cells = _cells(line, separator)
-        if not max(picked) < len(cells) <= width:
-            raise ValueError(f"line {number} has {len(cells)} values, expected {width}")
-        rows.append((number, [cells[index] for index in picked]))
-    return to_numbers(rows).reshape(len(rows), len(picked))
-
-
-def to_numbers(numbered: Sequence[tuple[int, Sequence[str]]]) -> Array:
-    """Rows of cells, each with its line number."""
-    rows = [row for _, row in numbered]
-    # "1,022" alone could be a thousand; a "0,7" or "1,55" in the same table settles it.
-    with_commas = [cell for row in rows for cell in row if "," in cell]
-    decimal = any(not re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", c) for c in with_commas)
-    decimal = decimal and not any("." in cell for row in rows for cell in row)
-
-    def number_in(cell: str, line: int) -> float:
-        try:
-            return float((cell.replace(",", ".") if decimal else cell).replace("\u2212", "-"))
-        except ValueError:
-            cause = "is not a number"
-            if "," in cell:
-                cause = "is ambiguous; write decimal points and no thousands separators"
-            raise ValueError(f"line {line}: {cell[:40]!r} {cause}") from None
-
-    return np.array([[number_in(cell, line) for cell in row] for line, row in numbered], float)
+    for k, block in enumerate(block for block in blocks if block.sample):
+        # Above the first rows, a line that is mostly numbers is a damaged row, and no title.
+        lines = [line for line in block.titles if k or _is_mostly_numbers(line[1], block)]
+        lines += [line for part in block.rows for line in part.numbered()]
+        rows += [(number, trimmed(cells(line, block.separators[0]))) for number, line in lines]
+    parts = np.split(to_numbers(rows), np.cumsum([len(row) for _, row in rows], dtype=int))
+    return [(number, part) for (number, _), part in zip(rows, parts, strict=False)]

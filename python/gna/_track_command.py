@@ -12,9 +12,12 @@ import numpy as np
 
 from gna import _track_files, cli
 from gna._errors import Error, warn
-from gna._found import Found
+from gna._found import Found, offsets
 from gna._quality import TrackQuality
 from gna._table import Table
+
+# Under this share of the hits on tracks, a run has failed, unless there are too few to tell.
+_LEAST_ASSIGNED, _ENOUGH_HITS = 0.1, 50
 
 
 def add_output_options(parser: argparse.ArgumentParser, model: str, shown: str = "none") -> None:
@@ -41,6 +44,7 @@ class TrackRun(ABC):
         self.counts = dict.fromkeys(("events", self.HITS, "tracks", "assigned", "bounded"), 0)
         self.quality: TrackQuality | None = None
         self.shown: Any = None
+        self._rejected_hits = 0
         self.figure = self._figure_path()
 
     @abstractmethod
@@ -73,6 +77,9 @@ class TrackRun(ABC):
                 self.counts["assigned"] += len(found.hits)
                 for flag in self.counts.keys() & found.events.columns.keys():
                     self.counts[flag] += int(np.count_nonzero(found.events[flag]))
+                if "accepted" in found.events:
+                    rejected = found.events["accepted"] == 0
+                    self._rejected_hits += int(np.diff(offsets(hits))[rejected].sum())
                 yield found, hits
                 progress(f"{self.counts['events']} events")
 
@@ -84,6 +91,16 @@ class TrackRun(ABC):
             field = getattr(self.options, "field", None)
             given = "the field" if field is None else f"--field {field:g}"
             warn(f"pT comes out {1 + spread.bias:.2g} times the true one; is {given} right?")
+
+    def _failure(self) -> str | None:
+        """A trigger drops the tracks of the events that it rejects, so their hits do not count."""
+        hits, assigned = self.counts[self.HITS] - self._rejected_hits, self.counts["assigned"]
+        if hits < _ENOUGH_HITS or assigned >= _LEAST_ASSIGNED * hits:
+            return None
+        return (
+            f"only {assigned} of {hits} {self.HITS} are on tracks. Check the geometry, the field,"
+            " and the file's units and event numbers"
+        )
 
     def _draw_if_there(self) -> None:
         if self.shown is None or self.figure is None:
@@ -119,4 +136,5 @@ class TrackRun(ABC):
             *(f"{name}: {path}" for name, path in files.items() if path),
         ]
         wanted = self.shown or options.display is not None
-        return cli.Report("\n".join(lines), content, None, self._draw_if_there if wanted else None)
+        afterwards = self._draw_if_there if wanted else None
+        return cli.Report("\n".join(lines), content, self._failure(), afterwards)

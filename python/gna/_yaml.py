@@ -4,29 +4,37 @@ import os
 import re
 from collections.abc import Hashable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
 from gna._reading import blaming, read_text
 
+if TYPE_CHECKING or not yaml.__with_libyaml__:
+    from yaml import SafeLoader as _SafeLoader
+else:
+    from yaml import CSafeLoader as _SafeLoader
+
 MAX_YAML_DEPTH = 32
 MAX_YAML_VALUES = 100_000
 
 
-def read_yaml(path: str | os.PathLike[str]) -> Any:
-    """A YAML document of plain values, in which `1e-3` is a number and no key comes twice."""
+def read_yaml(path: str | os.PathLike[str], *, spelled: bool = False) -> Any:
+    """A YAML document of plain values, in which `1e-3` is a number and no key comes twice.
+
+    spelled: keys are text, and `str` gives a number as it was written, for labels such as 08.
+    """
     with blaming(str(path)):
         text = read_text(Path(path))
         try:
             _check_yaml_size(text)
-            return yaml.load(text, _Loader)
+            return yaml.load(text, _SpellingLoader if spelled else _Loader)
         except yaml.MarkedYAMLError as error:
             line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
             raise ValueError(f"bad YAML{line}: {error.problem}") from error
 
 
-class _Loader(yaml.CSafeLoader):
+class _Loader(_SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
         for key, _ in node.value:
@@ -49,6 +57,40 @@ for _tag, _pattern in {
 }.items():
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
 _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value.replace("_", "")))
+
+
+class _Spelled:
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class _Int(_Spelled, int):
+    pass
+
+
+class _Float(_Spelled, float):
+    pass
+
+
+class _SpellingLoader(_Loader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        for k, (key, value) in enumerate(node.value):
+            if isinstance(key, yaml.ScalarNode) and not key.tag.endswith(":merge"):
+                text = yaml.ScalarNode("tag:yaml.org,2002:str", key.value, key.start_mark)
+                node.value[k] = text, value
+        return super().construct_mapping(node, deep)
+
+    def construct_number(self, node: yaml.ScalarNode) -> _Int | _Float:
+        plain = _Loader.yaml_constructors[node.tag](self, node)
+        number = _Int(plain) if isinstance(plain, int) else _Float(plain)
+        number.text = node.value
+        return number
+
+
+for _tag in ("int", "float"):
+    _SpellingLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _SpellingLoader.construct_number)
 
 
 def _check_yaml_size(text: str) -> None:

@@ -20,11 +20,6 @@ def headline(nominal):
 
 
 @pytest.fixture
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
 def copy_of_data(tmp_path):
     """Gives a copy of one format's folder that a test may edit."""
 

@@ -68,9 +68,9 @@ def test_a_title_that_names_the_only_column_is_not_the_header(saved):
         ("E,N\n0,5,10\n", "line 2 has 3 values, expected 2"),
         ("E\tN\n1\tten\n", "line 2: 'ten' is not a number"),
         ("E\tN\n#REF!\t1\n2\t3\n", "line 2: '#REF!' is not a number"),
-        ("E\tN\n1\t2\nE\tN\n3\t4\n", "line 3: 'E' is not a number"),
+        ("E\tN\n1\t2\nE\tN\n3\t4\n", "it has 2 blocks of rows"),
         ("E\tN\n1\t2,000\n", "line 2: '2,000' is ambiguous"),
-        ("E\tN\n0,5\t2.000\n", "line 2: '0,5' is ambiguous"),
+        ("E\tN\n0,5\t2.000\n", "line 2: '2.000' is ambiguous"),
         ("E\tN\n1\t2\n2\tnan\n", "data row 2 has nan"),
         ("E\tN\n1\t2\n".encode("utf-16"), "save it as UTF-8"),
     ],
@@ -97,7 +97,7 @@ def test_archives_give_their_columns_and_list_their_objects(tmp_path, suffix):
             file["counts"] = RECORDS
     else:
         with pytest.importorskip("uproot").recreate(path) as file:
-            file["counts"] = np.array([10.0, 2000.0]), np.array([0.5, 1.25, 2.0])
+            file.mktree("counts", {name: RECORDS[name].copy() for name in "EN"})
     assert columns(path, "counts") == ([0.5, 1.25], [10, 2000])
     assert 'no object "count". Did you mean "counts"?' in complaint(columns, path, "count")
     path.write_bytes(b"not an archive")

@@ -1,6 +1,9 @@
 // Sums into bins: of narrower bins, and of an integrand's points.
 
 #include <algorithm>
+#include <cmath>
+#include <iomanip>
+#include <limits>
 #include <numeric>
 
 #include "core/graph/source.hpp"
@@ -10,21 +13,32 @@
 namespace gna {
 namespace {
 
+/// The position of the edge that `edge` stands for. Either may have been rounded to float32, as
+/// in a ROOT file, where the rounding of the outermost edges reaches all of an even axis.
+Index matching_edge(const Axis& fine, double edge) {
+    const std::vector<double>& edges = *fine.edges;
+    Index k = std::min<Index>(std::ranges::lower_bound(edges, edge) - edges.begin(), fine.size);
+    if (k > 0 && edge - edges[k - 1] < edges[k] - edge) --k;
+    double width = std::numeric_limits<double>::infinity();
+    if (k > 0) width = edges[k] - edges[k - 1];
+    if (k < fine.size) width = std::min(width, edges[k + 1] - edges[k]);
+    const double greatest = std::max(std::abs(edges.front()), std::abs(edges.back()));
+    const double rounding = 2 * std::numeric_limits<float>::epsilon() * greatest;
+    if (edge != edges[k] && !(std::abs(edge - edges[k]) <= std::min(rounding, 1e-3 * width))) {
+        throw WiringError(text(std::setprecision(12), "the new edge ", edge,
+                               " is not an edge of axis ", quote(fine.name), ". The nearest is ",
+                               edges[k], "."));
+    }
+    return k;
+}
+
 /// For each fine bin, the coarse bin that holds it, or -1.
 std::vector<double> destinations(const Axis& fine, const Axis& coarse) {
     if (!fine.edges) throw WiringError(text("axis ", quote(fine.name), " has no bin edges."));
-    const std::vector<double>& edges = *fine.edges;
-    const double tolerance =
-        1e-9 * (edges.back() - edges.front()) / static_cast<double>(std::max<Index>(fine.size, 1));
     std::vector<double> bins(fine.size, -1);
     Index previous = 0;
     for (Index k = 0; k <= coarse.size; ++k) {
-        const double edge = (*coarse.edges)[k];
-        const Index position = std::ranges::lower_bound(edges, edge - tolerance) - edges.begin();
-        if (position > fine.size || edges[position] > edge + tolerance) {
-            throw WiringError(
-                text("the new edge ", edge, " is not an edge of axis ", quote(fine.name), "."));
-        }
+        const Index position = matching_edge(fine, (*coarse.edges)[k]);
         if (k > 0) std::fill(bins.begin() + previous, bins.begin() + position, k - 1);
         previous = position;
     }

@@ -1,0 +1,27 @@
+"""Integers in files, which a float64 holds exactly only up to 2^53."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+EXACT_UP_TO = 2**53
+
+
+def require_exact_integer(value: int, place: str = "") -> None:
+    if value.bit_length() > 1000 or int(float(value)) != value:
+        raise ValueError(
+            f"{place}the integer {value} is beyond 2^53, and would be rounded. Subtract an offset,"
+            " or save it as a float if its last digits do not matter"
+        )
+
+
+def require_exact_integers(array: NDArray[Any]) -> None:
+    if array.dtype.kind not in "iu" or array.itemsize < 8:
+        return
+    large = array[abs(array.astype(np.float64)) >= EXACT_UP_TO]
+    with np.errstate(invalid="ignore"):
+        changed = large.astype(np.float64).astype(array.dtype) != large
+    # The greatest integer rounds to a float that its type cannot hold.
+    for value in large[changed | (large == np.iinfo(array.dtype).max)][:1]:
+        require_exact_integer(int(value))

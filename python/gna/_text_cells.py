@@ -1,0 +1,100 @@
+"""The cells of a line of text: what separates them, and which of them are numbers."""
+
+import csv
+import re
+from collections.abc import Sequence
+
+SEPARATORS = "\t;,| "
+# A line's number, from 1, and its text.
+Line = tuple[int, str]
+
+QUOTED = re.compile(r'"[^"\n]*"')
+NUMBER_START = r"[-+\u2212]?\.?\d"
+_NUMBER = r"[-+\u2212]?(\d+(\.\d*|,\d+)?|\.\d+)([ed][-+\u2212]?\d+)?"
+_GROUPED = r"[-+\u2212]?[1-9]\d{0,2}([ ,.'\xa0]\d{3})+([.,]\d+)?"
+# A spreadsheet's #REF! or #N/A is a missing number, which must not pass for a comment.
+_FAILED = r"#([A-Z/0]+[!?]|N/A)"
+_VALUE = re.compile(rf"{_NUMBER}|{_GROUPED}|[-+]?(nan|inf(inity)?)|n/?a|{_FAILED}", re.IGNORECASE)
+_HASH = re.compile(rf"{QUOTED.pattern}|((?!{_FAILED})#)")
+_COMMENT = re.compile(rf'\s*((?!{_FAILED})#|"# [^"]*"[{SEPARATORS}]*$)')
+_FILLED = re.compile(rf'[^\s{SEPARATORS}"]')
+# Enough of a line to tell its separator, and of its hashes to find a comment.
+_SNIFFED, _HASHES = 2000, 20
+
+
+def is_value(cell: str) -> bool:
+    """Whether it is a number, or stands for a missing one."""
+    return len(cell) < 1000 and bool(_VALUE.fullmatch(cell))
+
+
+def is_comment(line: str) -> bool:
+    return bool(_COMMENT.match(line))
+
+
+def is_rule(line: str) -> bool:
+    return ("---" in line or "===" in line) and not line.strip("-=+:" + SEPARATORS)
+
+
+def is_blank(line: str) -> bool:
+    """The empty rows of spreadsheets and rules like "-----" are blank too."""
+    return not _FILLED.search(line) or is_rule(line)
+
+
+def split(line: str, separator: str) -> list[str]:
+    """All cells, without their quotes and the spaces around them."""
+    if separator == " ":
+        line = " ".join(line.split())
+    if '"' in line:
+        found = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    else:
+        found = line.split(separator)
+    return [cell.strip() for cell in found]
+
+
+def uncommented(line: str, separator: str, width: int = 0) -> str:
+    """A "#" begins a comment if it is outside quotes, and behind a number and `width` cells."""
+    if "#" in line:
+        for start in [found.start() for found in _HASH.finditer(line) if found[1]][:_HASHES]:
+            before = split(line[:start], separator)
+            whole = len(before) >= width or (separator == " " and line[start - 1].isspace())
+            if whole and any(map(is_value, before)):
+                return line[:start]
+    return line
+
+
+def cells(line: str, separator: str, width: int = 0) -> list[str]:
+    """Those of a row."""
+    return split(uncommented(line, separator, width), separator)
+
+
+def trimmed(row: list[str]) -> list[str]:
+    """Without the empty cells with which spreadsheets pad a row."""
+    end = len(row)
+    while end and not row[end - 1]:
+        end -= 1
+    return row[:end]
+
+
+def separators(rows: Sequence[str], among: str = SEPARATORS) -> list[str]:
+    """Those that leave numbers whole and apart, the likeliest first.
+
+    >>> separators(["1,5;2,5"]), separators(["1,5 2,5"]), separators(["1, 5, 2"])
+    ([';'], [' '], [','])
+    """
+    rows = [row[:_SNIFFED] for row in rows]
+
+    def faults(separator: str) -> tuple[int, int]:
+        table = [cells(row, separator) for row in rows]
+        without_numbers = sum(not any(map(is_value, row)) for row in table)
+        return without_numbers, sum(_is_several_numbers(cell) for row in table for cell in row)
+
+    present = [s for s in among if any(s in row.strip() for row in rows)]
+    # Spaces may stand for tabs that only align, and a single column has no separator at all.
+    spare = " " if "\t" in present else "\t"
+    found = {s: faults(s) for s in dict.fromkeys([*present, spare]) if s in among}
+    return [separator for separator in found if found[separator] == min(found.values())]
+
+
+def _is_several_numbers(cell: str) -> bool:
+    parts = [part for part in re.split(r"[;,|\s]", cell) if part]
+    return bool(parts) and not is_value(cell) and all(map(is_value, parts))

@@ -1,0 +1,186 @@
+"""Which line of a block's heading names its columns, and which name belongs to which column."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from gna._text_blocks import Rows, TextBlock
+from gna._text_cells import Line, cells, is_comment, is_value, split, trimmed
+from gna._text_numbers import Layout
+
+# Whether these names include the wanted columns.
+Wanted = Callable[[Sequence[str]], bool]
+
+_BRACKETS = r"\([^()]*(?:\([^()]*\)[^()]*)*\)|\[[^\[\]]*\]|\{[^{}]*\}"
+_WORD = re.compile(rf'"[^"]*"|(?:{_BRACKETS}|\S)+')
+_PROSE = {"vs", "vs.", "versus", "against", "of", "the", "for", "and", "="}
+# Only so many of the lines above the rows may be the header.
+_NEAREST = 200
+
+
+def _words(line: str) -> list[str]:
+    """Names between spaces. A unit belongs to the name before it: "E (MeV)", "E / MeV"."""
+    names: list[str] = []
+    for word in _WORD.findall(line):
+        is_unit = word[0] in "([/" and not word.endswith(")+")
+        if names and (is_unit or names[-1].endswith("/")):
+            names[-1] += f" {word}"
+        else:
+            names.append(word.strip('"'))
+    return names
+
+
+def readings(line: str) -> Iterator[tuple[str, list[str]]]:
+    """Each list of names that a line may be, with its separator."""
+    bare = line.lstrip(" ").lstrip("#%!/*").lstrip(" ")
+    # As in "# format: x, y, z" and "E flux  # per MeV".
+    texts = [bare, re.sub(r"^[^,;|\t]*?:", "", bare), re.sub(r"\s#.*", "", bare), line]
+    for text in dict.fromkeys(texts):
+        for separator in "\t;,|":
+            if separator in text:
+                yield separator, trimmed(split(text, separator))
+        yield " ", re.split(r"\s\s+|\t", text.strip())
+        if not (words := _words(text)) or words[0] != "#":
+            yield " ", words
+
+
+def _widths(rows: Sequence[Line], separator: str, names: list[str]) -> tuple[int, int]:
+    """The fewest and the most columns that a header of these rows may have."""
+    table = [cells(row, separator, len(names)) for _, row in rows]
+    # Rows of different lengths under a header with gaps show that its tabs only align.
+    exact = separator == " " or (separator == "\t" and "" in names[1:])
+    return max(len(trimmed(row)) for row in table), (min if exact else max)(map(len, table))
+
+
+def layout_of(rows: Sequence[Line], separator: str, width: int, names: Sequence[str]) -> Layout:
+    first = cells(rows[0][1], separator, width)[:width] if rows else []
+    needed = max((k + 1 for k, cell in enumerate(first) if is_value(cell)), default=0)
+    return Layout(separator, width, names, needed, bool(names) and names[-1].endswith(")+"))
+
+
+def _fitted(names: list[str], own: str, rows: Sequence[Line], known: list[str]) -> Layout | None:
+    """The layout in which the rows have one cell for each name."""
+    if own == " " and len(names) > 1 and _PROSE & set(names):
+        return None
+    for separator in dict.fromkeys([*known, own] if own != " " or not known else known):
+        fewest, most = _widths(rows, separator, names) if rows else (0, len(names))
+        if len(names) <= most and (fewest <= len(names) or names[-1].endswith(")+")):
+            return layout_of(rows, separator, len(names), names)
+        # R leaves the column of quoted row names without a heading.
+        if fewest == len(names) + 1 and all(re.match(r'"[^"]*"[^"]+$', row) for _, row in rows):
+            return layout_of(rows, separator, fewest, ["", *names])
+    return None
+
+
+@dataclass(frozen=True)
+class Header:
+    """leading: lines that follow it, and so are rows, although the block has them in its heading.
+    layout: None if it does not match its rows, and then `fault` says how.
+    """
+
+    line: Line
+    layout: Layout | None
+    leading: Sequence[Line] = ()
+    fault: str = ""
+
+
+def find_header(block: TextBlock, wanted: Wanted) -> Header | None:
+    """The last line that has the wanted columns and matches the rows.
+
+    A title may name the columns too. numpy.savetxt writes the header as a comment, so comments
+    count where no other line does. The first row counts if the names are numbers.
+    """
+    titles = block.titles
+    comments = [line for line in block.heading if is_comment(line[1])]
+    fault = None
+    for line in chain(titles[::-1][:_NEAREST], comments[::-1][:_NEAREST], block.sample[:1]):
+        if not (fitting := [(own, names) for own, names in readings(line[1]) if wanted(names)]):
+            continue
+        leading = [title for title in titles if title[0] > line[0]]
+        rows = [row for row in block.sample if row[0] > line[0]] or leading
+        known = block.separators if rows else []
+        if known[:1] == ["\t"] and "\t" in line[1].strip("# \t"):  # Then spaces part no names.
+            count = len([name for name in line[1].strip("# ").split("\t") if name.strip()])
+            fitting = [x for x in fitting if x[0] != " " or len(x[1]) <= count] or fitting
+        fitting.sort(key=lambda reading: reading[0] not in known[:1])
+        # Where only the first row matches, the parser will name the row that does not.
+        for sample in (rows, rows[:1]):
+            for own, names in fitting:
+                if layout := _fitted(names, own, sample, known):
+                    return Header(line, layout, leading)
+        fault = fault or Header(line, None, fault=_mismatch(line, fitting[0], rows, known))
+    return fault
+
+
+def _mismatch(
+    header: Line, reading: tuple[str, list[str]], rows: Sequence[Line], known: list[str]
+) -> str:
+    own, names = reading
+    count = len(trimmed(cells(rows[0][1], [*known, own][0]))) if rows else 0
+    found = f"line {rows[0][0]} has {count} values, expected {len(names)}: " if rows else ""
+    return (
+        f"{found}the header on line {header[0]} does not match its rows. Give each column one"
+        " name, in quotes if it has spaces, or load the columns by position"
+    )
+
+
+def own_names(block: TextBlock) -> list[str]:
+    """Those in the line above the rows, if it has one for each column."""
+    for _, line in (block.titles or block.heading)[-1:]:
+        for own, names in readings(line):
+            plain = any(names) and not any(map(is_value, names))
+            if plain and _fitted(names, own, block.sample[:1], block.separators[:1]):
+                return names
+    return []
+
+
+@dataclass(frozen=True)
+class Match:
+    """A block that has the wanted columns, by a header of its own or that of a block above."""
+
+    position: int
+    block: TextBlock
+    header: Header
+    inherited: bool = False
+
+    @property
+    def layout(self) -> Layout:
+        if self.header.layout is None:
+            raise ValueError(self.header.fault)
+        return self.header.layout
+
+    def rows(self) -> Iterator[Rows]:
+        if self.header.leading:
+            yield Rows.of(self.header.leading)
+        for rows in self.block.rows:
+            if rows.lines[0] == self.header.line[0]:
+                rows = Rows(rows.text.partition("\n")[2], rows.lines[1:])
+            yield rows
+
+
+def matches(blocks: Iterable[TextBlock], wanted: Wanted) -> Iterator[Match]:
+    above: Match | None = None
+    for position, block in enumerate(blocks):
+        header = find_header(block, wanted)
+        if header and (header.layout or not position or not own_names(block)):
+            yield (above := Match(position, block, header))
+        elif above and _goes_on(block, above):
+            yield Match(position, block, replace(above.header, leading=()), inherited=True)
+        else:
+            above = None
+
+
+def _goes_on(block: TextBlock, above: Match) -> bool:
+    """Whether the header above may be this block's too. In doubt it may: no row is left out."""
+    if block.sheet != above.block.sheet:
+        return False
+    if len(trimmed(block.first)) != len(trimmed(above.block.first)):
+        return not (block.heading and (block.gap or own_names(block)))
+    names = own_names(block)
+    shared = set(names) & set(above.header.layout.names if above.header.layout else ())
+    if block.titles:
+        return not (shared or (names and block.gap))
+    # A comment is a header only where the one above is a comment too.
+    alike = above.block.heading[-1:] == [above.header.line] and is_comment(above.header.line[1])
+    return not (names and alike and block.gap > (0 if shared else 1))

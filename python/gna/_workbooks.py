@@ -1,0 +1,51 @@
+"""The sheets of an xlsx workbook as text tables. Formulas give the values that were saved."""
+
+import warnings
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from gna._optional import optional_module
+from gna._reading import MAX_TEXT_CHARACTERS
+
+MAX_UNPACKED_BYTES = 2**28
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in (".xlsx", ".xlsm")
+
+
+def sheets(path: Path) -> list[tuple[str, str]]:
+    """The name and the text of each. A line's number is that of its row."""
+    openpyxl = optional_module("openpyxl", "'gna[xlsx]'", f"reading {path}")
+    with path.open("rb") as file, warnings.catch_warnings():
+        with zipfile.ZipFile(file) as packed:
+            if sum(member.file_size for member in packed.infolist()) > MAX_UNPACKED_BYTES:
+                raise ValueError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES} bytes")
+        # They are about styles and extensions, which do not change a value.
+        warnings.filterwarnings("ignore", module="openpyxl")
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        found, room = [], MAX_TEXT_CHARACTERS
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # Some writers state too small a range.
+            found.append((sheet.title, text := _text(sheet.iter_rows(values_only=True), room)))
+            room -= len(text)
+    return found
+
+
+def _text(rows: Iterable[tuple[Any, ...]], room: int) -> str:
+    lines, width = [], 0
+    for row in rows:
+        lines.append((line := ";".join(map(_cell, row)), len(row)))
+        width, room = max(width, len(row)), room - len(line)
+        if width * len(lines) > room:
+            raise ValueError(f"longer than the limit of {MAX_TEXT_CHARACTERS} characters")
+    return "".join(f"{line}{';' * (width - max(count, 1) + 1)}\n" for line, count in lines)
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    text = " ".join(str(int(value) if isinstance(value, bool) else value).split())
+    return '"' + text.replace('"', '""') + '"' if ";" in text or '"' in text else text
