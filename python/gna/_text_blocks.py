@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress, islice
+from itertools import compress, islice, takewhile
 from typing import NamedTuple, TextIO
 
 import numpy as np
@@ -33,6 +33,7 @@ _SAMPLE_ROWS, _SAMPLE_LINES = 20, 100
 _EMPTY_LINES = re.compile(r" *\n(?:[ \n]*\n)?")
 # One of these between two rows means nothing.
 _EMPTY_ROW = r"[ \t,;]*"
+_DIGIT = re.compile(r"\d")
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
@@ -88,7 +89,8 @@ class TextBlock:
         cells_of_numbers = [row[k] for k in self.numeric if k < len(row)]
         begins_with_number = self.numeric[:1] == [0]
         if self.separators[0] == " ":
-            if begins_with_number and row[0].isalpha() and not is_value(row[0]):  # As in "Run 2".
+            is_word = row[0].isalpha() and not is_value(row[0])
+            if begins_with_number and is_word and len(_numeric(row)) < 2:  # As in "Run 2".
                 return False
             if len(row) != len(self.first):
                 return 2 * len(_numeric(row)) > len(row)
@@ -170,10 +172,11 @@ def _require_notes(below: TextBlock, table: TextBlock) -> None:
     for number, line in below.titles:
         row = trimmed(cells(line, table.separators[0]))
         count = len(_numeric(row))
-        adjoins = not below.gap and (count or len(row) == len(trimmed(table.first)))
-        if row and (adjoins or count >= len(table.numeric)):
+        as_wide = len(row) == len(trimmed(table.first))
+        signs = (not below.gap) + bool(count) + as_wide
+        if row and (signs > 1 or count >= len(table.numeric)):
             cause = f"line {number} has {len(row)} values, expected {len(trimmed(table.first))}"
-            if len(row) == len(trimmed(table.first)):
+            if as_wide:
                 cause = (
                     f"line {number}: {row[min(table.numeric, default=0)][:40]!r} is not a number"
                 )
@@ -216,7 +219,9 @@ def _read_heading(lines: _Lines, block: TextBlock, before: TextBlock | None) -> 
         if before is not None and titled:
             known &= _numeric(cells(line, before.separators[0])) == before.numeric
         if known or _is_first_row(lines, block, alone=before is None):
-            so_far = TextBlock([], 0, [(lines.number, line)], separators([line]))
+            near = [row for _, row in islice(lines.ahead(), _SAMPLE_ROWS)]
+            adjoining = takewhile(lambda row: _DIGIT.search(row) and not is_comment(row), near[1:])
+            so_far = TextBlock([], 0, [(lines.number, line)], separators([line, *adjoining]))
             block.sample = list(islice(_rows_ahead(lines, so_far), _SAMPLE_ROWS))
             block.separators = separators([row for _, row in block.sample])
             return
@@ -250,10 +255,12 @@ def _is_first_row(lines: _Lines, block: TextBlock, alone: bool) -> bool:
         return bool(numeric)
 
     def alike(other: str) -> bool:
-        theirs = _numeric(cells(other, separator))
-        return bool(numeric & set(theirs)) and all(
-            k in numeric or not any(row[k:][:1]) for k in theirs
-        )
+        if separator == " " and not separators([other])[0].isspace():
+            return False
+        theirs = _numeric(cells_below := cells(other, separator))
+        as_wide = separator != " " and len(trimmed(row)) == len(trimmed(cells_below))
+        differs = any(k not in numeric and any(row[k : k + 1]) for k in theirs)
+        return bool(numeric & set(theirs)) and (as_wide or 0 in numeric or not differs)
 
     above = cells(block.heading[-1][1].lstrip("# "), separator) if block.heading else []
     headed = len(trimmed(above)) == len(row) and not _numeric(above)

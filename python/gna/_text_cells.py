@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 
-SEPARATORS = "\t;,| "
+SEPARATORS = "\t;|, "
 # A line's number, from 1, and its text.
 Line = tuple[int, str]
 
@@ -86,7 +86,12 @@ def separators(rows: Sequence[str], among: str = SEPARATORS) -> list[str]:
     def faults(separator: str) -> tuple[int, int]:
         table = [cells(row, separator) for row in rows]
         without_numbers = sum(not any(map(is_value, row)) for row in table)
-        return without_numbers, sum(_is_several_numbers(cell) for row in table for cell in row)
+        several = [sum(_is_several_numbers(cell, separator) for cell in row) for row in table]
+        # Between semicolons or bars a cell may be a list, and between tabs in some of the rows.
+        may_list = separator in ";|" or (separator == "\t" and not all(several))
+        counts = {QUOTED.sub("", row).count(separator) for row in rows}
+        is_even = len(counts) == 1 and counts != {0}
+        return without_numbers, 0 if may_list and is_even else sum(several)
 
     present = [s for s in among if any(s in row.strip() for row in rows)]
     # Spaces may stand for tabs that only align, and a single column has no separator at all.
@@ -95,6 +100,8 @@ def separators(rows: Sequence[str], among: str = SEPARATORS) -> list[str]:
     return [separator for separator in found if found[separator] == min(found.values())]
 
 
-def _is_several_numbers(cell: str) -> bool:
+def _is_several_numbers(cell: str, separator: str) -> bool:
     parts = [part for part in re.split(r"[;,|\s]", cell) if part]
-    return bool(parts) and not is_value(cell) and all(map(is_value, parts))
+    # Whoever groups thousands by spaces does not separate cells by commas.
+    is_one = is_value(cell) and not (separator == "," and " " in cell)
+    return bool(parts) and not is_one and all(map(is_value, parts))

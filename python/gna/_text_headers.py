@@ -63,7 +63,11 @@ def _fitted(names: list[str], own: str, rows: Sequence[Line], known: list[str]) 
     """The layout in which the rows have one cell for each name."""
     if own == " " and len(names) > 1 and _PROSE & set(names):
         return None
-    for separator in dict.fromkeys([*known, own] if own != " " or not known else known):
+    if own != " ":
+        known = [own, *known]
+    elif len(names) > 1:
+        known = sorted(known, key=lambda separator: not separator.isspace())
+    for separator in dict.fromkeys(known or [own]):
         fewest, most = _widths(rows, separator, names) if rows else (0, len(names))
         if len(names) <= most and (fewest <= len(names) or names[-1].endswith(")+")):
             return layout_of(rows, separator, len(names), names)
@@ -93,8 +97,11 @@ def find_header(block: TextBlock, wanted: Wanted) -> Header | None:
     """
     titles = block.titles
     comments = [line for line in block.heading if is_comment(line[1])]
+    # A line with a colon is more likely a title, as in "Table 3: flux, error".
+    likely = [line for line in titles if ":" not in line[1]]
+    groups = likely, comments, [line for line in titles if ":" in line[1]], block.sample[:1]
     fault = None
-    for line in chain(titles[::-1][:_NEAREST], comments[::-1][:_NEAREST], block.sample[:1]):
+    for line in chain.from_iterable(lines[::-1][:_NEAREST] for lines in groups):
         if not (fitting := [(own, names) for own, names in readings(line[1]) if wanted(names)]):
             continue
         leading = [title for title in titles if title[0] > line[0]]
@@ -127,10 +134,11 @@ def _mismatch(
 
 def own_names(block: TextBlock) -> list[str]:
     """Those in the line above the rows, if it has one for each column."""
-    for _, line in (block.titles or block.heading)[-1:]:
+    for _, line in (block.titles or block.heading)[-1:] if block.sample else ():
         for own, names in readings(line):
             plain = any(names) and not any(map(is_value, names))
-            if plain and _fitted(names, own, block.sample[:1], block.separators[:1]):
+            layout = _fitted(names, own, block.sample[:1], block.separators) if plain else None
+            if layout and layout.separator == block.separators[0]:
                 return names
     return []
 
@@ -176,7 +184,7 @@ def _goes_on(block: TextBlock, above: Match) -> bool:
     if block.sheet != above.block.sheet:
         return False
     if len(trimmed(block.first)) != len(trimmed(above.block.first)):
-        return not (block.heading and (block.gap or own_names(block)))
+        return not (block.heading and (block.gap or (block.titles and own_names(block))))
     names = own_names(block)
     shared = set(names) & set(above.header.layout.names if above.header.layout else ())
     if block.titles:

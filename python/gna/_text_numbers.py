@@ -111,6 +111,8 @@ class Parser:
         """The text without its padding, if NumPy will split each line into the right cells."""
         separator, width = self._layout.separator, self._layout.width
         if separator == " ":  # NumPy counts the cells itself.
+            if '"' in text:  # It would find one more in spaces behind a quote.
+                text = "\n".join(map(str.rstrip, text.split("\n")))
             return None if self._layout.last_repeats else text
         if self._shortened or (separator == "," == self._mark) or ('"' in text and ' "' in text):
             return None
@@ -177,6 +179,8 @@ def _integer_columns(text: str, separator: str) -> int:
     """How many of the first columns hold nothing but a few digits. Those parse much faster."""
     if not text[:1].isdigit() or b"0" * 16 in (shape := text.encode().translate(_AS_ZEROS)):
         return 0
+    if separator == " " and ("  " in text or "\n " in text):  # Then spaces do not count cells.
+        return 0
     rest, mark = b"\n" + shape.translate(None, b"0"), separator.encode()
     count = len(rest) - 1 - len(rest[1:].lstrip(mark))
     return count if rest.count(b"\n" + mark * count) == rest.count(b"\n") - 1 else 0
@@ -186,7 +190,7 @@ def _parsed(text: str, separator: str, width: int, picked: list[int]) -> Array:
     lines, delimiter = text.split("\n"), None if separator == " " else separator
     if not text.strip("\n"):
         raise ValueError("the cells are empty")
-    whole = _integer_columns(text, separator) if delimiter else 0
+    whole = _integer_columns(text, separator)
     if len(chosen := set(picked)) == width and (not whole or width > _FIELDS):
         table = np.loadtxt(lines, float, None, delimiter, quotechar='"', ndmin=2)
         if table.shape[1] != width:

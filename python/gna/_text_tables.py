@@ -28,7 +28,7 @@ ALL_BLOCKS = "*"
 Key = str | int | None
 
 _UNIT = re.compile(r"\s*[(\[].*|\s+/.*")
-_BLOCKS_LISTED = 4
+_BLOCKS_LISTED, _TITLES_CHECKED = 4, 20
 
 
 def streamed_blocks(path: Path) -> Iterator[TextBlock]:
@@ -183,13 +183,16 @@ def _is_titled(match: Match, key: Key) -> bool:
 
 def _refuse_damaged_first_row(match: Match, picked: Sequence[int]) -> None:
     """It would pass for a title."""
-    for number, line in match.block.titles[-1:]:
-        row = trimmed(cells(line, match.layout.separator))
-        if len(row) != len(trimmed(match.block.first)):
-            return
+    block = match.block
+    for number, line in block.titles[-_TITLES_CHECKED:]:
+        padded = cells(line, match.layout.separator)
+        row = trimmed(padded)
         numeric = {k for k, cell in enumerate(row) if is_value(cell)}
-        nearly = all(re.match(NUMBER_START, cell) for cell in row)
-        if nearly or 2 * len(numeric) >= len(row) or numeric >= set(picked):
+        adjoins = number + 1 == block.sample[0][0] or match.layout.separator != " "
+        has_picked = len(padded) == len(block.first) and numeric >= set(picked) and adjoins
+        nearly = all(re.match(NUMBER_START, cell) for cell in row) or 2 * len(numeric) >= len(row)
+        is_last = (number, line) == block.titles[-1] and len(row) == len(trimmed(block.first))
+        if has_picked or (nearly and is_last) or (adjoins and _is_mostly_numbers(line, block)):
             for cell in (cell for cell in row if not is_value(cell)):
                 remedy = "if that line is a title, begin it with #"
                 raise ValueError(f"line {number}: {cell[:40]!r} is not a number; {remedy}")

@@ -1,5 +1,6 @@
 """ROOT, HDF5, Parquet and YAML files as other programs write them."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -132,6 +133,14 @@ def test_no_reader_takes_values_from_another_file(kind, read):
             file["tube"] = h5py.SoftLink("/via/tube")
     with pytest.raises(gna.DataError, match="own.h5.* are in other files"):
         read("own.h5")
+
+
+def test_the_file_of_a_run_may_not_lead_to_another():
+    shutil.copyfile(Path(__file__).parents[1] / "stored/v1/toys.h5", "run.h5")
+    with h5py.File("run.h5", "r+") as file:
+        file["arrays/more"] = h5py.ExternalLink("other.h5", "x")
+    with pytest.raises(gna.DataError, match="run.h5.* are in other files"):
+        gna.load_run("run.h5")
 
 
 @pytest.mark.parametrize("value", [2**53 + 1, -(2**53) - 1, 2**63 - 1, 2**64 - 1])

@@ -123,6 +123,10 @@ def test_rows_in_doubt_are_refused(text, cause):
         "E;file;flux\n0,5;v1.2.txt;20,0\n1,5;v1.3.txt;10\n",
         "E flux\n0,5 20,0\n1,5 10\n",
         "flux\n20,0\n10,0\n",
+        "tubes\tflux\n1 2\t20\nnone\t10\n",
+        "site flux\nfar 20,0\nnear 10,0\n",
+        '"E" "flux" \n"1" "20" \n"2" "10" \n',
+        "Table 3: flux, in units of 10\n# E,flux\n1,20\n2,10\n",
         "E\t\tflux\n1\t20\n2\t\t10\n",
         'E,flux,note\n1,20,5" pipe\n2,10\n',
         '"E" "flux"\n"1" 1.5 20\n"2" 2.5 10\n',
@@ -210,6 +214,17 @@ def test_a_column_of_text_labels_the_axis(columns, labels):
     (rate,) = gna.load_columns(path, columns, axis="source", labels=labels)
     assert rate.axis("source").labels == ("pp", "Be, 7", "08")
     assert rate.sel(source="Be, 7").value == 48.3
+
+
+@pytest.mark.parametrize("text", ["1.5;pp;a;b\n2.5;7;c;\n", "1.5 nan far\n2.5 LB 7\n"])
+def test_a_row_with_much_text_is_no_title(text):
+    assert last(text, [0]) == [1.5, 2.5]
+
+
+@pytest.mark.parametrize("row", ["2.5 4 0.5", " 2.5  4 0.5", "2.5\t4 0.5", "2.5,4,0.5"])
+def test_a_column_that_begins_with_integers_keeps_its_fractions(row):
+    first = "1,3,0.5\n" if "," in row else "1 3 0.5\n"
+    assert last(first * 30 + row, [0]) == [1] * 30 + [2.5]
 
 
 def test_no_row_is_lost_or_misnumbered_between_stretches(monkeypatch):
