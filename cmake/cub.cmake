@@ -8,7 +8,13 @@ set(architectures)
 foreach(code IN LISTS GNA_CUDA_CODE)
     string(REPLACE sm_ compute_ virtual ${code})
     list(APPEND architectures -gencode arch=${virtual},code=${code})
+    string(REGEX MATCH "^(sm|compute)_([0-9]+)" parts ${code})
+    string(APPEND ${CMAKE_MATCH_1}_codes "${CMAKE_MATCH_2},")
 endforeach()
+
+# nvcc would take the first g++ on the path.
+set(host_compiler ${CMAKE_CUDA_HOST_COMPILER} $ENV{CUDAHOSTCXX} ${CMAKE_CXX_COMPILER})
+list(GET host_compiler 0 host_compiler)
 
 file(GLOB cub_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cugna/cuda/*.cu)
 set(cub_objects)
@@ -17,7 +23,8 @@ foreach(source IN LISTS cub_sources)
     set(object ${PROJECT_BINARY_DIR}/cub_${stem}.o)
     add_custom_command(OUTPUT ${object}
         COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++17 -O2
-            ${architectures} -DCCCL_DISABLE_NVTX -Xcompiler -fPIC,-fvisibility=hidden
+            -ccbin ${host_compiler} ${architectures}
+            -DCCCL_DISABLE_NVTX -Xcompiler -fPIC,-fvisibility=hidden
             -I${PROJECT_SOURCE_DIR} -c ${source} -o ${object}
         DEPENDS ${source} ${PROJECT_SOURCE_DIR}/cugna/cuda/cub.hpp
         VERBATIM)

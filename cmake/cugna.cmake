@@ -17,7 +17,12 @@ if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE)
     # The other libraries are opened at run time, so that the build also runs without them.
     include(${CMAKE_CURRENT_LIST_DIR}/cub.cmake)
     target_link_libraries(cugna PRIVATE cugna_cub CUDA::cudart_static)
-    target_compile_definitions(cugna PRIVATE GNA_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+    # The runtime may have been found through a link, away from the other libraries.
+    get_target_property(runtime CUDA::cudart_static IMPORTED_LOCATION)
+    file(REAL_PATH ${runtime} runtime)
+    cmake_path(GET runtime PARENT_PATH toolkit_libraries)
+    target_compile_definitions(cugna PRIVATE GNA_TOOLKIT_LIBRARIES="${toolkit_libraries}"
+        GNA_CUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR} GNA_MACHINE_CODE=${sm_codes} GNA_PTX=${compute_codes})
 else()
     message(STATUS "gna: building without CUDA")
     file(GLOB_RECURSE backend_sources CONFIGURE_DEPENDS cugna/no_cuda/*.cpp)

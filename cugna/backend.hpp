@@ -17,9 +17,6 @@ DeviceInfo find_device();
 /// Only where a GPU is usable.
 int count_cards();
 
-/// Selects this thread's card again, since other libraries go on with whichever is selected.
-void return_to_card() noexcept;
-
 /// Touches the GPU only when it is used.
 std::shared_ptr<DeviceMemory> device_memory();
 
@@ -28,8 +25,9 @@ bool has_compiler();
 /// All that decides the compiled code, apart from the source: version, architecture and options.
 std::string compiler_identity();
 
-/// Code that `load` accepts. Throws DeviceError with the compiler's log.
-std::string compile(const std::string& source);
+/// Code that `load` accepts, for a compute capability or with 0 for the card at hand. Throws
+/// DeviceError with the compiler's log.
+std::string compile(const std::string& source, int capability = 0);
 
 /// The function named "kernel". It stays loaded, since a captured graph may outlive its Kernel.
 void* load(const std::string& code);

@@ -1,7 +1,5 @@
 #include "cugna/cards.hpp"
 
-#include <utility>
-
 #include "cugna/backend.hpp"
 
 namespace gna {
@@ -21,8 +19,6 @@ CardScope::CardScope(int card) : outer_(card_of_thread) {
     card_of_thread = card;
 }
 
-CardScope::~CardScope() {
-    if (std::exchange(card_of_thread, outer_) != outer_) backend::return_to_card();
-}
+CardScope::~CardScope() { card_of_thread = outer_; }
 
 }  // namespace gna

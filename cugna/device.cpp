@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "cugna/backend.hpp"
+#include "cugna/immortal.hpp"
 #include "cugna/pool.hpp"
 
 namespace gna {
@@ -34,6 +35,8 @@ DeviceInfo lost_device() {
 }
 
 }  // namespace
+
+std::vector<std::string>& package_folders() { return immortal<std::vector<std::string>>(); }
 
 bool device_lost_in_fork() { return forked_from_user; }
 

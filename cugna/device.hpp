@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "cugna/types.hpp"
 
@@ -10,7 +11,7 @@ namespace gna {
 
 struct DeviceInfo {
     bool built_with_cuda = false;
-    bool usable = false;  ///< the GPU, its driver, NVRTC, cuBLAS and cuSOLVER are all there
+    bool usable = false;  ///< the GPU, its driver, NVRTC, cuBLAS, cuSOLVER and cuFFT are all there
     std::string reason;   ///< what is missing, when not usable
     std::string name;
     int capability = 0;  ///< 90 for an H100
@@ -18,6 +19,19 @@ struct DeviceInfo {
     Index memory = 0;
     int shared_memory = 227 << 10;  ///< the most bytes of a block; without a GPU, an H100's
 };
+
+/// The folders of Python's packages, where NVIDIA's wheels may have put CUDA's libraries. Set them
+/// before the GPU is looked for.
+std::vector<std::string>& package_folders();
+
+/// The UUID, in 16 bytes, of each GPU that CUDA sees, once anything in this process has started it.
+std::vector<std::string> gpus_of_started_cuda();
+
+/// Keeps gna to the one of those with this number. Throws DeviceError if it is too late for that.
+void keep_to_gpu(int ordinal);
+
+/// CUDA's number of the GPU that gna uses first.
+int first_gpu();
 
 /// Looks for the GPU at the first call.
 const DeviceInfo& device_info();

@@ -152,6 +152,13 @@ Index compile_queued_kernels() {
     return std::ssize(queue);
 }
 
+Index compile_queued_kernels_for(int capability) {
+    const States queue = take_queue();
+    parallel_for(std::ssize(queue),
+                 [&](Index k, int) { backend::compile(queue[k]->source, capability); });
+    return std::ssize(queue);
+}
+
 void precompile_kernels() {
     const std::lock_guard lock(immortal<Compilation>().mutex);
     if (backend::has_compiler()) compile(take_queue());

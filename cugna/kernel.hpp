@@ -57,7 +57,10 @@ bool can_compile_kernels();
 /// Returns how many there were; throws DeviceError with the compiler's log.
 Index compile_queued_kernels();
 
-/// The same, but an error waits for the launch of its kernel.
+/// Compile them for a card of another compute capability, such as 75, and drop the code.
+Index compile_queued_kernels_for(int capability);
+
+/// Compile them for the card at hand, but an error waits for the launch of its kernel.
 void precompile_kernels();
 
 inline constexpr int max_lanes = 16;

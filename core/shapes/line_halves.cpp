@@ -15,10 +15,10 @@ int direction_of(const Pass& transform) { return transform.is_forward() ? 1 : -1
 
 /// The length of the first half's pieces: the power of two that makes the halves most alike. It is
 /// 0 if a half would not fit a block.
-int first_piece(int length) {
-    const auto fits = [](int piece) {
+int first_piece(int length, int shared_memory) {
+    const auto fits = [&](int piece) {
         return piece <= longest_piece && fits_registers(piece) &&
-               fits_shared_memory(Pass::Halves{.piece = piece}.shared_bytes(true));
+               Pass::Halves{.piece = piece}.shared_bytes(true) <= shared_memory;
     };
     int best = 0;
     for (int piece = in_a_thread; length % piece == 0 && length >= shortest; piece *= 2) {
@@ -35,10 +35,10 @@ bool can_finish(const Pass& segment, bool is_last) {
     return gather.keeps_one_alias && in_a_thread % segment.aliases() == 0;
 }
 
-void start(Pass& pass, const Pass& transform) {
+void start(Pass& pass, const Pass& transform, int piece) {
     pass.halves.starts = direction_of(transform);
     if (pass.halves.finishes) return;
-    pass.halves.piece = first_piece(pass.length);
+    pass.halves.piece = piece;
     pass.halves.groups = pass.length / pass.halves.piece;
 }
 
@@ -63,11 +63,12 @@ std::vector<LinePass> in_halves(const std::vector<LinePass>& passes, const LineP
     if (at == passes.end() || (passes[0].gathers() && passes[0].stages[0]->header)) return {};
     while (at != passes.end()) {
         const Pass& transform = *at++;
-        if (transform.kind != Pass::Kind::fourier || !first_piece(transform.length)) return {};
+        const int piece = first_piece(transform.length, program.shared_memory);
+        if (transform.kind != Pass::Kind::fourier || !piece) return {};
         const Pass copying = Pass::copying(transform.length);
         if (result.empty() || (result.back().halves.finishes && result.back().gathers()))
             result.push_back(copying);
-        start(result.back(), transform);
+        start(result.back(), transform, piece);
         const Pass::Halves first = result.back().halves;
         const bool goes_on = at != passes.end() && at->kind == Pass::Kind::segment;
         if (goes_on && !can_finish(*at, at + 1 == passes.end())) return {};

@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "cugna/device.hpp"
-
 namespace gna {
 namespace {
 
@@ -18,11 +16,11 @@ constexpr std::size_t most_stages = 4000 / sizeof(Tables) / 3;  // in a segment
 
 using Pass = LinePass;
 
-bool fits_filter(int length, DType precision) {
+bool fits_filter(int length, const LineProgram& program) {
     const Pass filter{
         .kind = Pass::Kind::filter, .from_length = length, .length = length, .filtered = length};
-    return precision == DType::float32 && length >= 256 && length <= 8192 &&
-           fits_registers(length) && fits_shared_memory(filter.shape(1).shared_bytes);
+    return program.precision == DType::float32 && length >= 256 && length <= 8192 &&
+           fits_registers(length) && filter.shape(1).shared_bytes <= program.shared_memory;
 }
 
 /// The stage with which a segment only pads or crops before it scales, or null.
@@ -35,7 +33,7 @@ const LineProgram::Stage* resizing(const Pass& pass) {
 void join_filters(std::vector<Pass>& passes, const LineProgram& program) {
     for (auto at = passes.begin(); passes.end() - at >= 3; ++at) {
         if (!at->is_forward() || !at[1].only_scales() || at[2].kind != Pass::Kind::fourier ||
-            at[2].is_forward() || !fits_filter(at->length, program.precision))
+            at[2].is_forward() || !fits_filter(at->length, program))
             continue;
         *at = {Pass::Kind::filter, at->length, at->length, at[1].stages};
         at->filtered = at->length;
@@ -113,8 +111,6 @@ std::vector<Pass> arranged(const LineProgram& program) {
 bool fits_registers(int length) {
     return length % 16 == 0 && length >> std::countr_zero(static_cast<unsigned>(length)) < 16;
 }
-
-bool fits_shared_memory(int bytes) { return bytes <= device_info().shared_memory; }
 
 LinePass::Stages LinePass::all_stages() const {
     Stages all = before;

@@ -67,8 +67,6 @@ std::vector<LinePass> passes_of(const LineProgram& program);
 /// Whether register_fourier.cuh has this length.
 bool fits_registers(int length);
 
-bool fits_shared_memory(int bytes);
-
 /// The same work without cuFFT, from segments and transforms. Empty unless all of it fits.
 std::vector<LinePass> in_halves(const std::vector<LinePass>& passes, const LineProgram& program);
 

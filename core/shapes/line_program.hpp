@@ -26,6 +26,7 @@ struct LineProgram {
     std::vector<Stage> stages = {};
     double scale = 1;  ///< what the inverse transforms owe
     std::string unless_finite = {};
+    int shared_memory = 0;  ///< the bytes that a block of the GPU may take
 
     int from_length() const { return stages.front().from_length; }
     int length() const { return stages.back().length; }

@@ -192,6 +192,7 @@ for (long long l = 1LL * blockIdx.x * blockDim.x + threadIdx.x; l < lines; l += 
 }  // namespace
 
 std::unique_ptr<Call> lines_on_gpu(LineProgram program) {
+    program.shared_memory = device_info().shared_memory;
     return std::make_unique<OnGpu>(std::move(program));
 }
 

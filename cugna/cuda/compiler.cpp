@@ -26,15 +26,17 @@ struct Nvrtc {
     GNA_IMPORT(nvrtcGetSupportedArchs);
     GNA_IMPORT(nvrtcVersion);
 
-    std::string version;
+    int version = 0;
     std::vector<int> architectures;  ///< ascending
 
     Nvrtc() {
         int major = 0, minor = 0, count = 0;
         check(nvrtcVersion(&major, &minor));
-        version = std::to_string(major) + "." + std::to_string(minor);
+        version = 1000 * major + 10 * minor;
         // NVRTC opens this by name, which finds it in the toolkit's folder only if already loaded.
-        const cuda::SharedLibrary builtins("libnvrtc-builtins.so." + version);
+        // Another package may have loaded an NVRTC of its own, and then its builtins lie beside it.
+        const cuda::SharedLibrary builtins("libnvrtc-builtins.so." + cuda_version_text(version),
+                                           library.folder_of("nvrtcVersion"));
         check(nvrtcGetNumSupportedArchs(&count));
         architectures.resize(count);
         check(nvrtcGetSupportedArchs(architectures.data()));
@@ -65,11 +67,6 @@ struct Target {
 Target target_for(int capability) {
     const Nvrtc& nvrtc = immortal<Nvrtc>();
     const auto newer = std::ranges::upper_bound(nvrtc.architectures, capability);
-    if (newer == nvrtc.architectures.begin()) {
-        throw DeviceError("the GPU's compute capability, " + std::to_string(capability / 10) + "." +
-                          std::to_string(capability % 10) + ", is too old for CUDA " +
-                          nvrtc.version);
-    }
     const int nearest = *std::prev(newer);
     const bool known = nearest == capability;
     return {known,
@@ -84,7 +81,10 @@ Target current_target() {
 
 }  // namespace
 
-void cuda::require_compiler(int capability) { target_for(capability); }
+void cuda::describe_compiler(Installation& installation) {
+    installation.nvrtc = immortal<Nvrtc>().version;
+    installation.nvrtc_knows = immortal<Nvrtc>().architectures;
+}
 
 bool backend::has_compiler() {
     try {
@@ -96,14 +96,14 @@ bool backend::has_compiler() {
 }
 
 std::string backend::compiler_identity() {
-    std::string identity = "NVRTC " + immortal<Nvrtc>().version;
+    std::string identity = "NVRTC " + cuda_version_text(immortal<Nvrtc>().version);
     for (const std::string& option : current_target().options) identity += " " + option;
     return identity;
 }
 
-std::string backend::compile(const std::string& source) {
+std::string backend::compile(const std::string& source, int capability) {
     const Nvrtc& nvrtc = immortal<Nvrtc>();
-    const Target target = current_target();
+    const Target target = capability ? target_for(capability) : current_target();
     std::vector<const char*> options(target.options.size());
     std::ranges::transform(target.options, options.begin(), &std::string::c_str);
     if (source.starts_with(unfused_arithmetic)) options.push_back("--fmad=false");

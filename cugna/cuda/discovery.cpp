@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include "cugna/backend.hpp"
 #include "cugna/cuda/runtime.hpp"
 #include "cugna/immortal.hpp"
@@ -5,19 +7,16 @@
 namespace gna::backend {
 namespace {
 
-std::string version_text(int version) {
-    return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
-}
-
-void require_driver() {
+int require_driver() {
     int version = 0;
     cuda::check(cudaDriverGetVersion(&version), "looking for the driver");
     if (version == 0) throw DeviceError("no NVIDIA driver is installed");
     if (version / 1000 < CUDART_VERSION / 1000) {
-        throw DeviceError("the NVIDIA driver supports CUDA " + version_text(version) +
-                          ", but gna was built with CUDA " + version_text(CUDART_VERSION));
+        throw DeviceError("the NVIDIA driver supports CUDA " + cuda_version_text(version) +
+                          ", but gna was built with CUDA " + cuda_version_text(CUDART_VERSION));
     }
     immortal<cuda::Driver>();
+    return version;
 }
 
 cudaDeviceProp first_card() {
@@ -28,7 +27,7 @@ cudaDeviceProp first_card() {
     }
     cuda::check(status, "looking for a GPU");
     cudaDeviceProp card{};
-    cuda::check(cudaGetDeviceProperties(&card, 0), "looking for a GPU");
+    cuda::check(cudaGetDeviceProperties(&card, first_gpu()), "looking for a GPU");
     return card;
 }
 
@@ -38,15 +37,19 @@ DeviceInfo find_device() {
     DeviceInfo info;
     info.built_with_cuda = true;
     try {
-        require_driver();
+        const int driver = require_driver();
         const cudaDeviceProp card = first_card();
         info.name = card.name;
         info.capability = 10 * card.major + card.minor;
         info.multiprocessors = card.multiProcessorCount;
         info.memory = static_cast<Index>(card.totalGlobalMem);
         info.shared_memory = static_cast<int>(card.sharedMemPerBlockOptin);
-        cuda::require_compiler(info.capability);
+        Installation installation{
+            info.capability, driver, CUDART_VERSION, {GNA_MACHINE_CODE}, {GNA_PTX}, 0, {}};
+        cuda::describe_compiler(installation);
+        require_fit(installation);
         cuda::require_libraries();
+        cuda::require_fourier();
         info.usable = true;
     } catch (const Error& error) {
         info.reason = error.what();
@@ -55,3 +58,17 @@ DeviceInfo find_device() {
 }
 
 }  // namespace gna::backend
+
+std::vector<std::string> gna::gpus_of_started_cuda() {
+    int count = 0;
+    if (device_lost_in_fork() || dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) == nullptr ||
+        immortal<cuda::Driver>().cuDeviceGetCount(&count) != CUDA_SUCCESS)
+        return {};
+    std::vector<std::string> uuids;
+    for (int ordinal = 0; ordinal < count; ++ordinal) {
+        cudaDeviceProp card{};
+        cuda::check(cudaGetDeviceProperties(&card, ordinal), "looking at a GPU");
+        uuids.emplace_back(card.uuid.bytes, sizeof(card.uuid.bytes));
+    }
+    return uuids;
+}

@@ -33,8 +33,10 @@ void check(cufftResult status) {
 
 }  // namespace
 
+void cuda::require_fourier() { immortal<Cufft>(); }
+
 DeviceFourier::DeviceFourier(Index length, Index lines, DType precision) : precision_(precision) {
-    cuda::activate();
+    const cuda::Active active;
     auto& cufft = immortal<Cufft>();
     const std::lock_guard lock(cufft.mutex);
     cufftHandle handle = 0;
@@ -42,7 +44,8 @@ DeviceFourier::DeviceFourier(Index length, Index lines, DType precision) : preci
     plan_ = {new int(handle), [&cufft, used_on = cuda::main_stream()](const int* plan) {
                  const std::unique_ptr<const int> owner(plan);
                  if (device_lost_in_fork()) return;
-                 cudaStreamSynchronize(used_on);  // a fault stays, and the next call reports it
+                 const cuda::Active freeing(std::nothrow);
+                 cudaStreamSynchronize(used_on);
                  const std::lock_guard destroying(cufft.mutex);
                  cufft.cufftDestroy(*plan);
              }};
@@ -60,6 +63,7 @@ DeviceFourier::DeviceFourier(Index length, Index lines, DType precision) : preci
 }
 
 void DeviceFourier::run(const void* from, void* to, bool inverse, void* workspace) const {
+    const cuda::Active active;
     auto& cufft = immortal<Cufft>();
     const std::lock_guard lock(cufft.mutex);
     check(cufft.cufftSetStream(*plan_, cuda::stream()));

@@ -94,10 +94,9 @@ struct Solver {
     cusolverDnHandle_t handle_ = nullptr;
 };
 
-/// A library's functions. Without a GPU, the error says that before anything is loaded.
+/// A library's functions.
 template <class Library>
 Library& open() {
-    cuda::activate();
     if (!cuda::thread_stream()) return immortal<Library>();
     // Streams that run side by side cannot share a handle's workspace.
     struct ByStream {
@@ -143,6 +142,7 @@ cublasStatus_t multiply(cublasHandle_t handle, Single single, Batched batched,
 }
 
 void zero_products(const library::Gemm& shape, char* c) {
+    const cuda::Active active;
     const Index element = size_of(shape.dtype);
     const Index pitch = leading(shape.ldc, shape.m, shape.n) * element;
     for (Index i = 0; i < shape.batch; ++i) {
@@ -162,6 +162,7 @@ void cuda::require_libraries() {
 void library::gemm(const Gemm& shape, const void* a, const void* b, void* c) {
     if (shape.m == 0 || shape.n == 0 || shape.batch == 0) return;
     if (shape.k == 0) return zero_products(shape, static_cast<char*>(c));
+    const cuda::Active active;
     auto& blas = open<Blas>();
     const std::lock_guard lock(blas.mutex);
     blas.check(shape.dtype == DType::float64
@@ -173,6 +174,7 @@ void library::gemm(const Gemm& shape, const void* a, const void* b, void* c) {
 
 Index library::cholesky_workspace(Index n) {
     if (n == 0) return 0;
+    const cuda::Active active;
     auto& solver = open<Solver>();
     const std::lock_guard lock(solver.mutex);
     int doubles = 0;
@@ -184,6 +186,7 @@ Index library::cholesky_workspace(Index n) {
 void library::cholesky(Index n, double* a, double* workspace, int* info) {
     if (n == 0) return fill_zero(Device::cuda, info, sizeof *info);
     const int doubles = narrow(cholesky_workspace(n));
+    const cuda::Active active;
     auto& solver = open<Solver>();
     const std::lock_guard lock(solver.mutex);
     Solver::check(solver.cusolverDnDpotrf(solver.handle(), CUBLAS_FILL_MODE_LOWER, narrow(n), a,
@@ -192,6 +195,7 @@ void library::cholesky(Index n, double* a, double* workspace, int* info) {
 
 void library::cholesky_solve(Index n, Index columns, const double* factor, double* b) {
     if (n == 0 || columns == 0) return;
+    const cuda::Active active;
     auto& blas = open<Blas>();
     const std::lock_guard lock(blas.mutex);
     cublasHandle_t handle = blas.handle();
@@ -207,6 +211,7 @@ void library::cholesky_solve(Index n, Index columns, const double* factor, doubl
 }
 
 void library::cholesky_batch(Index n, Index count, double** a, int* infos) {
+    const cuda::Active active;
     auto& solver = open<Solver>();
     const std::lock_guard lock(solver.mutex);
     Solver::check(solver.cusolverDnDpotrfBatched(solver.handle(), CUBLAS_FILL_MODE_LOWER, narrow(n),
@@ -216,6 +221,7 @@ void library::cholesky_batch(Index n, Index count, double** a, int* infos) {
 void library::cholesky_solve_batch(Index n, Index columns, Index count, double** factors,
                                    double** b) {
     if (columns == 0) return;
+    const cuda::Active active;
     auto& blas = open<Blas>();
     const std::lock_guard lock(blas.mutex);
     cublasHandle_t handle = blas.handle();

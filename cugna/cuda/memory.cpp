@@ -13,7 +13,7 @@ namespace {
 class CudaMemory final : public DeviceMemory, public std::enable_shared_from_this<CudaMemory> {
    public:
     void* allocate(Index bytes) override {
-        activate();
+        const Active active;
         void* memory = nullptr;
         const cudaError_t status = cudaMalloc(&memory, bytes);
         if (status == cudaErrorMemoryAllocation) {
@@ -26,11 +26,12 @@ class CudaMemory final : public DeviceMemory, public std::enable_shared_from_thi
 
     // Called from destructors. It fails only at exit, or with a fault that the next call reports.
     void free(void* memory) noexcept override {
+        const Active active(std::nothrow);
         if (!device_lost_in_fork()) cudaFree(memory);
     }
 
     Index free_bytes() override {
-        activate();
+        const Active active;
         std::size_t unused = 0, total = 0;
         check(cudaMemGetInfo(&unused, &total), "asking for the free memory");
         return static_cast<Index>(unused);
@@ -38,7 +39,7 @@ class CudaMemory final : public DeviceMemory, public std::enable_shared_from_thi
 
     // Blocks are kept for reuse, because pinning is slow and unpinning stalls the device.
     std::shared_ptr<void> allocate_mapped(Index bytes) override {
-        activate();
+        const Active active;
         void* memory = take_spare(bytes);
         const bool reused = memory != nullptr;
         // With unified addressing, kernels use the host's pointer as it is.
@@ -57,25 +58,31 @@ class CudaMemory final : public DeviceMemory, public std::enable_shared_from_thi
     }
 
     void upload(void* device, const void* host, Index bytes) override {
+        const Active active;
         staging_.upload(static_cast<char*>(device), static_cast<const char*>(host), bytes,
                         live_stream("uploading"));
     }
 
     void download(void* host, const void* device, Index bytes) override {
+        const Active active;
         staging_.download(static_cast<char*>(host), static_cast<const char*>(device), bytes,
                           live_stream("downloading"));
     }
 
     void copy(void* to, const void* from, Index bytes) override {
+        const Active active;
         check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream()), "copying");
     }
 
     void fill_zero(void* memory, Index bytes) override {
+        const Active active;
         check(cudaMemsetAsync(memory, 0, bytes, stream()), "zeroing memory");
     }
 
     void synchronize() override {
-        if (started()) check(cudaStreamSynchronize(live_stream("waiting")), "waiting for the GPU");
+        if (!started()) return;
+        const Active active;
+        check(cudaStreamSynchronize(live_stream("waiting")), "waiting for the GPU");
     }
 
     std::shared_ptr<void> own_stream() override { return enter_own_stream(); }
@@ -83,29 +90,36 @@ class CudaMemory final : public DeviceMemory, public std::enable_shared_from_thi
     void release_pinned() noexcept override { pinned_->release(); }
 
     bool is_pinned(const void* host) override {
+        const Active active;
         cudaPointerAttributes attributes{};
         check(cudaPointerGetAttributes(&attributes, host), "asking where memory lies");
         return attributes.type == cudaMemoryTypeHost;
     }
 
     void start_upload(void* device, const void* pinned, Index bytes) override {
+        const Active active;
         check(cudaMemcpyAsync(device, pinned, bytes, cudaMemcpyHostToDevice,
                               live_stream("uploading")),
               "uploading");
     }
 
     void start_download(void* pinned, const void* device, Index bytes) override {
+        const Active active;
         check(cudaMemcpyAsync(pinned, device, bytes, cudaMemcpyDeviceToHost,
                               live_stream("downloading")),
               "downloading");
     }
 
     void after_taking_block() override {
-        if (thread_stream()) check(cudaStreamSynchronize(main_stream()), "waiting for the GPU");
+        if (!thread_stream()) return;
+        const Active active;
+        check(cudaStreamSynchronize(main_stream()), "waiting for the GPU");
     }
 
     void before_returning_block() noexcept override {
-        if (thread_stream()) cudaStreamSynchronize(thread_stream());
+        if (!thread_stream()) return;
+        const Active active(std::nothrow);
+        cudaStreamSynchronize(thread_stream());
     }
 
    private:

@@ -12,7 +12,7 @@ constexpr Index most_spare_bytes = Index{4} << 30;
 }  // namespace
 
 std::shared_ptr<void> PinnedPool::allocate(Index bytes) {
-    activate();
+    const Active active;
     void* memory = nullptr;
     Index size = (bytes + bytes / 8 + granule) / granule * granule;
     {
@@ -42,6 +42,7 @@ void PinnedPool::release() noexcept {
 
 void PinnedPool::shrink_to(Index bytes) noexcept {
     while (spare_bytes_ > bytes) {
+        const Active active(std::nothrow);
         const auto smallest = spare_.extract(spare_.begin());
         cudaFreeHost(smallest.mapped());
         spare_bytes_ -= smallest.key();

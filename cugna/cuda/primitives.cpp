@@ -11,6 +11,7 @@ namespace {
 
 template <class Algorithm>
 void run(const char* doing, const Borrow& borrow, Algorithm algorithm) {
+    const cuda::Active active;
     cudaStream_t stream = cuda::stream();
     cudaGetLastError();  // CUB would report an earlier call's error as its own
     std::size_t bytes = 0;

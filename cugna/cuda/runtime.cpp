@@ -1,5 +1,6 @@
 #include "cugna/cuda/runtime.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <mutex>
@@ -14,6 +15,7 @@ namespace gna::cuda {
 namespace {
 
 std::atomic<bool> has_started{false};
+std::atomic<int> only_gpu{-1};
 thread_local cudaStream_t recording = nullptr;
 thread_local cudaStream_t own = nullptr;
 
@@ -28,32 +30,31 @@ cudaStream_t new_stream() {
     return created;
 }
 
+int capability_of(int ordinal) {
+    const auto ask = [&](cudaDeviceAttr attribute) {
+        int value = 0;
+        check(cudaDeviceGetAttribute(&value, attribute, ordinal), "looking at a GPU");
+        return value;
+    };
+    return 10 * ask(cudaDevAttrComputeCapabilityMajor) + ask(cudaDevAttrComputeCapabilityMinor);
+}
+
 /// CUDA's numbers of the GPUs that can run the first one's kernels.
-const std::vector<int>& ordinals() {
-    static const std::vector<int> found = [] {
-        int count = 0;
-        check(cudaGetDeviceCount(&count), "counting the GPUs");
-        std::vector<int> alike;
-        for (int ordinal = 0; ordinal < count; ++ordinal) {
-            const auto ask = [&](cudaDeviceAttr attribute) {
-                int value = 0;
-                check(cudaDeviceGetAttribute(&value, attribute, ordinal), "looking at a GPU");
-                return value;
-            };
-            const int capability = 10 * ask(cudaDevAttrComputeCapabilityMajor) +
-                                   ask(cudaDevAttrComputeCapabilityMinor);
-            if (ordinal == 0 || capability == device_info().capability) alike.push_back(ordinal);
-        }
-        return alike;
-    }();
-    return found;
+std::vector<int> ordinals() {
+    if (only_gpu >= 0) return {only_gpu};
+    int count = 0;
+    check(cudaGetDeviceCount(&count), "counting the GPUs");
+    std::vector<int> alike;
+    for (int ordinal = 0; ordinal < count; ++ordinal) {
+        if (capability_of(ordinal) == device_info().capability) alike.push_back(ordinal);
+    }
+    return alike;
 }
 
 struct Context {
     explicit Context(int card) {
-        if (!device_info().usable) throw DeviceError("Cannot use the GPU: " + device_info().reason);
-        check(cudaSetDevice(card == 0 ? 0 : ordinals()[card % ordinals().size()]),
-              "starting the GPU");
+        const std::vector<int> gpus = ordinals();
+        check(cudaSetDevice(gpus[card % gpus.size()]), "starting the GPU");
         main_stream = new_stream();
         capture_stream = new_stream();
         check(immortal<Driver>().cuCtxGetCurrent(&handle), "starting the GPU");
@@ -135,26 +136,44 @@ void check(CUresult status, const char* doing) {
     fail(status == CUDA_ERROR_OUT_OF_MEMORY, doing, cause != nullptr ? cause : "unknown error");
 }
 
-void activate() {
-    if (device_lost_in_fork()) throw DeviceError("Cannot use the GPU: " + device_info().reason);
-    const Context& context = current_context();
-    const Driver& driver = immortal<Driver>();
-    CUcontext current = nullptr;
-    check(driver.cuCtxGetCurrent(&current), "selecting the GPU");
-    if (current != context.handle) {
-        check(driver.cuCtxSetCurrent(context.handle), "selecting the GPU");
+Active::Active() { enter(); }
+
+Active::Active(std::nothrow_t) noexcept {
+    try {
+        if (started()) enter();
+    } catch (const std::exception&) {
+        return;
     }
 }
 
+void Active::enter() {
+    if (!device_info().usable) throw DeviceError("Cannot use the GPU: " + device_info().reason);
+    const Driver& driver = immortal<Driver>();
+    check(driver.cuCtxGetCurrent(&outer_), "selecting the GPU");
+    try {
+        CUcontext ours = current_context().handle;
+        switched_ = ours != outer_;
+        if (switched_) check(driver.cuCtxSetCurrent(ours), "selecting the GPU");
+    } catch (...) {
+        driver.cuCtxSetCurrent(outer_);
+        throw;
+    }
+}
+
+Active::~Active() {
+    if (switched_) immortal<Driver>().cuCtxSetCurrent(outer_);
+}
+
 std::shared_ptr<void> enter_own_stream() {
-    activate();
+    const Active active;
     auto& spare = current_context().spare;
     const std::lock_guard lock(spare.mutex);
     if (spare.streams.empty()) spare.streams.push_back(new_stream());
     own = spare.streams.back();
     spare.streams.pop_back();
     return {own, [&spare](cudaStream_t left) {
-                cudaStreamSynchronize(left);  // a fault stays, and the next call reports it
+                const Active leaving(std::nothrow);
+                cudaStreamSynchronize(left);
                 own = nullptr;
                 const std::lock_guard returning(spare.mutex);
                 spare.streams.push_back(left);
@@ -163,10 +182,7 @@ std::shared_ptr<void> enter_own_stream() {
 
 cudaStream_t thread_stream() { return own; }
 
-cudaStream_t main_stream() {
-    activate();
-    return current_context().main_stream;
-}
+cudaStream_t main_stream() { return current_context().main_stream; }
 
 cudaStream_t stream() {
     cudaStream_t shared = main_stream();
@@ -185,6 +201,17 @@ bool started() { return has_started && !device_lost_in_fork(); }
 }  // namespace gna::cuda
 
 namespace gna {
+
+void keep_to_gpu(int ordinal) {
+    if (ordinal != first_gpu() && cuda::has_started)
+        throw DeviceError("gna is already working on another GPU");
+    const int before = cuda::only_gpu.exchange(ordinal);
+    if (cuda::capability_of(ordinal) == device_info().capability) return;
+    cuda::only_gpu = before;
+    throw DeviceError("gna has already prepared for a GPU of another kind");
+}
+
+int first_gpu() { return std::max(cuda::only_gpu.load(), 0); }
 
 void in_lanes(int lanes, const std::function<void(int)>& work) {
     cudaStream_t trunk = cuda::recording;
@@ -218,6 +245,7 @@ void in_lanes(int lanes, const std::function<void(int)>& work) {
 bool lanes_overlap() { return cuda::recording != nullptr; }
 
 void synchronize_all_streams() {
+    const cuda::Active active;
     cuda::live_stream("waiting for the GPU");
     // While any stream records, CUDA refuses this wait, and the recording is lost.
     const std::lock_guard lock(cuda::current_context().capture_mutex);
@@ -225,6 +253,7 @@ void synchronize_all_streams() {
 }
 
 double seconds_on_device(const std::function<void()>& work) {
+    const cuda::Active active;
     using Event = std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)>;
     cudaStream_t stream = cuda::live_stream("timing");
     const auto make = [] {
@@ -251,16 +280,8 @@ using cuda::check;
 
 int count_cards() { return static_cast<int>(cuda::ordinals().size()); }
 
-void return_to_card() noexcept {
-    try {
-        if (cuda::started()) cuda::activate();
-    } catch (const std::exception&) {
-        return;  // the GPU has failed, which its next use reports
-    }
-}
-
 void* load(const std::string& code) {
-    cuda::activate();
+    const cuda::Active active;
     const auto& driver = immortal<cuda::Driver>();
     CUmodule module = nullptr;
     CUfunction function = nullptr;
@@ -271,7 +292,7 @@ void* load(const std::string& code) {
 }
 
 void allow_shared_memory(void* function, int bytes) {
-    cuda::activate();
+    const cuda::Active active;
     check(immortal<cuda::Driver>().cuFuncSetAttribute(
               static_cast<CUfunction>(function), CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
               bytes),
@@ -279,6 +300,7 @@ void allow_shared_memory(void* function, int bytes) {
 }
 
 void launch(void* function, LaunchShape shape, void** arguments) {
+    const cuda::Active active;
     cudaStream_t stream = cuda::stream();
     check(immortal<cuda::Driver>().cuLaunchKernel(
               static_cast<CUfunction>(function), static_cast<unsigned>(shape.blocks), 1, 1,
@@ -287,16 +309,19 @@ void launch(void* function, LaunchShape shape, void** arguments) {
 }
 
 std::shared_ptr<void> capture(const std::function<void()>& work) {
+    const cuda::Active active;
     cuda::live_stream("another capture");
     cuda::Recorder recorder(cuda::current_context());
     work();
     // The result is dropped: a destructor cannot throw, and at exit the runtime may be gone.
     return {recorder.finish(), [](cudaGraphExec_t graph) {
+                const cuda::Active freeing(std::nothrow);
                 if (!device_lost_in_fork()) cudaGraphExecDestroy(graph);
             }};
 }
 
 void replay(void* executable) {
+    const cuda::Active active;
     check(cudaGraphLaunch(static_cast<cudaGraphExec_t>(executable),
                           cuda::live_stream("replaying another")),
           "replaying a graph");

@@ -4,8 +4,10 @@
 #include <cuda_runtime_api.h>
 
 #include <memory>
+#include <new>
 
 #include "cugna/cuda/shared_library.hpp"
+#include "cugna/requirements.hpp"
 
 namespace gna::cuda {
 
@@ -14,6 +16,7 @@ struct Driver {
     SharedLibrary library{"libcuda.so.1"};
     GNA_IMPORT(cuCtxGetCurrent);
     GNA_IMPORT(cuCtxSetCurrent);
+    GNA_IMPORT(cuDeviceGetCount);
     GNA_IMPORT(cuFuncSetAttribute);
     GNA_IMPORT(cuGetErrorString);
     GNA_IMPORT(cuLaunchKernel);
@@ -25,8 +28,22 @@ struct Driver {
 void check(cudaError_t status, const char* doing);
 void check(CUresult status, const char* doing);
 
-/// Start the GPU if need be, and make its context current in this thread. Throws without one.
-void activate();
+/// Starts the GPU if need be, and makes its context current in this thread for as long as it lives.
+/// Other libraries go on with whichever is current, so all that calls CUDA holds one of these.
+class Active {
+   public:
+    Active();                                  ///< throws without a GPU
+    explicit Active(std::nothrow_t) noexcept;  ///< for destructors; a fault stays for the next call
+    ~Active();
+    Active(const Active&) = delete;
+    Active& operator=(const Active&) = delete;
+
+   private:
+    void enter();
+
+    CUcontext outer_ = nullptr;
+    bool switched_ = false;
+};
 
 /// Until the result is let go of, this thread has a stream of its own in place of the main one.
 std::shared_ptr<void> enter_own_stream();
@@ -34,20 +51,21 @@ std::shared_ptr<void> enter_own_stream();
 /// Null if it has none. Such streams are reused, and never destroyed.
 cudaStream_t thread_stream();
 
-/// Whatever stream this thread has. Activates.
+/// Whatever stream this thread has.
 cudaStream_t main_stream();
 
-/// Where this thread's launches go: its stream, or its recording of it. Activates.
+/// Where this thread's launches go: its stream, or its recording of it.
 cudaStream_t stream();
 
-/// This thread's stream, for what cannot be recorded: throws during a capture. Activates.
+/// This thread's stream, for what cannot be recorded: throws during a capture.
 cudaStream_t live_stream(const char* doing);
 
 /// Whether the GPU has been started.
 bool started();
 
-/// These throw DeviceError if a library is missing, or cannot serve the card.
-void require_compiler(int capability);
+/// These throw DeviceError if a library is missing.
+void describe_compiler(Installation& installation);
 void require_libraries();
+void require_fourier();
 
 }  // namespace gna::cuda

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 namespace gna::cuda {
@@ -7,14 +8,16 @@ namespace gna::cuda {
 /// A CUDA library, opened at run time and never closed.
 class SharedLibrary {
    public:
-    /// From the loader's path, else from the toolkit that built gna. Throws DeviceError.
-    explicit SharedLibrary(std::string soname);
+    /// From the folder `first`, the loader's path, the toolkit that built gna, or NVIDIA's wheels.
+    /// One that another package has loaded is on the loader's path. Throws DeviceError.
+    explicit SharedLibrary(std::string soname, const std::filesystem::path& first = {});
 
     void* symbol(const char* name) const;
+    std::filesystem::path folder_of(const char* function) const;
 
    private:
     std::string soname_;
-    void* handle_;
+    void* handle_ = nullptr;
 };
 
 }  // namespace gna::cuda

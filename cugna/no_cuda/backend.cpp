@@ -27,6 +27,9 @@ class NoMemory final : public DeviceMemory {
 }  // namespace
 
 void in_lanes(int, const std::function<void(int)>&) { refuse(); }
+std::vector<std::string> gpus_of_started_cuda() { return {}; }
+void keep_to_gpu(int) { refuse(); }
+int first_gpu() { return 0; }
 bool lanes_overlap() { return false; }
 void synchronize_all_streams() {}
 double seconds_on_device(const std::function<void()>&) { refuse(); }
@@ -49,14 +52,13 @@ std::shared_ptr<DeviceMemory> device_memory() { return std::make_shared<NoMemory
 
 bool has_compiler() { return false; }
 std::string compiler_identity() { refuse(); }
-std::string compile(const std::string&) { refuse(); }
+std::string compile(const std::string&, int) { refuse(); }
 void* load(const std::string&) { refuse(); }
 void allow_shared_memory(void*, int) { refuse(); }
 void launch(void*, LaunchShape, void**) { refuse(); }
 std::shared_ptr<void> capture(const std::function<void()>&) { refuse(); }
 void replay(void*) { refuse(); }
 int count_cards() { return 0; }
-void return_to_card() noexcept {}
 
 }  // namespace backend
 

@@ -13,49 +13,63 @@ from gna._reading import blaming
 from gna._records import blocks_of_text
 from gna._text_headers import matches
 from gna._text_tables import text_matrix, whole_blocks
+from gna.models.sar.timed_track import TimedTrack
 
 _COLUMNS = ("x", "y", "z")
-_TRACK = Form(_COLUMNS, units={"m": _COLUMNS})
+_TRACK = Form(_COLUMNS, ("t",), {"t": ("time", "gps_time")}, {"m": _COLUMNS, "s": ("t",)})
 
 
 def read_track(path: PathLike) -> Array:
-    """The antenna's position at each pulse, in metres, of shape (pulses, 3).
+    """The antenna's positions, in metres, of shape (rows, 3).
 
     The file is a table with the columns x, y and z, or a bare matrix of those three. In an NPZ or
-    HDF5 file with other arrays too, that table or matrix is named "track".
+    HDF5 file with other arrays too, that table or matrix is named "track". A row is a pulse,
+    unless the table also has times t, in seconds. The result then carries them as `times`.
     """
     path = as_path(path)
     with blaming(str(path)):
         track = _stored_track(path) if is_archive(path) else _written_track(path)
+        times = None
+        if isinstance(track, dict):
+            times, track = track.get("t"), np.column_stack([track[name] for name in _COLUMNS])
         if track.shape[1] != 3 and len(track) == 3:
             track = track.T
         if track.shape[1] != 3:
             raise ValueError(
-                f"it has {track.shape[1]} columns, so a header must say which are x, y and z"
+                f"it has {track.shape[1]} columns, so a header must say which are x, y and z, and "
+                "which the time t"
             )
         require_finite(track)
-        return np.ascontiguousarray(track)
+        if times is None:
+            return np.ascontiguousarray(track)
+        timed = np.ascontiguousarray(track).view(TimedTrack)
+        timed.times = times
+        return timed
 
 
-def _stored_track(path: Path) -> Array:
+def _stored_track(path: Path) -> Array | dict[str, Array]:
     with open_archive(path) as archive:
         keys = archive.keys
         key = "track" if {"track", "track/x"} & set(keys) else None
-        is_matrix = (key in keys or len(archive.objects) == 1) and not archive.fields(
-            archive.choose(key)
-        )
-    if is_matrix:
+        single = key in keys or len(archive.objects) == 1
+        fields = archive.fields(archive.choose(key)) if single else ()
+    if single and not fields:
         return read_matrix(path, key)
-    return np.column_stack(list(read_table(path, _COLUMNS, key).columns.values()))
+    names = fields or [name.removeprefix(f"{key}/") for name in keys]
+    timed = [name for name in ("t", "time") if name in names][:1]
+    columns = read_table(path, [*_COLUMNS, *timed], key).columns.values()
+    return dict(zip((*_COLUMNS, "t"), columns, strict=False))
 
 
-def _written_track(path: Path) -> Array:
+def _written_track(path: Path) -> Array | dict[str, Array]:
     text = whole_blocks(path)
     # Columns under other names may be in another order, or in other units.
     if not (any(block.titles for block in text) or any(matches(text, _TRACK.fits))):
         return text_matrix(text)
-    parts = blocks_of_text(text, str(path), [_TRACK])
-    return np.concatenate([np.column_stack(list(part.columns.values())) for part in parts])
+    parts = list(blocks_of_text(text, str(path), [_TRACK]))
+    return {
+        name: np.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns
+    }
 
 
 def read_gain(path: PathLike) -> Array:

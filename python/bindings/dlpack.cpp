@@ -95,7 +95,7 @@ py::capsule lend(const Output& output, Device side, bool copy) {
     const std::uint8_t fractional = is_complex(type) ? complex : floating;
     lent->tensor = {const_cast<void*>(lent->memory.get()),
                     side == Device::cuda ? on_cuda : on_host,
-                    0,
+                    side == Device::cuda ? first_gpu() : 0,
                     static_cast<std::int32_t>(lent->shape.size()),
                     is_integer(type.dtype) ? whole : fractional,
                     static_cast<std::uint8_t>(8 * size_of(type.dtype) * parts),
@@ -113,7 +113,7 @@ py::capsule lend(const Output& output, Device side, bool copy) {
 }
 
 Type type_of(const Tensor& tensor, const Axes& axes) {
-    if (tensor.device_type != on_cuda || tensor.device_id != 0)
+    if (tensor.device_type != on_cuda || tensor.device_id != first_gpu())
         throw WiringError("The array is not on the GPU that gna uses, the first visible one.");
     const int parts = tensor.type_code == complex ? 2 : 1;
     if ((tensor.type_code != floating && parts == 1) || tensor.lanes != 1 ||

@@ -75,6 +75,14 @@ void bind_runtime(py::module_& module) {
         current_placement() = {device, precision, false, precision.has_value()};
     });
 
+    module.def("set_package_folders",
+               [](std::vector<std::string> folders) { package_folders() = std::move(folders); });
+    module.def("gpus_of_started_cuda", [] {
+        const std::vector<std::string> uuids = gpus_of_started_cuda();
+        return std::vector<py::bytes>(uuids.begin(), uuids.end());
+    });
+    module.def("keep_to_gpu", keep_to_gpu);
+    module.def("first_gpu", first_gpu);
     module.def("device_info", [] {
         const DeviceInfo& info = device_info();
         return std::tuple(info.built_with_cuda, info.usable, info.reason, info.name);

@@ -11,8 +11,8 @@ namespace gna::python {
 namespace {
 
 /// Compiles the GPU function of each step and each run of `Lines` behind `outputs`, wherever it is
-/// placed.
-Index compile_steps(const Outputs& outputs) {
+/// placed: for a compute capability, or with 0 for the card at hand.
+Index compile_steps(const Outputs& outputs, int capability) {
     const GraphLock lock;
     std::vector<std::unique_ptr<Call>> calls;
     Outputs sources;
@@ -26,7 +26,7 @@ Index compile_steps(const Outputs& outputs) {
             dynamic_cast<const Lines*>(transformation.get()))
             calls.push_back(transformation->prepare(node->signature(), {"gpu", Device::cuda}));
     }
-    return compile_queued_kernels();
+    return capability ? compile_queued_kernels_for(capability) : compile_queued_kernels();
 }
 
 }  // namespace
@@ -63,7 +63,8 @@ void bind_tables(py::module_& module) {
         return std::make_shared<Source>(role, type, Device::cpu, memory, std::move(name))->output();
     });
     module.def("can_compile_kernels", can_compile_kernels);
-    module.def("compile_steps", compile_steps, WithoutGil());
+    module.def("compile_steps", compile_steps, py::arg("outputs"), py::arg("capability") = 0,
+               WithoutGil());
 }
 
 }  // namespace gna::python

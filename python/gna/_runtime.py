@@ -1,6 +1,7 @@
 """Where and how nodes compute: devices, precision, threads and GPU memory."""
 
 import os
+import sys
 import threading
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +14,8 @@ from gna import _core
 from gna._errors import WiringError, warn
 
 __version__ = "0.1.0"
+
+_core.set_package_folders([os.fsencode(folder) for folder in sys.path if os.path.isabs(folder)])
 
 
 @cache

@@ -113,6 +113,21 @@ def test_a_file_whose_echoes_are_unclear_is_refused(arrays, key, cause):
         sar.read_echoes(save("a.npz", **arrays), key)
 
 
+def test_a_track_with_times_is_read_and_interpolated_to_the_pulses():
+    t = np.arange(-0.2, 1.5, 0.02)
+    x, y, z = 90 * t, 0.1 * t**2, 300 + 0.05 * t**3
+    np.savetxt(
+        "nav.csv", np.c_[1000 * t, x, y, z], delimiter=",", header="Time (ms),X,Y,Z", comments=""
+    )
+    save("columns.npz", t=t, x=x, y=y, z=z)
+    save("records.npy", track=np.rec.fromarrays([x, y, z, t], names="x,y,z,time"))
+    save("group.h5", raw=ECHOES, **{"track/t": t, "track/x": x, "track/y": y, "track/z": z})
+    t = np.arange(1201) / 1000
+    for name in os.listdir():
+        found = RADAR.check_track(sar.read_track(name), 1201)
+        np.testing.assert_allclose(found, np.c_[90 * t, 0.1 * t**2, 300 + 0.05 * t**3], atol=1e-9)
+
+
 def test_a_track_is_read_as_people_save_it():
     x, y, z = TRACK.T
     np.savetxt("bare.txt", TRACK)

@@ -165,3 +165,9 @@ def test_a_track_that_is_set_to_turn_back_names_the_pulse():
 def test_the_kernels_compile(dtype, shape):
     chain = sar.Chain(*case(*shape, dtype), gain={})
     assert _core.compile_steps([chain.image._raw]) >= 8
+
+
+@pytest.mark.skipif(not _core.can_compile_kernels(), reason="NVRTC is missing")
+@pytest.mark.parametrize("capability", [75, 120])
+def test_the_kernels_compile_for_the_oldest_and_the_newest_cards(capability):
+    assert _core.compile_steps([sar.Chain(*case(4096, 300)).image._raw], capability) >= 8

@@ -18,6 +18,7 @@ import pytest
 
 import gna
 from gna import _campaign, _cluster, cli
+from gna._gpu_claim import claim_gpu
 
 distributed = pytest.importorskip("distributed")
 
@@ -250,6 +251,22 @@ def test_a_scheduler_that_goes_away_is_an_error():
         with pytest.raises(gna.Error, match=f"at {scheduler.address}"):
             gna.fit_toys(model(), 10, seed=1, client=scheduler.address)
         closing.join()
+
+
+def test_a_worker_that_has_started_cuda_still_takes_its_own_gpu_or_says_why_not(
+    tmp_path, monkeypatch
+):
+    kept = []
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(gna._core, "gpus_of_started_cuda", lambda: [b"a" * 16, b"b" * 16])
+    monkeypatch.setattr(gna._core, "keep_to_gpu", kept.append)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5")
+    for _ in range(3):
+        claim_gpu.__wrapped__()
+    assert kept == [0, 1, 0]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6")
+    with pytest.raises(gna.DeviceError, match="cannot take a GPU of its own"):
+        claim_gpu.__wrapped__()
 
 
 def test_workers_on_one_host_share_out_its_gpus(tmp_path):

@@ -4,6 +4,7 @@ import importlib.util
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -66,3 +67,45 @@ def test_it_works_before_and_after_another_gpu_library(library, first):
         pytest.skip("CuPy needs a GPU")
     parts = [OURS.format(on_gpu=on_gpu), THEIRS[library] + THEIR_WORK]
     run("import numpy as np\n" + "\n".join(2 * (parts if first == "gna" else parts[::-1])))
+
+
+@pytest.mark.parametrize("theirs", ["none", "their own"])
+def test_the_callers_cuda_context_stays_current(gpu, theirs):
+    script = f"""
+import ctypes, gc, numpy as np
+driver, wanted, found = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+assert driver.cuInit(0) == 0
+if {theirs != "none"}:
+    assert driver.cuCtxCreate_v2(ctypes.byref(wanted), 0, 0) == 0
+def check():
+    assert driver.cuCtxGetCurrent(ctypes.byref(found)) == 0 and found.value == wanted.value
+{OURS.format(on_gpu=True)}
+check()
+from gna.models import tpc
+with gna.cuda:
+    assert len(tpc.Tracker()(tpc.simulate_clusters(2, particles=5)[0]).tracks)
+    check()
+    p = gna.Parameter("p", 1.0)
+    assert abs(gna.fit(((p * x - 2 * x) ** 2).sum(), [p]).values["p"] - 2) < 1e-3
+check()
+del x, product, spectrum, p
+gc.collect()
+gna.release_gpu_memory()
+check()
+"""
+    run(script)
+
+
+def test_it_compiles_with_an_nvrtc_that_another_package_loaded():
+    """Such as that of NVIDIA's wheel, whose builtins have its own minor version."""
+    wheels = [
+        path for folder in sys.path for path in Path(folder).glob("nvidia/*/lib/libnvrtc.so.*")
+    ]
+    if not (wheels and gna.info()["cuda_build"]):
+        pytest.skip("needs the wheel nvidia-cuda-nvrtc")
+    run(f"""
+import ctypes, gna
+ctypes.CDLL("{wheels[0]}")
+column = gna.table(gna.Table({{"x": [1.0]}}))["x"]
+assert gna._core.compile_steps([(2 * column)._raw], 90)
+""")

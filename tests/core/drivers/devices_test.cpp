@@ -88,7 +88,11 @@ struct Boxes {
     Output statistic;
 };
 
-TEST(DriverSources, OfAFitCompile) {
+/// With a compute capability: a T4, an H100 and an RTX 5090.
+struct DriverSources : testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(Cards, DriverSources, testing::Values(75, 90, 120));
+
+TEST_P(DriverSources, OfAFitCompile) {
     GNA_SKIP_WITHOUT_NVRTC();
     const FoldOptions options{Device::cuda};
     const Boxes boxes(7, 3);
@@ -103,7 +107,7 @@ TEST(DriverSources, OfAFitCompile) {
     const Solver single(objective, 1, {.n = 3, .axes = 0});
     EXPECT_NE(objective->explain().find("IterativeSolve"), std::string::npos);
     for (const auto& step : objective->steps()) EXPECT_EQ(step.node->device(), Device::cuda);
-    EXPECT_GT(compile_queued_kernels(), 2);
+    EXPECT_GT(compile_queued_kernels_for(GetParam()), 2);
 }
 
 using Plans = OnDevice;
