@@ -29,6 +29,7 @@ def quality(
     """Match the tracks that were found in `hits` to the particles, and count.
 
     field: in T. With it, a truth that has points but no momenta gives pT from their curvature.
+        Charge and pulls need it too, unless the truth has each particle's `curvature`.
     into: the result for earlier chunks of whole events, which is added to and returned.
     """
     total = Quality() if into is None else into
@@ -45,12 +46,15 @@ def score(
     during: tuple[float, float] | None = None,
 ) -> None:
     """during: count only the particles and ghosts whose first hit is within these times."""
-    particle, event, known = particles_of(hits, truth, ("pt", "z0", "tan_lambda", "pileup"))
+    wanted = ("pt", "curvature", "z0", "tan_lambda", "pileup")
+    particle, event, known = particles_of(hits, truth, wanted)
     assert truth is not None
     count = len(event)
-    if field and "pt" not in known and "x" in truth.hits:
-        with np.errstate(divide="ignore"):
-            known["pt"] = BENDING * abs(field / _true_curvature(truth.hits, particle, count))
+    if field and "curvature" not in known and "x" in truth.hits:
+        bend = _true_curvature(truth.hits, particle, count)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            pt = known.setdefault("pt", BENDING * abs(field / bend))
+            known["curvature"] = np.sign(bend) * BENDING * abs(field) / pt
     track, hit = found.track_rows(), found.hit_rows(hits)
     matches = match(particle, hits["tube"], track, hit, count, len(found.tracks))
     reference, counted = matches.cells >= REFERENCE_TUBES, np.ones(len(found.tracks), bool)
@@ -95,6 +99,10 @@ def _compare_parameters(
             fitted, true = tracks[name][best[valid]], known[name][chosen[valid]]
             with np.errstate(all="ignore"):
                 total._compare(name, (fitted - true) / (true if name == "pt" else 1))
+    if "curvature" in known and "curvature_error" in tracks:
+        pt = known["pt"][chosen] if "pt" in known else np.full(len(chosen), np.nan)
+        fitted, error = tracks["curvature"][best], tracks["curvature_error"][best]
+        total._compare_curvatures(fitted, error, known["curvature"][chosen], pt)
 
 
 def _own_hits(

@@ -20,7 +20,10 @@ _RESIDUALS = {
     "z": ("z at the hits (cm)", 1),
     "z0": ("z0 (cm)", 1),
     "tan_lambda": ("tan lambda", 1),
+    "curvature_pull": ("curvature / its error", 1),
 }
+# Where the bands of true pT start in which charge and pulls are scored, in GeV/c.
+_PT_BANDS = (0, 0.06, 0.12, 0.2, 0.3, 0.5, 1, 2)
 
 
 class Resolution:
@@ -59,18 +62,61 @@ class Resolution:
         return (self._quantile(0.841345) - self._quantile(0.158655)) / 2
 
 
+class Curvatures:
+    """Fitted against true curvatures, in bands of true pT that start at `edges`.
+
+    signed: the particles whose track has a fit and whose true path is curved.
+    wrong: those of them whose track bends the other way, and so has the wrong charge.
+    pulls: of (fitted - true) / error.
+    """
+
+    def __init__(self) -> None:
+        self.edges = np.array(_PT_BANDS, float)
+        self.signed, self.wrong = np.zeros((2, len(self.edges)), np.int64)
+        self.pulls = [Resolution() for _ in self.edges]
+
+    def add(self, pt: Array, signed: Flags, wrong: Flags, pulls: Array) -> None:
+        band = np.where(pt >= 0, np.searchsorted(self.edges, pt, "right") - 1, -1)
+        for k in np.unique(band[band >= 0]):
+            self.signed[k] += signed[band == k].sum()
+            self.wrong[k] += wrong[band == k].sum()
+            self.pulls[k].add(pulls[band == k])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **{name: getattr(self, name).tolist() for name in ("edges", "signed", "wrong")},
+            "pull_bias": [pulls.bias for pulls in self.pulls],
+            "pull_width": [pulls.width for pulls in self.pulls],
+        }
+
+    def table(self) -> TextTable:
+        bands = zip(bin_labels(_PT_BANDS), self.signed, self.wrong, self.pulls, strict=True)
+        rows = [
+            [label, str(n), percent(wrong, n)]
+            + [f"{value:.2f}" if pulls.count else "" for value in (pulls.bias, pulls.width)]
+            for label, n, wrong, pulls in bands
+            if n
+        ]
+        return numeric(["pT (GeV/c)", "fitted", "wrong charge", "pull median", "pull width"], rows)
+
+
 class TrackQuality(ABC):
     """Counts of particles and tracks, which print as tables.
 
     reference: the particles that should be found.
     found: those of them that have a track. Each further track of theirs is among the `clones`.
     ghosts: the `tracks` that belong to no particle, also called fakes.
-    resolution: by quantity, the `bias` and `width` of fitted - true; for "pt" that is relative.
+    resolution: by quantity, the `bias` and `width` of fitted - true; for "pt" that is relative,
+        and "curvature_pull" is in units of the fit's error.
+    wrong_charge: those of the `signed` particles, which have a fit and a true curvature, whose
+        track bends the other way. `curvatures` has both, and the pulls, in bands of pT.
     """
 
     def __init__(self) -> None:
         self.reference = self.found = self.clones = self.tracks = self.ghosts = 0
+        self.signed = self.wrong_charge = 0
         self.resolution: dict[str, Resolution] = {}
+        self.curvatures = Curvatures()
 
     @property
     def efficiency(self) -> float:
@@ -87,6 +133,11 @@ class TrackQuality(ABC):
         """ghosts / tracks"""
         return ratio(self.ghosts, self.tracks)
 
+    @property
+    def wrong_charge_rate(self) -> float:
+        """wrong_charge / signed"""
+        return ratio(self.wrong_charge, self.signed)
+
     def _count(self, matches: Matches, reference: Flags, tracks: Flags) -> None:
         """reference, tracks: the particles and tracks that count."""
         candidates = matches.candidates[reference]
@@ -99,16 +150,28 @@ class TrackQuality(ABC):
     def _compare(self, name: str, residuals: Array) -> None:
         self.resolution.setdefault(name, Resolution()).add(residuals)
 
+    def _compare_curvatures(self, fitted: Array, error: Array, true: Array, pt: Array) -> None:
+        """A row for each found particle. pT is the true one, and NaN stands for unknown."""
+        signed = np.isfinite(fitted) & (abs(true) > 0)
+        wrong = signed & (np.sign(fitted) != np.sign(true))
+        with np.errstate(all="ignore"):
+            pulls = (fitted - true) / error
+        self.signed += int(signed.sum())
+        self.wrong_charge += int(wrong.sum())
+        self._compare("curvature_pull", pulls)
+        self.curvatures.add(pt, signed, wrong, pulls)
+
     def to_dict(self) -> dict[str, Any]:
         """As in the command's JSON."""
-        counts = ("reference", "found", "clones", "tracks", "ghosts")
-        shares = ("efficiency", "clone_rate", "ghost_rate")
+        counts = ("reference", "found", "clones", "tracks", "ghosts", "signed", "wrong_charge")
+        shares = ("efficiency", "clone_rate", "ghost_rate", "wrong_charge_rate")
         return {
             **{name: getattr(self, name) for name in (*counts, *shares)},
             "resolution": {
                 name: {"count": spread.count, "bias": spread.bias, "width": spread.width}
                 for name, spread in self.resolution.items()
             },
+            "curvatures": self.curvatures.to_dict(),
         }
 
     @abstractmethod
@@ -121,7 +184,8 @@ class TrackQuality(ABC):
             if (spread := self.resolution.get(name)) and spread.count
         ]
         residuals = numeric(["fitted - true", "count", "median", "68% half-width"], rows)
-        return [table for table in (*self._count_tables(), residuals) if table.rows]
+        tables = (*self._count_tables(), self.curvatures.table(), residuals)
+        return [table for table in tables if table.rows]
 
     def __repr__(self) -> str:
         return "\n\n".join(table.text() for table in self._tables())

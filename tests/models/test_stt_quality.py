@@ -67,6 +67,20 @@ def test_efficiency_and_resolution_follow_the_true_momenta():
     assert "66.7%" in str(quality)
 
 
+def test_charge_and_pulls_are_scored_in_bands_of_true_momentum():
+    true = {"pt": [0.07, 0.1, 0.6, 0.6], "curvature": [0.08, -0.06, 0.01, 0.01]}
+    sample = one_event(np.repeat(range(4), 5), particle=range(4), **true)
+    fitted = {"curvature": [0.082, 0.06, 0.0097, np.nan], "curvature_error": [1e-3, 1, 1e-4, 1]}
+    quality = stt.quality(assigned(np.arange(20).reshape(4, 5), **fitted), *sample)
+    assert (quality.signed, quality.wrong_charge) == (3, 1)
+    bands = quality.to_dict()["curvatures"]
+    slow, fast = bands["edges"].index(0.06), bands["edges"].index(0.5)
+    assert [(bands["signed"][k], bands["wrong"][k]) for k in (slow, fast)] == [(2, 1), (1, 0)]
+    assert bands["pull_bias"][slow] == pytest.approx((2 + 0.12) / 2, rel=0.005)
+    assert bands["pull_bias"][fast] == pytest.approx(-3, rel=0.005)
+    assert "wrong charge" in str(quality) and "50.0%" in str(quality)
+
+
 def test_a_perfect_finder_finds_the_201_particles_of_the_sample(straw_data):
     hits, truth = stt.read_hits(straw_data / "HitCoordinates_ev0-99.csv.gz")
     labels = [truth.hits.event(k)["particle"] for k in range(len(hits.events))]
