@@ -14,9 +14,10 @@ from gna.models.stt import slices
 from gna.models.stt.calibration import Calibration, for_tubes
 from gna.models.stt.geometry import Geometry, Numbers
 from gna.models.stt.layouts import or_panda
+from gna.models.stt.simulation_settings import MATERIAL
 from gna.models.stt.slices import Block, Indices
 from gna.models.stt.stages import KINDS, TRACK_COLUMNS, StrawStages
-from gna.models.stt.tracker import as_field
+from gna.models.stt.tracker import as_field, as_material
 
 # In units of the longest drift time: the step between the starts that are tried, the error of a
 # fitted start, the gap between the tracks of two events, and how far blocks reach into each other.
@@ -53,6 +54,7 @@ class ContinuousTracker:
         field: float | Output = 2.0,
         calibration: Calibration | None = None,
         *,
+        material: float = MATERIAL,
         on: Mapping[str, str] | None = None,
         **options: Any,
     ) -> None:
@@ -68,7 +70,7 @@ class ContinuousTracker:
         stages.columns["curve"] = gna.constant(points, axes, "curve", dtype="float32")
         stages.columns["start_error"] = self._start_error
         stages.add("drift_radii")
-        results = stages.finder(self.field, remove_clones=True)
+        results = stages.finder(self.field, as_material(material), remove_clones=True)
         stages.add("start_times")
         timing = {name: stages.columns[name] for name in ("delay", "delay_weight", "score")}
         results["tracks"] = results["tracks"].assign(**timing)

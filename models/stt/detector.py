@@ -47,6 +47,11 @@ def _gap(geometry: Geometry) -> float:
     return float(max(1.5 * widest + 4 * geometry.radius, 16 * geometry.radius))
 
 
+def outer(geometry: Geometry) -> float:
+    """How far the tubes reach from the beam axis."""
+    return float(np.hypot(*geometry.centre[:, :2].T).max() + geometry.radius)
+
+
 def capacity(geometry: Geometry) -> int:
     """The most axial hits of a piece. A longer track is found in pieces, and its event flagged."""
     return max(64, 4 * (int(geometry.layer.max()) + 1))

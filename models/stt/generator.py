@@ -94,6 +94,8 @@ def _run(
     node = gna.Node(
         "SimulateStraws",
         **{name: getattr(settings, name) for name in same},
+        beam=settings.beam or 0.0,
+        secondaries=settings.secondaries,
         particles=particles,
         exact_count=settings.particles is not None,
         pt_low=settings.pt[0],

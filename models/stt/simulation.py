@@ -27,9 +27,11 @@ def simulate_hits(events: int | range, geometry: Geometry | None = None, **setti
     hits=110: the mean of a collision, with noise. It sets the mean number of particles.
     particles: in place of `hits`, the exact number of primary particles in a collision.
     pt=(0.05, 1.5), tan_lambda=(-0.7, 1.7): uniform in these ranges, or one value. In GeV/c.
+    beam: in place of those, pions as from antiprotons of this momentum on protons, in GeV/c.
     vertex=0.1: the Gaussian spread of each particle's start around the origin, in cm.
     decays=0.1: the share of particles that are kaons and decay on their way.
-    material=4.4e-4: radiation lengths in a tube, which scatter a particle and slow it.
+    secondaries=0: the share of the others that make secondaries in matter.
+    material=4.4e-4: radiation lengths across a tube, which scatter a particle and slow it.
     resolution=0.015: of a drift radius, in cm.
     noise=2, pileup=0: the mean numbers of random hits and of further collisions in an event.
     ideal=False: exact helices of half a turn at most, and errors that stay Gaussian at the wire

@@ -11,6 +11,8 @@ from gna import WiringError
 from gna._spelling import advice
 from gna.models.stt.calibration import Calibration
 
+# The radiation lengths in one of PANDA's tubes, at right angles.
+MATERIAL = 4.4e-4
 _IDEAL = {"decays": 0.0, "material": 0.0, "noise": 0.0}
 _LIMITS = {
     "seed": (0, 2**53 - 1),
@@ -21,6 +23,8 @@ _LIMITS = {
     "tan_lambda": (-1e3, 1e3),
     "vertex": (0, 1e6),
     "decays": (0, 1),
+    "beam": (1e-3, 1e3),
+    "secondaries": (0, 1),
     "material": (0, 1),
     "resolution": (0, 1e6),
     "noise": (0, 1e6),
@@ -41,13 +45,15 @@ class Settings:
     tan_lambda: tuple[float, float] = (-0.7, 1.7)
     vertex: float = 0.1
     decays: float = 0.1
-    material: float = 4.4e-4
+    material: float = MATERIAL
     resolution: float = 0.015
     noise: float = 2.0
     pileup: float = 0.0
     ideal: bool = False
     rate: float | None = None
     calibration: Calibration | None = None
+    beam: float | None = None
+    secondaries: float = 0.0
 
 
 def checked(given: Mapping[str, Any]) -> Settings:
@@ -63,6 +69,8 @@ def checked(given: Mapping[str, Any]) -> Settings:
         raise WiringError("Give either the mean number of hits or that of particles, not both.")
     if settings.particles is None and settings.hits < settings.noise:
         raise WiringError(f"The {settings.hits:g} hits include the {settings.noise:g} of noise.")
+    if settings.beam and values.keys() & {"pt", "tan_lambda"}:
+        raise WiringError("The beam sets the spectrum, so give neither pt nor tan_lambda with it.")
     if settings.rate and settings.pileup:
         raise WiringError("In a continuous readout the pile-up follows from the rate; give one.")
     if settings.calibration and not settings.rate:

@@ -26,6 +26,7 @@ KINDS = {
     "z_fit": "StrawZFit",
     "leftovers": "StrawLeftovers",
     "clone_removal": "StrawCloneRemoval",
+    "track_fit": "StrawTrackFit",
     "tracks": "StrawTracks",
     "start_times": "StrawStartTimes",
 }
@@ -57,7 +58,7 @@ class StrawStages(Stages):
             ),
         }
 
-    def finder(self, field: Output, remove_clones: bool) -> dict[str, LazyTable]:
+    def finder(self, field: Output, material: float, remove_clones: bool) -> dict[str, LazyTable]:
         self.automaton()
         self.columns["field"] = field
         scales, capacity = detector.scales(self._geometry), detector.capacity(self._geometry)
@@ -78,7 +79,10 @@ class StrawStages(Stages):
         self.add("z_fit", **scales)
         self.add("leftovers", **scales)
         self.add("clone_removal", off=not remove_clones, **scales)
+        of_pieces = {name: self.columns[name] for name in ("fits", "lines")}
+        self.add("track_fit", material=material, outer=detector.outer(self._geometry), **scales)
         self.add("tracks")
+        self.columns |= of_pieces
         return {
             "tracks": self.table("track_offsets", **{name: name for name in TRACK_COLUMNS}),
             "hits": self.table("entry_offsets", track="entry_track", hit="entry_hit"),

@@ -14,6 +14,7 @@ from gna._stream import Stream
 from gna.models.stt.detector import WORD
 from gna.models.stt.geometry import Geometry
 from gna.models.stt.layouts import or_panda
+from gna.models.stt.simulation_settings import MATERIAL
 from gna.models.stt.stages import KINDS, StrawStages
 
 _DTYPES = {"tube": np.int32, "radius": np.float32, "error": np.float32}
@@ -41,10 +42,12 @@ class Tracker:
         field: float | Output = 2.0,
         remove_clones: bool = True,
         *,
+        material: float = MATERIAL,
         on: Mapping[str, str] | None = None,
         **options: Any,
     ) -> None:
         self.geometry, self.field = or_panda(geometry), as_field(field)
+        self.material = as_material(material)
         self._remove_clones, self._on = bool(remove_clones), checked_placement(on, KINDS)
         self._streams: list[Stream] = []
         for count in range(1, len(_DTYPES) + 1):
@@ -68,7 +71,8 @@ class Tracker:
 
     def wire(self, hits: LazyTable) -> dict[str, LazyTable]:
         """The lazy tables "tracks", "hits" and "events", for a graph of your own."""
-        return StrawStages(self.geometry, hits, self._on).finder(self.field, self._remove_clones)
+        stages = StrawStages(self.geometry, hits, self._on)
+        return stages.finder(self.field, self.material, self._remove_clones)
 
     def wire_automaton(self, hits: LazyTable) -> dict[str, LazyTable]:
         """The first three stages alone: the lazy tables "hits" and "multi_states"."""
@@ -100,6 +104,12 @@ def as_field(field: float | Output) -> Output:
     if not isinstance(field, Real) or not abs(float(field)) < 1e6:
         raise WiringError(f"The field must be a finite number of tesla, not {field!r}.")
     return gna.Parameter("field", float(field))
+
+
+def as_material(material: float) -> float:
+    if not isinstance(material, Real) or not 0 <= float(material) <= 1:
+        raise WiringError(f"The material must be 0 to 1 radiation lengths, not {material!r}.")
+    return float(material)
 
 
 def _as_events(hits: Any) -> Table:

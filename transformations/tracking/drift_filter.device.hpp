@@ -26,10 +26,16 @@ struct Filter {
         return fma(f * h, fma(h, fma(h, 5.0F, 2.0F), 1.0F), f);
     }
 
-    /// Moves to a hit and takes it in. Returns the log of how much likelier the hit is on this
-    /// track than by chance in a tube of the given radius. Each hit waits for the one before, so
-    /// series and one Newton step stand in for roots.
-    float take(const Reading& at, int side, float radius, float& turned) {
+    struct Innovation {
+        float weight;  ///< 1 / variance of the residual
+        float chi2;
+        float sine;  ///< of the turn on the way
+    };
+
+    /// Moves to a hit and takes it in. In each cm on the way, the direction and the curvature gain
+    /// the two variances. Each hit waits for the one before, so series and one Newton step stand in
+    /// for roots.
+    Innovation update(const Reading& at, int side, float angle_noise, float bend_noise) {
         const Local wire = circle.local(at.x, at.y);
         const float k = circle.curvature;
         const float d = distance(wire);
@@ -41,13 +47,12 @@ struct Filter {
         const Change angle{-k * sine, cosine, u};
         const Change first = covariance.times(offset);
         const Change second = covariance.times(angle);
-        const float noise = scattering(k) * abs(u);
+        const float noise = angle_noise * abs(u);
         const Change gain{fma(noise * u, u * (1.0F / 3), offset.dot(first)),
                           fma(noise, 0.5F * u, angle.dot(first)), first.bend};
         covariance = {gain.offset, gain.angle,
                       gain.bend,   angle.dot(second) + noise,
-                      second.bend, fma(square(0.01F * k), abs(u), covariance.bb)};
-        turned += abs(sine);
+                      second.bend, fma(bend_noise, abs(u), covariance.bb)};
 
         const float residual = fma(float(-side), at.radius, d);
         const float weight = 1 / (gain.offset + at.variance);
@@ -63,8 +68,17 @@ struct Filter {
         circle = {fma(-shift, ty, at.x), fma(shift, tx, at.y), ux * unit, uy * unit,
                   fma(gain.bend, pull, k)};
         covariance.add(gain, -weight);
-        const float sharpness = weight * fma(20.0F, at.variance, radius * radius);
-        return 1 + 0.5F * (rough_log(abs(sharpness)) - min(16.0F, abs(residual * pull)));
+        return {weight, abs(residual * pull), sine};
+    }
+
+    /// An update for a particle of unknown momentum and direction of flight. Returns the log of how
+    /// much likelier the hit is on this track than by chance in a tube of the given radius.
+    float take(const Reading& at, int side, float radius, float& turned) {
+        const float k = circle.curvature;
+        const Innovation step = update(at, side, scattering(k), square(0.01F * k));
+        turned += abs(step.sine);
+        const float sharpness = step.weight * fma(20.0F, at.variance, radius * radius);
+        return 1 + 0.5F * (rough_log(abs(sharpness)) - min(16.0F, step.chi2));
     }
 };
 

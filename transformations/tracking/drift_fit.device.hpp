@@ -55,14 +55,6 @@ struct FitDrift {
         return fit;
     }
 
-    /// Whether the claims' order runs along the circle.
-    int direction(Span<const int> own, const Circle& circle) const {
-        const Reading& from = readings[own[max(0, own.size / 2 - 2)]];
-        const Reading& to = readings[own[min(own.size - 1, own.size / 2 + 1)]];
-        const Circle there = circle.moved_to(0.5F * (from.x + to.x), 0.5F * (from.y + to.y));
-        return there.turned(to.x - from.x, to.y - from.y).u < 0 ? -1 : 1;
-    }
-
     /// The signed chord grows with the arc, and needs no angle.
     void find_ends(Span<const int> own, Fit& fit) const {
         Local low{}, high{};
@@ -97,7 +89,7 @@ struct FitDrift {
             if (other.is_valid() && (!best.is_valid() || cost(other) < cost(best))) best = other;
         };
         if (own.size >= 3) {
-            const int sides = claims[own[0]].side ? direction(own, start) : 0;
+            const int sides = claims[own[0]].side ? direction(readings, own, start) : 0;
             attempt(start, sides);
             // Wires in a row cannot tell a track from its mirror image.
             if (sides && (own.size < 12 || wires.variance < square(0.1F * scales.radius)))

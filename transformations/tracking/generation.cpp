@@ -33,8 +33,10 @@ Settings settings_from(const Attributes& attributes) {
             .pt_high = number("pt_high", 1e-6, 1e6),
             .tan_lambda_low = number("tan_lambda_low", -1e3, 1e3),
             .tan_lambda_high = number("tan_lambda_high", -1e3, 1e3),
+            .beam = number("beam", 0, 1e3),
             .vertex = number("vertex", 0, 1e6),
             .decays = number("decays", 0, 1),
+            .secondaries = number("secondaries", 0, 1),
             .material = number("material", 0, 1),
             .resolution = number("resolution", 0, 1e6),
             .radius = radius,
@@ -121,7 +123,7 @@ const Registration simulate_straws(
     "SimulateStraws", "hits and particles in a straw tracker, as a function of the event and seed",
     {"seed", "ideal", "exact_count", "particles", "pileup", "noise", "field", "pt_low", "pt_high",
      "tan_lambda_low", "tan_lambda_high", "vertex", "decays", "material", "resolution", "radius",
-     "outer", "z_low", "z_high"},
+     "outer", "z_low", "z_high", "beam", "secondaries"},
     make, {});
 
 }  // namespace

@@ -4,7 +4,7 @@
 // its own: primary particles with their daughters, and then single hits of noise.
 
 #include "transformations/tracking/generation_grid.device.hpp"
-#include "transformations/tracking/generation_particles.device.hpp"
+#include "transformations/tracking/generation_sources.device.hpp"
 
 namespace gna::generation {
 
@@ -15,8 +15,9 @@ struct Settings {
     double particles, pileup, noise;
     double field;
     double pt_low, pt_high, tan_lambda_low, tan_lambda_high;
+    double beam;  ///< an antiproton's momentum, which then sets the spectrum; or 0
     double vertex;
-    double decays;
+    double decays, secondaries;
     double material;  ///< radiation lengths in a tube
     double resolution;
     double radius;
@@ -105,32 +106,53 @@ struct FollowSources {
         record(progress, min(tube, wires.size - 1), -1, {radius, 0, {}, 0});
     }
 
-    /// A pion, or else K -> mu nu or K0 -> pi+ pi-, anywhere on the way through the detector.
-    void follow_family(Progress& progress) const {
-        Dice& dice = progress.dice;
+    Particle primary(Dice& dice) const {
         const Vector vertex = Vector{dice.normal(), dice.normal(), dice.normal()} * settings.vertex;
+        if (settings.beam > 0) return annihilation_pion(vertex, settings.beam, dice);
         const double pt = dice.between(settings.pt_low, settings.pt_high);
         const double dip = dice.between(settings.tan_lambda_low, settings.tan_lambda_high);
-        Particle family[3];
-        Particle& parent = family[0];
-        parent = {vertex, dice.around(dip) * pt, pion_mass, dice.uniform() < 0.5 ? 1.0 : -1.0, 0};
+        return {vertex, dice.around(dip) * pt, pion_mass, dice.sign(), 0};
+    }
+
+    /// A pion, or else K -> mu nu or K0 -> pi+ pi-, anywhere on the way through the detector. Of
+    /// the primaries that make secondaries in matter, half give strays, a third hit a nucleus, and
+    /// a sixth are photons that convert.
+    void follow_family(Progress& progress) const {
+        Dice& dice = progress.dice;
+        Particle parent = primary(dice);
+        Fate fate = Fate::survives;
         double flight = never;
         if (dice.uniform() < settings.decays) {
+            fate = Fate::decays;
             flight = dice.uniform() * settings.outer;
             if (dice.uniform() < 0.5) parent.charge = 0;
             parent.mass = parent.charge == 0 ? neutral_kaon_mass : charged_kaon_mass;
-        }
-        for (int k = 0, count = 1; k < count; ++k) {
-            if (!follow(progress, family[k], k ? never : flight, k > 0)) continue;
-            if (parent.charge != 0) {
-                family[count++] = parent.daughter(muon_mass, 0, parent.charge, dice);
+        } else if (settings.secondaries > 0 && dice.uniform() < settings.secondaries) {
+            const double kind = dice.uniform();
+            if (kind < 0.5) {
+                Particle other = stray(settings.outer, settings.z_low, settings.z_high, dice);
+                follow(progress, other, never, true);
             } else {
-                const Particle plus = family[count++] =
-                    parent.daughter(pion_mass, pion_mass, 1, dice);
-                family[count++] = {plus.at, parent.momentum - plus.momentum, pion_mass, -1,
-                                   plus.time};
+                fate = kind < 5.0 / 6 ? Fate::interacts : Fate::converts;
+                flight = dice.uniform() * settings.outer;
+                if (fate == Fate::converts) parent.charge = parent.mass = 0;
             }
         }
+        if (settings.secondaries > 0 && fate == Fate::survives) {
+            fate = Fate::decays;
+            flight = -pion_decay_length * parent.pt() / pion_mass * ::log(1 - dice.uniform());
+        }
+        if (!follow(progress, parent, flight, false)) {
+            if (settings.secondaries > 0 && parent.mass == pion_mass && parent.charge > 0 &&
+                parent.momentum.length() < 0.04) {
+                Particle positron = michel_positron(parent, dice);
+                follow(progress, positron, never, true);
+            }
+            return;
+        }
+        Particle daughters[max_daughters];
+        const int count = daughters_of(parent, fate, daughters, dice);
+        for (int k = 0; k < count; ++k) follow(progress, daughters[k], never, true);
     }
 
     /// From tube to tube, which is where the material is. True if it lasts for all of `flight`.
@@ -144,10 +166,15 @@ struct FollowSources {
         const int label = writes ? birth - birth_offsets[sources[progress.event]] : 0;
         if (writes) births[birth] = {helix, particle.pt(), particle.charge, secondary ? 1.0 : 0.0};
 
-        double turn = (settings.ideal ? 0.5 : 3) * random::two_pi;
+        const bool electron = particle.mass == electron_mass;
+        double turn = (settings.ideal ? 0.5 : electron ? 12 : 3) * random::two_pi;
         double since_hit = never;
         int last = -1;
-        while (turn > 0 && is_tracked(helix)) {
+        while (turn > 0 && is_inside(helix)) {
+            if (abs(helix.curvature) * settings.radius >= 0.25) {
+                if (electron) spiral(progress, particle, label);
+                break;
+            }
             const double bend = max(abs(helix.curvature), 1e-300);
             double step = min(min(grid.side, flight), min(turn, 0.5) / bend);
             // A deflection moves the nearest point to the wire a little, and must not repeat a hit.
@@ -175,12 +202,49 @@ struct FollowSources {
         return false;
     }
 
-    /// Not once it has left for good, or curls up within a few tubes.
-    bool is_tracked(const Helix& helix) const {
+    /// For an electron that curls up within a few tubes, where a helix may pass one wire again and
+    /// again. It takes short steps, and leaves a hit whenever it leaves a tube.
+    void spiral(Progress& progress, Particle& particle, int label) const {
+        Helix helix = particle.helix(settings.field);
+        int tube = -1;
+        Hit nearest{};
+        for (int steps = 0; steps < 4000 && is_inside(helix); ++steps) {
+            const double step = 0.2 * min(settings.radius, 1 / abs(helix.curvature));
+            particle.move(helix = helix.advanced(step), step);
+            double distance = 0;
+            const int now = tube_at(helix, distance);
+            if (now != tube && tube >= 0) {
+                nearest.radius = measured(nearest.distance, progress.dice);
+                record(progress, tube, label, nearest);
+                if (!particle.cross(settings.material, progress.dice)) return;
+                helix = particle.helix(settings.field);
+            }
+            if (now != tube || abs(distance) < abs(nearest.distance))
+                nearest = {0, distance, helix.at, particle.time};
+            tube = now;
+        }
+    }
+
+    /// The tube that holds the helix's point, or -1. `distance` is that of its wire, with a sign.
+    int tube_at(const Helix& helix, double& distance) const {
+        int found = -1;
+        for (const int tube : grid.near(helix.at)) {
+            const Wire& wire = wires[tube];
+            const Vector gap = (helix.at - wire.centre).across(wire.direction);
+            if (gap.length() >= settings.radius || tube < found ||
+                abs((helix.at - wire.centre).dot(wire.direction)) > wire.half_length)
+                continue;
+            found = tube;
+            distance = gap.dot(helix.left()) < 0 ? gap.length() : -gap.length();
+        }
+        return found;
+    }
+
+    /// Not once it has left for good.
+    bool is_inside(const Helix& helix) const {
         const Vector at = helix.at;
         return at.x * at.x + at.y * at.y < settings.outer * settings.outer &&
-               (helix.tangent.z < 0 ? at.z > settings.z_low : at.z < settings.z_high) &&
-               abs(helix.curvature) * settings.radius < 0.25;
+               (helix.tangent.z < 0 ? at.z > settings.z_low : at.z < settings.z_high);
     }
 
     /// The first that the helix passes between two arc lengths, or -1.

@@ -4,15 +4,19 @@
 
 #include "transformations/statistics/random.device.hpp"
 #include "transformations/tracking/helix.device.hpp"
+#include "transformations/tracking/matter.device.hpp"
 
 namespace gna::generation {
 
-constexpr double bending = 0.00299792458;  // pT = bending B / |curvature|
+using namespace matter;
+
 constexpr double light_speed = 29.9792458;
+constexpr double electron_mass = 0.000511;
 constexpr double muon_mass = 0.105658;
-constexpr double pion_mass = 0.139570;
 constexpr double charged_kaon_mass = 0.493677;
 constexpr double neutral_kaon_mass = 0.497611;
+constexpr double proton_mass = 0.938272;
+constexpr double pion_decay_length = 780.45;  // c tau
 
 /// The random numbers of one part of one event. They depend on nothing else.
 class Dice {
@@ -29,6 +33,20 @@ class Dice {
     Vector around(double z) {
         const double azimuth = random::two_pi * uniform();
         return {::cos(azimuth), ::sin(azimuth), z};
+    }
+
+    double sign() { return uniform() < 0.5 ? 1.0 : -1.0; }
+
+    Vector isotropic() {
+        const double cosine = between(-1, 1);
+        return around(0) * sqrt(1 - cosine * cosine) + Vector{0, 0, cosine};
+    }
+
+    /// An isotropic momentum whose size p has the density p^2 exp(-3 p / mean).
+    Vector thermal(double mean) {
+        double product = 1;
+        for (int k = 0; k < 3; ++k) product *= 1 - uniform();
+        return isotropic() * (-mean / 3 * ::log(product) + 1e-6);
     }
 
    private:
@@ -64,17 +82,16 @@ struct Particle {
         momentum = to.tangent * transverse;
     }
 
-    /// Through `thickness` radiation lengths. False if it stops there.
-    bool cross(double thickness, Dice& dice) {
-        // About 2 MeV cm^2/g / beta^2, in plastic and gas with a radiation length of 35 g/cm^2.
-        constexpr double loss_per_length = 0.07;
+    /// Through a tube of so many radiation lengths at right angles. False if it stops there.
+    bool cross(double material, Dice& dice) {
         const double p = momentum.length();
+        const double thickness = material * min(p / pt(), longest_crossing);
         const double beta = p / energy();
         const double remaining = energy() - loss_per_length * thickness / (beta * beta);
         if (!(remaining > mass)) return false;
 
         // Highland's angle, without the logarithm, so that thin layers add up in quadrature.
-        const double angle = 0.0136 / (beta * p) * sqrt(thickness);
+        const double angle = highland / (beta * p) * sqrt(thickness);
         const Vector ahead = momentum * (1 / p);
         const Vector left = Vector{-momentum.y, momentum.x, 0} * (1 / pt());
         const Vector up = {-ahead.z * left.y, ahead.z * left.x, pt() / p};
@@ -88,9 +105,14 @@ struct Particle {
     Particle daughter(double own_mass, double other_mass, double own_charge, Dice& dice) const {
         const double rest_energy =
             (mass * mass + own_mass * own_mass - other_mass * other_mass) / (2 * mass);
-        const double cosine = dice.between(-1, 1);
-        const Vector direction = dice.around(0) * sqrt(1 - cosine * cosine) + Vector{0, 0, cosine};
-        const Vector rest = direction * sqrt(rest_energy * rest_energy - own_mass * own_mass);
+        const Vector rest =
+            dice.isotropic() * sqrt(rest_energy * rest_energy - own_mass * own_mass);
+        return emitted(rest, own_mass, own_charge);
+    }
+
+    /// A particle that has the momentum `rest` in the rest frame of this one.
+    Particle emitted(Vector rest, double own_mass, double own_charge) const {
+        const double rest_energy = sqrt(rest.dot(rest) + own_mass * own_mass);
         const double boost = (momentum.dot(rest) / (energy() + mass) + rest_energy) / mass;
         return {at, rest + momentum * boost, own_mass, own_charge, time};
     }

@@ -22,6 +22,13 @@ int whole_number(const Attributes& attributes, const std::string& name, int fall
         text(name, " must be a whole number from ", low, " to ", high, ", not ", value, "."));
 }
 
+float real_number(const Attributes& attributes, const std::string& name, double fallback,
+                  double low, double high) {
+    const double value = attributes.has(name) ? attributes.get<double>(name) : fallback;
+    if (value >= low && value <= high) return static_cast<float>(value);
+    throw WiringError(text(name, " must be from ", low, " to ", high, ", not ", value, "."));
+}
+
 TransformationPtr stage(std::string kind, const Ports& inputs, const Ports& outputs,
                         DeviceCode code, std::function<void(Work&)> run) {
     return step({std::move(kind), inputs.list, outputs.list, std::move(code), std::move(run)});

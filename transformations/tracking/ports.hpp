@@ -54,6 +54,9 @@ constexpr Column<unsigned char> flags(const char* name, const char* axis) {
 int whole_number(const Attributes& attributes, const std::string& name, int fallback, int low,
                  int high);
 
+float real_number(const Attributes& attributes, const std::string& name, double fallback,
+                  double low, double high);
+
 TransformationPtr stage(std::string kind, const Ports& inputs, const Ports& outputs,
                         DeviceCode code, std::function<void(Work&)> run);
 

@@ -13,6 +13,7 @@ constexpr auto hit_offsets = integers("hit_offsets", "event_edge");
 constexpr auto hit_cell = integers("hit_cell", "hit");
 constexpr auto radius = numbers("radius", "hit");
 constexpr auto error = numbers("error", "hit");
+constexpr auto field = numbers("field", "");
 constexpr auto bounded = integers("bounded", "event");
 constexpr Column<Wire> wires{"wires", DType::float32, "tube", "x y z slope_x slope_y reach"};
 

@@ -124,6 +124,14 @@ struct Pieces {
     Key rank(int piece) const { return ranking(score[piece], piece); }
 };
 
+/// 1 if a piece's axial hits are listed along the circle, and else -1.
+inline int direction(const Readings& readings, Span<const int> own, const Circle& circle) {
+    const Reading& from = readings[own[max(0, own.size / 2 - 2)]];
+    const Reading& to = readings[own[min(own.size - 1, own.size / 2 + 1)]];
+    const Circle there = circle.moved_to(0.5F * (from.x + to.x), 0.5F * (from.y + to.y));
+    return there.turned(to.x - from.x, to.y - from.y).u < 0 ? -1 : 1;
+}
+
 /// The circle of a piece, from its middle and pointing away from the beam axis.
 struct Fit {
     Circle circle;

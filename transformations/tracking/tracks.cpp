@@ -8,7 +8,6 @@ constexpr const char* header =
 #include "transformations/tracking/tracks.device.hpp.inc"
     ;
 
-constexpr auto field = numbers("field", "");
 constexpr auto track_offsets = integers("track_offsets", "event_edge");
 constexpr auto entry_offsets = integers("entry_offsets", "event_edge");
 constexpr auto entry_track = integers("entry_track", "entry");
@@ -51,7 +50,7 @@ void write_tracks(Work& work) {
     work.each(edges, LookUp{track_of, pieces.offsets, event_tracks});
     work.each(edges, LookUp{offsets, pieces.offsets, entry_offsets.out(work, edges)});
     work.each(pieces.size(),
-              WriteTracks{fits, port::lines.in(work), track_of, offsets, field.in(work),
+              WriteTracks{fits, port::lines.in(work), track_of, offsets, port::field.in(work),
                           track_columns(work, tracks), port::track_piece.out(work, tracks)});
 
     const Span<Key> keys = work.scratch<Key>(entries);
@@ -70,7 +69,7 @@ const Registration tracks("StrawTracks", "The table of tracks, and that of their
                                   "StrawTracks",
                                   {port::hit_offsets, port::all_cells(), port::all_readings(),
                                    port::reading_hit, port::wires, port::all_pieces(), port::fits,
-                                   port::lines, port::leader, field},
+                                   port::lines, port::leader, port::field},
                                   {track_offsets, track_ports(), port::track_piece, entry_offsets,
                                    entry_track, entry_hit},
                                   device_code<CountTrackHits, KeepTracks, LookUp, WriteTracks,

@@ -2,12 +2,10 @@
 
 // The finder's result: a row for each track, and its hits in order.
 
+#include "transformations/tracking/matter.device.hpp"
 #include "transformations/tracking/straws.device.hpp"
 
 namespace gna::stt {
-
-/// pT = bending B / |curvature|, in GeV/c, T and cm.
-inline constexpr float bending = 0.00299792458F;
 
 struct CountTrackHits {
     Span<const int> owner, leader;
@@ -59,10 +57,13 @@ struct WriteTracks {
         out.azimuth[k] = circle(angle_of(start.ty, start.tx));
         out.curvature[k] = circle(start.curvature);
         out.curvature_error[k] = circle(sqrt(fit.covariance.bb));
-        out.pt[k] = circle(field[0] == 0 ? unknown : bending * abs(field[0] / start.curvature));
+        out.pt[k] = circle(field[0] == 0 ? unknown : float(matter::bending) * abs(field[0] / start.curvature));
         out.chi2[k] = circle(fit.chi2);
         out.ndf[k] = max(0, int(fit.count) - 3);
-        out.z0[k] = z(line.z0 + line.tan_lambda * fit.circle.arc(fit.circle.local(0, 0)));
+        // Of the turns that pass the axis, it is the one next to the first hit.
+        float arc = fit.circle.arc(fit.circle.local(0, 0));
+        if ((arc - fit.first) * abs(start.curvature) > pi) arc -= 2 * pi / abs(start.curvature);
+        out.z0[k] = z(line.z0 + line.tan_lambda * arc);
         out.tan_lambda[k] = z(line.tan_lambda);
         out.z_chi2[k] = z(line.chi2);
         out.z_ndf[k] = line.count > 3 ? int(line.count) - 2 : 0;

@@ -1,0 +1,138 @@
+#pragma once
+
+// The fit of a piece with multiple scattering and energy loss: a Kalman filter that runs against
+// the flight, and so ends with the state in the first tube (R. Fruhwirth, Nucl. Instrum. Methods A
+// 262 (1987) 444).
+
+#include "transformations/tracking/drift_filter.device.hpp"
+#include "transformations/tracking/matter.device.hpp"
+
+namespace gna::stt {
+
+/// What one tube does to a pion.
+struct Straggling {
+    float angle;  ///< the variance of its azimuth
+    float bend;   ///< the variance of its curvature, since scattering changes the dip
+    float loss;   ///< the share of its momentum that it loses
+};
+
+struct Medium {
+    /// Without a field, every particle is taken to have this pT in GeV/c.
+    static constexpr float unknown_pt = 1;
+    /// Of a piece without skewed hits.
+    static constexpr float usual_tan_lambda = 0.7F;
+    /// The relative error of the energy loss. Neither the particle's mass nor its dip is certain.
+    static constexpr float loss_error = 0.5F;
+
+    float field;
+    float material;  ///< radiation lengths across a tube
+
+    Straggling tube(float curvature, const Slope& line) const {
+        const float bent = float(matter::bending) * abs(field);
+        const float pt = field == 0 ? unknown_pt : max(0.02F, bent / max(abs(curvature), 1e-7F));
+        const float dip = min(line.count > 3 ? abs(line.tan_lambda) : usual_tan_lambda,
+                              float(matter::longest_crossing));
+        const float secant_squared = fma(dip, dip, 1.0F);
+        const float p_squared = pt * pt * secant_squared;
+        const float slowness = 1 + square(float(matter::pion_mass)) / p_squared;  // 1 / beta^2
+        const float thickness = material * sqrt(secant_squared);
+        const float theta_squared =
+            square(float(matter::highland)) * thickness * slowness / p_squared;
+        // dp / p = dE / (beta p)
+        const float loss =
+            float(matter::loss_per_length) * thickness * slowness * sqrt(slowness / p_squared);
+        return {theta_squared * secant_squared, theta_squared * square(curvature * dip),
+                min(loss, 0.03F)};
+    }
+};
+
+/// A piece's axial hits in one order of flight.
+struct Flight {
+    Readings readings;
+    Span<const Claim> claims;
+    Span<const int> own;
+    int order;  ///< 1 if that is the order of `own`, and else -1
+
+    int at(int k) const { return own[order > 0 ? k : own.size - 1 - k]; }
+    const Reading& operator[](int k) const { return readings[at(k)]; }
+    int side(int k) const { return order * claims[at(k)].side; }
+    float step(int k) const {
+        return sqrt(square((*this)[k + 1].x - (*this)[k].x) +
+                    square((*this)[k + 1].y - (*this)[k].y));
+    }
+};
+
+/// The state in the first tube, pointing against the flight.
+struct Traced {
+    Filter filter;
+    float chi2;
+
+    bool is_sound(float radius) const {
+        return abs(filter.circle.curvature) * radius < 1 && filter.covariance.bb > 0 &&
+               filter.covariance.bb < 1e30F && chi2 < 1e30F;
+    }
+};
+
+struct Tracer {
+    /// A hit beyond this chi2 counts for less.
+    static constexpr float outlier = 12;
+
+    Medium medium;
+    Fit fit;
+    Slope line;
+    float radius;
+    int skewed;  ///< the hits of the piece that are not axial
+
+    /// Loose enough to tell the filter next to nothing.
+    Filter start_at(const Circle& circle) const {
+        const float bend = square(0.3F * circle.curvature) + 50 * fit.covariance.bb;
+        return {circle, {square(radius), 0, 0, 0.05F + 50 * fit.covariance.aa, 0, bend}};
+    }
+
+    /// `circle` starts at the last hit and points against the flight. `along` is 1 if the drift fit
+    /// points with the flight, and else -1.
+    Traced trace(const Flight& flight, const Circle& circle, int along) const {
+        const int count = flight.own.size;
+        // The skewed tubes lie in the long steps.
+        float unseen = 1e-6F;
+        for (int k = 0; k + 1 < count; ++k) unseen += max(0.0F, flight.step(k) - 4 * radius);
+        // A circle that touches all hits knows their sides better than following did.
+        const bool round = fit.chi2 < 3 * fit.count;
+        const float usual = abs(fit.circle.curvature);
+
+        Traced result{start_at(circle), 0};
+        Filter& filter = result.filter;
+        for (int k = count - 1; k >= 0; --k) {
+            Reading at = flight[k];
+            const float step = k + 1 < count ? flight.step(k) : 0;
+            const float tubes =
+                k + 1 < count ? 1 + float(skewed) * max(0.0F, step - 4 * radius) / unseen : 0;
+            const float bend = max(0.5F * usual, min(2 * usual, abs(filter.circle.curvature)));
+            const Straggling each = medium.tube(bend, line);
+            const float half_loss = 1 / (1 + 0.5F * tubes * each.loss);
+            // The error of the loss is common to all tubes. A random walk of the same end stands in.
+            const float drift =
+                square(Medium::loss_error * each.loss * bend) * float(count + skewed);
+            filter.circle.curvature *= half_loss;
+
+            const Local p = filter.circle.local(at.x, at.y);
+            const float per_length = tubes / max(abs(p.u), 0.1F * radius);
+            const float expected = filter.covariance.along(Change::lever(filter.circle, p)) +
+                                   tubes * each.angle * square(step) / 3 + at.variance;
+            const float distance = filter.distance(p);
+            int side = -flight.side(k);
+            if (round) side = fit.circle.power(fit.circle.local(at.x, at.y)) > 0 ? -along : along;
+            const auto misfit = [&] { return square(distance - float(side) * at.radius); };
+            if (misfit() > outlier * expected) side = distance > 0 ? 1 : -1;
+            at.variance += max(0.0F, misfit() / outlier - expected);
+
+            result.chi2 +=
+                filter.update(at, side, per_length * each.angle, per_length * (each.bend + drift))
+                    .chi2;
+            filter.circle.curvature *= half_loss;
+        }
+        return result;
+    }
+};
+
+}  // namespace gna::stt
