@@ -12,6 +12,7 @@ from gna._track_command import TrackRun, add_output_options
 from gna.models import stt
 from gna.models.stt import event_display, pieces
 from gna.models.stt.calibration import for_tubes
+from gna.models.stt.simulation_settings import MATERIAL
 from gna.models.stt.track_quality import score
 
 _EVENTS = 1000
@@ -28,14 +29,16 @@ def register(commands: cli.Commands) -> None:
         "hits",
         nargs="?",
         metavar="HITS",
-        help="CSV, HDF5 or PandaRoot's *_digi.root, with event, tube, radius; or with tube, time"
-        " for a continuous readout (default: simulate)",
+        help="CSV, HDF5 or PandaRoot's *_digi.root, with event, tube and radius or drift time; or"
+        " with tube, time for a continuous readout (default: simulate)",
     )
     add = parser.add_argument
     add("--geometry", metavar="FILE", help="a table of tubes (default: PANDA's, generated)")
     add("--neighbours", metavar="FILE", help="a table of neighbours (default: by distance)")
     add("--field", metavar="TESLA", type=_field, default=2.0, help="along +z (default: 2)")
-    add("--calibration", metavar="FILE", help="of a continuous readout: drift time and radius")
+    add("--calibration", metavar="FILE", help="a table of drift time and radius")
+    summary = f"radiation lengths across a tube (default: PANDA's {MATERIAL:g})"
+    add("--material", metavar="X0", type=float, default=MATERIAL, help=summary)
     add_output_options(parser, "stt")
     add = parser.add_argument_group("options of a simulation").add_argument
     add("--events", metavar="N", type=int, help=f"of 110 hits each (default: {_EVENTS})")
@@ -73,21 +76,26 @@ class _Run(TrackRun):
 
     def _pieces(self) -> Iterator[pieces.Piece]:
         geometry, tesla, curve = self.geometry, self.options.field, self.curve
-        samples = self._samples()
+        material, samples = self.options.material, self._samples()
         first = next(samples)
         if first.hits.offsets is None:
-            stream = stt.ContinuousTracker(geometry, tesla, curve).stream
+            stream = stt.ContinuousTracker(geometry, tesla, curve, material=material).stream
             margin = _MARGIN + 3 * abs(for_tubes(curve, geometry.radius).time).max()
             return pieces.of_readout(stream, chain([first], samples), margin)
-        if curve:
-            raise Error("--calibration is for a continuous readout, but these hits come in events")
-        return pieces.of_events(stt.Tracker(geometry, tesla).stream, chain([first], samples))
+        if curve and "time" not in first.hits:
+            raise Error("--calibration is for drift times, but these hits have radii or no times")
+        finder = stt.Tracker(geometry, tesla, material=material, calibration=curve)
+        return pieces.of_events(finder.stream, chain([first], samples))
 
     def _samples(self) -> Iterator[stt.Sample]:
         options = vars(self.options)
         given = {name: options[name] for name in _OF_SIMULATION if options[name] is not None}
         if options["hits"] is None:
-            given |= {"field": options["field"], "calibration": self.curve}
+            given |= {
+                "field": options["field"],
+                "material": options["material"],
+                "calibration": self.curve,
+            }
             samples = stt.simulate_chunks(given.pop("events", _EVENTS), self.geometry, **given)
         elif given:
             raise Error(f"--{next(iter(given))} is for a simulation, which takes no file of hits")
@@ -110,7 +118,15 @@ class _Run(TrackRun):
         return [f"{source}: {len(self.geometry)} tubes, {field:g} T"]
 
     def content(self) -> dict[str, Any]:
-        given = ("hits", "geometry", "neighbours", "field", "calibration", *_OF_SIMULATION)
+        given = (
+            "hits",
+            "geometry",
+            "neighbours",
+            "field",
+            "material",
+            "calibration",
+            *_OF_SIMULATION,
+        )
         return {"settings": {name: getattr(self.options, name) for name in given}}
 
     def draw(self, path: str) -> None:

@@ -65,11 +65,7 @@ class ContinuousTracker:
         empty = {"tube": np.empty(0, np.int32), "drift_time": np.empty(0, np.float32)}
         hits = gna.table(Table(empty, [0]), "hit")
         stages = StrawStages(self.geometry, hits, checked_placement(on, KINDS))
-        points = np.column_stack([curve.time - curve.time[0], curve.radius])
-        axes: list[Any] = ["point", {"field": ["time", "radius"]}]
-        stages.columns["curve"] = gna.constant(points, axes, "curve", dtype="float32")
-        stages.columns["start_error"] = self._start_error
-        stages.add("drift_radii")
+        stages.convert_times(curve, self._start_error, zero=curve.time[0])
         results = stages.finder(self.field, as_material(material), remove_clones=True)
         stages.add("start_times")
         timing = {name: stages.columns[name] for name in ("delay", "delay_weight", "score")}
@@ -83,7 +79,7 @@ class ContinuousTracker:
     def stream(self, hits: Table | Iterable[Table]) -> Iterator[Found]:
         """The events in the order of time, in bounded memory. Tables follow one another in time."""
         tables = [hits] if isinstance(hits, Table) or not isinstance(hits, Iterable) else hits
-        for block in slices.blocks(tables, self.geometry, _MARGIN * self._drift):
+        for block in slices.blocks(tables, self.geometry, _MARGIN * self._drift, self._drift):
             yield self._events_of(block)
 
     def _events_of(self, block: Block) -> Found:

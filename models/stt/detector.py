@@ -6,12 +6,13 @@ import numpy as np
 
 import gna
 from gna.models.stt.geometry import Geometry, Integers
+from gna.models.stt.spacing import Spacing
 
 _UNKNOWN, _DEAD = -1, -2
 WORD = 32
 
 
-def constants(geometry: Geometry) -> dict[str, gna.Output]:
+def constants(geometry: Geometry, spacing: Spacing) -> dict[str, gna.Output]:
     """By the names of the ports that take them."""
     ids = geometry.ids
     positions = np.full(ids[-1] - ids[0] + 1, _UNKNOWN)
@@ -22,6 +23,7 @@ def constants(geometry: Geometry) -> dict[str, gna.Output]:
     wire = {"field": ["x", "y", "z", "slope_x", "slope_y", "reach"]}
     arrays = {
         "ids": (ids, "tube", "int32"),
+        "layers": (spacing.rank, "tube", "int32"),
         "positions": (positions, "id", "int32"),
         "wires": (np.hstack([geometry.centre, slopes, reach]), ["tube", wire], "float32"),
         "neighbour_offsets": (offsets, "tube_edge", "int32"),
@@ -33,23 +35,24 @@ def constants(geometry: Geometry) -> dict[str, gna.Output]:
     }
 
 
-def scales(geometry: Geometry) -> dict[str, float]:
+def scales(geometry: Geometry, spacing: Spacing) -> dict[str, float]:
     sweep = (geometry.half_length * np.hypot(*geometry.direction[:, :2].T)).max()
-    return {"radius": geometry.radius, "gap": _gap(geometry), "sweep": max(float(sweep), 1e-3)}
+    gap = _gap(geometry, spacing)
+    return {"radius": geometry.radius, "gap": gap, "sweep": max(float(sweep), 1e-3)}
 
 
-def _gap(geometry: Geometry) -> float:
-    """How far a track may go without an axial hit: across the skewed layers at 45°, and a bit."""
-    distance = np.hypot(*geometry.centre[:, :2].T)
-    nearest = np.full(geometry.layer.max() + 1, np.inf)
-    np.minimum.at(nearest, geometry.layer[~geometry.skewed], distance[~geometry.skewed])
-    widest = np.diff(np.sort(nearest[np.isfinite(nearest)])).max(initial=0)
+def _gap(geometry: Geometry, spacing: Spacing) -> float:
+    """How far a track may go without an axial hit: between two layers at 45°, and a bit."""
+    widest = spacing.steps.max(initial=0)
     return float(max(1.5 * widest + 4 * geometry.radius, 16 * geometry.radius))
 
 
-def outer(geometry: Geometry) -> float:
-    """How far the tubes reach from the beam axis."""
-    return float(np.hypot(*geometry.centre[:, :2].T).max() + geometry.radius)
+def extent(geometry: Geometry) -> dict[str, float]:
+    """How far from the beam axis the first axial layer reaches, and all tubes."""
+    distance = np.hypot(*geometry.centre[:, :2].T)
+    first = geometry.layer[~geometry.skewed].min(initial=geometry.layer.max())
+    inner = distance[geometry.layer == first].max()
+    return {"inner": float(inner), "outer": float(distance.max() + geometry.radius)}
 
 
 def capacity(geometry: Geometry) -> int:

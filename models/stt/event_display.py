@@ -14,6 +14,7 @@ from gna._helices import arc_to, point_at
 from gna._paths import PathLike
 from gna._truth import Truth
 from gna.models.stt.calibration import Calibration, for_tubes
+from gna.models.stt.drift_times import time_column
 from gna.models.stt.geometry import Geometry, Numbers
 from gna.models.stt.layouts import or_panda
 from gna.models.stt.sample import taken
@@ -68,6 +69,9 @@ def select(
         found.hit_rows(hits)
         rows, hit = np.arange(*hits.offsets[k : k + 2]), one.hits["hit"]
         shown = taken(hits, rows)
+        if name := time_column(hits.columns, calibration is not None):
+            radius = for_tubes(calibration, geometry.radius).radius_at(shown[name])
+            shown = Table({"tube": shown["tube"], "radius": radius})
     else:
         curve = for_tubes(calibration, geometry.radius)
         drift, own = hits["time"] - one.events["time"][0], one.hit_rows(hits)

@@ -31,11 +31,16 @@ class Block:
         return Block(self.tube[part], self.time[part], self.row[part], begin, end)
 
 
-def blocks(tables: Iterable[Table], geometry: Geometry, margin: float) -> Iterator[Block]:
-    """At least one. They overlap by twice the margin, and do not depend on the tables' lengths."""
+def blocks(
+    tables: Iterable[Table], geometry: Geometry, margin: float, drift: float
+) -> Iterator[Block]:
+    """At least one. They overlap by twice the margin, and do not depend on the tables' lengths.
+
+    drift: the longest drift time.
+    """
     held, rows = Block(np.empty(0, np.int32), np.empty(0), np.empty(0, np.int64)), 0
     for table in tables:
-        tube, time = _checked(table, geometry, rows, held.begin + margin)
+        tube, time = _checked(table, geometry, rows, held.begin + margin, drift)
         row = np.arange(rows, rows := rows + len(table))
         tube, time = np.concatenate([held.tube, tube]), np.concatenate([held.time, time])
         order = np.argsort(time, kind="stable")
@@ -51,13 +56,25 @@ def blocks(tables: Iterable[Table], geometry: Geometry, margin: float) -> Iterat
     yield held
 
 
-def _checked(table: Table, geometry: Geometry, first: int, done: float) -> tuple[Integers, Numbers]:
+def _start_together(time: Numbers, offsets: Indices, drift: float) -> bool:
+    starts = offsets[:-1][np.diff(offsets) > 0]
+    return len(starts) > 1 and bool(np.ptp(np.minimum.reduceat(time, starts)) < drift)
+
+
+def _checked(
+    table: Table, geometry: Geometry, first: int, done: float, drift: float
+) -> tuple[Integers, Numbers]:
     if not isinstance(table, Table):
         raise WiringError(f"The finder takes a gna.Table of hits, not a {type(table).__name__}.")
     tube, time = table["tube"], table["time"]
     if any(column.ndim != 1 or column.dtype.kind not in "iuf" for column in (tube, time)):
         raise WiringError("A hit's tube and time must be one number each.")
     time = time.astype(np.float64)
+    if table.offsets is not None and _start_together(time, table.offsets, drift):
+        raise WiringError(
+            "These hits are grouped into events whose times all start together, as drift times"
+            " after a trigger do. Use a Tracker."
+        )
     rules = (
         (geometry.positions(tube) >= 0, tube, "there is no tube {:.15g}."),
         (abs(time) < MAX_TIME, time, "the time must be finite and within 7e13 ns of 0, not {}."),

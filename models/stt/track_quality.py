@@ -119,4 +119,8 @@ def _z_residuals(tracks: Table, track: Indices, points: Table, hit: Indices) -> 
     helix = {name: tracks[name][track] for name in ("x", "y", "azimuth", "curvature")}
     s = arc_to(helix, points["x"][hit], points["y"][hit])
     residuals: Numbers = tracks["z0"][track] + s * tracks["tan_lambda"][track] - points["z"][hit]
-    return residuals
+    # A hit of a track that curls is on the turn that is nearest in z, of the first three.
+    with np.errstate(all="ignore"):
+        pitch = 2 * np.pi * tracks["tan_lambda"][track] / abs(helix["curvature"])
+        turns = np.clip(np.round(-residuals / pitch), 0, 3)
+        return np.where(turns > 0, residuals + turns * pitch, residuals)

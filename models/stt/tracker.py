@@ -11,21 +11,33 @@ from gna import LazyTable, Output, Table, WiringError
 from gna._found import Found
 from gna._stages import checked_placement
 from gna._stream import Stream
+from gna.models.stt import drift_times
+from gna.models.stt.calibration import Calibration, for_tubes
 from gna.models.stt.detector import WORD
 from gna.models.stt.geometry import Geometry
 from gna.models.stt.layouts import or_panda
 from gna.models.stt.simulation_settings import MATERIAL
 from gna.models.stt.stages import KINDS, StrawStages
 
-_DTYPES = {"tube": np.int32, "radius": np.float32, "error": np.float32}
+_FORMS = (
+    ("tube",),
+    ("tube", "radius"),
+    ("tube", "radius", "error"),
+    ("tube", "time"),
+    ("tube", "time", "error"),
+)
 # A chunk has a bit for every tube in every event. This many 32-bit words bound its memory.
 _BITMAP_WORDS = 2**24
 
 
 class Tracker:
-    """Hits have the column `tube`, and may have `radius` and with it `error`. Others are not read.
+    """Hits have the column `tube`. They may have a drift `radius` in cm, or else a drift `time` in
+    ns after the trigger, and with either the radius's `error`. Others are not read.
 
-    field: along +z, in T. It only turns curvature into pT, and may be a `gna.Parameter`.
+    field: along +z, in T. It may be a `gna.Parameter`.
+    material: radiation lengths across a tube. Slow tracks are fitted as pions that scatter and
+        lose energy there.
+    calibration: from drift time to radius. With it, times are used even where there are radii.
     remove_clones: join the pieces of one particle.
     on: "cpu" or "cuda" for stages by name. The others are placed by `with gna.cuda:` around this.
     options: those of `gna.stream`, such as `chunk_rows` or `client`.
@@ -43,17 +55,22 @@ class Tracker:
         remove_clones: bool = True,
         *,
         material: float = MATERIAL,
+        calibration: Calibration | None = None,
         on: Mapping[str, str] | None = None,
         **options: Any,
     ) -> None:
         self.geometry, self.field = or_panda(geometry), as_field(field)
         self.material = as_material(material)
         self._remove_clones, self._on = bool(remove_clones), checked_placement(on, KINDS)
-        self._streams: list[Stream] = []
-        for count in range(1, len(_DTYPES) + 1):
-            empty = {name: np.empty(0, _DTYPES[name]) for name in list(_DTYPES)[:count]}
+        self._calibrated = calibration is not None
+        self.calibration = for_tubes(calibration, self.geometry.radius)
+        self._streams: dict[tuple[str, ...], Stream] = {}
+        for form in _FORMS:
+            if self._calibrated and "time" not in form:
+                continue
+            empty = {name: np.empty(0, np.int32 if name == "tube" else np.float32) for name in form}
             hits = gna.table(Table(empty, [0]), "hit")
-            self._streams.append(gna.stream(self.wire(hits), hits, **options))
+            self._streams[form] = gna.stream(self.wire(hits), hits, **options)
 
     def __call__(self, hits: Table) -> Found:
         """A table without offsets is one event."""
@@ -62,28 +79,49 @@ class Tracker:
     def stream(self, hits: Table | Iterable[Table]) -> Iterator[Found]:
         """The results for consecutive runs of events, in bounded memory."""
         tables = iter([hits] if isinstance(hits, Table) or not isinstance(hits, Iterable) else hits)
-        first = _as_events(next(tables, Table({"tube": np.empty(0, np.int32)}, [0])))
-        stream = self._streams[_form(first)]
+        nothing = Table({"tube": np.empty(0, np.int32), "time": np.empty(0, np.float32)}, [0])
+        form, first = self._measured(next(tables, nothing))
         parts = list(self._dense(first))
         whole = isinstance(hits, Table) and len(parts) == 1
-        for chunk in stream(first if whole else self._more(parts, tables, _form(first))):
+        for chunk in self._streams[form](first if whole else self._more(parts, tables, form)):
             yield Found(chunk["tracks"], chunk["hits"], chunk["events"])
 
     def wire(self, hits: LazyTable) -> dict[str, LazyTable]:
         """The lazy tables "tracks", "hits" and "events", for a graph of your own."""
         stages = StrawStages(self.geometry, hits, self._on)
+        if name := drift_times.time_column(hits.columns, self._calibrated):
+            stages.columns["drift_time"] = hits[name]
+            stages.convert_times(self.calibration, gna.constant(0.0, dtype="float32"))
+            if "error" in hits.columns:
+                stages.columns["error"] = hits["error"]
         return stages.finder(self.field, self.material, self._remove_clones)
 
     def wire_automaton(self, hits: LazyTable) -> dict[str, LazyTable]:
         """The first three stages alone: the lazy tables "hits" and "multi_states"."""
         return StrawStages(self.geometry, hits, self._on).automaton()
 
-    def _more(self, parts: list[Table], tables: Iterator[Any], form: int) -> Iterator[Table]:
+    def _measured(self, given: Any) -> tuple[tuple[str, ...], Table]:
+        """The hits as events, and which of their columns are read."""
+        hits = _as_events(given)
+        form = ["tube"]
+        if name := drift_times.time_column(hits.columns, self._calibrated):
+            drift_times.check(hits, name, self.calibration, not self._calibrated)
+            hits = Table({**hits.columns, "time": hits[name]}, hits.offsets, hits.events)
+            form.append("time")
+        elif "radius" in hits:
+            form.append("radius")
+        return (*form, *["error"] * (len(form) > 1 and "error" in hits)), hits
+
+    def _more(
+        self, parts: list[Table], tables: Iterator[Any], form: tuple[str, ...]
+    ) -> Iterator[Table]:
         while parts:
             yield parts.pop(0)
-        for table in map(_as_events, tables):
-            if _form(table) != form:
-                raise WiringError("All hits of a stream must have radii, and errors, or none.")
+        for other, table in map(self._measured, tables):
+            if other != form:
+                raise WiringError(
+                    "All hits of a stream must have radii or times, and errors, or none."
+                )
             yield from self._dense(table)
 
     def _dense(self, hits: Table) -> Iterator[Table]:
@@ -116,9 +154,8 @@ def _as_events(hits: Any) -> Table:
     if not isinstance(hits, Table):
         raise WiringError(f"The finder takes a gna.Table of hits, not a {type(hits).__name__}.")
     if "time" in hits and hits.offsets is None:
-        raise WiringError("These hits have times and no events. Use a ContinuousTracker.")
+        raise WiringError(
+            "These hits have times and no events. Use a ContinuousTracker, or give offsets if they"
+            " are drift times after a trigger."
+        )
     return Table(hits.columns, [0, len(hits)]) if hits.offsets is None else hits
-
-
-def _form(hits: Table) -> int:
-    return 0 if "radius" not in hits else 1 + ("error" in hits)

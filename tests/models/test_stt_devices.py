@@ -63,14 +63,15 @@ def test_the_order_of_hits_does_not_change_the_tracks(device, hits):
         np.testing.assert_array_equal(ours, hits[name][expected.hit_rows(hits)])
 
 
-def test_a_new_field_recomputes_only_the_last_stage(hits):
+def test_a_new_field_recomputes_only_the_last_stages(hits):
     source, field = gna.table(hits[:5], "hit"), gna.Parameter("field", 2.0)
     pt = stt.Tracker(field=field).wire(source)["tracks"]["pt"]
-    before = pt.data
+    before = pt.data.copy()
     field.value = 4.0
     with gna.profile() as profile:
-        np.testing.assert_array_equal(pt.data, 2 * before)
-    assert [kind for kind in profile.kinds if kind.startswith("Straw")] == ["StrawTracks"]
+        assert np.nanmedian(pt.data) == pytest.approx(2 * np.nanmedian(before), rel=0.01)
+    last = {KINDS[stage] for stage in ("late_pieces", "loopers", "track_fit", "tracks")}
+    assert {kind for kind in profile.kinds if kind.startswith("Straw")} == last
 
 
 def test_an_event_does_not_depend_on_those_beside_it(device):

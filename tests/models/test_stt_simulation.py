@@ -155,6 +155,21 @@ def test_scattering_adds_up_as_a_random_walk_of_highland_angles():
     assert pulls.std() == pytest.approx(1, abs=0.05)
 
 
+def test_the_path_through_a_tube_grows_with_the_dip():
+    # A pion of 0.1 GeV/c at 60 degrees crosses twice the matter, and so stops as in thicker tubes.
+    settings = {"particles": 1, "pt": 0.05, "tan_lambda": 3**0.5, "field": 0, "ideal": True}
+    assert np.median(np.diff(stt.simulate_hits(200, material=0.01, **settings).hits.offsets)) == 6
+
+
+def test_an_annihilation_is_isotropic_in_its_own_frame():
+    # 1.5 GeV/c on a proton at rest: the mass is 2.2512 GeV, and beta gamma = 1.5 / 2.2512.
+    born = stt.simulate_hits(4000, SMALL, particles=1, beam=1.5, ideal=True).truth.particles
+    pt, pz = born["pt"], born["pt"] * born["tan_lambda"]
+    boost = 1.5 / 2.2512
+    rest = np.hypot(1, boost) * pz - boost * np.sqrt(pt**2 + pz**2 + 0.13957**2)
+    assert stats.kstest(rest / np.hypot(rest, pt), stats.uniform(-1, 2).cdf).pvalue > 0.001
+
+
 def test_a_slow_particle_stops_in_thick_tubes():
     # A pion of 0.1 GeV/c has 32 MeV, and loses 4.1, 4.6, 5.2, 6.2, 8.2 and then the rest.
     settings = {"particles": 1, "pt": 0.1, "tan_lambda": 0, "field": 0, "ideal": True}

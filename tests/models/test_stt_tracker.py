@@ -19,7 +19,7 @@ def shares(quality):
 def singles(count, **settings):
     """The tracks and the truth of the single particles that crossed both sets of axial layers."""
     hits, truth = stt.simulate_hits(count, particles=1, ideal=True, **settings)
-    tracks = stt.Tracker(field=settings.get("field", 2.0))(hits).tracks
+    tracks = stt.Tracker(field=settings.get("field", 2.0), material=0)(hits).tracks
     alone = np.flatnonzero((np.diff(tracks.offsets) == 1) & (np.diff(hits.offsets) > 22))
     found = {name: column[tracks.offsets[alone]] for name, column in tracks.columns.items()}
     return found, {name: column[alone] for name, column in truth.particles.columns.items()}
@@ -113,7 +113,9 @@ def test_the_field_is_a_parameter():
     finder, hits = stt.Tracker(field=field), stt.simulate_hits(3).hits
     before = finder(hits).tracks
     field.value = 1.0
-    np.testing.assert_array_equal(finder(hits).tracks["pt"], before["pt"] / 2)
+    after = finder(hits).tracks["pt"]
+    np.testing.assert_array_equal(after, stt.Tracker(field=1.0)(hits).tracks["pt"])
+    assert np.nanmedian(after) == pytest.approx(np.nanmedian(before["pt"]) / 2, rel=0.01)
 
 
 def test_hits_are_in_order_and_belong_to_one_track():
@@ -145,6 +147,52 @@ def test_clone_removal_joins_the_pieces_of_a_curling_particle():
         for remove in (True, False)
     )
     assert joined.found == apart.found and 2 * joined.clones < apart.clones
+
+
+def test_events_like_those_of_a_full_simulation_are_found():
+    """With slow electrons, pions that decay, and fragments of nuclei."""
+    settings = {"field": 1.0, "beam": 1.5, "secondaries": 0.25, "decays": 0.05, "noise": 0.3}
+    hits, truth = stt.simulate_hits(800, particles=3, seed=21, **settings)
+    found, ghosts, clones = shares(stt.quality(stt.Tracker(field=1.0)(hits), hits, truth))
+    assert found >= 0.96 and ghosts <= 0.03 and clones <= 0.05
+
+
+def test_a_pion_and_the_muon_that_it_decays_to_are_two_tracks(device):
+    """Straight lines through PANDA's tubes, with an angle of 0.12 among the skewed layers."""
+    tubes, events = stt.panda(), []
+    for azimuth in np.linspace(-0.3, 0.3, 20):
+        kink = 27 * np.array([np.cos(azimuth), np.sin(azimuth), 1])
+        tube, radius = [], []
+        for turn, sense in (0, -1), (0.12, 1):
+            along = sense * np.array([np.cos(azimuth + turn), np.sin(azimuth + turn), 1])
+            across = np.cross(along, tubes.direction)
+            size, gap = np.linalg.norm(across, axis=1), tubes.centre - kink
+            distance = abs((gap * across).sum(1)) / size
+            arc = (np.cross(gap, tubes.direction) * across).sum(1) / size**2
+            met = (distance < 0.5) & (arc > 0) & (arc < 15) & (tubes.half_length > 74)
+            tube += list(tubes.ids[met])
+            radius += list(distance[met])
+        events.append(gna.Table({"tube": tube, "radius": radius}, [0, len(tube)]))
+    tracks = stt.Tracker(field=1.0)(gna.Table.concatenate(events)).tracks
+    assert (np.diff(tracks.offsets) == 2).mean() >= 0.8
+
+
+def test_a_cluster_beside_a_track_is_a_track_of_its_own(device):
+    tubes = stt.panda()
+    hits = stt.simulate_hits(1, particles=1, ideal=True, pt=1.0, tan_lambda=0.5, seed=2).hits
+    crossed = set(hits["tube"].tolist())
+    last = min(tube for tube in crossed if tubes.layer[tube - 1] == 21)
+    cluster = {last}
+    for _ in range(3):
+        cluster |= {int(near) for tube in cluster for near in tubes.neighbours_of(tube)}
+    side = np.cross(tubes.centre[last - 1], tubes.centre - tubes.centre[last - 1])[:, 2] / 36
+    cluster = [tube for tube in sorted(cluster - crossed) if side[tube - 1] > 0.5]
+    radius = np.random.default_rng(0).uniform(0, 0.5, len(cluster))
+    both = {"tube": [*hits["tube"], *cluster], "radius": [*hits["radius"], *radius]}
+    found = stt.Tracker()(gna.Table(both, [0, len(both["tube"])]))
+    own = found.hits["hit"] < len(hits)
+    assert len(found.tracks) == 2 and own.sum() == len(hits)
+    assert len(set(found.hits["track"][own])) == 1 and (~own).sum() >= 0.8 * len(cluster)
 
 
 def test_odd_events_finish_and_leave_the_others_alone(device):
@@ -210,6 +258,7 @@ def test_a_bad_hit_is_named_by_its_row(device, column, value, cause):
     ("call", "cause"),
     [
         (lambda: stt.Tracker(field=np.nan), "finite number of tesla"),
+        (lambda: stt.Tracker(material=-1), "radiation lengths"),
         (lambda: stt.Tracker(on={"chain": "cpu"}), "chains"),
         (lambda: stt.Tracker(on={"chains": "gpu"}), '"cpu" or "cuda"'),
         (lambda: stt.Tracker()(stt.simulate_hits(1)), "not a Truth"),

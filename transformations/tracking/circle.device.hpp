@@ -13,6 +13,8 @@ T square(T x) {
     return x * x;
 }
 
+inline float length(float x, float y) { return sqrt(fma(x, x, y * y)); }
+
 /// atan2 to 4e-7, and with the same bits on both devices.
 inline float angle_of(float y, float x) {
     const float low = min(abs(x), abs(y));

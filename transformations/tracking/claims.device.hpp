@@ -2,7 +2,7 @@
 
 // Gives each reading to the best piece that has it, and drops the pieces that are left with little.
 
-#include "transformations/tracking/following.device.hpp"
+#include "transformations/tracking/drift_filter.device.hpp"
 
 namespace gna::stt {
 
@@ -25,7 +25,7 @@ struct StandingBids {
 
     void operator()(int i) const {
         const Claim claim = claims[i] = earlier.size ? earlier[i] : Claim{-1, 0, 0, 0};
-        first[i] = second[i] = claim.is_free() ? 0 : ranking(claim.score + 4 * score_unit, 0);
+        first[i] = second[i] = claim.is_free() ? 0 : ranking(claim.score + score_unit, 0);
     }
 };
 
@@ -43,14 +43,12 @@ struct Bid {
 
 /// Those that stay bid again, for what the others had won.
 struct KeepWinners {
-    /// For the share of a candidate that it has won.
-    static constexpr int least_score = 7 * score_unit;
-    static constexpr int least = 5;
     static constexpr int grain = 256;
 
     Candidates candidates;
     Span<const Key> first;
     Span<Key> second;
+    int least, least_score;  ///< for the share of a candidate that it has won
 
     void operator()(int k, Atomics atomics) const {
         const Span<const Passage> path = candidates.path(k);

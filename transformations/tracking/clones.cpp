@@ -15,8 +15,7 @@ void merge_clones(Work& work, Scales scales, bool merge) {
     const Span<int> parent = work.scratch<int>(pieces.size());
     const Span<Key> best = work.zeros<Key>(pieces.size());
     work.enumerate(parent);
-    work.each(pieces.size(), LinkClones{pieces, port::fits.in(work), port::wires.in(work),
-                                        port::piece_tube.in(work), scales, parent});
+    work.each(pieces.size(), LinkClones{pieces, port::fits.in(work), scales, parent});
     work.each(pieces.size(), RankClones{pieces, parent, leader, best});
     work.each(pieces.size(), LeadClones{best, leader});
 }

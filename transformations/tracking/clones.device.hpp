@@ -12,8 +12,6 @@ struct LinkClones {
 
     Pieces pieces;
     Span<const Fit> fits;
-    Span<const Wire> wires;
-    Span<const int> tube;  ///< that each piece grew from
     Scales scales;
     Span<int> parent;
 
@@ -33,10 +31,10 @@ struct LinkClones {
                              noise * beyond * beyond / 3 + square(0.1F * scales.radius);
         const float angle =
             a.covariance.along({0, 1, p.u}) + b.covariance.aa + noise + square(0.02F);
-        if (offset > square(8 * scales.radius)) return false;
+        if (offset > square(4 * scales.radius)) return false;
         return square(a.circle.distance(p)) / offset +
                    square(there.turned(b.circle.tx, b.circle.ty).v) / angle <
-               7;
+               3;
     }
 
     /// Whether both are small circles about nearly one centre.
@@ -50,28 +48,15 @@ struct LinkClones {
         return dx * dx + dy * dy < square(tolerance) && abs(abs(ra) - abs(rb)) < tolerance;
     }
 
-    /// Whether a piece that has no circle to trust lies on the way of `a`.
-    bool passes(const Fit& a, const Wire& wire) const {
-        const Local p = wire.is_skewed() ? Crossing(a.circle, wire).nearest(wire)
-                                         : a.circle.local(wire.x, wire.y);
-        const float arc = a.circle.arc(p);
-        const float beyond = max(0.0F, max(a.first - arc, arc - a.last));
-        const bool curls = abs(a.circle.curvature) * scales.gap > 0.4F;
-        return (curls || beyond < scales.gap / 2) &&
-               abs(a.circle.distance(p)) < 2 * scales.radius + (curls ? 0.05F * beyond : 0);
-    }
-
     void operator()(int piece, Atomics atomics) const {
         const Fit own = fits[piece];
-        const bool weak = !own.is_valid() || pieces.score[piece] < 8 * score_unit;
+        if (!own.is_valid()) return;
         const Range near = pieces.in_event(pieces.event[piece]);
         int host = -1;
         for (int k = near.from; k < near.to; ++k) {
             if (pieces.rank(k) <= pieces.rank(piece) || !fits[k].is_valid()) continue;
             if (host >= 0 && pieces.rank(k) < pieces.rank(host)) continue;
-            if ((own.is_valid() && (spirals(fits[k], own) || continues(fits[k], own))) ||
-                (weak && passes(fits[k], wires[tube[piece]])))
-                host = k;
+            if (spirals(fits[k], own) || continues(fits[k], own)) host = k;
         }
         if (host >= 0) atomics.unite(parent, piece, host);
     }

@@ -9,6 +9,16 @@ namespace gna::stt {
 /// To 0.03, which is enough for a score.
 inline float rough_log(float x) { return float(int(bits_of(x))) * 8.2629583e-8F - 87.99F; }
 
+/// A reading and the side of its wire, in one int.
+struct Passage {
+    int code;
+
+    static Passage of(int reading, bool left) { return {2 * reading + left}; }
+    int reading() const { return code >> 1; }
+    int side() const { return code & 1 ? 1 : -1; }
+    Passage flipped() const { return {code ^ 1}; }
+};
+
 struct Filter {
     Circle circle;
     Symmetric covariance;
@@ -27,9 +37,13 @@ struct Filter {
     }
 
     struct Innovation {
-        float weight;  ///< 1 / variance of the residual
-        float chi2;
-        float sine;  ///< of the turn on the way
+        float residual;
+        float weight;          ///< 1 / its variance
+        float sine;            ///< of the turn on the way
+        Change offset, angle;  ///< their derivatives by the state before
+        Change gain;           ///< the covariances with the offset, before the hit
+
+        float chi2() const { return abs(residual * residual * weight); }
     };
 
     /// Moves to a hit and takes it in. In each cm on the way, the direction and the curvature gain
@@ -68,17 +82,21 @@ struct Filter {
         circle = {fma(-shift, ty, at.x), fma(shift, tx, at.y), ux * unit, uy * unit,
                   fma(gain.bend, pull, k)};
         covariance.add(gain, -weight);
-        return {weight, abs(residual * pull), sine};
+        return {residual, weight, sine, offset, angle, gain};
     }
 
-    /// An update for a particle of unknown momentum and direction of flight. Returns the log of how
-    /// much likelier the hit is on this track than by chance in a tube of the given radius.
+    /// The log of how much likelier a hit is on a track than by chance in a tube of this radius.
+    static float evidence(const Reading& at, float radius, float weight, float chi2) {
+        const float sharpness = weight * fma(20.0F, at.variance, radius * radius);
+        return 1 + 0.5F * (rough_log(abs(sharpness)) - min(16.0F, chi2));
+    }
+
+    /// An update for a particle of unknown momentum and direction of flight. Returns the evidence.
     float take(const Reading& at, int side, float radius, float& turned) {
         const float k = circle.curvature;
         const Innovation step = update(at, side, scattering(k), square(0.01F * k));
         turned += abs(step.sine);
-        const float sharpness = step.weight * fma(20.0F, at.variance, radius * radius);
-        return 1 + 0.5F * (rough_log(abs(sharpness)) - min(16.0F, step.chi2));
+        return evidence(at, radius, step.weight, step.chi2());
     }
 };
 

@@ -75,10 +75,8 @@ struct FitDrift {
         return fit.chi2 + 3 * miss / (miss + 4 * scales.radius);
     }
 
-    void operator()(int piece) const {
-        const Span<const int> own = members.group(offsets, piece);
-        Fit& fit = fits[piece] = {{0, 0, 1, 0, 0}, {}, 0, 0, 0, 0};
-        if (!own.size) return;
+    Fit fit(Span<const int> own) const {
+        if (!own.size) return Fit::none();
         Moments moments{};
         for (const int i : own) moments.add(readings[i].x, readings[i].y);
         const RiemannFit wires = riemann_fit(moments);
@@ -105,8 +103,10 @@ struct FitDrift {
             best.covariance.ab = -best.covariance.ab;
         }
         find_ends(own, best);
-        fit = best;
+        return best;
     }
+
+    void operator()(int piece) const { fits[piece] = fit(members.group(offsets, piece)); }
 };
 
 }  // namespace gna::stt

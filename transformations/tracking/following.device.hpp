@@ -3,90 +3,28 @@
 // Follows a seed from tube to tube with a Kalman filter on the drift radii, through blobs and
 // across layers that have no axial wires.
 
-#include "transformations/tracking/drift_filter.device.hpp"
+#include "transformations/tracking/claims.device.hpp"
+#include "transformations/tracking/walk.device.hpp"
 
 namespace gna::stt {
 
-/// A reading and the side of its wire, in one int.
-struct Passage {
-    int code;
-
-    static Passage of(int reading, bool left) { return {2 * reading + left}; }
-    int reading() const { return code >> 1; }
-    int side() const { return code & 1 ? 1 : -1; }
-    Passage flipped() const { return {code ^ 1}; }
-};
-
-/// One track as it grows. A copy is a trial: it writes only beyond the original's end.
-struct Walk {
-    Filter filter;
-    int count = 0;
-    float score = 0;
-    float turned = 0;
-    int jumps = 0;
-    int latest[3] = {-1, -1, -1};  ///< cells
-
-    /// A step goes back by less than a tube's radius, so no earlier cell can come again.
-    bool has_left(int cell) const { return (cell == latest[1]) | (cell == latest[2]); }
-};
-
-struct FollowSeeds {
+struct FollowSeeds : Follower {
     static constexpr int grain = 16;
     static constexpr int block_size = 64;
 
     /// The chi2 up to which a hit fits.
     static constexpr float gate = 12;
+    /// The same for a step to the next tube, where no later hits are asked.
+    static constexpr float step_gate = 9;
     /// So many of the nearest hits beyond a gap are tried, each for so many steps.
     static constexpr int landings = 4;
     static constexpr int trial_steps = 6;
     static constexpr int max_jumps = 8;
 
-    Cells cells;
-    Readings readings;
     Span<const int> starts;
     Span<const Seed> seeds;
-    Scales scales;
-    int capacity;
     Span<Passage> passages;
     Span<int> counts, scores, bounded;
-
-    /// How a reading lies to the track.
-    struct Approach {
-        float ahead, distance, variance;
-
-        float chi2(const Reading& at, int side) const {
-            return square(distance - float(side) * at.radius) / (variance + at.variance);
-        }
-    };
-
-    static Approach approach(const Filter& filter, Local p) {
-        return {p.u, filter.distance(p), filter.variance_at(p)};
-    }
-
-    /// Whether it passes through the tube. Without drift radii, that is the sharper test.
-    bool is_inside(const Approach& near, float chi2) const {
-        return square(max(0.0F, abs(near.distance) - scales.radius)) <= chi2 * near.variance;
-    }
-
-    bool has_cell(const Walk& walk, const Passage* path, int cell) const {
-        for (int k = walk.count - 1; k >= 0; --k) {
-            if (readings.cell[path[k].reading()] == cell) return true;
-        }
-        return false;
-    }
-
-    bool can_grow(const Walk& walk) const {
-        return walk.count < capacity && walk.turned < 1.8F * pi &&
-               abs(walk.filter.circle.curvature) * scales.radius < 0.35F;
-    }
-
-    void take(Walk& walk, Passage* path, Passage next) const {
-        path[walk.count++] = next;
-        walk.latest[2] = walk.latest[1], walk.latest[1] = walk.latest[0];
-        walk.latest[0] = readings.cell[next.reading()];
-        walk.score +=
-            walk.filter.take(readings[next.reading()], next.side(), scales.radius, walk.turned);
-    }
 
     /// To the first of the neighbouring tubes that fits.
     bool step(Walk& walk, Passage* path) const {
@@ -101,7 +39,7 @@ struct FollowSeeds {
             const Approach near = approach(walk.filter, p);
             const int side = near.distance > 0 ? 1 : -1;
             int fitting = -1;
-            float least = gate;
+            float least = step_gate;
             for (int i = own.from; i < own.to; ++i) {
                 const float chi2 = near.chi2(readings[i], side);
                 if (chi2 < least) least = chi2, fitting = i;
@@ -164,7 +102,7 @@ struct FollowSeeds {
             take(trial, path, landing);
             int steps = 0;
             while (steps < trial_steps && step(trial, path)) ++steps;
-            const float cost = near.ahead < 5 * scales.radius ? 2.5F : 7;
+            const float cost = near.ahead < 5 * scales.radius ? 5 : 7;
             const float gain = trial.score - walk.score - cost;
             if (gain > most) most = gain, best = landing, price = cost;
             if (steps < 4 || trial.score - walk.score < 2.7F * float(steps + 1)) continue;
@@ -179,22 +117,6 @@ struct FollowSeeds {
         walk.score -= price;
         ++walk.jumps;
         return true;
-    }
-
-    /// Goes over the hits so far in the other direction, with little left of what they had told.
-    void turn_round(Walk& walk, Passage* path) const {
-        const int count = walk.count, jumps = walk.jumps;
-        for (int low = 0, high = count - 1; low <= high; ++low, --high) {
-            const Passage first = path[low];
-            path[low] = path[high].flipped();
-            path[high] = first.flipped();
-        }
-        const Symmetric& c = walk.filter.covariance;
-        const float slack = count > 3 ? 16 : 2;
-        walk = {
-            {walk.filter.circle.reversed(), {slack * c.oo, 0, 0, slack * c.aa, 0, slack * c.bb}}};
-        walk.jumps = jumps;
-        while (walk.count < count) take(walk, path, path[walk.count]);
     }
 
     Walk follow(int start, const Circle& circle, const Change& variance, Passage* path,
@@ -272,7 +194,7 @@ struct FollowSeeds {
                 break;
         }
         counts[k] = count;
-        scores[k] = int(score_unit * max(0.0F, score - 1.2F * crowding(path, count)));
+        scores[k] = int(score_unit * max(0.0F, score - 1.8F * crowding(path, count)));
     }
 };
 

@@ -121,9 +121,10 @@ TransformationPtr make(const Attributes& attributes) {
 
 const Registration simulate_straws(
     "SimulateStraws", "hits and particles in a straw tracker, as a function of the event and seed",
-    {"seed", "ideal", "exact_count", "particles", "pileup", "noise", "field", "pt_low", "pt_high",
-     "tan_lambda_low", "tan_lambda_high", "vertex", "decays", "material", "resolution", "radius",
-     "outer", "z_low", "z_high", "beam", "secondaries"},
+    {"seed",   "ideal",    "exact_count", "particles",      "pileup",          "noise",
+     "field",  "pt_low",   "pt_high",     "tan_lambda_low", "tan_lambda_high", "vertex",
+     "decays", "material", "resolution",  "radius",         "outer",           "z_low",
+     "z_high", "beam",     "secondaries"},
     make, {});
 
 }  // namespace

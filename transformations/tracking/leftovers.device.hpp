@@ -21,6 +21,7 @@ struct OwnTracklets {
 };
 
 /// To the nearest circle that passes through the tube, or else to the piece that has its tracklet.
+/// That is worth its mistakes only without drift radii, where circles are vague.
 struct JoinLeftovers {
     static constexpr int grain = 512;
 
@@ -33,6 +34,7 @@ struct JoinLeftovers {
     Span<const int> tracklet;
     Span<const Key> of_tracklet;
     Scales scales;
+    bool by_tracklet;
     Span<int> owner;
 
     /// Of the wire from the track.
@@ -60,8 +62,8 @@ struct JoinLeftovers {
         if (taken) return;
         const Wire& wire = wires[cells.tube[cell]];
         const Range near = pieces.in_event(cells.event[cell]);
-        int piece = tracklet[cell] < 0 ? -1 : index_of(of_tracklet[tracklet[cell]]);
-        float least = 1.2F * scales.radius;
+        int piece = tracklet[cell] < 0 || !by_tracklet ? -1 : index_of(of_tracklet[tracklet[cell]]);
+        float least = scales.radius;
         for (int k = near.from; k < near.to; ++k) {
             if (!fits[k].is_valid() || (wire.is_skewed() && lines[k].count == 0)) continue;
             if (const float d = abs(distance(k, wire)); d < least) least = d, piece = k;

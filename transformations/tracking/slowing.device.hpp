@@ -27,11 +27,10 @@ struct Medium {
     float field;
     float material;  ///< radiation lengths across a tube
 
-    Straggling tube(float curvature, const Slope& line) const {
+    Straggling tube(float curvature, float tan_lambda) const {
         const float bent = float(matter::bending) * abs(field);
         const float pt = field == 0 ? unknown_pt : max(0.02F, bent / max(abs(curvature), 1e-7F));
-        const float dip = min(line.count > 3 ? abs(line.tan_lambda) : usual_tan_lambda,
-                              float(matter::longest_crossing));
+        const float dip = min(abs(tan_lambda), float(matter::longest_crossing));
         const float secant_squared = fma(dip, dip, 1.0F);
         const float p_squared = pt * pt * secant_squared;
         const float slowness = 1 + square(float(matter::pion_mass)) / p_squared;  // 1 / beta^2
@@ -46,21 +45,8 @@ struct Medium {
     }
 };
 
-/// A piece's axial hits in one order of flight.
-struct Flight {
-    Readings readings;
-    Span<const Claim> claims;
-    Span<const int> own;
-    int order;  ///< 1 if that is the order of `own`, and else -1
-
-    int at(int k) const { return own[order > 0 ? k : own.size - 1 - k]; }
-    const Reading& operator[](int k) const { return readings[at(k)]; }
-    int side(int k) const { return order * claims[at(k)].side; }
-    float step(int k) const {
-        return sqrt(square((*this)[k + 1].x - (*this)[k].x) +
-                    square((*this)[k + 1].y - (*this)[k].y));
-    }
-};
+/// Of the point where primaries start, as a helix sees it through the detectors further in; in cm.
+inline constexpr float vertex_spread = 0.15F;
 
 /// The state in the first tube, pointing against the flight.
 struct Traced {
@@ -78,39 +64,39 @@ struct Tracer {
     static constexpr float outlier = 12;
 
     Medium medium;
-    Fit fit;
-    Slope line;
     float radius;
-    int skewed;  ///< the hits of the piece that are not axial
+    float tan_lambda;
+    int skewed;  ///< the tubes between the axial hits
 
-    /// Loose enough to tell the filter next to nothing.
-    Filter start_at(const Circle& circle) const {
-        const float bend = square(0.3F * circle.curvature) + 50 * fit.covariance.bb;
-        return {circle, {square(radius), 0, 0, 0.05F + 50 * fit.covariance.aa, 0, bend}};
-    }
-
-    /// `circle` starts at the last hit and points against the flight. `along` is 1 if the drift fit
-    /// points with the flight, and else -1.
-    Traced trace(const Flight& flight, const Circle& circle, int along) const {
-        const int count = flight.own.size;
+    /// A flight lists axial hits in order, and has `size()`, `[k]` and `side(k)`. `circle` is near
+    /// its last hit and points against it. It has the covariance `known`, which is used loosely.
+    template <class Flight>
+    Traced trace(const Flight& flight, const Circle& circle, const Symmetric& known) const {
+        const int count = flight.size();
+        const auto step_after = [&](int k) {
+            return k + 1 < count
+                       ? length(flight[k + 1].x - flight[k].x, flight[k + 1].y - flight[k].y)
+                       : 0;
+        };
         // The skewed tubes lie in the long steps.
         float unseen = 1e-6F;
-        for (int k = 0; k + 1 < count; ++k) unseen += max(0.0F, flight.step(k) - 4 * radius);
-        // A circle that touches all hits knows their sides better than following did.
-        const bool round = fit.chi2 < 3 * fit.count;
-        const float usual = abs(fit.circle.curvature);
-
-        Traced result{start_at(circle), 0};
+        for (int k = 0; skewed && k < count; ++k) unseen += max(0.0F, step_after(k) - 4 * radius);
+        const float usual = abs(circle.curvature);
+        const Symmetric loose{square(radius),        0, 0,
+                              0.05F + 50 * known.aa, 0, square(0.3F * usual) + 50 * known.bb};
+        Traced result{{circle, loose}, 0};
         Filter& filter = result.filter;
+        Straggling each{};
         for (int k = count - 1; k >= 0; --k) {
             Reading at = flight[k];
-            const float step = k + 1 < count ? flight.step(k) : 0;
+            const float step = step_after(k);
             const float tubes =
                 k + 1 < count ? 1 + float(skewed) * max(0.0F, step - 4 * radius) / unseen : 0;
             const float bend = max(0.5F * usual, min(2 * usual, abs(filter.circle.curvature)));
-            const Straggling each = medium.tube(bend, line);
-            const float half_loss = 1 / (1 + 0.5F * tubes * each.loss);
-            // The error of the loss is common to all tubes. A random walk of the same end stands in.
+            if ((count - 1 - k) % 8 == 0) each = medium.tube(bend, tan_lambda);
+            const float half_loss = max(0.5F, 1 - 0.5F * tubes * each.loss);
+            // The error of the loss is common to all tubes. A random walk of the same end stands
+            // in.
             const float drift =
                 square(Medium::loss_error * each.loss * bend) * float(count + skewed);
             filter.circle.curvature *= half_loss;
@@ -121,14 +107,13 @@ struct Tracer {
                                    tubes * each.angle * square(step) / 3 + at.variance;
             const float distance = filter.distance(p);
             int side = -flight.side(k);
-            if (round) side = fit.circle.power(fit.circle.local(at.x, at.y)) > 0 ? -along : along;
-            const auto misfit = [&] { return square(distance - float(side) * at.radius); };
-            if (misfit() > outlier * expected) side = distance > 0 ? 1 : -1;
-            at.variance += max(0.0F, misfit() / outlier - expected);
-
+            if (square(distance - float(side) * at.radius) > outlier * expected) {
+                side = distance > 0 ? 1 : -1;
+                at.variance += max(0.0F, square(abs(distance) - at.radius) / outlier - expected);
+            }
             result.chi2 +=
                 filter.update(at, side, per_length * each.angle, per_length * (each.bend + drift))
-                    .chi2;
+                    .chi2();
             filter.circle.curvature *= half_loss;
         }
         return result;

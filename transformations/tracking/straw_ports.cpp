@@ -45,4 +45,10 @@ Scales scales_from(const Attributes& attributes) {
     return {length("radius", 0.5), length("gap", 16), length("sweep", 4)};
 }
 
+Tubes tubes_from(const Attributes& attributes) {
+    return {scales_from(attributes), real_number(attributes, "material", 0, 0, 1),
+            real_number(attributes, "inner", 19, 0, 1e9),
+            real_number(attributes, "outer", 41, 0, 1e9)};
+}
+
 }  // namespace gna::stt

@@ -57,6 +57,9 @@ constexpr auto track_piece = integers("track_piece", "track");
 constexpr Column<Fit> fits{"fits", DType::float32, "piece",
                            "x y tx ty curvature oo oa ob aa ab bb first last chi2 count"};
 constexpr Column<Slope> lines{"lines", DType::float32, "piece", "z0 tan_lambda chi2 count"};
+constexpr Column<Start> loopers{"loopers", DType::float32, "piece",
+                                "x y tx ty curvature oo oa ob aa ab bb first last chi2 count "
+                                "z0 tan_lambda z_chi2 z_count cost"};
 
 Ports all_cells();
 Ports all_readings();
@@ -75,5 +78,7 @@ Span<const Claim> claims_of(Work& work, int pass);
 /// The attributes that give the scales, and more.
 Names scales_and(Names more = {});
 Scales scales_from(const Attributes& attributes);
+/// The same, with the attributes "material", "inner" and "outer".
+Tubes tubes_from(const Attributes& attributes);
 
 }  // namespace gna::stt

@@ -75,6 +75,17 @@ struct Readings {
         }
     }
 
+    /// Visits those of some cells that a piece owns.
+    template <class Visit>
+    void each_of(Range in, Span<const int> owner, int piece, Visit visit) const {
+        for (int kind = 0; kind < 2; ++kind) {
+            const Range among = kind ? skewed(in) : axial(in);
+            for (int i = among.from; i < among.to; ++i) {
+                if (owner[i] == piece) visit(i);
+            }
+        }
+    }
+
     bool is_axial(int i) const { return i < offsets[cells()]; }
 };
 
@@ -140,6 +151,7 @@ struct Fit {
     float chi2;
     float count;  ///< of the axial hits; 0 if they fix no circle
 
+    static Fit none() { return {{0, 0, 1, 0, 0}, {}, 0, 0, 0, 0}; }
     bool is_valid() const { return count > 0; }
 };
 
@@ -149,9 +161,30 @@ struct Slope {
     float count;  ///< of the skewed hits; 0 if they fix no line
 };
 
+/// A track's helix in its first tube, pointing with the flight.
+struct Start {
+    Fit fit;
+    Slope line;
+    float cost;  ///< of several, the lowest is the likeliest
+};
+
+/// The detector as a slow particle sees it.
+struct Tubes {
+    Scales scales;
+    float material;  ///< radiation lengths across one
+    float inner;     ///< from the beam axis to the furthest wire of the first axial layer
+    float outer;     ///< how far they reach from the beam axis
+
+    /// Whether the circle returns before it has left the tubes far behind.
+    bool turn_back(const Fit& fit) const {
+        const float inside = fit.circle.distance(fit.circle.local(0, 0)) * fit.circle.curvature;
+        return 2 - inside < 1.05F * outer * abs(fit.circle.curvature);
+    }
+};
+
 /// The variance that a track's direction gains in 1 cm, by scattering and by losing energy. Both
 /// grow with the curvature. This is that of a slow pion in mylar straws at 1 T.
-inline float scattering(float curvature) { return 1e-6F + square(0.1F * curvature); }
+inline float scattering(float curvature) { return 1e-6F + square(0.07F * curvature); }
 
 /// Where along z, from its centre, a skewed wire is at a given distance from a circle.
 struct Crossing {

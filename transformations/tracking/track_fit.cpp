@@ -8,11 +8,7 @@ constexpr const char* header =
 #include "transformations/tracking/track_fit.device.hpp.inc"
     ;
 
-struct Settings {
-    float material, radius, outer;
-};
-
-void fit_tracks(Work& work, const Settings& settings) {
+void fit_tracks(Work& work, const Tubes& tubes) {
     const Pieces pieces = pieces_of(work);
     const Readings readings = readings_of(work);
     const Span<int> skewed = work.zeros<int>(pieces.size());
@@ -27,30 +23,26 @@ void fit_tracks(Work& work, const Settings& settings) {
                         port::fits.in(work),
                         port::lines.in(work),
                         port::field.in(work),
-                        settings.material,
-                        settings.radius,
-                        settings.outer,
+                        tubes,
                         work.scratch<Start>(pieces.size()),
                         work.zeros<Key>(pieces.size())};
+    work.copy(port::loopers.in(work), fit.starts);
     work.each(pieces.size(), fit);
     work.each(pieces.size(), TakeStarts{fit.starts, fit.best, port::fits.copy(work, fit.fits),
                                         port::lines.copy(work, fit.lines)});
 }
 
 TransformationPtr make(const Attributes& attributes) {
-    const Settings settings{real_number(attributes, "material", 0, 0, 1),
-                            scales_from(attributes).radius,
-                            real_number(attributes, "outer", 41, 0, 1e9)};
     return stage("StrawTrackFit",
                  {port::all_readings(), port::claims, port::all_pieces(), port::member_offsets,
-                  port::members, port::leader, port::fits, port::lines, port::field},
+                  port::members, port::leader, port::fits, port::lines, port::loopers, port::field},
                  {port::fits, port::lines}, device_code<CountSkewed, FitStarts, TakeStarts>(header),
-                 [settings](Work& work) { fit_tracks(work, settings); });
+                 [tubes = tubes_from(attributes)](Work& work) { fit_tracks(work, tubes); });
 }
 
-const Registration track_fit(
-    "StrawTrackFit", "Each track's direction of flight, and its helix in its first tube.",
-    scales_and({"material", "outer"}), make, {});
+const Registration track_fit("StrawTrackFit",
+                             "Each track's direction of flight, and its helix in its first tube.",
+                             scales_and({"material", "inner", "outer"}), make, {});
 
 }  // namespace
 }  // namespace gna::stt

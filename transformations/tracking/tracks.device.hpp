@@ -57,7 +57,8 @@ struct WriteTracks {
         out.azimuth[k] = circle(angle_of(start.ty, start.tx));
         out.curvature[k] = circle(start.curvature);
         out.curvature_error[k] = circle(sqrt(fit.covariance.bb));
-        out.pt[k] = circle(field[0] == 0 ? unknown : float(matter::bending) * abs(field[0] / start.curvature));
+        out.pt[k] = circle(
+            field[0] == 0 ? unknown : float(matter::bending) * abs(field[0] / start.curvature));
         out.chi2[k] = circle(fit.chi2);
         out.ndf[k] = max(0, int(fit.count) - 3);
         // Of the turns that pass the axis, it is the one next to the first hit.

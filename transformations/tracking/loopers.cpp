@@ -1,0 +1,66 @@
+#include "transformations/tracking/loopers.device.hpp"
+#include "transformations/tracking/straw_ports.hpp"
+
+namespace gna::stt {
+namespace {
+
+constexpr const char* header =
+#include "transformations/tracking/loopers.device.hpp.inc"
+    ;
+
+void follow_loopers(Work& work, const Tubes& tubes, bool join) {
+    const Pieces pieces = pieces_of(work);
+    FollowLoopers follow{cells_of(work),
+                         readings_of(work),
+                         port::wires.in(work),
+                         pieces,
+                         port::leader.in(work),
+                         port::fits.in(work),
+                         port::field.in(work),
+                         tubes,
+                         port::loopers.zeros(work, pieces.size()),
+                         work.zeros<Key>(pieces.owner.size)};
+    const Span<int> keep = work.scratch<int>(pieces.size());
+    work.each(pieces.size(), ChooseLoopers{follow, keep});
+    follow.chosen = work.compact(keep);
+    follow.runners = work.scratch<Runner>(Index{2} * SpiralRace::max_entries * follow.chosen.size);
+    work.each(follow.chosen.size, follow);
+    const Span<int> owner = port::owner.out(work, pieces.owner.size);
+    work.each(owner.size, AwardToLoopers{pieces, follow.bids, owner});
+
+    const Span<int> leader = port::leader.copy(work, port::leader.in(work));
+    if (!join) return;
+    const Span<int> parent = work.scratch<int>(pieces.size());
+    const Span<Key> best = work.zeros<Key>(pieces.size());
+    work.enumerate(parent);
+    work.each(pieces.size(), LinkLoopers{port::member_offsets.in(work), port::members.in(work),
+                                         leader, follow.bids, parent});
+    const Span<int> repeats = work.zeros<int>(pieces.size());
+    work.each(owner.size, CountRepeats{follow.readings, owner, repeats});
+    const Pieces awarded{pieces.offsets, pieces.event, pieces.score, owner};
+    work.each(pieces.size(), LinkWeakPieces{follow.cells, follow.readings, follow.wires, awarded,
+                                            follow.fits, tubes.scales, parent});
+    work.each(pieces.size(), LinkTangles{follow.cells, follow.readings, awarded, repeats, parent});
+    work.each(pieces.size(), RankClones{pieces, parent, leader, best});
+    work.each(pieces.size(), LeadClones{best, leader});
+}
+
+TransformationPtr make(const Attributes& attributes) {
+    return stage(
+        "StrawLoopers",
+        {port::all_cells(), port::all_readings(), port::wires, port::all_pieces(),
+         port::member_offsets, port::members, port::fits, port::leader, port::field},
+        {port::loopers, port::owner, port::leader},
+        device_code<ChooseLoopers, FollowLoopers, AwardToLoopers, LinkLoopers, LinkWeakPieces,
+                    CountRepeats, LinkTangles, RankClones, LeadClones>(header),
+        [tubes = tubes_from(attributes), apart = attributes.flag("apart")](Work& work) {
+            follow_loopers(work, tubes, !apart);
+        });
+}
+
+const Registration loopers(
+    "StrawLoopers", "Follows tracks that curl from the vertex, and joins pieces by their hits.",
+    scales_and({"material", "inner", "outer", "apart"}), make, {});
+
+}  // namespace
+}  // namespace gna::stt
