@@ -9,6 +9,16 @@ namespace gna::stt {
 /// To 0.03, which is enough for a score.
 inline float rough_log(float x) { return float(int(bits_of(x))) * 8.2629583e-8F - 87.99F; }
 
+/// A reading and the side of its wire, in one int.
+struct Passage {
+    int code;
+
+    static Passage of(int reading, bool left) { return {2 * reading + left}; }
+    int reading() const { return code >> 1; }
+    int side() const { return code & 1 ? 1 : -1; }
+    Passage flipped() const { return {code ^ 1}; }
+};
+
 struct Filter {
     Circle circle;
     Symmetric covariance;
@@ -26,10 +36,20 @@ struct Filter {
         return fma(f * h, fma(h, fma(h, 5.0F, 2.0F), 1.0F), f);
     }
 
-    /// Moves to a hit and takes it in. Returns the log of how much likelier the hit is on this
-    /// track than by chance in a tube of the given radius. Each hit waits for the one before, so
-    /// series and one Newton step stand in for roots.
-    float take(const Reading& at, int side, float radius, float& turned) {
+    struct Innovation {
+        float residual;
+        float weight;          ///< 1 / its variance
+        float sine;            ///< of the turn on the way
+        Change offset, angle;  ///< their derivatives by the state before
+        Change gain;           ///< the covariances with the offset, before the hit
+
+        float chi2() const { return abs(residual * residual * weight); }
+    };
+
+    /// Moves to a hit and takes it in. In each cm on the way, the direction and the curvature gain
+    /// the two variances. Each hit waits for the one before, so series and one Newton step stand in
+    /// for roots.
+    Innovation update(const Reading& at, int side, float angle_noise, float bend_noise) {
         const Local wire = circle.local(at.x, at.y);
         const float k = circle.curvature;
         const float d = distance(wire);
@@ -41,13 +61,12 @@ struct Filter {
         const Change angle{-k * sine, cosine, u};
         const Change first = covariance.times(offset);
         const Change second = covariance.times(angle);
-        const float noise = scattering(k) * abs(u);
+        const float noise = angle_noise * abs(u);
         const Change gain{fma(noise * u, u * (1.0F / 3), offset.dot(first)),
                           fma(noise, 0.5F * u, angle.dot(first)), first.bend};
         covariance = {gain.offset, gain.angle,
                       gain.bend,   angle.dot(second) + noise,
-                      second.bend, fma(square(0.01F * k), abs(u), covariance.bb)};
-        turned += abs(sine);
+                      second.bend, fma(bend_noise, abs(u), covariance.bb)};
 
         const float residual = fma(float(-side), at.radius, d);
         const float weight = 1 / (gain.offset + at.variance);
@@ -63,8 +82,21 @@ struct Filter {
         circle = {fma(-shift, ty, at.x), fma(shift, tx, at.y), ux * unit, uy * unit,
                   fma(gain.bend, pull, k)};
         covariance.add(gain, -weight);
+        return {residual, weight, sine, offset, angle, gain};
+    }
+
+    /// The log of how much likelier a hit is on a track than by chance in a tube of this radius.
+    static float evidence(const Reading& at, float radius, float weight, float chi2) {
         const float sharpness = weight * fma(20.0F, at.variance, radius * radius);
-        return 1 + 0.5F * (rough_log(abs(sharpness)) - min(16.0F, abs(residual * pull)));
+        return 1 + 0.5F * (rough_log(abs(sharpness)) - min(16.0F, chi2));
+    }
+
+    /// An update for a particle of unknown momentum and direction of flight. Returns the evidence.
+    float take(const Reading& at, int side, float radius, float& turned) {
+        const float k = circle.curvature;
+        const Innovation step = update(at, side, scattering(k), square(0.01F * k));
+        turned += abs(step.sine);
+        return evidence(at, radius, step.weight, step.chi2());
     }
 };
 

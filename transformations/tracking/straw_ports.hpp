@@ -13,6 +13,7 @@ constexpr auto hit_offsets = integers("hit_offsets", "event_edge");
 constexpr auto hit_cell = integers("hit_cell", "hit");
 constexpr auto radius = numbers("radius", "hit");
 constexpr auto error = numbers("error", "hit");
+constexpr auto field = numbers("field", "");
 constexpr auto bounded = integers("bounded", "event");
 constexpr Column<Wire> wires{"wires", DType::float32, "tube", "x y z slope_x slope_y reach"};
 
@@ -56,6 +57,9 @@ constexpr auto track_piece = integers("track_piece", "track");
 constexpr Column<Fit> fits{"fits", DType::float32, "piece",
                            "x y tx ty curvature oo oa ob aa ab bb first last chi2 count"};
 constexpr Column<Slope> lines{"lines", DType::float32, "piece", "z0 tan_lambda chi2 count"};
+constexpr Column<Start> loopers{"loopers", DType::float32, "piece",
+                                "x y tx ty curvature oo oa ob aa ab bb first last chi2 count "
+                                "z0 tan_lambda z_chi2 z_count cost"};
 
 Ports all_cells();
 Ports all_readings();
@@ -74,5 +78,7 @@ Span<const Claim> claims_of(Work& work, int pass);
 /// The attributes that give the scales, and more.
 Names scales_and(Names more = {});
 Scales scales_from(const Attributes& attributes);
+/// The same, with the attributes "material", "inner" and "outer".
+Tubes tubes_from(const Attributes& attributes);
 
 }  // namespace gna::stt
