@@ -8,7 +8,8 @@ import numpy as np
 
 from gna import cli
 from gna._errors import Error
-from gna._model import Model, degrees_of_freedom
+from gna._model import Model
+from gna._p_value import REJECTED, p_value
 from gna._parameters import ELEMENTS_PRINTED, locate
 from gna._result import FitResult
 from gna._text import TextTable
@@ -67,11 +68,14 @@ def run(
         for name in dict.fromkeys([*first, *fitted, *owners]):
             values[name] = result.values[name] if name in fitted else model.parameters[name].value
             errors[name] = result.errors[name] if name in fitted else np.zeros_like(values[name])
+        goodness = p_value(model, result, held)
     return result, {
         "values": values,
         "errors": errors,
         "statistic": result.statistic,
-        "degrees_of_freedom": degrees_of_freedom(model, held),
+        "degrees_of_freedom": goodness.degrees_of_freedom,
+        "p_value": goodness.p,
+        "p_value_basis": goodness.basis,
         "converged": result.converged,
         "status": result.status,
         "at_bound": list(result.at_bound),
@@ -119,15 +123,27 @@ def report(
     lines: Iterable[str], content: Mapping[str, Any], afterwards: Callable[[], None] | None = None
 ) -> cli.Report:
     """The model's own lines, followed by the minimum and how it was reached."""
+    p = content["p_value"]
     text = [
         *lines,
         "",
         f"chi2 = {content['statistic']:.3f} for {content['degrees_of_freedom']} degrees of freedom"
         + ("" if content["converged"] else " (NOT CONVERGED)"),
+        f"p-value: {'none, as' if np.isnan(p) else _probability(p) + ', from the'}"
+        f" {content['p_value_basis']}",
     ]
     if fix := content["settings"]["fix"]:
         text.append("fixed: " + ", ".join(f"{name} = {value:g}" for name, value in fix.items()))
     if content["at_bound"]:
         text.append(f"at a bound, where errors are unreliable: {', '.join(content['at_bound'])}")
     failure = None if content["converged"] else f"the fit did not converge: {content['status']}"
+    if p < REJECTED:
+        failure = (
+            f"the model does not describe the data: the p-value is under {REJECTED:g}. Check the"
+            " data and their errors, the model's settings, and any fixed values"
+        )
     return cli.Report("\n".join(text), content, failure, afterwards)
+
+
+def _probability(p: float) -> str:
+    return f"{p:.3g}" if p > 1e-300 else "under 1e-300"

@@ -352,10 +352,15 @@ def _varied_count(model: Model, fix: Iterable[str] = ()) -> int:
     return len(loose - {*model.fixed, *fix})
 
 
-def degrees_of_freedom(model: Model, fix: Iterable[str] = ()) -> int:
-    """A constraint is one more measurement, so a constrained parameter costs none."""
-    measured = sum(p.size for p in pulled(model.statistic, model._fitted())) + auxiliary_size(model)
-    return _bins(model) + measured - _varied_count(model, fix)
+def degrees_of_freedom(model: Model, fix: Iterable[str] = (), compared: int | None = None) -> int:
+    """A constraint is one more measurement, so a constrained parameter costs none.
+
+    compared: how many numbers the statistic has beside its pulls, if that is known.
+    """
+    if compared is None:
+        compared = _bins(model) + auxiliary_size(model)
+    pulls = sum(p.size for p in pulled(model.statistic, model._fitted()))
+    return compared + pulls - _varied_count(model, fix)
 
 
 def _joint_starts(first: Any, second: Any) -> Any:
