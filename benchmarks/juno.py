@@ -1,9 +1,5 @@
-"""Time JUNO's design set-up on the CPU, and with --device cuda on the GPU beside it.
+"""Time JUNO's design set-up on the CPU, and with --device cuda on the GPU beside it."""
 
-Both tabulated ratios are 1 here. They are folded into constants, so they cost nothing.
-"""
-
-import warnings
 from typing import Any
 
 import timing
@@ -36,8 +32,7 @@ def measure(device: str) -> Results:
         with model.parameters.temporarily():
             return median_time(work)
 
-    with timing.scope(device), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "no table")
+    with timing.scope(device):
         wiring, model = timed(juno.build)
         fits, found = timed(lambda: juno.sensitivity(model))
     dm2_31 = model.parameters["dm2_31"]

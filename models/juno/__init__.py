@@ -1,4 +1,4 @@
-"""The JUNO reactor neutrino experiment: its expected sensitivity, and its first measurement.
+"""The JUNO reactor neutrino experiment: its expected sensitivity, and its measurements.
 
 `spectrum.py` is the place to start reading.
 """

@@ -1,4 +1,8 @@
-"""The expected backgrounds. Rates are from arXiv:2204.13249, and shapes are our approximations."""
+"""The backgrounds: their events, and for a forecast our approximations of their shapes."""
+
+from collections.abc import Mapping
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -6,20 +10,9 @@ import gna
 from gna import Output
 from gna._axes import Array
 
-# Events per day, and the relative uncertainty.
-RATES = {
-    "geo": (1.2, 0.30),
-    "world": (1.0, 0.02),
-    "accidentals": (0.8, 0.01),
-    "li9he8": (0.8, 0.20),
-    "atmospheric": (0.16, 0.50),
-    "fast_neutrons": (0.1, 1.00),
-    "alpha_neutron": (0.05, 0.50),
-}
 
-
-def shapes(unoscillated: Output) -> Output:
-    """The share of each source in each bin, as a constant."""
+def shapes(unoscillated: Output) -> dict[str, Array]:
+    """By source, numbers in proportion to its events in each bin."""
     bins = unoscillated.axis("energy")
     edges = np.asarray(bins.edges)
 
@@ -29,7 +22,7 @@ def shapes(unoscillated: Output) -> Output:
     def falling(length: float) -> Array:
         return np.asarray(np.diff(-np.exp(-edges / length)))
 
-    contents = {
+    return {
         "geo": 0.6 * gaussian(1.2, 0.13) + 0.4 * gaussian(1.95, 0.3),
         "world": unoscillated.data,
         "accidentals": falling(0.5),
@@ -38,5 +31,22 @@ def shapes(unoscillated: Output) -> Output:
         "fast_neutrons": np.diff(edges),
         "alpha_neutron": falling(1.5),
     }
-    table = gna.constant([contents[name] for name in RATES], [{"source": RATES}, bins], "shapes")
-    return gna.normalize(table, "energy")
+
+
+def per_day(rates: list[gna.Parameter], shapes: Mapping[str, Array], bins: gna.Axis) -> Output:
+    """The events in each bin, for the rates of `parameters.background_rates`."""
+
+    def events(rate: gna.Parameter) -> Output:
+        if not rate.axes:
+            return rate * share(rate.name.removeprefix("juno."), shapes, bins)
+        sources = rate.axis("source")
+        table = gna.constant(
+            [shapes[name] for name in sources.labels or ()], [sources, bins], "shapes"
+        )
+        return gna.contract(rate, gna.normalize(table, "energy"), over="source")
+
+    return reduce(add, map(events, rates)) if rates else gna.constant(0.0, bins)
+
+
+def share(source: str, shapes: Mapping[str, Array], bins: gna.Axis) -> Output:
+    return gna.normalize(gna.constant(shapes[source], bins, f"shape of {source}"), "energy")

@@ -9,9 +9,10 @@ from gna import Error, _fit_command, cli
 from gna._model_options import Recipe
 from gna.models.juno import plot
 from gna.models.juno.forecast import Sensitivity, sensitivity
-from gna.models.juno.measurement import PUBLISHED, REFERENCE, build_measured
+from gna.models.juno.measurement import build_measured
 from gna.models.juno.model import MINIMA, Model, build
-from gna.models.juno.setups import SETUPS
+from gna.models.juno.releases import RELEASES, default_release
+from gna.models.juno.setups import SETUPS, Setup, changed
 
 _SHOWN = {"sin2_theta12": (0, 4, 4), "dm2_21": (-5, 3, 2)}
 _FIGURE = "juno_sensitivity.png"
@@ -20,17 +21,19 @@ _FIGURE = "juno_sensitivity.png"
 def register(commands: cli.Commands) -> None:
     summary = "forecast JUNO's precision and its sensitivity to the mass ordering"
     parser = commands.add("sensitivity juno", forecast, summary)
-    parser.set_defaults(spectrum=None, minima=None)
+    parser.set_defaults(spectrum=None, release=None, minima=None)
     _add_setup(parser)
+    _add_conditions(parser)
     _add_ratios(parser)
     figure = parser.add_mutually_exclusive_group()
     default = f"the JSON file's name with .png, or {_FIGURE}"
     cli.add_plot_option(figure, "the spectra of both orderings and their difference", default)
     figure.add_argument("--no-plot", action="store_true", help="draw nothing")
 
-    parser = commands.add("fit juno", fit, "fit the solar parameters to JUNO's first spectrum")
+    parser = commands.add("fit juno", fit, "fit the solar parameters to a spectrum of JUNO")
     parser.set_defaults(setup=None, statistics_only=False, minima=None)
     _add_spectrum(parser, required=True)
+    _add_conditions(parser)
     _add_ratios(parser)
     cli.add_plot_option(parser, "the spectrum, the fit and the survival probability")
     _fit_command.add_fix_option(parser)
@@ -50,18 +53,58 @@ def _add_spectrum(parser: argparse.ArgumentParser, required: bool) -> None:
         required=required,
         help="the measured counts: e_low, e_high, observed, li9he8, geo, world, bipo, other",
     )
+    parser.add_argument(
+        "--release",
+        choices=list(RELEASES),
+        help="the measurement whose settings apply unless given (default: that of --days, or 59d)",
+    )
+
+
+def _background(text: str) -> tuple[str, float | tuple[float, float | None]]:
+    assigned, comma, error = text.partition(",")
+    name, rate = cli.assignment(assigned)
+    try:
+        return name, (rate, None if error == "free" else float(error)) if comma else rate
+    except ValueError:
+        raise argparse.ArgumentTypeError(f'expected a fraction or "free", got "{error}"') from None
+
+
+def _add_conditions(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--days", type=float, help="the exposure")
+    add("--efficiency", metavar="FRACTION", type=float, help="of the selection")
+    add(
+        "--resolution",
+        metavar=("A", "B", "C"),
+        nargs=3,
+        type=float,
+        help="sigma / E = sqrt(A^2 + B^2 / E + C^2 / E^2), as in 0.01 0.033 0",
+    )
+    add(
+        "--background",
+        metavar="NAME=RATE[,ERROR]",
+        type=_background,
+        action="append",
+        default=[],
+        help="events a day, and their relative uncertainty or free, as in geo=1.2,0.4; repeatable",
+    )
+
+
+def _conditions(options: argparse.Namespace) -> dict[str, Any]:
+    given = {name: getattr(options, name) for name in ("days", "efficiency", "resolution")}
+    return given | {"background": dict(options.background)}
 
 
 def _add_ratios(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--nonlinearity",
         metavar="FILE",
-        help="visible / deposited energy: e_dep, ratio; a fit adds err_low, err_high (default: 1)",
+        help="visible / deposited energy: e_dep, ratio; a fit adds err_low, err_high",
     )
     parser.add_argument(
         "--flux-ratio",
         metavar="FILE",
-        help="the measured flux over that of Huber and Mueller: e_nu, ratio (default: 1)",
+        help="the measured flux over that of Huber and Mueller: e_nu, ratio",
     )
 
 
@@ -77,36 +120,53 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
         help="those in dm2_31 that a fit tries (default: orderings, or all for a weak signal)",
     )
     _add_spectrum(parser, required=False)
+    _add_conditions(parser)
     _add_ratios(parser)
 
 
 def _build(options: argparse.Namespace) -> Model:
     """The measurement if there is a spectrum, and otherwise a forecast."""
     if options.spectrum is None:
-        return build(**_settings(None, options))
+        if options.release:
+            raise Error("--release is for a measurement, which needs a --spectrum")
+        setup = changed(SETUPS[options.setup or "design"], **_conditions(options))
+        if options.background and not setup.detailed:
+            raise Error(f"the set-up {options.setup} has no backgrounds, so leave out --background")
+        systematics = not options.statistics_only
+        return build(setup, systematics=systematics, minima=options.minima, **_ratios(options))
     if options.setup or options.statistics_only or options.minima:
         raise Error(
             "--minima, --setup and --statistics-only are for a forecast, which has no --spectrum"
         )
-    return build_measured(**_settings(None, options))
+    given = _conditions(options) | _ratios(options)
+    return build_measured(options.spectrum, release=options.release, **given)
 
 
-def _settings(_: Model | None, options: argparse.Namespace) -> dict[str, Any]:
+def _settings(model: Model, options: argparse.Namespace) -> dict[str, Any]:
+    setup = model.setup
+    shared = {name: getattr(setup, name) for name in ("days", "efficiency", "resolution")}
+    shared |= {"background": setup.backgrounds if setup.detailed else {}, **_ratios(options)}
     if options.spectrum is not None:
-        return {"spectrum": options.spectrum, **_ratios(options)}
-    setup, systematics = options.setup or "design", not options.statistics_only
+        release = options.release or default_release(options.days)
+        return {"spectrum": options.spectrum, "release": release, **shared}
+    name, systematics = options.setup or "design", not options.statistics_only
     minima = {"minima": options.minima} if options.minima else {}
-    return {"setup": setup, "systematics": systematics, **minima, **_ratios(options)}
+    return {"setup": name, "systematics": systematics, **minima, **shared}
 
 
 RECIPE = Recipe(_add_options, _build, _settings, grid=lambda *_: dict.fromkeys(_SHOWN))
 
 
-def _ratios_line(options: argparse.Namespace) -> str:
-    unit = "1 (no table)"
-    return (
-        f"non-linearity: {options.nonlinearity or unit}; flux ratio: {options.flux_ratio or unit}"
-    )
+def _settings_lines(setup: Setup, options: argparse.Namespace) -> list[str]:
+    usual = "published" if setup.detailed else "1"
+    rates = ", ".join(f"{name} {rate:g}" for name, (rate, _) in setup.backgrounds.items())
+    resolution = " ".join(f"{term:g}" for term in setup.resolution)
+    curve, flux = options.nonlinearity or usual, options.flux_ratio or usual
+    return [
+        f"efficiency: {setup.efficiency:g}; resolution: {resolution}",
+        *[f"backgrounds a day: {rates}"] * setup.detailed,
+        f"non-linearity: {curve}; flux ratio: {flux}",
+    ]
 
 
 def _figure_path(options: argparse.Namespace) -> str | None:
@@ -118,11 +178,12 @@ def _figure_path(options: argparse.Namespace) -> str | None:
 
 
 def forecast(options: argparse.Namespace) -> cli.Report:
-    settings, figure = _settings(None, options), _figure_path(options)
+    figure = _figure_path(options)
     with cli.progress_line() as show:
         model = _build(options)
         show("fitting both orderings")
         found = sensitivity(model)
+    settings = _settings(model, options)
     content = asdict(found) | {
         "notes": model.notes,
         "plot": figure,
@@ -130,7 +191,7 @@ def forecast(options: argparse.Namespace) -> cli.Report:
         "settings": settings | {"precision": options.precision},
     }
     title = f"JUNO, {settings['setup']} set-up{', statistics only' * options.statistics_only}"
-    lines = [title, _ratios_line(options), "", *_forecast_lines(model, found)]
+    lines = [title, *_settings_lines(model.setup, options), "", *_forecast_lines(model, found)]
     return cli.Report(
         "\n".join([*lines, f"plot: {figure}"] if figure else lines),
         content,
@@ -154,13 +215,16 @@ def _forecast_lines(model: Model, found: Sensitivity) -> list[str]:
 
 def fit(options: argparse.Namespace) -> cli.Report:
     model = _build(options)
-    result, content = _fit_command.run(model, options, _settings(model, options), PUBLISHED)
+    settings = _settings(model, options)
+    release = RELEASES[settings["release"]]
+    result, content = _fit_command.run(model, options, settings, release.published)
     content["notes"] = model.notes
     lines = [
         f"JUNO, {model.data.data.sum():.0f} candidates in {model.setup.days} days",
-        _ratios_line(options),
+        *_settings_lines(model.setup, options),
+        *model.notes,
         "",
-        *_fit_command.beside_published(content, REFERENCE, PUBLISHED, _SHOWN),
+        *_fit_command.beside_published(content, release.reference, release.published, _SHOWN),
     ]
     afterwards = partial(plot.fit, model, result, options.plot) if options.plot else None
     return _fit_command.report(lines, content, afterwards)

@@ -1,78 +1,91 @@
-"""The fit to the first measured spectrum, arXiv:2511.14593.
+"""The fit to a measured spectrum. The recipe is simplified, and is not the collaboration's."""
 
-The recipe is simplified from arXiv:2601.09791, and is not the collaboration's.
-"""
-
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 import gna
 from gna._paths import PathLike
-from gna.models.juno import parameters, tables
+from gna._spelling import advice
+from gna.models.juno import backgrounds, parameters, tables
+from gna.models.juno.consistency import contradiction
 from gna.models.juno.model import Model
-from gna.models.juno.setups import DESIGN
+from gna.models.juno.releases import RELEASES, default_release
+from gna.models.juno.setups import changed, require_valid
 from gna.models.juno.spectrum import Spectrum
 
-REFERENCE = "arXiv:2511.14593"
-PUBLISHED = {"sin2_theta12": (0.3092, 0.0087), "dm2_21": (7.50e-5, 0.12e-5)}
-
-SETUP = replace(
-    DESIGN, density=2.55, efficiency=0.699, days=59.1, duty=1, resolution=(0.01, 0.033, 0)
-)
-UNOSCILLATED_PER_DAY = 150.9  # before the selection
 SIGMAS = {"normalization": 0.024, "energy_scale": 0.005}
-# Events per day and the relative uncertainty, by the column that has the shape.
-BACKGROUNDS = {
-    "li9he8": (4.3, 0.33),
-    "geo": (1.2, 0.42),
-    "world": (0.88, 0.10),
-    "bipo": (0.18, 0.56),
-    "other": (0.24, 1.00),
-}
 
 
 def build_measured(
     spectrum: PathLike,
     *,
+    release: str | None = None,
+    days: float | None = None,
+    efficiency: float | None = None,
+    resolution: tuple[float, float, float] | None = None,
+    background: Mapping[str, float | tuple[float, float | None]] | None = None,
     nonlinearity: PathLike | None = None,
     flux_ratio: PathLike | None = None,
 ) -> Model:
     """Wire the combined Neyman-Pearson chi-square of the measured spectrum, with pull terms.
 
     spectrum: a table with the columns e_low, e_high, observed, li9he8, geo, world, bipo and other.
+        One that contradicts the settings is refused.
+    release: "59d" or "207d". It gives all the settings that are left out. By default it is the
+        one with these `days`, or else the first.
+    days, efficiency, resolution: as in `Setup`.
+    background: by source, the events per day; or those and their relative uncertainty, which is
+        None for a free rate.
     nonlinearity, flux_ratio: as in `build`. The first also needs the columns err_low and err_high.
 
     sin2_theta13 and dm2_31 start out `fixed`.
     """
+    release = release or default_release(days)
+    if release not in RELEASES:
+        raise gna.Error(f'unknown release "{release}". {advice(str(release), RELEASES)}')
+    taken = RELEASES[release]
+    setup = changed(taken.setup, days, efficiency, resolution, background)
+    require_valid(setup, taken.setup.backgrounds)
     with gna.precision("float64"):
-        data, shapes = tables.spectrum(spectrum, list(BACKGROUNDS))
-        setup = replace(SETUP, edges=np.asarray(data.axis("energy").edges).tolist(), shape_error=0)
-        rates = parameters.background_rates(BACKGROUNDS)
-        background = (setup.days * gna.contract(rates, shapes, over="source")).named("background")
+        data, shapes = tables.spectrum(spectrum, list(setup.backgrounds))
+        bins = data.axis("energy")
+        setup = replace(setup, edges=np.asarray(bins.edges).tolist())
+        rates = parameters.background_rates(setup.backgrounds)
+        others = (setup.days * backgrounds.per_day(rates, shapes, bins)).named("background")
+        pull = gna.Parameter("juno.nonlinearity", 0, sigma=1, label="position in its band")
         p = gna.Parameters(
-            parameters.oscillation(setup), parameters.experiment(setup, SIGMAS), rates
+            parameters.oscillation(setup), parameters.experiment(setup, SIGMAS), rates, pull
         )
         p["sin2_theta13"].fixed = p["dm2_31"].fixed = True
-        curve = None
-        if nonlinearity is not None:
-            pull = gna.Parameter("juno.nonlinearity", 0, sigma=1, label="position in its band")
-            p, curve = gna.Parameters(p, pull), tables.nonlinearity(nonlinearity)
-            curve = replace(
-                curve, ratio=curve.ratio + pull * tables.nonlinearity_band(nonlinearity)
-            )
+        source = taken.nonlinearity if nonlinearity is None else nonlinearity
+        curve = tables.nonlinearity(source)
+        curve = replace(curve, ratio=curve.ratio + pull * tables.nonlinearity_band(source))
 
-    daily = Spectrum(setup, p, curve, None if flux_ratio is None else tables.flux_ratio(flux_ratio))
-    # The cores did not run at their nominal powers, so the total comes from the collaboration.
-    days = UNOSCILLATED_PER_DAY * setup.efficiency * setup.days / daily.total.value
-    signal = (days * daily.signal).named("signal")
+    daily = Spectrum(setup, p, curve, tables.flux_ratio(flux_ratio))
+    exposure = setup.days
+    if taken.unoscillated_per_day is not None:
+        # The cores did not run at their nominal powers, so the total comes from the collaboration.
+        exposure *= taken.unoscillated_per_day * setup.efficiency / daily.total.value
+    signal = (exposure * daily.signal).named("signal")
     with gna.precision("float64"):
-        prediction = (signal + background).named("prediction")
+        prediction = (signal + others).named("prediction")
         pulls = gna.pulls([x for x in p.values() if x.sigma is not None])
         statistic = (gna.chi2(prediction, data, variance="cnp") + pulls).named("statistic")
 
     model = Model(prediction, data, statistic, p, name="JUNO")
-    model.signal, model.background, model.setup = signal, background, setup
-    model.unoscillated = (days * daily.unoscillated).named("unoscillated signal")
-    model.notes = tables.missing_ratios(nonlinearity, flux_ratio)
+    model.signal, model.background, model.setup = signal, others, setup
+    model.unoscillated = (exposure * daily.unoscillated).named("unoscillated signal")
+    model.notes = taken.notes
+    if found := contradiction(model, pulls, shapes):
+        cause, option = found
+        cure = f"Give its own {option}"
+        for name, other in RELEASES.items():
+            if name != release and other.candidates == data.data.sum():
+                cure = f"It has the events of {other.reference}, so give --release {name}"
+        raise gna.DataError(
+            f"{spectrum}: the spectrum contradicts the settings: {cause}. {cure} (in Python, as"
+            " arguments of build_measured)."
+        )
     return model

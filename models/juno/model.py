@@ -7,8 +7,8 @@ from gna import Output
 from gna._axes import Array
 from gna._paths import PathLike
 from gna._spelling import advice
-from gna.models.juno import backgrounds, parameters, tables
-from gna.models.juno.setups import SETUPS, Setup
+from gna.models.juno import backgrounds, corrections, parameters, tables
+from gna.models.juno.setups import DESIGN_RATES, SETUPS, Setup, require_valid
 from gna.models.juno.spectrum import Spectrum
 
 NORMALIZATIONS = {"normalization": 0.02, "efficiency_factor": 0.01}
@@ -37,7 +37,7 @@ class Model(gna.Model):
     unoscillated: Output  # The signal if every antineutrino survived.
     data: Output  # A variable: set its value to fit other counts.
     setup: Setup
-    notes: tuple[str, ...]  # On the tables that were not given.
+    notes: tuple[str, ...]  # What a reader of the result should know about the inputs.
 
 
 def build(
@@ -58,7 +58,7 @@ def build(
         that of the truth in both "orderings", or in "all" five of each. By default the second if
         the fast oscillation is seen at about 7 sigma or more, and otherwise all.
 
-    A ratio without a table is 1. A set-up that expects the table then warns.
+    Without a table, a `detailed` set-up takes the published ratio, and any other takes 1.
 
     >>> build("yellow-book").prediction.shape
     (200,)
@@ -67,11 +67,12 @@ def build(
         if setup not in SETUPS:
             raise gna.Error(f'unknown set-up "{setup}". {advice(setup, SETUPS)}')
         setup = SETUPS[setup]
-    if not (setup.days > 0 and 0 < setup.duty <= 1 and 0 < setup.efficiency <= 1):
-        raise gna.Error("a set-up needs positive days, and a duty and an efficiency from 0 to 1")
+    require_valid(setup, DESIGN_RATES)
     if minima not in (None, *MINIMA):
         raise gna.Error(f'`minima` cannot be "{minima}". {advice(str(minima), MINIMA)}')
-    rates = [parameters.background_rates(backgrounds.RATES)] if setup.detailed else []
+    rates = parameters.background_rates(setup.backgrounds) if setup.detailed else []
+    if loose := [rate.name for rate in rates if rate.sigma is None and not rate.fixed]:
+        raise gna.Error(f'a forecast does not fit "{loose[0]}", so give that rate an uncertainty')
     sigmas = NORMALIZATIONS | (DETAILS if setup.detailed else {})
     free = parameters.oscillation(setup)
     bins = gna.Axis("energy", edges=setup.edges)
@@ -81,18 +82,19 @@ def build(
     for x in nuisances:
         x.fixed = not systematics
 
+    curve = corrections.NONLINEARITY_59D if nonlinearity is None else nonlinearity
     daily = Spectrum(
         setup,
         p,
-        None if nonlinearity is None else tables.nonlinearity(nonlinearity),
-        None if flux_ratio is None else tables.flux_ratio(flux_ratio),
+        tables.nonlinearity(curve) if setup.detailed or nonlinearity is not None else None,
+        tables.flux_ratio(flux_ratio) if setup.detailed or flux_ratio is not None else None,
     )
     signal = (setup.days * setup.duty * daily.signal).named("signal")
     with gna.precision("float64"):
         background = gna.constant(0.0, bins)
         if rates:
             shapes = backgrounds.shapes(daily.unoscillated)
-            background = setup.days * gna.contract(*rates, shapes, over="source")
+            background = setup.days * backgrounds.per_day(rates, shapes, bins)
         seen = signal * (1 + gna.constant(setup.shape_error, bins) * shape[0]) if shape else signal
         prediction = (seen + background.named("background")).named("prediction")
 
@@ -111,7 +113,7 @@ def build(
     model.starts = _starts(setup, MINIMA[minima])
     model.signal, model.background, model.setup = signal, background, setup
     model.unoscillated = (setup.days * setup.duty * daily.unoscillated).named("unoscillated signal")
-    model.notes = tables.missing_ratios(nonlinearity, flux_ratio) if setup.detailed else ()
+    model.notes = ()
     return model
 
 

@@ -1,11 +1,12 @@
 """The parameters. JUNO's own are in the group "juno", so that other models can join it."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 import gna
-from gna.models.juno.setups import Setup
+from gna.models.juno.setups import Rates, Setup
 
 OSCILLATION = ("sin2_theta12", "dm2_21", "dm2_31", "sin2_theta13")
 UNITS = {"dm2_21": "eV^2", "dm2_31": "eV^2"}
@@ -62,14 +63,17 @@ def shape(bins: gna.Axis) -> gna.Parameter:
     return gna.Parameter("juno.shape", 0.0, sigma=1.0, axes=bins, label=label)
 
 
-def background_rates(table: Mapping[str, tuple[float, float]]) -> gna.Parameter:
-    """From events per day and relative uncertainties, by source."""
-    rate, error = np.transpose(list(table.values()))
-    return gna.Parameter(
-        "juno.background",
-        rate,
-        sigma=rate * error,
-        axes={"source": table},
-        label="background rate",
-        unit="1/day",
-    )
+def background_rates(table: Rates) -> list[gna.Parameter]:
+    """Those with an uncertainty share one parameter. Each other one has its own: free, or fixed."""
+    known = {name: (rate, rate * error) for name, (rate, error) in table.items() if rate and error}
+    described: dict[str, Any] = {"label": "background rate", "unit": "1/day"}
+    found = [
+        gna.Parameter(f"juno.{name}", rate, bounds=(0, None), fixed=error is not None, **described)
+        for name, (rate, error) in table.items()
+        if name not in known
+    ]
+    if known:
+        rates, sigmas = np.transpose(list(known.values()))
+        axes = {"source": known}
+        found.append(gna.Parameter("juno.background", rates, sigma=sigmas, axes=axes, **described))
+    return found

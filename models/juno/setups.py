@@ -1,12 +1,33 @@
 """The experiment as it was planned, in the versions that have been published."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
+from gna import Error
+from gna._spelling import advice
+
 YEAR = 365.25  # days
+
+# By source, the events per day and their relative uncertainty, or None if the rate is free.
+Rates = Mapping[str, tuple[float, float | None]]
+
+# arXiv:2204.13249.
+DESIGN_RATES: Rates = {
+    "geo": (1.2, 0.30),
+    "world": (1.0, 0.02),
+    "accidentals": (0.8, 0.01),
+    "li9he8": (0.8, 0.20),
+    "atmospheric": (0.16, 0.50),
+    "fast_neutrons": (0.1, 1.00),
+    "alpha_neutron": (0.05, 0.50),
+}
+# A term of the resolution beyond this was given in per cent.
+_WORST_RESOLUTION = 0.5
 
 
 @dataclass(frozen=True)
@@ -22,6 +43,7 @@ class Setup:
     detailed: with the neutron's recoil in the deposited energy, the backgrounds, and uncertainties
         beyond the two normalisations.
     shape_error: the relative uncertainty of the signal, uncorrelated between bins; may be by bin.
+    backgrounds: by source, the events per day and their relative uncertainty.
     """
 
     cores: Mapping[str, tuple[float, float]]
@@ -34,6 +56,41 @@ class Setup:
     edges: Sequence[float]
     detailed: bool
     shape_error: float | Sequence[float]
+    backgrounds: Rates = field(default_factory=lambda: DESIGN_RATES)
+
+
+def require_valid(setup: Setup, sources: Collection[str]) -> None:
+    """sources: the backgrounds that have a shape."""
+    if not 0 < setup.days < math.inf:
+        raise Error(f"a set-up needs positive days, not {setup.days:g}")
+    for name, share in (("duty", setup.duty), ("efficiency", setup.efficiency)):
+        if not 0 < share <= 1:
+            raise Error(f"a set-up's {name} is a fraction from 0 to 1, not {share:g}")
+    terms = setup.resolution
+    if len(terms) != 3 or not any(terms) or not all(0 <= x < _WORST_RESOLUTION for x in terms):
+        raise Error(f"the resolution is three fractions like (0.01, 0.033, 0), not {tuple(terms)}")
+    for name, (rate, error) in setup.backgrounds.items():
+        if name not in sources:
+            raise Error(f'unknown background "{name}". {advice(name, sources)}')
+        if not (0 <= rate < math.inf and (error is None or 0 <= error < math.inf)):
+            raise Error(f'the rate of "{name}" and its uncertainty must be finite and not negative')
+
+
+def changed(
+    setup: Setup,
+    days: float | None,
+    efficiency: float | None,
+    resolution: Sequence[float] | None,
+    background: Mapping[str, float | tuple[float, float | None]] | None,
+) -> Setup:
+    """With those that are not None. A rate that comes alone keeps its relative uncertainty."""
+    rates = dict(setup.backgrounds)
+    for name, change in (background or {}).items():
+        _, error = rates.get(name, (0, 0))
+        rates[name] = (change[0], change[1]) if isinstance(change, Sequence) else (change, error)
+    given: dict[str, Any] = {"days": days, "efficiency": efficiency, "backgrounds": rates}
+    given["resolution"] = None if resolution is None else tuple(resolution)
+    return replace(setup, **{name: value for name, value in given.items() if value is not None})
 
 
 def _plant(name: str, power: float, *kilometres: float) -> dict[str, tuple[float, float]]:

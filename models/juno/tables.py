@@ -1,18 +1,23 @@
-"""The tables that the user supplies: two ratios, and the measured spectrum."""
+"""The measured spectrum and the two ratios, from the user's tables or from published figures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import gna
 from gna import Output
+from gna._axes import Array
 from gna._errors import warn
 from gna._files import Table, read_table
 from gna._paths import PathLike
+from gna.models.juno.corrections import FLUX_RATIO, Nonlinearity
 
 # In MeV: the bins that the rates of the measured backgrounds refer to.
 MEASURED_RANGE = (0.7, 12.0)
+# A spline through the published figures is sampled so finely that its kinks leave no trace.
+_CURVE_POINTS = 400
 
 
 @dataclass(frozen=True)
@@ -23,35 +28,43 @@ class Ratio:
     ratio: Output
 
 
-def flux_ratio(path: PathLike) -> Ratio:
-    """The measured antineutrino spectrum over that of Huber and Mueller."""
+def flux_ratio(path: PathLike | None) -> Ratio:
+    """The measured antineutrino spectrum over that of Huber and Mueller; by default Daya Bay's."""
+    if path is None:
+        return _curve(list(FLUX_RATIO), list(FLUX_RATIO.values()), "flux ratio")
     return _ratio(read_table(path, ("e_nu", "ratio")), "e_nu", "flux ratio")
 
 
-def nonlinearity(path: PathLike) -> Ratio:
+def nonlinearity(source: PathLike | Nonlinearity) -> Ratio:
     """Visible over deposited energy."""
-    return _ratio(read_table(path, ("e_dep", "ratio")), "e_dep", "non-linearity")
+    if isinstance(source, Mapping):
+        return _curve(*_smooth(source, 0), "non-linearity")
+    return _ratio(read_table(source, ("e_dep", "ratio")), "e_dep", "non-linearity")
 
 
-def nonlinearity_band(path: PathLike) -> Output:
+def nonlinearity_band(source: PathLike | Nonlinearity) -> Output:
     """Half the width of the uncertainty of `nonlinearity`."""
-    table = read_table(path, ("err_low", "err_high"))
-    table.require("err_low", table["err_low"] <= 0, "be the signed lower edge, so not positive")
-    half_width = (table.non_negative("err_high") - table["err_low"]) / 2
+    if isinstance(source, Mapping):
+        _, half_width = _smooth(source, 1)
+    else:
+        table = read_table(source, ("err_low", "err_high"))
+        table.require("err_low", table["err_low"] <= 0, "be the signed lower edge, so not positive")
+        half_width = (table.non_negative("err_high") - table["err_low"]) / 2
     return gna.constant(half_width, "row", "non-linearity band")
 
 
-def missing_ratios(nonlinearity: PathLike | None, flux_ratio: PathLike | None) -> tuple[str, ...]:
-    """Warn of the ratios that are taken as 1, and give the same sentences."""
-    paths = {"non-linearity": nonlinearity, "flux ratio": flux_ratio}
-    notes = tuple(f"no table for the {name}: using 1" for name in paths if paths[name] is None)
-    if notes:
-        warn("; ".join(notes))
-    return notes
+def _smooth(figures: Nonlinearity, column: int) -> tuple[Array, Array]:
+    """Energies, and a cubic spline in their logarithm."""
+    energy = np.geomspace(min(figures), max(figures), _CURVE_POINTS)
+    with gna.cpu, gna.precision("float64"):
+        heights = gna.constant([row[column] for row in figures.values()], "knot")
+        return energy, gna.spline(
+            np.log(energy), np.log(list(figures)), heights, "knot", "row"
+        ).data
 
 
-def spectrum(path: PathLike, sources: Sequence[str]) -> tuple[gna.Variable, Output]:
-    """The observed counts, and the share of each background in each bin."""
+def spectrum(path: PathLike, sources: Sequence[str]) -> tuple[gna.Variable, dict[str, Array]]:
+    """The observed counts, and the shape of each background."""
     table = read_table(path, ("e_low", "e_high", "observed", *sources))
     low, high = table.increasing("e_low"), table["e_high"]
     table.require("e_high", high > low, 'exceed "e_low"')
@@ -66,8 +79,7 @@ def spectrum(path: PathLike, sources: Sequence[str]) -> tuple[gna.Variable, Outp
         if not table.non_negative(column).any():
             raise table.error(f'column "{column}" has no events')
     bins = gna.Axis("energy", edges=[*low, high[-1]])
-    shapes = gna.constant([table[s] for s in sources], [{"source": sources}, bins], "backgrounds")
-    return gna.variable(table["observed"], bins, "data"), gna.normalize(shapes, "energy")
+    return gna.variable(table["observed"], bins, "data"), {name: table[name] for name in sources}
 
 
 def _ratio(table: Table, energy: str, name: str) -> Ratio:
@@ -75,10 +87,11 @@ def _ratio(table: Table, energy: str, name: str) -> Ratio:
         raise table.error("a curve needs at least two rows")
     _require_mev(table, energy)
     table.require("ratio", (table["ratio"] > 0) & (table["ratio"] < 10), "be between 0 and 10")
-    return Ratio(
-        gna.constant(table[energy], "row", f"{name} energy"),
-        gna.constant(table["ratio"], "row", name),
-    )
+    return _curve(table[energy], table["ratio"], name)
+
+
+def _curve(energy: ArrayLike, ratio: ArrayLike, name: str) -> Ratio:
+    return Ratio(gna.constant(energy, "row", f"{name} energy"), gna.constant(ratio, "row", name))
 
 
 def _require_mev(table: Table, column: str) -> None:

@@ -1,6 +1,6 @@
 """JUNO, against the figures of a separate double-precision implementation of the same recipe.
 
-Most need the three tables, which are not part of gna. They are looked for in $GNA_JUNO_DATA.
+Some need the three tables, which are not part of gna. They are looked for in $GNA_JUNO_DATA.
 """
 
 import json
@@ -20,8 +20,6 @@ from gna.models import juno
 ROOT = Path(__file__).parents[2]
 PRECISE = ("sin2_theta12", "dm2_21", "dm2_31", "sin2_theta13")
 HEADER = "e_low,e_high,observed,li9he8,geo,world,bipo,other"
-
-pytestmark = pytest.mark.filterwarnings("ignore:no table for")
 
 
 @pytest.fixture(scope="module")
@@ -43,9 +41,9 @@ def made_up(tmp_path_factory):
     path = tmp_path_factory.mktemp("juno") / "spectrum.csv"
     edges = np.r_[0.7, np.linspace(1.5, 7.5, 13), 12]
     table = np.column_stack([edges[:-1], edges[1:], *[np.diff(edges)] * 6])
+    table[:, 2] = [450, 180, 180, 190, 230, 240, 260, 230, 170, 130, 80, 50, 30, 50]
     np.savetxt(path, table, delimiter=",", header=HEADER, comments="")
-    with pytest.warns(RuntimeWarning, match="no table for the non-linearity.*flux ratio: using 1"):
-        model = juno.build_measured(path)
+    model = juno.build_measured(path)
     model.parameters.assign({"sin2_theta12": 0.32, "dm2_21": 7.4e-5})
     table[:, 2] = model.prediction.data
     np.savetxt(path, table, delimiter=",", header=HEADER, comments="")
@@ -118,13 +116,71 @@ def test_the_first_measurement(device, folder, ratios, tmp_path):
     assert_allclose([found["errors"][name] for name in PRECISE[:2]], [0.0079, 0.113e-5], 0.03)
     assert_allclose(found["statistic"], 57.85, 0, 0.1)
     assert found["degrees_of_freedom"] == 64
+    assert_allclose(found["p_value"], 0.692, 0, 0.005)
 
 
 @pytest.mark.slow
-def test_a_forecast_without_tables_says_so_and_draws(tmp_path, capsys):
+@pytest.mark.parametrize("option", ["--release=207d", "--days=207.2"])
+def test_the_second_measurement(folder, tmp_path, option):
+    spectrum = folder.parent / "neutrino/juno_207d/spectrum_207d.csv"
+    if not spectrum.is_file():
+        pytest.skip("needs ../neutrino/juno_207d/spectrum_207d.csv beside $GNA_JUNO_DATA")
+    found = run(tmp_path, "fit", "juno", option, spectrum=spectrum)
+    assert_allclose(found["values"]["sin2_theta12"], 0.2982, 0, 0.0003)
+    assert_allclose(found["values"]["dm2_21"], 7.495e-5, 0, 0.004e-5)
+    assert_allclose(found["statistic"], 193.0, 0, 0.2)
+    assert found["degrees_of_freedom"] == 156 - 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"days": 20}, "20 days.*looks like 59.* days. Give its own --days"),
+        ({"background": {"li9he8": 0.1}}, "events a day of.*Give its own --background"),
+    ],
+)
+def test_a_spectrum_that_contradicts_its_settings_is_refused(made_up, settings, message):
+    with pytest.raises(gna.DataError, match=f"contradicts the settings.*{message}"):
+        juno.build_measured(made_up, **settings)
+
+
+@pytest.mark.slow
+def test_the_settings_reach_the_prediction(made_up, tmp_path):
+    usual = juno.build_measured(made_up)
+    rates = {"geo": (0.6, None), "bipo": 0, "li9he8": 2.15}
+    model = juno.build_measured(made_up, days=118.2, efficiency=0.3495, background=rates)
+    assert_allclose(model.signal.data, usual.signal.data)
+    assert_allclose(model.background.data.sum(), 118.2 * (0.6 + 2.15 + 0.88 + 0.24))
+    options = "--resolution 0.01 0.03 0.01 --background geo=1,free --background world=0.9,0.2"
+    found = run(tmp_path, "fit", "juno", *options.split(), spectrum=made_up)
+    assert found["settings"]["resolution"] == [0.01, 0.03, 0.01]
+    assert found["settings"]["background"]["world"] == [0.9, 0.2]
+    assert found["degrees_of_freedom"] == 14 - 3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--days nan", "positive days"),
+        ("--efficiency 74", "a fraction from 0 to 1"),
+        ("--resolution 1 3.3 0", "three fractions"),
+        ("--background geos=1", 'Did you mean "geo"'),
+        ("--background geo=-1", "not negative"),
+        ("--background geo=1,free", "give that rate an uncertainty"),
+        ("--setup yellow-book --background geo=1", "has no backgrounds"),
+    ],
+)
+def test_an_impossible_setting_is_named(capsys, options, message):
+    assert cli.main(["sensitivity", "juno", "--no-plot", *options.split()]) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_forecast_without_tables_has_the_published_corrections_and_draws(tmp_path):
     found = run(tmp_path, "sensitivity", "juno")
-    assert len(found["notes"]) == 2
-    assert "non-linearity: 1 (no table); flux ratio: 1 (no table)" in capsys.readouterr().out
+    assert_allclose(found["ordering_delta_chi2"], 7.48, 0, 0.01)
+    assert_allclose(found["signal_per_day"], 47.306, 5e-4)
     assert found["plot"] == str(tmp_path / "report.png")
     assert (tmp_path / "report.png").stat().st_size > 10_000
 

@@ -37,7 +37,6 @@ def test_daya_bays_impacts_are_the_same_from_pulls_as_from_the_covariance():
         assert 0.5 < found.statistical[name] / found.errors[name] < 1
 
 
-@pytest.mark.filterwarnings("ignore:no table")
 def test_the_statistical_part_of_junos_errors_is_that_of_its_counts():
     model = juno.build()
     slopes, counts = gna.jacobian(model.prediction, model.free).data, model.prediction.data
@@ -50,7 +49,6 @@ def test_the_statistical_part_of_junos_errors_is_that_of_its_counts():
     assert list(found.statistical.values()) == approx(np.sqrt(estimator**2 @ counts), rel=1e-4)
 
 
-@pytest.mark.filterwarnings("ignore:no table")
 @pytest.mark.parametrize(("days", "sign", "starts"), [(2000, 1, 2), (2000, -1, 2), (500, 1, 10)])
 def test_each_juno_toy_ends_in_the_lowest_of_its_minima(device, days, sign, starts):
     setup = juno.SETUPS["yellow-book-remote"]
@@ -63,7 +61,6 @@ def test_each_juno_toy_ends_in_the_lowest_of_its_minima(device, days, sign, star
     assert fits.statistic == approx(model.toys(12, seed=4).fit().statistic, abs=1e-4)
 
 
-@pytest.mark.filterwarnings("ignore:no table")
 def test_juno_finds_the_ordering_of_its_data_unless_it_is_taken_as_known():
     for minima, sign in ((None, -1), ("own", 1)):
         model = juno.build("yellow-book-ideal", minima=minima)
