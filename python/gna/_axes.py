@@ -147,8 +147,7 @@ def shaped(values: Any, shape: tuple[int, ...], what: str) -> Array:
         raise WiringError(f"{what}: expected shape {shape}, but got {array.shape}.") from None
 
 
-def resolve_axes(axes: AxesLike, shape: tuple[int, ...], what: str) -> list[Axis]:
-    """The axes that a user means for values of some shape. A bare name takes its size from them."""
+def listed_axes(axes: AxesLike) -> list[str | Axis]:
     given: Any = () if axes is None else axes
     if isinstance(given, Mapping) or not is_several(given):
         given = [given]
@@ -158,6 +157,12 @@ def resolve_axes(axes: AxesLike, shape: tuple[int, ...], what: str) -> list[Axis
             entries += [Axis(name, labels=labels) for name, labels in entry.items()]
         else:
             entries.append(entry)
+    return entries
+
+
+def resolve_axes(axes: AxesLike, shape: tuple[int, ...], what: str) -> list[Axis]:
+    """The axes that a user means for values of some shape. A bare name takes its size from them."""
+    entries = listed_axes(axes)
     sized = all(isinstance(entry, Axis) for entry in entries)
     if len(shape) > len(entries) or (len(shape) < len(entries) and not sized):
         raise WiringError(

@@ -106,8 +106,10 @@ class Form:
     def fits(self, names: Sequence[str]) -> bool:
         return all(self.headings(names, column) for column in self.required)
 
-    def columns(self, names: Sequence[str], source: str) -> dict[str, Column]:
-        """Those to read from a table with these headings."""
+    def columns(
+        self, names: Sequence[str], source: str, units: Sequence[str] = ()
+    ) -> dict[str, Column]:
+        """Those to read from a table with these headings, and perhaps a row of units."""
         found = {}
         for column in (*self.required, *self.optional):
             if len(headings := self.headings(names, column)) > 1:
@@ -116,6 +118,7 @@ class Form:
                     f'the header has the column "{column}" twice: "{one}", "{other}". Keep one'
                 )
             for position, unit in headings:
+                unit = unit or (units[position] if units else None)
                 found[column] = Column(position, self._ratio(column, unit, names[position]))
         used = {column.position for column in found.values()}
         unused = [name for position, name in enumerate(names) if position not in used]

@@ -1,6 +1,7 @@
 """Outputs from files."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gna._archives import Stored, is_archive, open_archive
-from gna._axes import AxesLike, Axis, as_names, is_several, resolve_axes
+from gna._axes import AxesLike, Axis, as_names, is_several, listed_axes, resolve_axes
 from gna._edges import joined_edges, same_edges
 from gna._errors import WiringError
 from gna._files import (
@@ -44,14 +45,13 @@ def load(
     array([0.9, 0.1])
     """
     with blaming(source_name(path, key)):
-        stored, name = _read(Path(path), key)
+        stored, name = _read(Path(path), key, axes)
         values = stored.variances if variance else stored.values
         if values is None:
             raise ValueError("it has no variances; only histograms that ROOT filled do")
         if stored.axes is not None:
             return constant(values, _renamed(stored.axes, axes), name)
-        given = [axes] if isinstance(axes, str | Axis) else axes or ()
-        count = sum(len(entry) if isinstance(entry, dict) else 1 for entry in given)
+        count = len(listed_axes(axes))
         if count < values.ndim and np.squeeze(values).ndim <= count:
             values = values.reshape([-1] * count) if count < 2 else np.squeeze(values)
         if count != values.ndim:
@@ -63,7 +63,7 @@ def load(
         return constant(values, resolved, name)
 
 
-def _read(path: Path, key: Key) -> tuple[Stored, str]:
+def _read(path: Path, key: Key, axes: AxesLike) -> tuple[Stored, str]:
     if is_archive(path):
         with open_archive(path) as archive:
             name = archive.choose(object_key(key))
@@ -79,8 +79,16 @@ def _read(path: Path, key: Key) -> tuple[Stored, str]:
             raise ValueError(f'it holds one array, so it has no object "{key}"')
         values, axes, name = read_saved_text(text)
         return Stored(values, axes), name
-    require_finite(values := text_matrix(whole_blocks(path, text), key))
+    require_finite(values := text_matrix(whole_blocks(path, text), key, partial(_suit, axes)))
     return Stored(values), path.stem
+
+
+def _suit(axes: AxesLike, rows: int, columns: int) -> bool:
+    """Whether they are those of such a table. A single column has one axis."""
+    sizes = [axis.size if isinstance(axis, Axis) else None for axis in listed_axes(axes)]
+    if len(sizes) == 2:
+        return sizes[0] in (None, rows) and sizes[1] in (columns, None if columns > 1 else 1)
+    return min(rows, columns) == 1 and sizes in ([None], [rows * columns])
 
 
 def _require_shape(shape: tuple[int, ...], axes: Sequence[Axis]) -> None:

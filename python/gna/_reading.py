@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import lzma
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,7 +46,8 @@ def require_names(kind: str, wanted: Iterable[str], present: Sequence[str]) -> N
 
 
 def open_text(path: Path, newline: str | None = None) -> TextIO:
-    opener: Any = {".bz2": bz2.open, ".gz": gzip.open}.get(path.suffix.lower(), open)
+    openers = {".bz2": bz2.open, ".gz": gzip.open, ".xz": lzma.open}
+    opener: Any = openers.get(path.suffix.lower(), open)
     return cast(TextIO, opener(path, "rt", encoding="utf-8-sig", newline=newline))
 
 

@@ -109,7 +109,7 @@ def blocks_of_text(
         others = (f"\nIt may have {', '.join(form.required)} instead." for form in least[1:])
         raise ValueError(f"{cause}.{''.join(others)}")
     form = next(form for form in forms if form.fits(match.layout.names))
-    columns = form.columns(match.layout.names, source)
+    columns = form.columns(match.layout.names, source, match.layout.units)
     parser, first = Parser(match.layout, [column.position for column in columns.values()]), 0
     # Empty lines or comments between rows might be all that parts their events.
     parted = "event" in form.optional and "event" not in columns

@@ -15,6 +15,7 @@ from gna._text_cells import (
     NUMBER_START,
     QUOTED,
     Line,
+    are_units,
     cells,
     is_blank,
     is_comment,
@@ -47,6 +48,9 @@ class Rows(NamedTuple):
     def of(lines: Sequence[Line]) -> "Rows":
         text = "".join(f"{line}\n" for _, line in lines)
         return Rows(text, np.array([number for number, _ in lines], np.intp))
+
+    def after_first(self) -> "Rows":
+        return Rows(self.text.partition("\n")[2], self.lines[1:])
 
     def numbered(self) -> list[Line]:
         return list(zip(self.lines.tolist(), self.text.split("\n"), strict=False))
@@ -262,6 +266,10 @@ def _is_first_row(lines: _Lines, block: TextBlock, alone: bool) -> bool:
         differs = any(k not in numeric and any(row[k : k + 1]) for k in theirs)
         return bool(numeric & set(theirs)) and (as_wide or 0 in numeric or not differs)
 
+    if block.heading and are_units(row):  # Their "1" is no number, if numbers stand under all.
+        _, *under = (cells(other, separator) for _, other in islice(_content_ahead(lines), 2))
+        if under and set(_numeric(under[0])) > numeric:
+            return False
     above = cells(block.heading[-1][1].lstrip("# "), separator) if block.heading else []
     headed = len(trimmed(above)) == len(row) and not _numeric(above)
     mostly = 2 * len(numeric) >= len(trimmed(row))

@@ -18,6 +18,14 @@ _VALUE = re.compile(rf"{_NUMBER}|{_GROUPED}|[-+]?(nan|inf(inity)?)|n/?a|{_FAILED
 _HASH = re.compile(rf"{QUOTED.pattern}|((?!{_FAILED})#)")
 _COMMENT = re.compile(rf'\s*((?!{_FAILED})#|"# [^"]*"[{SEPARATORS}]*$)')
 _FILLED = re.compile(rf'[^\s{SEPARATORS}"]')
+_LETTER = re.compile(r"[^\W\d_]|#")
+_MISSING = re.compile(r"none|null|nil|missing|n\.[ad]\.?|<na>", re.IGNORECASE)
+_SYMBOL = (
+    r"[fpnu\u00b5\u03bcmcdhkMGT]?(eV|m|s|g|Hz|V|A|W|J|T|K|N|C|F|Pa|bar|b|rad|sr|Bq|mol|Ohm|\u03a9)"
+    r"|%|\u00b0[CF]?|deg[CF]?|dBm?|ppm|min|h|ADC|a\.u\.|(?i:arb\.?( units?)?|counts?|events?"
+    r"|(sec|second|hour|day|year|volt|ampere|degree|meter|metre|kelvin)s?)"
+)
+_UNIT = re.compile(rf"\(.+\)|\[.*\]|(1 ?/ ?\(?)?({_SYMBOL})([ /*^\u00b7\u00b2\u00b3].*|-?\d)?")
 # Enough of a line to tell its separator, and of its hashes to find a comment.
 _SNIFFED, _HASHES = 2000, 20
 
@@ -28,7 +36,27 @@ def is_value(cell: str) -> bool:
 
 
 def is_comment(line: str) -> bool:
-    return bool(_COMMENT.match(line))
+    """Behind a tab, "#" may also begin the second cell of a row whose first is empty."""
+    if not _COMMENT.match(line):
+        return False
+    indent, _, rest = line.partition("#")
+    if "\t" not in indent or (rest[:1] == " " and all(map(is_value, rest.split()))):
+        return True
+    return not any(map(is_value, split(rest, "\t")[1:]))
+
+
+def is_word(cell: str) -> bool:
+    """Whether it is text, and no way of saying that a number is missing."""
+    return bool(_LETTER.search(cell)) and not (is_value(cell) or _MISSING.fullmatch(cell))
+
+
+def are_units(row: Sequence[str]) -> bool:
+    """No list has all units, so one that is known or in brackets vouches for the others.
+
+    >>> are_units(["MeV", "events", "1"]), are_units(["E", "flux"])
+    (True, False)
+    """
+    return any(map(_UNIT.fullmatch, row)) and not any(is_value(x) and x != "1" for x in row)
 
 
 def is_rule(line: str) -> bool:

@@ -1,12 +1,13 @@
 """Which line of a block's heading names its columns, and which name belongs to which column."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
 from gna._text_blocks import Rows, TextBlock
-from gna._text_cells import Line, cells, is_comment, is_value, split, trimmed
+from gna._text_cells import Line, are_units, cells, is_comment, is_value, split, trimmed
 from gna._text_numbers import Layout
 
 # Whether these names include the wanted columns.
@@ -15,6 +16,8 @@ Wanted = Callable[[Sequence[str]], bool]
 _BRACKETS = r"\([^()]*(?:\([^()]*\)[^()]*)*\)|\[[^\[\]]*\]|\{[^{}]*\}"
 _WORD = re.compile(rf'"[^"]*"|(?:{_BRACKETS}|\S)+')
 _PROSE = {"vs", "vs.", "versus", "against", "of", "the", "for", "and", "="}
+# What the name of a quantity may have, and a word of a title hardly has.
+_SYMBOLIC = re.compile(r"[_^/(\[]")
 # Only so many of the lines above the rows may be the header.
 _NEAREST = 200
 
@@ -54,9 +57,33 @@ def _widths(rows: Sequence[Line], separator: str, names: list[str]) -> tuple[int
 
 
 def layout_of(rows: Sequence[Line], separator: str, width: int, names: Sequence[str]) -> Layout:
-    first = cells(rows[0][1], separator, width)[:width] if rows else []
+    table = [cells(row, separator, width)[:width] for _, row in rows]
+    first = table[0] if rows else []
     needed = max((k + 1 for k, cell in enumerate(first) if is_value(cell)), default=0)
-    return Layout(separator, width, names, needed, bool(names) and names[-1].endswith(")+"))
+    # The first row breaks a tie.
+    numbers = (k for row in [first, *table, *table] for k, x in enumerate(row) if _is_number(x))
+    numeric = sorted(k for k, count in Counter(numbers).items() if count > len(table))
+    return Layout(
+        separator, width, names, needed, bool(names) and names[-1].endswith(")+"), numeric
+    )
+
+
+def _is_number(cell: str) -> bool:
+    return cell[-1:].isdigit() and is_value(cell)
+
+
+def units_in(line: str, layout: Layout) -> list[str]:
+    """One for each column, without its brackets, if the line is a row of units."""
+    bare = line.lstrip("# ") if is_comment(line) else line
+    if layout.separator == " ":
+        options = [_WORD.findall(bare), re.split(r"\s\s+|\t", bare.strip())]
+    else:
+        row = trimmed(split(bare, layout.separator))
+        options = [row + [""] * (layout.width - len(row))] * (
+            layout.separator in bare or layout.width == 1
+        )
+    row = next((row for row in options if len(row) == layout.width and are_units(row)), [])
+    return [unit[1:-1] if re.fullmatch(_BRACKETS, unit) else unit for unit in row]
 
 
 def _fitted(names: list[str], own: str, rows: Sequence[Line], known: list[str]) -> Layout | None:
@@ -101,7 +128,10 @@ def find_header(block: TextBlock, wanted: Wanted) -> Header | None:
     likely = [line for line in titles if ":" not in line[1]]
     groups = likely, comments, [line for line in titles if ":" in line[1]], block.sample[:1]
     fault = None
-    for line in chain.from_iterable(lines[::-1][:_NEAREST] for lines in groups):
+    nearest = (lines[::-1][:_NEAREST] for lines in groups)
+    # A unit may be spelled like a name, as "s" or "T" are.
+    ordered = (sorted(lines, key=lambda line: _is_under_header(line, block)) for lines in nearest)
+    for line in chain.from_iterable(ordered):
         if not (fitting := [(own, names) for own, names in readings(line[1]) if wanted(names)]):
             continue
         leading = [title for title in titles if title[0] > line[0]]
@@ -115,9 +145,26 @@ def find_header(block: TextBlock, wanted: Wanted) -> Header | None:
         for sample in (rows, rows[:1]):
             for own, names in fitting:
                 if layout := _fitted(names, own, sample, known):
-                    return Header(line, layout, leading)
+                    return _with_units(Header(line, layout, leading), layout, block)
         fault = fault or Header(line, None, fault=_mismatch(line, fitting[0], rows, known))
     return fault
+
+
+def _is_under_header(line: Line, block: TextBlock) -> bool:
+    """Whether it is the last above the rows, and may be the units of the line above it."""
+    if not block.sample or len(block.heading) < 2 or line != block.heading[-1]:
+        return False
+    layout = Layout(block.separators[0], len(trimmed(block.first)))
+    above = (len(names) for _, names in readings(block.heading[-2][1]))
+    return bool(units_in(line[1], layout)) and layout.width in above
+
+
+def _with_units(header: Header, layout: Layout, block: TextBlock) -> Header:
+    for line in [line for line in block.heading if line[0] > header.line[0]][:1]:
+        if units := units_in(line[1], layout):
+            leading = [row for row in header.leading if row != line]
+            return replace(header, layout=replace(layout, units=units), leading=leading)
+    return header
 
 
 def _mismatch(
@@ -134,7 +181,10 @@ def _mismatch(
 
 def own_names(block: TextBlock) -> list[str]:
     """Those in the line above the rows, if it has one for each column."""
-    for _, line in (block.titles or block.heading)[-1:] if block.sample else ():
+    lines = block.titles or block.heading
+    if len(lines) > 1 and _is_under_header(lines[-1], block):
+        lines = lines[:-1]
+    for _, line in lines[-1:] if block.sample else ():
         for own, names in readings(line):
             plain = any(names) and not any(map(is_value, names))
             layout = _fitted(names, own, block.sample[:1], block.separators) if plain else None
@@ -145,12 +195,16 @@ def own_names(block: TextBlock) -> list[str]:
 
 @dataclass(frozen=True)
 class Match:
-    """A block that has the wanted columns, by a header of its own or that of a block above."""
+    """A block that has the wanted columns, by a header of its own or that of a block above.
+
+    indexed: its first column is pandas' index, which positions do not count.
+    """
 
     position: int
     block: TextBlock
     header: Header
     inherited: bool = False
+    indexed: bool = False
 
     @property
     def layout(self) -> Layout:
@@ -163,7 +217,7 @@ class Match:
             yield Rows.of(self.header.leading)
         for rows in self.block.rows:
             if rows.lines[0] == self.header.line[0]:
-                rows = Rows(rows.text.partition("\n")[2], rows.lines[1:])
+                rows = rows.after_first()
             yield rows
 
 
@@ -185,10 +239,34 @@ def _goes_on(block: TextBlock, above: Match) -> bool:
         return False
     if len(trimmed(block.first)) != len(trimmed(above.block.first)):
         return not (block.heading and (block.gap or (block.titles and own_names(block))))
-    names = own_names(block)
-    shared = set(names) & set(above.header.layout.names if above.header.layout else ())
+    names, theirs = own_names(block), above.header.layout.names if above.header.layout else ()
+    if not _are_no_title(names, theirs, block, above.block):
+        return True
+    shared = set(names) & set(theirs)
     if block.titles:
-        return not (shared or (names and block.gap))
+        return not (shared or block.gap)
     # A comment is a header only where the one above is a comment too.
-    alike = above.block.heading[-1:] == [above.header.line] and is_comment(above.header.line[1])
-    return not (names and alike and block.gap > (0 if shared else 1))
+    alike = above.header.line in above.block.heading[-2:] and is_comment(above.header.line[1])
+    return not (alike and block.gap > (0 if shared else 1))
+
+
+def _are_no_title(
+    names: Sequence[str], theirs: Sequence[str], block: TextBlock, above: TextBlock
+) -> bool:
+    """Whether words, one for each column, are surely names. "Second run" has one for each of two.
+
+    theirs: the names of the block above.
+    """
+    if not names:
+        return False
+    if block.numeric != above.numeric or _is_under_header(block.heading[-1], block):
+        return True
+    symbols = [bool(_SYMBOLIC.search(name)) for name in names]
+    is_letter = len(names[0]) == 1 and names[0] not in "AaI"
+    same = sum(name == other for name, other in zip(names, theirs, strict=False))
+    is_delimited = block.separators[0] != " "
+    begins_alike = names[:1] == list(theirs[:1]) and (is_delimited or symbols[0])
+    # Each has a title, and a header below it.
+    is_parallel = len(block.titles) == len(above.titles) > 1
+    evident = all(symbols) or is_letter or same > 1 or begins_alike
+    return is_parallel or (len(names) > 1 and evident)

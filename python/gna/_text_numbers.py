@@ -9,7 +9,7 @@ import numpy as np
 from gna._axes import Array
 from gna._integers import EXACT_UP_TO, require_exact_integer
 from gna._text_blocks import Rows
-from gna._text_cells import QUOTED, Line, cells, trimmed, uncommented
+from gna._text_cells import QUOTED, Line, cells, is_word, trimmed, uncommented
 
 _FORTRAN_EXPONENT = re.compile(r"[dD](?<=[\d.][dD])(?=[-+]?\d)")
 _FLOAT = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I | re.ASCII)
@@ -18,6 +18,9 @@ _DECIMAL_COMMAS = str.maketrans(",.", ".?")
 _AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 # NumPy is slow to make records of more fields than this.
 _FIELDS = 100
+_IN_NUMBERS = b'0123456789+-.eE\t\n ,;|"'
+# A row may be a title if it has words in place of one in so many of its numbers.
+_TITLE_SHARE = 3
 _PROPOSAL = "write decimal points and no thousands separators"
 
 
@@ -27,6 +30,8 @@ class Layout:
     names: those of the columns, if they have any.
     needed: the cells that even a short row must have. Beyond them lie notes, or nothing.
     last_repeats: the last column is named like "(id)+", and a row's first value counts.
+    numeric: the columns that have numbers in most of the first rows.
+    units: those of the columns, if the header has a row of them.
     """
 
     separator: str
@@ -34,6 +39,8 @@ class Layout:
     names: Sequence[str] = field(default_factory=list)
     needed: int = 0
     last_repeats: bool = False
+    numeric: Sequence[int] = ()
+    units: Sequence[str] = ()
 
     def column(self, position: int) -> str:
         if self.names and self.names[position]:
@@ -74,6 +81,7 @@ class Parser:
                 self._require_numbers(line)
             raise ValueError(f"lines {rows.lines[0]} to {rows.lines[-1]}: {error}") from None
         self._require_exact(rows, values)
+        self._refuse_titles(rows)
         return values
 
     def cells(self, line: Line) -> list[str]:
@@ -142,6 +150,34 @@ class Parser:
                 in_doubt = has_marks and re.fullmatch(r"[-+\u2212\d.,eE]+", cell)
                 cause = f"is ambiguous; {_PROPOSAL}" if in_doubt else "is not a number"
                 raise ValueError(f"line {line[0]}: {cell[:40]!r} {cause}")
+
+    def _refuse_titles(self, rows: Rows) -> None:
+        """One like "10 GeV" passes for a row if only the column with its number is read."""
+        layout, separator = self._layout, self._layout.separator
+        unread = set(layout.numeric) - set(self._picked)
+        if not (unread and rows.text.encode().translate(None, _IN_NUMBERS)):
+            return
+        gap, ends = (
+            (r"[ \t]+", r"\s") if separator == " " else (f"[{separator}]", rf"\n{separator}")
+        )
+        # Whatever this does not take for a row is looked at more closely.
+        is_spaced = separator == " "
+        number = rf"{' *' * (not is_spaced)}(?:nan|[-+.\deE{',' * (separator != ',')}]+)"
+        other = rf'(?:{QUOTED.pattern}|[^"{ends}]{"+" if is_spaced else "*"})'
+        row = gap.join(number if k in unread else other for k in range(max(unread) + 1))
+        indent = r"[ \t]*" * is_spaced
+        text, place, at = "\n" + rows.text, 0, 0
+        for found in re.finditer(rf"\n(?!{indent}{row}[{ends}])([^\n]+)", text):
+            place, at = place + text.count("\n", at, found.start()), found.start()
+            own = cells(found[1], separator, layout.width) + [""] * layout.width
+            lacking = [k for k in layout.numeric if not own[k] or is_word(own[k])]
+            if _TITLE_SHARE * len(lacking) >= len(layout.numeric):
+                for k in (k for k in lacking if own[k]):
+                    raise ValueError(
+                        f"line {rows.lines[place]} may be a title or a row: it has {own[k][:40]!r}"
+                        f" in {layout.column(k)}, where other rows have numbers. Begin a title"
+                        " with #, and write a missing number as nan"
+                    )
 
     def _require_exact(self, rows: Rows, values: Array) -> None:
         large = abs(values) >= EXACT_UP_TO

@@ -18,7 +18,8 @@ from gna._reading import open_text, read_text
 from gna._spelling import advice
 from gna._text_blocks import Rows, TextBlock, text_blocks
 from gna._text_cells import NUMBER_START, cells, is_value, trimmed
-from gna._text_headers import Header, Match, layout_of, matches, own_names, readings
+from gna._text_doubts import Expected, refuse_decimal_commas, without_numbered_header
+from gna._text_headers import Header, Match, layout_of, matches, own_names, readings, units_in
 from gna._text_numbers import Layout, Parser, to_numbers
 from gna._workbooks import is_workbook, sheets
 
@@ -27,7 +28,8 @@ ALL_BLOCKS = "*"
 # A block's position from 0, or some text of its heading, or a sheet's name.
 Key = str | int | None
 
-_UNIT = re.compile(r"\s*[(\[].*|\s+/.*")
+# First the one within a name, as in HEPData's "PT [GEV] LOW".
+_UNITS = re.compile(r"\s+(\[[^][]*\]|\([^()]*\))"), re.compile(r"\s*[(\[].*|\s+/.*")
 _BLOCKS_LISTED, _TITLES_CHECKED = 4, 20
 
 
@@ -56,17 +58,20 @@ def whole_blocks(path: Path, text: str | None = None) -> list[TextBlock]:
 
 
 def _positions(names: Sequence[str], column: str) -> list[int]:
-    """Where the name stands, in any letter case; or else where it stands before a unit."""
+    """Where the name stands, in any letter case; or else where it stands with a unit."""
     folded = column.casefold()
-    found = [k for k, name in enumerate(names) if name.casefold() == folded]
-    return found or [k for k, name in enumerate(names) if _UNIT.sub("", name).casefold() == folded]
+    for spelled in (names, *([unit.sub("", name) for name in names] for unit in _UNITS)):
+        if found := [k for k, name in enumerate(spelled) if name.casefold() == folded]:
+            break
+    return found
 
 
-def _position(layout: Layout, column: str | int) -> int:
+def _position(match: Match, column: str | int) -> int:
+    layout = match.layout
     if isinstance(column, int):
-        if not 0 <= column < layout.width:
-            raise ValueError(f"it has the columns 0 to {layout.width - 1}, but not {column}")
-        return column
+        if not 0 <= column < (width := layout.width - match.indexed):
+            raise ValueError(f"it has the columns 0 to {width - 1}, but not {column}")
+        return column + match.indexed
     if len(found := _positions(layout.names, column)) > 1:
         remedy = f"load the columns by position, here {found[0]} or {found[1]}"
         raise ValueError(f'the header has the column "{column}" twice; {remedy}')
@@ -125,9 +130,11 @@ def _chosen(found: list[Match], key: Key) -> list[Match]:
     if not chosen:
         raise ValueError(f"no block {key!r} has these columns. Choose from {listed(found)}")
     if len(chosen) > 1 and key != ALL_BLOCKS:
+        doubts = [x.block.heading[-1][0] for x in chosen if x.inherited and own_names(x.block)]
+        doubt = f", and line {doubts[0]} may be a title or another table's header" if doubts else ""
         raise ValueError(
-            f"it has {len(chosen)} blocks of rows. Keep one, or give as `key` its number, some text"
-            f' above it, or "{ALL_BLOCKS}" to join all: {listed(chosen)}'
+            f"it has {len(chosen)} blocks of rows{doubt}. Keep one, or give as `key` its number,"
+            f' some text above it, or "{ALL_BLOCKS}" to join all: {listed(chosen)}'
         )
     return chosen
 
@@ -139,7 +146,9 @@ def _by_name(blocks: Sequence[TextBlock], columns: Sequence[str], key: Key) -> l
     return _chosen(found, key)
 
 
-def _by_position(blocks: Sequence[TextBlock], key: Key, padded: bool) -> list[Match]:
+def _by_position(
+    blocks: Sequence[TextBlock], key: Key, padded: bool, expected: Expected
+) -> list[Match]:
     """padded: empty cells at the end of the first row are not columns."""
     if not blocks or not blocks[0].sample:
         for number, line in blocks[0].titles[-1:] if blocks else ():
@@ -149,30 +158,16 @@ def _by_position(blocks: Sequence[TextBlock], key: Key, padded: bool) -> list[Ma
     chosen = []
     for match in _chosen(found, key):
         block, names = match.block, own_names(match.block)
+        indexed = False
+        if not names:
+            block, indexed = without_numbered_header(block, expected)
+        if block is match.block and len(names) != len(block.first):
+            refuse_decimal_commas(block, expected)
         width = len(trimmed(block.first) if padded else block.first)
         names = names if block.titles and len(names) >= width else []
         layout = layout_of(block.sample, block.separators[0], len(names) or width, names)
-        _refuse_numbered_header(block)
-        chosen.append(replace(match, header=Header((0, ""), layout)))
+        chosen.append(Match(match.position, block, Header((0, ""), layout), indexed=indexed))
     return chosen
-
-
-def _refuse_numbered_header(block: TextBlock) -> None:
-    """pandas writes 0, 1, 2, ... above columns without names, and a point in each float."""
-    first = trimmed(block.first)
-    labelled = not first[0]
-    if first[labelled:] != [str(k) for k in range(len(first) - labelled)] or own_names(block):
-        return
-    below = [cells(row, block.separators[0]) for _, row in block.sample[1:]]
-    numbers = [list(filter(is_value, column)) for column in zip(*below, strict=False)]
-    kinds = [{cell.lstrip("-").isdigit() for cell in column} for column in numbers]
-    typed = block.separators[0] == " " and all(kind == {True} for kind in kinds)
-    if labelled or (below and not typed and all(len(kind) < 2 for kind in kinds)):
-        raise ValueError(
-            f"line {block.sample[0][0]} perhaps numbers the columns, as pandas does. If so, save"
-            ' with header=False, index=False, or load the columns "0", "1", ... by name. If it is'
-            " data, write its 0 as 0.0"
-        )
 
 
 def _is_titled(match: Match, key: Key) -> bool:
@@ -185,6 +180,8 @@ def _refuse_damaged_first_row(match: Match, picked: Sequence[int]) -> None:
     """It would pass for a title."""
     block = match.block
     for number, line in block.titles[-_TITLES_CHECKED:]:
+        if number > block.heading[0][0] and units_in(line, match.layout):
+            continue
         padded = cells(line, match.layout.separator)
         row = trimmed(padded)
         numeric = {k for k, cell in enumerate(row) if is_value(cell)}
@@ -224,31 +221,48 @@ def text_columns(
     """The rows of the columns with these names or positions, and the text in that of `labels`."""
     names = [column for column in (*columns, labels) if isinstance(column, str)]
     parts, texts = [np.empty((0, len(columns)))], []
-    for match in _by_name(blocks, names, key) if names else _by_position(blocks, key, False):
+    last = max((column for column in (*columns, labels) if isinstance(column, int)), default=0)
+    if names:
+        found = _by_name(blocks, names, key)
+    else:
+        found = _by_position(blocks, key, False, lambda _, width: width > last)
+    for match in found:
         layout = match.layout
-        picked = [_position(layout, column) for column in columns]
+        picked = [_position(match, column) for column in columns]
+        if labels is not None:  # They may be numbers and words alike.
+            layout = replace(layout, numeric=sorted({*layout.numeric} - {_position(match, labels)}))
         if (not names or match.inherited) and not _is_titled(match, key):
             _refuse_damaged_first_row(match, picked)
         rows, parser = _up_to_end(list(match.rows()), layout, picked), Parser(layout, picked, True)
         parts += map(parser.numbers, rows)
         if labels is not None:
-            parser = Parser(layout, [_position(layout, labels)], True)
+            parser = Parser(layout, [_position(match, labels)], True)
             texts += [parser.cells(line)[0] for part in rows for line in part.numbered()]
     return np.concatenate(parts), texts
 
 
-def text_matrix(blocks: Sequence[TextBlock], key: Key = None) -> Array:
+def _is_wide(_: int, width: int) -> bool:
+    return width > 1
+
+
+def text_matrix(
+    blocks: Sequence[TextBlock], key: Key = None, expected: Expected = _is_wide
+) -> Array:
     parts: list[Array] = []
-    for match in _by_position(blocks, key, True):
-        layout = match.layout
-        if layout.names and not layout.names[0]:
+    for match in _by_position(blocks, key, True, expected):
+        layout, sample = match.layout, match.block.sample
+        labelled = bool(layout.names) and not layout.names[0]
+        if labelled and any(
+            cells(row, layout.separator)[0] != str(k) for k, (_, row) in enumerate(sample)
+        ):
             raise ValueError(
                 "its first column has no heading, and so labels the rows. Save the matrix without"
                 " it; in pandas, with index=False"
             )
+        picked = range(labelled or match.indexed, layout.width)
         if not _is_titled(match, key):
-            _refuse_damaged_first_row(match, range(layout.width))
-        parts += map(Parser(layout, range(layout.width)).numbers, match.rows())
+            _refuse_damaged_first_row(match, picked)
+        parts += map(Parser(layout, picked).numbers, match.rows())
     if len({part.shape[1] for part in parts}) > 1:
         raise ValueError("its blocks differ in their number of columns, and cannot be joined")
     return np.concatenate(parts)

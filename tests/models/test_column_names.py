@@ -93,3 +93,8 @@ def test_a_run_that_assigns_almost_no_hits_fails(model, capsys):
 def test_hits_that_a_trigger_rejects_are_no_failure():
     words = ["track", "tpc", "--particles", "10", "--trigger", "1000", "--device", "cpu"]
     assert cli.main(words) == 0
+
+
+def test_a_row_of_units_converts_its_columns():
+    hits, _ = stt.read_hits(written("event,tube,time\n-,-,us\n0,5,0.125\n"))
+    assert hits["time"].tolist() == [125]

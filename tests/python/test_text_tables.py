@@ -1,5 +1,6 @@
 """Text tables and workbooks as other programs write them."""
 
+import lzma
 import sys
 from pathlib import Path
 
@@ -196,11 +197,162 @@ def test_curves_side_by_side_have_their_own_lengths(separator, end, red, blue):
         last(text, [1, 3])
 
 
-@pytest.mark.parametrize("text", ["0,1\n1.5,0.25\n2.5,0.75\n", "0\n0.25\n0.75\n", "0,1\n5,3\n"])
-def test_pandas_numbered_header_is_never_a_row(text):
+@pytest.mark.parametrize(
+    "text", ["0,1\n1.5,0.25\n2.5,0.75\n", "0\n0.25\n0.75\n", "0,1\n5,3\n", "0,1,2\n3,4,5\n"]
+)
+def test_a_first_row_that_may_be_pandas_header_or_data_is_refused(text):
     with pytest.raises(gna.DataError, match="line 1 perhaps numbers the columns"):
         last(text, [0])
     assert len(last(text, ["0"])) == text.count("\n") - 1
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.random.default_rng(1).random((30, 1)),
+        np.random.default_rng(2).random((3, 2)),
+        np.array([[0.9, 0.2], [0.1, 0.8]]),
+        np.array([[1.0, 2.0], [3.0, 4.0]]),
+        np.eye(3),
+        np.arange(6).reshape(2, 3),
+        np.array([[0], [5], [25]]),
+    ],
+)
+def test_what_pandas_writes_of_an_array_is_read_back(array, index, separator):
+    frame = pytest.importorskip("pandas").DataFrame(array)
+    path = written(frame.to_csv(index=index, sep=separator))
+    sized = [gna.Axis(name, size) for name, size in zip("ij", array.shape, strict=True)]
+    assert gna.load(path, axes=sized).data.tolist() == array.tolist()
+    assert gna.load_columns(path, ["0"])[0].data.tolist() == array[:, 0].tolist()
+    if index or array.dtype == float:
+        assert gna.load(path, axes=["i", "j"]).data.tolist() == array.tolist()
+        assert gna.load_columns(path, [0])[0].data.tolist() == array[:, 0].tolist()
+
+
+def test_a_matrix_leaves_out_an_index_that_only_counts_its_rows():
+    assert gna.load(written(",a,b\n0,5,6\n1,7,8\n"), axes=["i", "j"]).data.tolist() == [
+        [5, 6],
+        [7, 8],
+    ]
+    with pytest.raises(gna.DataError, match="labels the rows"):
+        gna.load(written(",a,b\n1,5,6\n0,7,8\n"), axes=["i", "j"])
+
+
+def test_axes_with_sizes_show_that_a_numbered_row_is_data():
+    axes = [gna.Axis("i", 2), gna.Axis("j", 3)]
+    assert gna.load(written("0,1,2\n3,4,5\n"), axes=axes).data.tolist() == [[0, 1, 2], [3, 4, 5]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "E flux\n1 20\n\nSecond run\n2 10\n",
+        "E flux\n1 20\n\nDetector B\n2 10\n",
+        "energy flux\n1 20\n\nenergy scan\n2 10\n",
+        "E,flux\n1,20\n\nsecond,run\n2,10\n",
+        "E\tflux\n1\t20\n\nFar site\n2\t10\n",
+        "# E flux\n1 20\n\n\n# second run\n2 10\n",
+        "flux\n20\n\nContinued\n10\n",
+    ],
+)
+def test_a_title_with_a_word_for_each_column_loses_no_rows(text):
+    with pytest.raises(gna.DataError, match="2 blocks.*may be a title or another table's header"):
+        last(text, ["flux"])
+    assert (last(text, ["flux"], 0), last(text, ["flux"], "*")) == ([20], [20, 10])
+
+
+@pytest.mark.parametrize("header", ["t rate", "time(s) rate(Hz)", "time rate\ns Hz"])
+def test_an_evident_header_begins_another_table(header):
+    assert last(f"E flux\n1 20\n\n{header}\n2 10\n", ["flux"]) == [20]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("E flux\n1 20\n10 GeV\n2 10\n", ["E"]),
+        ("E flux\n1 20\n2 10\n10 GeV\n", ["E"]),
+        ("E flux\n10 GeV\n1 20\n2 10\n", ["E"]),
+        ("1 20\n\n10 GeV\n2 10\n", [0]),
+        ("E,flux\n1,20\nrun,2\n2,10\n", ["flux"]),
+        ("E;a;flux\n1,5;3;20\nrun;;2\n2,5;4;10\n", ["flux"]),
+        ("E\tflux\terror\n1\t20\t3\n2\t10\t3\n90\tdegrees\t2\n", ["E"]),
+    ],
+)
+def test_a_title_that_is_shaped_like_a_row_is_never_read_as_one(text, columns):
+    with pytest.raises(gna.DataError, match=r"line \d may be a title or a row"):
+        last(text, columns)
+
+
+@pytest.mark.parametrize("missing", ["-", "nan", "n/a", "None", "", "<0.1"])
+def test_a_column_that_is_not_read_may_lack_numbers(missing):
+    assert last(f"flux,error\n20,3\n10,{missing}\n5,1\n", ["flux"]) == [20, 10, 5]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["a\tx\t20\n\t#4\t10\n", "\t#3\t20\n\t# of runs\t10\n", "a\tx\t20\n\t# note\nb\ty\t10\n"],
+)
+def test_a_hash_behind_an_empty_first_cell_begins_no_comment(rows):
+    assert last(f"site\trun\tflux\n{rows}", ["flux"]) == [20, 10]
+
+
+@pytest.mark.parametrize(
+    "text", ["0,5\n1,25\n", "-0,5\n1,5e-3\n", "Gain\n0,5\n1,25\n", "0,5, 1,25\n"]
+)
+def test_commas_that_may_be_decimal_or_separate_are_refused(text):
+    with pytest.raises(gna.DataError, match="commas may be decimal"):
+        last(text, [0])
+    with pytest.raises(gna.DataError, match="commas may be decimal|shape"):
+        gna.load(written(text), axes="i")
+
+
+def test_pairs_of_integers_are_read_where_two_columns_are_asked_for():
+    assert last("0,5\n1,25\n", [0, 1]) == [5, 25]
+    assert gna.load(written("0,5\n1,25\n"), axes=["i", "j"]).data.tolist() == [[0, 5], [1, 25]]
+    assert last("0,5\n1,-25\n", [0]) == [0, 1]
+    with pytest.raises(gna.DataError, match="commas may be decimal"):
+        last("0,05\n1,25\n", [0, 1])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "E,s\nMeV,1/s\n1,20\n2,10\n",
+        "t,s\ns,m\n1,20\n2,10\n",
+        "E;s\n[keV];[-]\n1,5;20\n2,5;10\n",
+        "E,s\nMeV,1\n1,20\n2,10\n",
+        "E\ts\n\tcounts\n1\t20\n2\t10\n",
+        "E s\n(MeV) (cm^-2 s^-1)\n1 20\n2 10\n",
+        "Run 5\n\nE   s\nMeV  cm^-2 s^-1\n---  ---\n1 20\n2 10\n",
+        "# E s\n# MeV m\n1 20\n2 10\n",
+    ],
+)
+def test_a_row_of_units_may_stand_under_the_header(text):
+    assert last(text, ["s"]) == last(text, [1]) == [20, 10]
+
+
+def test_a_label_that_is_spelled_like_a_unit_stays_a_row():
+    assert last("site,flux\nA,1\nB,2\n", ["flux"]) == [1, 2]
+
+
+def test_hepdata_has_its_units_within_its_names():
+    text = "#: name: Table 7\n#: description: Yields, in bins\n\n#: data_file: a.yaml\n" + "".join(
+        f"#: RE,,,PB PB --> {kind} X\n"
+        'PT [GEV],PT [GEV] LOW,PT [GEV] HIGH,DN/DPT [GEV**-1],"sys,norm +","sys,norm -"\n'
+        f"0.15,0.1,0.2,{a},3%,-3%\n0.25,0.2,0.3,{b},-,-\n\n"
+        for kind, a, b in [("PI+", 7, 5), ("PI-", 6, 4)]
+    )
+    found = gna.load_histogram(written(text), ["PT LOW", "PT HIGH", "DN/DPT"], "PI-", axis="pt")
+    assert (list(found.axis("pt").edges), found.data.tolist()) == ([0.1, 0.2, 0.3], [6, 4])
+    assert last(text, ["PT"], 0) == [0.15, 0.25]
+
+
+def test_nufit_is_read_as_it_is_packed():
+    Path("release.txt.xz").write_bytes(lzma.compress(NUFIT.encode()))
+    (chi2,) = gna.load_columns("release.txt.xz", ["Delta_chi^2"], "T23 projection")
+    assert chi2.data.tolist() == [0.5, 0.25]
 
 
 @pytest.mark.parametrize("text", ["0.0,1\n2.5,0.5\n", "x,y\n0,1\n2.5,0.5\n", "0 1\n2 3\n"])
