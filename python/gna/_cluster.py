@@ -10,7 +10,7 @@ import os
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from gna._errors import Error, WiringError, warn
@@ -23,6 +23,9 @@ ANSWERING = 120
 POLLING = 0.5
 QUIET_WITHOUT_WORKERS = 5
 WITHOUT_WORKERS = 600
+
+# So often a chunk is scattered, if the worker that holds it dies.
+SCATTERINGS = 4
 
 PATIENCE = "GNA_WAIT_FOR_WORKERS"
 
@@ -66,6 +69,13 @@ def _patience() -> float:
         if float(text) >= 0:
             return float(text)
     raise Error(f'{PATIENCE} must be a number of seconds, not "{text}"')
+
+
+async def _ended(task: Any) -> None:
+    # Gathering at once would do, but cannot be cancelled without a traceback in the log.
+    ended, loop = asyncio.Event(), asyncio.get_running_loop()
+    task.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(ended.set))
+    await ended.wait()
 
 
 class Cluster:
@@ -143,19 +153,19 @@ class Cluster:
         kind = type(error).__name__
         return Error(f"the cluster at {self._address} failed: {kind}: {_cause(error)}")
 
-    def _start(self, ticket: int, kind: str, function: Any, *arguments: Any) -> None:
+    def _submitted(self, kind: str, function: Any, *arguments: Any) -> Any:
         key = f"gna-{kind}-{uuid.uuid4().hex}"
+        return self._client.submit(function, self._name, *arguments, key=key)
+
+    def _start(self, ticket: int, kind: str, function: Any, *arguments: Any) -> None:
         try:
-            task = self._client.submit(function, self._name, *arguments, key=key)
+            task = self._submitted(kind, function, *arguments)
             self._flying[self._spawn(lambda: self._fetch(task))] = ticket, task
         except Exception as error:
             raise self._failure(error) from error
 
     async def _fetch(self, task: Any) -> Any:
-        # Gathering at once would do, but cannot be cancelled without a traceback in the log.
-        ended, loop = asyncio.Event(), asyncio.get_running_loop()
-        task.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(ended.set))
-        await ended.wait()
+        await _ended(task)
         return await self._client.gather(task, direct=False)
 
     def width(self) -> int:
@@ -164,6 +174,29 @@ class Cluster:
 
     def submit(self, ticket: int, /, *order: Any) -> None:
         self._start(ticket, "toys", self._remote.compute, self._remote.Order(order))
+
+    def scatter(self, ticket: int, /, *order: Any) -> None:
+        """`submit` for a large order, which goes to a worker as data and not within a task."""
+        try:
+            outcome = self._spawn(lambda: self._scattered(self._remote.Order(order)))
+        except Exception as error:
+            raise self._failure(error) from error
+        self._flying[outcome] = ticket, None
+
+    async def _scattered(self, order: Any) -> Any:
+        """Dask cannot recompute scattered data, and cancels their task if they are lost."""
+        for _ in range(SCATTERINGS):
+            while not await self._client.nthreads():
+                await asyncio.sleep(POLLING)
+            with suppress(OSError), ExitStack() as held:
+                (data,) = await self._client.scatter([order], hash=False, direct=False)
+                held.callback(data.release)
+                task = self._submitted("rows", self._remote.compute, data)
+                held.callback(task.release)
+                await _ended(task)
+                if not task.cancelled():
+                    return await self._client.gather(task, direct=False)
+        raise Error("every worker that took one chunk died, perhaps for lack of memory")
 
     def collect(self) -> dict[int, Any]:
         self._count_workers()
@@ -199,7 +232,8 @@ class Cluster:
         for fetched, (_, task) in self._flying.items():
             with suppress(Exception):
                 fetched.cancel()
-                task.release()
+                if task is not None:
+                    task.release()
         self._flying.clear()
         if self._client.status == "running":
             with suppress(Error):

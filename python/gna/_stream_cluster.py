@@ -52,7 +52,7 @@ class Workers:
         return self._cluster.width()
 
     def submit(self, arrays: list[NDArray[Any]]) -> None:
-        self._cluster.submit(self._submitted, arrays)
+        self._cluster.scatter(self._submitted, arrays)
         self._submitted += 1
 
     def next(self) -> list[NDArray[Any]]:

@@ -352,3 +352,27 @@ def test_a_cluster_gives_the_same_results_and_errors():
         whole = {"x": graph.hits["radius"].astype("int32")}
         with pytest.raises(gna.RowError, match='row 1500 of "hit"'):
             gna.stream(whole, graph.hits, chunk_rows=200, client=client).collect(given)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_large_chunks_are_scattered_and_outlive_their_worker():
+    from distributed import Client, LocalCluster
+
+    data = gna.Table({name: np.arange(2.0**22) for name in "abc"})
+    rows = gna.table(data[:0])
+    options = {"threads_per_worker": 1, "dashboard_address": None}
+    with (
+        LocalCluster(n_workers=2, processes=False, **options) as cluster,
+        Client(cluster) as client,
+    ):
+
+        def chunks():
+            for k in range(8):
+                if k == 4:
+                    client.sync(cluster.workers[0].close)
+                yield data[k * 2**19 : (k + 1) * 2**19]
+
+        total = {"sum": rows["a"] + rows["b"] + rows["c"]}
+        found = gna.stream(total, rows, chunk_rows=2**19, client=client).collect(chunks())
+    assert np.array_equal(found["sum"], 3 * data["a"])
