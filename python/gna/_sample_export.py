@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -34,22 +34,34 @@ def save_draws(
         save(path, outputs)
 
 
+def _variable_names(parameters: Collection[str]) -> dict[str, str]:
+    """In a DataTree and in NetCDF, "/" separates groups."""
+    names = {name: name for name in parameters if "/" not in name and name not in _BOTH}
+    for name in (name for name in parameters if name not in names):
+        own = name.replace("/", "_")
+        while own in (*_BOTH, *names.values()):
+            own += "_"
+        names[name] = own
+    return names
+
+
 def to_arviz(
     parameters: Mapping[str, tuple[list[Axis], Array]], statistic: Array, diverged: Mask
 ) -> Any:
     arviz, xarray = (optional_module(x, "'gna[arviz]'", "to_arviz") for x in ("arviz", "xarray"))
     numbers = dict(zip(_BOTH, map(np.arange, statistic.shape), strict=True))
     variables, coordinates, known = {}, dict[str, Any](numbers), dict[str, Axis]()
+    names = _variable_names(parameters)
     for name, (axes, draws) in parameters.items():
         dimensions = []
         for axis in axes:
             # In xarray a name stands for one axis, and for no variable.
-            own = axis.name
-            while own in (*_BOTH, *parameters) or known.setdefault(own, axis) != axis:
+            own = axis.name.replace("/", "_")
+            while own in (*_BOTH, *names.values()) or known.setdefault(own, axis) != axis:
                 own += "_"
             dimensions.append(own)
             coordinates[own] = list(axis.labels or range(axis.size))
-        variables[name + "_" * (name in _BOTH)] = (*_BOTH, *dimensions), draws
+        variables[names[name]] = (*_BOTH, *dimensions), draws
     statistics = {"lp": (_BOTH, -statistic / 2), "diverging": (_BOTH, diverged)}
     groups = {
         "posterior": xarray.Dataset(variables, coordinates),

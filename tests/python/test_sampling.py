@@ -279,6 +279,16 @@ def test_arviz_takes_the_draws(mixed):
     assert_allclose(arviz.rhat(data)["chain_"], mixed.r_hat["chain"])
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_arviz_takes_names_with_a_slash():
+    pytest.importorskip("arviz")
+    ratio, other = gna.Parameter("S/B", 0.0, axes={"L/E": ["a", "b"]}), gna.Parameter("S_B", 0.0)
+    found = draw((ratio**2).sum() + other**2, ratio, other, chains=16, draws=400)
+    posterior = found.to_arviz().posterior
+    assert_array_equal(posterior["S_B_"].sel(L_E="b"), found.draws["S/B"][..., 1])
+    assert_array_equal(posterior["S_B"], found.draws["S_B"])
+
+
 def test_a_result_pickles_and_plots_any_text(mixed, tmp_path):
     copy = pickle.loads(pickle.dumps(mixed))
     assert repr(copy) == repr(mixed)
