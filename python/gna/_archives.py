@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from packaging.version import Version
 
 from gna import _root_objects
 from gna._allowance import require_room
 from gna._axes import Array, Axis
+from gna._errors import Error
 from gna._hdf5_reading import datasets, distinct, h5py_for, local
 from gna._integers import require_exact_integers
 from gna._optional import optional_module
@@ -21,6 +23,7 @@ from gna._reading import require_names
 from gna._spelling import advice
 from gna._versions import stamped_kind
 
+SAFE_UPROOT = "5.7.5"
 HDF5 = (".h5", ".hdf5")
 SUFFIXES = (".npz", *HDF5, ".root")
 MAX_VALUES = 2**28
@@ -316,7 +319,13 @@ def _parquet_column(batches: Sequence[Any], name: str, first: int) -> NDArray[An
 
 
 def uproot_for(purpose: str) -> Any:
-    return optional_module("uproot", "'gna[root]'", purpose)
+    uproot = optional_module("uproot", "'gna[root]'", purpose)
+    if Version(uproot.__version__) < Version(SAFE_UPROOT):
+        raise Error(
+            f"{purpose} needs uproot {SAFE_UPROOT} or later, since older ones can execute code"
+            f" from a file, but uproot {uproot.__version__} is installed: pip install -U uproot"
+        )
+    return uproot
 
 
 @contextmanager

@@ -116,6 +116,12 @@ def test_a_missing_reader_says_what_to_install(saved, monkeypatch, module, extra
         columns(saved("", f"a.{extra}"), "counts")
 
 
+def test_an_uproot_that_can_execute_a_file_is_refused(saved, monkeypatch):
+    monkeypatch.setattr(pytest.importorskip("uproot"), "__version__", "5.7.4")
+    with pytest.raises(gna.Error, match="needs uproot 5.7.5 or later.*uproot 5.7.4 is installed"):
+        columns(saved("", "a.root"), "counts")
+
+
 @pytest.mark.parametrize(
     "text", ["1\t0.5\n0\t2\n", "Response\r\n1;0,5\r\n\r\n0;2", " 1  .5\n 0  2"]
 )
