@@ -18,7 +18,7 @@ _VALUE = re.compile(rf"{_NUMBER}|{_GROUPED}|[-+]?(nan|inf(inity)?)|n/?a|{_FAILED
 _HASH = re.compile(rf"{QUOTED.pattern}|((?!{_FAILED})#)")
 _COMMENT = re.compile(rf'\s*((?!{_FAILED})#|"# [^"]*"[{SEPARATORS}]*$)')
 _FILLED = re.compile(rf'[^\s{SEPARATORS}"]')
-_LETTER = re.compile(r"[^\W\d_]|#")
+_LETTER = re.compile(r"[^\W\d_]|#|^[%\u00b0]")
 _MISSING = re.compile(r"none|null|nil|missing|n\.[ad]\.?|<na>", re.IGNORECASE)
 _SYMBOL = (
     r"[fpnu\u00b5\u03bcmcdhkMGT]?(eV|m|s|g|Hz|V|A|W|J|T|K|N|C|F|Pa|bar|b|rad|sr|Bq|mol|Ohm|\u03a9)"

@@ -13,7 +13,7 @@ from gna._text_cells import cells, is_value, trimmed
 Expected = Callable[[int, int], bool]
 
 _WITH_COMMA = r"[-+\u2212]?\d+(?:,\d+(?:[eE][-+]?\d+)?)?"
-_DECIMAL_ROWS = re.compile(rf"(?: *{_WITH_COMMA}(?:, +{_WITH_COMMA})* *\n)*")
+_DECIMAL_ROWS = re.compile(rf"(?: *{_WITH_COMMA}(?:, +{_WITH_COMMA})* *(?:#.*)?\n)*")
 # Python prints up to 17 digits, and spreadsheets 15.
 _LONG = re.compile(r"[1-9]\d{15}")
 

@@ -60,12 +60,16 @@ def layout_of(rows: Sequence[Line], separator: str, width: int, names: Sequence[
     table = [cells(row, separator, width)[:width] for _, row in rows]
     first = table[0] if rows else []
     needed = max((k + 1 for k, cell in enumerate(first) if is_value(cell)), default=0)
-    # The first row breaks a tie.
-    numbers = (k for row in [first, *table, *table] for k, x in enumerate(row) if _is_number(x))
-    numeric = sorted(k for k, count in Counter(numbers).items() if count > len(table))
-    return Layout(
-        separator, width, names, needed, bool(names) and names[-1].endswith(")+"), numeric
-    )
+    counts = Counter(k for row in table for k, cell in enumerate(row) if _is_number(cell))
+    numeric = sorted(k for k, count in counts.items() if 2 * count >= len(table))
+    if len(numeric) < width:  # Beside a column of text, one that is half numbers may be text too.
+        numeric = [
+            k
+            for k in numeric
+            if 2 * counts[k] > len(table) or any(map(_is_number, first[k : k + 1]))
+        ]
+    last_repeats = bool(names) and names[-1].endswith(")+")
+    return Layout(separator, width, names, needed, last_repeats, numeric)
 
 
 def _is_number(cell: str) -> bool:
@@ -262,7 +266,7 @@ def _are_no_title(
     if block.numeric != above.numeric or _is_under_header(block.heading[-1], block):
         return True
     symbols = [bool(_SYMBOLIC.search(name)) for name in names]
-    is_letter = len(names[0]) == 1 and names[0] not in "AaI"
+    is_letter = bool(re.fullmatch("[b-z]", names[0]))  # A title would begin with a capital.
     same = sum(name == other for name, other in zip(names, theirs, strict=False))
     is_delimited = block.separators[0] != " "
     begins_alike = names[:1] == list(theirs[:1]) and (is_delimited or symbols[0])

@@ -19,7 +19,7 @@ _AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 # NumPy is slow to make records of more fields than this.
 _FIELDS = 100
 _IN_NUMBERS = b'0123456789+-.eE\t\n ,;|"'
-# A row may be a title if it has words in place of one in so many of its numbers.
+# A row may be a title if it begins with a word, or has words for one in so many of its numbers.
 _TITLE_SHARE = 3
 _PROPOSAL = "write decimal points and no thousands separators"
 
@@ -171,7 +171,8 @@ class Parser:
             place, at = place + text.count("\n", at, found.start()), found.start()
             own = cells(found[1], separator, layout.width) + [""] * layout.width
             lacking = [k for k in layout.numeric if not own[k] or is_word(own[k])]
-            if _TITLE_SHARE * len(lacking) >= len(layout.numeric):
+            begins_with_word = 0 in lacking and own[0]
+            if begins_with_word or _TITLE_SHARE * len(lacking) >= len(layout.numeric):
                 for k in (k for k in lacking if own[k]):
                     raise ValueError(
                         f"line {rows.lines[place]} may be a title or a row: it has {own[k][:40]!r}"

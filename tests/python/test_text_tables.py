@@ -250,6 +250,7 @@ def test_axes_with_sizes_show_that_a_numbered_row_is_data():
     [
         "E flux\n1 20\n\nSecond run\n2 10\n",
         "E flux\n1 20\n\nDetector B\n2 10\n",
+        "E flux\n1 20\n\nB field\n2 10\n",
         "energy flux\n1 20\n\nenergy scan\n2 10\n",
         "E,flux\n1,20\n\nsecond,run\n2,10\n",
         "E\tflux\n1\t20\n\nFar site\n2\t10\n",
@@ -274,6 +275,9 @@ def test_an_evident_header_begins_another_table(header):
         ("E flux\n1 20\n10 GeV\n2 10\n", ["E"]),
         ("E flux\n1 20\n2 10\n10 GeV\n", ["E"]),
         ("E flux\n10 GeV\n1 20\n2 10\n", ["E"]),
+        ("10 GeV\n1 20\n20 GeV\n2 10\n", [0]),
+        ("E flux\n1 20\n10 %\n2 10\n", ["E"]),
+        ("E flux a b\n1 20 1 1\nRun 2 3 2024\n2 10 1 1\n", ["flux"]),
         ("1 20\n\n10 GeV\n2 10\n", [0]),
         ("E,flux\n1,20\nrun,2\n2,10\n", ["flux"]),
         ("E;a;flux\n1,5;3;20\nrun;;2\n2,5;4;10\n", ["flux"]),
