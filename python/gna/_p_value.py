@@ -90,13 +90,14 @@ def p_value(model: Model, result: FitResult, held: Mapping[str, float]) -> PValu
         deviance = total([*map(_deviance, counted), *map(_chi2, gaussian)])
         best = result
         if not all(map(_is_likelihood, counted)):  # Then few counts have biased the fit.
-            best = model._fit(total([deviance, *map(_chi2, others)]), None, held, None)
+            again = model._fit(total([deviance, *map(_chi2, others)]), None, held, None)
+            best = again if again.converged else result
     with model.parameters.temporarily(best.values):
         means = np.concatenate([_means(term) for term in counted])
         empty = int(np.sum(means <= 0))
         p = _deviance_tail(deviance.value, means[means > 0], max(left - empty, 1))
     if few or p >= REJECTED:
-        return PValue(p, freedom - empty, "Poisson likelihood of the counts")
+        return PValue(p, max(freedom - empty, 0), "Poisson likelihood of the counts")
     return found
 
 
@@ -122,7 +123,8 @@ def _output(term: Place) -> Output:
 
 
 def _settings(term: Place) -> dict[str, Any]:
-    return dict(term.node.recipe[2]) if term.node.recipe else {}
+    recipe = term.node.recipe
+    return dict(recipe[2]) if recipe and term.node.kind in _data_terms.KINDS else {}
 
 
 def _normalisations(term: Place) -> list[str]:

@@ -112,3 +112,17 @@ def test_a_statistic_of_unknown_distribution_has_no_p_value(fit, data, statistic
     found = fit(data, statistic)
     assert found["p_value"] is None
     assert "p-value: none, as the" in found["text"].out
+
+
+@pytest.mark.parametrize(
+    "constraint",
+    [
+        "gna.lognormal_pull(rate, 2.0)",
+        "gna.chi2(rate, 1.0, variance=0.25)",
+        "((rate - 1) / 0.5) ** 2",
+    ],
+)
+def test_a_constraint_is_a_degree_of_freedom(fit, constraint):
+    found = fit("rng.poisson(1.0, 50)", f"gna.chi2(mean, data) + {constraint}")
+    assert found["degrees_of_freedom"] == 50
+    assert 0.01 < found["p_value"] < 0.99

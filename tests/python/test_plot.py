@@ -23,7 +23,7 @@ def test_bins_are_steps_and_labels_a_legend(ax):
 
 def test_two_axes_make_a_map_with_the_first_upwards(ax):
     gna.constant(VALUES, [ENERGY, "ring"]).plot(ax=ax)
-    assert ax.collections[0].get_array().tolist() == VALUES.tolist()
+    assert ax.collections[0].get_array().reshape(VALUES.shape).tolist() == VALUES.tolist()
     assert (ax.get_xlabel(), ax.get_ylabel(), ax.get_ylim()) == ("ring", "energy", (1, 4))
 
 

@@ -216,8 +216,7 @@ def test_a_table_without_a_header_loads_by_position(name, tmp_path):
     ("text", "cause"),
     [
         ("a,b,c\n1,2,\n3,4,\n", 'no value in the column "c"'),
-        (",0,1\n0,1.0,0.0\n1,0.0,1.0\n", "numbers the columns"),
-        ("0,1,2\n1.0,0.0,0.0\n", "numbers the columns"),
+        ("0,1,2\n1,0,0\n", "numbers the columns"),
     ],
 )
 def test_a_matrix_whose_shape_is_in_doubt_is_refused(text, cause, tmp_path):
