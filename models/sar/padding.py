@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gna import _core
+from gna import fast_length
 from gna._axes import Array
 from gna.models.sar.motion import sight_error
 from gna.models.sar.radar import LIGHT_SPEED, Radar
@@ -44,9 +44,9 @@ class Padding:
         width = samples + 2 * guard + _SPARE_SAMPLES
         return cls(
             guard,
-            _core.fast_length(width + _SPARE_SAMPLES + filtered * (samples // 2)),
-            _core.fast_length(width + radar.range_margin(samples)),
-            total := _core.fast_length(recorded + margin),
+            fast_length(width + _SPARE_SAMPLES + filtered * (samples // 2)),
+            fast_length(width + radar.range_margin(samples)),
+            total := fast_length(recorded + margin),
             total - margin,
         )
 

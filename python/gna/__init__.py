@@ -110,7 +110,7 @@ from gna._sampling import sample
 from gna._saving import save
 from gna._scan import Scan, scan
 from gna._selection import clip, concatenate, snapshot, stack, switch, where
-from gna._signals import fft, ifft, resample
+from gna._signals import fast_length, fft, ifft, resample
 from gna._sources import Parameter, Variable, constant, variable
 from gna._statistics import barlow_beeston, chi2, poisson
 from gna._stream import Chunk, Stream, stream
@@ -193,6 +193,7 @@ __all__ = [
     "erfc",
     "exp",
     "expm1",
+    "fast_length",
     "feldman_cousins",
     "fft",
     "fit",

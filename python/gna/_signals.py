@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 from gna import _complex, _core
 from gna._output import Operand, Output, apply
+from gna._ranges import require_number
 from gna._runtime import precision
 from gna._sources import along, as_output
 
@@ -25,6 +26,16 @@ def fft(x: Output, over: str, *, to: str | None = None) -> Output:
 def ifft(x: Output, over: str, *, to: str | None = None) -> Output:
     """The inverse of `fft`, which divides by the length."""
     return apply("InverseFFT", _as_complex(x), over=over, to=to)
+
+
+def fast_length(samples: int) -> int:
+    """The least length from `samples` up that both devices transform quickly, to pad to.
+
+    >>> fast_length(2113)
+    2304
+    """
+    require_number("samples", samples, 1, 2**40, whole=True)
+    return _core.fast_length(int(samples))
 
 
 def resample(x: Output, over: str, positions: Operand, *, taps: int = 4) -> Output:
