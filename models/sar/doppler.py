@@ -164,7 +164,8 @@ def _power(radar: Radar, echoes: NDArray[Any], track: Array | None, step: str) -
         chain = Chain(
             radar, echoes, track, skip="second_order" if step == "range_compression" else ()
         )
-        return np.square(abs(gna.plan(chain.steps[step], [chain.echoes])()), dtype=float)
+        samples = gna.plan(chain.steps[step], [chain.echoes])()
+    return np.asarray(np.square(abs(samples), dtype=float))
 
 
 def _sharpness(radar: Radar, echoes: NDArray[Any], track: Array | None) -> tuple[float, float]:

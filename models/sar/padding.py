@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gna import fast_length
 from gna._axes import Array
@@ -54,7 +56,7 @@ class Padding:
         """A block has none along azimuth, since its margins are dropped."""
         return replace(self, lines=lines, recorded=lines)
 
-    def response(self, filter: Array) -> Array:
+    def response(self, filter: NDArray[Any]) -> NDArray[Any]:
         """Over the `shifted` frequencies, with the same impulse response around a delay of 0."""
         count, taps = len(filter), np.zeros(self.shifted, complex)
         delays = np.arange(-(count // 2), count // 2 + 1)

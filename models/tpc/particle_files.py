@@ -12,9 +12,15 @@ from gna._paths import PathLike
 from gna._records import read_block
 from gna._truth import Truth
 
-_ALIASES = {**ALIASES, "primary": ("is_primary",)}
+_ALIASES = {**ALIASES, "primary": ("is_primary",), "charge": ("q",)}
 _PARTICLES = (
-    Form(("particle", "pt"), ("event", "primary"), _ALIASES, {"GeV/c": ("pt",)}, vital=("event",)),
+    Form(
+        ("particle", "pt"),
+        ("event", "primary", "charge"),
+        _ALIASES,
+        {"GeV/c": ("pt",)},
+        vital=("event",),
+    ),
 )
 _MOST_PARTICLES = 2**25
 
@@ -32,6 +38,7 @@ class _Particles(NamedTuple):
     keys: NDArray[np.complex128]
     pt: NDArray[np.float64]
     primary: NDArray[np.bool_]
+    charge: NDArray[np.float64] | None
 
 
 def read_particles(path: PathLike | None) -> _Particles | None:
@@ -44,7 +51,10 @@ def read_particles(path: PathLike | None) -> _Particles | None:
     block.require("particle", np.isin(np.arange(len(keys)), order), "is listed twice")
     block.require("pt", ~(has["pt"] < 0), "is negative")
     primary = block.whole("primary") != 0 if "primary" in has else np.ones(len(keys), bool)
-    return _Particles(block.source, "event" in has, distinct, has["pt"][order], primary[order])
+    charge = np.sign(has["charge"][order]) if "charge" in has else None
+    return _Particles(
+        block.source, "event" in has, distinct, has["pt"][order], primary[order], charge
+    )
 
 
 def truth_of(
@@ -54,6 +64,7 @@ def truth_of(
     keys = np.unique(event[real] + 1j * particle[real])
     starts = np.append(np.searchsorted(keys.real, np.asarray(clusters.events)), len(keys))
     pt, primary = np.full(len(keys), np.nan), np.ones(len(keys), bool)
+    known = {}
     if listed:
         if not listed.by_event and len(starts) > 2:
             raise DataError(f'{listed.source}: it needs the column "event", as there are several')
@@ -63,10 +74,12 @@ def truth_of(
             which = f"particle {missing[0].imag:.0f} of event {missing[0].real:.0f}"
             raise DataError(f"{listed.source}: it lacks {which}, which has clusters")
         pt, primary = listed.pt[places], listed.primary[places]
+        known = {} if listed.charge is None else {"charge": listed.charge[places]}
     columns = {
         "particle": keys.imag.astype(np.int64),
         "pt": pt,
         "primary": primary.astype(np.int32),
+        **known,
     }
     labels = Table({"particle": np.maximum(particle, -1)}, clusters.offsets, clusters.events)
     return Truth(labels, Table(columns, starts, clusters.events))

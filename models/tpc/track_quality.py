@@ -49,7 +49,7 @@ class Quality(TrackQuality):
         return ratio(self._events[0, 0], self._events[0].sum())
 
     def _add(self, found: Found, clusters: Table, truth: Truth | None) -> None:
-        particle, event, known = particles_of(clusters, truth, ("pt", "primary"))
+        particle, event, known = particles_of(clusters, truth, ("pt", "primary", "charge"))
         pt = known.get("pt", np.full(len(event), np.nan))
         matches = match(
             particle,
@@ -81,6 +81,11 @@ class Quality(TrackQuality):
         self._count(matches, reference, np.ones(len(fitted), bool))
         compared = reference & seen & (pt > 0)
         self._compare("pt", fitted[matches.best[compared]] / pt[compared] - 1)
+        if "charge" in known:
+            best, true = matches.best[compared], pt[compared]
+            signed = np.sign(found.tracks["q_over_pt"][best]) / fitted[best]
+            error = np.sqrt(found.tracks["covariance"][best, -1])
+            self._compare_curvatures(signed, error, known["charge"][compared] / true, true)
 
     def _findable(self, particle: NDArray[Any], row: NDArray[Any], count: int) -> Flags:
         """With 70 clusters in ALICE's 159 rows, or in 20 of MPD's 53."""

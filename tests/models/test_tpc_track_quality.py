@@ -127,6 +127,8 @@ def test_generated_mpd_events_meet_the_same_targets(device):
     assert quality.efficiency >= 0.97
     assert max(quality.clone_rate, quality.ghost_rate) <= 0.03
     assert abs(quality.resolution["pt"].bias) < 0.003
+    assert (quality.signed, quality.wrong_charge) == (quality.found, 0)
+    assert quality.resolution["curvature_pull"].width == pytest.approx(1, abs=0.2)
 
 
 @pytest.mark.slow

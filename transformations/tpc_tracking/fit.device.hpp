@@ -1,7 +1,7 @@
 #pragma once
 
-// The fit of a list of clusters: inward, outward and inward again. Lanes take tracks from a queue,
-// as in the construction of tracklets.
+// The fit of a list of clusters: outward from a seed, and inward again. Lanes take tracks from a
+// queue, as in the construction of tracklets.
 
 #include "transformations/tpc_tracking/chamber.device.hpp"
 
@@ -24,13 +24,13 @@ struct Fit {
     using V = lanes::Pack<Real>;
 
     struct Lane {
-        bool busy, missed;
-        int track, pass, member, end;
+        bool busy, missed, outward;
+        int track, member, end;
         int first_place;  ///< of the sector whose frame the state is in
         int count, first_kept, last_kept;
         Real chi2;
 
-        int step() const { return pass == 1 ? 1 : -1; }
+        int step() const { return outward ? 1 : -1; }
     };
     struct Packs {
         State<V> state;
@@ -45,7 +45,6 @@ struct Fit {
     Span<const int> offsets, members;
     Span<const State<float>> seeds;
     Span<const int> seed_sectors;
-    int first_pass;
     Fits fits;
     Span<int> queue;
 
@@ -104,7 +103,7 @@ struct Fit {
     /// The first clusters of a pass, or the crowded inner ones, may lead it off its track. So after
     /// an outlier there it trusts the pass before, until a cluster fits again.
     bool is_astray(const Lane& lane) const {
-        const bool unsure = lane.pass == 1 || (lane.pass == 2 && lane.count < settled);
+        const bool unsure = lane.outward || lane.count < settled;
         return unsure && lane.missed && !fits.dropped[lane.member];
     }
 
@@ -151,7 +150,7 @@ struct Fit {
         fits.extents[lane.track] = {place, place, place, 0};
         fits.inner[lane.track] = fits.outer[lane.track] = seeds[lane.track];
         fits.chi2[lane.track] = 0;
-        lane.pass = first_pass;
+        lane.outward = true;
         start_pass(lane, packs, k, state_in<Real>(seeds[lane.track], 0), seed_sectors[lane.track]);
         return true;
     }
@@ -159,8 +158,8 @@ struct Fit {
     /// From the first cluster that the state reaches. The lane is idle if there is none.
     void start_pass(Lane& lane, Packs& packs, int k, const State<Real>& before, int sector) const {
         const Range all = tracking::range_of(offsets, lane.track);
-        lane.member = lane.pass == 1 ? all.from : all.to - 1;
-        lane.end = lane.pass == 1 ? all.to : all.from - 1;
+        lane.member = lane.outward ? all.from : all.to - 1;
+        lane.end = lane.outward ? all.to : all.from - 1;
         lane.count = 0;
         lane.chi2 = 0;
         lane.busy = lane.missed = false;
@@ -170,11 +169,7 @@ struct Fit {
             const int place = place_of(lane.member);
             fits.dropped[lane.member] = !bring(state, sector, place);
             if (fits.dropped[lane.member]) continue;
-            if (lane.pass == 0) {
-                for (Real& element : state.c) element *= 4;
-            } else {
-                state.forget(100, 1, 10, 100);
-            }
+            state.forget(100, 1, 10, 100);
             load(lane, packs, k, state, guide_of(state), place);
             lane.busy = true;
             return;
@@ -200,11 +195,12 @@ struct Fit {
         const int place = place_of(lane.last_kept);
         if (!bring(state, chamber.sector(lane.first_place), place)) return;
         Extent& extent = fits.extents[lane.track];
-        if (lane.pass == 1) {
+        if (lane.outward) {
             fits.outer[lane.track] = state_in<float>(state, 0);
             extent.turn = place;
+            lane.outward = false;
+            return start_pass(lane, packs, k, state, chamber.sector(place));
         }
-        if (++lane.pass < 3) return start_pass(lane, packs, k, state, chamber.sector(place));
         fits.inner[lane.track] = state_in<float>(state, 0);
         fits.chi2[lane.track] = float(lane.chi2);
         extent = {place, place_of(lane.first_kept), extent.turn, lane.count};

@@ -229,8 +229,8 @@ struct WriteJoined {
             track_of[s] = track;
             if (segments.extents[s].count >= segments.extents[longest].count) longest = s;
         }
-        seeds[track] = segments.outer[longest];
-        seed_sectors[track] = chamber.sector(segments.extents[longest].turn);
+        seeds[track] = segments.inner[longest];
+        seed_sectors[track] = chamber.sector(segments.extents[longest].inner);
     }
 };
 
