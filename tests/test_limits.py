@@ -71,7 +71,7 @@ def oversized(tmp_path):
     levels = [f"k{n}: &k{n} [{', '.join([f'*k{n - 1}'] * 9)}]" for n in range(1, 15)]
     (tmp_path / "aliases.yaml").write_text("\n".join(["k0: &k0 [1]", *levels]))
     sar.Radar.standard().save(tmp_path / "radar.yaml")
-    shapes = {"array": (10**11,), "large": (2 * 10**8,), "echoes": (10**6, 10**7, 2)}
+    shapes = {"array": (10**11,), "large": (2 * 10**8,), "echoes": (10**7, 10**6, 2)}
     for name, shape in shapes.items():
         with h5py.File(tmp_path / f"{name}.h5", "w") as file:
             file.create_dataset("values", shape, "float32", chunks=True)

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gna import fast_length
+from gna import WiringError, fast_length
 from gna._axes import Array
 from gna.models.sar.motion import sight_error
 from gna.models.sar.radar import LIGHT_SPEED, Radar
 
-# For the sidelobes of a pulse's ends, or of a delay.
+# For the sidelobes of a pulse's ends, and of a delay.
 _SPARE_SAMPLES = 32
+# Far more than any radar has, as a pulse or an aperture in the wrong units would be.
+_LONGEST_MARGIN = 2**17
 # On each side of the sinc of the second order.
 _TAPS = 8
 
@@ -40,6 +42,12 @@ class Padding:
     ) -> Padding:
         """For an image of this size. A filter may spread an echo over half a pulse's samples."""
         guard, margin, recorded = _guard(radar, samples, track), radar.margin(samples), lines
+        if max(margin, radar.range_margin(samples)) > _LONGEST_MARGIN:
+            raise WiringError(
+                f"A target's echoes would reach over {margin} lines and "
+                f"{radar.range_margin(samples)} samples to each side, but the limit is "
+                f"{_LONGEST_MARGIN}. Are pulse_length, near_range and speed in s, m and m/s?"
+            )
         if track is not None:
             flown = (track[-1, 0] - track[0, 0]) / radar.line_spacing
             recorded = int(np.clip(flown + 1, lines, lines + margin))

@@ -148,6 +148,7 @@ def with_row(row, values):
         ({"track": with_row(5, np.nan)}, "not finite at pulse 5"),
         ({"radar": low_radar(near_range=300)}, "near_range .* must exceed height"),
         ({"radar": low_radar(height=None)}, "needs the radar's `height`"),
+        ({"radar": low_radar(pulse_length=1, chirp_rate=1e6)}, "limit is 131072. Are pulse_length"),
         ({"block": 2 * RADAR.margin(16)}, "longer than its two margins"),
         ({"gain": {"range": np.ones(15)}}, "needs 16 real numbers"),
         ({"gain": {"pulses": np.ones(64)}}, 'Did you mean "pulse"'),
