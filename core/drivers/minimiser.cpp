@@ -70,14 +70,18 @@ const Structure& Minimiser::structure() {
     return *structure_;
 }
 
+Objective Minimiser::objective_for(Kind kind, bool many, Index slots, Device device) const {
+    const double runs =
+        (kind.curvature == Curvature::exact ? 1.0 : FoldOptions().runs) * (many ? 1000 : 1);
+    return compile_objective(statistic_, variables_, kind.curvature, slots,
+                             {device, runs, kind.careful}, kind.form);
+}
+
 Slots& Minimiser::compiled_with(Kind kind, bool many, Index slots) {
     auto& known = compiled_[{kind, many, slots}];
     if (known && (kind.careful || known->objective.shortcuts->valid())) return *known;
-    const double runs =
-        (kind.curvature == Curvature::exact ? 1.0 : FoldOptions().runs) * (many ? 1000 : 1);
-    const FoldOptions options{device_between({statistic_}, variables_), runs, kind.careful};
     const Objective objective =
-        compile_objective(statistic_, variables_, kind.curvature, slots, options, kind.form);
+        objective_for(kind, many, slots, device_between({statistic_}, variables_));
     newton::Settings settings{
         .n = static_cast<int>(elements_),
         .axes = static_cast<int>(statistic_.axes().size()) + (objective.feeder ? 1 : 0),
@@ -113,6 +117,11 @@ Slots& Minimiser::compiled(Kind kind, Index tasks) {
 std::string Minimiser::explain(Index starts) {
     const GraphLock lock;
     return compiled({}, statistic_.type().size() * starts).objective.schedule->explain();
+}
+
+std::string Minimiser::explain_for(Device device, Index slots) const {
+    const GraphLock lock;
+    return objective_for({}, slots > 1, slots, device).schedule->explain();
 }
 
 double Minimiser::flops() {

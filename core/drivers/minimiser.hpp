@@ -36,6 +36,9 @@ class Minimiser {
     /// The steps of one evaluation, in a call that fits each entry from `starts` starts.
     std::string explain(Index starts = 1);
 
+    /// The same for so many slots of a device, which need not be there.
+    std::string explain_for(Device device, Index slots) const;
+
     /// The operations of one problem's evaluation.
     double flops();
 
@@ -51,6 +54,7 @@ class Minimiser {
     using OnCovariance = std::function<void(Index, const double*)>;
 
     const Structure& structure();
+    Objective objective_for(Kind kind, bool many, Index slots, Device device) const;
     Slots& compiled(Kind kind, Index tasks);
     Slots& compiled_with(Kind kind, bool many, Index slots);
     void refuse_staircases(const Problems& problems);

@@ -200,6 +200,7 @@ void bind_drivers(py::module_& module) {
                      without_gil([&] { return minimiser.errors(result, Curvature::exact); }));
              })
         .def("flops", &Minimiser::flops, WithoutGil())
+        .def("explain_for", &Minimiser::explain_for, WithoutGil())
         .def("explain", &Minimiser::explain, py::arg("starts") = 1, WithoutGil());
 }
 

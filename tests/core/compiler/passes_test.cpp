@@ -1,13 +1,21 @@
 // Each pass of a plan alone: that it keeps the values, and what it saves.
 
+#include "core/compiler/alternatives.hpp"
 #include "core/compiler/derivatives.hpp"
+#include "core/compiler/detached_checks.hpp"
 #include "core/compiler/executor.hpp"
 #include "core/compiler/fuse.hpp"
+#include "core/compiler/join_lines.hpp"
+#include "core/compiler/lasting_zeros.hpp"
+#include "core/compiler/long_sums.hpp"
 #include "core/compiler/rewrite.hpp"
+#include "core/compiler/wide_sums.hpp"
 #include "core/drivers/rewrites.hpp"
 #include "core/graph/layout.hpp"
 #include "core/shapes/contract.hpp"
+#include "core/shapes/lines.hpp"
 #include "core/shapes/map.hpp"
+#include "core/shapes/require.hpp"
 #include "core/shapes/sparse.hpp"
 #include "tests/core/graph/support.hpp"
 #include "transformations/algebra/symmetric_system.hpp"
@@ -66,6 +74,99 @@ TEST(Specialise, ReplacesAFactorisationAccordingToWhatVaries) {
         set(diagonal, drawn(3, static_cast<unsigned>(varying.node().id())));
         EXPECT_TRUE(agree(run(schedule, {varying})[0], u.values()));
     }
+}
+
+TEST(ChooseAlternatives, TakesTheFastFormulaUnlessThePlanIsCareful) {
+    const Output x = variable(Doubles{0.5}, {});
+    const Output either = alternatives(2 * x, sine(x));
+    for (const bool careful : {false, true}) {
+        const Schedule schedule(choose_alternatives({either}, {x}, careful), {x}, Device::cpu);
+        EXPECT_TRUE(agree(run(schedule, {x})[0], {careful ? std::sin(0.5) : 1}));
+        EXPECT_EQ(schedule.steps().size(), 1U);
+    }
+}
+
+TEST(LastingZeros, GiveAFixedZeroTimesAnInfiniteSlopeTheSlopeZero) {
+    const Output x = variable(Doubles{0}, {});
+    const Output root = map(
+        "Root", [](Expr a) { return sqrt(a); }, x);
+    const Output slope = slopes({variable(Doubles{0}, {}) * root + 3 * x}, {{x}, 0}).outputs[0];
+    EXPECT_TRUE(std::isnan(run(Schedule({slope}, {x}, Device::cpu), {x})[0][0]));
+    EXPECT_EQ(run(Schedule(with_lasting_zeros({slope}, {x}), {x}, Device::cpu), {x})[0],
+              Doubles{3});
+}
+
+TEST(DetachChecks, TakesTheCheckOfALargeArrayOutOfTheWayOfItsValues) {
+    const Output x = drawn_variable({{"i", 1 << 17}}, 1);
+    const Output positive = map(
+        "Positive", [](Expr a) { return a > 0; }, x);
+    const Output y = sine(require(x, positive, "it is negative"));
+    const Schedule schedule(detach_checks({y}, {x}), {x}, Device::cpu);
+    EXPECT_EQ(count_of(schedule, "Require"), 0);
+    EXPECT_EQ(count_of(schedule, "Assertion"), 1);
+    EXPECT_TRUE(agree(run(schedule, {x})[0], y.values()));
+}
+
+TEST(JoinLines, JoinsNeighboursAlongOneAxisUnlessWhatLiesBetweenIsRead) {
+    const Output z = drawn_variable({{"row", 3}, {"t", 10}, {complex_axis, 2}}, 1);
+    const Output spectrum = along_lines("Forward", z, "t", {fourier()});
+    const Output back = along_lines("Back", spectrum, "t", {inverse_fourier()});
+    const Output across = along_lines("Across", spectrum, "row", {fourier()});
+    const auto passes = [&](const Outputs& outputs) {
+        const Schedule schedule(join_lines(outputs, {z}), {z}, Device::cpu);
+        EXPECT_TRUE(
+            agree(run(schedule, {z})[0], outputs[0] == back ? z.values() : outputs[0].values()));
+        return std::ssize(schedule.steps()) - count_of(schedule, "Convert");
+    };
+    EXPECT_EQ(passes({back}), 1);
+    EXPECT_EQ(passes({back, spectrum}), 2);
+    EXPECT_EQ(passes({across}), 2);
+}
+
+TEST(FlattenWideSums, AddsAHundredTermsInAFewSteps) {
+    const Output x = variable(Doubles{0.5}, {});
+    Output total = x;
+    for (int k = 2; k <= 100; ++k) total = total + k * x;
+    const Schedule schedule(flatten_wide_sums({total}, {x}), {x}, Device::cpu);
+    EXPECT_EQ(run(schedule, {x})[0], Doubles{5050 * 0.5});
+    EXPECT_EQ(schedule.steps().size(), 99U + 5);  // the products, and 32 terms to a sum
+}
+
+TEST(LengthenSums, JoinsALargeSumWithTheSmallOneThatFollows) {
+    const Output x = drawn_variable({{"i", 2048}}, 1);
+    const Output y = drawn_variable({{"j", 4096}}, 2);
+    const Output weights = drawn_variable({{"j", 4096}}, 3);
+    const Output total = contract({contract({x, y, x}, {"i"}), weights}, {"j"});
+    const Schedule schedule(lengthen_sums({total}, {x}), {x}, Device::cpu);
+    EXPECT_EQ(largest_result(schedule), 1);
+    const double expected =
+        contract({x, x}, {"i"}).values()[0] * contract({y, weights}, {"j"}).values()[0];
+    EXPECT_TRUE(agree(run(schedule, {x})[0], {expected}));
+}
+
+/// Takes its input in one layout alone, as a matrix product does.
+class Reader : public Transformation {
+   public:
+    explicit Reader(Type wanted) : Transformation("Reader", {"x"}), wanted_(std::move(wanted)) {}
+
+    Signature infer(const std::vector<Type>& /*inputs*/, DType precision) const override {
+        return {{wanted_}, {Type(precision, {})}};
+    }
+
+   private:
+    Type wanted_;
+};
+
+TEST(SpareConversions, LetsALoopOnTheGpuWriteTheLayoutThatItsReaderWants) {
+    const Output x = drawn_variable({{"a", 8}, {"b", 64}, {"c", 1024}}, 1);
+    const Output y = contract({x, x}, {});
+    // The reader wants the two outer axes in the other order.
+    const Type wanted = y.type().with_inner({"b", "a", "c"});
+    const Output read = apply<Reader>({y}, wanted);
+    EXPECT_EQ(count_of(Schedule({read}, {x}, Device::cpu), "Convert"), 1);
+    const Schedule schedule({read}, {x}, Device::cuda);
+    ASSERT_EQ(schedule.steps().size(), 2U);
+    EXPECT_TRUE(schedule.steps()[0].signature.outputs[0].same_layout(wanted));
 }
 
 /// A response applied to a sum over a fine grid, in which only one short factor varies.
