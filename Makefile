@@ -28,7 +28,7 @@ TIDY_FLAGS = -quiet -p $(BUILD) \
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check
 INSTALL_SHELL = $(INSTALL) --no-build-isolation -C wheel.cmake=false -C 'wheel.exclude=gna/**'
 
-.PHONY: fit build build-tests test docs sanitize races lint lint-python lint-cpp format clean
+.PHONY: fit build build-tests test docs sanitize races lint lint-python lint-format lint-cpp format clean
 .NOTPARALLEL:
 
 fit: build
@@ -71,7 +71,7 @@ races: .venv/ready
 	OMP_NUM_THREADS=4 TSAN_OPTIONS=allocator_may_return_null=1 \
 	$(RACES)/gna_tests --gtest_brief=1 --gtest_filter='-*Fork*'
 
-lint: lint-python lint-cpp
+lint: lint-python lint-format lint-cpp
 
 lint-python: .venv/ready-lint
 	$(BIN)/ruff check
@@ -79,9 +79,11 @@ lint-python: .venv/ready-lint
 	$(BIN)/cmake -DSOURCE=$(CURDIR) -DPACKAGE=$(CURDIR)/build/lint/gna -P cmake/link_package.cmake
 	MYPYPATH=build/lint $(BIN)/mypy -p gna
 
+lint-format:
+	@clang-format --dry-run --Werror $(CPP_FILES)
+
 # A CUDA build lists neither the other backend nor the examples, which borrow their neighbours' flags.
 lint-cpp: build-tests
-	@clang-format --dry-run --Werror $(CPP_FILES)
 	$(CLANG) -std=c++20 -fpch-instantiate-templates -x c++-header cmake/standard.hpp \
 	    -o $(BUILD)/standard.pch
 	run-clang-tidy-$(CLANG_VERSION) $(TIDY_FLAGS) -hide-progress -j $(JOBS) $(addprefix $(CURDIR)/,$(CPP_FOLDERS))

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/compiler/machine.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/loop.hpp"
@@ -11,8 +12,6 @@
 
 namespace gna {
 namespace {
-
-constexpr Index large_array = 1 << 16;
 
 /// Whether it is safe to run on values that a check is about to refuse.
 bool takes_any_values(const Transformation* transformation) {
@@ -52,7 +51,8 @@ Outputs detach_checks(const Outputs& outputs, const Outputs& vary) {
             return Outputs();
         const Output& x = inputs[0];
         const bool of_range = inputs[1].node().transformation()->kind() == "IsValid";
-        if (!of_range && !(cone.is_source(x) && x.type().size() >= large_array)) return Outputs();
+        if (!of_range && !(cone.is_source(x) && x.type().size() >= machine::large_array))
+            return Outputs();
         const PlacementScope scope(inputs[1].type().dtype);
         assertions.push_back(apply<Assertion>({inputs[1]}).named(node.name()));
         return Outputs{x};

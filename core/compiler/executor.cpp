@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
+#include "core/compiler/machine.hpp"
 #include "core/graph/monitor.hpp"
 #include "cugna/memory.hpp"
 
 namespace gna {
 namespace {
-
-constexpr double worth_a_branch = 3e3;  // operations
 
 /// A step that has only a CPU function, within a GPU plan.
 class OnHost : public Call {
@@ -72,8 +71,9 @@ void Executor::group_steps() {
         for (CallGroup& group : group_by_kinship(wave)) {
             for (std::size_t& position : group.positions) position += first;
             const Schedule::Step& step = steps[group.positions[0]];
-            const bool branches = group.calls[0].call->can_overlap() &&
-                                  step.transformation->flops(step.signature) >= worth_a_branch;
+            const bool branches =
+                group.calls[0].call->can_overlap() &&
+                step.transformation->flops(step.signature) >= machine::gpu::branch_flops;
             const std::size_t lane = branches ? ++spread % max_lanes : 0;
             lanes.resize(std::max(lanes.size(), lane + 1));
             lanes[lane].push_back(groups_.size());

@@ -3,14 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/compiler/machine.hpp"
+
 namespace gna::algebra {
 namespace {
-
-// Bounds on the search for one value: terms tried, steps taken on no more than a hope, and
-// factors tried in one term.
-constexpr int max_attempts = 1500;
-constexpr int max_guesses = 2;
-constexpr std::size_t max_candidates = 3;
 
 /// Float32 work stays float32 under a float64 sum.
 bool may_open(const Value& value, const Term& term) {
@@ -70,8 +66,9 @@ bool remove_an_identity(Term& term) {
 
 /// A large array that is made of small ones leaves the CPU's cache, which its factors would not.
 double storing(const Value& value, const CostModel& model) {
-    const bool spills = value.varies && value.size > 4e5 && value.size > 16 * value.bulk;
-    return model.device == Device::cpu && spills ? 2 * value.size : 0;
+    const bool spills =
+        value.varies && value.size > machine::cpu::spilled_elements && value.size > 16 * value.bulk;
+    return model.device == Device::cpu && spills ? machine::cpu::spilled_element * value.size : 0;
 }
 
 bool cancels(const std::vector<Term>& terms) {
@@ -167,7 +164,7 @@ double Expander::total(const Expansion& expansion) const {
 std::vector<std::size_t> Expander::candidates(const Term& term, double cost) const {
     const auto burden = [&](std::size_t k) {
         const Value& value = *term.factors[k].value;
-        return share_[value.id] + 0.4 * value.size;
+        return share_[value.id] + machine::cpu::copied_element * value.size;
     };
     std::vector<std::size_t> found;
     for (std::size_t k = 0; k < term.factors.size(); ++k) {
@@ -181,8 +178,8 @@ std::vector<std::size_t> Expander::candidates(const Term& term, double cost) con
             continue;
         // A large sum around something that must be computed in any case is cheap in its reader's
         // loop, where each of its terms would take registers.
-        if (model_.device == Device::cuda && value.kind == Value::Kind::sum && value.size > 1e7 &&
-            value.bulk >= value.size)
+        if (model_.device == Device::cuda && value.kind == Value::Kind::sum &&
+            value.size > machine::gpu::unopened_elements && value.bulk >= value.size)
             continue;
         // Along one axis and without a sum, multiplying out makes no array smaller.
         const auto within = [&](const Factor& other) {
@@ -196,22 +193,23 @@ std::vector<std::size_t> Expander::candidates(const Term& term, double cost) con
             if (&other == &term.factors[k]) continue;
             repeated |= other.value == &value;
             fixed_partner |= (!other.value->varies || other.value->has_fixed_part) &&
-                             50 * other.value->size > cost;
+                             other.value->size > machine::search::partner_share * cost;
         }
         const bool separates =
             value.varies && value.has_fixed_part && fixed_partner && model_.fixed_weight < 1;
-        if (!repeated && (separates || burden(k) > 0.05 * cost)) found.push_back(k);
+        if (!repeated && (separates || burden(k) > machine::search::candidate_share * cost))
+            found.push_back(k);
     }
     std::ranges::stable_sort(found, std::greater(), burden);
-    found.resize(std::min(found.size(), max_candidates));
+    found.resize(std::min(found.size(), machine::search::candidates));
     return found;
 }
 
 Expander::Expansion Expander::best_of(const Value& value) {
-    attempts_left_ = max_attempts;
+    attempts_left_ = machine::search::attempts;
     Expansion all;
     for (const Term& term : written_out(value, false)) {
-        const Expansion part = best_of(term, max_guesses);
+        const Expansion part = best_of(term, machine::search::guesses);
         all.terms.insert(all.terms.end(), part.terms.begin(), part.terms.end());
         all.steps += part.steps;
     }
@@ -226,7 +224,8 @@ Expander::Expansion Expander::best_of(const Term& term, int guesses) {
         kept |= factor.mask() & ~term.summed;
         varies |= factor.value->varies;
     }
-    double adding = model_.device == Device::cuda && term.summed ? CostModel::gpu_traffic(1) : 0.2;
+    double adding = model_.device == Device::cuda && term.summed ? CostModel::gpu_traffic(1)
+                                                                 : machine::cpu::added_element;
     for_each_index(kept, [&](int index) {
         adding *= static_cast<double>(expressions_.axis(term.indices[index]).size);
     });
@@ -234,13 +233,16 @@ Expander::Expansion Expander::best_of(const Term& term, int guesses) {
         {term},
         choose_order(term, expressions_, model_, partials_).cost + model_.weight(varies) * adding};
     const double cost = total(whole);
-    const double effort = 1e4 * std::pow(term.factors.size(), 2);
-    if (cost < 2 * model_.step() + 2000 || !model_.repays(cost, effort)) return whole;
+    const double effort = machine::search::opening_effort * std::pow(term.factors.size(), 2);
+    if (cost < 2 * model_.step() + machine::search::least_cost || !model_.repays(cost, effort))
+        return whole;
 
     for (const std::size_t k : candidates(term, cost)) {
         const Factor& factor = term.factors[k];
-        const bool dominant = share_[factor.value->id] + factor.value->size > 0.4 * cost;
-        if (attempts_left_ <= (dominant ? 0 : max_attempts / 2) || (!dominant && guesses == 0))
+        const bool dominant =
+            share_[factor.value->id] + factor.value->size > machine::search::dominant_share * cost;
+        if (attempts_left_ <= (dominant ? 0 : machine::search::attempts / 2) ||
+            (!dominant && guesses == 0))
             continue;
         const std::vector<Term> inner = written_out(*factor.value, true);
         if (!std::ranges::all_of(inner, [&](const Term& part) { return fits(term, part); }))
@@ -258,7 +260,7 @@ Expander::Expansion Expander::best_of(const Term& term, int guesses) {
             opened.terms.insert(opened.terms.end(), part.terms.begin(), part.terms.end());
             opened.steps += part.steps;
         }
-        if (total(opened) < 0.97 * cost) return opened;
+        if (total(opened) < machine::search::accepted_share * cost) return opened;
     }
     return whole;
 }

@@ -4,6 +4,7 @@
 
 #include "core/compiler/detached_checks.hpp"
 #include "core/compiler/expansion.hpp"
+#include "core/compiler/machine.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/layout.hpp"
 #include "core/graph/source.hpp"
@@ -76,10 +77,10 @@ class Emitter {
     Outputs make_all(const Outputs& inputs, DType dtype, Wire wire) {
         const bool varying =
             std::ranges::any_of(inputs, [&](const Output& x) { return varies(x); });
-        const bool on_gpu =
-            varying || std::ranges::any_of(inputs, [](const Output& x) {
-                return x.node().device() == Device::cuda || x.type().size() > 1 << 22;
-            });
+        const bool on_gpu = varying || std::ranges::any_of(inputs, [](const Output& x) {
+                                return x.node().device() == Device::cuda ||
+                                       x.type().size() > machine::gpu::fixed_work_elements;
+                            });
         const PlacementScope scope(
             Placement{on_gpu ? model_.device : Device::cpu, varying ? dtype : DType::float64});
         const Index first_id = Node::next_id();

@@ -5,25 +5,13 @@
 
 #include "core/compiler/detached_checks.hpp"
 #include "core/compiler/fused.hpp"
+#include "core/compiler/machine.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/sparse.hpp"
 
 namespace gna {
 namespace {
-
-constexpr Index max_unrolled = 8;
-constexpr double max_chain = 1500;  // nodes behind one result
-constexpr double short_chain = 60;
-constexpr std::size_t max_members = 3000;
-constexpr std::size_t max_results = 48;
-constexpr int max_readers = 32;  // of an array that is computed in a reader's loop
-
-// Unrelated loops this small are worth joining for the launch alone. But where there are many, they
-// are alike, and on a GPU one launch runs them side by side.
-constexpr Index small_loop = 1 << 16;
-constexpr std::size_t max_unrelated = 10;
-constexpr int many_loops = 24;
 
 std::string key_of(Axes axes, const Node& node) {
     std::ranges::sort(axes, {}, &Axis::name);
@@ -137,11 +125,14 @@ class Fuser {
     bool can_inline(const Item& input, const Item& reader) {
         if (!reader.loop || !input.elementwise() || input.key != reader.key) return false;
         const int readers = readers_[input.node];
-        if (readers > max_readers || reader.chain + input.chain / readers > max_chain) return false;
+        if (readers > machine::fusion::readers ||
+            reader.chain + input.chain / readers > machine::fusion::chain)
+            return false;
         // Sums cannot all join one loop. Each would take its part of a shared chain away, and leave
         // the others to read many intermediate arrays.
         const bool shared = input.shares || readers > 1;
-        return reader.elementwise() || !shared || (!reader.scatters && input.chain < short_chain);
+        return reader.elementwise() || !shared ||
+               (!reader.scatters && input.chain < machine::fusion::short_chain);
     }
 
     /// A sum with a few more axes than a map that feeds it joins that map's loop.
@@ -150,7 +141,7 @@ class Fuser {
             const Item& input = items_[k];
             const Axes extra = without(item.domain, names_of(input.domain));
             if (!input.elementwise() || element_count(input.domain) < 1024 ||
-                element_count(extra) > max_unrolled || element_count(extra) == 0 ||
+                element_count(extra) > machine::fusion::unrolled || element_count(extra) == 0 ||
                 !common(names_of(extra), item.summed).empty()) {
                 continue;
             }
@@ -198,23 +189,25 @@ class Fuser {
     }
 
     bool many_on_gpu(const Item& item) const {
-        return item.node->device() == Device::cuda && alike_.at(likeness(item)) > many_loops;
+        return item.node->device() == Device::cuda &&
+               alike_.at(likeness(item)) > machine::fusion::many_loops;
     }
 
     /// Grows a group with the ready loops over the same axes that gain from joining it.
     void gather_siblings(int first, std::set<int>& members, Names& summed) const {
         const Index size = element_count(items_[first].domain);
         std::size_t roots = 1;
-        const bool joins_unrelated = size <= small_loop && !many_on_gpu(items_[first]);
+        const bool joins_unrelated = size <= machine::large_array && !many_on_gpu(items_[first]);
         for (bool grown = true; grown;) {
             grown = false;
             int looked_at = 0;
-            for (auto entry = ready_.begin();
-                 entry != ready_.end() && entry->first == size && ++looked_at < 200; ++entry) {
+            for (auto entry = ready_.begin(); entry != ready_.end() && entry->first == size &&
+                                              ++looked_at < machine::fusion::neighbours;
+                 ++entry) {
                 const Item& item = items_[entry->second];
                 if (item.key != items_[first].key || item.scatters ||
-                    members.contains(entry->second) || roots >= max_results ||
-                    members.size() >= max_members)
+                    members.contains(entry->second) || roots >= machine::fusion::results ||
+                    members.size() >= machine::fusion::members)
                     continue;
                 const std::set<int> chain = chain_of(entry->second);
                 // An assertion most likely reads what the group reads.
@@ -226,7 +219,8 @@ class Fuser {
                 const bool same_sum =
                     both.size() == summed.size() && both.size() == item.summed.size();
                 if (shares ? !(either_stores || !both.empty())
-                           : !(same_sum && joins_unrelated && (roots < max_unrelated || size == 1)))
+                           : !(same_sum && joins_unrelated &&
+                               (roots < machine::fusion::unrelated || size == 1)))
                     continue;
                 if (!item.summed.empty()) summed = summed.empty() ? item.summed : both;
                 members.insert(chain.begin(), chain.end());

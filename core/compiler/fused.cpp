@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/compiler/detached_checks.hpp"
+#include "core/compiler/machine.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/loop.hpp"
 #include "core/shapes/sparse.hpp"
@@ -66,7 +67,8 @@ std::map<int, Names> gpu_layouts(const Nest& nest, const Group& group,
     for (int slot = 0; slot < std::ssize(nest.inputs); ++slot) {
         const Type& type = nest.inputs[slot];
         if (varies[slot] || group.summed.empty() || order.empty() || type.has(order.back()) ||
-            type.size() < 1 << 14 || nest.results[0].type.axis(order.back()).size < 128)
+            type.size() < machine::gpu::relaid_elements ||
+            nest.results[0].type.axis(order.back()).size < machine::gpu::relaid_threads)
             continue;
         for (const Names& names : {group.summed, group.unrolled}) {
             for (const auto& name : names) {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "core/compiler/machine.hpp"
+
 namespace gna {
 namespace {
 
 using Step = Schedule::Step;
-
-constexpr Index large_array = 1 << 18;
 
 /// `type`, which is `from` under other names, laid out like `to`.
 std::optional<Type> relaid(Type type, const Type& from, const Type& to) {
@@ -26,8 +26,9 @@ bool spare(std::vector<Step>& steps, const Step& conversion) {
     const Type from = conversion.signature.inputs[0];
     const Type to = conversion.signature.outputs[0];
     const Schedule::Slot source = conversion.inputs[0];
-    if (source.kind != Schedule::Slot::Kind::buffer || from.size() < large_array ||
-        from.dtype != to.dtype || to.stride(from.memory_order().back()) != 1)
+    if (source.kind != Schedule::Slot::Kind::buffer ||
+        from.size() < machine::gpu::converted_elements || from.dtype != to.dtype ||
+        to.stride(from.memory_order().back()) != 1)
         return false;
     std::vector<std::pair<Type*, Type>> changes;
     for (Step& step : steps) {

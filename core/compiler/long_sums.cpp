@@ -2,15 +2,13 @@
 
 #include <algorithm>
 
+#include "core/compiler/machine.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/shapes/contract.hpp"
 #include "core/shapes/map.hpp"
 
 namespace gna {
 namespace {
-
-constexpr Index large_loop = 1 << 23;
-constexpr Index max_unrolled = 9;
 
 const Contract* as_sum_in_a_loop(Node& node) {
     const auto* sum = dynamic_cast<const Contract*>(node.transformation().get());
@@ -25,7 +23,7 @@ Outputs joined(Node& outer, const Outputs& inputs, std::size_t position) {
     Axes all = aligned_axes(inner.signature().inputs);
     Names unrolled = first->unrolled().value_or(Names());
     const Axes loop = without(all, unrolled);
-    if (element_count(loop) < large_loop) return {};
+    if (element_count(loop) < machine::gpu::lengthened_loop) return {};
 
     for (std::size_t k = 0; k < inputs.size(); ++k) {
         if (k == position) continue;
@@ -36,7 +34,7 @@ Outputs joined(Node& outer, const Outputs& inputs, std::size_t position) {
     unrolled = names_of(without(all, names_of(loop)));
     Names over = as_sum_in_a_loop(outer)->over();
     const auto is_unrolled = [&](const std::string& name) { return contains(unrolled, name); };
-    if (element_count(all) > max_unrolled * element_count(loop) ||
+    if (element_count(all) > machine::gpu::lengthened_work * element_count(loop) ||
         std::ranges::any_of(over, is_unrolled))
         return {};
     std::ranges::copy(first->over(), std::back_inserter(over));

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/compiler/as_written.hpp"
+#include "core/compiler/machine.hpp"
 #include "core/compiler/regrouping.hpp"
 #include "core/compiler/steep_quotients.hpp"
 #include "core/graph/source.hpp"
@@ -15,7 +16,6 @@ namespace gna::algebra {
 namespace {
 
 constexpr int max_depth = 40;
-constexpr Index large_array = 1 << 16;
 
 std::vector<Dim> merged(std::vector<Dim> dims, const std::vector<Dim>& more) {
     dims.insert(dims.end(), more.begin(), more.end());
@@ -130,7 +130,7 @@ class Lowering {
     bool has_low_rank(Node& node, const Outputs& inputs) const {
         const Index size = node.signature().outputs[0].size();
         const auto* map = dynamic_cast<const Map*>(node.transformation().get());
-        if (size < large_array ||
+        if (size < machine::large_array ||
             !(map || dynamic_cast<const Contract*>(node.transformation().get())))
             return false;
         for (int id = 0; map && id < map->formula().size(); ++id) {
@@ -179,7 +179,7 @@ class Lowering {
         // Such a sum is where an unavoidable large loop ends. Written out, all that follows it
         // would be done again for each of its terms.
         value.closed = value.kind == Value::Kind::product && value.terms[0].summed &&
-                       value.bulk >= 2 * large_array && value.bulk >= 16 * value.size &&
+                       value.bulk >= 2 * machine::large_array && value.bulk >= 16 * value.size &&
                        value.size > 64;
         if (value.kind == Value::Kind::product) value.width = width;
         regrouping_.note(value);

@@ -9,12 +9,9 @@ namespace gna::algebra {
 namespace {
 
 using Kind = Order::Step::Kind;
+namespace cpu = machine::cpu;
+namespace gpu = machine::gpu;
 
-// The search tries 3^n / 2 splits of n parts, for each of the many forms of a term.
-constexpr std::size_t quick_limit = 6;
-constexpr std::size_t exact_limit = 9;
-constexpr double search_effort = 1e7;
-constexpr double cached_size = 1 << 16;  // elements that stay in a core's own cache
 constexpr double never = std::numeric_limits<double>::infinity();
 
 std::uint64_t mix(std::uint64_t x) {
@@ -148,10 +145,13 @@ class Chooser {
         Part& part = parts_[k];
         const Mask mask = part.mask & (~term_.summed | twice_);
         if (mask == part.mask) return;
-        part = {
-            mask,        size(mask), model_.weight(part.varies) * (model_.step() + 0.6 * part.size),
-            part.varies, part.hash,  0,
-            part.step};
+        part = {mask,
+                size(mask),
+                model_.weight(part.varies) * (model_.step() + cpu::summed_element * part.size),
+                part.varies,
+                part.hash,
+                0,
+                part.step};
         record(part, Kind::contract, part.step, -1);
     }
 
@@ -162,6 +162,9 @@ class Chooser {
         return result;
     }
 
+    /// A product over the union of two parts' indices does one multiply-add for each point of that
+    /// domain, and moves each operand and the result once. With m = domain / |b|, n = domain / |a|
+    /// and k = domain / |result|, it is |a| |b| / (domain k) products of m x k by k x n matrices.
     double dense_cost(const Part& a, const Part& b, const Part& result) const {
         const double domain = size(a.mask | b.mask);
 
@@ -169,13 +172,17 @@ class Chooser {
         const bool gemm =
             k >= 8 && domain > a.size && domain > b.size &&
             suits_gemm(a.size * b.size / domain / k, domain / b.size, domain / a.size, k);
-        if (gemm) return 0.15 * domain + 0.8 * (a.size + b.size + result.size);
+        if (gemm)
+            return machine::gemm_multiply_add * domain +
+                   cpu::uncached_element * (a.size + b.size + result.size);
         const auto traffic = [&](const Part& part) {
             // A varying array with all the loop's axes is likely to be fused away.
-            if (part.varies && part.size == domain) return 0.1 * part.size;
-            return (part.size > cached_size ? 0.8 : 0.3) * part.size;
+            if (part.varies && part.size == domain) return cpu::fused_element * part.size;
+            return (part.size > cpu::cached_elements ? cpu::uncached_element
+                                                     : cpu::cached_element) *
+                   part.size;
         };
-        return 0.25 * domain + traffic(a) + traffic(b) + traffic(result);
+        return machine::multiply_add * domain + traffic(a) + traffic(b) + traffic(result);
     }
 
     /// A matrix product reads and writes memory, often twice to suit its layouts. A loop can
@@ -191,16 +198,18 @@ class Chooser {
             return (part.elementwise ? 2 : 1) * CostModel::gpu_traffic(part.size);
         };
 
-        const bool unrolls = k > 1 && own > 1 && own <= max_accumulators;
+        const bool unrolls = k > 1 && own > 1 && own <= gpu::accumulators;
         const double passes = unrolls ? large.size : domain;
         const auto read = [&](const Part& part, double uses) {
             if (part.size == uses) return part.elementwise && uses == passes ? 0 : stored(part);
             // A warp shares what is fixed. What varies comes again from the outer cache.
-            const double again = part.varies && part.size > 1e5 ? std::min(uses, 8 * part.size) : 0;
-            return stored(part) + 5 * again + 0.2 * uses;
+            const double again = part.varies && part.size > gpu::reread_elements
+                                     ? std::min(uses, gpu::most_rereads * part.size)
+                                     : 0;
+            return stored(part) + gpu::cached_element * again + gpu::shared_use * uses;
         };
         const Way loop{unrolls ? Kind::loop : Kind::contract,
-                       0.25 * domain + read(large, passes) + read(small, domain) +
+                       machine::multiply_add * domain + read(large, passes) + read(small, domain) +
                            (result.elementwise ? 0 : stored(result)),
                        swapped};
         if (own == 1 || !suits_gemm(small.size / own / k, own, domain / small.size, k)) return loop;
@@ -208,7 +217,8 @@ class Chooser {
             return stored(part) + (part.varies ? CostModel::gpu_traffic(part.size) : 0);
         };
         const double gemm =
-            0.15 * domain * std::max(1.0, 32 / own) + laid_out(a) + laid_out(b) + laid_out(result);
+            machine::gemm_multiply_add * domain * std::max(1.0, gpu::gemm_tile / own) +
+            laid_out(a) + laid_out(b) + laid_out(result);
         return unrolls && loop.cost < gemm ? loop : Way{Kind::contract, gemm};
     }
 
@@ -221,11 +231,17 @@ class Chooser {
                                       (x.elementwise ? CostModel::gpu_traffic(x.size) : 0)};
         }
         if (!(result.mask & indicator.target))
-            return {Kind::gather, 2 * domain + 0.4 * (std::min(x.size, domain) + result.size)};
+            return {Kind::gather,
+                    cpu::gathered_index * domain +
+                        cpu::copied_element * (std::min(x.size, domain) + result.size)};
         if (x.mask & indicator.target) return {Kind::contract, never};
-        const bool on_gpu = model_.device == Device::cuda && !model_.careful;
-        return {Kind::scatter, (on_gpu ? 200 : 3) * domain + (on_gpu ? 22 : 0.8) * result.size +
-                                   (on_gpu ? 2 * model_.step() : 0)};
+        if (model_.device == Device::cpu || model_.careful)
+            return {Kind::scatter,
+                    cpu::scattered_index * domain + cpu::uncached_element * result.size};
+        // The result is cleared and then written.
+        return {Kind::scatter, gpu::scattered_index * domain +
+                                   2 * gpu::uncached_element * result.size +
+                                   gpu::scatter_launches * gpu::step};
     }
 
     Way best_way(const Part& a, const Part& b, const Part& result) const {
@@ -364,10 +380,12 @@ int target_index(const Factor& factor) {
 
 Order choose_order(const Term& term, Expressions& expressions, const CostModel& model,
                    const Partials& partials) {
-    Order quick = Chooser(term, expressions, model, partials, quick_limit).run();
-    if (term.factors.size() <= quick_limit || !model.repays(quick.cost, search_effort))
+    Order quick = Chooser(term, expressions, model, partials, machine::search::quick_factors).run();
+    if (term.factors.size() <= machine::search::quick_factors ||
+        !model.repays(quick.cost, machine::search::exact_effort))
         return quick;
-    Order thorough = Chooser(term, expressions, model, partials, exact_limit).run();
+    Order thorough =
+        Chooser(term, expressions, model, partials, machine::search::exact_factors).run();
     return thorough.cost <= quick.cost ? thorough : quick;
 }
 

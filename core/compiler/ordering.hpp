@@ -1,14 +1,11 @@
 #pragma once
 
 #include "core/compiler/algebra.hpp"
+#include "core/compiler/machine.hpp"
 
 namespace gna::algebra {
 
-/// A GPU loop keeps up to this many sums of one product in registers.
-inline constexpr double max_accumulators = 32;
-
-/// Costs are in CPU cycles, roughly: a multiply-add is 0.25. On the GPU it is too, and there an
-/// element that passes through memory costs as much as 45 of them.
+/// Costs are in the unit of machine.hpp.
 struct CostModel {
     Device device = Device::cpu;
 
@@ -21,8 +18,11 @@ struct CostModel {
     /// Whether work of this cost, over all runs, outweighs a search that takes `effort`.
     bool repays(double cost, double effort) const { return cost > effort * fixed_weight; }
 
-    double step() const { return device == Device::cpu ? 300 : 1e7; }
-    static double gpu_traffic(double size) { return (size > 2e6 ? 11 : 5) * size; }
+    double step() const { return device == Device::cpu ? machine::cpu::step : machine::gpu::step; }
+    static double gpu_traffic(double size) {
+        namespace gpu = machine::gpu;
+        return (size > gpu::cached_elements ? gpu::uncached_element : gpu::cached_element) * size;
+    }
     double weight(bool varies) const { return varies ? 1 : fixed_weight; }
 };
 

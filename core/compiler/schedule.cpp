@@ -12,6 +12,7 @@
 #include "core/compiler/lasting_zeros.hpp"
 #include "core/compiler/layouts.hpp"
 #include "core/compiler/long_sums.hpp"
+#include "core/compiler/machine.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/compiler/wide_sums.hpp"
 #include "core/graph/layout.hpp"
@@ -155,8 +156,10 @@ void Schedule::arrange_in_waves(const std::vector<Index>& sizes) {
     const auto padded = [](Index size) { return (size / alignment + 1) * alignment; };
     double total = 0;
     for (const Index size : sizes) total += static_cast<double>(size) + alignment;
-    if (total > 256 << 20) return;
-    if (device_info().usable && 16 * total > static_cast<double>(available_bytes(device_))) return;
+    if (total > machine::gpu::overlapping_bytes) return;
+    if (device_info().usable &&
+        total > machine::gpu::overlapping_share * static_cast<double>(available_bytes(device_)))
+        return;
     std::vector<std::size_t> ready_in(sizes.size());
     for (Step& step : steps_) {
         step.wave = 0;

@@ -3,15 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/compiler/machine.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/shapes/map.hpp"
 
 namespace gna {
 namespace {
-
-constexpr std::size_t many_terms = 24;
-constexpr std::size_t fan_in = 32;
-constexpr Index small_array = 1 << 16;
 
 class WideSum : public Transformation {
    public:
@@ -39,14 +36,15 @@ bool adds_two_small_arrays(Node& node) {
     if (!map || map->inputs().size() != 2 || map->results().size() != 1) return false;
     const Instruction& result = map->formula()[map->results()[0]];
     return result.op == Op::add && result.operands[0] == 0 && result.operands[1] == 1 &&
-           node.signature().outputs[0].size() <= small_array;
+           node.signature().outputs[0].size() <= machine::large_array;
 }
 
 Output add_in_a_tree(Outputs terms) {
     while (terms.size() > 1) {
         Outputs sums;
         for (auto first = terms.begin(); first != terms.end();) {
-            const Outputs some(first, first + std::min<Index>(fan_in, terms.end() - first));
+            const Outputs some(
+                first, first + std::min<Index>(machine::fusion::fan_in, terms.end() - first));
             sums.push_back(some.size() == 1 ? some[0] : apply<WideSum>(some, some.size()));
             first += std::ssize(some);
         }
@@ -95,8 +93,9 @@ Outputs flatten_wide_sums(const Outputs& outputs, const Outputs& vary) {
         } while (inner.contains(rest));
         terms.push_back(current.at(rest));
         std::ranges::reverse(terms);
-        return terms.size() < many_terms ? Outputs()
-                                         : Outputs{add_in_a_tree(terms).named(node.name())};
+        return terms.size() < machine::fusion::wide_sum
+                   ? Outputs()
+                   : Outputs{add_in_a_tree(terms).named(node.name())};
     });
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/compiler/detached_checks.hpp"
 #include "core/compiler/lasting_zeros.hpp"
+#include "core/compiler/machine.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/layout.hpp"
 #include "core/graph/source.hpp"
@@ -19,7 +20,7 @@ namespace {
 
 /// Results of this size are written in place. Smaller ones are copied out, which lets a GPU replay
 /// its graph wherever they go.
-constexpr Index large_result = 1 << 16;
+constexpr Index large_result = machine::large_array;
 
 bool only_maps_and_lines(const Cone& cone) {
     return std::ranges::all_of(cone.nodes(), [](const Node* node) {
@@ -54,8 +55,9 @@ Axes resized(Axes axes, const Axes& sizes) {
 }  // namespace
 
 Index working_budget(Device device) {
-    return device == Device::cpu ? 4 << 20
-                                 : std::min<Index>(Index(2) << 30, available_bytes(device) / 4);
+    return device == Device::cpu
+               ? machine::cpu::working_bytes
+               : std::min(machine::gpu::working_bytes, available_bytes(device) / 4);
 }
 
 void for_each_chunk(const Schedule& schedule, Index chunks, std::size_t workers,

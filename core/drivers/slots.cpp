@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/compiler/machine.hpp"
+
 namespace gna {
 
 Index most_slots(const Schedule& sample, Index slots, Index elements) {
@@ -10,10 +12,12 @@ Index most_slots(const Schedule& sample, Index slots, Index elements) {
     const Index each =
         sample.least_bytes() / slots + newton::work_size(elements) * size_of(DType::float64);
     const double flops = sample.flops() / static_cast<double>(slots);
-    const auto filling = static_cast<Index>((cpu ? 2e6 : 2e11) / (flops + 1));
+    const auto filling = static_cast<Index>(
+        (cpu ? machine::cpu::filling_flops : machine::gpu::filling_flops) / (flops + 1));
     const Index fitting =
         (cpu ? 1 : 2) * working_budget(sample.device()) / std::max<Index>(each, 1);
-    const Index most = std::clamp<Index>(std::min(filling, fitting), 1, cpu ? 64 : 32768);
+    const Index most = std::clamp<Index>(std::min(filling, fitting), 1,
+                                         cpu ? machine::cpu::most_slots : machine::gpu::most_slots);
     return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most)));
 }
 
@@ -24,9 +28,10 @@ void Slots::add_solver() {
 Index Slots::block_length(const Problems& problems) const {
     const Index bytes =
         (newton::task_size(settings) + newton::report_size(settings)) * size_of(DType::float64);
-    const Index tasks = objective.schedule->device() == Device::cuda ? (Index(64) << 20) / bytes
-                        : slots > 1                                  ? 16 * slots
-                                                                     : 1;
+    const Index tasks = objective.schedule->device() == Device::cuda
+                            ? machine::gpu::task_bytes / bytes
+                        : slots > 1 ? 16 * slots
+                                    : 1;
     return std::max<Index>(tasks / problems.starts(), 1);
 }
 

@@ -1,0 +1,130 @@
+#pragma once
+
+// What the planner believes of the machine: every price, size and budget that chooses between
+// plans. None of them changes a result beyond rounding. tests/models/test_plan_costs.py shows what
+// a change does to the models' plans.
+//
+// The unit of cost is the time of four multiply-adds in float64. A number whose comment derives it
+// from the hardware is an estimate; all others were tuned by timing the fits of docs/benchmarks.md,
+// on an x86-64 core with AVX2 and on an H100.
+
+#include "cugna/types.hpp"
+
+namespace gna::machine {
+
+/// In a loop, by the definition of the unit.
+inline constexpr double multiply_add = 0.25;
+/// In a matrix product, which keeps its operands in registers.
+inline constexpr double gemm_multiply_add = 0.15;
+
+/// A core multiplies and adds a vector of four in a cycle, so its unit of cost is about a cycle.
+namespace cpu {
+
+inline constexpr double step = 300;  ///< to call one step of a plan
+
+// For each element:
+inline constexpr double fused_element = 0.1;     ///< that its reader's loop is likely to compute
+inline constexpr double cached_element = 0.3;    ///< read or written within the core's own cache
+inline constexpr double uncached_element = 0.8;  ///< beyond that cache, or packed for a gemm
+inline constexpr double summed_element = 0.6;    ///< of a sum without a product
+inline constexpr double added_element = 0.2;     ///< of a term that is added to the others
+inline constexpr double copied_element = 0.4;    ///< that is stored once, or moved by a gather
+inline constexpr double spilled_element = 2;     ///< of an outer product that leaves the caches
+inline constexpr double gathered_index = 2;
+inline constexpr double scattered_index = 3;
+
+inline constexpr double cached_elements = 1 << 16;  ///< 512 kB, a core's second-level cache
+inline constexpr double spilled_elements = 4e5;     ///< 3 MB, about its share of the third
+
+inline constexpr Index working_bytes = 4 << 20;  ///< of a thread's chunk of a plan
+inline constexpr double filling_flops = 2e6;     ///< of a batch of fits, to hide the steps' calls
+inline constexpr Index most_slots = 64;
+
+}  // namespace cpu
+
+/// An H100 does 1.7e13 multiply-adds a second outside its tensor cores, so the unit is 0.24 ps.
+namespace gpu {
+
+inline constexpr double step = 1e7;  ///< 2.4 us, for a small kernel within a CUDA graph
+
+// For each element:
+inline constexpr double uncached_element =
+    11;                                      ///< 8 bytes at 2.9 TB/s, as long as 45 multiply-adds
+inline constexpr double cached_element = 5;  ///< from the second-level cache
+inline constexpr double shared_use = 0.2;    ///< that the threads of a warp read together
+inline constexpr double scattered_index = 200;  ///< sorted, or added to a warp's own histogram
+
+inline constexpr double cached_elements = 2e6;  ///< 16 MB, a third of the second-level cache
+/// A varying operand of more elements is read again from that cache, up to so many times.
+inline constexpr double reread_elements = 1e5, most_rereads = 8;
+/// A sum of more elements is left whole, since each of its terms would take registers.
+inline constexpr double unopened_elements = 1e7;
+
+inline constexpr double accumulators = 32;  ///< sums that a thread keeps in registers
+inline constexpr double gemm_tile = 32;     ///< a matrix product pays for a side of at least this
+inline constexpr int scatter_launches = 2;  ///< beyond the one of any step
+
+/// Fixed work on smaller arrays stays on the CPU, since a kernel would be compiled for one use.
+inline constexpr Index fixed_work_elements = 1 << 22;
+/// From here on, a writer takes its reader's layout and spares a conversion.
+inline constexpr Index converted_elements = 1 << 18;
+/// From here on, a fixed array is laid out for a warp, if so many threads share it.
+inline constexpr Index relaid_elements = 1 << 14, relaid_threads = 128;
+/// From here on, a loop takes in the small sum that follows it, for up to this factor more work.
+inline constexpr Index lengthened_loop = 1 << 23, lengthened_work = 9;
+
+inline constexpr double branch_flops = 3e3;  ///< a step with fewer does not repay a graph's branch
+/// Up to here, and to a sixteenth of the free memory, steps get buffers of their own, and overlap.
+inline constexpr double overlapping_bytes = 256 << 20, overlapping_share = 1.0 / 16;
+
+/// Of a chunk, and a quarter of the free memory at most.
+inline constexpr Index working_bytes = Index{2} << 30;
+inline constexpr double filling_flops = 2e11;  ///< of a batch of fits: some milliseconds
+inline constexpr Index most_slots = 32768;
+inline constexpr Index task_bytes = 64 << 20;  ///< of the fits that go up and down in one copy
+
+}  // namespace gpu
+
+/// From so many elements on, an array is worth keeping out of memory, on either device.
+inline constexpr Index large_array = 1 << 16;
+
+/// How far the planner searches. Efforts are the planner's own time, in units of the CPU's cost.
+namespace search {
+
+/// The order of a product: 3^n / 2 splits of n factors are tried, for each form of a term.
+inline constexpr std::size_t quick_factors = 6, exact_factors = 9;
+inline constexpr double exact_effort = 1e7;
+
+/// Multiplying out one value: terms tried, steps taken on no more than a hope, and factors tried.
+inline constexpr int attempts = 1500, guesses = 2;
+inline constexpr std::size_t candidates = 3;
+inline constexpr double opening_effort = 1e4;  ///< times the square of a term's factors
+inline constexpr double least_cost = 2000;     ///< beyond two steps, of a term that is opened
+// As shares of a term's cost:
+inline constexpr double candidate_share = 0.05;  ///< a factor that is worth a try
+inline constexpr double partner_share = 0.02;    ///< the elements of a fixed factor beside it
+inline constexpr double dominant_share = 0.4;    ///< a factor that is tried without a guess
+inline constexpr double accepted_share = 0.97;   ///< what the opened form must stay under
+
+}  // namespace search
+
+/// How much one fused loop takes in, so that it compiles quickly and keeps to the registers.
+namespace fusion {
+
+inline constexpr Index unrolled = 8;                     ///< entries of the axes written out
+inline constexpr double chain = 1500, short_chain = 60;  ///< nodes behind one result
+inline constexpr std::size_t members = 3000, results = 48;
+inline constexpr int readers = 32;      ///< of an array that is computed in a reader's loop
+inline constexpr int neighbours = 200;  ///< loops that are looked at for joining one
+
+// Unrelated small loops are worth joining for the launch alone. But where there are many, they are
+// alike, and on a GPU one launch runs them side by side.
+inline constexpr std::size_t unrelated = 10;
+inline constexpr int many_loops = 24;
+
+/// A sum of so many small arrays becomes a tree, with so many terms to a node.
+inline constexpr std::size_t wide_sum = 24, fan_in = 32;
+
+}  // namespace fusion
+
+}  // namespace gna::machine
