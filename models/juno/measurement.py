@@ -78,12 +78,13 @@ def build_measured(
     model.signal, model.background, model.setup = signal, others, setup
     model.unoscillated = (exposure * daily.unoscillated).named("unoscillated signal")
     model.notes = taken.notes
-    if found := contradiction(model, pulls, shapes):
-        cause, option = found
-        cure = f"Give its own {option}"
-        for name, other in RELEASES.items():
-            if name != release and other.candidates == data.data.sum():
-                cure = f"It has the events of {other.reference}, so give --release {name}"
+    found = contradiction(model, pulls, shapes)
+    cause, cure = (found[0], f"Give its own {found[1]}") if found else ("", "")
+    for name, own in RELEASES.items():
+        if own.candidates == data.data.sum() and (differs := own.difference(setup)):
+            cause = cause or differs
+            cure = f"It has the events of {own.reference}, so give just --release {name}"
+    if cause:
         raise gna.DataError(
             f"{spectrum}: the spectrum contradicts the settings: {cause}. {cure} (in Python, as"
             " arguments of build_measured)."

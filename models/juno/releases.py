@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 from gna.models.juno.corrections import NONLINEARITY_59D, NONLINEARITY_207D, Nonlinearity
 from gna.models.juno.setups import DESIGN, Setup
 
+# How far a study may move a published exposure: about eight times its uncertainty.
+_EXPOSURE_SLACK = 0.2
+
 
 @dataclass(frozen=True)
 class Release:
@@ -22,6 +25,16 @@ class Release:
     nonlinearity: Nonlinearity
     published: Mapping[str, tuple[float, float]]
     notes: tuple[str, ...] = ()
+
+    def difference(self, setup: Setup) -> str:
+        """Why these cannot be the settings of this release's own spectrum, if they cannot."""
+        ours, theirs = (x.days * x.efficiency for x in (self.setup, setup))
+        if abs(theirs / ours - 1) <= _EXPOSURE_SLACK:
+            return ""
+        return (
+            f"it was taken in {self.setup.days:g} days at an efficiency of"
+            f" {self.setup.efficiency:g}, not in {setup.days:g} at {setup.efficiency:g}"
+        )
 
 
 # The recipe is simplified from arXiv:2601.09791.
@@ -84,8 +97,8 @@ RELEASES: Mapping[str, Release] = {"59d": _FIRST, "207d": _SECOND}
 
 
 def default_release(days: float | None) -> str:
-    """The one that has this exposure, or else the first."""
+    """The one that has this exposure within 10%, or else the first."""
     same = (
-        k for k, x in RELEASES.items() if days and math.isclose(days, x.setup.days, rel_tol=0.01)
+        k for k, x in RELEASES.items() if days and math.isclose(days, x.setup.days, rel_tol=0.1)
     )
     return next(same, "59d")

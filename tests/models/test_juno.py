@@ -146,6 +146,16 @@ def test_a_spectrum_that_contradicts_its_settings_is_refused(made_up, settings, 
 
 
 @pytest.mark.slow
+def test_a_published_spectrum_keeps_its_exposure(made_up, tmp_path):
+    table = np.loadtxt(made_up, delimiter=",", skiprows=1)
+    table[:, 2] = np.diff(np.round(np.cumsum(table[:, 2]) * 2379 / table[:, 2].sum()), prepend=0)
+    np.savetxt(path := tmp_path / "59d.csv", table, delimiter=",", header=HEADER, comments="")
+    with pytest.raises(gna.DataError, match="contradicts.*--release 59d"):
+        juno.build_measured(path, efficiency=0.55)
+    assert juno.build_measured(path, efficiency=0.65).setup.efficiency == 0.65
+
+
+@pytest.mark.slow
 def test_the_settings_reach_the_prediction(made_up, tmp_path):
     usual = juno.build_measured(made_up)
     rates = {"geo": (0.6, None), "bipo": 0, "li9he8": 2.15}
