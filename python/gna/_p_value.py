@@ -150,6 +150,9 @@ def _is_of_counts(term: Place) -> bool:
     data, variance = inputs["data"], inputs["variance"]
     if np.any(data.data % 1) or min(data.data.min(), inputs["prediction"].data.min()) < 0:
         return False
+    # Or a prediction that was frozen, where whole numbers cannot be Gaussian.
+    if variance.data.min() < 1 and 0.5 < data.data.mean() / variance.data.mean() < 2:
+        return True
     usual = data, data + 1, data + (data < 1), inputs["prediction"]
     return any(np.all((abs(variance - x) - 1e-5 * variance).data <= 0) for x in usual)
 

@@ -126,3 +126,9 @@ def test_a_constraint_is_a_degree_of_freedom(fit, constraint):
     found = fit("rng.poisson(1.0, 50)", f"gna.chi2(mean, data) + {constraint}")
     assert found["degrees_of_freedom"] == 50
     assert 0.01 < found["p_value"] < 0.99
+
+
+def test_few_counts_with_a_frozen_variance_are_judged_as_counts(fit):
+    # Pearson's sum is 998 for 499 degrees of freedom, but two events in one bin are not rare.
+    found = fit([2] + [0] * 499, "gna.chi2(mean, data, variance=0.004)")
+    assert found["statistic"] == approx(998) and found["p_value"] > 1e-3
