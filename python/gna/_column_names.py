@@ -19,8 +19,19 @@ _QUANTITIES = (
     {"T": 1e4, "mT": 10.0, "kG": 1e3, "G": 1.0, "tesla": 1e4, "gauss": 1.0},
     {"deg": 1.0, "degrees": 1.0, "rad": math.degrees(1), "mrad": math.degrees(1e-3)},
 )
+# Other spellings of a unit, or of a part of it.
+_SPELLINGS = {
+    r"^micron": "um",
+    r"met(er|re)": "m",
+    r"sec(ond)?": "s",
+    r"^centi": "c",
+    r"^milli": "m",
+    r"^(micro|mu)": "u",
+    r"^nano": "n",
+    r"^pico": "p",
+}
 _BRACKETED = re.compile(r"(.+?)[ _/]*[(\[]([^()\[\]]*)[)\]]")
-_SUFFIXED = re.compile(r"(.+?)[ _/]+([^ _/]+(?:/c)?)")
+_SUFFIXED = re.compile(r"(.+?)(?:[ _]in)?[ _/]+([^ _/]+(?:/c)?)")
 
 _NUMBERED = ("", "id", "num", "number", "no", "nr", "index", "idx")
 EVENT = (*(stem + end for stem in ("event", "evt") for end in _NUMBERED), "ievent", "ievt")
@@ -29,13 +40,15 @@ TIME = ("t", "time")
 RADIUS = ("isochrone", "drift_radius", "drift_distance")
 # What every reader of a detector's data understands.
 ALIASES = {"event": EVENT, "particle": (*TRACK, "particle_id", "truth")}
+# The column that each uncertainty belongs to.
+_ERRORS = {"error": "radius", "error_y": "y", "error_z": "z"}
 
 # A column that must not go unread, what it means, and the names that suggest it.
 _VITAL = {
     "event": (
         "the event number",
         r"(?!.*(time|weight|t0|vertex|type))(.*(event|evt).*|[in]?ev(id|n|no|nr|num|number)?"
-        r"|[ij]?entry(id|number)?|trig(ger)?(id|n|no|nr|num|number))",
+        r"|[ij]?entry(id|number)?|eid|(trig(ger)?|collision)(id|n|no|nr|num|number))",
     ),
     "radius": (
         "the drift distance",
@@ -43,10 +56,27 @@ _VITAL = {
         r"(.*(drift|isochr|radius|dist|doca).*|r?iso|dca|rad)",
     ),
 }
+# Names that may as well mean something else, and so give only a warning.
+_DOUBTFUL = {
+    "event": r"trig(ger)?|collision|(spill|(time)?frame|bx)(id|no|nr|num|number)?",
+    "radius": r"(hit|meas(ured)?|reco?)?(r|d|rho)(hit|meas(ured)?|reco?|wire)?|impact.*",
+    "time": r"tdc.*|(?!.*(event|evt|true)).*time.*|t.?drift|drift.?t",
+}
 
 
 def _folded(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", name.casefold())
+
+
+def _symbol(unit: str) -> str:
+    """
+    >>> _symbol("Millimetres"), _symbol("usec"), _symbol("MeV")
+    ('mm', 'us', 'mev')
+    """
+    unit = re.sub(r"(?<=ter|tre|ron|sec|ond)s$", "", unit.casefold())
+    for spelling, symbol in _SPELLINGS.items():
+        unit = re.sub(spelling, symbol, unit)
+    return unit
 
 
 class Column(NamedTuple):
@@ -92,9 +122,9 @@ class Form:
                 found.append((len(name) == 1 and name != column, position, None))
             elif (parts := _BRACKETED.fullmatch(name)) and _folded(parts[1]) in own:
                 unit = parts[2].strip()
-                found.append((unit.casefold() not in sizes, position, unit))
+                found.append((_symbol(unit) not in sizes, position, unit))
             elif (parts := _SUFFIXED.fullmatch(name)) and _folded(parts[1]) in own:
-                found += [(True, position, parts[2])] * (parts[2].casefold() in sizes)
+                found += [(True, position, parts[2])] * (_symbol(parts[2]) in sizes)
         # Beside "time" and "x", "t", "x_m" and "x (true)" are something else.
         sure = [entry for entry in found if not entry[0]]
         return [(position, unit) for _, position, unit in sure or found]
@@ -110,7 +140,7 @@ class Form:
         self, names: Sequence[str], source: str, units: Sequence[str] = ()
     ) -> dict[str, Column]:
         """Those to read from a table with these headings, and perhaps a row of units."""
-        found = {}
+        found: dict[str, Column] = {}
         for column in (*self.required, *self.optional):
             if len(headings := self.headings(names, column)) > 1:
                 one, other = (names[position] for position, _ in headings[:2])
@@ -120,6 +150,12 @@ class Form:
             for position, unit in headings:
                 unit = unit or (units[position] if units else None)
                 found[column] = Column(position, self._ratio(column, unit, names[position]))
+                value = found.get(_ERRORS.get(column, ""))
+                if value and not unit and value.ratio[0] != value.ratio[1]:
+                    raise ValueError(
+                        f'the column "{names[position]}" may be in {self._unit(column)}, or in the'
+                        f' unit of "{names[value.position]}". Add its unit to its name'
+                    )
         used = {column.position for column in found.values()}
         unused = [name for position, name in enumerate(names) if position not in used]
         for column in dict.fromkeys((*self.optional, *self.vital)):
@@ -131,14 +167,14 @@ class Form:
         sizes, ours = self._sizes(column), self._unit(column)
         if not unit or ours is None:
             return 1.0, 1.0
-        if (size := sizes.get(unit.casefold())) is None:
+        if (size := sizes.get(_symbol(unit))) is None:
             known = ", ".join(next(known for known in _QUANTITIES if ours in known))
             raise ValueError(f'the column "{name}" must be in one of the units {known}')
         return size, sizes[ours.casefold()]
 
     def _look_for(self, column: str, unused: Sequence[str], source: str) -> None:
         """Say so if a column that is not read looks like this one."""
-        bare = {_folded(re.sub(r"[(\[].*", "", name)): name for name in unused}
+        bare = {_folded(self._without_unit(name, column)): name for name in unused}
         unit = f" (in {self._unit(column)})" if self._unit(column) else ""
         alike = difflib.get_close_matches(_folded(column), bare, cutoff=0.8)
         if column in self.vital:
@@ -148,11 +184,17 @@ class Form:
                     f'the column "{bare[name]}" looks like {meaning}, but would not be read.'
                     f" {self._remedy(column, unit)}; if it is something else, rename or remove it"
                 )
-            alike = [name for name in bare if column == "radius" and name in ("r", "d", "rho")]
+        if column in _DOUBTFUL:
+            alike += [name for name in bare if re.fullmatch(_DOUBTFUL[column], name)]
         if alike:
             warn(
                 f'{source}: the column "{bare[alike[0]]}" is ignored. {self._remedy(column, unit)}'
             )
+
+    def _without_unit(self, name: str, column: str) -> str:
+        parts = _SUFFIXED.fullmatch(name)
+        is_suffixed = parts and _symbol(parts[2]) in self._sizes(column)
+        return parts[1] if parts and is_suffixed else re.sub(r"[(\[].*", "", name)
 
     def _remedy(self, column: str, unit: str) -> str:
         is_read = column in (*self.optional, "event")

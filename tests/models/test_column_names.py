@@ -98,3 +98,27 @@ def test_hits_that_a_trigger_rejects_are_no_failure():
 def test_a_row_of_units_converts_its_columns():
     hits, _ = stt.read_hits(written("event,tube,time\n-,-,us\n0,5,0.125\n"))
     assert hits["time"].tolist() == [125]
+
+
+@pytest.mark.parametrize("name", ["radius in mm", "radius (millimetres)", "radius_millimeter"])
+def test_a_unit_may_be_spelled_out(name):
+    assert stt.read_hits(written(f"event,tube,{name}\n0,5,2.5\n")).hits["radius"][0] == 0.25
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        ("event,tube,dca_mm,n", "looks like the drift distance"),
+        ("collision_id,tube,time,n", "looks like the event number"),
+        ("event,tube,radius_mm,error", "may be in cm, or in the unit of"),
+    ],
+)
+def test_a_column_in_doubt_is_refused(header, cause):
+    with pytest.raises(gna.DataError, match=cause):
+        stt.read_hits(written(f"{header}\n0,5,1,0.1\n"))
+
+
+@pytest.mark.parametrize("header", ["event,tube,r_mm", "event,tube,tdc", "spill,tube,time"])
+def test_a_column_that_may_matter_is_not_ignored_in_silence(header):
+    with pytest.warns(RuntimeWarning, match="is ignored"):
+        stt.read_hits(written(f"{header}\n0,5,1\n"))
