@@ -1,4 +1,4 @@
-"""Integers in files, which a float64 holds exactly only up to 2^53."""
+"""Integers, which a float64 holds exactly only up to 2^53."""
 
 from typing import Any
 
@@ -12,12 +12,14 @@ def require_exact_integer(value: int, place: str = "") -> None:
     if value.bit_length() > 1000 or int(float(value)) != value:
         raise ValueError(
             f"{place}the integer {value} is beyond 2^53, and would be rounded. Subtract an offset,"
-            " or save it as a float if its last digits do not matter"
+            " or make it a float if its last digits do not matter"
         )
 
 
 def require_exact_integers(array: NDArray[Any]) -> None:
     if array.dtype.kind not in "iu" or array.itemsize < 8:
+        return
+    if int(array.min(initial=0)) >= -EXACT_UP_TO and int(array.max(initial=0)) <= EXACT_UP_TO:
         return
     large = array[abs(array.astype(np.float64)) >= EXACT_UP_TO]
     with np.errstate(invalid="ignore"):

@@ -10,11 +10,22 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gna import _complex, _core
-from gna._axes import Array, AxesLike, Axis, as_numbers, is_several, plain, resolve_axes, shaped
+from gna._axes import (
+    Array,
+    AxesLike,
+    Axis,
+    as_array,
+    as_numbers,
+    is_several,
+    plain,
+    resolve_axes,
+    shaped,
+)
 from gna._convert import axes_of
 from gna._dlpack import borrow, is_on_gpu
 from gna._dtypes import as_dtype, converted
 from gna._errors import WiringError
+from gna._integers import require_exact_integers
 from gna._labels import by_label, is_data_array, is_labelled, with_labels_of
 from gna._output import Output
 
@@ -56,12 +67,24 @@ def _complex_source(
     return _complex.source(values, resolved, name or "", real, settable)
 
 
+def _refuse_rounding(values: Any, what: str) -> None:
+    if isinstance(values, Output) or getattr(getattr(values, "dtype", None), "kind", "") == "f":
+        return
+    try:
+        require_exact_integers(as_array(values, what))
+    except WiringError:
+        raise
+    except ValueError as error:
+        raise WiringError(f'{what}: {error}. A constant can also have dtype="int64".') from None
+
+
 def _source(values: ArrayLike, axes: AxesLike, name: str | None, settable: bool) -> _core.Output:
     if is_on_gpu(values):
         return borrow(values, axes, name or "", settable)
     what = f'"{name}"' if name else "A variable" if settable else "A constant"
     if _complex.is_complex(values):
         return _complex_source(values, axes, name, settable, np.asarray(values).dtype)
+    _refuse_rounding(values, what)
     narrow = getattr(values, "dtype", None) == np.float32
     dtype = _core.DType.float32 if narrow else _core.DType.float64
     return _core.source(*_shaped_by(values, axes, what), name or "", dtype, settable)
@@ -104,6 +127,7 @@ class Variable(Output):
             if self._takes_as_float32(values):
                 self._source.set_float32(np.require(values, np.float32, ["C", "ALIGNED"]))
                 return
+            _refuse_rounding(values, f'"{self.name}"')
         self._source.set(shaped(values, self._shape, f'"{self.name}"'))
 
     def _takes_as_float32(self, values: Any) -> bool:

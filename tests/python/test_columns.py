@@ -130,3 +130,11 @@ def test_the_kernels_of_maps_and_casts_compile():
     radius = gna.where(source["radius"] > 1, gna.sin(source["radius"]) ** 2.5, gna.variable(1.0))
     casts = [gna.floor(radius).astype(to) for to in ("float32", "int32", "int64", "uint8")]
     assert _core.compile_steps([x._raw for x in (*casts, source["tube"] * 2)]) > 5
+
+
+def test_an_integer_that_a_float_would_round_is_refused():
+    odd, data = np.array([2**53 + 1]), gna.variable([0.0], "i")
+    for make in (gna.constant, gna.variable, lambda values, _: setattr(data, "value", values)):
+        with pytest.raises(gna.WiringError, match="9007199254740993 is beyond"):
+            make(odd, "i")
+    assert gna.constant([10**18], "i").data.tolist() == [1e18]
