@@ -50,6 +50,10 @@ def is_archive(path: Path) -> bool:
     return path.suffix.lower() in (*SUFFIXES, *_PARQUET, ".npy")
 
 
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in _PARQUET
+
+
 def require_size(count: int) -> None:
     if count > MAX_VALUES:
         raise ValueError(f"{count} values are more than the limit of {MAX_VALUES} for one read")
@@ -141,6 +145,8 @@ class _Arrays(Archive):
         stored = self._open(key)
         if stored.dtype.names:
             raise ValueError(f"it is a table with the columns {', '.join(stored.dtype.names)}")
+        if stored.size is None:
+            raise ValueError("it is empty")
         require_size(stored.size)
         return Stored(_real(stored[()]))
 
@@ -313,6 +319,8 @@ def _parquet_column(batches: Sequence[Any], name: str, first: int) -> NDArray[An
         if (column := batch.column(name)).null_count:
             row = first + column.is_null().to_pylist().index(True) + 1
             raise ValueError(f'data row {row} has no value in the column "{name}"')
+        if str(column.type).startswith("decimal"):  # As databases export their numbers.
+            column = column.cast("string").cast("int64" if column.type.scale == 0 else "float64")
         parts.append(column.to_numpy(zero_copy_only=False))
         first += len(batch)
     return np.concatenate(parts) if parts else np.empty(0)
@@ -347,7 +355,7 @@ def open_archive(path: Path) -> Iterator[Archive]:
             with h5py.File(file) as hdf5:
                 stamped_kind(hdf5.attrs)
                 yield _Hdf5(hdf5)
-        elif path.suffix.lower() in _PARQUET:
+        elif is_parquet(path):
             parquet = optional_module("pyarrow.parquet", "'gna[parquet]'", f"reading {path}")
             yield _Parquet(parquet.ParquetFile(file), [path.stem])
         else:

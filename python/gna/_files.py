@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from gna._archives import as_column, as_labels, is_archive, open_archive, require_size
+from gna._archives import as_column, as_labels, is_archive, is_parquet, open_archive, require_size
 from gna._axes import Array
 from gna._errors import DataError
 from gna._paths import PathLike, as_path
-from gna._reading import blaming
+from gna._reading import blaming, require_positions
 from gna._text_tables import Key, text_columns, text_matrix, whole_blocks
 
 
@@ -97,12 +97,20 @@ def _chunks(
 
 
 def read_positions(path: PathLike, columns: Sequence[int], key: Key, labels: int | None) -> Table:
-    """Columns of a text table or a matrix by their positions, each named like "0"."""
+    """Columns of a text table, Parquet or a matrix by their positions, each named like "0"."""
     with blaming(source := source_name(path, key)):
-        if is_archive(Path(path)):
+        if is_parquet(Path(path)):
+            with open_archive(Path(path)) as archive:
+                names = archive.fields("")
+            require_positions([*columns, labels or 0], len(names))
+            label = None if labels is None else names[labels]
+            ((_, found, texts),) = _chunks(
+                Path(path), [names[k] for k in columns], key, None, label
+            )
+            numbers = np.column_stack(found)
+        elif is_archive(Path(path)):
             matrix = _stored_matrix(Path(path), key)
-            for column in (k for k in columns if not 0 <= k < matrix.shape[1]):
-                raise ValueError(f"it has the columns 0 to {matrix.shape[1] - 1}, but not {column}")
+            require_positions(columns, matrix.shape[1])
             if labels is not None:
                 raise ValueError("a matrix has no column of labels")
             numbers, texts = matrix[:, columns], None

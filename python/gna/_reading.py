@@ -45,6 +45,12 @@ def require_names(kind: str, wanted: Iterable[str], present: Sequence[str]) -> N
             raise ValueError(f'no {kind} "{name}". {advice(str(name), present)}')
 
 
+def require_positions(wanted: Iterable[int], width: int) -> None:
+    for column in wanted:
+        if not 0 <= column < width:
+            raise ValueError(f"it has the columns 0 to {width - 1}, but not {column}")
+
+
 def open_text(path: Path, newline: str | None = None) -> TextIO:
     openers = {".bz2": bz2.open, ".gz": gzip.open, ".xz": lzma.open}
     opener: Any = openers.get(path.suffix.lower(), open)

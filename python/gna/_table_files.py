@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gna._archives import HDF5
 from gna._errors import WiringError
 from gna._hdf5_reading import h5py_for, local, members
 from gna._hdf5_writing import write_hdf5
@@ -27,7 +28,7 @@ Parts = Iterable[Mapping[str, Table | NDArray[Any]]]
 
 def write_parts(path: PathLike, parts: Parts) -> None:
     """Each name's tables or arrays, end to end. The file appears when all are written."""
-    known_suffix(path, (".h5", ".hdf5"), "save tables")
+    known_suffix(path, HDF5, "save tables")
     datasets: dict[str, Any] = {}
 
     def add(file: Any, part: Mapping[str, Table | NDArray[Any]]) -> None:
@@ -186,5 +187,8 @@ def stored_table(
 ) -> Iterator[StoredTable]:
     """Whatever goes wrong within the block is a DataError that names the file."""
     h5py = h5py_for("reading tables")
-    with blaming(str(path)), h5py.File(as_path(path), "r") as file:
-        yield StoredTable(file, key, columns)
+    with blaming(str(path)):
+        if (name := as_path(path)).is_file() and name.suffix not in HDF5 and not h5py.is_hdf5(name):
+            raise ValueError("it is no HDF5 file. Read other tables with gna.load_columns")
+        with h5py.File(name, "r") as file:
+            yield StoredTable(file, key, columns)

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna._text_cells import (
+    LONE_EMPTY_CELL,
     NUMBER_START,
     QUOTED,
     Line,
@@ -35,6 +36,7 @@ _EMPTY_LINES = re.compile(r" *\n(?:[ \n]*\n)?")
 # One of these between two rows means nothing.
 _EMPTY_ROW = r"[ \t,;]*"
 _DIGIT = re.compile(r"\d")
+_GEANT4_COLUMN = re.compile(r"#column \S+ (.+)")
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
@@ -89,6 +91,8 @@ class TextBlock:
 
     def continues_with(self, line: str) -> bool:
         """Whether this is one more row, if perhaps a damaged one."""
+        if line == LONE_EMPTY_CELL:
+            return True
         row = cells(line, self.separators[0])
         cells_of_numbers = [row[k] for k in self.numeric if k < len(row)]
         begins_with_number = self.numeric[:1] == [0]
@@ -159,6 +163,8 @@ def text_blocks(file: TextIO) -> Iterator[TextBlock]:
     while True:
         following = TextBlock([], 0)
         _read_heading(lines, block, before)
+        block.heading = _with_geant4_header(block)
+        _refuse_numbered_labels(block.heading[-1:], block)
         if not block.sample:
             if before is None:
                 yield block
@@ -169,6 +175,26 @@ def text_blocks(file: TextIO) -> Iterator[TextBlock]:
         yield block
         deque(rows, maxlen=0)
         before, block = block, following
+
+
+def _with_geant4_header(block: TextBlock) -> list[Line]:
+    """Geant4 names each column in a comment of its own, as in "#column double edep"."""
+    named = [(n, x[1]) for n, line in block.heading if (x := _GEANT4_COLUMN.fullmatch(line))]
+    if not named or not block.heading[0][1].startswith("#class tools::"):
+        return block.heading
+    separator = block.separators[0] if block.sample else ","
+    return [(named[-1][0], separator.join(f'"{name}"' for _, name in named))]
+
+
+def _refuse_numbered_labels(comments: Sequence[Line], block: TextBlock) -> None:
+    """In a column of text, "#2" is as likely a label as the start of a comment."""
+    for number, line in comments if block.sample and 0 not in block.numeric else ():
+        row = cells(line.lstrip("#"), block.separators[0]) if line.startswith("#") else [""]
+        if row[0].isdigit() and line[1] != " " and _numeric(row)[1:] == block.numeric:
+            raise ValueError(
+                f"line {number} may be a comment or a row. Put a space after the # of a comment,"
+                f' and a label in quotes: "#{row[0]}"'
+            )
 
 
 def _require_notes(below: TextBlock, table: TextBlock) -> None:
@@ -289,7 +315,9 @@ def _row_patterns(block: TextBlock) -> tuple[re.Pattern[str], re.Pattern[str]]:
         cell = rf'(?:{QUOTED.pattern}|[^"\n{separator}]*)'
         start = rf"(?![ \t]*#)(?:{cell}[{separator}]){{{count}}} *"
     start += f'"?{NUMBER_START}'
-    quickly = "" if count else "(?![0-9])"
+    # The commonest rows are told first.
+    text = rf'(?:{QUOTED.pattern}|[^"#\n{separator}]+)[{separator}]'
+    quickly = f"(?!{text * count}[0-9])" * (count == 0 or (count == 1 and separator != " "))
     return re.compile(start), re.compile(rf"\n{quickly}(?!{start}|{_EMPTY_ROW}\n{start})")
 
 
@@ -313,6 +341,7 @@ def _rows(lines: _Lines, block: TextBlock, following: TextBlock) -> Iterator[Row
 def _next_row(lines: _Lines, block: TextBlock, following: TextBlock) -> str | None:
     """None at the block's end."""
     line = _pass_comments(lines, following)
+    _refuse_numbered_labels(following.heading, block)
     if line is None or not block.continues_with(line) or _begins_block(following, line, block):
         return None
     if block.numeric[:1] == [0] and _TOTAL.fullmatch(cell := cells(line, block.separators[0])[0]):

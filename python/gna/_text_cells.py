@@ -9,7 +9,11 @@ SEPARATORS = "\t;|, "
 Line = tuple[int, str]
 
 QUOTED = re.compile(r'"[^"\n]*"')
+# How pandas writes a missing number in a table of one column.
+LONE_EMPTY_CELL = '""'
 NUMBER_START = r"[-+\u2212]?\.?\d"
+# Fortran leaves out the letter before an exponent of three digits, as in 0.1234-100.
+BARE_EXPONENT = re.compile(r"(?<=\.\d{4})(\d*)(?=[-+][1-3]\d\d(?![\d.]))")
 _NUMBER = r"[-+\u2212]?(\d+(\.\d*|,\d+)?|\.\d+)([ed][-+\u2212]?\d+)?"
 _GROUPED = r"[-+\u2212]?[1-9]\d{0,2}([ ,.'\xa0]\d{3})+([.,]\d+)?"
 # A spreadsheet's #REF! or #N/A is a missing number, which must not pass for a comment.
@@ -32,7 +36,7 @@ _SNIFFED, _HASHES = 2000, 20
 
 def is_value(cell: str) -> bool:
     """Whether it is a number, or stands for a missing one."""
-    return len(cell) < 1000 and bool(_VALUE.fullmatch(cell))
+    return len(cell) < 1000 and bool(_VALUE.fullmatch(BARE_EXPONENT.sub(r"\1e", cell)))
 
 
 def is_comment(line: str) -> bool:
@@ -60,12 +64,14 @@ def are_units(row: Sequence[str]) -> bool:
 
 
 def is_rule(line: str) -> bool:
-    return ("---" in line or "===" in line) and not line.strip("-=+:" + SEPARATORS)
+    return any(x in line for x in ("---", "===", "-:", ":-")) and not line.strip(
+        "-=+:" + SEPARATORS
+    )
 
 
 def is_blank(line: str) -> bool:
     """The empty rows of spreadsheets and rules like "-----" are blank too."""
-    return not _FILLED.search(line) or is_rule(line)
+    return (not _FILLED.search(line) and line != LONE_EMPTY_CELL) or is_rule(line)
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -124,7 +130,8 @@ def separators(rows: Sequence[str], among: str = SEPARATORS) -> list[str]:
     present = [s for s in among if any(s in row.strip() for row in rows)]
     # Spaces may stand for tabs that only align, and a single column has no separator at all.
     spare = " " if "\t" in present else "\t"
-    found = {s: faults(s) for s in dict.fromkeys([*present, spare]) if s in among}
+    unbroken = " " * any("\xa0" in row for row in rows)
+    found = {s: faults(s) for s in dict.fromkeys([*present, spare, *unbroken]) if s in among}
     return [separator for separator in found if found[separator] == min(found.values())]
 
 

@@ -15,7 +15,7 @@ Wanted = Callable[[Sequence[str]], bool]
 
 _BRACKETS = r"\([^()]*(?:\([^()]*\)[^()]*)*\)|\[[^\[\]]*\]|\{[^{}]*\}"
 _WORD = re.compile(rf'"[^"]*"|(?:{_BRACKETS}|\S)+')
-_PROSE = {"vs", "vs.", "versus", "against", "of", "the", "for", "and", "="}
+_PROSE = {"vs", "vs.", "versus", "against", "of", "the", "for", "and", "per", "with", "="}
 # What the name of a quantity may have, and a word of a title hardly has.
 _SYMBOLIC = re.compile(r"[_^/(\[]")
 # Only so many of the lines above the rows may be the header.
@@ -145,6 +145,8 @@ def find_header(block: TextBlock, wanted: Wanted) -> Header | None:
             count = len([name for name in line[1].strip("# ").split("\t") if name.strip()])
             fitting = [x for x in fitting if x[0] != " " or len(x[1]) <= count] or fitting
         fitting.sort(key=lambda reading: reading[0] not in known[:1])
+        if known[:1] == [" "] and line[1][:1] == " " and len(rows) > 1 and is_index(rows, " "):
+            fitting += [(own, ["", *names]) for own, names in fitting]  # As pandas prints a table.
         # Where only the first row matches, the parser will name the row that does not.
         for sample in (rows, rows[:1]):
             for own, names in fitting:
@@ -152,6 +154,11 @@ def find_header(block: TextBlock, wanted: Wanted) -> Header | None:
                     return _with_units(Header(line, layout, leading), layout, block)
         fault = fault or Header(line, None, fault=_mismatch(line, fitting[0], rows, known))
     return fault
+
+
+def is_index(rows: Sequence[Line], separator: str) -> bool:
+    """Whether the lines begin with 0, 1, 2, ..., as those of pandas do."""
+    return all(row.split(separator)[0].strip('"') == str(k) for k, (_, row) in enumerate(rows))
 
 
 def _is_under_header(line: Line, block: TextBlock) -> bool:
@@ -201,14 +208,14 @@ def own_names(block: TextBlock) -> list[str]:
 class Match:
     """A block that has the wanted columns, by a header of its own or that of a block above.
 
-    indexed: its first column is pandas' index, which positions do not count.
+    skipped: the first columns, which positions do not count: pandas' index, or a margin.
     """
 
     position: int
     block: TextBlock
     header: Header
     inherited: bool = False
-    indexed: bool = False
+    skipped: int = 0
 
     @property
     def layout(self) -> Layout:

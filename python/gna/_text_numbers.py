@@ -9,7 +9,8 @@ import numpy as np
 from gna._axes import Array
 from gna._integers import EXACT_UP_TO, require_exact_integer
 from gna._text_blocks import Rows
-from gna._text_cells import QUOTED, Line, cells, is_word, trimmed, uncommented
+from gna._text_cells import BARE_EXPONENT, QUOTED, Line, cells, is_word, trimmed, uncommented
+from gna._workbooks import UNCOMPUTED
 
 _FORTRAN_EXPONENT = re.compile(r"[dD](?<=[\d.][dD])(?=[-+]?\d)")
 _FLOAT = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I | re.ASCII)
@@ -20,7 +21,8 @@ _AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _FIELDS = 100
 _IN_NUMBERS = b'0123456789+-.eE\t\n ,;|"'
 # A row may be a title if it begins with a word, or has words for one in so many of its numbers.
-_TITLE_SHARE = 3
+# Titles have spaces, but seldom the other separators.
+_TITLE_SHARE, _DELIMITED_TITLE_SHARE = 3, 2
 _PROPOSAL = "write decimal points and no thousands separators"
 
 
@@ -73,7 +75,10 @@ class Parser:
             even = "".join("\t".join(row).replace('"', "'") + "\n" for row in table)
             separator, width, picked = "\t", len(picked), list(range(len(picked)))
         try:
-            values = _parsed(self._plain(even), separator, width, picked)
+            try:
+                values = _parsed(plain := self._plain(even), separator, width, picked)
+            except ValueError:  # Looking for these in every stretch would take as long as parsing.
+                values = _parsed(BARE_EXPONENT.sub(r"\1e", plain), separator, width, picked)
             if len(values) != len(rows.lines):
                 raise ValueError("a quote is not closed")
         except ValueError as error:
@@ -145,7 +150,12 @@ class Parser:
         for position, cell in zip(self._picked, self.cells(line), strict=True):
             if not cell:
                 raise ValueError(f"line {line[0]} has no value in {self._layout.column(position)}")
-            if not _FLOAT.fullmatch(self._plain(cell)):
+            if cell == UNCOMPUTED:
+                raise ValueError(
+                    f"line {line[0]}: the formula in {self._layout.column(position)} was saved"
+                    " without its value. Open the workbook in a spreadsheet program, and save it"
+                )
+            if not _FLOAT.fullmatch(BARE_EXPONENT.sub(r"\1e", self._plain(cell))):
                 has_marks = "," in cell or (self._mark == "," and "." in cell)
                 in_doubt = has_marks and re.fullmatch(r"[-+\u2212\d.,eE]+", cell)
                 cause = f"is ambiguous; {_PROPOSAL}" if in_doubt else "is not a number"
@@ -166,13 +176,14 @@ class Parser:
         other = rf'(?:{QUOTED.pattern}|[^"{ends}]{"+" if is_spaced else "*"})'
         row = gap.join(number if k in unread else other for k in range(max(unread) + 1))
         indent = r"[ \t]*" * is_spaced
+        share = _TITLE_SHARE if separator.isspace() else _DELIMITED_TITLE_SHARE
         text, place, at = "\n" + rows.text, 0, 0
         for found in re.finditer(rf"\n(?!{indent}{row}[{ends}])([^\n]+)", text):
             place, at = place + text.count("\n", at, found.start()), found.start()
             own = cells(found[1], separator, layout.width) + [""] * layout.width
             lacking = [k for k in layout.numeric if not own[k] or is_word(own[k])]
             begins_with_word = 0 in lacking and own[0]
-            if begins_with_word or _TITLE_SHARE * len(lacking) >= len(layout.numeric):
+            if begins_with_word or share * len(lacking) >= len(layout.numeric):
                 for k in (k for k in lacking if own[k]):
                     raise ValueError(
                         f"line {rows.lines[place]} may be a title or a row: it has {own[k][:40]!r}"
@@ -212,31 +223,35 @@ def _decimal_mark(text: str, separator: str) -> str | None:
     return next((mark for mark in ".," if shows(mark)), None)
 
 
-def _integer_columns(text: str, separator: str) -> int:
-    """How many of the first columns hold nothing but a few digits. Those parse much faster."""
-    if not text[:1].isdigit() or b"0" * 16 in (shape := text.encode().translate(_AS_ZEROS)):
-        return 0
-    if separator == " " and ("  " in text or "\n " in text):  # Then spaces do not count cells.
-        return 0
-    rest, mark = b"\n" + shape.translate(None, b"0"), separator.encode()
-    count = len(rest) - 1 - len(rest[1:].lstrip(mark))
-    return count if rest.count(b"\n" + mark * count) == rest.count(b"\n") - 1 else 0
+def _integer_columns(text: str, separator: str, width: int) -> set[int]:
+    """Those that hold nothing but a few digits. They parse much faster."""
+    if not any(map(str.isdigit, text[: text.index("\n")].split(separator))):
+        return set()
+    # Spaces that align, or stand beside tabs, do not count cells.
+    is_aligned = separator == " " and any(gap in text for gap in ("  ", "\n ", "\t"))
+    if is_aligned or b"0" * 16 in (shape := text.encode().translate(_AS_ZEROS)):
+        return set()
+    rest = np.frombuffer(shape.translate(None, b"0"), np.uint8)
+    ends = np.flatnonzero((rest == ord(separator)) | (rest == ord("\n")))
+    if len(ends) != width * text.count("\n"):  # A separator within quotes, or a damaged row.
+        return set()
+    is_bare = np.diff(ends, prepend=-1).reshape(-1, width) == 1
+    return {k for k in range(width) if is_bare[:, k].all()}
 
 
 def _parsed(text: str, separator: str, width: int, picked: list[int]) -> Array:
     lines, delimiter = text.split("\n"), None if separator == " " else separator
     if not text.strip("\n"):
         raise ValueError("the cells are empty")
-    whole = _integer_columns(text, separator)
+    whole = _integer_columns(text, separator, width)
     if len(chosen := set(picked)) == width and (not whole or width > _FIELDS):
         table = np.loadtxt(lines, float, None, delimiter, quotechar='"', ndmin=2)
         if table.shape[1] != width:
             raise ValueError(f"expected {width} values")
         return table[:, picked]
     # With a field for each column, NumPy refuses a row of another length.
-    fields = [
-        (str(k), "U1" if k not in chosen else int if k < whole else float) for k in range(width)
-    ]
+    kinds = {k: int if k in whole else float for k in chosen}
+    fields = [(str(k), kinds.get(k, "U1")) for k in range(width)]
     records = np.loadtxt(lines, fields, None, delimiter, quotechar='"', ndmin=1)
     return np.stack([records[str(k)] for k in picked], dtype=float).T
 

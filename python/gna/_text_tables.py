@@ -14,12 +14,21 @@ from pathlib import Path
 import numpy as np
 
 from gna._axes import Array
-from gna._reading import open_text, read_text
+from gna._reading import open_text, read_text, require_positions
 from gna._spelling import advice
 from gna._text_blocks import Rows, TextBlock, text_blocks
 from gna._text_cells import NUMBER_START, cells, is_value, trimmed
 from gna._text_doubts import Expected, refuse_decimal_commas, without_numbered_header
-from gna._text_headers import Header, Match, layout_of, matches, own_names, readings, units_in
+from gna._text_headers import (
+    Header,
+    Match,
+    is_index,
+    layout_of,
+    matches,
+    own_names,
+    readings,
+    units_in,
+)
 from gna._text_numbers import Layout, Parser, to_numbers
 from gna._workbooks import is_workbook, sheets
 
@@ -30,6 +39,8 @@ Key = str | int | None
 
 # First the one within a name, as in HEPData's "PT [GEV] LOW".
 _UNITS = re.compile(r"\s+(\[[^][]*\]|\([^()]*\))"), re.compile(r"\s*[(\[].*|\s+/.*")
+# Fortran's fixed widths leave no room before a minus.
+_RUN_TOGETHER = re.compile(r"\.\d+([EeDd][-+]\d+)?-\d*\.\d")
 _BLOCKS_LISTED, _TITLES_CHECKED = 4, 20
 
 
@@ -69,9 +80,8 @@ def _positions(names: Sequence[str], column: str) -> list[int]:
 def _position(match: Match, column: str | int) -> int:
     layout = match.layout
     if isinstance(column, int):
-        if not 0 <= column < (width := layout.width - match.indexed):
-            raise ValueError(f"it has the columns 0 to {width - 1}, but not {column}")
-        return column + match.indexed
+        require_positions([column], layout.width - match.skipped)
+        return column + match.skipped
     if len(found := _positions(layout.names, column)) > 1:
         remedy = f"load the columns by position, here {found[0]} or {found[1]}"
         raise ValueError(f'the header has the column "{column}" twice; {remedy}')
@@ -115,14 +125,19 @@ def listed(found: Sequence[Match]) -> str:
     return ", ".join(entries) + (", ..." if len(found) > len(entries) else "")
 
 
+def _folded(title: str) -> str:
+    """Honda writes "cosZ = 0.90", but "cosZ =-0.90"."""
+    return re.sub(r" ?= ?", "=", " ".join(title.casefold().split()))
+
+
 def _chosen(found: list[Match], key: Key) -> list[Match]:
     chosen = found
     if isinstance(key, str) and key != ALL_BLOCKS:
-        text = " ".join(key.casefold().split())
+        text = _folded(key)
         word = re.compile(rf"(?<!\w){re.escape(text)}(?!\w|\.\d)")
         # From the closest fit to the loosest.
         for fits in (text.__eq__, word.match, word.search):
-            chosen = [m for m in found if any(fits(line.casefold()) for line in _title(m.block))]
+            chosen = [m for m in found if any(fits(_folded(line)) for line in _title(m.block))]
             if chosen:
                 break
     elif key not in (None, ALL_BLOCKS):
@@ -166,14 +181,23 @@ def _by_position(
         width = len(trimmed(block.first) if padded else block.first)
         names = names if block.titles and len(names) >= width else []
         layout = layout_of(block.sample, block.separators[0], len(names) or width, names)
-        chosen.append(Match(match.position, block, Header((0, ""), layout), indexed=indexed))
+        # A matrix may stand anywhere on its sheet, and Markdown begins each row with a bar.
+        has_margin = layout.separator == "|" or (padded and block.sheet)
+        skipped = indexed + (_margin(block) if has_margin else 0)
+        chosen.append(Match(match.position, block, Header((0, ""), layout), skipped=skipped))
     return chosen
+
+
+def _margin(block: TextBlock) -> int:
+    """How many of the first columns are empty in all rows."""
+    lines = (line for rows in block.rows for _, line in rows.numbered())
+    return min(len(line) - len(line.lstrip(block.separators[0])) for line in lines)
 
 
 def _is_titled(match: Match, key: Key) -> bool:
     """Whether the key shows the line above the rows to be a title."""
-    above = "".join(_title(match.block)[-1:]).casefold()
-    return isinstance(key, str) and key != ALL_BLOCKS and key.casefold() in above
+    above = _folded("".join(_title(match.block)[-1:]))
+    return isinstance(key, str) and key != ALL_BLOCKS and _folded(key) in above
 
 
 def _refuse_damaged_first_row(match: Match, picked: Sequence[int]) -> None:
@@ -188,7 +212,8 @@ def _refuse_damaged_first_row(match: Match, picked: Sequence[int]) -> None:
         adjoins = number + 1 == block.sample[0][0] or match.layout.separator != " "
         has_picked = len(padded) == len(block.first) and numeric >= set(picked) and adjoins
         nearly = all(re.match(NUMBER_START, cell) for cell in row) or 2 * len(numeric) >= len(row)
-        is_last = (number, line) == block.titles[-1] and len(row) == len(trimmed(block.first))
+        fills_row = len(row) == len(trimmed(block.first)) or _RUN_TOGETHER.search(line)
+        is_last = (number, line) == block.titles[-1] and fills_row
         if has_picked or (nearly and is_last) or (adjoins and _is_mostly_numbers(line, block)):
             for cell in (cell for cell in row if not is_value(cell)):
                 remedy = "if that line is a title, begin it with #"
@@ -251,15 +276,13 @@ def text_matrix(
     parts: list[Array] = []
     for match in _by_position(blocks, key, True, expected):
         layout, sample = match.layout, match.block.sample
-        labelled = bool(layout.names) and not layout.names[0]
-        if labelled and any(
-            cells(row, layout.separator)[0] != str(k) for k, (_, row) in enumerate(sample)
-        ):
+        labelled = bool(layout.names) and not layout.names[match.skipped]
+        if labelled and not is_index(sample, layout.separator):
             raise ValueError(
                 "its first column has no heading, and so labels the rows. Save the matrix without"
                 " it; in pandas, with index=False"
             )
-        picked = range(labelled or match.indexed, layout.width)
+        picked = range(labelled + match.skipped, layout.width)
         if not _is_titled(match, key):
             _refuse_damaged_first_row(match, picked)
         parts += map(Parser(layout, picked).numbers, match.rows())

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -172,6 +173,18 @@ def test_parquet_gives_columns_chunks_and_labels():
     assert stt.read_hits("t.parquet").hits.offsets.tolist() == [0, 2, 4, 5]
     with pytest.raises(gna.DataError, match='data row 4 has no value in the column "gap"'):
         gna.load_columns("t.parquet", ["gap"])
+
+
+def test_parquet_has_positions_and_decimals():
+    pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    parquet.write_table(pyarrow.table({"name": ["a"], "x": [Decimal("0.1")]}), "t.parquet")
+    assert gna.load_columns("t.parquet", [1], labels=0)[0].sel(row="a").value == 0.1
+
+
+def test_a_table_says_what_reads_other_formats():
+    Path("t.csv").write_text("x\n1\n")
+    with pytest.raises(gna.DataError, match="no HDF5 file.*load_columns"):
+        gna.Table.load("t.csv")
 
 
 def test_yaml_labels_stay_as_they_were_written():

@@ -1,7 +1,9 @@
 """Text tables and workbooks as other programs write them."""
 
 import lzma
+import re
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -213,7 +215,6 @@ def test_a_first_row_that_may_be_pandas_header_or_data_is_refused(text):
     [
         np.random.default_rng(1).random((30, 1)),
         np.random.default_rng(2).random((3, 2)),
-        np.array([[0.9, 0.2], [0.1, 0.8]]),
         np.array([[1.0, 2.0], [3.0, 4.0]]),
         np.eye(3),
         np.arange(6).reshape(2, 3),
@@ -421,3 +422,94 @@ def test_a_missing_extra_is_named(monkeypatch, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(gna.Error, match=rf"pip install 'gna\[{extra}\]'"):
         gna.load_columns(written("", f"a.{extra}"), ["E"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,1\n0.5,0.8\n0.4,0.3\n",
+        "0,1,2\n0.5,1.5,2.5\n0.25,0.1,0.3\n",
+        "0\n0.3333333333333333\n0.9\n",
+        "0,1\n0.80000000000000004,0.5\n0.25,0.5\n",
+    ],
+)
+def test_a_first_row_that_may_be_data_is_never_left_out(text):
+    with pytest.raises(gna.DataError, match="perhaps numbers the columns"):
+        last(text, [0])
+
+
+def test_a_curve_between_spaces_may_begin_at_0_and_1():
+    assert last("0 1\n0.5 0.8\n0.4 0.3\n", [0, 1]) == [1, 0.8, 0.3]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " E flux\n0 1.5 20\n1 2.5 10\n",
+        "     E  flux\n0  1.5    20\n1  2.5    10\n",
+        "| E | flux |\n|--:|--:|\n| 1 | 20 |\n| 2 | 10 |\n",
+        "#class tools::wcsv::ntuple\n#column double flux\n#column int n\n#column int k\n"
+        "20,1,3\n10,2,4\n",
+        "E,flux,error\n1,20,3\n2,10,unknown\n",
+        "E\xa0flux\n1\xa020\n2\xa010\n",
+        'run,n,flux\n"a",1,20\n"b,c",2,10\n',
+    ],
+)
+def test_tables_are_read_as_programs_print_them(text):
+    assert last(text, ["flux"]) == [20, 10]
+
+
+def test_positions_do_not_count_the_first_bar_of_a_row():
+    assert last("| E | flux |\n|---|---|\n| 1 | 20 |\n| 2 | 10 |\n", [1]) == [20, 10]
+
+
+def test_fortran_leaves_out_the_letter_of_a_long_exponent():
+    assert last(" 1.0 0.2000-100\n 2.0 0.1000E-98\n", [1]) == [2e-101, 1e-99]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "cause"),
+    [
+        (" 1.0E+00-2.0E+00\n 2.0E+00 2.0E+00\n", [1], "line 1: .* is not a number"),
+        ("1.000,5\n2.000,25\n", [0], "group thousands"),
+        ("x\n1,000.5\n2,000.25\n", [0], "group thousands"),
+        ('flux\n20\n""\n10\n', ["flux"], "line 3 has no value"),
+        ("run,flux\nA,20\n#2,10\nB,5\n", ["flux"], "line 3 may be a comment or a row"),
+        ("run,flux\n#1,20\nB,5\n", ["flux"], "line 2 may be a comment or a row"),
+        ("# flux per energy\n# E F dF\n1 20 3\n", ["flux"], "does not match its rows"),
+    ],
+)
+def test_no_row_or_digit_is_lost_in_silence(text, columns, cause):
+    with pytest.raises(gna.DataError, match=cause):
+        last(text, columns)
+
+
+def test_spaces_around_an_equals_sign_do_not_matter_in_a_key():
+    assert last(HONDA.replace("= 0.80", "=-0.80"), ["NuMu"], "cosZ = -0.80") == [5000, 550]
+
+
+def workbook(*rows):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save("book.xlsx")
+    return "book.xlsx"
+
+
+def test_a_formula_gives_its_saved_value_and_is_refused_without_one():
+    path = workbook(["E", "flux"], [1, 20], [2, "=B2/2"])
+    with pytest.raises(gna.DataError, match="line 3: the formula .* without its value"):
+        gna.load_columns(path, ["flux"])
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile("computed.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb"<v ?/>|<v></v>", b"<v>10</v>", old.read(name)))
+    assert gna.load_columns("computed.xlsx", ["flux"])[0].data.tolist() == [20, 10]
+
+
+def test_a_sheet_keeps_its_rows_and_drops_its_margin():
+    path = workbook(["run", "flux"], ["#1", 20], ["#2", 10])
+    assert gna.load_columns(path, ["flux"])[0].data.tolist() == [20, 10]
+    path = workbook([], [None, 1.5, 2], [None, 3, 4])
+    assert gna.load(path, axes=["i", "j"]).data.tolist() == [[1.5, 2], [3, 4]]
+    with pytest.raises(gna.DataError, match="perhaps numbers the columns"):
+        gna.load(workbook([0, 1], [1, 0.5], [2.5, 0.25]), axes=["i", "j"])
