@@ -37,6 +37,7 @@ _EMPTY_LINES = re.compile(r" *\n(?:[ \n]*\n)?")
 _EMPTY_ROW = r"[ \t,;]*"
 _DIGIT = re.compile(r"\d")
 _GEANT4_COLUMN = re.compile(r"#column \S+ (.+)")
+_OPEN_CELL = re.compile(r'(^|[,;\t])"[^"]*$')
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
@@ -257,7 +258,11 @@ def _read_heading(lines: _Lines, block: TextBlock, before: TextBlock | None) -> 
             return
         if len(block.heading) >= MAX_HEADING_LINES:
             raise ValueError(f"no row of numbers within the limit of {MAX_HEADING_LINES} lines")
-        block.heading.append((lines.number, line))
+        number, above = block.heading[-1] if titled else (0, "")
+        if '"' in line and _OPEN_CELL.search(QUOTED.sub("", above)):
+            block.heading[-1] = number, f"{above} {line}"  # A name that is wrapped in its cell.
+        else:
+            block.heading.append((lines.number, line))
         lines.take(len(line) + 1)
         titled = True
 

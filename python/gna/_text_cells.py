@@ -23,7 +23,7 @@ _HASH = re.compile(rf"{QUOTED.pattern}|((?!{_FAILED})#)")
 _COMMENT = re.compile(rf'\s*((?!{_FAILED})#|"# [^"]*"[{SEPARATORS}]*$)')
 _FILLED = re.compile(rf'[^\s{SEPARATORS}"]')
 _LETTER = re.compile(r"[^\W\d_]|#|^[%\u00b0]")
-_MISSING = re.compile(r"none|null|nil|missing|n\.[ad]\.?|<na>", re.IGNORECASE)
+_MISSING = re.compile(r"none|null|nil|missing|n\.[ad]\.?|<na>|\$\\[gl](eq?|t).*", re.IGNORECASE)
 _SYMBOL = (
     r"[fpnu\u00b5\u03bcmcdhkMGT]?(eV|m|s|g|Hz|V|A|W|J|T|K|N|C|F|Pa|bar|b|rad|sr|Bq|mol|Ohm|\u03a9)"
     r"|%|\u00b0[CF]?|deg[CF]?|dBm?|ppm|min|h|ADC|a\.u\.|(?i:arb\.?( units?)?|counts?|events?"
@@ -50,7 +50,7 @@ def is_comment(line: str) -> bool:
 
 
 def is_word(cell: str) -> bool:
-    """Whether it is text, and no way of saying that a number is missing."""
+    """Whether it is text, and no way of saying that a number is missing or only bounded."""
     return bool(_LETTER.search(cell)) and not (is_value(cell) or _MISSING.fullmatch(cell))
 
 

@@ -18,6 +18,11 @@ _WORD = re.compile(rf'"[^"]*"|(?:{_BRACKETS}|\S)+')
 _PROSE = {"vs", "vs.", "versus", "against", "of", "the", "for", "and", "per", "with", "="}
 # What the name of a quantity may have, and a word of a title hardly has.
 _SYMBOLIC = re.compile(r"[_^/(\[]")
+_QUANTITY = re.compile(
+    r"(?i:energy|time|angle|mass|radius|distance|length|depth|temperature|voltage|frequency|bin"
+    r"|channel|flux|rate|count|event|weight|value|error|err|sigma|xsec|ratio|efficiency|eff|signal"
+    r"|background|yield|probability|prob|density|theta|phi|chi2)s?|[A-Za-z]\d?"
+)
 # Only so many of the lines above the rows may be the header.
 _NEAREST = 200
 
@@ -258,7 +263,7 @@ def _goes_on(block: TextBlock, above: Match) -> bool:
         return not (shared or block.gap)
     # A comment is a header only where the one above is a comment too.
     alike = above.header.line in above.block.heading[-2:] and is_comment(above.header.line[1])
-    return not (alike and block.gap > (0 if shared else 1))
+    return not (alike and block.gap)
 
 
 def _are_no_title(
@@ -272,12 +277,15 @@ def _are_no_title(
         return False
     if block.numeric != above.numeric or _is_under_header(block.heading[-1], block):
         return True
-    symbols = [bool(_SYMBOLIC.search(name)) for name in names]
+    symbols = [bool(_SYMBOLIC.search(name) or _QUANTITY.fullmatch(name)) for name in names]
     is_letter = bool(re.fullmatch("[b-z]", names[0]))  # A title would begin with a capital.
     same = sum(name == other for name, other in zip(names, theirs, strict=False))
     is_delimited = block.separators[0] != " "
-    begins_alike = names[:1] == list(theirs[:1]) and (is_delimited or symbols[0])
+    is_symbol = len(names[0]) < 3 or bool(_SYMBOLIC.search(names[0]))
+    begins_alike = names[:1] == list(theirs[:1]) and (is_delimited or is_symbol)
     # Each has a title, and a header below it.
     is_parallel = len(block.titles) == len(above.titles) > 1
-    evident = all(symbols) or is_letter or same > 1 or begins_alike
+    # A title among spreadsheet cells takes one of them.
+    fills_cells = block.separators[0] in ",;|" and len(above.titles) == 1 and block.gap > 0
+    evident = all(symbols) or is_letter or same > 1 or begins_alike or fills_cells
     return is_parallel or (len(names) > 1 and evident)

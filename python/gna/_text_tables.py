@@ -158,6 +158,10 @@ def _by_name(blocks: Sequence[TextBlock], columns: Sequence[str], key: Key) -> l
     found = list(matches(blocks, lambda names: all(_positions(names, c) for c in columns)))
     if not found:
         raise ValueError(missing_header(blocks, columns, _positions))
+    # A block's description may mention the columns of another.
+    first = found[0]
+    if first.header.layout is None and own_names(first.block):
+        found = [match for match in found if match.header != first.header] or found
     return _chosen(found, key)
 
 

@@ -82,6 +82,11 @@ class _SpellingLoader(_Loader):
                 node.value[k] = text, value
         return super().construct_mapping(node, deep)
 
+    def construct_sequence(self, node: yaml.SequenceNode, deep: bool = False) -> list[Any]:
+        """In a list, "true" is a label, as beside "reconstructed"."""
+        values = zip(node.value, super().construct_sequence(node, deep), strict=True)
+        return [item.value if isinstance(value, bool) else value for item, value in values]
+
     def construct_number(self, node: yaml.ScalarNode) -> _Int | _Float:
         plain = _Loader.yaml_constructors[node.tag](self, node)
         number = _Int(plain) if isinstance(plain, int) else _Float(plain)

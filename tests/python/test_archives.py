@@ -203,3 +203,8 @@ def test_yaml_is_read_without_libyaml():
         "sys.exit(gna.load_parameters('p.yaml')['a'].value != 0.001)"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_true_may_be_a_label_in_yaml():
+    Path("p.yaml").write_text("parameters: {a: {value: [1, 2], axes: {energy: [true, reco]}}}")
+    assert gna.load_parameters("p.yaml")["a"].axis("energy").labels == ("true", "reco")

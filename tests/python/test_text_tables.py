@@ -253,7 +253,7 @@ def test_axes_with_sizes_show_that_a_numbered_row_is_data():
         "E flux\n1 20\n\nDetector B\n2 10\n",
         "E flux\n1 20\n\nB field\n2 10\n",
         "energy flux\n1 20\n\nenergy scan\n2 10\n",
-        "E,flux\n1,20\n\nsecond,run\n2,10\n",
+        "Run,A\nE,flux\n1,20\n\nRun,B\n2,10\n",
         "E\tflux\n1\t20\n\nFar site\n2\t10\n",
         "# E flux\n1 20\n\n\n# second run\n2 10\n",
         "flux\n20\n\nContinued\n10\n",
@@ -513,3 +513,26 @@ def test_a_sheet_keeps_its_rows_and_drops_its_margin():
     assert gna.load(path, axes=["i", "j"]).data.tolist() == [[1.5, 2], [3, 4]]
     with pytest.raises(gna.DataError, match="perhaps numbers the columns"):
         gna.load(workbook([0, 1], [1, 0.5], [2.5, 0.25]), axes=["i", "j"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "energy flux\n1 20\n\ntime rate\n2 10\n",
+        "energy,flux\n1,20\n\nheight,pressure\n2,10\n",
+        "# E flux\n1 20\n\n# E acceptance\n2 10\n",
+        "# energy flux\n1 20\n\n\n# energy xsec\n2 10\n",
+        "#: description: Events and flux\nE,Events\n1,5\n\nE,flux\n1,20\n",
+    ],
+)
+def test_a_column_that_one_block_has_needs_no_key(text):
+    assert last(text, ["flux"]) == [20]
+
+
+@pytest.mark.parametrize("header", ['E,"flux\n(1/s)",n', '"E\n(MeV)",flux,"n of\nruns"'])
+def test_a_name_may_be_wrapped_in_its_cell(header):
+    assert last(f"{header}\n1,20,3\n2,10,4\n", ["E", "flux"]) == [20, 10]
+
+
+def test_an_open_last_bin_is_no_title():
+    assert last("jets,flux\n1,20\n2,10\n$\\geq 3$,5\n", ["flux"]) == [20, 10, 5]
