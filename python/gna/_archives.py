@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from packaging.version import Version
 
 from gna import _root_objects
 from gna._allowance import require_room
@@ -327,6 +326,8 @@ def _parquet_column(batches: Sequence[Any], name: str, first: int) -> NDArray[An
 
 
 def uproot_for(purpose: str) -> Any:
+    from packaging.version import Version  # `import gna` loads no package but NumPy.
+
     uproot = optional_module("uproot", "'gna[root]'", purpose)
     if Version(uproot.__version__) < Version(SAFE_UPROOT):
         raise Error(
