@@ -15,9 +15,14 @@ Wanted = Callable[[Sequence[str]], bool]
 
 _BRACKETS = r"\([^()]*(?:\([^()]*\)[^()]*)*\)|\[[^\[\]]*\]|\{[^{}]*\}"
 _WORD = re.compile(rf'"[^"]*"|(?:{_BRACKETS}|\S)+')
-_PROSE = {"vs", "vs.", "versus", "against", "of", "the", "for", "and", "="}
+_PROSE = {"vs", "vs.", "versus", "against", "of", "the", "for", "and", "per", "with", "="}
 # What the name of a quantity may have, and a word of a title hardly has.
 _SYMBOLIC = re.compile(r"[_^/(\[]")
+_QUANTITY = re.compile(
+    r"(?i:energy|time|angle|mass|radius|distance|length|depth|temperature|voltage|frequency|bin"
+    r"|channel|flux|rate|count|event|weight|value|error|err|sigma|xsec|ratio|efficiency|eff|signal"
+    r"|background|yield|probability|prob|density|theta|phi|chi2)s?|[A-Za-z]\d?"
+)
 # Only so many of the lines above the rows may be the header.
 _NEAREST = 200
 
@@ -145,6 +150,8 @@ def find_header(block: TextBlock, wanted: Wanted) -> Header | None:
             count = len([name for name in line[1].strip("# ").split("\t") if name.strip()])
             fitting = [x for x in fitting if x[0] != " " or len(x[1]) <= count] or fitting
         fitting.sort(key=lambda reading: reading[0] not in known[:1])
+        if known[:1] == [" "] and line[1][:1] == " " and len(rows) > 1 and is_index(rows, " "):
+            fitting += [(own, ["", *names]) for own, names in fitting]  # As pandas prints a table.
         # Where only the first row matches, the parser will name the row that does not.
         for sample in (rows, rows[:1]):
             for own, names in fitting:
@@ -152,6 +159,11 @@ def find_header(block: TextBlock, wanted: Wanted) -> Header | None:
                     return _with_units(Header(line, layout, leading), layout, block)
         fault = fault or Header(line, None, fault=_mismatch(line, fitting[0], rows, known))
     return fault
+
+
+def is_index(rows: Sequence[Line], separator: str) -> bool:
+    """Whether the lines begin with 0, 1, 2, ..., as those of pandas do."""
+    return all(row.split(separator)[0].strip('"') == str(k) for k, (_, row) in enumerate(rows))
 
 
 def _is_under_header(line: Line, block: TextBlock) -> bool:
@@ -201,14 +213,14 @@ def own_names(block: TextBlock) -> list[str]:
 class Match:
     """A block that has the wanted columns, by a header of its own or that of a block above.
 
-    indexed: its first column is pandas' index, which positions do not count.
+    skipped: the first columns, which positions do not count: pandas' index, or a margin.
     """
 
     position: int
     block: TextBlock
     header: Header
     inherited: bool = False
-    indexed: bool = False
+    skipped: int = 0
 
     @property
     def layout(self) -> Layout:
@@ -251,7 +263,7 @@ def _goes_on(block: TextBlock, above: Match) -> bool:
         return not (shared or block.gap)
     # A comment is a header only where the one above is a comment too.
     alike = above.header.line in above.block.heading[-2:] and is_comment(above.header.line[1])
-    return not (alike and block.gap > (0 if shared else 1))
+    return not (alike and block.gap)
 
 
 def _are_no_title(
@@ -265,12 +277,15 @@ def _are_no_title(
         return False
     if block.numeric != above.numeric or _is_under_header(block.heading[-1], block):
         return True
-    symbols = [bool(_SYMBOLIC.search(name)) for name in names]
+    symbols = [bool(_SYMBOLIC.search(name) or _QUANTITY.fullmatch(name)) for name in names]
     is_letter = bool(re.fullmatch("[b-z]", names[0]))  # A title would begin with a capital.
     same = sum(name == other for name, other in zip(names, theirs, strict=False))
     is_delimited = block.separators[0] != " "
-    begins_alike = names[:1] == list(theirs[:1]) and (is_delimited or symbols[0])
+    is_symbol = len(names[0]) < 3 or bool(_SYMBOLIC.search(names[0]))
+    begins_alike = names[:1] == list(theirs[:1]) and (is_delimited or is_symbol)
     # Each has a title, and a header below it.
     is_parallel = len(block.titles) == len(above.titles) > 1
-    evident = all(symbols) or is_letter or same > 1 or begins_alike
+    # A title among spreadsheet cells takes one of them.
+    fills_cells = block.separators[0] in ",;|" and len(above.titles) == 1 and block.gap > 0
+    evident = all(symbols) or is_letter or same > 1 or begins_alike or fills_cells
     return is_parallel or (len(names) > 1 and evident)

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -174,6 +175,18 @@ def test_parquet_gives_columns_chunks_and_labels():
         gna.load_columns("t.parquet", ["gap"])
 
 
+def test_parquet_has_positions_and_decimals():
+    pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    parquet.write_table(pyarrow.table({"name": ["a"], "x": [Decimal("0.1")]}), "t.parquet")
+    assert gna.load_columns("t.parquet", [1], labels=0)[0].sel(row="a").value == 0.1
+
+
+def test_a_table_says_what_reads_other_formats():
+    Path("t.csv").write_text("x\n1\n")
+    with pytest.raises(gna.DataError, match="no HDF5 file.*load_columns"):
+        gna.Table.load("t.csv")
+
+
 def test_yaml_labels_stay_as_they_were_written():
     labels = ["07", "08", "8", "1e3", "1.10", "+1", "NO"]
     entry = {"value": dict(zip(labels, range(7), strict=True)), "axes": {"pmt": labels}}
@@ -190,3 +203,8 @@ def test_yaml_is_read_without_libyaml():
         "sys.exit(gna.load_parameters('p.yaml')['a'].value != 0.001)"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_true_may_be_a_label_in_yaml():
+    Path("p.yaml").write_text("parameters: {a: {value: [1, 2], axes: {energy: [true, reco]}}}")
+    assert gna.load_parameters("p.yaml")["a"].axis("energy").labels == ("true", "reco")
