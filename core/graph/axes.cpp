@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iomanip>
+#include <limits>
 #include <set>
 
 #include "core/graph/errors.hpp"
@@ -33,18 +35,27 @@ void require_agreement(const Axis& a, const Axis& b) {
         }
     }
     if (a.edges && b.edges && a.edges != b.edges) {
-        // Edges that were computed in two ways, or read from a file, agree only to rounding.
-        const double tolerance = 1e-12 * (a.edges->back() - a.edges->front());
-        const auto [x, y] = std::ranges::mismatch(
-            *a.edges, *b.edges, [&](double p, double q) { return std::abs(p - q) <= tolerance; });
-        if (x != a.edges->end()) {
-            throw WiringError(text("the edges of axis ", quote(a.name), " differ: ", *x,
-                                   " against ", *y, ". Rebin one of them."));
+        for (Index k = 0; k <= a.size; ++k) {
+            if (is_edge(a, k, (*b.edges)[k])) continue;
+            throw WiringError(text(std::setprecision(12), "the edges of axis ", quote(a.name),
+                                   " differ: ", (*a.edges)[k], " against ", (*b.edges)[k],
+                                   ". Rebin one of them."));
         }
     }
 }
 
 }  // namespace
+
+bool is_edge(const Axis& axis, Index k, double value) {
+    const std::vector<double>& edges = *axis.edges;
+    double width = std::numeric_limits<double>::infinity();
+    if (k > 0) width = edges[k] - edges[k - 1];
+    if (k < axis.size) width = std::min(width, edges[k + 1] - edges[k]);
+    // The rounding of the outermost edges reaches all of an even axis.
+    const double greatest = std::max(std::abs(edges.front()), std::abs(edges.back()));
+    const double rounding = 2 * std::numeric_limits<float>::epsilon() * greatest;
+    return value == edges[k] || std::abs(value - edges[k]) <= std::min(rounding, 1e-3 * width);
+}
 
 Axis Axis::labelled(std::string name, Names labels) {
     std::set<std::string> seen;

@@ -39,6 +39,9 @@ struct Axis {
     std::string entry(Index position) const;
 };
 
+/// Whether `value` stands for edge k, though either was rounded to float32, as in a ROOT file.
+bool is_edge(const Axis& axis, Index k, double value);
+
 using Axes = std::vector<Axis>;
 
 bool contains(const Names& names, const std::string& name);

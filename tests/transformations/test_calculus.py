@@ -114,3 +114,12 @@ def test_several_axes_are_rebinned_one_after_the_other(device):
     coarse = gna.rebin(gna.rebin(gna.constant(values, axes), "x", [0, 3, 6]), "y", [0, 2, 4])
     assert coarse.axes == ("x", "n", "y")
     assert_allclose(coarse.data, values.reshape(2, 3, 2, 2, 2).sum(axis=(1, 4)))
+
+
+def test_an_array_with_float32_edges_adds_to_one_with_typed_edges():
+    def over(edges):
+        return gna.constant([1.0, 2.0], gna.Axis("E", edges=edges))
+
+    assert (over(np.float32([0.1, 0.2, 0.7])) + over([0.1, 0.2, 0.7])).data.tolist() == [2, 4]
+    with pytest.raises(gna.WiringError, match="differ: 0.2 against 0.200001"):
+        over([0.1, 0.2, 0.7]) + over([0.1, 0.200001, 0.7])

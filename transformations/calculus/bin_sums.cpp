@@ -1,9 +1,7 @@
 // Sums into bins: of narrower bins, and of an integrand's points.
 
 #include <algorithm>
-#include <cmath>
 #include <iomanip>
-#include <limits>
 #include <numeric>
 
 #include "core/graph/source.hpp"
@@ -13,18 +11,12 @@
 namespace gna {
 namespace {
 
-/// The position of the edge that `edge` stands for. Either may have been rounded to float32, as
-/// in a ROOT file, where the rounding of the outermost edges reaches all of an even axis.
+/// The position of the edge that `edge` stands for.
 Index matching_edge(const Axis& fine, double edge) {
     const std::vector<double>& edges = *fine.edges;
     Index k = std::min<Index>(std::ranges::lower_bound(edges, edge) - edges.begin(), fine.size);
     if (k > 0 && edge - edges[k - 1] < edges[k] - edge) --k;
-    double width = std::numeric_limits<double>::infinity();
-    if (k > 0) width = edges[k] - edges[k - 1];
-    if (k < fine.size) width = std::min(width, edges[k + 1] - edges[k]);
-    const double greatest = std::max(std::abs(edges.front()), std::abs(edges.back()));
-    const double rounding = 2 * std::numeric_limits<float>::epsilon() * greatest;
-    if (edge != edges[k] && !(std::abs(edge - edges[k]) <= std::min(rounding, 1e-3 * width))) {
+    if (!is_edge(fine, k, edge)) {
         throw WiringError(text(std::setprecision(12), "the new edge ", edge,
                                " is not an edge of axis ", quote(fine.name), ". The nearest is ",
                                edges[k], "."));
