@@ -99,6 +99,10 @@ struct Change {
     float dot(const Change& other) const {
         return fma(offset, other.offset, fma(angle, other.angle, bend * other.bend));
     }
+    Change plus(float weight, const Change& other) const {
+        return {fma(weight, other.offset, offset), fma(weight, other.angle, angle),
+                fma(weight, other.bend, bend)};
+    }
 };
 
 /// A symmetric matrix over offset, angle and bend.

@@ -36,20 +36,27 @@ struct Filter {
         return fma(f * h, fma(h, fma(h, 5.0F, 2.0F), 1.0F), f);
     }
 
+    /// The way to the point that is nearest to a wire.
+    struct Transport {
+        float distance;        ///< of the wire
+        float sine, cosine;    ///< of the turn
+        Change offset, angle;  ///< their derivatives by the state before
+
+        Change operator()(const Change& c) const { return {offset.dot(c), angle.dot(c), c.bend}; }
+    };
+
     struct Innovation {
         float residual;
-        float weight;          ///< 1 / its variance
-        float sine;            ///< of the turn on the way
-        Change offset, angle;  ///< their derivatives by the state before
-        Change gain;           ///< the covariances with the offset, before the hit
+        float weight;  ///< 1 / its variance
+        float sine;    ///< of the turn on the way
 
         float chi2() const { return abs(residual * residual * weight); }
     };
 
-    /// Moves to a hit and takes it in. In each cm on the way, the direction and the curvature gain
+    /// Moves the covariance to a hit. In each cm on the way, the direction and the curvature gain
     /// the two variances. Each hit waits for the one before, so series and one Newton step stand in
-    /// for roots.
-    Innovation update(const Reading& at, int side, float angle_noise, float bend_noise) {
+    /// for roots, here and in `correct`.
+    Transport predict(const Reading& at, float angle_noise, float bend_noise) {
         const Local wire = circle.local(at.x, at.y);
         const float k = circle.curvature;
         const float d = distance(wire);
@@ -62,27 +69,39 @@ struct Filter {
         const Change first = covariance.times(offset);
         const Change second = covariance.times(angle);
         const float noise = angle_noise * abs(u);
-        const Change gain{fma(noise * u, u * (1.0F / 3), offset.dot(first)),
-                          fma(noise, 0.5F * u, angle.dot(first)), first.bend};
-        covariance = {gain.offset, gain.angle,
-                      gain.bend,   angle.dot(second) + noise,
-                      second.bend, fma(bend_noise, abs(u), covariance.bb)};
+        covariance = {fma(noise * u, u * (1.0F / 3), offset.dot(first)),
+                      fma(noise, 0.5F * u, angle.dot(first)),
+                      first.bend,
+                      angle.dot(second) + noise,
+                      second.bend,
+                      fma(bend_noise, abs(u), covariance.bb)};
+        return {d, sine, cosine, offset, angle};
+    }
 
-        const float residual = fma(float(-side), at.radius, d);
-        const float weight = 1 / (gain.offset + at.variance);
+    /// Moves the circle after it. `gain` has the covariances with the hit's residual.
+    void correct(const Reading& at, const Transport& way, const Change& gain, float residual,
+                 float weight) {
         const float pull = residual * weight;
-        const float tx = fma(circle.tx, cosine, -circle.ty * sine);
-        const float ty = fma(circle.ty, cosine, circle.tx * sine);
-        const float shift = fma(gain.offset, pull, -d);
+        const float tx = fma(circle.tx, way.cosine, -circle.ty * way.sine);
+        const float ty = fma(circle.ty, way.cosine, circle.tx * way.sine);
+        const float shift = fma(gain.offset, pull, -way.distance);
         const float turn = max(-0.5F, min(0.5F, gain.angle * pull));
         const float ux = fma(-turn, ty, tx);
         const float uy = fma(turn, tx, ty);
         const float excess = min(1.0F, fma(ux, ux, fma(uy, uy, -1.0F)));
         const float unit = fma(excess, fma(excess, 0.375F, -0.5F), 1.0F);
         circle = {fma(-shift, ty, at.x), fma(shift, tx, at.y), ux * unit, uy * unit,
-                  fma(gain.bend, pull, k)};
+                  fma(gain.bend, pull, circle.curvature)};
         covariance.add(gain, -weight);
-        return {residual, weight, sine, offset, angle, gain};
+    }
+
+    /// Moves to an axial hit and takes it in.
+    Innovation update(const Reading& at, int side, float angle_noise, float bend_noise) {
+        const Transport way = predict(at, angle_noise, bend_noise);
+        const float residual = fma(float(-side), at.radius, way.distance);
+        const float weight = 1 / (covariance.oo + at.variance);
+        correct(at, way, {covariance.oo, covariance.oa, covariance.ob}, residual, weight);
+        return {residual, weight, way.sine};
     }
 
     /// The log of how much likelier a hit is on a track than by chance in a tube of this radius.

@@ -23,6 +23,52 @@ struct LinkLoopers {
     }
 };
 
+/// A looper's later turns lie just inside its first. A piece there joins it, unless it has a good
+/// start of its own.
+struct LinkLaterTurns {
+    /// The highest costs of a good start, and of one that later turns are given to.
+    static constexpr float good_cost = -45, host_cost = -70;
+    /// A steeper particle leaves the tubes within one turn.
+    static constexpr float steepest = 1.2F;
+
+    Readings readings;
+    Span<const int> offsets, members, leader;
+    Pieces pieces;
+    Span<const Fit> fits;
+    Span<const Start> starts;
+    Span<const Key> bids;
+    float radius;  ///< of a tube
+    Span<int> parent;
+
+    /// Whether it is more curved than the first turn, about parallel to it, and in its outer half.
+    bool is_inside(const Circle& first, const Circle& later, Span<const int> own) const {
+        const Circle there = first.moved_to(later.x, later.y);
+        if (abs(later.curvature) < abs(first.curvature) ||
+            abs(there.turned(later.tx, later.ty).v) > 0.5F)
+            return false;
+        for (const int i : own) {
+            const float depth =
+                first.distance(first.local(readings[i].x, readings[i].y)) * first.curvature;
+            if (depth < -2 * radius * abs(first.curvature) || depth > 0.5F) return false;
+        }
+        return true;
+    }
+
+    void operator()(int piece, Atomics atomics) const {
+        const Span<const int> own = members.group(offsets, piece);
+        if (leader[piece] != piece || !own.size || !fits[piece].is_valid() ||
+            bids[own[own.size / 2]] || starts[piece].cost < good_cost)
+            return;
+        const Range near = pieces.in_event(pieces.event[piece]);
+        for (int k = near.from; k < near.to; ++k) {
+            const Start& host = starts[k];
+            if (host.cost < host_cost && abs(host.line.tan_lambda) < steepest &&
+                is_inside(host.fit.circle, fits[piece].circle, own))
+                return atomics.unite(parent, piece, k);
+        }
+    }
+};
+
 /// A piece that has no circle to trust joins the best one that passes all its hits.
 struct LinkWeakPieces {
     static constexpr int grain = 128;

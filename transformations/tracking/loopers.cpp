@@ -8,6 +8,11 @@ constexpr const char* header =
 #include "transformations/tracking/loopers.device.hpp.inc"
     ;
 
+/// A beam has 36 kB. On the CPU, one serves several loopers in turn and so stays in the cache.
+int beam_count(Device device, int loopers) {
+    return std::min(device == Device::cpu ? (loopers + 7) / 8 : loopers, 8192);
+}
+
 void follow_loopers(Work& work, const Tubes& tubes, bool join) {
     const Pieces pieces = pieces_of(work);
     FollowLoopers follow{cells_of(work),
@@ -19,12 +24,13 @@ void follow_loopers(Work& work, const Tubes& tubes, bool join) {
                          port::field.in(work),
                          tubes,
                          port::loopers.zeros(work, pieces.size()),
-                         work.zeros<Key>(pieces.owner.size)};
+                         work.zeros<Key>(pieces.owner.size),
+                         work.scratch<int>(pieces.size())};
     const Span<int> keep = work.scratch<int>(pieces.size());
     work.each(pieces.size(), ChooseLoopers{follow, keep});
     follow.chosen = work.compact(keep);
-    follow.runners = work.scratch<Runner>(Index{2} * SpiralRace::max_entries * follow.chosen.size);
-    work.each(follow.chosen.size, follow);
+    follow.beams = work.scratch<Beam>(beam_count(work.device(), follow.chosen.size));
+    work.each(follow.beams.size, follow);
     const Span<int> owner = port::owner.out(work, pieces.owner.size);
     work.each(owner.size, AwardToLoopers{pieces, follow.bids, owner});
 
@@ -35,6 +41,10 @@ void follow_loopers(Work& work, const Tubes& tubes, bool join) {
     work.enumerate(parent);
     work.each(pieces.size(), LinkLoopers{port::member_offsets.in(work), port::members.in(work),
                                          leader, follow.bids, parent});
+    work.each(pieces.size(),
+              LinkLaterTurns{follow.readings, port::member_offsets.in(work), port::members.in(work),
+                             leader, pieces, follow.fits, follow.starts, follow.bids,
+                             tubes.scales.radius, parent});
     const Span<int> repeats = work.zeros<int>(pieces.size());
     work.each(owner.size, CountRepeats{follow.readings, owner, repeats});
     const Pieces awarded{pieces.offsets, pieces.event, pieces.score, owner};
@@ -51,8 +61,8 @@ TransformationPtr make(const Attributes& attributes) {
         {port::all_cells(), port::all_readings(), port::wires, port::all_pieces(),
          port::member_offsets, port::members, port::fits, port::leader, port::field},
         {port::loopers, port::owner, port::leader},
-        device_code<ChooseLoopers, FollowLoopers, AwardToLoopers, LinkLoopers, LinkWeakPieces,
-                    CountRepeats, LinkTangles, RankClones, LeadClones>(header),
+        device_code<ChooseLoopers, FollowLoopers, AwardToLoopers, LinkLoopers, LinkLaterTurns,
+                    LinkWeakPieces, CountRepeats, LinkTangles, RankClones, LeadClones>(header),
         [tubes = tubes_from(attributes), apart = attributes.flag("apart")](Work& work) {
             follow_loopers(work, tubes, !apart);
         });

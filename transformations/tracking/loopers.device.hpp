@@ -3,27 +3,16 @@
 // The start of each track that curls inside the detector, and the hits on its way.
 
 #include "transformations/tracking/joining.device.hpp"
-#include "transformations/tracking/spiral_race.device.hpp"
+#include "transformations/tracking/spiral_search.device.hpp"
 
 namespace gna::stt {
 
-/// The axial hits of a path, as a flight for `Tracer`.
-struct AxialFlight {
-    Readings readings;
-    Passage hits[Spiral::fitted];
-    int count = 0;
-
-    int size() const { return count; }
-    const Reading& operator[](int k) const { return readings[hits[k].reading()]; }
-    int side(int k) const { return hits[k].side(); }
-};
-
 struct FollowLoopers {
-    static constexpr int grain = 4;
+    static constexpr int grain = 1;
     static constexpr int block_size = 32;
 
     /// Within this difference of the scores, the other charge is too likely to be ruled out.
-    static constexpr float doubtful = 8;
+    static constexpr float doubtful = 4;
 
     Cells cells;
     Readings readings;
@@ -35,43 +24,45 @@ struct FollowLoopers {
     Tubes tubes;
     Span<Start> starts;
     Span<Key> bids;
+    Span<int> leaves;  ///< of `Belonging`
     Span<const int> chosen = {};
-    Span<Runner> runners = {};
+    Span<Beam> beams = {};
 
-    int own_hits(int piece, const SpiralWalk& walk, const Passage* path) const {
-        int count = 0;
-        for (int k = 0; k < walk.count; ++k) {
-            const int owner = pieces.owner[path[k].reading()];
-            count += owner >= 0 && leader[owner] == piece;
+    /// The filter runs back over the first turn. The vertex has no part in that, since a particle
+    /// may have met matter on its way from there.
+    Start start_of(const Spiral& spiral, const Beam::Mark& end, const Passage* path) const {
+        SpiralWalk walk = spiral.aim(path[0], end.aimed);
+        while (walk.count < min(end.count, SpiralSearch::enough) && walk.turned < 1.8F * pi)
+            spiral.take(walk, path[walk.count]);
+        const int count = walk.count;
+        const float curvature = walk.helix.circle.curvature;
+        walk.helix.turn_round();
+        walk.sense = -1, walk.count = 0;
+        Fit fit = Fit::none();
+        Slope line{};
+        for (int k = count - 1; k >= 0; --k) {
+            const float chi2 = spiral.take(walk, path[k].flipped());
+            if (readings.is_axial(path[k].reading())) {
+                fit.chi2 += chi2, ++fit.count;
+            } else {
+                line.chi2 += chi2, ++line.count;
+            }
         }
-        return count;
-    }
-
-    /// The vertex has no part in this fit, since a particle may have met matter on its way from
-    /// there.
-    Start start_of(const Spiral& spiral, const SpiralWalk& walk, const Passage* path) const {
-        AxialFlight flight{readings, {}};
-        for (int k = 0; k < walk.pivot_count; ++k) {
-            if (readings.is_axial(path[k].reading())) flight.hits[flight.count++] = path[k];
-        }
-        const Tracer tracer{spiral.medium, tubes.scales.radius, walk.dip(),
-                            walk.pivot_count - flight.count};
-        const Traced traced = tracer.trace(flight, walk.pivot.reversed(), {});
-        if (flight.count < 4 || !traced.is_sound(tubes.scales.radius)) return {};
-        if (traced.filter.circle.curvature * walk.pivot.curvature >
-            -0.25F * square(walk.pivot.curvature))
+        const HelixFilter& helix = walk.helix;
+        if (count < 6 || !Traced{helix, fit.chi2 + line.chi2}.is_sound(tubes.scales.radius) ||
+            helix.circle.curvature * curvature > -0.16F * square(curvature))
             return {};
-        const Circle nearest = traced.filter.circle.reversed().moved_to(0, 0);
-        const float across = 2 / nearest.curvature, half_turn = pi / 2 * abs(across);
-        const Circle apex{nearest.x - across * nearest.ty, nearest.y + across * nearest.tx,
-                          -nearest.tx, -nearest.ty, nearest.curvature};
-        Slope line = walk.line.solve();
-        line.z0 += line.tan_lambda * half_turn;
-        const float first = apex.arc(apex.local(flight[0].x, flight[0].y));
-        return {{apex, traced.filter.covariance, -abs(first), abs(first), traced.chi2,
-                 float(flight.count)},
-                line,
-                -walk.score};
+        const Circle nearest = helix.circle.reversed().moved_to(0, 0);
+        const float across = 2 / nearest.curvature;
+        fit.circle = {nearest.x - across * nearest.ty, nearest.y + across * nearest.tx, -nearest.tx,
+                      -nearest.ty, nearest.curvature};
+        fit.covariance = helix.covariance;
+        fit.last = abs(fit.circle.arc(fit.circle.local(helix.circle.x, helix.circle.y)));
+        fit.first = -fit.last;
+        line.tan_lambda = -helix.tan_lambda;
+        line.z0 = fma(line.tan_lambda, fit.last, helix.z);
+        // Searches end at different lengths, so hits beyond the usual end count for little.
+        return {fit, line, 2.5F * float(max(0, end.count - SpiralSearch::enough)) - end.score};
     }
 
     Spiral spiral_of(int piece) const {
@@ -92,36 +83,56 @@ struct FollowLoopers {
             return false;
         const Spiral spiral = spiral_of(piece);
         bool returns = false;
-        SpiralRace{spiral, tubes.inner, nullptr}.each_entry(fit.circle.reversed(),
-                                                            [&](int) { returns = true; });
+        spiral.each_entry(fit.circle.reversed(), tubes.inner, [&](int) { returns = true; });
         return returns;
     }
 
-    void operator()(int looper, Atomics atomics) const {
-        const int piece = chosen[looper];
-        const Fit& fit = fits[piece];
+    /// A narrow search serves most tracks. A wide one follows if that has found no long path
+    /// without a flaw, or two that are about as good.
+    void search(const Spiral& spiral, int piece, Beam& beam) const {
+        for (int attempt = 0; attempt < 2; ++attempt) {
+            const Effort effort = attempt ? Effort{10, 8, 7, 20} : Effort{6, 3, 4, 13};
+            SpiralSearch{spiral, {pieces.owner, leader, leaves, piece}, beam, effort}.run(
+                fits[piece].circle, tubes.inner);
+            const Beam::Mark& best = beam.winner();
+            const bool is_clean = best.count >= 20 && best.score > 2.9F * float(best.count);
+            if (!best.count || (is_clean && beam.margin() > doubtful)) return;
+        }
+    }
+
+    void follow(int piece, Beam& beam, Atomics atomics) const {
         const Spiral spiral = spiral_of(piece);
-        SpiralRace race{spiral, tubes.inner, &runners[2 * SpiralRace::max_entries * looper]};
-        for (int way = 0; way < 2; ++way)
-            race.add_entries(way ? fit.circle.reversed() : fit.circle);
-        const Runner* winner =
-            race.run([&](const Runner& one) { return own_hits(piece, one.walk, one.path) >= 4; });
-        if (!winner) return;
-        Fit& start = (starts[piece] = start_of(spiral, winner->walk, winner->path)).fit;
+        search(spiral, piece, beam);
+        const Beam::Mark& winner = beam.winner();
+        if (!winner.count) return;
+        Passage path[Beam::longest];
+        beam.list(winner, path);
+        Fit& start = (starts[piece] = start_of(spiral, winner, path)).fit;
         if (!start.is_valid()) return;
         // An error that covers the other sign tells that the charge is in doubt.
-        if (race.margin < doubtful) start.covariance.bb = square(start.circle.curvature);
-        const Key key = ranking(int(score_unit * winner->walk.score), piece);
-        for (int k = 0; k < winner->walk.count; ++k)
-            atomics.max(bids[winner->path[k].reading()], key);
+        if (beam.margin() < doubtful) start.covariance.bb = square(start.circle.curvature);
+        const Key key = ranking(int(score_unit * winner.score), piece);
+        for (int k = 0; k < winner.count; ++k) atomics.max(bids[path[k].reading()], key);
+    }
+
+    /// The loopers share the beams out.
+    void operator()(int k, Atomics atomics) const {
+        for (int i = k; i < chosen.size; i += beams.size) follow(chosen[i], beams[k], atomics);
     }
 };
 
 struct ChooseLoopers {
+    static constexpr int good_score = 30;
+
     FollowLoopers follow;
     Span<int> keep;
 
-    void operator()(int piece) const { keep[piece] = follow.is_looper(piece); }
+    void operator()(int piece) const {
+        const Fit& fit = follow.fits[piece];
+        keep[piece] = follow.is_looper(piece);
+        follow.leaves[piece] = fit.is_valid() && !follow.tubes.turn_back(fit) &&
+                               follow.pieces.score[piece] > good_score * score_unit;
+    }
 };
 
 /// A looper gets the hits on its way that no followed piece has.

@@ -14,6 +14,7 @@ struct Straggling {
     float angle;  ///< the variance of its azimuth
     float bend;   ///< the variance of its curvature, since scattering changes the dip
     float loss;   ///< the share of its momentum that it loses
+    float speed;  ///< beta^2
 };
 
 struct Medium {
@@ -41,7 +42,7 @@ struct Medium {
         const float loss =
             float(matter::loss_per_length) * thickness * slowness * sqrt(slowness / p_squared);
         return {theta_squared * secant_squared, theta_squared * square(curvature * dip),
-                min(loss, 0.03F)};
+                min(loss, 0.03F), 1 / slowness};
     }
 };
 
