@@ -55,13 +55,18 @@ class StrawStages(Stages):
         constants = detector.constants(geometry, self._spacing)
         super().__init__(KINDS, {**hits.columns, **constants, "hit_offsets": hits.offsets}, on)
 
-    def convert_times(self, calibration: Calibration, start_error: Output, zero: float = 0) -> None:
-        """From the column `drift_time`, which counts from `zero` on the curve, to radii."""
+    def convert_times(
+        self, calibration: Calibration, start_error: Output, zero: float = 0, checked: str = ""
+    ) -> None:
+        """From the column `drift_time`, which counts from `zero` on the curve, to radii.
+
+        checked: "default" or "given", to refuse times that such a calibration does not suit.
+        """
         points = np.column_stack([calibration.time - zero, calibration.radius])
         axes: list[Any] = ["point", {"field": ["time", "radius"]}]
         self.columns["curve"] = gna.constant(points, axes, "curve", dtype="float32")
         self.columns["start_error"] = start_error
-        self.add("drift_radii")
+        self.add("drift_radii", checked=checked)
 
     def automaton(self) -> dict[str, LazyTable]:
         self.add("cells", first_id=int(self._geometry.ids[0]))
@@ -89,13 +94,13 @@ class StrawStages(Stages):
         self.add("drift_fit", **scales)
         self.add("z_fit", **scales)
         self.add("leftovers", with_radius=with_radius, **scales)
-        self.add("clone_removal", off=not remove_clones, **scales)
+        self.add("clone_removal", off=not remove_clones, with_radius=with_radius, **scales)
         tubes = {"material": material, **detector.extent(self._geometry), **scales}
         # Without radii no kink shows, and most free cells are those of tracks that were found.
         if with_radius:
             self.add("late_pieces", **tubes)
         of_pieces = {name: self.columns[name] for name in ("fits", "lines")}
-        self.add("loopers", apart=not remove_clones, **tubes)
+        self.add("loopers", apart=not remove_clones, with_radius=with_radius, **tubes)
         self.add("track_fit", **tubes)
         self.add("tracks")
         self.columns |= of_pieces

@@ -91,7 +91,10 @@ class Tracker:
         stages = StrawStages(self.geometry, hits, self._on)
         if name := drift_times.time_column(hits.columns, self._calibrated):
             stages.columns["drift_time"] = hits[name]
-            stages.convert_times(self.calibration, gna.constant(0.0, dtype="float32"))
+            checked = "given" if self._calibrated else "default"
+            stages.convert_times(
+                self.calibration, gna.constant(0.0, dtype="float32"), checked=checked
+            )
             if "error" in hits.columns:
                 stages.columns["error"] = hits["error"]
         return stages.finder(self.field, self.material, self._remove_clones)
@@ -105,7 +108,6 @@ class Tracker:
         hits = _as_events(given)
         form = ["tube"]
         if name := drift_times.time_column(hits.columns, self._calibrated):
-            drift_times.check(hits, name, self.calibration, not self._calibrated)
             hits = Table({**hits.columns, "time": hits[name]}, hits.offsets, hits.events)
             form.append("time")
         elif "radius" in hits:

@@ -62,9 +62,13 @@ def test_a_calibration_takes_times_before_radii(hits):
     ],
     ids=["another zero", "microseconds", "another gas", "nan"],
 )
-def test_times_that_the_calibration_does_not_suit_are_refused(hits, change, curve, cause):
-    with pytest.raises(gna.WiringError, match=cause):
-        stt.Tracker(calibration=curve)(timed(hits, change(CURVE.time_at(hits["radius"]))))
+def test_times_that_the_calibration_does_not_suit_are_refused(device, hits, change, curve, cause):
+    finder = stt.Tracker(calibration=curve)
+    wrong = timed(hits, change(CURVE.time_at(hits["radius"])).astype(np.float32))
+    with pytest.raises(gna.EvaluationError, match=cause):
+        finder(wrong)
+    with pytest.raises(gna.EvaluationError, match=cause):
+        _ = finder.wire(gna.table(wrong, "hit"))["tracks"]["pt"].data
 
 
 def test_a_calibration_without_times_is_refused(hits):

@@ -13,6 +13,7 @@ struct LinkClones {
     Pieces pieces;
     Span<const Fit> fits;
     Scales scales;
+    bool with_radius;  ///< without, the errors of a circle are rougher
     Span<int> parent;
 
     /// Whether `b` lies where `a` leads, beyond one of its ends.
@@ -34,7 +35,7 @@ struct LinkClones {
         if (offset > square(4 * scales.radius)) return false;
         return square(a.circle.distance(p)) / offset +
                    square(there.turned(b.circle.tx, b.circle.ty).v) / angle <
-               3;
+               (with_radius ? 3 : 7);
     }
 
     /// Whether both are small circles about nearly one centre.

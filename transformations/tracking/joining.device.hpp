@@ -82,6 +82,7 @@ struct LinkWeakPieces {
     Pieces pieces;
     Span<const Fit> fits;
     Scales scales;
+    bool with_radius;  ///< without, circles are rougher
     Span<int> parent;
 
     bool passes(const Fit& fit, const Wire& wire) const {
@@ -89,8 +90,9 @@ struct LinkWeakPieces {
                                          : fit.circle.local(wire.x, wire.y);
         const float arc = fit.circle.arc(p);
         const float beyond = max(0.0F, max(fit.first - arc, arc - fit.last));
-        const bool curls = abs(fit.circle.curvature) * scales.gap > 0.7F;
-        const float width = curls ? 3 * scales.radius + 0.05F * beyond : 1.3F * scales.radius;
+        const bool curls = abs(fit.circle.curvature) * scales.gap > (with_radius ? 0.7F : 0.4F);
+        const float width =
+            curls ? 3 * scales.radius + 0.05F * beyond : (with_radius ? 1.3F : 2) * scales.radius;
         return (curls || beyond < 0.7F * scales.gap) && abs(fit.circle.distance(p)) < width;
     }
 

@@ -13,7 +13,7 @@ int beam_count(Device device, int loopers) {
     return std::min(device == Device::cpu ? (loopers + 7) / 8 : loopers, 8192);
 }
 
-void follow_loopers(Work& work, const Tubes& tubes, bool join) {
+void follow_loopers(Work& work, const Tubes& tubes, bool join, bool with_radius) {
     const Pieces pieces = pieces_of(work);
     FollowLoopers follow{cells_of(work),
                          readings_of(work),
@@ -21,6 +21,7 @@ void follow_loopers(Work& work, const Tubes& tubes, bool join) {
                          pieces,
                          port::leader.in(work),
                          port::fits.in(work),
+                         port::lines.in(work),
                          port::field.in(work),
                          tubes,
                          port::loopers.zeros(work, pieces.size()),
@@ -49,7 +50,7 @@ void follow_loopers(Work& work, const Tubes& tubes, bool join) {
     work.each(owner.size, CountRepeats{follow.readings, owner, repeats});
     const Pieces awarded{pieces.offsets, pieces.event, pieces.score, owner};
     work.each(pieces.size(), LinkWeakPieces{follow.cells, follow.readings, follow.wires, awarded,
-                                            follow.fits, tubes.scales, parent});
+                                            follow.fits, tubes.scales, with_radius, parent});
     work.each(pieces.size(), LinkTangles{follow.cells, follow.readings, awarded, repeats, parent});
     work.each(pieces.size(), RankClones{pieces, parent, leader, best});
     work.each(pieces.size(), LeadClones{best, leader});
@@ -59,18 +60,19 @@ TransformationPtr make(const Attributes& attributes) {
     return stage(
         "StrawLoopers",
         {port::all_cells(), port::all_readings(), port::wires, port::all_pieces(),
-         port::member_offsets, port::members, port::fits, port::leader, port::field},
+         port::member_offsets, port::members, port::fits, port::lines, port::leader, port::field},
         {port::loopers, port::owner, port::leader},
         device_code<ChooseLoopers, FollowLoopers, AwardToLoopers, LinkLoopers, LinkLaterTurns,
                     LinkWeakPieces, CountRepeats, LinkTangles, RankClones, LeadClones>(header),
-        [tubes = tubes_from(attributes), apart = attributes.flag("apart")](Work& work) {
-            follow_loopers(work, tubes, !apart);
+        [tubes = tubes_from(attributes), apart = attributes.flag("apart"),
+         with_radius = attributes.flag("with_radius")](Work& work) {
+            follow_loopers(work, tubes, !apart, with_radius);
         });
 }
 
 const Registration loopers(
     "StrawLoopers", "Follows tracks that curl from the vertex, and joins pieces by their hits.",
-    scales_and({"material", "inner", "outer", "apart"}), make, {});
+    scales_and({"material", "inner", "outer", "apart", "with_radius"}), make, {});
 
 }  // namespace
 }  // namespace gna::stt

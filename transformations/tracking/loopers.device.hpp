@@ -13,6 +13,8 @@ struct FollowLoopers {
 
     /// Within this difference of the scores, the other charge is too likely to be ruled out.
     static constexpr float doubtful = 4;
+    /// For each hit of a path without a flaw.
+    static constexpr float clean_score = 2.9F;
 
     Cells cells;
     Readings readings;
@@ -20,6 +22,7 @@ struct FollowLoopers {
     Pieces pieces;
     Span<const int> leader;
     Span<const Fit> fits;
+    Span<const Slope> lines;
     Span<const float> field;
     Tubes tubes;
     Span<Start> starts;
@@ -41,7 +44,7 @@ struct FollowLoopers {
         Fit fit = Fit::none();
         Slope line{};
         for (int k = count - 1; k >= 0; --k) {
-            const float chi2 = spiral.take(walk, path[k].flipped());
+            const float chi2 = spiral.take(walk, path[k].flipped()).chi2();
             if (readings.is_axial(path[k].reading())) {
                 fit.chi2 += chi2, ++fit.count;
             } else {
@@ -87,16 +90,35 @@ struct FollowLoopers {
         return returns;
     }
 
-    /// A narrow search serves most tracks. A wide one follows if that has found no long path
-    /// without a flaw, or two that are about as good.
+    /// The sense of a piece's circle in which its z line comes from the vertex, or -1 if that is
+    /// not clear.
+    int way_by_z(int piece) const {
+        const Fit& fit = fits[piece];
+        const Slope& line = lines[piece];
+        const float turn = 2 * pi / abs(fit.circle.curvature);
+        const float back = fit.circle.arc(fit.circle.local(0, 0));
+        const float before = abs(fma(line.tan_lambda, back, line.z0));
+        const float after = abs(fma(line.tan_lambda, back + turn, line.z0));
+        if (line.count < 4 || back > 0 || !(min(before, after) < 0.2F * max(before, after)))
+            return -1;
+        return after < before;
+    }
+
+    /// The narrowest search comes first. A wider one follows if that has found no long path without
+    /// a flaw, or two that are about as good.
     void search(const Spiral& spiral, int piece, Beam& beam) const {
-        for (int attempt = 0; attempt < 2; ++attempt) {
-            const Effort effort = attempt ? Effort{10, 8, 7, 20} : Effort{6, 3, 4, 13};
-            SpiralSearch{spiral, {pieces.owner, leader, leaves, piece}, beam, effort}.run(
-                fits[piece].circle, tubes.inner);
+        const int way = way_by_z(piece);
+        const Effort efforts[] = {
+            {{way ? 0 : 2, way ? 2 : 0}, 2, 4, 8}, {{6, 6}, 3, 4, 13}, {{10, 10}, 8, 7, 20}};
+        const Belonging belonging{pieces.owner, leader, leaves, piece};
+        for (int attempt = way < 0; attempt < 3; ++attempt) {
+            SpiralSearch{spiral, belonging, beam, efforts[attempt], tubes.inner}.run(
+                fits[piece].circle);
             const Beam::Mark& best = beam.winner();
-            const bool is_clean = best.count >= 20 && best.score > 2.9F * float(best.count);
-            if (!best.count || (is_clean && beam.margin() > doubtful)) return;
+            const bool is_clean = best.count >= 20 && best.score > clean_score * float(best.count);
+            if (is_clean && beam.margin() > doubtful) return;
+            // One that only grazes the first layers has too few hits for a wider search to help.
+            if (attempt && (!best.count || abs(best.aimed) * tubes.inner > 2.05F)) return;
         }
     }
 

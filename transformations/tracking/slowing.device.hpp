@@ -24,25 +24,28 @@ struct Medium {
     static constexpr float usual_tan_lambda = 0.7F;
     /// The relative error of the energy loss. Neither the particle's mass nor its dip is certain.
     static constexpr float loss_error = 0.5F;
+    /// A pion that loses this share of its momentum in a tube stops within six. What goes on with
+    /// so little momentum is an electron.
+    static constexpr float stopping = 0.05F;
 
     float field;
     float material;  ///< radiation lengths across a tube
 
     Straggling tube(float curvature, float tan_lambda) const {
         const float bent = float(matter::bending) * abs(field);
-        const float pt = field == 0 ? unknown_pt : max(0.02F, bent / max(abs(curvature), 1e-7F));
+        const float pt = field == 0 ? unknown_pt : max(0.002F, bent / max(abs(curvature), 1e-7F));
         const float dip = min(abs(tan_lambda), float(matter::longest_crossing));
         const float secant_squared = fma(dip, dip, 1.0F);
         const float p_squared = pt * pt * secant_squared;
-        const float slowness = 1 + square(float(matter::pion_mass)) / p_squared;  // 1 / beta^2
         const float thickness = material * sqrt(secant_squared);
+        // dp / p = dE / (beta p)
+        const float least_loss = float(matter::loss_per_length) * thickness / sqrt(p_squared);
+        float slowness = 1 + square(float(matter::pion_mass)) / p_squared;  // 1 / beta^2
+        if (least_loss * slowness * sqrt(slowness) > stopping) slowness = 1;
         const float theta_squared =
             square(float(matter::highland)) * thickness * slowness / p_squared;
-        // dp / p = dE / (beta p)
-        const float loss =
-            float(matter::loss_per_length) * thickness * slowness * sqrt(slowness / p_squared);
         return {theta_squared * secant_squared, theta_squared * square(curvature * dip),
-                min(loss, 0.03F), 1 / slowness};
+                min(least_loss * slowness * sqrt(slowness), 0.03F), 1 / slowness};
     }
 };
 

@@ -27,8 +27,8 @@ struct SpiralWalk {
 struct Spiral {
     /// Of z where the line of the hits meets the beam axis, in cm^2.
     static constexpr float vertex_variance = 1;
-    /// Of tan lambda, before anything is known and about the first skewed hit's.
-    static constexpr float dip_variance = 0.3F;
+    /// tan lambda before anything is known. The variance also serves the first skewed hit's.
+    static constexpr float usual_dip = 0.45F, dip_variance = 0.3F;
     /// How far beyond its end a wire may seem to be met, in cm.
     static constexpr float z_slack = 3;
     /// In place of the cell, in an option that sets the dip.
@@ -150,7 +150,7 @@ struct Spiral {
                              (at.y * cosine - at.x * sine) / chord, 2 * sine / chord};
         walk.helix.covariance = {square(vertex_spread), 0, 0,
                                  square(0.5F),          0, square(0.25F * curvature)};
-        walk.helix.set_dip(Medium::usual_tan_lambda, dip_variance, 0, vertex_variance);
+        walk.helix.set_dip(usual_dip, dip_variance, 0, vertex_variance);
         return walk;
     }
 
@@ -274,8 +274,7 @@ struct Spiral {
         readings.each(readings.axial(event), leads_out, visit(round));
     }
 
-    /// Returns the hit's chi2.
-    [[gnu::noinline, gnu::flatten]] float take(SpiralWalk& walk, Passage next) const {
+    [[gnu::noinline, gnu::flatten]] Filter::Innovation take(SpiralWalk& walk, Passage next) const {
         HelixFilter& helix = walk.helix;
         const int cell = readings.cell[next.reading()];
         const Wire& wire = wires[cells.tube[cell]];
@@ -293,7 +292,7 @@ struct Spiral {
         walk.arc += met.ahead;
         walk.turned += met.ahead * abs(helix.circle.curvature);
         const Reading at{met.x, met.y, own.radius, own.variance};
-        const float chi2 = helix.update(at, next.side(), met.ahead, met.rate).chi2();
+        const Filter::Innovation seen = helix.update(at, next.side(), met.ahead, met.rate);
         if (!walk.has_stereo)
             helix.tan_lambda = walk.sense * max(0.1F, walk.sense * helix.tan_lambda);
         if (walk.count % 4 == 0 || sets_dip) {
@@ -303,7 +302,7 @@ struct Spiral {
         helix.cross(walk.each);
         ++walk.count;
         walk.latest[2] = walk.latest[1], walk.latest[1] = walk.latest[0], walk.latest[0] = cell;
-        return chi2;
+        return seen;
     }
 };
 

@@ -21,10 +21,10 @@ struct Belonging {
 
 /// How wide a search is.
 struct Effort {
-    int entries;    ///< first hits, for each charge
-    int siblings;   ///< branches of a family
-    float window;   ///< how far a score may be behind the best of its family
-    float deficit;  ///< and behind the best of all
+    int entries[2];  ///< first hits, for each charge
+    int siblings;    ///< branches of a family
+    float window;    ///< how far a score may be behind the best of its family
+    float deficit;   ///< and behind the best of all
 };
 
 struct SpiralSearch {
@@ -38,6 +38,7 @@ struct SpiralSearch {
     Belonging belonging;
     Beam& beam;
     Effort effort;
+    float inner;  ///< of `Tubes`
 
     /// Tubes are efficient, so a track neither passes over a hit nor goes far without one.
     void offer(const Options& options, const Branch& branch, int place, Shortlist& list) const {
@@ -165,20 +166,22 @@ struct SpiralSearch {
         grow({buds, size}, count + 1);
     }
 
-    /// From the first hits near `circle`, in both of its senses. `inner` is that of `Tubes`.
-    void run(const Circle& circle, float inner) const {
+    /// From the first hits near `circle`, in both of its senses.
+    void run(const Circle& circle) const {
         Bud buds[4 * Shortlist::capacity];
         int size = 0;
         for (int way = 0; way < 2; ++way) {
             const Circle sense = way ? circle.reversed() : circle;
-            Shortlist firsts(effort.entries, 1e9F);
-            spiral.each_entry(sense, inner, [&](int i) {
-                if (belonging.is_foreign(i)) return;
-                const Reading& at = spiral.readings[i];
-                const float depth = max(0.0F, length(at.x, at.y) - inner) / spiral.scales.radius;
-                const float off = sense.distance(sense.local(at.x, at.y)) * sense.curvature;
-                firsts.add({-0.05F * depth - 0.5F * abs(off), Passage::of(i, false), -1, 0});
-            });
+            Shortlist firsts(effort.entries[way], 1e9F);
+            if (firsts.room)
+                spiral.each_entry(sense, inner, [&](int i) {
+                    if (belonging.is_foreign(i)) return;
+                    const Reading& at = spiral.readings[i];
+                    const float depth =
+                        max(0.0F, length(at.x, at.y) - inner) / spiral.scales.radius;
+                    const float off = sense.distance(sense.local(at.x, at.y)) * sense.curvature;
+                    firsts.add({-0.05F * depth - 0.5F * abs(off), Passage::of(i, false), -1, 0});
+                });
             for (int k = 0; k < 2 * firsts.count; ++k) {
                 const Shortlist::Entry& first = firsts.all[k / 2];
                 const int code = first.passage.code;
