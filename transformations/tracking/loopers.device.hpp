@@ -77,16 +77,26 @@ struct FollowLoopers {
                 cells.in_event(pieces.event[piece])};
     }
 
+    /// A looper loses energy far from the beam axis. So its later turns are smaller, and all reach
+    /// about equally far out. This is the circle that does so from the vertex.
+    static Circle first_turn(const Circle& later) {
+        const Circle nearest = later.moved_to(0, 0);
+        const float outside = -later.distance(later.local(0, 0)) * later.curvature;
+        if (outside < 0) return later;
+        return {0, 0, nearest.tx, nearest.ty, later.curvature / (1 + 0.5F * outside)};
+    }
+
     /// Whether it leads a track that curls, may come from the vertex, and returns to the first
     /// layer.
     bool is_looper(int piece) const {
         const Fit& fit = fits[piece];
         if (leader[piece] != piece || !fit.is_valid() || field[0] == 0 || !tubes.turn_back(fit) ||
-            abs(fit.circle.distance(fit.circle.local(0, 0)) * fit.circle.curvature) > 1)
+            abs(fit.circle.distance(fit.circle.local(0, 0)) * fit.circle.curvature) > 1.5F)
             return false;
         const Spiral spiral = spiral_of(piece);
         bool returns = false;
-        spiral.each_entry(fit.circle.reversed(), tubes.inner, [&](int) { returns = true; });
+        spiral.each_entry(first_turn(fit.circle).reversed(), tubes.inner,
+                          [&](int, float) { returns = true; });
         return returns;
     }
 
@@ -109,14 +119,14 @@ struct FollowLoopers {
     void search(const Spiral& spiral, int piece, Beam& beam) const {
         const int way = way_by_z(piece);
         const Effort efforts[] = {
-            {{way ? 0 : 2, way ? 2 : 0}, 2, 4, 8}, {{6, 6}, 3, 4, 13}, {{10, 10}, 8, 7, 20}};
+            {{way ? 0 : 2, way ? 2 : 0}, 2, 4, 8}, {{3, 3}, 3, 4, 13}, {{8, 8}, 8, 7, 20}};
         const Belonging belonging{pieces.owner, leader, leaves, piece};
         for (int attempt = way < 0; attempt < 3; ++attempt) {
             SpiralSearch{spiral, belonging, beam, efforts[attempt], tubes.inner}.run(
-                fits[piece].circle);
+                first_turn(fits[piece].circle));
             const Beam::Mark& best = beam.winner();
             const bool is_clean = best.count >= 20 && best.score > clean_score * float(best.count);
-            if (is_clean && beam.margin() > doubtful) return;
+            if (is_clean && beam.margin() > 3 * doubtful) return;
             // One that only grazes the first layers has too few hits for a wider search to help.
             if (attempt && (!best.count || abs(best.aimed) * tubes.inner > 2.05F)) return;
         }

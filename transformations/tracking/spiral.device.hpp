@@ -120,11 +120,11 @@ struct Spiral {
         return true;
     }
 
-    /// Visits the hits that may be the first of a particle on about this circle. `inner` is that of
-    /// `Tubes`.
+    /// Visits the hits that may be the first of a particle on about this circle, each with a cost
+    /// that is lowest for an early one on the circle. `inner` is that of `Tubes`.
     template <class Visit>
     void each_entry(const Circle& circle, float inner, Visit visit) const {
-        const float width = 4 * scales.radius + 0.7F / abs(circle.curvature);
+        const float width = 4 * scales.radius + 0.2F / abs(circle.curvature);
         const float rim = square(inner + 14 * scales.radius);
         const auto is_near = [&](float x, float y) {
             return int(abs(circle.power(circle.local(x, y))) < width) & (fma(x, x, y * y) < rim);
@@ -133,8 +133,12 @@ struct Spiral {
             const Reading& at = readings[i];
             const Circle there = circle.moved_to(at.x, at.y);
             if (there.local(0, 0).u > 0) return;
-            if (is_first(i, there) || (length(at.x, at.y) <= inner + 0.01F && is_innermost(i)))
-                visit(i);
+            const float out = length(at.x, at.y);
+            if (!is_first(i, there) && !(out <= inner + 0.01F && is_innermost(i))) return;
+            const float aside = abs(circle.distance(circle.local(at.x, at.y)));
+            const float arc = arc_ahead(there.reversed(), there.reversed().local(0, 0));
+            const float depth = max(0.0F, out - inner) / scales.radius;
+            visit(i, (2 * aside + 0.5F * arc) * abs(circle.curvature) + 0.05F * depth);
         });
     }
 

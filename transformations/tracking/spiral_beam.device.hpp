@@ -8,7 +8,7 @@ namespace gna::stt {
 
 /// The best few ways to go on, best first.
 struct Shortlist {
-    static constexpr int capacity = 10;
+    static constexpr int capacity = 8;
 
     struct Entry {
         float score;

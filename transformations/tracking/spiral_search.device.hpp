@@ -174,21 +174,16 @@ struct SpiralSearch {
             const Circle sense = way ? circle.reversed() : circle;
             Shortlist firsts(effort.entries[way], 1e9F);
             if (firsts.room)
-                spiral.each_entry(sense, inner, [&](int i) {
-                    if (belonging.is_foreign(i)) return;
-                    const Reading& at = spiral.readings[i];
-                    const float depth =
-                        max(0.0F, length(at.x, at.y) - inner) / spiral.scales.radius;
-                    const float off = sense.distance(sense.local(at.x, at.y)) * sense.curvature;
-                    firsts.add({-0.05F * depth - 0.5F * abs(off), Passage::of(i, false), -1, 0});
+                spiral.each_entry(sense, inner, [&](int i, float cost) {
+                    if (!belonging.is_foreign(i)) firsts.add({-cost, Passage::of(i, false), -1, 0});
                 });
             for (int k = 0; k < 2 * firsts.count; ++k) {
                 const Shortlist::Entry& first = firsts.all[k / 2];
                 const int code = first.passage.code;
                 buds[size++] = {first.score, code + way, {code + k % 2, -1, -1, -1}, -1};
             }
-            // The circle may be of a later part of the track, which has lost momentum.
-            beam.curvature[way] = 0.9F * sense.curvature;
+            // The circle is of a later part of the turn, which has lost momentum.
+            beam.curvature[way] = 0.95F * sense.curvature;
             beam.best[way] = {least_score, 0, 0, -1};
         }
         beam.nodes = 0;
