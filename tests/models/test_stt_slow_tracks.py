@@ -14,12 +14,16 @@ def pions(count, pt, field=2.0, **settings):
 
 
 @pytest.mark.parametrize(
-    ("pt", "field", "most"),
-    [((0.06, 0.12), 2.0, 0.08), ((0.1, 0.12), 2.0, 0.03), ((0.06, 0.12), 1.0, 0.03)],
+    ("count", "pt", "field", "most"),
+    [
+        (10000, (0.06, 0.12), 2.0, 0.03),
+        (800, (0.08, 0.12), 2.0, 0.02),
+        (600, (0.06, 0.12), 1.0, 0.01),
+    ],
 )
-def test_a_looper_gets_the_charge_of_its_outward_arm(device, pt, field, most):
+def test_a_looper_gets_the_charge_of_its_outward_arm(device, count, pt, field, most):
     """Taking the longest arm gives 42% at 2 T. Below 0.075 GeV/c, no skewed layer is reached."""
-    assert pions(600, pt, field)[0].wrong_charge_rate < most
+    assert pions(count, pt, field)[0].wrong_charge_rate < most
 
 
 @pytest.mark.parametrize("field", [1.0, 2.0])
@@ -46,3 +50,26 @@ def test_a_charge_in_doubt_has_an_error_that_covers_both_signs():
     wrong = fitted * truth.particles["curvature"][alone] < 0
     assert len(alone) > 250 and wrong.mean() > 0.1
     assert (wrong & (abs(fitted) > 3 * error)).mean() < 0.05
+
+
+def test_the_first_of_overlapping_turns_gives_the_charge_and_the_dip():
+    """The three turns of a flat looper fire many of the same tubes."""
+    quality = pions(200, 0.085, tan_lambda=0.3)[0]
+    assert quality.wrong_charge_rate < 0.03
+    assert quality.resolution["tan_lambda"].width < 0.08
+
+
+def test_a_loopers_z_is_that_of_its_first_turn():
+    """A line through the whole turn is off by 4 cm at the beam axis, since the pion scatters."""
+    assert pions(200, 0.11, tan_lambda=(0.5, 1.5))[0].resolution["z0"].width < 3
+
+
+def test_what_is_too_slow_to_be_a_pion_is_not_given_a_pions_energy_loss():
+    """At 0.012 GeV/c a pion stops in the first tubes, and an electron loses 0.5% in each.
+
+    These lose nothing, so half of an electron's loss in 25 tubes remains as a bias.
+    """
+    settings = {"particles": 1, "decays": 0, "noise": 0, "material": 0, "tan_lambda": 1.5}
+    hits, truth = stt.simulate_hits(100, pt=0.012, field=0.2, **settings)
+    quality = stt.quality(stt.Tracker(field=0.2)(hits), hits, truth)
+    assert abs(quality.resolution["pt"].bias) < 0.1
