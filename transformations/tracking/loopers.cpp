@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <bit>
+
 #include "transformations/tracking/loopers.device.hpp"
 #include "transformations/tracking/straw_ports.hpp"
 
@@ -11,6 +14,14 @@ constexpr const char* header =
 /// A beam has 36 kB. On the CPU, one serves several loopers in turn and so stays in the cache.
 int beam_count(Device device, int loopers) {
     return std::min(device == Device::cpu ? (loopers + 7) / 8 : loopers, 8192);
+}
+
+/// The searches of a warp take different ways, and so run one after another. A few of them are
+/// therefore spread over many warps, which halves the time of a small chunk.
+int spacing_of(Device device, int beams) {
+    if (device == Device::cpu) return 1;
+    return static_cast<int>(
+        std::bit_floor(unsigned(std::clamp(16383 / std::max(beams, 1), 1, 32))));
 }
 
 void follow_loopers(Work& work, const Tubes& tubes, bool join, bool with_radius) {
@@ -31,7 +42,9 @@ void follow_loopers(Work& work, const Tubes& tubes, bool join, bool with_radius)
     work.each(pieces.size(), ChooseLoopers{follow, keep});
     follow.chosen = work.compact(keep);
     follow.beams = work.scratch<Beam>(beam_count(work.device(), follow.chosen.size));
-    work.each(follow.beams.size, follow);
+    follow.spacing = spacing_of(work.device(), follow.beams.size);
+    follow.queue = work.zeros<int>(1);
+    work.each(Index{follow.beams.size} * follow.spacing, follow);
     const Span<int> owner = port::owner.out(work, pieces.owner.size);
     work.each(owner.size, AwardToLoopers{pieces, follow.bids, owner});
 

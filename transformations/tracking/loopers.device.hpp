@@ -30,6 +30,8 @@ struct FollowLoopers {
     Span<int> leaves;  ///< of `Belonging`
     Span<const int> chosen = {};
     Span<Beam> beams = {};
+    int spacing = 1;  ///< of the items that work
+    Span<int> queue = {};
 
     /// The filter runs back over the first turn. The vertex has no part in that, since a particle
     /// may have met matter on its way from there.
@@ -147,9 +149,11 @@ struct FollowLoopers {
         for (int k = 0; k < winner.count; ++k) atomics.max(bids[path[k].reading()], key);
     }
 
-    /// The loopers share the beams out.
-    void operator()(int k, Atomics atomics) const {
-        for (int i = k; i < chosen.size; i += beams.size) follow(chosen[i], beams[k], atomics);
+    /// Each beam takes the next looper as soon as it is free.
+    void operator()(int item, Atomics atomics) const {
+        if (item % spacing) return;
+        for (int i = atomics.add(queue[0], 1); i < chosen.size; i = atomics.add(queue[0], 1))
+            follow(chosen[i], beams[item / spacing], atomics);
     }
 };
 
