@@ -145,7 +145,7 @@ def _build(options: argparse.Namespace) -> Model:
 def _settings(model: Model, options: argparse.Namespace) -> dict[str, Any]:
     setup = model.setup
     shared = {name: getattr(setup, name) for name in ("days", "efficiency", "resolution")}
-    shared |= {"background": setup.backgrounds if setup.detailed else {}, **_ratios(options)}
+    shared |= {"background": setup.rates if setup.detailed else {}, **_ratios(options)}
     if options.spectrum is not None:
         release = options.release or default_release(options.days)
         return {"spectrum": options.spectrum, "release": release, **shared}
@@ -159,7 +159,7 @@ RECIPE = Recipe(_add_options, _build, _settings, grid=lambda *_: dict.fromkeys(_
 
 def _settings_lines(setup: Setup, options: argparse.Namespace) -> list[str]:
     usual = "published" if setup.detailed else "1"
-    rates = ", ".join(f"{name} {rate:g}" for name, (rate, _) in setup.backgrounds.items())
+    rates = ", ".join(f"{name} {rate:g}" for name, (rate, _) in setup.rates.items())
     resolution = " ".join(f"{term:g}" for term in setup.resolution)
     curve, flux = options.nonlinearity or usual, options.flux_ratio or usual
     return [

@@ -36,7 +36,7 @@ def contradiction(
         prediction = gna.exp(log_exposure) * (model.prediction + setup.days * extra)
         statistic = gna.poisson(prediction, model.data) + pulls
     photons = model.parameters["juno.resolution_photons"]
-    constrained = [excess[name] for name in shapes if setup.backgrounds[name][1] is not None]
+    constrained = [excess[name] for name in shapes if setup.rates[name][1] is not None]
     settings = [log_exposure, photons, *constrained]
     varied = [*model.free, *settings]
     seen, expected = model.data.data.sum(), model.prediction.data.sum()
@@ -75,6 +75,6 @@ def contradiction(
             f"it needs b = {abs(value):.2g} in the resolution, not {photons.value:g}",
             "--resolution",
         )
-    rate, _ = setup.backgrounds[culprit.name]
+    rate, _ = setup.rates[culprit.name]
     needed = f'it needs about {max(rate + value, 0):.2g} events a day of "{culprit.name}"'
     return f"{needed}, not {rate:g}", f"--background {culprit.name}=RATE"

@@ -47,12 +47,12 @@ def build_measured(
         raise gna.Error(f'unknown release "{release}". {advice(str(release), RELEASES)}')
     taken = RELEASES[release]
     setup = changed(taken.setup, days, efficiency, resolution, background)
-    require_valid(setup, taken.setup.backgrounds)
+    require_valid(setup, taken.setup.rates)
     with gna.precision("float64"):
-        data, shapes = tables.spectrum(spectrum, list(setup.backgrounds))
+        data, shapes = tables.spectrum(spectrum, list(setup.rates))
         bins = data.axis("energy")
         setup = replace(setup, edges=np.asarray(bins.edges).tolist())
-        rates = parameters.background_rates(setup.backgrounds)
+        rates = parameters.background_rates(setup.rates)
         others = (setup.days * backgrounds.per_day(rates, shapes, bins)).named("background")
         pull = gna.Parameter("juno.nonlinearity", 0, sigma=1, label="position in its band")
         p = gna.Parameters(

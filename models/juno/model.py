@@ -70,7 +70,7 @@ def build(
     require_valid(setup, DESIGN_RATES)
     if minima not in (None, *MINIMA):
         raise gna.Error(f'`minima` cannot be "{minima}". {advice(str(minima), MINIMA)}')
-    rates = parameters.background_rates(setup.backgrounds) if setup.detailed else []
+    rates = parameters.background_rates(setup.rates) if setup.detailed else []
     if loose := [rate.name for rate in rates if rate.sigma is None and not rate.fixed]:
         raise gna.Error(f'a forecast does not fit "{loose[0]}", so give that rate an uncertainty')
     sigmas = NORMALIZATIONS | (DETAILS if setup.detailed else {})

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any
 
@@ -56,7 +56,12 @@ class Setup:
     edges: Sequence[float]
     detailed: bool
     shape_error: float | Sequence[float]
-    backgrounds: Rates = field(default_factory=lambda: DESIGN_RATES)
+    backgrounds: Rates | None = None
+
+    @property
+    def rates(self) -> Rates:
+        """The `backgrounds`, or without them those of the design."""
+        return DESIGN_RATES if self.backgrounds is None else self.backgrounds
 
 
 def require_valid(setup: Setup, sources: Collection[str]) -> None:
@@ -69,7 +74,7 @@ def require_valid(setup: Setup, sources: Collection[str]) -> None:
     terms = setup.resolution
     if len(terms) != 3 or not any(terms) or not all(0 <= x < _WORST_RESOLUTION for x in terms):
         raise Error(f"the resolution is three fractions like (0.01, 0.033, 0), not {tuple(terms)}")
-    for name, (rate, error) in setup.backgrounds.items():
+    for name, (rate, error) in setup.rates.items():
         if name not in sources:
             raise Error(f'unknown background "{name}". {advice(name, sources)}')
         if not (0 <= rate < math.inf and (error is None or 0 <= error < math.inf)):
@@ -84,7 +89,7 @@ def changed(
     background: Mapping[str, float | tuple[float, float | None]] | None,
 ) -> Setup:
     """With those that are not None. A rate that comes alone keeps its relative uncertainty."""
-    rates = dict(setup.backgrounds)
+    rates = dict(setup.rates)
     for name, change in (background or {}).items():
         _, error = rates.get(name, (0, 0))
         rates[name] = (change[0], change[1]) if isinstance(change, Sequence) else (change, error)

@@ -57,7 +57,7 @@ class TrackerStages(Stages):
     ) -> None:
         if clusters.offsets is None:
             raise WiringError("The tracker takes clusters that are grouped into events.")
-        settings = {**settings, "with_errors": has_errors(clusters.columns)}
+        settings = {**settings, "with_errors": has_errors(clusters.columns), "with_material": True}
         columns = {**clusters.columns, **_constants(geometry, field)}
         super().__init__(KINDS, {**columns, "cluster_offsets": clusters.offsets}, on)
         for stage in KINDS:

@@ -82,6 +82,12 @@ def test_a_chamber_and_its_gas():
     assert (gas.energy_per_electron, tuple(gas.cluster_sizes)) == (26, (0.75, 0.25))
 
 
+def test_the_graphs_of_a_tracker_and_of_a_radar():
+    stages, image = unpickled("stages"), np.load("image.npy")
+    assert stages["pt"].data == approx([1, 1], rel=0.1)
+    assert_allclose(stages["image"].data, image, atol=1e-4 * abs(image).max())
+
+
 def test_a_radar_its_echoes_and_their_image():
     radar = sar.read_radar("radar.yaml")
     assert (radar.carrier, radar.near_range, radar.presum) == (9.6e9, 45, 4)

@@ -109,8 +109,15 @@ def inference() -> None:
     cli.main(["merge", "toys.h5", "--json", "toys.json"])
 
 
+def stages() -> None:
+    clusters, _ = tpc.simulate_clusters(1, particles=2, pt=1.0, noise=0)
+    pt = tpc.Tracker().wire(gna.table(clusters, "cluster"))["tracks"]["pt"]
+    chain = sar.Chain(sar.read_radar("radar.yaml"), sar.read_echoes("echoes.h5")[:])
+    dump("stages", {"pt": pt, "image": chain.image})
+
+
 if __name__ == "__main__":
     (folder := Path(__file__).with_name(f"v{VERSION}")).mkdir()
     os.chdir(folder)
-    for write in (arrays, tables, documents, images, graph, inference):
+    for write in (arrays, tables, documents, images, graph, inference, stages):
         write()

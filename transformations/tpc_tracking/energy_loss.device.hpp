@@ -42,7 +42,7 @@ struct EnergyLoss {
     /// Of the first row's x: a track that passes the axis so closely has come from there.
     static constexpr float near_axis = 0.2F;
 
-    Span<const Material> material;
+    Span<const Material> material;  ///< one, or none for no correction
     float mass;
 
     /// `chord` is the transverse distance between the track's ends. Other tracks than those from
@@ -55,7 +55,7 @@ struct EnergyLoss {
         // With k the curvature, (k times the distance of the circle's centre)^2 = 1 + k offset.
         const float offset = curvature * radius2 + 2 * (inner.p[Y] * cos - inner.x * sin);
         const float closest = offset / (1 + sqrt(max(1 + curvature * offset, 0.F)));
-        if (!(abs(closest) < near_axis * first_x && abs(inner.p[Q]) > 1e-6F))
+        if (!material.size || !(abs(closest) < near_axis * first_x && abs(inner.p[Q]) > 1e-6F))
             return {inner, 1 / abs(inner.p[Q])};
 
         const float secant = sqrt(1 + inner.p[TAN] * inner.p[TAN]);

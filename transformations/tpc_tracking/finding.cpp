@@ -136,7 +136,7 @@ Chains chains_of(Work& work, const Clusters& clusters, Span<const Links> chosen,
 }
 
 void evolve(Work& work, int shortest) {
-    const Clusters clusters = clusters_of(work);
+    const Clusters clusters{port::points.in(work), {}, port::places.in(work)};
     const Chains chains = chains_of(work, clusters, links.in(work),
                                     port::next.out(work, clusters.points.size), shortest);
     port::chain_starts.copy(work, chains.starts);
@@ -202,7 +202,7 @@ const Registration evolution(
     [](const Attributes& attributes) {
         const int shortest = Settings(attributes).cuts.chain_clusters;
         return stage(
-            "TpcEvolution", {port::chamber(), port::clusters(), links},
+            "TpcEvolution", {port::chamber(), port::points, port::places, links},
             {port::next, port::chain_starts, port::chain_lengths},
             device_code<KeepMutual, MeasureChains, KeyChains, tracking::LookUp>(automaton_header),
             [shortest](Work& work) { evolve(work, shortest); });

@@ -202,7 +202,8 @@ constexpr Column<Material> material{"material", DType::float32, "", "wall gas_de
 constexpr auto threshold = numbers("threshold", "");
 constexpr auto accepted = integers("accepted", "event");
 
-void write_tracks(Work& work, const Cuts& cuts) {
+void write_tracks(Work& work, const Settings& settings) {
+    const Cuts& cuts = settings.cuts;
     const Span<const int> cluster_offsets = port::cluster_offsets.in(work);
     const Span<const Extent> extents = port::extents.in(work);
     const KeepTracks keep{chamber_of(work),
@@ -218,28 +219,30 @@ void write_tracks(Work& work, const Cuts& cuts) {
     const Span<int> kept = work.compact(keep.counts);
     const auto real = [&](const char* name) { return work.output<float>(name, kept.size); };
     const auto whole = [&](const char* name) { return work.output<int>(name, kept.size); };
-    work.each(kept.size, WriteTracks{keep.chamber,
-                                     port::field.in(work),
-                                     {material.in(work), cuts.mass},
-                                     keep.inner,
-                                     port::outer.in(work),
-                                     extents,
-                                     port::fit_chi2.in(work),
-                                     kept,
-                                     std::numeric_limits<float>::quiet_NaN(),
-                                     real("alpha"),
-                                     real("x"),
-                                     real("y"),
-                                     real("z"),
-                                     real("sin_phi"),
-                                     real("tan_lambda"),
-                                     real("q_over_pt"),
-                                     real("pt"),
-                                     real("chi2"),
-                                     covariance.out(work, kept.size),
-                                     whole("ndf"),
-                                     whole("hits"),
-                                     whole("status")});
+    work.each(kept.size,
+              WriteTracks{
+                  keep.chamber,
+                  port::field.in(work),
+                  {settings.with_material ? material.in(work) : Span<const Material>(), cuts.mass},
+                  keep.inner,
+                  settings.with_material ? port::outer.in(work) : keep.inner,
+                  extents,
+                  port::fit_chi2.in(work),
+                  kept,
+                  std::numeric_limits<float>::quiet_NaN(),
+                  real("alpha"),
+                  real("x"),
+                  real("y"),
+                  real("z"),
+                  real("sin_phi"),
+                  real("tan_lambda"),
+                  real("q_over_pt"),
+                  real("pt"),
+                  real("chi2"),
+                  covariance.out(work, kept.size),
+                  whole("ndf"),
+                  whole("hits"),
+                  whole("status")});
 
     const Span<int> starts = work.scratch<int>(kept.size + 1);
     work.each(kept.size, tracking::LookUp{keep.counts, kept, starts});
@@ -265,12 +268,13 @@ const Registration tracks(
     [](const Attributes& attributes) {
         return stage(
             "TpcTracks",
-            {port::cluster_offsets, port::chamber(), port::field, material, port::sources,
-             port::member_offsets, port::members, port::inner, port::outer, port::fit_chi2,
-             port::extents, port::dropped},
+            {port::cluster_offsets, port::chamber(), port::field, port::sources,
+             port::member_offsets, port::members, port::inner, port::fit_chi2, port::extents,
+             port::dropped,
+             Ports{material, port::outer}.only_if(Settings(attributes).with_material)},
             results(),
             device_code<KeepTracks, WriteTracks, tracking::LookUp, WriteEntries>(tracks_header),
-            [cuts = Settings(attributes).cuts](Work& work) { write_tracks(work, cuts); });
+            [settings = Settings(attributes)](Work& work) { write_tracks(work, settings); });
     },
     {});
 

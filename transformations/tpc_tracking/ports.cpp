@@ -53,7 +53,9 @@ Ports port::clusters() { return {points, variances, places}; }
 Ports port::row_index() { return {grids, cell_offsets}; }
 
 Settings::Settings(const Attributes& attributes)
-    : with_errors(flag(attributes, "with_errors")), in_double(flag(attributes, "float64")) {
+    : with_errors(flag(attributes, "with_errors")),
+      with_material(flag(attributes, "with_material")),
+      in_double(flag(attributes, "float64")) {
     for (const auto& [name, member, low, high] : real_cuts) {
         if (!attributes.has(name)) continue;
         const double value = attributes.get<double>(name);
@@ -67,7 +69,7 @@ Settings::Settings(const Attributes& attributes)
 }
 
 Names Settings::names() {
-    Names all{"with_errors", "float64"};
+    Names all{"with_errors", "with_material", "float64"};
     for (const auto& cut : real_cuts) all.emplace_back(cut.name);
     for (const auto& cut : whole_cuts) all.emplace_back(cut.name);
     return all;

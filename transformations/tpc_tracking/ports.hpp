@@ -64,7 +64,7 @@ Ports row_index();
 /// Every stage takes the same attributes.
 struct Settings {
     Cuts cuts;
-    bool with_errors, in_double;
+    bool with_errors, with_material, in_double;
 
     explicit Settings(const Attributes& attributes);
     static Names names();
