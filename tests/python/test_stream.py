@@ -1,5 +1,6 @@
 """Streams: order, numbering, errors, memory, copies and files."""
 
+import gc
 import itertools
 import subprocess
 import sys
@@ -197,6 +198,7 @@ def test_a_profile_has_the_time_of_each_node(device):
 
 
 def test_a_chunk_goes_up_once_and_comes_down_once_without_new_gpu_memory(gpu):
+    gc.collect()  # or what earlier tests left could be freed in between
     with gna.cuda:
         graph = Graph()
     stream, given = graph.stream(lanes=1, gpus=1), events(2000)

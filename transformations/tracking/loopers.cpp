@@ -17,11 +17,10 @@ int beam_count(Device device, int loopers) {
 }
 
 /// The searches of a warp take different ways, and so run one after another. A few of them are
-/// therefore spread over many warps, which halves the time of a small chunk.
+/// therefore spread over many warps, which up to halves the time of a small chunk.
 int spacing_of(Device device, int beams) {
     if (device == Device::cpu) return 1;
-    return static_cast<int>(
-        std::bit_floor(unsigned(std::clamp(16383 / std::max(beams, 1), 1, 32))));
+    return static_cast<int>(std::bit_floor(unsigned(std::clamp(4095 / std::max(beams, 1), 1, 32))));
 }
 
 void follow_loopers(Work& work, const Tubes& tubes, bool join, bool with_radius) {
