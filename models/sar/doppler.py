@@ -11,6 +11,7 @@ import gna
 from gna._axes import Array
 from gna.models.sar.chain import Chain
 from gna.models.sar.echoes import Echoes, as_echoes
+from gna.models.sar.measures import nearest_alias
 from gna.models.sar.motion import sight_error
 from gna.models.sar.radar import Radar
 
@@ -30,9 +31,9 @@ _MOST_SAMPLES = 2**23
 
 
 class _Survey(NamedTuple):
-    """turns: the mean step in phase between pulses, or None if the echoes do not show it."""
+    """centroid: the alias nearest to the radar's, or None if the echoes do not show one."""
 
-    turns: float | None
+    centroid: float | None
     brightest: int
 
 
@@ -41,12 +42,9 @@ def check_doppler(radar: Radar, echoes: Any, track: ArrayLike | None = None) -> 
     source = as_echoes(echoes)
     points = None if track is None else radar.check_track(track, len(source))
     survey = _survey(radar, source, points)
-    measured = radar if survey.turns is None else _nearest(radar, survey.turns)
-    if (
-        abs(measured.doppler_centroid - radar.doppler_centroid)
-        <= _TOLERANCE * radar.processed_bandwidth
-    ):
-        measured = radar
+    tolerance, measured = _TOLERANCE * radar.processed_bandwidth, radar
+    if survey.centroid is not None and abs(survey.centroid - radar.doppler_centroid) > tolerance:
+        measured = replace(radar, doppler_centroid=survey.centroid)
     possible = _ambiguities(measured, source, points, survey.brightest)
     if measured is not radar or (possible and 0 not in possible):
         found = measured.doppler_centroid + radar.prf * min(possible or [0], key=abs)
@@ -69,9 +67,9 @@ def estimate_doppler(
     source = as_echoes(echoes)
     points = None if track is None else radar.check_track(track, len(source))
     survey = _survey(radar, source, points, everywhere=True)
-    if survey.turns is None:
+    if survey.centroid is None:
         raise source.error("consecutive pulses are too unlike to show a Doppler centroid")
-    measured = _nearest(radar, survey.turns)
+    measured = replace(radar, doppler_centroid=survey.centroid)
     possible = _ambiguities(measured, source, points, survey.brightest)
     if len(possible) != 1 and not roughly_known:
         raise source.error(
@@ -79,13 +77,7 @@ def estimate_doppler(
             f"of {radar.prf:g} Hz, and they show too little contrast to tell how many. Give the "
             "radar's `doppler_centroid` to within half a PRF."
         )
-    whole = min(possible or [0], key=abs)
-    return replace(radar, doppler_centroid=measured.doppler_centroid + whole * radar.prf)
-
-
-def _nearest(radar: Radar, turns: float) -> Radar:
-    whole = round(radar.doppler_centroid / radar.prf - turns)
-    return replace(radar, doppler_centroid=radar.prf * (turns + whole))
+    return _moved(measured, min(possible or [0], key=abs))
 
 
 def _survey(radar: Radar, source: Echoes, track: Array | None, everywhere: bool = False) -> _Survey:
@@ -116,8 +108,8 @@ def _survey(radar: Radar, source: Echoes, track: Array | None, everywhere: bool 
     centred = everywhere or (inner.any() and powers[inner].mean() > powers.mean() / 2)
     shown = centred and abs(pairs.sum()) > _SIGNIFICANT * math.sqrt(noise)
     around = np.convolve(powers, np.ones(max(len(firsts) * half_aperture // pulses, 1)), "same")
-    turns = float(np.angle(pairs.sum())) / (2 * math.pi)
-    return _Survey(turns if shown else None, int(firsts[around.argmax()]))
+    centroid = nearest_alias(pairs.sum(), radar.prf, radar.doppler_centroid)
+    return _Survey(centroid if shown else None, int(firsts[around.argmax()]))
 
 
 def _ambiguities(radar: Radar, source: Echoes, track: Array | None, centre: int) -> list[int]:

@@ -31,7 +31,12 @@ def doppler_centroid(echoes: Any, prf: float, near: float = 0.0) -> float:
     total = sum(np.vdot(part[:-1], part[1:]) for _, part in source.stretches(complex, overlap=1))
     if not 0 < abs(total) < math.inf:
         raise source.error("no two consecutive pulses have a signal to take a Doppler centroid of")
-    turns = float(np.angle(total)) / (2 * math.pi)
+    return nearest_alias(complex(total), prf, near)
+
+
+def nearest_alias(correlation: complex, prf: float, near: float) -> float:
+    """The frequency nearest to `near` that steps from pulse to pulse by the correlation's phase."""
+    turns = float(np.angle(correlation)) / (2 * math.pi)
     return prf * (turns + round(near / prf - turns))
 
 

@@ -20,6 +20,13 @@ def sight_error(radar: Radar, y: Array, z: Array, r: float) -> Array:
     return np.asarray(slant - r / math.cos(radar.squint))
 
 
+def swath_errors(radar: Radar, track: Array, samples: int) -> tuple[Array, Array, list[Array]]:
+    """For each line: x, the sight error at mid-swath, and what is left of it at either edge."""
+    x, y, z = track[:: radar.presum].T
+    middle = sight_error(radar, y, z, radar.reference_range(samples))
+    return x, middle, [sight_error(radar, y, z, r) - middle for r in radar.ranges(samples)[[0, -1]]]
+
+
 def warn_of_track(radar: Radar, track: Array, samples: int) -> None:
     """A track in another frame or other units would blur the image without any error."""
     if len(track) < 2:
@@ -31,8 +38,7 @@ def warn_of_track(radar: Radar, track: Array, samples: int) -> None:
             f"{radar.speed:g}; is it in metres, along the flight?"
         )
         return
-    x, y, z = track[:: radar.presum].T
-    middle = sight_error(radar, y, z, radar.reference_range(samples))
+    x, middle, edges = swath_errors(radar, track, samples)
     if (shift := abs(middle).max()) > _SHIFT_TOLERANCE * samples * radar.range_spacing:
         warn(
             f"the track strays {shift:.4g} m along the line of sight from y = 0, z = "
@@ -42,7 +48,6 @@ def warn_of_track(radar: Radar, track: Array, samples: int) -> None:
     # Noise in single positions is not what spreads the spectrum, so slopes span some lines.
     step = min(16, len(x) - 1)
     if step:
-        edges = [sight_error(radar, y, z, r) - middle for r in radar.ranges(samples)[[0, -1]]]
         slope = max(abs((e[step:] - e[:-step]) / (x[step:] - x[:-step])).max() for e in edges)
         drift = 2 * radar.speed * slope / radar.wavelength
         if radar.processed_bandwidth / 2 + drift > 0.505 * radar.line_rate:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gna import WiringError, fast_length
 from gna._axes import Array
-from gna.models.sar.motion import sight_error
+from gna.models.sar.motion import swath_errors
 from gna.models.sar.radar import LIGHT_SPEED, Radar
 
 # For the sidelobes of a pulse's ends, and of a delay.
@@ -42,10 +42,11 @@ class Padding:
     ) -> Padding:
         """For an image of this size. A filter may spread an echo over half a pulse's samples."""
         guard, margin, recorded = _guard(radar, samples, track), radar.margin(samples), lines
-        if max(margin, radar.range_margin(samples)) > _LONGEST_MARGIN:
+        range_margin = radar.range_margin(samples)
+        if max(margin, range_margin) > _LONGEST_MARGIN:
             raise WiringError(
                 f"A target's echoes would reach over {margin} lines and "
-                f"{radar.range_margin(samples)} samples to each side, but the limit is "
+                f"{range_margin} samples to each side, but the limit is "
                 f"{_LONGEST_MARGIN}. Are pulse_length, near_range and speed in s, m and m/s?"
             )
         if track is not None:
@@ -55,7 +56,7 @@ class Padding:
         return cls(
             guard,
             fast_length(width + _SPARE_SAMPLES + filtered * (samples // 2)),
-            fast_length(width + radar.range_margin(samples)),
+            fast_length(width + range_margin),
             total := fast_length(recorded + margin),
             total - margin,
         )
@@ -76,11 +77,11 @@ class Padding:
 def _guard(radar: Radar, samples: int, track: Array | None) -> int:
     metres, taps = abs(radar.delay) * LIGHT_SPEED / 2, 0
     if track is not None:
-        x, y, z = track[:: radar.presum].T
-        middle = sight_error(radar, y, z, radar.reference_range(samples))
+        x, middle, edges = swath_errors(radar, track, samples)
         metres, taps = metres + abs(middle).max(), _TAPS
-        for r in radar.ranges(samples)[[0, -1]] if len(x) > 1 else ():
-            rest = sight_error(radar, y, z, r) - middle
+        for r, rest in (
+            zip(radar.ranges(samples)[[0, -1]], edges, strict=True) if len(x) > 1 else ()
+        ):
             metres = max(
                 metres, abs(rest + r * math.tan(radar.squint) * np.gradient(rest, x)).max()
             )
