@@ -35,7 +35,7 @@ include(cmake/vector_math.cmake)
 
 # Steps give the same bits on both devices, so neither may fuse a product into a sum on its own.
 set(step_sources ${sources})
-list(FILTER step_sources INCLUDE REGEX "/transformations/(tables|tpc|tpc_tracking|tracking)/")
+list(FILTER step_sources INCLUDE REGEX "/transformations/(tables|digitization|tracking)/")
 set_property(SOURCE ${step_sources} APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 
 if(GNA_SANITIZERS)  # these only wire nodes, and optimising them would double their compile time

@@ -2,13 +2,13 @@
 
 /// All that a plugin or a C++ program needs. docs/extending.md lists what later releases keep.
 
-#include "core/drivers/minimiser.hpp"
-#include "core/drivers/plan.hpp"
-#include "core/drivers/rewrites.hpp"
+#include "core/drivers/fit/minimiser.hpp"
+#include "core/drivers/plans/plan.hpp"
+#include "core/drivers/plans/rewrites.hpp"
 #include "core/graph/registry.hpp"
 #include "core/graph/source.hpp"
-#include "core/shapes/contract.hpp"
-#include "core/shapes/map.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/map.hpp"
 #include "cugna/arithmetic.hpp"
 #include "cugna/device.hpp"
 #include "cugna/kernel.hpp"

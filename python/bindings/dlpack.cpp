@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
-#include "core/shapes/complex.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/complex.hpp"
+#include "core/shapes/arrays/views.hpp"
 #include "cugna/device.hpp"
 #include "cugna/immortal.hpp"
 #include "cugna/memory.hpp"

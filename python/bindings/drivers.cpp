@@ -1,8 +1,8 @@
 #include <pybind11/functional.h>
 
-#include "core/drivers/minimiser.hpp"
-#include "core/drivers/plan.hpp"
-#include "core/drivers/rewrites.hpp"
+#include "core/drivers/fit/minimiser.hpp"
+#include "core/drivers/plans/plan.hpp"
+#include "core/drivers/plans/rewrites.hpp"
 #include "python/bindings/bindings.hpp"
 #include "transformations/statistics/constraints.hpp"
 

@@ -1,9 +1,9 @@
 // A Python function as a transformation. gna/_function.py has its other half.
 
 #include "core/graph/layout.hpp"
-#include "core/shapes/contract.hpp"
-#include "core/shapes/map.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/map.hpp"
+#include "core/shapes/arrays/views.hpp"
 #include "python/bindings/bindings.hpp"
 
 namespace gna::python {

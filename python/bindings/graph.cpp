@@ -1,6 +1,6 @@
 #include "core/graph/layout.hpp"
-#include "core/shapes/complex.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/complex.hpp"
+#include "core/shapes/arrays/views.hpp"
 #include "cugna/device.hpp"
 #include "cugna/memory.hpp"
 #include "python/bindings/bindings.hpp"

@@ -1,7 +1,7 @@
 // The module, its errors, and the state of the process.
 
 #include "core/graph/monitor.hpp"
-#include "core/shapes/lines.hpp"
+#include "core/shapes/lines/lines.hpp"
 #include "cugna/device.hpp"
 #include "cugna/fourier.hpp"
 #include "cugna/log.hpp"

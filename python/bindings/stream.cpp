@@ -1,4 +1,4 @@
-#include "core/drivers/stream.hpp"
+#include "core/drivers/streams/stream.hpp"
 
 #include "cugna/cards.hpp"
 #include "cugna/device.hpp"

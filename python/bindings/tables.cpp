@@ -1,8 +1,8 @@
 // Columns and constants of any dtype.
 
-#include "core/compiler/join_lines.hpp"
+#include "core/compiler/passes/join_lines.hpp"
 #include "core/graph/traversal.hpp"
-#include "core/shapes/lines.hpp"
+#include "core/shapes/lines/lines.hpp"
 #include "cugna/kernel.hpp"
 #include "cugna/memory.hpp"
 #include "python/bindings/bindings.hpp"

@@ -45,7 +45,7 @@ class Differences:
 
         # An element near zero may be small by accident, or in its own right as under a logarithm.
         # So it takes its step from the others or from the function's response, unless a step of its
-        # own size proves that wrong. core/compiler/differences.cpp explains the numbers.
+        # own size proves that wrong. core/compiler/derivatives/differences.cpp explains the numbers.
         sizes = abs(x[np.isfinite(x)])
         shared = np.maximum(abs(x), 1e-2 * sizes.mean() if (sizes > SMALLEST).any() else 1)
         own = np.where(abs(x) > SMALLEST, abs(x), shared)

@@ -1,7 +1,7 @@
 // The GPU functions of every registered transformation, on its own examples.
 
 #include "core/graph/registry.hpp"
-#include "core/shapes/step.hpp"
+#include "core/shapes/columns/step.hpp"
 #include "tests/core/graph/support.hpp"
 
 namespace gna::tests {

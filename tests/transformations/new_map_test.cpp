@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "core/drivers/rewrites.hpp"
+#include "core/drivers/plans/rewrites.hpp"
 #include "core/graph/source.hpp"
-#include "core/shapes/map.hpp"
+#include "core/shapes/arrays/map.hpp"
 
 namespace gna {
 namespace {

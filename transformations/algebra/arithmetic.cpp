@@ -1,8 +1,8 @@
 #include <numbers>
 
-#include "core/shapes/cast.hpp"
-#include "core/shapes/map.hpp"
-#include "core/shapes/require.hpp"
+#include "core/shapes/arrays/map.hpp"
+#include "core/shapes/arrays/require.hpp"
+#include "core/shapes/columns/cast.hpp"
 
 namespace gna {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "core/graph/layout.hpp"
 #include "core/graph/node.hpp"
-#include "core/shapes/dense.hpp"
-#include "core/shapes/loop.hpp"
-#include "core/shapes/map.hpp"
+#include "core/shapes/arrays/map.hpp"
+#include "core/shapes/formula/loop.hpp"
+#include "core/shapes/matrices/dense.hpp"
 #include "cugna/device.hpp"
 #include "cugna/kernel.hpp"
 #include "cugna/libraries.hpp"

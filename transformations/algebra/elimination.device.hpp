@@ -1,6 +1,6 @@
 #pragma once
 
-/// Gaussian elimination on column-major matrices, for a team (see core/shapes/team.hpp).
+/// Gaussian elimination on column-major matrices, for a team (see core/shapes/matrices/team.hpp).
 namespace gna::elimination {
 
 /// In place, P A = L U with ones on L's diagonal. Step k swaps the rows k and `swaps[k]`. From the

@@ -4,11 +4,11 @@
 #include <set>
 
 #include "core/graph/source.hpp"
-#include "core/shapes/blocks.hpp"
-#include "core/shapes/checked.hpp"
-#include "core/shapes/map.hpp"
-#include "core/shapes/require.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/blocks.hpp"
+#include "core/shapes/arrays/checked.hpp"
+#include "core/shapes/arrays/map.hpp"
+#include "core/shapes/arrays/require.hpp"
+#include "core/shapes/arrays/views.hpp"
 
 namespace gna {
 namespace {

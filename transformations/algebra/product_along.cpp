@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "core/graph/source.hpp"
-#include "core/shapes/contract.hpp"
-#include "core/shapes/map.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/map.hpp"
 #include "cugna/kernel.hpp"
 #include "transformations/algebra/lines.hpp"
 

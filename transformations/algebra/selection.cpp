@@ -2,10 +2,10 @@
 #include <cmath>
 
 #include "core/graph/source.hpp"
-#include "core/shapes/checked.hpp"
-#include "core/shapes/require.hpp"
-#include "core/shapes/sparse.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/checked.hpp"
+#include "core/shapes/arrays/require.hpp"
+#include "core/shapes/arrays/sparse.hpp"
+#include "core/shapes/arrays/views.hpp"
 
 namespace gna {
 namespace {

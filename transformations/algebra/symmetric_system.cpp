@@ -4,9 +4,9 @@
 
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/source.hpp"
-#include "core/shapes/contract.hpp"
-#include "core/shapes/map.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/map.hpp"
+#include "core/shapes/arrays/views.hpp"
 #include "transformations/algebra/cholesky.hpp"
 #include "transformations/algebra/conjugate_gradients.hpp"
 #include "transformations/algebra/products.hpp"

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "core/shapes/contract.hpp"
-#include "core/shapes/map.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/map.hpp"
 
 namespace gna {
 

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "core/graph/source.hpp"
-#include "core/shapes/sparse.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/sparse.hpp"
+#include "core/shapes/arrays/views.hpp"
 
 namespace gna {
 namespace {

@@ -4,10 +4,10 @@
 #include <algorithm>
 
 #include "core/graph/source.hpp"
-#include "core/shapes/checked.hpp"
-#include "core/shapes/contract.hpp"
-#include "core/shapes/sparse.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/checked.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/sparse.hpp"
+#include "core/shapes/arrays/views.hpp"
 
 namespace gna {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "core/graph/source.hpp"
-#include "core/shapes/contract.hpp"
-#include "core/shapes/map.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/map.hpp"
+#include "core/shapes/arrays/views.hpp"
 
 namespace gna {
 namespace {

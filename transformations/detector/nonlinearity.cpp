@@ -1,6 +1,6 @@
-#include "core/shapes/checked.hpp"
-#include "core/shapes/require.hpp"
-#include "core/shapes/sparse.hpp"
+#include "core/shapes/arrays/checked.hpp"
+#include "core/shapes/arrays/require.hpp"
+#include "core/shapes/arrays/sparse.hpp"
 #include "transformations/calculus/interpolation.hpp"
 #include "transformations/detector/bins.hpp"
 

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/shapes/map.hpp"
-#include "core/shapes/require.hpp"
-#include "core/shapes/sparse.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/map.hpp"
+#include "core/shapes/arrays/require.hpp"
+#include "core/shapes/arrays/sparse.hpp"
+#include "core/shapes/arrays/views.hpp"
 #include "transformations/detector/bins.hpp"
 
 namespace gna {

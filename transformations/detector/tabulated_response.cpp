@@ -1,6 +1,6 @@
-#include "core/shapes/checked.hpp"
-#include "core/shapes/contract.hpp"
-#include "core/shapes/map.hpp"
+#include "core/shapes/arrays/checked.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/map.hpp"
 
 namespace gna {
 namespace {

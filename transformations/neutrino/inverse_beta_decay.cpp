@@ -1,7 +1,7 @@
 // First order in 1/M: Vogel and Beacom, Phys. Rev. D 60, 053003, equations 11 to 15. In MeV.
 
-#include "core/shapes/checked.hpp"
-#include "core/shapes/map.hpp"
+#include "core/shapes/arrays/checked.hpp"
+#include "core/shapes/arrays/map.hpp"
 #include "transformations/neutrino/constants.hpp"
 
 namespace gna {

@@ -1,6 +1,6 @@
 #include "transformations/neutrino/mixing.hpp"
 
-#include "core/shapes/checked.hpp"
+#include "core/shapes/arrays/checked.hpp"
 
 namespace gna::neutrino {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/shapes/complex.hpp"
+#include "core/shapes/arrays/complex.hpp"
 
 /// Mixing matrices as formulas, and what all oscillation probabilities share.
 namespace gna::neutrino {

@@ -1,4 +1,4 @@
-#include "core/shapes/stacked_map.hpp"
+#include "core/shapes/arrays/stacked_map.hpp"
 #include "transformations/neutrino/mixing.hpp"
 
 namespace gna::neutrino {

@@ -1,7 +1,7 @@
 #include "core/graph/source.hpp"
-#include "core/shapes/checked.hpp"
-#include "core/shapes/contract.hpp"
-#include "core/shapes/stacked_map.hpp"
+#include "core/shapes/arrays/checked.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/stacked_map.hpp"
 #include "transformations/neutrino/constants.hpp"
 
 namespace gna {

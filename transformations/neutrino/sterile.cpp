@@ -1,4 +1,4 @@
-#include "core/shapes/require.hpp"
+#include "core/shapes/arrays/require.hpp"
 #include "transformations/neutrino/constants.hpp"
 #include "transformations/neutrino/mixing.hpp"
 

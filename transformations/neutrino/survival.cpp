@@ -1,5 +1,5 @@
-#include "core/shapes/checked.hpp"
-#include "core/shapes/map.hpp"
+#include "core/shapes/arrays/checked.hpp"
+#include "core/shapes/arrays/map.hpp"
 #include "transformations/neutrino/constants.hpp"
 
 namespace gna {

@@ -3,7 +3,7 @@
 
 #include "transformations/neutrino/vacuum.hpp"
 
-#include "core/shapes/stacked_map.hpp"
+#include "core/shapes/arrays/stacked_map.hpp"
 #include "transformations/neutrino/constants.hpp"
 
 namespace gna::neutrino {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/shapes/samples.device.hpp"
+#include "core/shapes/lines/samples.device.hpp"
 
 namespace gna::radar {
 

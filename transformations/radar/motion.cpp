@@ -1,9 +1,9 @@
 // The steps that make up for the flight path, and those that prepare the echoes.
 
-#include "core/shapes/checked.hpp"
-#include "core/shapes/require.hpp"
-#include "core/shapes/sparse.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/checked.hpp"
+#include "core/shapes/arrays/require.hpp"
+#include "core/shapes/arrays/sparse.hpp"
+#include "core/shapes/arrays/views.hpp"
 #include "transformations/calculus/interpolation.hpp"
 #include "transformations/radar/radar.hpp"
 #include "transformations/radar/steps.device.hpp"

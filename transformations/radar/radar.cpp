@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/shapes/require.hpp"
+#include "core/shapes/arrays/require.hpp"
 
 namespace gna::radar {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/graph/source.hpp"
-#include "core/shapes/lines.hpp"
+#include "core/shapes/lines/lines.hpp"
 
 /// Stripmap radar, in SI units. A step is a few tables along one axis each, in float64, and a
 /// functor that combines them for every sample.

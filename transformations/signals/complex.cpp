@@ -1,6 +1,6 @@
 // Maps of complex arrays. A real input counts as complex.
 
-#include "core/shapes/complex.hpp"
+#include "core/shapes/arrays/complex.hpp"
 
 namespace gna {
 namespace {

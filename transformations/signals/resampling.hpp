@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/shapes/formula.hpp"
+#include "core/shapes/formula/formula.hpp"
 
 namespace gna {
 

@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "core/graph/source.hpp"
-#include "core/shapes/checked.hpp"
-#include "core/shapes/contract.hpp"
-#include "core/shapes/lines.hpp"
-#include "core/shapes/sparse.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/checked.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/sparse.hpp"
+#include "core/shapes/arrays/views.hpp"
+#include "core/shapes/lines/lines.hpp"
 #include "transformations/signals/resampling.hpp"
 
 namespace gna {

@@ -2,11 +2,11 @@
 
 #include <limits>
 
-#include "core/drivers/statistic.hpp"
+#include "core/drivers/objective/statistic.hpp"
 #include "core/graph/node.hpp"
-#include "core/shapes/contract.hpp"
-#include "core/shapes/map.hpp"
-#include "core/shapes/require.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/map.hpp"
+#include "core/shapes/arrays/require.hpp"
 
 namespace gna {
 namespace {

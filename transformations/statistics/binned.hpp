@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/graph/registry.hpp"
-#include "core/shapes/formula.hpp"
+#include "core/shapes/formula/formula.hpp"
 
 /// What the statistics of binned data have in common.
 namespace gna {

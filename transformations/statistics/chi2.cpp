@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "core/drivers/statistic.hpp"
+#include "core/drivers/objective/statistic.hpp"
 #include "core/graph/node.hpp"
 #include "core/graph/source.hpp"
-#include "core/shapes/contract.hpp"
-#include "core/shapes/map.hpp"
-#include "core/shapes/require.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/map.hpp"
+#include "core/shapes/arrays/require.hpp"
+#include "core/shapes/arrays/views.hpp"
 #include "transformations/algebra/products.hpp"
 #include "transformations/algebra/symmetric_system.hpp"
 #include "transformations/statistics/binned.hpp"

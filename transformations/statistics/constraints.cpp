@@ -2,12 +2,12 @@
 
 #include <limits>
 
-#include "core/compiler/derivatives.hpp"
-#include "core/drivers/rewrites.hpp"
-#include "core/shapes/contract.hpp"
-#include "core/shapes/map.hpp"
-#include "core/shapes/require.hpp"
-#include "core/shapes/views.hpp"
+#include "core/compiler/derivatives/derivatives.hpp"
+#include "core/drivers/plans/rewrites.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/map.hpp"
+#include "core/shapes/arrays/require.hpp"
+#include "core/shapes/arrays/views.hpp"
 #include "transformations/algebra/products.hpp"
 #include "transformations/statistics/binned.hpp"
 

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <utility>
 
-#include "core/drivers/statistic.hpp"
+#include "core/drivers/objective/statistic.hpp"
 #include "core/graph/node.hpp"
 #include "core/graph/source.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/views.hpp"
 #include "transformations/algebra/cholesky.hpp"
 #include "transformations/algebra/products.hpp"
 #include "transformations/algebra/symmetric_system.hpp"

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "core/graph/node.hpp"
-#include "core/shapes/map.hpp"
-#include "core/shapes/team.hpp"
+#include "core/shapes/arrays/map.hpp"
+#include "core/shapes/matrices/team.hpp"
 #include "cugna/kernel.hpp"
 #include "cugna/libraries.hpp"
 #include "transformations/algebra/cholesky.hpp"

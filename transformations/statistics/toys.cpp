@@ -3,11 +3,11 @@
 #include <limits>
 
 #include "core/graph/source.hpp"
-#include "core/shapes/checked.hpp"
-#include "core/shapes/map.hpp"
-#include "core/shapes/require.hpp"
-#include "core/shapes/team.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/checked.hpp"
+#include "core/shapes/arrays/map.hpp"
+#include "core/shapes/arrays/require.hpp"
+#include "core/shapes/arrays/views.hpp"
+#include "core/shapes/matrices/team.hpp"
 #include "cugna/kernel.hpp"
 #include "cugna/threads.hpp"
 #include "transformations/algebra/products.hpp"

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "core/graph/source.hpp"
-#include "core/shapes/cast.hpp"
+#include "core/shapes/columns/cast.hpp"
 #include "transformations/tables/binning.device.hpp"
 #include "transformations/tables/groups.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/shapes/faults.device.hpp"
+#include "core/shapes/columns/faults.device.hpp"
 
 namespace gna::tables {
 

@@ -4,7 +4,7 @@
 // own first row, so a long one has many threads, and no bit of its result depends on the device,
 // the threads or the rows around it.
 
-#include "core/shapes/faults.device.hpp"
+#include "core/shapes/columns/faults.device.hpp"
 
 namespace gna::tables {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/shapes/step.hpp"
+#include "core/shapes/columns/step.hpp"
 #include "transformations/tables/groups.device.hpp"
 
 /// What the steps on tables share. Their own axes start with "#", and so are none of the user's.

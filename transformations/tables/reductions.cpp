@@ -1,6 +1,6 @@
 // Sums, extremes, counts and running sums, for each event or for a whole column.
 
-#include "core/shapes/cast.hpp"
+#include "core/shapes/columns/cast.hpp"
 #include "transformations/tables/groups.hpp"
 
 namespace gna::tables {

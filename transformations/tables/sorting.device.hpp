@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/shapes/items.device.hpp"
+#include "core/shapes/columns/items.device.hpp"
 
 namespace gna::tables {
 

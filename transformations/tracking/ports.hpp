@@ -2,7 +2,7 @@
 
 // For graphs of many steps that hand columns on by name.
 
-#include "core/shapes/step.hpp"
+#include "core/shapes/columns/step.hpp"
 
 namespace gna::tracking {
 

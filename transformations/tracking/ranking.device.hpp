@@ -2,7 +2,7 @@
 
 // Ranges of rows, and ways to order rows that do not depend on which thread comes first.
 
-#include "core/shapes/items.device.hpp"
+#include "core/shapes/columns/items.device.hpp"
 
 namespace gna::tracking {
 

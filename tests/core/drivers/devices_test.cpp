@@ -1,12 +1,12 @@
 // Plans, fits and their errors on both devices, and their kernels through NVRTC without a GPU.
 
-#include "core/drivers/minimiser.hpp"
-#include "core/drivers/plan.hpp"
-#include "core/drivers/solver.hpp"
+#include "core/drivers/fit/minimiser.hpp"
+#include "core/drivers/plans/plan.hpp"
+#include "core/drivers/search/solver.hpp"
 #include "core/graph/layout.hpp"
-#include "core/shapes/contract.hpp"
-#include "core/shapes/map.hpp"
-#include "core/shapes/require.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/map.hpp"
+#include "core/shapes/arrays/require.hpp"
 #include "cugna/memory.hpp"
 #include "tests/core/graph/support.hpp"
 #include "transformations/algebra/cholesky.hpp"

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/views.hpp"
 #include "tests/core/graph/support.hpp"
 #include "tests/cugna/stand_in.hpp"
 

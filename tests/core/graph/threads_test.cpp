@@ -4,8 +4,8 @@
 #include <latch>
 #include <thread>
 
-#include "core/shapes/contract.hpp"
-#include "core/shapes/views.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/views.hpp"
 #include "tests/core/graph/support.hpp"
 
 namespace gna::tests {

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "core/compiler/machine.hpp"
+#include "core/compiler/passes/algebra.hpp"
+
+namespace gna::algebra {
+
+/// Costs are in the unit of machine.hpp.
+struct CostModel {
+    Device device = Device::cpu;
+
+    /// What work on fixed values counts for: about 1 / (the number of runs).
+    double fixed_weight = 0;
+
+    /// As in `FoldOptions`.
+    bool careful = false;
+
+    /// Whether work of this cost, over all runs, outweighs a search that takes `effort`.
+    bool repays(double cost, double effort) const { return cost > effort * fixed_weight; }
+
+    double step() const { return device == Device::cpu ? machine::cpu::step : machine::gpu::step; }
+    static double gpu_traffic(double size) {
+        namespace gpu = machine::gpu;
+        return (size > gpu::cached_elements ? gpu::uncached_element : gpu::cached_element) * size;
+    }
+    double weight(bool varies) const { return varies ? 1 : fixed_weight; }
+};
+
+/// The partial products that exist already, by `Order::Step::key`.
+using Partials = std::unordered_map<std::uint64_t, Output>;
+
+/// How to multiply a term's factors, two at a time.
+struct Order {
+    struct Step {
+        enum class Kind : std::uint8_t { factor, known, contract, loop, gather, scatter };
+
+        Kind kind;  ///< a loop is a contraction that unrolls the axes of `right` alone
+        int left;   ///< earlier steps; the factor itself for Kind::factor
+        int right;  ///< the indicator of a gather or scatter; -1 for a sum without a product
+        Mask mask;  ///< the indices of its result
+        std::uint64_t key;
+    };
+
+    std::vector<Step> steps;  ///< the last gives the term; none for a plain number
+    std::vector<Dim> dims;    ///< a different one for each index
+    double cost = 0;
+};
+
+/// A cheap order: the cheapest for up to six factors, and up to nine where the term is costly.
+Order choose_order(const Term& term, Expressions& expressions, const CostModel& model,
+                   const Partials& partials);
+
+/// The index that an indicator selects along.
+int target_index(const Factor& factor);
+
+}  // namespace gna::algebra

@@ -1,0 +1,160 @@
+#include "core/drivers/fit/lanczos.hpp"
+
+#include <Eigen/Eigenvalues>
+#include <algorithm>
+
+namespace gna {
+namespace {
+
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+
+constexpr Index most_products = 10;
+/// The difference of gradients spans this share of a kick.
+constexpr double difference = 0.1;
+/// Eigenvalues of the Hessian, in units of the objective's matrix. One under the first leads to a
+/// search. If a product adds less than the second to the subspace, none is missing from it.
+constexpr double soft = 0.2;
+constexpr double exhausted = 0.02;
+
+/// In the coordinates L^T x, where L L^T is the objective's matrix.
+class Subspace {
+   public:
+    Subspace(const Tasks& tasks, const Reports& reports, Index task, const double* gradient,
+             const double* matrix)
+        : tasks_(&tasks), x_(reports.point(task)), kick_(reports[task].kick) {
+        const Index n = tasks.settings.n;
+        for (Index i = 0; i < n; ++i) {
+            if (reports.hint(task)[i] == newton::Hint::suspect) free_.push_back(i);
+        }
+        gradient_ = Eigen::Map<const VectorXd>(gradient, n)(free_);
+        const MatrixXd own = Eigen::Map<const MatrixXd>(matrix, n, n)(free_, free_);
+        const VectorXd diagonal = own.diagonal().binaryExpr(gradient_, [](double m, double g) {
+            return m != 0 ? std::abs(m) : g != 0 ? g * g : 1;
+        });
+        // Without a wide ridge, a kick along a flat direction would go far out.
+        const bool weak = (reports[task].doubts & newton::Doubt::weak) != 0;
+        for (double ridge = weak ? 1e-2 : 1e-5; ridge < 1e100; ridge = std::max(10 * ridge, 1e-2)) {
+            if (factor_.compute(own + MatrixXd((ridge * diagonal).asDiagonal())).info() ==
+                Eigen::Success)
+                break;
+        }
+        next_ = VectorXd::NullaryExpr(std::ssize(free_),
+                                      [](Index i) { return newton::irregular(int(i)); });
+        found_ = {in_x(kick_ * next_), 0.5 * kick_ * kick_ * next_.squaredNorm()};
+        next_.normalize();
+        basis_.resize(next_.size(), 0);
+        products_.resize(next_.size(), 0);
+    }
+
+    bool open() const { return open_; }
+    const Directions& directions() const { return found_; }
+
+    /// Moves `point` from the minimum along the next direction, on the side that bounds allow best.
+    void displace(double* point) {
+        const std::vector<double> step = in_x(difference * kick_ * next_);
+        const auto taken = [&](double side) {
+            return VectorXd::NullaryExpr(std::ssize(free_),
+                                         [&, side](Index k) {
+                                             const Index i = free_[k];
+                                             const double wanted = side * step[i];
+                                             return tasks_->periodic(i)
+                                                        ? wanted
+                                                        : tasks_->inside(i, x_[i] + wanted) - x_[i];
+                                         })
+                .eval();
+        };
+        const auto whitened = [&](double side) -> VectorXd {
+            return factor_.matrixU() * taken(side);
+        };
+        const auto miss = [&](double side) {
+            return (whitened(side) - side * difference * kick_ * next_).norm();
+        };
+        const double side = miss(-1) < miss(1) - 1e-3 * kick_ ? -1 : 1;
+        next_ = whitened(side);
+        for (const Index i : free_) point[i] = tasks_->inside(i, x_[i] + side * step[i]);
+    }
+
+    /// Takes the gradient at that point.
+    void extend(const double* gradient) {
+        VectorXd product = factor_.matrixL().solve(
+            Eigen::Map<const VectorXd>(gradient, tasks_->settings.n)(free_) - gradient_);
+        const VectorXd known = basis_.transpose() * next_;
+        next_ -= basis_ * known;
+        product -= products_ * known;
+        const double length = next_.norm();
+        open_ = length > exhausted * difference * kick_ && product.allFinite();
+        if (!open_) return;
+        const Index count = basis_.cols() + 1;
+        basis_.conservativeResize(Eigen::NoChange, count);
+        products_.conservativeResize(Eigen::NoChange, count);
+        basis_.col(count - 1) = next_ / length;
+        products_.col(count - 1) = product / length;
+
+        const MatrixXd projected = basis_.transpose() * products_;
+        const Eigen::SelfAdjointEigenSolver<MatrixXd> modes(0.5 *
+                                                            (projected + projected.transpose()));
+        if (modes.eigenvalues()[0] < soft)
+            found_.softest = in_x(kick_ * basis_ * modes.eigenvectors().col(0));
+        next_ = products_.col(count - 1) - basis_ * projected.col(count - 1);
+        // Among m elements, one direction has a share of only 1 / sqrt(m) in the first vector.
+        const double size = static_cast<double>(free_.size());
+        open_ = count < std::min(most_products, std::ssize(free_)) &&
+                modes.eigenvalues()[0] > -soft && next_.norm() > exhausted / std::sqrt(size);
+        next_.normalize();
+    }
+
+   private:
+    std::vector<double> in_x(const VectorXd& whitened) const {
+        std::vector<double> step(tasks_->settings.n);
+        const VectorXd own = factor_.matrixU().solve(whitened);
+        for (Index k = 0; k < own.size(); ++k) step[free_[k]] = own[k];
+        return step;
+    }
+
+    const Tasks* tasks_;
+    const double* x_;
+    double kick_;
+    std::vector<Index> free_;
+    VectorXd gradient_;
+    Eigen::LLT<MatrixXd> factor_;
+    MatrixXd basis_;
+    MatrixXd products_;
+    VectorXd next_;
+    Directions found_;
+    bool open_ = true;
+};
+
+}  // namespace
+
+std::vector<Directions> find_directions(const Tasks& tasks, const Reports& reports,
+                                        const std::vector<Index>& chosen,
+                                        const Evaluate& evaluate) {
+    std::vector<Subspace> spaces;
+    spaces.reserve(chosen.size());
+    Tasks minima(tasks.settings, tasks.bounds());
+    for (const Index task : chosen) minima.add(tasks, task, reports.point(task));
+    evaluate(minima, [&](Index k, const double* gradient, const double* matrix) {
+        reports[chosen[k]].evaluations++;
+        spaces.emplace_back(tasks, reports, chosen[k], gradient, matrix);
+    });
+    for (;;) {
+        Tasks displaced(tasks.settings, tasks.bounds());
+        std::vector<Index> owners;
+        for (Index k = 0; k < std::ssize(spaces); ++k) {
+            if (!spaces[k].open()) continue;
+            spaces[k].displace(displaced.add(minima, k, minima[k]));
+            reports[chosen[k]].evaluations++;
+            owners.push_back(k);
+        }
+        if (owners.empty()) break;
+        evaluate(displaced, [&](Index k, const double* gradient, const double* /*matrix*/) {
+            spaces[owners[k]].extend(gradient);
+        });
+    }
+    std::vector<Directions> found;
+    std::ranges::transform(spaces, back_inserter(found), &Subspace::directions);
+    return found;
+}
+
+}  // namespace gna

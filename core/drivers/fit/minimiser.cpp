@@ -1,0 +1,326 @@
+#include "core/drivers/fit/minimiser.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "core/compiler/derivatives/derivatives.hpp"
+#include "core/drivers/fit/barrier.hpp"
+#include "core/drivers/fit/doubts.hpp"
+#include "core/drivers/fit/failures.hpp"
+#include "core/drivers/fit/slots.hpp"
+#include "core/drivers/plans/trace.hpp"
+#include "cugna/log.hpp"
+
+namespace gna {
+namespace {
+
+/// A search that has met so many negative predictions is creeping along a wall.
+constexpr int refusals_at_a_wall = 8;
+constexpr int evaluations_to_enter = 30;
+/// A lone fit of fewer operations takes less time than its call, so its minimum is always tested.
+constexpr double cheap = 3e5;
+
+/// A step costs as much with one slot at work as with all, and a rare task needs hundreds.
+void finish(const Tasks& tasks, const Reports& reports, const Search& search) {
+    Tasks rest(tasks.settings, tasks.bounds());
+    std::vector<Index> numbers;
+    int spent = 0;
+    for (Index task = 0; task < tasks.size(); ++task) {
+        if (reports[task].status != newton::Status::running) continue;
+        rest.add(tasks, task, reports.point(task));
+        numbers.push_back(task);
+        spent = std::max(spent, reports[task].evaluations);
+    }
+    if (numbers.empty()) return;
+    rest.settings.max_evaluations -= spent;
+    const Reports found = search(rest);
+    for (Index k = 0; k < rest.size(); ++k) {
+        reports.replace(numbers[k], found, k);
+        reports[numbers[k]].evaluations += found[k].evaluations;
+    }
+}
+
+}  // namespace
+
+Minimiser::Minimiser(Output statistic, std::vector<ParameterPtr> parameters)
+    : statistic_(std::move(statistic)), parameters_(std::move(parameters)) {
+    const GraphLock lock;
+    for (const auto& parameter : parameters_) variables_.push_back(parameter->output());
+    elements_ = Columns(variables_).size();
+    if (elements_ > max_elements) {
+        throw WiringError(text("A fit takes at most ", max_elements,
+                               " parameter elements, but got ", elements_, "."));
+    }
+    if (!Cone({statistic_}, variables_).is_batch(statistic_.axes())) {
+        throw WiringError(text(
+            "The statistic ", quote(statistic_.name()), " has axes ", to_string(statistic_.axes()),
+            " whose entries are not separate problems in these parameters. Sum over them."));
+    }
+}
+
+Minimiser::~Minimiser() = default;
+
+const Structure& Minimiser::structure() {
+    if (!revision_ || !revision_->current()) {
+        compiled_.clear();
+        structure_.emplace(statistic_, variables_);
+        revision_.emplace(Outputs{statistic_});
+    }
+    return *structure_;
+}
+
+Objective Minimiser::objective_for(Kind kind, bool many, Index slots, Device device) const {
+    const double runs =
+        (kind.curvature == Curvature::exact ? 1.0 : FoldOptions().runs) * (many ? 1000 : 1);
+    return compile_objective(statistic_, variables_, kind.curvature, slots,
+                             {device, runs, kind.careful}, kind.form);
+}
+
+Slots& Minimiser::compiled_with(Kind kind, bool many, Index slots) {
+    auto& known = compiled_[{kind, many, slots}];
+    if (known && (kind.careful || known->objective.shortcuts->valid())) return *known;
+    const Objective objective =
+        objective_for(kind, many, slots, device_between({statistic_}, variables_));
+    newton::Settings settings{
+        .n = static_cast<int>(elements_),
+        .axes = static_cast<int>(statistic_.axes().size()) + (objective.feeder ? 1 : 0),
+        .extras = objective.extras,
+        .exact = objective.exact,
+        .convex = structure_->convex,
+        .kinks = structure_->kinks,
+        .counts = !structure_->counts.empty(),
+        .only_terms = objective.only_terms,
+        .thorough = !many && objective.schedule->flops() < cheap,
+        .careful = kind.careful};
+    if (settings.counts && kind.form == Form::plain) settings.max_refusals = refusals_at_a_wall;
+    if (Cone({statistic_}, variables_).has_float32()) {
+        settings.epsilon = 0x1p-24;
+        settings.noise = 1e-4;
+    }
+    known = std::make_unique<Slots>(Slots{objective, slots, settings});
+    return *known;
+}
+
+/// Calls of similar size share a plan, and what was called before has no say.
+Slots& Minimiser::compiled(Kind kind, Index tasks) {
+    structure();
+    if (tasks <= 1) return compiled_with(kind, false, 1);
+    const bool cpu = device_between({statistic_}, variables_) == Device::cpu;
+    const Index some = cpu || kind.form == Form::whitened ? 1 : gpu_batch;
+    const Slots& sample = compiled_with(kind, true, some);
+    Index slots = most_slots(*sample.objective.schedule, some, elements_);
+    while (slots / 16 >= tasks) slots /= 16;
+    return compiled_with(kind, true, slots);
+}
+
+std::string Minimiser::explain(Index starts) {
+    const GraphLock lock;
+    return compiled({}, statistic_.type().size() * starts).objective.schedule->explain();
+}
+
+std::string Minimiser::explain_for(Device device, Index slots) const {
+    const GraphLock lock;
+    return objective_for({}, slots > 1, slots, device).schedule->explain();
+}
+
+double Minimiser::flops() {
+    const GraphLock lock;
+    return compiled({}, 1).objective.schedule->flops();
+}
+
+std::string Minimiser::trace_at(std::span<const double> point) const {
+    Snapshot::Visit visit;
+    for (const Output& variable : variables_) {
+        visit.set(variable, point.first(variable.type().size()));
+        point = point.subspan(variable.type().size());
+    }
+    try {
+        return trace_non_finite(statistic_, variables_);
+    } catch (const EvaluationError& error) {
+        return error.what();
+    } catch (const RangeError& error) {
+        return error.what();
+    }
+}
+
+void Minimiser::refuse_staircases(const Problems& problems) {
+    const Columns columns(variables_);
+    const Names& staircases = structure().staircases;
+    for (std::size_t k = 0; k < variables_.size(); ++k) {
+        const std::string& node = staircases[k];
+        for (Index i = columns.offset(k); i < columns.offset(k + 1) && !node.empty(); ++i) {
+            if (problems.varies(i))
+                throw WiringError(staircase_message(variables_[k].name(), node));
+        }
+    }
+}
+
+FitResult Minimiser::search(const FitOptions& options, Kind kind) {
+    return search({parameters_, statistic_.axes(), options}, options, kind);
+}
+
+FitResult Minimiser::search(const Problems& problems, const FitOptions& options, Kind kind) {
+    const Index count = problems.size();
+    Slots& plan = compiled(kind, count * problems.starts());
+    FitResult result{std::vector<double>(count * elements_),
+                     std::vector<double>(count),
+                     std::vector<double>(count),
+                     std::vector<FitStatus>(count),
+                     std::vector<int>(count),
+                     std::vector<double>(options.errors ? count * elements_ : 0),
+                     "",
+                     plan.objective.schedule->device(),
+                     problems.held(),
+                     options.entries,
+                     kind.careful,
+                     Snapshot(statistic_),
+                     *revision_,
+                     std::vector<Ending>(count)};
+    for (const Output& variable : variables_) result.sources.forget(variable);
+
+    std::atomic<Index> done = 0;
+    std::vector<double> refused;
+    plan.each_block(problems, [&](Solver& solver, Problems::Block& block,
+                                  const Solver::Sources& sources, Index first, bool calling) {
+        int steps = 0;
+        const auto on_step = [&](Index ended, double statistic) {
+            if (!calling) return;
+            poll_interrupt();
+            const Index share = ended * std::ssize(block.ends) / block.ends.back();
+            if (options.progress) options.progress(done + share, count, ++steps, statistic);
+        };
+        const auto poll = [&](Index /*ended*/, double /*statistic*/) {
+            if (calling) poll_interrupt();
+        };
+        const bool hands_on = plan.slots >= 4 * gpu_batch && !plan.objective.feeder;
+        const Index few = hands_on ? std::max(plan.slots / 16, gpu_batch) : 0;
+        const auto small = [&]() -> std::pair<Solver&, Solver::Sources> {
+            Slots& slots = compiled_with(kind, true, few);
+            if (slots.solvers.empty()) slots.add_solver();
+            return {*slots.solvers[0], {{}, slots.objective.schedule->constants()}};
+        };
+        const Search in_few_slots = [&](const Tasks& tasks) {
+            const auto [other, its] = small();
+            return other.minimise(tasks, its, poll);
+        };
+        const auto run = [&](const Tasks& tasks, const Solver::OnStep& told) {
+            const Reports reports = solver.minimise(tasks, sources, told, few);
+            if (few > 0) finish(tasks, reports, in_few_slots);
+            return reports;
+        };
+        const Search again = [&](const Tasks& tasks) {
+            return tasks.size() <= few ? in_few_slots(tasks) : run(tasks, poll);
+        };
+        const Evaluate evaluate = [&](const Tasks& tasks, const OnDerivatives& take) {
+            poll(0, 0);
+            if (tasks.size() > few) return solver.evaluate(tasks, sources, take);
+            const auto [other, its] = small();
+            other.evaluate(tasks, its, take);
+        };
+
+        block.tasks.mark_nonlinear(structure_->nonlinear);
+        if (kind.form == Form::barrier) raise_barrier(block.tasks);
+        const Reports reports = run(block.tasks, on_step);
+        solver.set_aside();
+        if (kind.form != Form::shortfall)
+            resolve_doubts(block.tasks, reports, structure_->used, problems.starts() > 1, again,
+                           evaluate);
+        if (kind.form == Form::barrier) lower_barrier(block.tasks, reports, again);
+        keep_best(block, reports, first, result);
+        done += std::ssize(block.ends);
+        if (count == 1 && statistic_.type().size() == 1 &&
+            (reports[0].status == newton::Status::not_finite ||
+             (reports[0].status == newton::Status::stalled &&
+              reports[0].cause == newton::Cause::wall))) {
+            refused.assign(reports.hint(0), reports.hint(0) + elements_);
+        }
+    });
+    if (!refused.empty()) result.message = trace_at(refused);
+    return result;
+}
+
+/// Where the graph itself is finite, a fast plan may have let a NaN through, or multiplied an
+/// infinite slope by a lasting zero.
+void Minimiser::retry_carefully(const Problems& problems, FitResult& result) {
+    const auto failed = problems_where(result, [&](Index k) { return result.endings[k].careless; });
+    if (failed.empty() || (!result.message.empty() && result.status[0] == FitStatus::not_finite))
+        return;
+    const FitResult again = search(problems.only(failed), {.careful = true});
+    result.message = again.message;
+    for (Index k = 0; k < std::ssize(failed); ++k) {
+        adopt(again, k, result, failed[k]);
+        result.evaluations[failed[k]] = again.evaluations[k];
+        result.careful |= again.status[k] != FitStatus::not_finite;
+    }
+}
+
+/// A minimum may lie where an empty bin's prediction reaches 0, which is no bound of any parameter.
+void Minimiser::follow_walls(const Problems& problems, FitResult& result) {
+    if (structure_->counts.empty()) return;
+    const auto follow = [&](const std::vector<Index>& walled, const FitOptions& options) {
+        const FitResult again = search(options, {.careful = result.careful, .form = Form::barrier});
+        for (Index k = 0; k < std::ssize(walled); ++k) {
+            const Index to = walled[k];
+            result.evaluations[to] += again.evaluations[k];
+            const bool mends = again.status[k] == FitStatus::converged &&
+                               result.status[to] != FitStatus::converged;
+            const double margin = (mends ? -100 : distinctly_lower) * result.endings[to].tolerance;
+            if (!(again.statistic[k] < result.statistic[to] - margin)) continue;
+            adopt(again, k, result, to);
+            result.endings[to].ill_conditioned = false;  // that was the barrier's doing
+            if (!again.message.empty()) result.message = again.message;
+        }
+    };
+    auto walled = problems_where(result, [&](Index k) { return result.endings[k].walled; });
+    if (!walled.empty()) follow(walled, problems.only(walled));
+    // From the starts, the barrier may have led into a higher valley.
+    std::erase_if(walled, [&](Index k) { return result.status[k] == FitStatus::converged; });
+    if (!walled.empty()) follow(walled, problems.resumed(walled, result));
+}
+
+FitResult Minimiser::descend(const Problems& problems, const FitOptions& options) {
+    FitResult result = search(problems, options, {});
+    retry_carefully(problems, result);
+    follow_walls(problems, result);
+    return result;
+}
+
+/// A start at which counts are predicted to be negative first moves to where none is.
+void Minimiser::enter_domain(const Problems& problems, FitResult& result) {
+    const auto outside = problems_where(result, [&](Index k) {
+        return result.statistic[k] == std::numeric_limits<double>::infinity();
+    });
+    if (outside.empty() || structure_->counts.empty()) return;
+    FitOptions options = problems.resumed(outside, result);
+    FitOptions rough = options;
+    rough.max_evaluations = evaluations_to_enter;
+    options.start = search(rough, {.careful = result.careful, .form = Form::shortfall}).values;
+    const FitResult again = descend({parameters_, statistic_.axes(), options}, options);
+    for (Index k = 0; k < std::ssize(outside); ++k) {
+        if (again.status[k] == FitStatus::not_finite) continue;
+        adopt(again, k, result, outside[k]);
+        result.evaluations[outside[k]] += again.evaluations[k];
+        result.careful |= again.careful;
+        result.message = again.message;
+    }
+}
+
+FitResult Minimiser::minimise(const FitOptions& options) {
+    const GraphLock lock;
+    const LogReason why("fitting " + quote(statistic_.name()));
+    const Problems problems(parameters_, statistic_.axes(), options);
+    refuse_staircases(problems);
+    FitResult result = descend(problems, options);
+    enter_domain(problems, result);
+    resolve_weak_directions(problems, result);
+    if (statistic_.axes().empty() && options.entries.empty() &&
+        result.status[0] == FitStatus::not_finite) {
+        throw EvaluationError(text("The fit cannot start: ", quote(statistic_.name()),
+                                   " or its derivatives are not finite. ", result.message));
+    }
+    result.message = explain_failures(result, result.message);
+    return result;
+}
+
+}  // namespace gna

@@ -1,0 +1,64 @@
+#include "core/drivers/fit/slots.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/compiler/machine.hpp"
+
+namespace gna {
+
+Index most_slots(const Schedule& sample, Index slots, Index elements) {
+    const bool cpu = sample.device() == Device::cpu;
+    const Index each =
+        sample.least_bytes() / slots + newton::work_size(elements) * size_of(DType::float64);
+    const double flops = sample.flops() / static_cast<double>(slots);
+    const auto filling = static_cast<Index>(
+        (cpu ? machine::cpu::filling_flops : machine::gpu::filling_flops) / (flops + 1));
+    const Index fitting =
+        (cpu ? 1 : 2) * working_budget(sample.device()) / std::max<Index>(each, 1);
+    const Index most = std::clamp<Index>(std::min(filling, fitting), 1,
+                                         cpu ? machine::cpu::most_slots : machine::gpu::most_slots);
+    return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most)));
+}
+
+void Slots::add_solver() {
+    solvers.push_back(std::make_unique<Solver>(objective.schedule, slots, settings));
+}
+
+Index Slots::block_length(const Problems& problems) const {
+    const Index bytes =
+        (newton::task_size(settings) + newton::report_size(settings)) * size_of(DType::float64);
+    const Index tasks = objective.schedule->device() == Device::cuda
+                            ? machine::gpu::task_bytes / bytes
+                        : slots > 1 ? 16 * slots
+                                    : 1;
+    return std::max<Index>(tasks / problems.starts(), 1);
+}
+
+void Slots::each_block(const Problems& problems, const Work& work) {
+    Solver::Sources sources{{}, objective.schedule->constants()};
+    Feeder* feeder = objective.feeder.get();
+    const Index length = block_length(problems);
+    const Index stretch = feeder ? feeder->length() : problems.size();
+    for (Index origin = 0; origin < problems.size(); origin += stretch) {
+        const Index count = std::min(stretch, problems.size() - origin);
+        if (feeder) {
+            sources.inputs = feeder->feed([&](Index k, std::size_t axis) {
+                return problems.position(origin + std::min(k, count - 1), axis);
+            });
+        }
+        const auto task = [&](Index number, int worker) {
+            if (worker == 0) poll_interrupt();
+            const Index first = origin + number * length;
+            Problems::Block block =
+                problems.block(settings, first, std::min(length, origin + count - first),
+                               feeder ? std::optional(origin) : std::nullopt);
+            work(*solvers[worker], block, sources, first, worker == 0);
+        };
+        for_each_chunk(
+            *objective.schedule, (count + length - 1) / length, solvers.size(),
+            [&] { add_solver(); }, task);
+    }
+}
+
+}  // namespace gna

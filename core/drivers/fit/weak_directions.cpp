@@ -1,0 +1,118 @@
+// The minimiser's stage for problems that are too ill-conditioned for a plain search.
+
+#include <algorithm>
+
+#include "core/drivers/fit/minimiser.hpp"
+#include "core/drivers/fit/slots.hpp"
+#include "core/drivers/fit/whitening.hpp"
+
+namespace gna {
+
+/// Gives the problems that have moved to a station's minimum.
+std::set<Index> Minimiser::walk_valleys(const Problems& problems,
+                                        const std::map<Index, std::vector<Station>>& stations,
+                                        FitResult& result) {
+    constexpr int most_evaluations = 100;
+    std::vector<Index> owners;
+    for (const auto& [problem, own] : stations) owners.insert(owners.end(), own.size(), problem);
+    if (owners.empty()) return {};
+    FitOptions options = problems.resumed(owners, result);
+    options.errors = false;
+    options.max_evaluations = std::min(options.max_evaluations, most_evaluations);
+    Index row = 0;
+    for (const auto& [problem, own] : stations) {
+        for (const Station& station : own) {
+            options.fixed[row + station.held] = true;
+            std::ranges::copy(station.start, options.start.begin() + row);
+            row += elements_;
+        }
+    }
+    const FitResult seen = search(options, {.careful = result.careful});
+    std::set<Index> moved;
+    for (Index k = 0; k < std::ssize(owners); ++k) {
+        const Index to = owners[k];
+        result.evaluations[to] += seen.evaluations[k];
+        const double margin = distinctly_lower * result.endings[to].tolerance;
+        if (!(seen.statistic[k] < result.statistic[to] - margin)) continue;
+        std::copy_n(&seen.values[k * elements_], elements_, &result.values[to * elements_]);
+        result.statistic[to] = seen.statistic[k];
+        moved.insert(to);
+    }
+    return moved;
+}
+
+/// Gives those of the problems that it has moved, or left unfinished.
+std::vector<Index> Minimiser::search_whitened(const Problems& problems,
+                                              const std::vector<Index>& chosen, FitResult& result) {
+    const FitOptions options = problems.resumed(chosen, result);
+    const Problems resumed(parameters_, statistic_.axes(), options);
+    std::vector<Conditioning> found(chosen.size());
+    std::vector<char> moved(chosen.size());
+    std::map<Index, std::vector<Station>> stations;
+    for (const Index problem : chosen) stations[problem];
+    compiled({.careful = result.careful, .form = Form::whitened}, resumed.size())
+        .each_block(resumed, [&](Solver& solver, Problems::Block& block,
+                                 const Solver::Sources& sources, Index first, bool /*calling*/) {
+            Whitening whitening(solver, sources, block.tasks);
+            std::vector<double> points;
+            const std::vector<newton::Progress> states = whitening.minimise(points);
+            for (Index task = 0; task < block.tasks.size(); ++task) {
+                const Index to = chosen[first + task];
+                const newton::Progress& state = states[task];
+                const bool converged = state.status == newton::Status::converged;
+                const double margin = distinctly_lower * state.tolerance + state.rounding;
+                const bool gains = state.value < result.statistic[to] - margin ||
+                                   state.cause == newton::Cause::wall;
+                found[first + task] = whitening.conditioning(task);
+                if (!structure_->convex) stations.at(to) = whitening.stations(task);
+                result.evaluations[to] += state.evaluations;
+                if (state.status == newton::Status::not_finite || !(converged || gains)) continue;
+                moved[first + task] = gains ? 1 : 0;
+                std::copy_n(&points[task * elements_], elements_, &result.values[to * elements_]);
+                result.statistic[to] = state.value;
+                result.distance[to] = state.distance;
+                result.status[to] = converged ? FitStatus::converged : FitStatus::stalled;
+                result.endings[to].cause = converged ? state.cause : newton::Cause::ill_conditioned;
+            }
+        });
+
+    const std::set<Index> descended = walk_valleys(problems, stations, result);
+    std::vector<Index> open;
+    for (std::size_t k = 0; k < chosen.size(); ++k) {
+        result.conditioning[chosen[k]] = std::move(found[k]);
+        if (moved[k] != 0 || descended.contains(chosen[k])) open.push_back(chosen[k]);
+    }
+    return open;
+}
+
+/// A whitened search knows nothing of saddles, plateaus and most bounds, so plain ones take turns
+/// with it until neither moves.
+void Minimiser::resolve_weak_directions(const Problems& problems, FitResult& result) {
+    constexpr int most_turns = 20;
+    auto open = problems_where(result, [&](Index k) { return result.endings[k].ill_conditioned; });
+    for (int turn = 0; !open.empty(); ++turn) {
+        open = search_whitened(problems, open, result);
+        if (open.empty() || turn == most_turns) break;
+        const FitResult again = search(problems.resumed(open, result), {.careful = result.careful});
+        for (Index k = 0; k < std::ssize(open); ++k) {
+            result.evaluations[open[k]] += again.evaluations[k];
+            result.conditioning.erase(open[k]);
+            if (again.status[k] != FitStatus::not_finite) adopt(again, k, result, open[k]);
+        }
+        std::erase_if(open, [&](Index k) { return !result.endings[k].ill_conditioned; });
+    }
+    for (const Index k : open) {
+        result.status[k] = FitStatus::stalled;
+        result.endings[k].cause = newton::Cause::ill_conditioned;
+    }
+    if (result.errors.empty() || result.conditioning.empty()) return;
+    std::vector<Index> all;
+    for (const auto& [problem, conditioning] : result.conditioning) all.push_back(problem);
+    each_covariance(
+        result, {.careful = result.careful}, all, [&](Index k, const double* covariance) {
+            for (Index i = 0; i < elements_; ++i)
+                result.errors[k * elements_ + i] = std::sqrt(covariance[i * (elements_ + 1)]);
+        });
+}
+
+}  // namespace gna

@@ -1,0 +1,179 @@
+#include "core/drivers/objective/objective.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/compiler/derivatives/derivatives.hpp"
+#include "core/compiler/passes/fuse.hpp"
+#include "core/compiler/rewrite.hpp"
+#include "core/drivers/objective/statistic.hpp"
+#include "core/drivers/objective/structure.hpp"
+#include "core/graph/source.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/require.hpp"
+#include "core/shapes/arrays/sparse.hpp"
+#include "core/shapes/arrays/views.hpp"
+
+namespace gna {
+namespace {
+
+const std::string slot_name = "#slot";
+const std::string element_name = "#element";
+const std::string extra_name = "#extra";
+
+/// A statistic in one of its forms. The extras stand for the next blocks of a task's numbers.
+struct Restated {
+    Output statistic;
+    Outputs variables;
+    Outputs extras = {};
+};
+
+Restated with_barrier(Output statistic, const Outputs& variables) {
+    const Output strength = placeholder(Type(DType::float64, {}), "barrier");
+    const Names batch = names_of(statistic.axes());
+    for (const Output& counts : Structure(statistic, variables).counts) {
+        const auto term = [](Expr mu, Expr e) { return where(e > 0, -e * log(mu + 1e-6 * e), 0); };
+        const auto weigh = [](const Outputs& in, const Output& change) {
+            const auto weight = [](Expr mu, Expr e) {
+                return where(e > 0, e / square(mu + 1e-6 * e), 0);
+            };
+            return map("Weight", weight, in[1], in[2]) * change;
+        };
+        const Names over = names_of(without(counts.axes(), batch));
+        const Output value = contract({map("Barrier", term, counts, strength)}, over);
+        statistic = statistic + apply<StatisticTerm>({value, counts, strength}, 3, over, weigh);
+    }
+    return {statistic, variables, {strength}};
+}
+
+Restated shortfall(const Output& statistic, const Outputs& variables) {
+    Output total;
+    for (const Output& counts : Structure(statistic, variables).counts) {
+        const Output missing = map(
+            "Shortfall", [](Expr mu) { return where(mu <= 0, 0.1 - mu, 0); }, counts);
+        const Names over = names_of(without(counts.axes(), names_of(statistic.axes())));
+        const auto weigh = [](const Outputs& /*in*/, const Output& change) { return 2 * change; };
+        total = plus(total, apply<StatisticTerm>({contract({missing, missing}, over), missing}, 2,
+                                                 over, weigh));
+    }
+    return {broadcast(total, statistic), variables};
+}
+
+Restated whitened(const Output& statistic, const Outputs& variables) {
+    const Columns columns(variables);
+    const Axis row{"#row", columns.size()};
+    const Axis column{"#column", columns.size()};
+    const auto along = [](Axes axes, std::string name) {
+        return placeholder(Type(DType::float64, std::move(axes)), std::move(name));
+    };
+    const Output z = along({column}, "z");
+    const Outputs extras = {along({column, row}, "basis"), along({row}, "x0"),
+                            along({column}, "z0"), along({row}, "lower"), along({row}, "upper")};
+    Output x = extras[1] + contract({extras[0], z - extras[2]}, {column.name});
+    const auto inside = [](Expr at, Expr low, Expr high) { return both(low <= at, at <= high); };
+    x = require(x, map("Inside", inside, x, extras[3], extras[4]), "a bound is passed");
+    OutputMap replaced;
+    for (std::size_t k = 0; k < variables.size(); ++k)
+        replaced[variables[k]] = extract(x, {{variables[k].axes(), columns.offset(k)}}, {row.name});
+    return {replace({statistic}, replaced)[0], {z}, extras};
+}
+
+/// Has the `parts` read one after another from a row of numbers.
+void read_from(const Output& row, const std::string& axis, const Outputs& parts,
+               OutputMap& replaced) {
+    const Columns columns(parts);
+    for (std::size_t k = 0; k < parts.size(); ++k) {
+        replaced[parts[k]] =
+            extract(row, {{parts[k].axes(), columns.offset(k)}}, {axis}).named(parts[k].name());
+    }
+}
+
+/// A trial point that fails a check should shorten the step, not end the fit.
+Outputs adapt_to_slots(const Node& node, const Outputs& inputs) {
+    if (!dynamic_cast<const Require*>(node.transformation().get()))
+        return rename_what_remains(node, inputs);
+    const Output poison = map(
+        "Poison",
+        [](Expr valid) { return where(valid, 0, std::numeric_limits<double>::quiet_NaN()); },
+        inputs[1]);
+    return {inputs[0] +
+            contract({poison}, names_of(without(poison.axes(), names_of(inputs[0].axes()))))};
+}
+
+}  // namespace
+
+Objective compile_objective(const Output& given, const Outputs& parameters, Curvature curvature,
+                            Index slots, const FoldOptions& options, Form form) {
+    const GraphLock lock;
+    const PlacementScope scope(Placement{options.device, DType::float64, true});
+    std::optional<Shortcuts> shortcuts;
+    if (!options.careful) shortcuts.emplace(given, parameters);
+    const Output shortened = shortcuts ? shortcuts->statistic : given;
+    const auto [statistic, variables, extras] =
+        form == Form::barrier     ? with_barrier(shortened, parameters)
+        : form == Form::shortfall ? shortfall(shortened, parameters)
+        : form == Form::whitened  ? whitened(shortened, parameters)
+                                  : Restated{shortened, parameters};
+    const Expansion expansion = expand_statistic(statistic, variables, curvature, element_name);
+    Outputs varying = variables;
+    varying.insert(varying.end(), extras.begin(), extras.end());
+    Outputs outputs = specialise({statistic, expansion.gradient, expansion.matrix}, varying);
+
+    const Axes slot = slots > 1 ? Axes{{slot_name, slots}} : Axes();
+    Outputs inputs;
+    OutputMap replaced;
+    const auto add_row = [&](const Outputs& parts, const std::string& axis, std::string name) {
+        Axes axes = slot;
+        axes.push_back({axis, Columns(parts).size()});
+        inputs.push_back(placeholder(Type(DType::float64, axes).row_major(), std::move(name)));
+        read_from(inputs.back(), axis, parts, replaced);
+    };
+    add_row(variables, element_name, "point");
+    for (const Axis& axis : given.axes())
+        inputs.push_back(placeholder(Type(DType::float64, slot), axis.name));
+    const Outputs entries(inputs.begin() + 1, inputs.end());
+
+    const Cone cone(outputs, varying);
+    Outputs fixed = cone.boundary();
+    for (const Output& output : outputs) {
+        if (std::ranges::count(fixed, output) == 0) fixed.push_back(output);
+    }
+    std::erase_if(fixed, [&](const Output& output) { return cone.varies(output); });
+    auto feeder = std::make_shared<Feeder>(fixed, given.axes(), options.device);
+    if (feeder->arrays().empty()) feeder = nullptr;
+    const Output place =
+        feeder ? inputs.emplace_back(placeholder(Type(DType::float64, slot), "place")) : Output();
+    if (!extras.empty()) add_row(extras, extra_name, "extras");
+    for (std::size_t k = 0; feeder && k < feeder->arrays().size(); ++k) {
+        replaced[feeder->arrays()[k]] =
+            apply<Pick>({inputs.emplace_back(feeder->stretches()[k]), place}, Feeder::axis_name);
+    }
+    for (const Output& output : fixed) {
+        if (replaced.contains(output)) continue;
+        if (const Output own = at_entries(output, given.axes(), entries); own != output)
+            replaced[output] = own;
+    }
+    outputs = rewrite(outputs, cone.nodes(), replaced, adapt_to_slots);
+    for (Output& output : outputs)
+        output = slot.empty() ? output : broadcast(output, positions(slot[0]));
+
+    const auto arranged = [](const Output& result) {
+        Names order = {slot_name, element_name, element_name + "'"};
+        std::erase_if(order, [&](const std::string& name) { return !result.type().has(name); });
+        return arrange(result, result.type().with_inner(order).as(DType::float64));
+    };
+    Objective objective{nullptr,         feeder,
+                        shortcuts,       static_cast<int>(Columns(extras).size()),
+                        expansion.exact, expansion.only_terms};
+    if (form != Form::whitened) {
+        objective.schedule = compile(outputs, inputs, options, arranged);
+        return objective;
+    }
+    const PlacementScope unfolded(Placement{options.device});
+    outputs = fuse(outputs, inputs);
+    std::ranges::transform(outputs, outputs.begin(), arranged);
+    objective.schedule = std::make_shared<Schedule>(outputs, inputs, options.device);
+    return objective;
+}
+
+}  // namespace gna

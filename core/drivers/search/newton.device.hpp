@@ -1,0 +1,351 @@
+#pragma once
+
+#include "core/drivers/search/verdict.device.hpp"
+
+// One problem's share of a minimisation, for both devices: the Levenberg-Marquardt method as a
+// trust region (Moré 1978), with a secant correction where the residuals are large (Dennis, Gay and
+// Welsch 1981) and cutting planes at kinks (Schramm and Zowe 1992). The caller evaluates the
+// statistic at `trial` and calls `advance`, until the status is no longer `running`.
+namespace gna::newton {
+
+template <class Team>
+class Problem : Verdict<Team> {
+    using Base = Verdict<Team>;
+    using Base::any, Base::at_floor_, Base::column, Base::diagonal, Base::dormant, Base::dot,
+        Base::extent, Base::free, Base::gradient, Base::hint, Base::is_close, Base::matrix,
+        Base::movable, Base::n_, Base::noise_, Base::reach, Base::scale, Base::settings_,
+        Base::size, Base::state_, Base::steady, Base::steepest, Base::step, Base::surprise,
+        Base::take_stock, Base::trial_, Base::u, Base::unit, Base::v, Base::w, Base::x_;
+
+   public:
+    /// `near`, if given, is faster memory of `near_size` for the time of a step.
+    Problem(const Settings& settings, const Memory& memory, long long slot, long long task,
+            double* near = nullptr)
+        : Base(settings, memory, slot, task, near) {}
+
+    /// Takes the statistic at the trial point, and gives the next trial point or a final status.
+    Progress advance(double value, const double* slopes, const double* curvature) {
+        Progress& report = progress_in(x_ - progress_size);
+        state_ = report;
+        Team::wait();
+        if (state_.evaluations > 0) Base::load();
+        judge(value, slopes, curvature);
+        while (state_.status == Status::running && !state_.bent && !propose()) retreat();
+        if (state_.status == Status::running && gives_up()) state_.status = Status::exhausted;
+        if (state_.status != Status::running && settings_.errors) Base::report_errors();
+        if (state_.status == Status::running) Base::store();
+        if (Team::leader()) report = state_;
+        return state_;
+    }
+
+   private:
+    void stall(Cause cause) {
+        state_.status = Status::stalled;
+        state_.cause = cause;
+    }
+
+    /// Whether no evaluations are left, or too few to get under the ceiling at the latest pace.
+    bool gives_up() {
+        constexpr int between_reviews = 10;
+        const int left = settings_.max_evaluations - state_.evaluations;
+        if (left <= 0) return true;
+        if (state_.evaluations % between_reviews != 0) return false;
+        const double pace = (state_.value_at_review - state_.value) / between_reviews;
+        state_.value_at_review = state_.value;
+        return state_.value - pace * left > settings_.ceiling;
+    }
+
+    void judge(double value, const double* slopes, const double* curvature) {
+        const bool first = state_.evaluations++ == 0;
+        const bool bent = state_.bent != 0;
+        state_.bent = 0;
+        const double poison =
+            value * 0 + Team::sum(n_, [&](int i) {
+                return movable(i) ? slopes[i] * 0 + curvature[i * (n_ + 1LL)] * 0 : 0;
+            });
+        if (first) {
+            Team::each(n_, [&](int i) {
+                x_[i] = hint()[i] = trial_[i];
+                scale()[i] = steepest()[i] = extent()[i] = steady()[i] = 0;
+                reach()[i] = settings_.wary ? size(i) : huge;
+            });
+            state_.value = state_.first_value = value;
+        } else {
+            take_stock();
+        }
+        if (poison != 0) {
+            Team::each(n_, [&](int i) { hint()[i] = trial_[i]; });
+            state_.refused++;
+            if (first) {
+                state_.status = Status::not_finite;
+                return;
+            }
+            reject(Rules::poor, nullptr, Cause::wall);
+            if (value < state_.value && value > -huge && !settings_.careful)
+                return stall(Cause::slopes);
+            if (state_.refused >= settings_.max_refusals) stall(Cause::wall);
+            return;
+        }
+        if (!first) return judge_step(value, slopes, curvature, bent);
+        move_on(value, slopes, curvature);
+        const double errors =
+            Rules::first_radius * ::sqrt(n_ * larger(unit(), 1e-3 * ::fabs(value)));
+        state_.radius = settings_.convex ? huge : larger(Base::eta_ / settings_.epsilon, errors);
+        Team::each(n_, [&](int i) {
+            if (!Base::nonlinear(i) || settings_.wary || column()[i] == 0) return;
+            reach()[i] = larger(Rules::first_reach * size(i),
+                                Rules::reach_in_errors * ::sqrt(unit()) / column()[i]);
+        });
+    }
+
+    void judge_step(double value, const double* slopes, const double* curvature, bool bent) {
+        // It may have fallen through the others, while one element has leapt onto a plateau.
+        const auto leaps = [&](int i) { return runs_away(i, curvature, Rules::leap); };
+        if (any(leaps)) return reject(Rules::least_shrink, curvature, Cause::noise);
+
+        Base::curve();
+        const auto slope_there = [&](int i) { return movable(i) ? slopes[i] : 0; };
+        const double here = dot(gradient(), step());
+        const double there = Team::sum(n_, [&](int i) { return slope_there(i) * step()[i]; });
+        const double bend = dot(u(), step());
+        const double added_bend = state_.corrected ? dot(v(), step()) : 0;
+
+        // Where rounding hides the fall, the slopes at both ends still tell it.
+        double fall = state_.value - value;
+        const double by_slopes = -0.5 * (here + there);
+        const bool as_expected = ::fabs(by_slopes / state_.predicted - 1) < 0.5 && !state_.rough;
+        if (::fabs(fall) < noise_ || (as_expected && ::fabs(fall - by_slopes) < 1e-4 * unit()))
+            fall = by_slopes;
+        const double ratio = fall / state_.predicted;
+        const double lost = -fall - here - 0.5 * bend;  // against M alone
+        const double gained = there - here - bend;
+        const bool kinked =
+            !bent && lost > Rules::kink * gained && gained > lost / (2 - Rules::kink);
+        const bool at_kink = kinked && (settings_.kinks || state_.failures >= Rules::unexplained);
+        if (ratio < Rules::poor && (at_kink || state_.rough)) {
+            state_.rough = Rules::rough_steps;
+            state_.corrected = 0;
+        }
+
+        if (ratio < Rules::poor && !bent && !state_.rough && n_ > 1) {
+            state_.bent = Base::bend_step(slopes, curvature, Rules::ridge,
+                                          (Rules::bent - ratio) * state_.predicted);
+            if (state_.bent) return;
+            Base::curve();
+        }
+
+        // The minimum of the parabola through what is known along the step.
+        const double shrink =
+            bent ? Rules::least_shrink
+                 : within(0.5 * here / (here + fall), Rules::most_shrink, Rules::least_shrink);
+        if (!(ratio > Rules::accepted)) {
+            const Cause cause = -fall > 1e-3 * unit() ? Cause::jump : Cause::noise;
+            Team::each(n_, [&](int i) {
+                w()[i] = slope_there(i) - u()[i] - (state_.rough ? 0 : gradient()[i] + v()[i]);
+            });
+            bool explained = false;
+            if (state_.rough) {
+                const double below = fall + there - 0.5 * bend;
+                const double doubt = larger(::fabs(below), Base::locality * ::fabs(bend));
+                explained = there - 0.5 * bend - doubt > -0.5 * state_.predicted;
+                Base::add_cut(below, ::sqrt(::fabs(bend)));
+            } else if (!settings_.exact && !bent &&
+                       (ratio > Rules::wild || ::fabs(lost / gained - 0.5) < Rules::kink - 0.5)) {
+                learn(gained - added_bend);
+            }
+            return reject(explained ? Rules::shrink_at_cut : shrink, curvature, cause);
+        }
+
+        state_.failures = 0;
+        if (ratio < Rules::poor) {
+            state_.radius = (state_.rough ? Rules::shrink_at_cut : Rules::least_shrink) *
+                            smaller(state_.radius, 10 * state_.length);
+        } else if (ratio > Rules::good) {
+            const double growth =
+                Rules::growth * (::fabs(ratio - 1) < Rules::precise ? Rules::growth : 1);
+            state_.radius = larger(state_.radius, growth * state_.length);
+            Team::each(n_,
+                       [&](int i) { reach()[i] = larger(reach()[i], growth * ::fabs(step()[i])); });
+            if (state_.rough && !Base::rests_on_cuts() && --state_.rough == 0) state_.cuts = 0;
+        }
+        const bool small_residuals = fall > Rules::small_residuals * ::fabs(state_.value);
+        const bool learns = !state_.rough && !settings_.exact && !bent && !small_residuals;
+        if (!learns || ::fabs(lost - 0.5 * added_bend) > ::fabs(lost)) state_.corrected = 0;
+        if (state_.rough) Base::move_cuts(fall);
+        // What the gradient changed by, beyond the mean of the matrices at both ends.
+        Team::each(n_, [&](int i) {
+            surprise()[i] = slope_there(i) - gradient()[i] - 0.5 * u()[i];
+            steady()[i] = !settings_.exact &&
+                          ::fabs(curvature[i * (n_ + 1LL)] - diagonal(i)) < 1e-6 * diagonal(i);
+        });
+        move_on(value, slopes, curvature);
+        Team::multiply(n_, matrix(), step(), u());
+        Team::each(n_, [&](int i) {
+            surprise()[i] -= 0.5 * u()[i];
+            w()[i] = surprise()[i] - (state_.corrected ? v()[i] : 0);
+        });
+        Base::stride_ = settings_.exact ? 0 : bend;
+        if (learns) learn(dot(w(), step()));
+        if (value < -Rules::bottomless * (1 + ::fabs(state_.first_value))) stall(Cause::unbounded);
+    }
+
+    /// w is what the gradient changed by beyond the model, and `along` its product with the step.
+    void learn(double along) {
+        if (::fabs(along) > 2 * Rules::worth_correcting * state_.predicted) Base::correct(along);
+    }
+
+    /// Makes the trial point the present one.
+    __attribute__((noinline)) void move_on(double value, const double* slopes,
+                                           const double* curvature) {
+        state_.value = value;
+        double* to = matrix();
+        Team::each_pair(n_, [&](int i, int j, long long at) {
+            to[at] = movable(i) && movable(j) ? curvature[at] : 0;
+        });
+        Team::each(n_, [&](int i) {
+            x_[i] = trial_[i];
+            extent()[i] = larger(extent()[i], ::fabs(x_[i]));
+            gradient()[i] = movable(i) ? slopes[i] : 0;
+            if (::fabs(diagonal(i)) < 1e-280) to[i * (n_ + 1LL)] = 0;
+            // An element without curvature takes its scale from its slopes.
+            double norm = ::sqrt(::fabs(diagonal(i)));
+            for (int j = 0; j <= state_.cuts && diagonal(i) == 0; ++j)
+                norm = larger(norm, ::fabs(gradient(j)[i]));
+            column()[i] = norm > 1e-140 ? norm : 0;
+            scale()[i] = larger(Rules::scale_memory * scale()[i], column()[i]);
+            if (column()[i] > 0)
+                steepest()[i] = larger(steepest()[i], ::fabs(gradient()[i]) / norm);
+        });
+        take_stock();
+    }
+
+    /// Whether the step took the element far, to where its scale differs by more than `factor`.
+    bool runs_away(int i, const double* curvature, double factor) const {
+        if (!(::fabs(step()[i]) > Rules::runaway * size(i))) return false;
+        if (!curvature) return state_.failures > 0;
+        const double change = ::sqrt(::fabs(curvature[i * (n_ + 1LL)])) / column()[i];
+        return diagonal(i) != 0 && (change > factor || change < 1 / factor);
+    }
+
+    /// Shrinks the region, so that the step is never tried again. `curvature` is that at the trial
+    /// point, if it was finite.
+    __attribute__((noinline)) void reject(double shrink, const double* curvature, Cause cause) {
+        const auto at_fault = [&](int i) { return runs_away(i, curvature, Rules::runaway); };
+        const bool blamed = any(at_fault);
+        Team::each(n_, [&](int i) {
+            if (at_fault(i)) {
+                reach()[i] = Rules::first_reach * size(i);
+            } else if (::fabs(step()[i]) > 0.5 * reach()[i]) {
+                reach()[i] = shrink * ::fabs(step()[i]);
+            }
+        });
+        state_.radius =
+            (blamed ? Rules::least_shrink : shrink) * smaller(state_.radius, state_.length);
+        state_.cause = cause;
+        state_.failures++;
+        at_floor_ = !any([&](int i) { return ::fabs(step()[i]) > 1e-13 * extent()[i]; });
+    }
+
+    bool may_move(int i, const double* slopes) const {
+        return movable(i) && !dormant(i) && !Base::pushes_out(i, -slopes[i]);
+    }
+
+    /// The largest fall that one free element promises by itself.
+    double single_distance() const {
+        return Team::largest(n_, [&](int i) {
+            const double slope = free()[i] > 0 ? gradient()[i] / column()[i] : 0;
+            return 0.5 * slope * slope;
+        });
+    }
+
+    /// The undamped step and the distance to the minimum, by M alone. False if M is indefinite.
+    bool measure(double& ridge) {
+        for (int round = 0;; ++round) {
+            while (!Base::factorise(ridge, 0)) {
+                if (ridge >= Rules::wide_ridge) return false;
+                ridge = Rules::wide_ridge;
+            }
+            state_.distance = Base::solve(false);
+            if (state_.cuts == 0) return true;
+            // Which elements their bounds hold depends on the weights of the cuts. Lest that go in
+            // circles, they are soon only released.
+            const auto wanted = [&](int i) {
+                return may_move(i, Base::mean_gradient()) || (round > 2 && free()[i] > 0) ? 1.0
+                                                                                          : 0.0;
+            };
+            if (!any([&](int i) { return wanted(i) != free()[i]; })) return true;
+            Team::each(n_, [&](int i) { free()[i] = wanted(i); });
+        }
+    }
+
+    /// Whether the ridge, and neither M nor the region, limits the undamped step.
+    bool is_held_by(double ridge) const {
+        const double squared =
+            Team::sum(n_, [&](int i) { return ::fabs(diagonal(i)) * step()[i] * step()[i]; });
+        return ridge * squared > state_.distance && Base::length_of_step() <= state_.radius;
+    }
+
+    /// Gives the next trial point or ends the search. False if no step is left to try.
+    bool propose() {
+        const auto release = [&] {
+            Team::each(n_, [&](int i) { free()[i] = may_move(i, gradient()) ? 1 : 0; });
+        };
+        release();
+        double ridge = state_.rough ? Rules::wide_ridge : Rules::ridge;
+        bool solved = false;
+        double confirm = 0;  // a radius within which to test the correction's claim
+        if (state_.corrected) {
+            solved = Base::factorise(ridge, 0);
+            state_.distance = solved ? Base::solve(false) : single_distance();
+            if (!solved) state_.radius = smaller(state_.radius, Rules::growth * state_.length);
+            if (is_close()) {  // It may hide a slope, so it proves nothing.
+                state_.corrected = 0;
+                Base::misled_ = !solved;
+                if (solved) confirm = 2.5 * Base::length_of_step();
+            }
+        }
+        if (!state_.corrected) {
+            solved = measure(ridge);
+            if (!solved) state_.distance = single_distance();
+            if (is_close()) {
+                Base::conclude(solved, ridge);
+                return true;
+            }
+            if (solved && !state_.rough && is_held_by(ridge)) {
+                stall(Cause::ill_conditioned);
+                return true;
+            }
+            if (confirm > 0) {
+                state_.rough = Rules::rough_steps;
+                state_.radius = smaller(state_.radius, confirm);
+            }
+        }
+        for (int attempt = 0; attempt < 50 && Base::choose_step(ridge, solved); ++attempt) {
+            const double least = state_.failures > 0 ? 1e-8 * state_.tolerance : 0;
+            if (state_.predicted > least) return true;
+            if (state_.failures > 0 && state_.predicted >= 0) break;
+            // Bounds or rounding have spoilt the step. A short one follows the gradient.
+            state_.radius = Rules::poor * smaller(state_.radius, state_.length);
+            if (state_.radius == 0) break;
+            release();
+            solved = false;
+        }
+        return false;
+    }
+
+    /// The region has shrunk to nothing. That may be the doing of an element with hardly any slope,
+    /// which is then left to itself.
+    void retreat() {
+        const auto idle = [&](int i) { return movable(i) && !dormant(i) && Base::is_idle(i); };
+        if (any(idle)) {
+            Team::each(n_, [&](int i) { reach()[i] = idle(i) ? size(i) : reach()[i]; });
+            state_.radius = larger(state_.radius, ::sqrt(unit()));
+            return;
+        }
+        at_floor_ = true;
+        if (is_close() && state_.cause != Cause::wall) return Base::conclude(false, 0);
+        stall(state_.cause == Cause::none ? Cause::noise : state_.cause);
+    }
+};
+
+}  // namespace gna::newton

@@ -1,0 +1,216 @@
+#include "core/drivers/search/solver.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/drivers/search/newton.device.hpp"
+#include "core/shapes/matrices/team.hpp"
+#include "cugna/memory.hpp"
+
+namespace gna {
+namespace {
+
+// What the kernels tell the host: the number of slots that work, the first one's statistic, and the
+// number of tasks begun.
+enum Flag : std::uint8_t { working, statistic, begun };
+
+constexpr int patience = 8;  // steps with few tasks left
+
+constexpr const char* advance_kernel = R"(
+using namespace gna::newton;
+extern "C" __global__ void __launch_bounds__(512) kernel(Settings settings, Memory memory, volatile int* flags, bool fits) {
+    extern __shared__ double near[];
+    const long long slot = blockIdx.x, task = memory.assigned[slot], n = settings.n;
+    if (task == idle) return;
+    Problem<BlockTeam> problem(settings, memory, slot, task, fits ? near : nullptr);
+    const Progress state = problem.advance(memory.values[slot], memory.gradients + slot * n, memory.matrices + slot * n * n);
+    if (threadIdx.x > 0) return;
+    if (state.status != Status::running) memory.assigned[slot] = idle;
+    else if (gridDim.x == 1) flags[0] = 1;
+    if (slot == 0) flags[1] = __float_as_int(state.value);
+}
+)";
+
+// One block counts off the idle slots.
+constexpr const char* refill_kernel = R"(
+using namespace gna::newton;
+extern "C" __global__ void __launch_bounds__(1024) kernel(Settings settings, Memory memory, int slots, int next, int tasks, volatile int* flags) {
+    __shared__ int in_warp[32];
+    const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+    const bool first = next == 0;
+    for (int slot = threadIdx.x; slot - (int)threadIdx.x < slots; slot += 1024) {
+        const bool waits = slot < slots && (first || memory.assigned[slot] == idle);
+        const unsigned waiting = __ballot_sync(0xffffffffU, waits);
+        if (lane == 0) in_warp[warp] = __popc(waiting);
+        __syncthreads();
+        const int task = next + __popc(waiting & ((1U << lane) - 1)) + (int)BlockTeam::warp_sum(lane < warp ? in_warp[lane] : 0);
+        next += (int)BlockTeam::warp_sum(in_warp[lane]);
+        __syncthreads();
+        if (waits && task < tasks) {
+            assign(settings, memory, slot, task);
+        } else if (waits && first) {
+            show(settings, memory, slot, 0);
+            memory.assigned[slot] = idle;
+        }
+    }
+    if (threadIdx.x == 0) flags[0] = slots - max(next - tasks, 0), flags[2] = min(next, tasks);
+}
+)";
+
+double* writable(GpuArray& array, Device device) {
+    return static_cast<double*>(array.write(device));
+}
+
+}  // namespace
+
+Solver::Solver(std::shared_ptr<const Schedule> objective, Index slots,
+               const newton::Settings& settings)
+    : device_(objective->device()),
+      executor_(std::move(objective)),
+      slots_(slots),
+      elements_(settings.n),
+      axes_(settings.axes),
+      extras_size_(settings.extras),
+      entries_apart_((slots + 31) / 32 * 32),
+      assigned_(slots),
+      trials_(slots * elements_),
+      entries_(axes_ * entries_apart_),
+      extras_(slots * extras_size_),
+      work_(slots * newton::work_size(elements_)) {
+    if (device_ == Device::cpu) return;
+    advance_.emplace(team_kernel(
+#include "core/drivers/search/newton.device.hpp.inc"
+        , advance_kernel));
+    refill_.emplace(team_kernel(
+#include "core/drivers/search/fit_memory.device.hpp.inc"
+        , refill_kernel));
+}
+
+newton::Memory Solver::slots_on(Device device) {
+    newton::Memory memory{};
+    memory.trials = writable(trials_, device);
+    memory.entries = axes_ > 0 ? writable(entries_, device) : nullptr;
+    memory.entries_apart = entries_apart_;
+    memory.extras = extras_size_ > 0 ? writable(extras_, device) : nullptr;
+    return memory;
+}
+
+void Solver::run(const Sources& sources) {
+    std::vector<const void*> inputs = {trials_.read(device_)};
+    for (int a = 0; a < axes_; ++a)
+        inputs.push_back(static_cast<const double*>(entries_.read(device_)) + a * entries_apart_);
+    if (extras_size_ > 0) inputs.push_back(extras_.read(device_));
+    inputs.insert(inputs.end(), sources.inputs.begin(), sources.inputs.end());
+    executor_.run(inputs, sources.constants);
+}
+
+std::optional<double> Solver::step_on_gpu(const newton::Settings& settings,
+                                          const newton::Memory& memory) {
+    if (!flags_) flags_.emplace(3);
+    int* flags = flags_->data();
+    flags[working] = 0;
+    const bool refills = begun_ < tasks_ || slots_ > 1;
+    if (memory.values) {
+        // With few problems the card has threads to spare, and a warp takes a column each.
+        const int threads =
+            std::clamp((elements_ * (slots_ <= 1024 ? 4 : 1) + 31) / 32 * 32, 32, 512);
+        const Index near_bytes = newton::near_size(elements_) * size_of(DType::float64);
+        const bool fits = near_bytes <= 46 << 10;
+        (*advance_)({slots_, threads, fits ? static_cast<int>(near_bytes) : 0}, settings, memory,
+                    flags, fits);
+    }
+    if (refills) {
+        (*refill_)({1, 1024}, settings, memory, static_cast<int>(slots_), static_cast<int>(begun_),
+                   static_cast<int>(tasks_), flags);
+    }
+    if (!memory.values) {
+        begun_ = std::min(slots_, tasks_);
+        return {};
+    }
+    synchronize();
+    executor_.check();
+    if (refills) begun_ = flags[begun];
+    working_ = flags[working];
+    if (working_ == 0) return {};
+    return std::bit_cast<float>(flags[statistic]);
+}
+
+std::optional<double> Solver::step_on_cpu(const newton::Settings& settings,
+                                          const newton::Memory& memory) {
+    std::optional<double> first;
+    for (Index slot = 0; slot < slots_; ++slot) {
+        double value = 0;
+        if (!memory.values) {
+            newton::show(settings, memory, slot, 0);
+            memory.assigned[slot] = newton::idle;
+        } else if (const Index task = memory.assigned[slot]; task != newton::idle) {
+            const newton::Progress state =
+                newton::Problem<HostTeam>(settings, memory, slot, task)
+                    .advance(memory.values[slot], memory.gradients + slot * elements_,
+                             memory.matrices + slot * elements_ * elements_);
+            if (state.status != newton::Status::running) memory.assigned[slot] = newton::idle;
+            value = state.value;
+        }
+        if (memory.assigned[slot] == newton::idle && begun_ < tasks_)
+            newton::assign(settings, memory, slot, begun_++);
+        if (!first && memory.assigned[slot] != newton::idle) first = value;
+    }
+    return first;
+}
+
+Reports Solver::minimise(const Tasks& tasks, const Sources& sources, const OnStep& on_step,
+                         Index few) {
+    const newton::Settings& settings = tasks.settings;
+    tasks_ = tasks.size();
+    begun_ = 0;
+    setup_.resize(std::ssize(tasks.setup()));
+    reports_.resize(tasks_ * newton::report_size(settings));
+    std::ranges::copy(tasks.setup(), writable(setup_, Device::cpu));
+
+    newton::Memory memory = slots_on(device_);
+    memory.bounds = static_cast<const double*>(setup_.read(device_));
+    memory.tasks = memory.bounds + newton::bounds_size(settings);
+    memory.reports = writable(reports_, device_);
+    memory.assigned = static_cast<long long*>(assigned_.write(device_));
+    memory.work = writable(work_, device_);
+    const auto step = [&] {
+        return advance_ ? step_on_gpu(settings, memory) : step_on_cpu(settings, memory);
+    };
+    step();
+    for (int waited = 0;;) {
+        run(sources);
+        memory.values = static_cast<const double*>(executor_.result(0));
+        memory.gradients = static_cast<const double*>(executor_.result(1));
+        memory.matrices = static_cast<const double*>(executor_.result(2));
+        const auto value = step();
+        if (advance_ && working_ <= few) ++waited;
+        if (!value || waited > patience)
+            return {settings, static_cast<double*>(reports_.modify(Device::cpu))};
+        if (on_step) on_step(std::max<Index>(begun_ - slots_, 0), *value);
+    }
+}
+
+void Solver::evaluate(const Tasks& tasks, const Sources& sources, const OnDerivatives& take) {
+    const Index n = elements_;
+    std::vector<double> gradients(std::min(slots_, tasks.size()) * n);
+    std::vector<double> matrices(gradients.size() * n);
+    const auto fetch = [&](std::vector<double>& to, std::size_t result) {
+        const Index bytes = std::ssize(to) * size_of(DType::float64);
+        if (device_ == Device::cuda) return download(to.data(), executor_.result(result), bytes);
+        copy_bytes(device_, to.data(), executor_.result(result), bytes);
+    };
+    for (Index first = 0; first < tasks.size(); first += slots_) {
+        newton::Memory memory = slots_on(Device::cpu);
+        memory.tasks = tasks[0];
+        for (Index slot = 0; slot < slots_; ++slot)
+            newton::show(tasks.settings, memory, slot, std::min(first + slot, tasks.size() - 1));
+        run(sources);
+        executor_.check();
+        fetch(gradients, 1);
+        fetch(matrices, 2);
+        for (Index k = 0; k < std::min(slots_, tasks.size() - first); ++k)
+            take(first + k, gradients.data() + k * n, matrices.data() + k * n * n);
+    }
+}
+
+}  // namespace gna

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "core/compiler/schedule/executor.hpp"
+#include "core/drivers/search/tasks.hpp"
+#include "cugna/device.hpp"
+
+namespace gna {
+
+/// Runs a compiled objective on a block of tasks, for one thread. A slot whose task has ended takes
+/// the next, in the order of the slots, so a run repeats to the bit. On the GPU the steps are taken
+/// there too, and the host only watches flags.
+class Solver {
+   public:
+    /// The arrays that the objective reads besides the slots' points and entries.
+    struct Sources {
+        std::vector<const void*> inputs;
+        std::vector<const void*> constants;
+    };
+    /// Takes the number of tasks that have surely ended, and the first slot's statistic.
+    using OnStep = std::function<void(Index, double)>;
+
+    /// Of the settings, only the sizes count.
+    Solver(std::shared_ptr<const Schedule> objective, Index slots,
+           const newton::Settings& settings);
+
+    /// The reports are on the host. On the GPU, it leaves the last tasks `running` if no more than
+    /// `few` are left for several steps: a solver with that many slots is faster.
+    Reports minimise(const Tasks& tasks, const Sources& sources, const OnStep& on_step = {},
+                     Index few = 0);
+
+    /// Keeps the last reports from being overwritten, until it is called again.
+    void set_aside() { std::swap(reports_, aside_); }
+
+    void evaluate(const Tasks& tasks, const Sources& sources, const OnDerivatives& take);
+
+   private:
+    newton::Memory slots_on(Device device);
+    void run(const Sources& sources);
+
+    /// Each begins, if `memory` has no values yet, or else advances every slot. Gives the first
+    /// one's statistic, or nothing once all tasks have ended.
+    std::optional<double> step_on_cpu(const newton::Settings& settings,
+                                      const newton::Memory& memory);
+    std::optional<double> step_on_gpu(const newton::Settings& settings,
+                                      const newton::Memory& memory);
+
+    Device device_;
+    Executor executor_;
+    Index slots_;
+    int elements_;
+    int axes_;
+    int extras_size_;
+    Index entries_apart_;
+    Index tasks_ = 0;
+    Index begun_ = 0;
+    Index working_ = 0;  ///< slots, on the GPU
+    GpuArray setup_;
+    GpuArray reports_;
+    GpuArray aside_;
+    GpuArray assigned_;
+    GpuArray trials_;
+    GpuArray entries_;
+    GpuArray extras_;
+    GpuArray work_;
+    std::optional<Kernel> advance_;
+    std::optional<Kernel> refill_;
+    std::optional<Flags> flags_;
+};
+
+}  // namespace gna

@@ -1,0 +1,217 @@
+#include "core/shapes/arrays/map.hpp"
+
+#include <algorithm>
+
+#include "core/graph/source.hpp"
+#include "core/shapes/arrays/column_map.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/stages.hpp"
+
+namespace gna {
+
+Map::Map(std::string kind, Names inputs, Names outputs, const Definition& definition,
+         std::optional<Shortcut> shortcut)
+    : Transformation(std::move(kind), std::move(inputs), std::move(outputs)),
+      shortcut_(std::move(shortcut)) {
+    Exprs symbols;
+    for (int slot = 0; slot < std::ssize(this->inputs()); ++slot)
+        symbols.push_back(formula_.input(slot));
+    results_ = ids(definition(symbols));
+}
+
+std::vector<Type> readable(std::vector<Type> inputs, DType precision) {
+    for (Type& type : inputs) type.dtype = std::min(type.dtype, precision);
+    return inputs;
+}
+
+Axes aligned_axes(const std::vector<Type>& types) {
+    Axes axes;
+    for (const Type& type : types) align(axes, type.axes);
+    return axes;
+}
+
+Signature Map::infer(const std::vector<Type>& inputs, DType precision) const {
+    for (int id = 0; id < formula_.size() && precision == DType::float32; ++id) {
+        const double size = std::abs(formula_.as_number(id).value_or(0));
+        if (size == 0 || std::isinf(size) || std::isnan(size) ||
+            std::isnormal(static_cast<float>(size)))
+            continue;
+        throw WiringError(text("the number ", formula_[id].number,
+                               size > 1 ? " overflows" : " underflows",
+                               " float32. Change the units, or wire this node in float64."));
+    }
+    Type result(precision, aligned_axes(inputs));
+    // Keeping the layout of an input that has all the axes keeps the loop contiguous.
+    const auto full = std::ranges::find(inputs, result.axes.size(),
+                                        [](const Type& type) { return type.axes.size(); });
+    if (full != inputs.end()) result = result.with_inner(full->memory_order());
+    return {readable(inputs, precision), std::vector(results_.size(), result)};
+}
+
+std::unique_ptr<Call> Map::prepare(const Signature& signature, const Function& function) const {
+    Nest nest{signature.outputs[0].dtype, formula_, signature.inputs};
+    for (int k = 0; k < std::ssize(results_); ++k)
+        nest.results.push_back({results_[k], k, signature.outputs[k]});
+    return prepare_in_stages(nest, function.device);
+}
+
+Outputs Map::expand(const Outputs& inputs) const {
+    const auto is_column = [](const Output& input) { return input.type().is_column(); };
+    return std::ranges::any_of(inputs, is_column) ? map_columns(*this, inputs) : Outputs();
+}
+
+std::optional<ScalarRule> Map::scalar_rule() const {
+    using Scalar = double (*)(double, double);
+    static constexpr Scalar functions[] = {
+#define GNA_SCALAR(name, operands, cost, value) \
+    [](double a, double b) { return compute<Op::name>(a, b, 0.0); },
+        GNA_OPERATIONS(GNA_SCALAR)
+#undef GNA_SCALAR
+    };
+    const Instruction& result = formula_[results_[0]];
+    if (results_.size() != 1 || result.op >= Op::number || info(result.op).operands > 2) return {};
+    ScalarRule rule{functions[static_cast<int>(result.op)], {-1, -1}};
+    for (int k = 0; k < info(result.op).operands; ++k) {
+        const Instruction& operand = formula_[result.operands[k]];
+        if (operand.op != Op::input && operand.op != Op::number) return {};
+        rule.inputs[k] = operand.slot;
+        if (operand.op == Op::number) rule.number = operand.number;
+    }
+    return rule;
+}
+
+double Map::flops(const Signature& signature) const {
+    return formula_.cost(results_) * static_cast<double>(signature.outputs[0].size());
+}
+
+Output Map::partial(const Outputs& inputs, int output, int input) const {
+    Formula formula = formula_;
+    const Expr slope = formula.derivative(results_[output], input);
+    if (!slope) return {};
+    if (const auto value = formula.as_number(slope.id)) return number(*value);
+    if (formula[slope.id].op == Op::input) return inputs[formula[slope.id].slot];
+
+    // Instruction k is input k.
+    const auto needed = formula.needed({slope.id});
+    Outputs used;
+    std::vector<std::size_t> position;
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+        position.push_back(used.size());
+        if (needed[k]) used.push_back(inputs[k]);
+    }
+    return map(text("d", kind(), "/d", this->inputs()[input]), used, [&](const Exprs& symbols) {
+        return symbols[0].formula->import(formula, {slope.id}, [&](int id) {
+            return formula[id].op == Op::input ? symbols[position[id]] : Expr{};
+        });
+    });
+}
+
+std::optional<Outputs> Map::tangent(const Linearization& node) const {
+    Outputs tangents(results_.size());
+    for (int output = 0; output < std::ssize(results_); ++output) {
+        for (int input = 0; input < std::ssize(node.inputs); ++input) {
+            const Output slope = node.seeds[input] ? partial(node.inputs, output, input) : Output();
+            if (slope) tangents[output] = plus(tangents[output], slope * node.seeds[input]);
+        }
+        tangents[output] = broadcast(tangents[output], node.outputs[output]);
+    }
+    return tangents;
+}
+
+std::optional<Outputs> Map::adjoint(const Linearization& node) const {
+    Outputs adjoints(node.inputs.size());
+    for (int input = 0; input < std::ssize(node.inputs); ++input) {
+        for (int output = 0; output < std::ssize(results_) && node.wanted[input]; ++output) {
+            const Output slope =
+                node.seeds[output] ? partial(node.inputs, output, input) : Output();
+            if (!slope) continue;
+            adjoints[input] = plus(adjoints[input], sum_to({node.seeds[output], slope},
+                                                           node.inputs[input], node.kept));
+        }
+    }
+    return adjoints;
+}
+
+Outputs apply_absorbing_numbers(const TransformationPtr& transformation, const Outputs& inputs) {
+    const auto* whole = dynamic_cast<const Map*>(transformation.get());
+    if (!whole || inputs.size() != whole->inputs().size()) return apply_all(transformation, inputs);
+    Outputs arrays;
+    Names ports;
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+        if (as_number(inputs[k])) continue;
+        arrays.push_back(inputs[k]);
+        ports.push_back(whole->inputs()[k]);
+    }
+    if (arrays.empty() || arrays.size() == inputs.size()) return apply_all(transformation, inputs);
+    std::vector<std::optional<double>> numbers;
+    std::ranges::transform(inputs, std::back_inserter(numbers), as_number);
+    const auto with_numbers = [numbers](const Exprs& symbols) {
+        Exprs operands;
+        auto next = symbols.begin();
+        for (const auto& value : numbers)
+            operands.push_back(value ? symbols[0].formula->number(*value) : *next++);
+        return operands;
+    };
+    const auto definition = [&](const Exprs& symbols) {
+        const Exprs operands = with_numbers(symbols);
+        return symbols[0].formula->import(whole->formula(), whole->results(), [&](int id) {
+            return id < std::ssize(operands) ? operands[id] : Expr{};
+        });
+    };
+    std::optional<Map::Shortcut> shortcut = whole->shortcut();
+    if (shortcut) {
+        shortcut->definition = [with_numbers, given = shortcut->definition](const Exprs& symbols) {
+            return given(with_numbers(symbols));
+        };
+    }
+    return apply_all(
+        std::make_shared<Map>(whole->kind(), ports, whole->outputs(), definition, shortcut),
+        arrays);
+}
+
+Output map(std::string kind, const Outputs& inputs, const Map::Definition& definition) {
+    return apply_absorbing_numbers(
+        std::make_shared<Map>(std::move(kind), numbered("x", inputs.size()), Names{"result"},
+                              definition),
+        inputs)[0];
+}
+
+Registration register_map(const std::string& kind, std::string summary, const Names& inputs,
+                          const Names& outputs, const Map::Definition& definition,
+                          std::vector<Example> examples) {
+    if (examples.empty()) {
+        const Axes shapes[] = {{{"i", 5}, {"j", 3}}, {{"j", 3}}, {}};
+        examples.emplace_back();
+        for (std::size_t k = 0; k < inputs.size(); ++k)
+            examples[0].inputs.push_back({shapes[k % 3]});
+    }
+    const auto make = [=](const Attributes& /*none*/) {
+        return std::make_shared<Map>(kind, inputs, outputs, definition);
+    };
+    return {kind, std::move(summary), {}, make, std::move(examples)};
+}
+
+Output operator+(const Output& a, const Output& b) { return map("Add", std::plus(), a, b); }
+Output operator-(const Output& a, const Output& b) { return map("Subtract", std::minus(), a, b); }
+Output operator/(const Output& a, const Output& b) { return map("Divide", std::divides(), a, b); }
+Output operator*(double a, const Output& b) { return number(a) * b; }
+
+Output operator*(const Output& a, const Output& b) {
+    return as_number(a) == 1.0 ? b : map("Multiply", std::multiplies(), a, b);
+}
+
+Output plus(const Output& a, const Output& b) {
+    if (a && b) return a + b;
+    return a ? a : b;
+}
+
+Output repeat_first(const Outputs& inputs) {
+    return map("Broadcast", inputs, [](const Exprs& x) { return Exprs{x[0]}; });
+}
+
+Output broadcast(const Output& x, const Output& like) {
+    if (!x || without(like.axes(), names_of(x.axes())).empty()) return x;
+    return repeat_first({x, like});
+}
+
+}  // namespace gna

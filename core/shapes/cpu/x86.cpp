@@ -1,0 +1,157 @@
+// System V calling convention: rsi holds the table of pointers and rdx the count. rcx is the offset
+// in bytes, r8 its last value in a loop, and rax is scratch.
+
+#include "core/shapes/cpu/x86.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+
+namespace gna::x86 {
+namespace {
+
+constexpr int rax = 0;
+constexpr std::array pointer_registers = {7, 9, 10, 11};  // rdi, and r9 to r11
+constexpr int vector_bytes = 32;
+
+// The prefixes that VEX encodes in two bits.
+constexpr int no_prefix = 0;
+constexpr int prefix_66 = 1;
+constexpr int prefix_f3 = 2;
+constexpr int prefix_f2 = 3;
+
+constexpr int load_code = 0x110;
+constexpr int store_code = 0x111;
+
+}  // namespace
+
+Assembler::Assembler(DType dtype, std::vector<int> hot)
+    : narrow_(dtype == DType::float32), hot_(std::move(hot)) {
+    emit({0xF3, 0x0F, 0x1E, 0xFA});  // endbr64
+    emit({0x55, 0x48, 0x89, 0xE5});  // push rbp; mov rbp, rsp
+    emit({0x48, 0x81, 0xEC});        // sub rsp, frame
+    frame_at_ = bytes_.size();
+    emit32(0);
+    emit({0x48, 0x83, 0xE4, 0xE0});             // and rsp, -32
+    emit({0x48, 0xC1, 0xE2, narrow_ ? 2 : 3});  // shl rdx: now in bytes
+    emit({0x31, 0xC9});                         // xor ecx, ecx
+    hot_.resize(std::min(hot_.size(), pointer_registers.size()));
+    for (std::size_t k = 0; k < hot_.size(); ++k) fetch_pointer(pointer_registers[k], hot_[k]);
+}
+
+void Assembler::emit(std::initializer_list<int> bytes) {
+    for (const int byte : bytes) bytes_.push_back(static_cast<std::uint8_t>(byte));
+}
+
+void Assembler::emit32(std::uint32_t value) {
+    bytes_.resize(bytes_.size() + sizeof value);
+    patch32(bytes_.size() - sizeof value, value);
+}
+
+void Assembler::patch32(std::size_t at, std::size_t value) {
+    const auto low = static_cast<std::uint32_t>(value);
+    std::memcpy(&bytes_[at], &low, sizeof low);
+}
+
+void Assembler::fetch_pointer(int general, int pointer) {
+    emit({general < 8 ? 0x48 : 0x4C, 0x8B, 0x86 | (general & 7) << 3});  // mov general, [rsi + ...]
+    emit32(8 * pointer);
+}
+
+void Assembler::vex(int code, int prefix, bool wide, int reg, int a, Operand b) {
+    int base = b.kind == Operand::Kind::vector ? b.index : rax;
+    if (b.kind == Operand::Kind::tile) {
+        const auto held = std::ranges::find(hot_, b.index);
+        if (held == hot_.end()) {
+            fetch_pointer(rax, b.index);
+        } else {
+            base = pointer_registers[held - hot_.begin()];
+        }
+    }
+    const int whole_register = prefix >= prefix_f3 ? 0 : 4;
+    emit({0xC4, (reg < 8 ? 0x80 : 0) | 0x40 | (base < 8 ? 0x20 : 0) | code >> 8,
+          (wide ? 0x80 : 0) | (~a & 15) << 3 | whole_register | prefix, code & 0xFF});
+    const int field = (reg & 7) << 3;
+    if (b.kind == Operand::Kind::vector) {
+        emit({0xC0 | field | (base & 7)});
+    } else if (b.kind == Operand::Kind::tile) {
+        emit({0x44 | field, 0x08 | (base & 7), vector_bytes * b.copy});  // [base + rcx + ...]
+    } else {
+        emit({0x84 | field, 0x24});  // [rsp + ...]
+        emit32(vector_bytes * b.index);
+    }
+}
+
+/// Repeats the number in rax throughout a slot.
+void Assembler::spread(int slot) {
+    emit({0xC4, 0xE1, 0xF9, 0x6E, 0xC0});  // vmovq xmm0, rax
+    vex(narrow_ ? 0x218 : 0x219, prefix_66, false, 0, 0, {Operand::Kind::vector, 0});  // vbroadcast
+    store({Operand::Kind::slot, slot}, 0);
+}
+
+void Assembler::fill_slot_from(int slot, int pointer) {
+    fetch_pointer(rax, pointer);
+    emit({narrow_ ? 0x40 : 0x48, 0x8B, 0x00});  // mov eax or rax, [rax]
+    spread(slot);
+}
+
+void Assembler::fill_slot(int slot, double value) {
+    const std::uint64_t bits = narrow_ ? std::bit_cast<std::uint32_t>(static_cast<float>(value))
+                                       : std::bit_cast<std::uint64_t>(value);
+    emit({0x48, 0xB8});  // mov rax, bits
+    emit32(static_cast<std::uint32_t>(bits));
+    emit32(static_cast<std::uint32_t>(bits >> 32));
+    spread(slot);
+}
+
+void Assembler::loop(int vectors, const std::function<void()>& body) {
+    const int element_bytes = narrow_ ? 4 : 8;
+    const auto step = static_cast<std::uint32_t>(vectors ? vectors * vector_bytes : element_bytes);
+    emit({0x49, 0x89, 0xD0, 0x49, 0x81, 0xE8});  // mov r8, rdx; sub r8, step
+    emit32(step);
+    emit({0xE9});  // jmp to the comparison
+    emit32(0);
+    const std::size_t start = bytes_.size();
+    single_ = vectors == 0;
+    body();
+    emit({0x48, 0x81, 0xC1});  // add rcx, step
+    emit32(step);
+    patch32(start - 4, bytes_.size() - start);
+    emit({0x4C, 0x39, 0xC1, 0x0F, 0x8E});  // cmp rcx, r8; jle start
+    emit32(static_cast<std::uint32_t>(start - (bytes_.size() + 4)));
+}
+
+void Assembler::move(int code, int reg, Operand memory) {
+    const int one_element = narrow_ ? prefix_f3 : prefix_f2;
+    const bool single = single_ && memory.kind == Operand::Kind::tile;
+    vex(code, single ? one_element : no_prefix, false, reg, 0, memory);
+}
+
+void Assembler::load(int to, Operand from) { move(load_code, to, from); }
+
+void Assembler::store(Operand to, int from) { move(store_code, from, to); }
+
+// The three maps tell float64 from float32 in three ways: by a prefix, a bit, and the next opcode.
+void Assembler::operate(Code code, int to, int a, Operand b, std::optional<int> immediate) {
+    const int number = static_cast<int>(code);
+    const int map = number >> 8;
+    vex(number + (map == 3 && !narrow_ ? 1 : 0), map == 1 && narrow_ ? no_prefix : prefix_66,
+        map == 2 && !narrow_, to, a, b);
+    if (immediate) emit({*immediate});
+}
+
+std::shared_ptr<void> Assembler::finish(int slots) {
+    patch32(frame_at_, static_cast<std::size_t>(slots) * vector_bytes);
+    emit({0xC5, 0xF8, 0x77, 0xC9, 0xC3});  // vzeroupper; leave; ret
+    const std::size_t size = bytes_.size();
+    void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) return nullptr;
+    std::shared_ptr<void> code(memory, [size](void* mapped) { munmap(mapped, size); });
+    std::memcpy(memory, bytes_.data(), size);
+    return mprotect(memory, size, PROT_READ | PROT_EXEC) == 0 ? code : nullptr;
+}
+
+}  // namespace gna::x86

@@ -1,0 +1,165 @@
+// Spreads a loop and its sums over a GPU's threads.
+
+#include <algorithm>
+#include <bit>
+
+#include "core/shapes/gpu/blocked_sums.hpp"
+#include "core/shapes/gpu/launch.hpp"
+#include "core/shapes/gpu/partial_sums.hpp"
+
+namespace gna {
+namespace {
+
+constexpr Index block_threads = 256;
+constexpr Index busy_threads = 1 << 16;  // about what fills a large card
+
+/// How the work is spread. A unit is one element of the results; `lanes` threads of a block share
+/// the terms of its sum, and so do `splits` blocks where the sum is very long. Sums are added in
+/// a fixed order, so a result is the same from run to run.
+struct Spread : Dimensions {
+    explicit Spread(const Loop& loop) : Dimensions(loop) {
+        const Index wanted = std::max<Index>(busy_threads / units, terms_adjacent ? 32 : 1);
+        const Index room =
+            terms_adjacent ? block_threads : block_threads / std::min<Index>(units, 8);
+        lanes = static_cast<Index>(
+            std::bit_floor<std::uint64_t>(std::max<Index>(1, std::min({wanted, terms / 2, room}))));
+        splits =
+            std::max<Index>(1, std::min(4 * busy_threads / (units * lanes), terms / (lanes * 64)));
+    }
+
+    Index units_per_block() const { return block_threads / lanes; }
+    Index blocks() const { return (units + units_per_block() - 1) / units_per_block() * splits; }
+
+    Index lanes = 1;
+    Index splits = 1;
+};
+
+class Writer : public KernelText {
+   public:
+    Writer(const Loop& loop, const Spread& spread)
+        : KernelText(loop), loop_(loop), spread_(spread) {
+        place_thread();
+        each_sum([&](std::size_t k) { line("T sum", k, " = 0;"); });
+        line("if (unit < ", spread_.units, "u) {");
+        const int depth = open_sums();
+        compute_and_store();
+        each_sum([&](std::size_t k) { line("sum", k, " += v", loop_.stores[k].value, ";"); });
+        line(std::string(depth + 1, '}'));
+        finish_sums();
+    }
+
+   private:
+    template <class Action>
+    void each_sum(Action action) {
+        for (std::size_t k = 0; k < loop_.stores.size(); ++k) {
+            if (loop_.sums(loop_.stores[k])) action(k);
+        }
+    }
+
+    void place_thread() {
+        const Index width = spread_.units_per_block();
+        const std::string by_lanes = text(spread_.lanes, "u");
+        const std::string by_units = text(width, "u");
+        const bool adjacent = spread_.terms_adjacent;
+        line("const I lane = threadIdx.x ", adjacent ? "% " + by_lanes : "/ " + by_units, ";");
+        line("const I split = block % ", spread_.splits, "u;");
+        line("const I unit = I(block / ", spread_.splits, "u) * ", width, "u + threadIdx.x ",
+             adjacent ? "/ " + by_lanes : "% " + by_units, ";");
+        split_index("unit", spread_.kept);
+    }
+
+    int open_sums() {
+        const Index sharers = spread_.lanes * spread_.splits;
+        if (sharers > 1) {
+            line("for (I term = split * ", spread_.lanes, "u + lane; term < ", spread_.terms,
+                 "u; term += ", sharers, "u) {");
+            split_index("term", spread_.summed);
+            return 1;
+        }
+        const bool heavy = loop_.formula.cost(loop_.roots()) > 15;
+        for (auto d = spread_.summed.rbegin(); d != spread_.summed.rend(); ++d) {
+            line("#pragma unroll ", heavy || *d != spread_.summed[0] ? 1 : 8);
+            line("for (I i", *d, " = 0; i", *d, " < ", loop_.sizes[*d], "u; ++i", *d, ") {");
+        }
+        return static_cast<int>(spread_.summed.size());
+    }
+
+    void finish_sums() {
+        if (spread_.lanes > 1) {
+            const Index apart = spread_.terms_adjacent ? 1 : spread_.units_per_block();
+            line("__shared__ T shared[", block_threads, "];");
+            each_sum([&](std::size_t k) {
+                line("shared[threadIdx.x] = sum", k, ";");
+                line("for (I half = ", spread_.lanes / 2, "u; half > 0; half /= 2) {");
+                line("    __syncthreads();");
+                line("    if (lane < half) shared[threadIdx.x] = sum", k,
+                     " += shared[threadIdx.x + half * ", apart, "u];");
+                line("}");
+                line("__syncthreads();");
+            });
+        }
+        each_sum([&](std::size_t k) {
+            const Loop::Store& store = loop_.stores[k];
+            const bool partial = spread_.splits > 1;
+            line("if (unit < ", spread_.units, "u && lane == 0) out", k, "[",
+                 partial ? text("unit * ", spread_.splits, "u + split") : position(store.to), "] ",
+                 store.add && !partial ? "+=" : "=", " sum", k, ";");
+        });
+    }
+
+    const Loop& loop_;
+    const Spread& spread_;
+};
+
+/// A long loop without sums waits on memory, unless each thread asks for 16 bytes of it at once.
+/// Sines first assume moderate angles, which spares a branch at each, and lets more items share
+/// their constants. A thread that meets a large one stores its items again.
+std::unique_ptr<Call> several_items_a_thread(const Loop& loop, const Dimensions& dimensions) {
+    const bool near = has_sines(loop) && std::ranges::none_of(loop.stores, &Loop::Store::add);
+    const Index items = (near ? 32 : 16) / size_of(loop.dtype);
+    const Index each_block = items * block_threads;
+    const std::string unit =
+        text("I(block) * ", each_block, "u + item * ", block_threads, "u + threadIdx.x");
+    const bool ragged = dimensions.units % each_block != 0;
+    KernelText code(loop);
+    code.load_ahead(items, [&] {
+        code.line("const I unit = ",
+                  ragged ? text("min(", unit, ", I(", dimensions.units - 1, "u))") : unit, ";");
+        code.split_index("unit", dimensions.kept);
+    });
+    const auto each_item = [&](Index unrolled, bool moderate) {
+        code.line("#pragma unroll ", unrolled, "\nfor (I item = 0; item < ", items, "; ++item) {");
+        code.line("const I unit = ", unit, ";");
+        if (ragged) code.line("if (unit >= ", dimensions.units, "u) break;");
+        code.split_index("unit", dimensions.kept);
+        code.compute_and_store(moderate);
+        code.line("}");
+    };
+    if (near) code.watch_angles();
+    each_item(items, near);
+    if (near) {
+        code.line("if (!", KernelText::met_large_angle, ") return;");
+        code.read_from({});
+        each_item(1, false);
+    }
+    return std::make_unique<Launch>(
+        loop, code, LaunchShape{(dimensions.units + each_block - 1) / each_block, block_threads});
+}
+
+}  // namespace
+
+std::unique_ptr<Call> prepare_gpu(const Loop& loop) {
+    if (loop.scatters()) return prepare_gpu_scatter(loop);
+    const Spread spread(loop);
+    // A fault's instructions come first, and leave the registers to the others.
+    const int length = loop.formula.size() - (loop.fault + 1);
+    if (spread.summed.empty() && spread.units >= 16 * busy_threads && length <= 64)
+        return several_items_a_thread(loop, spread);
+    if (auto blocked = prepare_blocked_sums(loop, spread)) return blocked;
+    const Writer code(loop, spread);
+    const LaunchShape shape{spread.blocks(), block_threads};
+    if (spread.splits == 1) return std::make_unique<Launch>(loop, code, shape);
+    return launch_with_partial_sums(loop, code, shape, spread.splits);
+}
+
+}  // namespace gna
