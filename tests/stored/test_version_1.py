@@ -75,6 +75,28 @@ def test_parameters():
     assert gna.pulls(p).data == approx(1 / (1 - 0.5**2))
 
 
+def test_parameters_that_are_correlated_with_each_other():
+    p = unpickled("correlated")
+    p["detector.scale"].value = 1.005
+    assert gna.pulls(p).data == approx(1 / (1 - 0.5**2))
+
+
+def test_the_smaller_objects():
+    """The model is a measurement of 3 +- 2, with mu at 1."""
+    stored = unpickled("objects")
+    assert stored["cost"]([5.0]) == approx(1)
+    assert stored["asimov"].fit().values["mu"] == approx(1)
+    rule = stored["quadrature"]
+    assert rule.integrate(rule.points).data == approx([0.5, 4])
+    assert stored["columns"]["radius"].data.tolist() == [0.5, 2]
+    assert stored["chunk"]["twice"].tolist() == [1, 4]
+    assert [type(x) for x in stored["errors"]] == [gna.DataError, gna.RowError]
+    assert str(stored["errors"][1]) == 'Row 3 of "hit": it is negative'
+    assert stored["functions"] == [gna.exp, gna.fit, gna.chi2]
+    assert stored["found"].tracks["pt"].tolist() == [0.5]
+    assert stored["truth"].particles["pt"] == approx([1])
+
+
 def test_a_chamber_and_its_gas():
     chamber = tpc.Geometry(6, 50, (tpc.Region(20, 10, 1.0, 0.5),), field=0.25)
     assert tpc.read_geometry("geometry.yaml") == chamber

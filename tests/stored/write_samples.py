@@ -85,6 +85,30 @@ def graph() -> None:
     dump("graph", {"x": x, "offset": offset, **outputs})
 
 
+def others() -> None:
+    """What else a user may pickle, with each private class that it names."""
+    p = gna.load_parameters("parameters.yaml")
+    dump("correlated", p)
+    mu, data = gna.Parameter("mu", 1.0), gna.variable(3.0)
+    model = gna.Model(mu, data, gna.chi2(mu, data, 4.0), [mu])
+    hits = gna.table(table := gna.Table({"radius": [0.5, 2.0]}, [0, 2]))
+    one = gna.Table({"pt": [0.5]}, [0, 1])
+    objects = {
+        "cost": gna.Cost(model),
+        "quadrature": gna.Quadrature(gna.Axis("x", edges=[0, 1, 3]), 2),
+        "asimov": model.asimov(),
+        "columns": hits,
+        "chunk": next(gna.stream({"twice": 2 * hits["radius"]}, hits)(table)),
+        "errors": [gna.DataError("no such file"), gna.RowError("hit", 3, "it is negative")],
+        "functions": [gna.exp, gna.fit, gna.chi2],
+        "found": tpc.Found(
+            one, gna.Table({"track": [0], "hit": [1]}, [0, 1]), gna.Table({"n": [1]})
+        ),
+        "truth": tpc.simulate_clusters(1, particles=1, pt=1.0, noise=0)[1],
+    }
+    dump("objects", objects)
+
+
 def inference() -> None:
     """A measurement of 3 +- 1, with an offset of 0 +- 0.75. So mu is 3 +- 1.25."""
     mu, offset = gna.Parameter("mu", 1.0), gna.Parameter("offset", 0.0, sigma=0.75)
@@ -119,5 +143,5 @@ def stages() -> None:
 if __name__ == "__main__":
     (folder := Path(__file__).with_name(f"v{VERSION}")).mkdir()
     os.chdir(folder)
-    for write in (arrays, tables, documents, images, graph, inference, stages):
+    for write in (arrays, tables, documents, images, graph, others, inference, stages):
         write()
