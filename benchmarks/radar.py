@@ -28,7 +28,7 @@ from typing import Any
 import numpy as np
 import timing
 
-sys.path.append(str(Path(__file__).parents[1] / "tests/models"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/models/sar"))
 
 PULSES, SAMPLES = 32768, 2048
 PULSE_BYTES = 8 * SAMPLES

@@ -19,7 +19,7 @@ import timing
 from distributed import Client
 
 import gna
-from gna._campaign import Campaign
+from gna.runs.campaign import Campaign
 
 # The toys of a chunk, and how many chunks to time.
 SIZES = {"1 toy": (1, 400), "512 toys": (512, 400), "32,768 toys": (32_768, 40)}

@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 import gna
-from gna import _hdf5_writing, cli
+from gna import cli
+from gna.io import hdf5_writing
 from gna.models import sar
 
 SCRIPT = """\
@@ -128,11 +129,11 @@ def test_printing_to_a_full_disk_takes_one_line():
 
 
 def test_ctrl_c_within_the_hdf5_library_ends_the_save_cleanly(monkeypatch):
-    def interrupted(disk, data, write=_hdf5_writing._Disk.write):
+    def interrupted(disk, data, write=hdf5_writing._Disk.write):
         signal.raise_signal(signal.SIGINT)
         return write(disk, data)
 
-    monkeypatch.setattr(_hdf5_writing._Disk, "write", interrupted)
+    monkeypatch.setattr(hdf5_writing._Disk, "write", interrupted)
     with pytest.raises(KeyboardInterrupt):
         gna.Table({"a": np.arange(10)}).save("a.h5")
     assert not os.listdir()

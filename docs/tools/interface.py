@@ -12,9 +12,12 @@ from inspect import isroutine
 from typing import Any, NamedTuple
 
 import gna
-from gna import _core, _model_options, _profile, _runtime, cli
+from gna import _core, cli
+from gna.base import runtime
+from gna.cli import model_options
+from gna.inspection import timing
 
-MODULES = ["gna", *(f"gna.models.{name}" for name in _model_options.built_in())]
+MODULES = ["gna", *(f"gna.models.{name}" for name in model_options.built_in())]
 # Classes that only gna's functions make, so that their constructors are not public.
 RETURNED = {
     *("AsymmetricErrors", "CLs", "Chunk", "FeldmanCousins", "FitResult", "GoodnessOfFit"),
@@ -23,9 +26,9 @@ RETURNED = {
 }
 # The same, without a name of their own.
 UNNAMED = {
-    "gpu_memory()": _runtime.GpuMemory,
-    "profile()": _profile.Profile,
-    "transfers()": _runtime.Transfers,
+    "gpu_memory()": runtime.GpuMemory,
+    "profile()": timing.Profile,
+    "transfers()": runtime.Transfers,
 }
 # Members that the package's own modules share, and that may change.
 INTERNAL = {

@@ -6,9 +6,10 @@ from functools import partial
 from typing import Any
 
 import gna
-from gna import _fit_command, cli
-from gna._axes import Array
-from gna._model_options import Recipe
+from gna import cli
+from gna.cli import fit_command
+from gna.cli.model_options import Recipe
+from gna.graph.axes import Array
 from gna.models.dayabay import fourth, plot, published
 from gna.models.dayabay.model import COVARIANCES, STATISTICS, Model, build
 from gna.models.dayabay.parameters import GROUPS, ORDERINGS
@@ -20,7 +21,7 @@ def register(commands: cli.Commands) -> None:
     summary = "fit the oscillation parameters to the full Daya Bay data set"
     parser = commands.add("fit dayabay", fit, summary)
     _add_options(parser)
-    _fit_command.add_fix_option(parser)
+    fit_command.add_fix_option(parser)
     cli.add_plot_option(parser, "the spectra, the survival probability and the contours")
 
 
@@ -67,7 +68,7 @@ def _build(options: argparse.Namespace) -> Model:
         covariance=options.covariance,
         asimov=options.asimov,
         sterile=options.sterile,
-        fix=_fit_command.fixed_values(options),
+        fix=fit_command.fixed_values(options),
     )
 
 
@@ -93,9 +94,9 @@ RECIPE = Recipe(_add_options, _build, _settings, _grid)
 def fit(options: argparse.Namespace) -> cli.Report:
     model = _build(options)
     first = [*_SHOWN, *(fourth.BOUNDS if options.sterile else ())]
-    result, content = _fit_command.run(model, options, _settings(model, options), first)
+    result, content = fit_command.run(model, options, _settings(model, options), first)
     afterwards = partial(_plot, model, result, options) if options.plot else None
-    return _fit_command.report(_lines(content), content, afterwards)
+    return fit_command.report(_lines(content), content, afterwards)
 
 
 def _lines(content: dict[str, Any]) -> list[str]:
@@ -107,7 +108,7 @@ def _lines(content: dict[str, Any]) -> list[str]:
         + (", variance frozen" if settings["covariance"] == "frozen" else "")
         + f"; pulls: {pulls or 'none'}; on {content['device']} in {settings['precision']}",
         "",
-        *_fit_command.beside_published(
+        *fit_command.beside_published(
             content, published.REFERENCE, published.RESULTS[settings["ordering"]], _SHOWN
         ),
         *(_sterile_lines(content) if settings["sterile"] else ()),

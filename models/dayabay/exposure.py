@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gna._axes import Array
-from gna._files import Table
+from gna.graph.axes import Array
+from gna.io.files import Table
 from gna.models.dayabay.folder import Folder
 from gna.models.dayabay.layout import DETECTORS, REACTORS
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 import gna
-from gna._archives import is_archive, open_archive
-from gna._axes import Array
-from gna._files import Table, read_matrix, read_table
-from gna._optional import optional_module
-from gna._paths import PathLike
-from gna._reading import blaming
+from gna.base.optional import optional_module
+from gna.base.paths import PathLike
+from gna.graph.axes import Array
+from gna.io.archives import is_archive, open_archive
+from gna.io.files import Table, read_matrix, read_table
+from gna.io.reading import blaming
 
 _ARCHIVES = (".npz", ".hdf5", ".root")
 # The ROOT files hold spectra as histograms, and curves too, with the points at the lower edges.

@@ -7,11 +7,11 @@ import numpy as np
 
 import gna
 from gna import Output
-from gna._axes import Array
-from gna._cached import cached_property
-from gna._parameters import element_values, resolve
-from gna._paths import PathLike
-from gna._spelling import advice
+from gna.base.cached import cached_property
+from gna.base.paths import PathLike
+from gna.base.spelling import advice
+from gna.fitting.parameters import element_values, resolve
+from gna.graph.axes import Array
 from gna.models.dayabay import backgrounds, detector, fourth, interactions
 from gna.models.dayabay.dataset import Dataset
 from gna.models.dayabay.folder import Folder

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import gna
-from gna._axes import Array
-from gna._yaml import read_yaml
+from gna.graph.axes import Array
+from gna.io.yaml_reading import read_yaml
 
 _SIGMAS = ("sigma", "sigma_absolute", "sigma_relative", "sigma_percent")
 

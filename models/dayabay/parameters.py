@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 
 import gna
-from gna._axes import Array
-from gna._parameters import locate
+from gna.fitting.parameters import locate
+from gna.graph.axes import Array
 from gna.models.dayabay import fourth
 from gna.models.dayabay.dataset import (
     CURVE,

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 import gna
-from gna._axes import Array
-from gna._figures import BLUE, GREEN, RED, paper_figure
-from gna._paths import PathLike
+from gna.base.figures import BLUE, GREEN, RED, paper_figure
+from gna.base.paths import PathLike
+from gna.graph.axes import Array
 from gna.models.dayabay import published, views
 from gna.models.dayabay.layout import SITES
 from gna.models.dayabay.model import Model

@@ -8,7 +8,7 @@ import numpy as np
 
 import gna
 from gna import Output
-from gna._axes import Array
+from gna.graph.axes import Array
 
 
 def shapes(unoscillated: Output) -> dict[str, Array]:

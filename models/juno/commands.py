@@ -5,8 +5,9 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any, cast
 
-from gna import Error, _fit_command, cli
-from gna._model_options import Recipe
+from gna import Error, cli
+from gna.cli import fit_command
+from gna.cli.model_options import Recipe
 from gna.models.juno import plot
 from gna.models.juno.forecast import Sensitivity, sensitivity
 from gna.models.juno.measurement import build_measured
@@ -36,7 +37,7 @@ def register(commands: cli.Commands) -> None:
     _add_conditions(parser)
     _add_ratios(parser)
     cli.add_plot_option(parser, "the spectrum, the fit and the survival probability")
-    _fit_command.add_fix_option(parser)
+    fit_command.add_fix_option(parser)
 
 
 def _add_setup(parser: argparse.ArgumentParser) -> None:
@@ -217,14 +218,14 @@ def fit(options: argparse.Namespace) -> cli.Report:
     model = _build(options)
     settings = _settings(model, options)
     release = RELEASES[settings["release"]]
-    result, content = _fit_command.run(model, options, settings, release.published)
+    result, content = fit_command.run(model, options, settings, release.published)
     content["notes"] = model.notes
     lines = [
         f"JUNO, {model.data.data.sum():.0f} candidates in {model.setup.days} days",
         *_settings_lines(model.setup, options),
         *model.notes,
         "",
-        *_fit_command.beside_published(content, release.reference, release.published, _SHOWN),
+        *fit_command.beside_published(content, release.reference, release.published, _SHOWN),
     ]
     afterwards = partial(plot.fit, model, result, options.plot) if options.plot else None
-    return _fit_command.report(lines, content, afterwards)
+    return fit_command.report(lines, content, afterwards)

@@ -10,9 +10,9 @@ from typing import Any
 
 import gna
 from gna import Output
-from gna._axes import Array
-from gna._model import degrees_of_freedom
-from gna._p_value import REJECTED, chi2_tail
+from gna.fitting.model import degrees_of_freedom
+from gna.fitting.p_value import REJECTED, chi2_tail
+from gna.graph.axes import Array
 from gna.models.juno import backgrounds
 from gna.models.juno.model import Model
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 import gna
-from gna._figures import BLUE, RED, paper_figure
-from gna._paths import PathLike
+from gna.base.figures import BLUE, RED, paper_figure
+from gna.base.paths import PathLike
 from gna.models.juno.forecast import Sensitivity
 from gna.models.juno.model import Model
 

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 import gna
 from gna import Output
-from gna._axes import Array
-from gna._errors import warn
-from gna._files import Table, read_table
-from gna._paths import PathLike
+from gna.base.errors import warn
+from gna.base.paths import PathLike
+from gna.graph.axes import Array
+from gna.io.files import Table, read_table
 from gna.models.juno.corrections import FLUX_RATIO, Nonlinearity
 
 # In MeV: the bins that the rates of the measured backgrounds refer to.

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 import gna
 from gna import WiringError
-from gna._axes import as_array, as_names, shaped
-from gna._dlpack import is_on_gpu
-from gna._spelling import ByName, advice
+from gna.base.spelling import ByName, advice
+from gna.graph.axes import as_array, as_names, shaped
+from gna.graph.dlpack import is_on_gpu
 from gna.models.sar.padding import Padding
 from gna.models.sar.radar import Radar
 

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 import gna
 from gna import Error, cli
-from gna._axes import Array
-from gna._documents import read_document
-from gna._errors import warn
-from gna._text import TextTable
+from gna.base.errors import warn
+from gna.base.text import TextTable
+from gna.graph.axes import Array
+from gna.io.documents import read_document
 from gna.models import sar
 from gna.models.sar import image_files, picture
 from gna.models.sar.echoes import as_echoes

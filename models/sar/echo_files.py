@@ -16,11 +16,11 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gna._archives import HDF5
-from gna._hdf5_reading import datasets, distinct, h5py_for, local
-from gna._paths import PathLike, as_path
-from gna._reading import blaming, require_names
-from gna._versions import stamped_kind
+from gna.base.paths import PathLike, as_path
+from gna.base.versions import stamped_kind
+from gna.io.archives import HDF5
+from gna.io.hdf5_reading import datasets, distinct, h5py_for, local
+from gna.io.reading import blaming, require_names
 from gna.models.sar.echoes import Echoes, holds_echoes
 
 Form = tuple[tuple[int, ...], np.dtype[Any]]

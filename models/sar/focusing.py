@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import gna
 from gna import EvaluationError, WiringError
-from gna._allowance import device_memory, host_memory, in_threads, scope_device
-from gna._axes import Array, as_array
-from gna._paths import PathLike
-from gna._progress import Progress, progress_bar
-from gna._spelling import advice
+from gna.base.paths import PathLike
+from gna.base.progress import Progress, progress_bar
+from gna.base.resources import device_memory, host_memory, in_threads, scope_device
+from gna.base.spelling import advice
+from gna.graph.axes import Array, as_array
 from gna.models.sar import image_files
 from gna.models.sar.blocks import Room, Scene
 from gna.models.sar.chain import Chain

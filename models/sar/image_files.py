@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import gna
-from gna._archives import HDF5
-from gna._hdf5_reading import h5py_for
-from gna._hdf5_writing import write_hdf5
-from gna._paths import PathLike, check_writable, known_suffix, write_atomically
-from gna._versions import VERSION, stamp
+from gna.base.paths import PathLike, check_writable, known_suffix, write_atomically
+from gna.base.versions import VERSION, stamp
+from gna.io.archives import HDF5
+from gna.io.hdf5_reading import h5py_for
+from gna.io.hdf5_writing import write_hdf5
 from gna.models.sar.radar import Radar
 
 ENVI = (".img", ".slc", ".envi")

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import WiringError
-from gna._allowance import in_threads
-from gna._axes import Array, as_array
+from gna.base.resources import in_threads
+from gna.graph.axes import Array, as_array
 from gna.models.sar.echoes import as_echoes, pieces
 
 # Each temporary of so many pixels stays in the cache.

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from gna._axes import Array
-from gna._errors import warn
+from gna.base.errors import warn
+from gna.graph.axes import Array
 from gna.models.sar.radar import Radar
 
 # Of the nominal speed, and of the swath.

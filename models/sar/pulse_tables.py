@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from gna._archives import is_archive, open_archive
-from gna._axes import Array
-from gna._column_names import Form
-from gna._files import read_matrix, read_table, require_finite
-from gna._paths import PathLike, as_path
-from gna._reading import blaming
-from gna._records import blocks_of_text
-from gna._text_headers import matches
-from gna._text_tables import text_matrix, whole_blocks
+from gna.base.paths import PathLike, as_path
+from gna.graph.axes import Array
+from gna.io.archives import is_archive, open_archive
+from gna.io.column_names import Form
+from gna.io.files import read_matrix, read_table, require_finite
+from gna.io.reading import blaming
+from gna.io.records import blocks_of_text
+from gna.io.text.headers import matches
+from gna.io.text.tables import text_matrix, whole_blocks
 from gna.models.sar.timed_track import TimedTrack
 
 _COLUMNS = ("x", "y", "z")

@@ -1,8 +1,5 @@
 """Track finding in a straw tube tracker, by default PANDA's. Lengths are in cm, times in ns."""
 
-from gna._found import Found
-from gna._track_files import write_tracks
-from gna._truth import Truth
 from gna.models.stt.calibration import Calibration, read_calibration
 from gna.models.stt.continuous import ContinuousTracker
 from gna.models.stt.event_display import display
@@ -15,6 +12,9 @@ from gna.models.stt.sample import Sample
 from gna.models.stt.simulation import simulate_chunks, simulate_hits
 from gna.models.stt.track_quality import quality
 from gna.models.stt.tracker import Tracker
+from gna.models.tracking.found import Found
+from gna.models.tracking.track_files import write_tracks
+from gna.models.tracking.truth import Truth
 
 __all__ = [
     "Calibration",

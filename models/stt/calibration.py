@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gna import WiringError
-from gna._axes import as_numbers
-from gna._column_names import RADIUS, TIME, Form
-from gna._paths import PathLike
-from gna._reading import blaming
-from gna._records import read_block
+from gna.base.paths import PathLike
+from gna.graph.axes import as_numbers
+from gna.io.column_names import RADIUS, TIME, Form
+from gna.io.reading import blaming
+from gna.io.records import read_block
 from gna.models.stt.geometry import Numbers
 
 _CURVE = Form(

@@ -7,13 +7,13 @@ from typing import Any
 
 import gna
 from gna import Error, cli
-from gna._event_display import show
-from gna._track_command import TrackRun, add_output_options
 from gna.models import stt
 from gna.models.stt import event_display, pieces
 from gna.models.stt.calibration import for_tubes
 from gna.models.stt.simulation_settings import MATERIAL
 from gna.models.stt.track_quality import score
+from gna.models.tracking.event_display import show
+from gna.models.tracking.track_command import TrackRun, add_output_options
 
 _EVENTS = 1000
 _OF_SIMULATION = ("events", "seed", "pileup", "rate")

@@ -8,8 +8,6 @@ import numpy as np
 
 import gna
 from gna import Output, Table
-from gna._found import Found, event_of_rows
-from gna._stages import checked_placement
 from gna.models.stt import slices
 from gna.models.stt.calibration import Calibration, for_tubes
 from gna.models.stt.geometry import Geometry, Numbers
@@ -18,6 +16,8 @@ from gna.models.stt.simulation_settings import MATERIAL
 from gna.models.stt.slices import Block, Indices
 from gna.models.stt.stages import KINDS, TRACK_COLUMNS, StrawStages
 from gna.models.stt.tracker import as_field, as_material
+from gna.models.tracking.found import Found, event_of_rows
+from gna.models.tracking.stages import checked_placement
 
 # In units of the longest drift time: the step between the starts that are tried, the error of a
 # fitted start, the gap between the tracks of two events, and how far blocks reach into each other.

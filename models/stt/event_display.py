@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table, WiringError
-from gna._event_display import COLOURS, position_of, show
-from gna._figures import matplotlib
-from gna._found import Found
-from gna._helices import arc_to, point_at
-from gna._paths import PathLike
-from gna._truth import Truth
+from gna.base.figures import matplotlib
+from gna.base.paths import PathLike
 from gna.models.stt.calibration import Calibration, for_tubes
 from gna.models.stt.drift_times import time_column
 from gna.models.stt.geometry import Geometry, Numbers
 from gna.models.stt.layouts import or_panda
 from gna.models.stt.sample import taken
+from gna.models.tracking.event_display import COLOURS, position_of, show
+from gna.models.tracking.found import Found
+from gna.models.tracking.helices import arc_to, point_at
+from gna.models.tracking.truth import Truth
 
 _UNASSIGNED = "0.25"
 _IN_LEGEND = 12

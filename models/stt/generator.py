@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 import gna
 from gna import Table, WiringError
-from gna._helices import arc_to, point_at
-from gna._truth import Truth
 from gna.models.stt.geometry import Geometry, Numbers
 from gna.models.stt.sample import Sample
 from gna.models.stt.simulation_settings import Settings
+from gna.models.tracking.helices import arc_to, point_at
+from gna.models.tracking.truth import Truth
 
 # Enough for the mean number of hits to come out within about 0.5%.
 _TRIAL_PARTICLES = 2**14

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import DataError, WiringError
-from gna._column_names import Form
-from gna._paths import PathLike, as_path
-from gna._reading import blaming
-from gna._records import Block, read_block
-from gna._text_tables import ragged_rows, whole_blocks
+from gna.base.paths import PathLike, as_path
+from gna.io.column_names import Form
+from gna.io.reading import blaming
+from gna.io.records import Block, read_block
+from gna.io.text.tables import ragged_rows, whole_blocks
 from gna.models.stt.geometry import MAX_TUBES, Geometry, Numbers
 from gna.models.stt.layouts import panda
 from gna.models.stt.neighbours import PITCH_OVER_RADIUS, pitch

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gna._axes import Array
-from gna._matching import Grade, Matches
-from gna._quality import Flags, TrackQuality, bin_labels, numeric, percent
-from gna._text import TextTable
+from gna.base.text import TextTable
+from gna.graph.axes import Array
+from gna.models.tracking.matching import Grade, Matches
+from gna.models.tracking.quality import Flags, TrackQuality, bin_labels, numeric, percent
 
 # What efficiency is binned in: a heading, and the lower edges.
 _BINNINGS = {

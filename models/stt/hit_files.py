@@ -6,15 +6,15 @@ from itertools import chain
 import numpy as np
 
 from gna import Table
-from gna._column_names import ALIASES, RADIUS, TIME, Form
-from gna._disk_sort import Columns, sorted_chunks
-from gna._paths import PathLike, as_path
-from gna._records import ROWS, Block, read_blocks
-from gna._truth import Truth
+from gna.base.paths import PathLike, as_path
+from gna.io.column_names import ALIASES, RADIUS, TIME, Form
+from gna.io.records import ROWS, Block, read_blocks
 from gna.models.stt import pandaroot
 from gna.models.stt.geometry import Geometry
 from gna.models.stt.layouts import or_panda
 from gna.models.stt.sample import Sample, joined, require_rows
+from gna.models.tracking.disk_sort import Columns, sorted_chunks
+from gna.models.tracking.truth import Truth
 
 _POINT = {"true_x": "x", "true_y": "y", "true_z": "z"}
 _ALIASES = {

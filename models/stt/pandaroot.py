@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import DataError, Table
-from gna._archives import uproot_for
-from gna._disk_sort import Columns
-from gna._found import event_of_rows, offsets
-from gna._reading import blaming
-from gna._records import Block
-from gna._truth import Truth
+from gna.io.archives import uproot_for
+from gna.io.reading import blaming
+from gna.io.records import Block
 from gna.models.stt.sample import Sample
+from gna.models.tracking.disk_sort import Columns
+from gna.models.tracking.found import event_of_rows, offsets
+from gna.models.tracking.truth import Truth
 
 _TREES = ("pndsim", "cbmsim")  # The second is its name in older releases.
 _HITS = {"tube": "fTubeID", "radius": "fIsochrone", "error": "fIsochroneError"}

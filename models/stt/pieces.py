@@ -8,9 +8,9 @@ from itertools import chain
 import numpy as np
 
 from gna import EvaluationError, Table
-from gna._found import Found, offsets
-from gna._truth import Truth
 from gna.models.stt.sample import Sample, joined, rows_of, taken
+from gna.models.tracking.found import Found, offsets
+from gna.models.tracking.truth import Truth
 
 MEASURED = ("tube", "radius", "error", "time")
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from gna import Table
-from gna._found import event_of_rows, offsets
-from gna._truth import Truth
 from gna.models.stt.calibration import Calibration
 from gna.models.stt.geometry import Geometry, Numbers
 from gna.models.stt.sample import Sample, joined, rows_of
 from gna.models.stt.simulation_settings import Settings
+from gna.models.tracking.found import event_of_rows, offsets
+from gna.models.tracking.truth import Truth
 
 
 class _Clock:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from gna import Table, WiringError
-from gna._truth import Truth
+from gna.models.tracking.truth import Truth
 
 
 class Sample(NamedTuple):

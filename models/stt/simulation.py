@@ -6,8 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from gna import Table, WiringError
-from gna._records import ROWS
-from gna._truth import Truth
+from gna.io.records import ROWS
 from gna.models.stt.calibration import for_tubes
 from gna.models.stt.generator import generate
 from gna.models.stt.geometry import Geometry
@@ -15,6 +14,7 @@ from gna.models.stt.layouts import or_panda
 from gna.models.stt.readout import continuous
 from gna.models.stt.sample import Sample, joined, require_rows
 from gna.models.stt.simulation_settings import checked
+from gna.models.tracking.truth import Truth
 
 MAX_EVENTS = 2**31 - 1
 

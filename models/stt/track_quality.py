@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table
-from gna._found import Found
-from gna._helices import BENDING, arc_to, curvature_through
-from gna._matching import Matches, match
-from gna._truth import Truth, particles_of
 from gna.models.stt.geometry import Numbers
 from gna.models.stt.grades import Quality
+from gna.models.tracking.found import Found
+from gna.models.tracking.helices import BENDING, arc_to, curvature_through
+from gna.models.tracking.matching import Matches, match
+from gna.models.tracking.truth import Truth, particles_of
 
 REFERENCE_TUBES = 5
 # Beyond about one crossing of the detector, a particle that curls has lost momentum.

@@ -8,9 +8,6 @@ import numpy as np
 
 import gna
 from gna import LazyTable, Output, Table, WiringError
-from gna._found import Found
-from gna._stages import checked_placement
-from gna._stream import Stream
 from gna.models.stt import drift_times
 from gna.models.stt.calibration import Calibration, for_tubes
 from gna.models.stt.detector import WORD
@@ -18,6 +15,9 @@ from gna.models.stt.geometry import Geometry
 from gna.models.stt.layouts import or_panda
 from gna.models.stt.simulation_settings import MATERIAL
 from gna.models.stt.stages import KINDS, StrawStages
+from gna.models.tracking.found import Found
+from gna.models.tracking.stages import checked_placement
+from gna.tables.stream import Stream
 
 _FORMS = (
     ("tube",),

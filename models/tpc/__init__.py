@@ -1,8 +1,5 @@
 """A time projection chamber, by default MPD's. Lengths are in cm, times in ns, energies in eV."""
 
-from gna._found import Found
-from gna._track_files import write_tracks
-from gna._truth import Truth
 from gna.models.tpc.chain import Chain, Reconstructed
 from gna.models.tpc.cluster_files import Sample, read_chunks, read_clusters
 from gna.models.tpc.cluster_simulation import simulate_clusters
@@ -20,6 +17,9 @@ from gna.models.tpc.step_files import read_steps
 from gna.models.tpc.steps import numbered
 from gna.models.tpc.track_quality import Quality, quality
 from gna.models.tpc.tracker import Tracker
+from gna.models.tracking.found import Found
+from gna.models.tracking.track_files import write_tracks
+from gna.models.tracking.truth import Truth
 
 __all__ = [
     "Chain",

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import DataError, Table, WiringError
-from gna._column_names import ALIASES, Form
-from gna._disk_sort import Columns, sorted_chunks
-from gna._errors import warn
-from gna._paths import PathLike, as_path
-from gna._ranges import require_number
-from gna._records import ROWS, Block, read_blocks
-from gna._truth import Truth
+from gna.base.errors import warn
+from gna.base.paths import PathLike, as_path
+from gna.graph.ranges import require_number
+from gna.io.column_names import ALIASES, Form
+from gna.io.records import ROWS, Block, read_blocks
 from gna.models.tpc import particle_files
 from gna.models.tpc.geometry import Geometry, read_geometry
+from gna.models.tracking.disk_sort import Columns, sorted_chunks
+from gna.models.tracking.truth import Truth
 
 UNITS = {"cm": 1.0, "mm": 0.1}
 _ALIASES = {

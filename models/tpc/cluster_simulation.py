@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table
-from gna._helices import BENDING
-from gna._paths import PathLike
-from gna._ranges import require_number
-from gna._truth import Truth
+from gna.base.paths import PathLike
+from gna.graph.ranges import require_number
 from gna.models.tpc import pions
 from gna.models.tpc.energy_loss import pt_behind, wall_along
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.tracker import LONG_CHAMBER
+from gna.models.tracking.helices import BENDING
+from gna.models.tracking.truth import Truth
 
 Numbers = NDArray[np.float64]
 Columns = dict[str, NDArray[Any]]

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table
-from gna._helices import BENDING, point_at
-from gna._paths import PathLike
+from gna.base.paths import PathLike
 from gna.models.tpc.energy_loss import pt_behind, wall_along
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.pions import MASS, Spectrum, each_event
+from gna.models.tracking.helices import BENDING, point_at
 
 # In MPD, these free about 1e7 electrons.
 PARTICLES = 1400

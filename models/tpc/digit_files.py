@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from gna._archives import HDF5
-from gna._flat_files import flat, output_suffix, write_csv, write_npz
-from gna._paths import PathLike
-from gna._table_files import write_parts
+from gna.base.paths import PathLike
+from gna.io.archives import HDF5
+from gna.io.table_files import write_parts
 from gna.models.tpc.digits import DIGIT_COLUMNS, Digitized
+from gna.models.tracking.flat_files import flat, output_suffix, write_csv, write_npz
 
 
 def check_format(path: PathLike) -> str:

@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 
 import gna
 from gna import LazyTable, Output, Parameter, RowError, Table, WiringError
-from gna._paths import PathLike
-from gna._ranges import require_number
-from gna._spelling import ByName, advice
-from gna._stages import checked_placement
-from gna._stream import Stream
+from gna.base.paths import PathLike
+from gna.base.spelling import ByName, advice
+from gna.graph.ranges import require_number
 from gna.models.tpc import digitizer_parts, pad_plane
 from gna.models.tpc.digitizer_graph import KINDS, DigitizerGraph, Setup
 from gna.models.tpc.digits import DIGIT_COLUMNS, Digitized, as_dense, joined
@@ -20,6 +18,8 @@ from gna.models.tpc.distortion import Distortion
 from gna.models.tpc.gas import Gas, alias_table, read_gas
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.steps import DTYPES, NO_STEPS, numbered
+from gna.models.tracking.stages import checked_placement
+from gna.tables.stream import Stream
 
 _OF_GAS = {
     "energy_per_electron": "eV",

@@ -8,14 +8,14 @@ import numpy as np
 
 import gna
 from gna import Axis, LazyTable, Node, Output, WiringError
-from gna._cached import cached_property
-from gna._runtime import Scope
-from gna._spelling import ByName, advice
-from gna._stages import Stages
+from gna.base.cached import cached_property
+from gna.base.runtime import Scope
+from gna.base.spelling import ByName, advice
 from gna.models.tpc.digits import CHARGES, DIGIT_COLUMNS, ELECTRONS
 from gna.models.tpc.distortion import Distortion
 from gna.models.tpc.geometry import Geometry
 from gna.models.tpc.steps import DTYPES
+from gna.models.tracking.stages import Stages
 
 KINDS = {
     "ionisation": "TpcIonisation",

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gna import WiringError
-from gna._axes import as_numbers
-from gna._column_names import Form
-from gna._paths import PathLike
-from gna._reading import blaming
-from gna._records import read_block
+from gna.base.paths import PathLike
+from gna.graph.axes import as_numbers
+from gna.io.column_names import Form
+from gna.io.reading import blaming
+from gna.io.records import read_block
 
 _COLUMNS = ("x", "y", "z", "dx", "dy", "dz")
 _FORM = Form(_COLUMNS, units={"cm": _COLUMNS})

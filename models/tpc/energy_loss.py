@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gna._helices import BENDING
 from gna.models.tpc.geometry import Geometry
 from gna.models.tpc.pions import MASS
+from gna.models.tracking.helices import BENDING
 
 Numbers = NDArray[np.float64]
 

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table
-from gna._event_display import COLOURS, position_of, show
-from gna._figures import matplotlib
-from gna._found import Found, offsets
-from gna._helices import BENDING, arc_to, point_at
-from gna._paths import PathLike
+from gna.base.figures import matplotlib
+from gna.base.paths import PathLike
 from gna.models.tpc.geometry import Geometry, read_geometry
+from gna.models.tracking.event_display import COLOURS, position_of, show
+from gna.models.tracking.found import Found, offsets
+from gna.models.tracking.helices import BENDING, arc_to, point_at
 
 Numbers = NDArray[np.float64]
 

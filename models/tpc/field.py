@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gna import WiringError
-from gna._axes import as_numbers
-from gna._column_names import Form
-from gna._paths import PathLike
-from gna._reading import blaming
-from gna._records import read_block
+from gna.base.paths import PathLike
+from gna.graph.axes import as_numbers
+from gna.io.column_names import Form
+from gna.io.reading import blaming
+from gna.io.records import read_block
 from gna.models.tpc.geometry import Geometry, read_geometry
 
 Numbers = NDArray[np.float64]

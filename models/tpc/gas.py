@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import WiringError
-from gna._documents import read_document, require_keys, write_document
-from gna._paths import PathLike, as_path
-from gna._ranges import require_number
-from gna._reading import blaming, read_text
+from gna.base.paths import PathLike, as_path
+from gna.graph.ranges import require_number
+from gna.io.documents import read_document, require_keys, write_document
+from gna.io.reading import blaming, read_text
 
 FORMAT = "gna tpc gas"
 MAX_CLUSTER = 10_000

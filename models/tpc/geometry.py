@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gna import DataError, WiringError
-from gna._cached import cached_property
-from gna._documents import read_document, require_keys, write_document
-from gna._paths import PathLike
-from gna._ranges import require_number
-from gna._reading import blaming
+from gna.base.cached import cached_property
+from gna.base.paths import PathLike
+from gna.graph.ranges import require_number
+from gna.io.documents import read_document, require_keys, write_document
+from gna.io.reading import blaming
 
 Numbers = NDArray[np.float64]
 

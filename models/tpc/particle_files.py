@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import DataError, Table
-from gna._column_names import ALIASES, Form
-from gna._paths import PathLike
-from gna._records import read_block
-from gna._truth import Truth
+from gna.base.paths import PathLike
+from gna.io.column_names import ALIASES, Form
+from gna.io.records import read_block
+from gna.models.tracking.truth import Truth
 
 _ALIASES = {**ALIASES, "primary": ("is_primary",), "charge": ("q",)}
 _PARTICLES = (

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table
-from gna._column_names import EVENT, TIME, TRACK, Form
-from gna._disk_sort import Columns, sorted_chunks
-from gna._errors import warn
-from gna._paths import PathLike
-from gna._records import ROWS, Block, read_blocks
+from gna.base.errors import warn
+from gna.base.paths import PathLike
+from gna.io.column_names import EVENT, TIME, TRACK, Form
+from gna.io.records import ROWS, Block, read_blocks
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.steps import POINTS
+from gna.models.tracking.disk_sort import Columns, sorted_chunks
 
 _ALIASES = {
     "event": EVENT,

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table
-from gna._found import Found
-from gna._matching import match
-from gna._paths import PathLike
-from gna._quality import Flags, TrackQuality, bin_labels, numeric, percent, ratio
-from gna._text import TextTable
-from gna._truth import Truth, particles_of
+from gna.base.paths import PathLike
+from gna.base.text import TextTable
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.tracker import LONG_CHAMBER
+from gna.models.tracking.found import Found
+from gna.models.tracking.matching import match
+from gna.models.tracking.quality import Flags, TrackQuality, bin_labels, numeric, percent, ratio
+from gna.models.tracking.truth import Truth, particles_of
 
 PURITY_PERCENT = 90
 # The lower edges in GeV/c. One more bin is for an unknown pT.

@@ -9,12 +9,12 @@ import numpy as np
 
 import gna
 from gna import LazyTable, Output, Table, WiringError
-from gna._found import Found
-from gna._paths import PathLike
-from gna._stages import checked_placement
+from gna.base.paths import PathLike
 from gna.models.tpc.field import Field
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.tracker_stages import COLUMNS, ERRORS, KINDS, TrackerStages, has_errors
+from gna.models.tracking.found import Found
+from gna.models.tracking.stages import checked_placement
 
 # A chunk has a grid for every row of every sector in every event. So many bound its memory.
 _GRIDS = 2**21

@@ -9,7 +9,7 @@
 namespace gna::python {
 namespace {
 
-/// A `gna._function.Callback`, and what it says about its axes.
+/// A `gna.graph.function.Callback`, and what it says about its axes.
 struct Callback {
     explicit Callback(const py::object& given)
         : object(hold(given)),

@@ -21,7 +21,7 @@ TransformationPtr transformation(const std::string& kind, const py::dict& settin
 void keep_parameter(Node& reader, const Output& source) {
     const auto* held = static_cast<const py::object*>(reader.origin().recipe.get());
     if (!held || !dynamic_cast<const Parameter*>(&source.node())) return;
-    const py::object living = py::module_::import("gna._sources").attr("_living");
+    const py::object living = py::module_::import("gna.graph.sources").attr("_living");
     (*held)[py::int_(1)].attr("append")(living.attr("get")(source.node().id()));
 }
 

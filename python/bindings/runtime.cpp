@@ -13,7 +13,7 @@ namespace gna::python {
 namespace {
 
 void raise_as(const char* kind, const std::exception& error) {
-    py::set_error(py::module_::import("gna._errors").attr(kind), error.what());
+    py::set_error(py::module_::import("gna.base.errors").attr(kind), error.what());
 }
 
 void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
@@ -22,7 +22,7 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
     } catch (const Interrupted&) {
         if (!PyErr_Occurred()) PyErr_SetNone(PyExc_KeyboardInterrupt);
     } catch (const RowError& error) {
-        const py::object kind = py::module_::import("gna._errors").attr("RowError");
+        const py::object kind = py::module_::import("gna.base.errors").attr("RowError");
         py::set_error(kind, kind(error.axis, error.row, error.cause, error.where));
     } catch (const WiringError& error) {
         raise_as("WiringError", error);
@@ -40,7 +40,7 @@ HostHooks hooks() {
         .warn =
             [](const std::string& message) {
                 const py::gil_scoped_acquire gil;
-                py::module_::import("gna._errors").attr("warn")(message);
+                py::module_::import("gna.base.errors").attr("warn")(message);
             },
         .interrupted =
             [] {

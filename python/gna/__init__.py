@@ -1,28 +1,70 @@
 """Lazy dataflow graphs for physics, with named axes, exact derivatives and plans."""
 
 # ruff: noqa: E402
-from gna import _cpu
+from gna.base import instructions as _instructions
 
-_cpu.require_instructions()
+_instructions.require_instructions()
 
-from gna import _pickling
-from gna._algebra import contract, cumulative_sum, normalize, product, take, weighted_sum
-from gna._array_stream import pinned_empty
-from gna._asymmetric import AsymmetricErrors, asymmetric_errors
-from gna._axes import Axis
-from gna._calculus import interpolate, rebin, response_spline, spline
-from gna._cls import CLs, cls
-from gna._constraints import asymmetric_pull, lognormal_pull, poisson_pull
-from gna._correlations import covariance, pulls
-from gna._cost import Cost
-from gna._detector import (
+from gna.base.errors import (
+    DataError,
+    DeviceError,
+    Error,
+    EvaluationError,
+    OutOfMemoryError,
+    RowError,
+    WiringError,
+)
+from gna.base.runtime import (
+    __version__,
+    cpu,
+    cuda,
+    gpu_memory,
+    info,
+    limit_gpu_memory,
+    precision,
+    release_gpu_memory,
+    set_threads,
+    transfers,
+)
+from gna.fitting.cost import Cost
+from gna.fitting.fit import fit
+from gna.fitting.model import Model
+from gna.fitting.parameter_files import load_parameters
+from gna.fitting.parameters import Parameters
+from gna.fitting.result import FitResult
+from gna.fitting.toys import Toys
+from gna.graph.axes import Axis
+from gna.graph.function import call
+from gna.graph.node import Node
+from gna.graph.output import Output, wire
+from gna.graph.plugins import cmake_dir, load_plugin
+from gna.graph.rewrites import Plan, gradient, jacobian, plan, substitute
+from gna.graph.sources import Parameter, Variable, constant, variable
+from gna.inference.limits.cls import CLs, cls
+from gna.inference.limits.feldman_cousins import FeldmanCousins, feldman_cousins
+from gna.inference.merge import load_run, merge
+from gna.inference.profiles.asymmetric import AsymmetricErrors, asymmetric_errors
+from gna.inference.profiles.grid import Interval
+from gna.inference.profiles.impacts import Impacts, impacts
+from gna.inference.profiles.scan import Scan, scan
+from gna.inference.toy_studies.fits import ToyFits, fit_toys
+from gna.inference.toy_studies.goodness import GoodnessOfFit, goodness_of_fit
+from gna.inspection.place import place
+from gna.inspection.timing import profile
+from gna.io.loading import load, load_chunks, load_columns, load_histogram
+from gna.io.saving import save
+from gna.ops.algebra import contract, cumulative_sum, normalize, product, take, weighted_sum
+from gna.ops.calculus import interpolate, rebin, response_spline, spline
+from gna.ops.constraints import asymmetric_pull, lognormal_pull, poisson_pull
+from gna.ops.correlations import covariance, pulls
+from gna.ops.detector import (
     distortion_matrix,
     nonlinearity,
     nonlinearity_matrix,
     resolution_matrix,
     tabulated_response,
 )
-from gna._elementary import (
+from gna.ops.elementary import (
     acos,
     asin,
     atan,
@@ -46,36 +88,16 @@ from gna._elementary import (
     tan,
     tanh,
 )
-from gna._errors import (
-    DataError,
-    DeviceError,
-    Error,
-    EvaluationError,
-    OutOfMemoryError,
-    RowError,
-    WiringError,
-)
-from gna._feldman_cousins import FeldmanCousins, feldman_cousins
-from gna._fit import fit
-from gna._function import call
-from gna._goodness import GoodnessOfFit, goodness_of_fit
-from gna._grid import Interval
-from gna._grid_filter import grid_filter
-from gna._histogram import histogram
-from gna._impacts import Impacts, impacts
-from gna._lazy_table import LazyTable, table
-from gna._loading import load, load_chunks, load_columns, load_histogram
-from gna._matrices import cholesky, matmul, matvec, renormalize_diagonal, solve
-from gna._merge import load_run, merge
-from gna._model import Model
-from gna._neutrino import (
+from gna.ops.grid_filter import grid_filter
+from gna.ops.histogram import histogram
+from gna.ops.matrices import cholesky, matmul, matvec, renormalize_diagonal, solve
+from gna.ops.neutrino import (
     huber_mueller,
     inverse_beta_decay,
     inverse_beta_decay_of_neutrino,
     reactor_flux,
 )
-from gna._node import Node
-from gna._oscillation import (
+from gna.ops.oscillation import (
     oscillation,
     oscillation_components,
     oscillation_weights,
@@ -83,42 +105,21 @@ from gna._oscillation import (
     sterile_oscillation,
     survival,
 )
-from gna._output import Output, wire
-from gna._parameter_files import load_parameters
-from gna._parameters import Parameters
-from gna._place import place
-from gna._plugins import cmake_dir, load_plugin
-from gna._profile import profile
-from gna._quadrature import Quadrature
-from gna._random import gaussian_toys, poisson_toys
-from gna._result import FitResult
-from gna._rewrites import Plan, gradient, jacobian, plan, substitute
-from gna._runtime import (
-    __version__,
-    cpu,
-    cuda,
-    gpu_memory,
-    info,
-    limit_gpu_memory,
-    precision,
-    release_gpu_memory,
-    set_threads,
-    transfers,
-)
-from gna._samples import Samples
-from gna._sampling import sample
-from gna._saving import save
-from gna._scan import Scan, scan
-from gna._selection import clip, concatenate, snapshot, stack, switch, where
-from gna._signals import fast_length, fft, ifft, resample
-from gna._sources import Parameter, Variable, constant, variable
-from gna._statistics import barlow_beeston, chi2, poisson
-from gna._stream import Chunk, Stream, stream
-from gna._table import Table
-from gna._toy_fits import ToyFits, fit_toys
-from gna._toys import Toys
+from gna.ops.quadrature import Quadrature
+from gna.ops.random import gaussian_toys, poisson_toys
+from gna.ops.selection import clip, concatenate, snapshot, stack, switch, where
+from gna.ops.signals import fast_length, fft, ifft, resample
+from gna.ops.statistics import barlow_beeston, chi2, poisson
+from gna.pickles import names as _names  # noqa
+from gna.pickles import writing
+from gna.sampling.sample import sample
+from gna.sampling.samples import Samples
+from gna.tables.array_stream import pinned_empty
+from gna.tables.lazy_table import LazyTable, table
+from gna.tables.stream import Chunk, Stream, stream
+from gna.tables.table import Table
 
-_pickling.register(
+writing.register(
     [
         AsymmetricErrors,
         CLs,

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import gna
-from gna._fitter import Fitter
+from gna.fitting.fitter import Fitter
 from gna.models import dayabay, juno
 
 

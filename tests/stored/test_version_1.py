@@ -226,7 +226,7 @@ def test_a_file_of_a_later_version_is_refused_by_name(name, read):
 def test_a_pickle_of_a_later_version_is_refused(name, monkeypatch):
     value = unpickled(name)
     with monkeypatch.context() as patch:
-        patch.setattr("gna._pickling.VERSION", 99)
+        patch.setattr("gna.pickles.writing.VERSION", 99)
         stored = pickle.dumps(value)
     with pytest.raises(gna.DataError, match="version 99"):
         pickle.loads(stored)

@@ -11,7 +11,7 @@ import numpy as np
 
 import gna
 from gna import cli
-from gna._versions import VERSION
+from gna.base.versions import VERSION
 from gna.models import sar, tpc
 
 PARAMETERS = f"""\

@@ -1,0 +1,1 @@
+"""What the straw finder and the TPC share: their results, truth, quality, files and displays."""

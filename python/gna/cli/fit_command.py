@@ -1,0 +1,149 @@
+"""What all `gna fit MODEL` share: the option --fix, the progress line, the text and the JSON."""
+
+import argparse
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from gna import cli
+from gna.base.errors import Error
+from gna.base.text import TextTable
+from gna.fitting.model import Model
+from gna.fitting.p_value import REJECTED, p_value
+from gna.fitting.parameters import ELEMENTS_PRINTED, locate
+from gna.fitting.result import FitResult
+
+
+def add_fix_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fix",
+        metavar="NAME=VALUE",
+        type=cli.assignment,
+        action="append",
+        default=[],
+        help="hold a parameter or an element, as in dm2_32=2.5e-3 or 'power[R1]=1.01'; repeatable",
+    )
+
+
+def fixed_values(options: argparse.Namespace) -> dict[str, float]:
+    fix: dict[str, float] = {}
+    for name, value in options.fix:
+        if name in fix and fix[name] != value:
+            raise Error(f"--fix gives {name} two different values")
+        fix[name] = value
+    return fix
+
+
+def hold(model: Model, fix: Mapping[str, float]) -> dict[str, float]:
+    """Set these values, and give the elements among them that a fit would otherwise vary."""
+    model.parameters.assign(fix)
+    fitted = [p.name for p in model._fitted()]
+    return model._held({k: v for k, v in fix.items() if locate(k, model.parameters)[0] in fitted})
+
+
+def run(
+    model: Model,
+    options: argparse.Namespace,
+    settings: Mapping[str, Any] | None = None,
+    first: Iterable[str] = (),
+) -> tuple[FitResult, dict[str, Any]]:
+    """Fit, holding what --fix names, and give the result with the content of its JSON.
+
+    settings: the model's own options. first: the parameters to report first, fitted or not.
+    """
+    if model.statistic.axes:
+        raise Error(f"the statistic must be one number, but has the axes {model.statistic.axes}")
+    fix = fixed_values(options)
+    held = hold(model, fix)
+    owners = [locate(text, model.parameters)[0] for text in fix]
+    fitted = [p.name for p in model._fitted()]
+    with cli.progress_line() as show:
+        result = model.fit(
+            fix=held,
+            progress=lambda _done, _total, step, chi2: show(f"step {step}: chi2 = {chi2:.3f}"),
+        )
+        show("computing the errors")
+        values, errors = {}, {}
+        for name in dict.fromkeys([*first, *fitted, *owners]):
+            values[name] = result.values[name] if name in fitted else model.parameters[name].value
+            errors[name] = result.errors[name] if name in fitted else np.zeros_like(values[name])
+        goodness = p_value(model, result, held)
+    return result, {
+        "values": values,
+        "errors": errors,
+        "statistic": result.statistic,
+        "degrees_of_freedom": goodness.degrees_of_freedom,
+        "p_value": goodness.p,
+        "p_value_basis": goodness.basis,
+        "converged": result.converged,
+        "status": result.status,
+        "at_bound": list(result.at_bound),
+        "evaluations": result.evaluations,
+        "device": result.device,
+        "settings": {**(settings or {}), "fix": fix, "precision": options.precision},
+    }
+
+
+def value_table(model: Model, content: Mapping[str, Any]) -> str:
+    """A row for each value, and a single one for a long array."""
+    rows = []
+    for name, values in content["values"].items():
+        p = model.parameters[name]
+        if p.size > ELEMENTS_PRINTED:
+            rows.append([f"{name} ({p.size} values; see --json)", "", "", p.unit, p.label])
+            continue
+        errors = np.ravel(content["errors"][name])
+        for element, value, error in zip(
+            p._parameter.element_names(), np.ravel(values), errors, strict=True
+        ):
+            shown = "fixed" if error == 0 else "unknown" if np.isnan(error) else f"{error:.3g}"
+            rows.append([element, f"{value:.6g}", shown, p.unit, p.label])
+    return TextTable(("name", "value", "error", "unit", "label"), rows, ("value", "error")).text()
+
+
+def beside_published(
+    content: Mapping[str, Any],
+    reference: str,
+    published: Mapping[str, tuple[float, float]],
+    shown: Mapping[str, tuple[int, int, int]],
+) -> list[str]:
+    """shown: by name, a splitting's power of ten or else 0, our decimals, and the paper's."""
+    lines = [f"{'':<22}{'this fit':<24}published ({reference})"]
+    for name, (power, digits, theirs) in shown.items():
+        label, unit = f"{name} [1e{power} eV^2]" if power else name, 10.0**power
+        value, error = content["values"][name] / unit, content["errors"][name] / unit
+        ours = f"{value:.{digits}f} " + ("(fixed)" if error == 0 else f"+/- {error:.{digits}f}")
+        value, error = (x / unit for x in published[name])
+        lines.append(f"{label:<22}{ours:<24}{value:.{theirs}f} +/- {error:.{theirs}f}")
+    return lines
+
+
+def report(
+    lines: Iterable[str], content: Mapping[str, Any], afterwards: Callable[[], None] | None = None
+) -> cli.Report:
+    """The model's own lines, followed by the minimum and how it was reached."""
+    p = content["p_value"]
+    text = [
+        *lines,
+        "",
+        f"chi2 = {content['statistic']:.3f} for {content['degrees_of_freedom']} degrees of freedom"
+        + ("" if content["converged"] else " (NOT CONVERGED)"),
+        f"p-value: {'none, as' if np.isnan(p) else _probability(p) + ', from the'}"
+        f" {content['p_value_basis']}",
+    ]
+    if fix := content["settings"]["fix"]:
+        text.append("fixed: " + ", ".join(f"{name} = {value:g}" for name, value in fix.items()))
+    if content["at_bound"]:
+        text.append(f"at a bound, where errors are unreliable: {', '.join(content['at_bound'])}")
+    failure = None if content["converged"] else f"the fit did not converge: {content['status']}"
+    if p < REJECTED:
+        failure = (
+            f"the model does not describe the data: the p-value is under {REJECTED:g}. Check the"
+            " data and their errors, the model's settings, and any fixed values"
+        )
+    return cli.Report("\n".join(text), content, failure, afterwards)
+
+
+def _probability(p: float) -> str:
+    return f"{p:.3g}" if p > 1e-300 else "under 1e-300"

@@ -1,0 +1,105 @@
+"""The commands that serve any model: a built-in one by name, or the `model` of a user's script."""
+
+import argparse
+from dataclasses import asdict
+from functools import partial
+
+from gna import cli
+from gna.base.errors import Error
+from gna.base.spelling import advice
+from gna.cli import fit_command
+from gna.cli.model_options import load
+from gna.fitting.parameters import ELEMENTS_PRINTED, elements, table
+from gna.graph.output import Output
+from gna.graph.traversal import given_name, reach
+from gna.inspection.draw import check_format, draw
+from gna.inspection.timing import profile
+
+
+def register(commands: cli.Commands) -> None:
+    def add(verb: str, run: cli.Run, summary: str) -> argparse.ArgumentParser:
+        parser = commands.add(verb, run, summary)
+        parser.add_argument("model", metavar="MODEL", help="a built-in model, or a script (.py)")
+        return parser
+
+    option = add("graph", _graph, "draw a model's graph").add_argument
+    option(
+        "--out",
+        metavar="FILE",
+        type=cli.output_of(check_format),
+        help="a .svg, .png, .pdf or .dot file (default: print DOT)",
+    )
+    option("--node", metavar="NAME", help="draw what is behind this node, not the statistic")
+    option("--around", metavar="STEPS", type=int, help="draw only the node's neighbourhood")
+    option("--unfold", metavar="GROUP", action="append", default=[], help="open a group, or all")
+    option("--times", action="store_true", help="colour the nodes by the time that they take")
+
+    option = add("profile", _profile, "time the nodes of a model's statistic").add_argument
+    option("--repeat", metavar="N", type=int, default=10, help="evaluations (default: 10)")
+
+    option = add("parameters", _parameters, "list a model's parameters").add_argument
+    option("--latex", action="store_true", help="print a LaTeX table")
+
+    summary = "fit the gna.Model that a script calls `model`"
+    parser = commands.add(f"fit {cli.SCRIPT}", _fit, summary)
+    fit_command.add_fix_option(parser)
+    cli.add_plot_option(parser, "the data and the best fit")
+
+
+def _graph(options: argparse.Namespace) -> cli.Report:
+    model = load(options.model)
+    subject = model.statistic
+    if options.node is not None:
+        nodes = {given_name(node): node for node in reach([subject._raw.node]).values()}
+        if options.node not in (names := sorted(filter(None, nodes))):
+            raise Error(f'unknown node "{options.node}". {advice(options.node, names)}')
+        subject = Output(nodes[options.node].outputs()[0])
+    drawing = draw(
+        subject,
+        options.out,
+        around=options.around,
+        unfold="all" in options.unfold or options.unfold,
+        times=profile(model.statistic, model.free) if options.times else None,
+    )
+    text = f"drew {drawing.boxes} boxes in {options.out}" if options.out else drawing.dot
+    return cli.Report(text.rstrip(), {"dot": drawing.dot})
+
+
+def _profile(options: argparse.Namespace) -> cli.Report:
+    model = load(options.model)
+    with cli.progress_line() as show:
+        show("timing the nodes")
+        result = profile(model.statistic, model.free, options.repeat)
+    content = {
+        "repeat": options.repeat,
+        "nodes": [
+            {"name": node.name, "kind": node.kind, "device": node.device, **asdict(cost)}
+            for node, cost in result.nodes.items()
+        ],
+        "kinds": {kind: asdict(cost) for kind, cost in result.kinds.items()},
+        "total": asdict(result.total),
+    }
+    heading = f"{model.name}: {options.repeat} evaluations, node by node, with new free parameters"
+    return cli.Report(f"{heading}\n\n{result}", content)
+
+
+def _parameters(options: argparse.Namespace) -> cli.Report:
+    model = load(options.model)
+    rows = [
+        {**row, "fitted": p in model.free and not p.fixed and row["name"] not in model.fixed}
+        for p in model.parameters.values()
+        for row in elements(p)
+    ]
+    text = table(model.parameters, ELEMENTS_PRINTED).text()
+    text += f"\n\na fit varies {sum(row['fitted'] for row in rows)} of these {len(rows)} values"
+    latex = model.parameters.to_latex().rstrip()
+    return cli.Report(latex if options.latex else text, {"parameters": rows})
+
+
+def _fit(options: argparse.Namespace) -> cli.Report:
+    model = load(options.model)
+    result, content = fit_command.run(model, options, {"script": options.model})
+    heading = f"{model.name}, on {content['device']} in {options.precision}"
+    lines = [heading, "", fit_command.value_table(model, content)]
+    afterwards = partial(model.plot, options.plot, result) if options.plot else None
+    return fit_command.report(lines, content, afterwards)

@@ -1,0 +1,42 @@
+"""`gna toys MODEL`."""
+
+import argparse
+import time
+
+from gna import cli
+from gna.cli.campaign_commands import add_campaign_options, campaign_arguments, report
+from gna.cli.model_options import add_model_command, model_settings
+from gna.fitting.model import Model
+from gna.inference.toy_studies import fits
+from gna.inference.toy_studies.fit_each_toy import ToyResult, toy_settings
+from gna.inference.toy_studies.goodness import goodness_of_fit
+
+
+def register(commands: cli.Commands) -> None:
+    add_model_command(commands, "toys", _run, "throw toys of a model and fit each", _add_options)
+
+
+def _add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--count", metavar="N", type=int, default=1000, help="of toys (default: 1000)")
+    add(
+        "--goodness",
+        action="store_true",
+        help="throw them at the best fit, and give the p-value of the data's minimum",
+    )
+    cli.add_plot_option(parser, "the pulls and the statistic")
+    add_campaign_options(parser)
+
+
+def _run(model: Model, options: argparse.Namespace) -> cli.Report:
+    where = campaign_arguments(options)
+    settings = toy_settings(model, where.pop("seed"), options.toy_data, options.nuisances)
+    building = time.perf_counter() - options.began
+    result: ToyResult
+    if options.goodness:
+        result = goodness_of_fit(model, options.count, **settings, **where)
+    else:
+        result = fits.run(model, options.count, settings, where, True, kept_bytes=0)
+    result.setup_seconds += building
+    thrown = {"toy_data": settings["data"], "nuisances": settings["nuisances"]}
+    return report(result, options, model_settings(model, options) | thrown)

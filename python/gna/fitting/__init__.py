@@ -1,0 +1,1 @@
+"""Parameters, models, fits and pseudo-experiments."""

@@ -1,0 +1,390 @@
+"""The object that stands for an experiment, and joint fits of several."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from gna import _core
+from gna.base.errors import WiringError, warn
+from gna.base.paths import PathLike
+from gna.fitting import toys as _toys
+from gna.fitting.auxiliary import auxiliary_size
+from gna.fitting.comparison import compare
+from gna.fitting.fit import Settings, fit
+from gna.fitting.parameters import Parameters, as_values, element_values, locate, resolve
+from gna.fitting.result import FitResult
+from gna.fitting.starts import Elements, Starts, listed_starts, start_rows
+from gna.fitting.terms import joint_terms, require_each_constraint_once, terms_of, total
+from gna.graph.complex_arrays import require_real
+from gna.graph.output import Output
+from gna.graph.rewrites import substitute
+from gna.graph.sources import Parameter, as_output, as_parameters
+from gna.graph.traversal import reach
+from gna.ops.constraints import KINDS, in_covariances, pulled
+from gna.ops.correlations import pulls
+from gna.ops.random import ToyNumbers
+
+
+class Model:
+    """An experiment: what it predicts, what it saw, and how the two are compared.
+
+    prediction, data: an output each, or a dict of them with an entry for each sample.
+    statistic: all that a fit minimises, with the pull terms.
+    parameters: become a `Parameters`.
+    free: those to fit, as parameters or names. By default all that are not fixed.
+    fix: values at which fits hold parameters, or elements like "power[far]".
+    starts: for a statistic with several minima, as for `gna.fit`. Every fit uses them, a toy's too.
+
+    `a + b` is the joint model.
+
+    >>> import gna
+    >>> rate = gna.Parameter("rate", 1.0, sigma=1.0)
+    >>> def counting(name, seen):
+    ...     data = gna.variable(seen)
+    ...     chi2 = gna.chi2(rate, data, variance=1.0) + gna.pulls(rate)
+    ...     return Model(rate, data, chi2, [rate], name=name)
+    >>> round((counting("near", 2.0) + counting("far", 6.0)).fit().values["rate"], 6)
+    3.0
+    """
+
+    def __init__(
+        self,
+        prediction: Output | Mapping[str, Output],
+        data: Output | Mapping[str, Output],
+        statistic: Output,
+        parameters: Parameter | Iterable[Parameter] | Parameters,
+        *,
+        free: Iterable[Parameter | str] | None = None,
+        fix: Mapping[str, ArrayLike] | None = None,
+        starts: Starts | None = None,
+        name: str = "model",
+    ) -> None:
+        for role, given in (("prediction", prediction), ("data", data)):
+            for output in _samples(given, name).values():
+                require_real(as_output(output, role)._raw, f"A model's {role}")
+        require_real(as_output(statistic, "statistic")._raw, "A model's statistic")
+        self.name = name
+        self.prediction: Any = prediction
+        self.data: Any = data
+        self._statistic = statistic
+        self.parameters = Parameters(parameters)
+        if free is None:
+            free = [p for p in self.parameters.values() if not p.fixed]
+            self._require_pulls(free, "list those to fit as `free` if it is in a covariance")
+        self.free = free
+        self.fixed = self._held(fix or {})
+        self.starts = starts
+        # Elements that a covariance leaves out, although their parameter is in it.
+        self._certain: set[str] = set()
+        require_each_constraint_once(statistic, list(self.parameters.values()))
+        if not self._varies(self._prediction) and self._varies(self._data):
+            warn("The data follow the free parameters, and the prediction does not. It goes first.")
+
+    @property
+    def free(self) -> list[Parameter]:
+        """The parameters to fit. It follows later changes of their `fixed`."""
+        held = {name.partition("[")[0] for name in self.fixed} | self.fixed.keys() | self._named
+        return [p for p in self._fitted() if not p.fixed or p.name in held]
+
+    @free.setter
+    def free(self, free: Iterable[Parameter | str]) -> None:
+        self._listed = self._chosen(free)
+        self._named = {p.name for p in self._listed if p.fixed}  # asked for although fixed
+        listed = set(self._listed)
+        others = [p for p in self.parameters.values() if p not in listed]
+        self._resting = [p for p in others if p.fixed]
+        self._marginal = [p for p in others if not p.fixed and p.sigma is not None]
+
+    def _fitted(self) -> list[Parameter]:
+        """Those that were to be fitted at first, and those that have been released since."""
+        if fixed := [p for p in self._marginal if p.fixed]:
+            for p in in_covariances(self._statistic, fixed):
+                raise WiringError(
+                    f'"{p.name}" was fixed after its uncertainty went into a covariance, which'
+                    " still has it. Fix it before the covariance is wired."
+                )
+        if released := [p for p in self._resting if not p.fixed]:
+            self._require_pulls(released, "fix it again")
+        return self._listed + released
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "free" in state:  # as some pickles of version 1 have it
+            self.free = vars(self).pop("free")
+
+    @property
+    def starts(self) -> Any:
+        """A list of dicts, or None. They leave out what is fixed now."""
+        if not self._starts or len(free := self.free) == len(self._listed + self._resting):
+            return self._starts
+        names = {p.name for p in free}
+        return [
+            {key: x for key, x in start.items() if self._owner(key).name in names}
+            for start in self._starts
+        ]
+
+    @starts.setter
+    def starts(self, starts: Starts | None) -> None:
+        listed = listed_starts(starts)
+        start_rows(Elements(self._fitted()), listed)  # which checks them
+        self._starts = listed
+
+    @property
+    def _prediction(self) -> dict[str, Output]:
+        return _samples(self.prediction, self.name)
+
+    @property
+    def _data(self) -> dict[str, Output]:
+        return _samples(self.data, self.name)
+
+    def _paired(self) -> dict[str, tuple[Output, Output]]:
+        """The prediction and the data of each sample."""
+        if self._prediction.keys() != self._data.keys():
+            raise WiringError("Each sample needs a prediction and data under the same name.")
+        return {name: (self._prediction[name], seen) for name, seen in self._data.items()}
+
+    def _varies(self, samples: Mapping[str, Output]) -> bool:
+        behind = reach(output._raw.node for output in samples.values())
+        return any(p._parameter.id in behind for p in self.free)
+
+    def _require_pulls(self, varied: list[Any], otherwise: str) -> None:
+        penalized = set(pulled(self._statistic, varied))
+        if loose := [p.name for p in varied if p.sigma is not None and p not in penalized]:
+            raise WiringError(
+                f'"{loose[0]}" has a sigma, but the statistic has no pull term for it. Add'
+                f" gna.pulls(parameters), or {otherwise}."
+            )
+
+    def _chosen(self, free: Iterable[Parameter | str]) -> list[Parameter]:
+        listed: Any = [free] if isinstance(free, str | Output) else free
+        chosen = as_parameters(self.parameters[p] if isinstance(p, str) else p for p in listed)
+        for p in chosen:
+            if self.parameters.get(p.name) is not p:
+                raise WiringError(f'"{p.name}" is in `free`, but not among the parameters.')
+        return list(dict.fromkeys(chosen))
+
+    def _held(self, fix: Mapping[str, ArrayLike]) -> dict[str, float]:
+        held: dict[str, float] = {}
+        fitted = set(self._fitted())
+        for name, values in resolve(fix, self.parameters).items():
+            if self.parameters[name] not in fitted:
+                raise WiringError(f'"{name}" is not fitted, so set its value instead of fixing it.')
+            held |= element_values(self.parameters[name], values)
+        return held
+
+    @property
+    def statistic(self) -> Output:
+        return self._statistic
+
+    def fit(
+        self,
+        *,
+        start: Settings | None = None,
+        fix: Settings | None = None,
+        progress: Callable[[int, int, int, float], None] | None = None,
+    ) -> FitResult:
+        """`gna.fit` of the statistic in the free parameters."""
+        return self._fit(self.statistic, start, fix, progress)
+
+    def _fit(
+        self, statistic: Output, start: Settings | None, fix: Settings | None, progress: Any
+    ) -> FitResult:
+        held = {**self.fixed, **as_values(fix or {})}
+        return fit(
+            statistic, self._fitted(), start=start, starts=self.starts, fix=held, progress=progress
+        )
+
+    def plot(self, path: PathLike, result: FitResult | None = None) -> None:
+        """Save a figure of each sample's data and prediction, at a fit's result if there is one.
+
+        Counts get error bars of their root. A sample with several axes shows the difference.
+        """
+        if result is not None and not (isinstance(result, FitResult) and not result._batch):
+            raise WiringError(f"Expected the result of a single fit, but got {result!r}.")
+        with self.parameters.temporarily(None if result is None else result.values):
+            compare(self._paired(), "Prediction" if result is None else "Best fit", path)
+
+    def asimov(self, *, nuisances: str = "centres") -> _toys.Toys:
+        """The prediction as data, with each constraint centred on the parameters' present values.
+
+        nuisances: with "none", the pulls and auxiliary measurements stay as they are.
+        """
+        return _toys.asimov(self, nuisances)
+
+    def toys(
+        self,
+        toys: ToyNumbers,
+        *,
+        seed: int | Output,
+        point: int | Output = 0,
+        data: str | None = None,
+        nuisances: str = "centres",
+        sigma: _toys.PerSample = None,
+        covariance: _toys.PerSample = None,
+    ) -> _toys.Toys:
+        """Pseudo-experiments at the parameters' present values, which `.fit()` fits as a batch.
+
+        toys, seed, point: as for `gna.poisson_toys`.
+        data: "poisson", "gaussian", or the "mean" itself. By default they are what the statistic
+            takes them for: Gaussian where `gna.chi2` is given a variance, and else counts.
+            Gaussian data take a `sigma`, by default the root of that variance or of the mean, or
+            a whole `covariance`; for several samples, a dict of them.
+        nuisances: with "centres", the centres of the pulls are drawn around the parameters, and
+            the mean is drawn from the statistic's covariance. With "parameters", all constrained
+            parameters are drawn around their centres and go through the model. Either throws the
+            auxiliary measurements too, and "none" only the data.
+        """
+        options = {"data": data, "nuisances": nuisances, "sigma": sigma, "covariance": covariance}
+        return _toys.throw(self, toys, {"seed": seed, "point": point}, {}, None, **options)
+
+    def replace(self, replacements: Mapping[str, Output]) -> Model:
+        """A copy in which parameters give way to those of another model, or to formulas of them.
+
+        A parameter that goes takes its pull term along, and one that comes brings its own.
+        """
+        new = {self.parameters[name]: output for name, output in replacements.items()}
+        new = {old: output for old, output in new.items() if old != output}
+        terms = terms_of(self.statistic)
+        for old, output in new.items():
+            as_output(output, f'replacement of "{old.name}"')
+            self._require_fitted(old, "replaced")
+            if set(output.axes) != set(old.axes):
+                raise WiringError(
+                    f'"{old.name}" has the axes {old.axes}, but its replacement {output.axes}.'
+                )
+        for term in list(terms):
+            if gone := pulled(term, new):
+                if term.node.kind not in KINDS or len(pulled(term, self.parameters.values())) > 1:
+                    raise WiringError(
+                        f'"{gone[0].name}" cannot be replaced: its pull is not a term of its own.'
+                    )
+                terms.remove(term)
+        staying = [p for p in self.parameters.values() if p not in new]
+        coming = [p for p in _parameters_behind(new.values()) if p not in staying]
+        if returning := [p.name for p in coming if p in new]:
+            raise WiringError(f'"{returning[0]}" is replaced, so no replacement can use it.')
+
+        def rewired(given: Any) -> Any:
+            if isinstance(given, Mapping):
+                return {name: rewired(output) for name, output in given.items()}
+            behind = reach([given._raw.node])
+            used = {old: output for old, output in new.items() if old._parameter.id in behind}
+            return substitute(given, used) if used else given
+
+        terms = [rewired(term) for term in terms]
+        if constrained := [p for p in coming if p.sigma is not None and not p.fixed]:
+            terms.append(pulls(constrained))
+        model = Model(
+            rewired(self.prediction),
+            rewired(self.data),
+            total(terms),
+            Parameters(staying, coming),
+            free=[p for p in self._fitted() if p not in new] + [p for p in coming if not p.fixed],
+            fix={k: v for k, v in self.fixed.items() if self._owner(k) not in new},
+            starts=self.starts
+            and [
+                {k: v for k, v in start.items() if self._owner(k) not in new}
+                for start in self.starts
+            ],
+            name=self.name,
+        )
+        model._certain = self._certain
+        return model
+
+    def _owner(self, element: str) -> Parameter:
+        return self.parameters[locate(element, self.parameters)[0]]
+
+    def _require_fitted(self, p: Parameter, action: str) -> None:
+        """An uncertainty in a covariance matrix can neither be taken out nor be shared."""
+        if p.sigma is not None and not p.fixed and p not in self.free:
+            raise WiringError(
+                f'"{p.name}" cannot be {action}: {self.name} does not fit it, so its uncertainty'
+                " may be in a covariance. Fit it there with a pull term, or fix it."
+            )
+
+    def __add__(self, other: Model) -> Model:
+        if not isinstance(other, Model):
+            return NotImplemented
+        names = [name for name in self.parameters if name in other.parameters]
+        if clashes := [n for n in names if self.parameters[n] != other.parameters[n]]:
+            raise WiringError(
+                f"{self.name} and {other.name} have different parameters named"
+                f' {", ".join(clashes)}. Share each, as in a + b.replace({{"{clashes[0]}":'
+                f' a.parameters["{clashes[0]}"]}}), or replace it by one with another name.'
+            )
+        shared = [self.parameters[name] for name in names]
+        for p in shared:
+            self._require_fitted(p, "shared")
+            other._require_fitted(p, "shared")
+        for name in self.fixed.keys() & other.fixed.keys():
+            if self.fixed[name] != other.fixed[name]:
+                raise WiringError(f'The two models fix "{name}" at different values.')
+        data = _merged(self._data, other._data)
+        if len(set(data.values())) < len(data):
+            raise WiringError("The two models have the same data, which would count twice.")
+        parameters = Parameters(self.parameters, other.parameters)
+        joint = Model(
+            _merged(self._prediction, other._prediction),
+            data,
+            total(joint_terms(self, other, list(parameters.values()))),
+            parameters,
+            free=self._fitted() + other._fitted(),
+            fix=self.fixed | other.fixed,
+            starts=_joint_starts(self.starts, other.starts),
+            name=f"{self.name} + {other.name}",
+        )
+        joint._certain = self._certain | other._certain
+        return joint
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r}: {_bins(self)} bins, {_varied_count(self)} values to fit>"
+
+
+def _bins(model: Model) -> int:
+    return sum(output.size for output in model._data.values())
+
+
+def _varied_count(model: Model, fix: Iterable[str] = ()) -> int:
+    """The number of elements that a fit varies, if it holds those in `fix` too."""
+    loose = {name for p in model.free if not p.fixed for name in p._parameter.element_names()}
+    return len(loose - {*model.fixed, *fix})
+
+
+def degrees_of_freedom(model: Model, fix: Iterable[str] = (), compared: int | None = None) -> int:
+    """A constraint is one more measurement, so a constrained parameter costs none.
+
+    compared: how many numbers the statistic has beside its pulls, if that is known.
+    """
+    if compared is None:
+        compared = _bins(model) + auxiliary_size(model)
+    pulls = sum(p.size for p in pulled(model.statistic, model._fitted()))
+    return compared + pulls - _varied_count(model, fix)
+
+
+def _joint_starts(first: Any, second: Any) -> Any:
+    """Those of each model, and their combinations that do not contradict each other."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first + second + [a | b for a in first for b in second if not a.keys() & b.keys()]
+
+
+def _samples(given: Output | Mapping[str, Output], name: str) -> dict[str, Output]:
+    return dict(given) if isinstance(given, Mapping) else {name: given}
+
+
+def _merged(first: dict[str, Output], second: dict[str, Output]) -> dict[str, Output]:
+    merged = dict(first)
+    for name, output in second.items():
+        keys = (name, *(f"{name} {k}" for k in range(2, len(merged) + 2)))
+        merged[next(key for key in keys if key not in merged)] = output
+    return merged
+
+
+def _parameters_behind(outputs: Iterable[Output]) -> list[Parameter]:
+    """With those that they are correlated with, without which their pulls are not whole."""
+    nodes = reach(output._raw.node for output in outputs)
+    found = [Parameter._of(n) for _, n in sorted(nodes.items()) if isinstance(n, _core.Parameter)]
+    return list(dict.fromkeys(q for p in found for q in (p._block.members if p._block else [p])))

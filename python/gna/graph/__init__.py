@@ -1,0 +1,1 @@
+"""The graph as Python sees it: axes, outputs, nodes, sources and rewrites."""

@@ -1,0 +1,65 @@
+"""Arrays with their axes, to and from xarray and pandas."""
+
+from typing import Any
+
+import numpy as np
+
+from gna.base.errors import WiringError
+from gna.base.optional import optional_module
+from gna.graph.axes import Axis
+from gna.graph.edges import joined_edges
+from gna.graph.output import Output
+from gna.graph.traversal import given_name
+
+
+def to_xarray(output: Output) -> Any:
+    """Labels become a coordinate. Bins become their centres, with "E_low" and "E_high" beside."""
+    xarray = optional_module("xarray", "'gna[xarray]'", "to_xarray")
+    coordinates: dict[str, Any] = {}
+    for name in output.axes:
+        axis = output.axis(name)
+        if (edges := axis.edges) is not None:
+            if taken := {f"{name}_low", f"{name}_high"} & set(output.axes):
+                raise WiringError(f'The edges of "{name}" need the name "{min(taken)}". Rename it.')
+            coordinates[name] = (edges[:-1] + edges[1:]) / 2
+            coordinates |= {f"{name}_low": (name, edges[:-1]), f"{name}_high": (name, edges[1:])}
+        if axis.labels is not None:
+            coordinates[name] = list(axis.labels)
+    title = given_name(output._raw.node) or None
+    return xarray.DataArray(output.data.copy(), coordinates, output.axes, title)
+
+
+def to_pandas(output: Output) -> Any:
+    """A Series with a level of the index for each axis. Bins are intervals."""
+    pandas = optional_module("pandas", "'gna[pandas]'", "to_pandas")
+
+    def level(axis: Axis) -> Any:
+        if axis.labels is not None:
+            return pandas.Index(axis.labels, name=axis.name)
+        if axis.edges is not None:
+            return pandas.IntervalIndex.from_breaks(axis.edges, closed="left", name=axis.name)
+        return pandas.RangeIndex(axis.size, name=axis.name)
+
+    levels = [level(output.axis(name)) for name in output.axes] or [None]
+    index = pandas.MultiIndex.from_product(levels) if len(levels) > 1 else levels[0]
+    return pandas.Series(output.data.flatten(), index, name=given_name(output._raw.node) or None)
+
+
+def axes_of(array: Any, what: str) -> list[Axis]:
+    """Text and integer coordinates become labels; intervals, and what `to_xarray` writes, edges."""
+
+    def axis(name: str) -> Axis:
+        index, labels, bins = array.indexes.get(name), None, None
+        if hasattr(index, "left"):
+            bins = index.left, index.right
+        elif index is not None and index.dtype.kind != "f":
+            labels = list(index)
+        if f"{name}_low" in array.coords and f"{name}_high" in array.coords:
+            bins = array[f"{name}_low"], array[f"{name}_high"]
+        try:
+            edges = joined_edges(*(np.asarray(x, float) for x in bins)) if bins else None
+        except ValueError as error:
+            raise WiringError(f'{what}: along "{name}", {error}.') from None
+        return Axis(name, array.sizes[name], labels=labels, edges=edges)
+
+    return [axis(name) for name in array.dims]

@@ -1,0 +1,1 @@
+"""Intervals, limits and tests, all made of many fits."""

@@ -1,0 +1,1 @@
+"""Confidence regions on a grid: Feldman-Cousins and CLs."""

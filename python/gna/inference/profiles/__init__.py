@@ -1,0 +1,1 @@
+"""The profile likelihood: scans, asymmetric errors and impacts."""

@@ -1,0 +1,1 @@
+"""Fitting many toys of one point: pulls, coverage and the goodness of fit."""

@@ -1,0 +1,1 @@
+"""Looking at a graph: drawings, plots, timings and placement."""

@@ -1,0 +1,1 @@
+"""The one reader of text tables, however they were saved."""

@@ -1,0 +1,1 @@
+"""Graphs, models and results as pickles that later releases open."""

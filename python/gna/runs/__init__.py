@@ -1,0 +1,1 @@
+"""Runs of many toys, and the files from which they resume."""

@@ -1,0 +1,1 @@
+"""Drawing from a model's posterior."""

@@ -1,0 +1,1 @@
+"""Tables of events, and streams of them."""
