@@ -7,8 +7,7 @@ from typing import Any
 from gna.base.errors import WiringError
 from gna.base.runtime import Scope
 from gna.base.spelling import advice
-from gna.graph.node import Node
-from gna.graph.output import Output
+from gna.graph.output import Node, Output
 from gna.tables.lazy_table import LazyTable
 
 

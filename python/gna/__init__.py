@@ -1,6 +1,8 @@
 """Lazy dataflow graphs for physics, with named axes, exact derivatives and plans."""
 
 # ruff: noqa: E402
+import inspect as _inspect
+
 from gna.base import instructions as _instructions
 
 _instructions.require_instructions()
@@ -35,8 +37,7 @@ from gna.fitting.result import FitResult
 from gna.fitting.toys import Toys
 from gna.graph.axes import Axis
 from gna.graph.function import call
-from gna.graph.node import Node
-from gna.graph.output import Output, wire
+from gna.graph.output import Node, Output, wire
 from gna.graph.plugins import cmake_dir, load_plugin
 from gna.graph.rewrites import Plan, gradient, jacobian, plan, substitute
 from gna.graph.sources import Parameter, Variable, constant, variable
@@ -49,6 +50,7 @@ from gna.inference.profiles.impacts import Impacts, impacts
 from gna.inference.profiles.scan import Scan, scan
 from gna.inference.toy_studies.fits import ToyFits, fit_toys
 from gna.inference.toy_studies.goodness import GoodnessOfFit, goodness_of_fit
+from gna.inspection import draw as _draw  # noqa: F401
 from gna.inspection.place import place
 from gna.inspection.timing import profile
 from gna.io.loading import load, load_chunks, load_columns, load_histogram
@@ -110,28 +112,14 @@ from gna.ops.random import gaussian_toys, poisson_toys
 from gna.ops.selection import clip, concatenate, snapshot, stack, switch, where
 from gna.ops.signals import fast_length, fft, ifft, resample
 from gna.ops.statistics import barlow_beeston, chi2, poisson
-from gna.pickles import names as _names  # noqa
-from gna.pickles import writing
+from gna.pickles import writing as _writing
+from gna.pickles.reading import restore
 from gna.sampling.sample import sample
 from gna.sampling.samples import Samples
 from gna.tables.array_stream import pinned_empty
 from gna.tables.lazy_table import LazyTable, table
 from gna.tables.stream import Chunk, Stream, stream
 from gna.tables.table import Table
-
-writing.register(
-    [
-        AsymmetricErrors,
-        CLs,
-        FeldmanCousins,
-        FitResult,
-        GoodnessOfFit,
-        Impacts,
-        Samples,
-        Scan,
-        ToyFits,
-    ]
-)
 
 __all__ = [
     "AsymmetricErrors",
@@ -255,6 +243,7 @@ __all__ = [
     "resample",
     "resolution_matrix",
     "response_spline",
+    "restore",
     "sample",
     "save",
     "scan",
@@ -283,3 +272,9 @@ __all__ = [
     "where",
     "wire",
 ]
+
+
+_writing.register()
+# A pickle names a function by its module, and this is the one that stays.
+for _function in filter(_inspect.isfunction, map(globals().get, __all__)):
+    _function.__module__ = __name__

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gna.base.errors import WiringError
+from gna.fitting.definition import Definition
 from gna.fitting.terms import terms_of, total
 from gna.graph.output import Output
 from gna.graph.rewrites import gradient, jacobian, substitute
 from gna.graph.sources import Parameter, constant, variable
 from gna.ops.constraints import in_covariances
 from gna.ops.data_terms import Inputs, comparisons, live
-
-if TYPE_CHECKING:
-    from gna.fitting.model import Model
 
 # The most data whose whole covariance is taken from a statistic's curvature.
 LARGEST_CURVATURE = 4000
@@ -95,7 +92,7 @@ def _is_of_counts(variance: Output, prediction: Output, data: Output) -> bool:
     return not np.any(outside.data > 0)
 
 
-def unexplained(model: Model, matrix: Output, drawn: list[Parameter]) -> Output | None:
+def unexplained(model: Definition, matrix: Output, drawn: list[Parameter]) -> Output | None:
     """The part of a covariance that drawing these parameters, which have no pulls, leaves out."""
     if not drawn:
         return matrix

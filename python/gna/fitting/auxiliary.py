@@ -9,19 +9,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from gna import _core
 from gna.base.errors import WiringError
 from gna.fitting.assumptions import Scatter, scatter_at
+from gna.fitting.definition import Definition
 from gna.graph.output import Output
 from gna.graph.sources import Parameter
 from gna.graph.traversal import producers, reach
 from gna.ops import constraints, data_terms
 from gna.ops.data_terms import Inputs, Place, comparisons, copied, is_copy, live, rewired, zeros
-
-if TYPE_CHECKING:
-    from gna.fitting.model import Model
 
 # Nodes that a term may pass on its way into the statistic.
 _SUMS = ("Add", "Subtract", "Negate", "Sum", "Rename")
@@ -38,7 +35,7 @@ class Measurement:
 class _Roles:
     """Which nodes are a model's data, and which of its parameters a fit varies."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Definition) -> None:
         held = model.fixed.keys()
         self.data = {seen._raw.node.id for seen in model._data.values()}
         self.varied = {
@@ -62,14 +59,14 @@ class _Roles:
         return self.is_apart(inputs) and (is_gaussian or not self.parameters(inputs["data"]))
 
 
-def auxiliary_size(model: Model) -> int:
+def auxiliary_size(model: Definition) -> int:
     """How many numbers the auxiliary measurements have."""
     roles = _Roles(model)
     found = [x.own for x in comparisons(model.statistic) if roles.is_measurement(x)]
     return sum(zeros(inputs["prediction"], inputs["data"]).size for inputs in found)
 
 
-def with_measurements(model: Model) -> tuple[Output, list[Measurement]]:
+def with_measurements(model: Definition) -> tuple[Output, list[Measurement]]:
     """The statistic, with each auxiliary measurement reading data that nothing else does."""
     roles, found = _Roles(model), []
 
@@ -90,7 +87,7 @@ def with_measurements(model: Model) -> tuple[Output, list[Measurement]]:
 
 
 def penalties(
-    model: Model, within: Output | None = None
+    model: Definition, within: Output | None = None
 ) -> Iterator[tuple[Output, list[Parameter]]]:
     """Each with the parameters that it holds. within: a term of the statistic, by default all."""
     roles = _Roles(model)
@@ -141,6 +138,6 @@ def refuse_penalty(parameters: list[Parameter]) -> WiringError:
     )
 
 
-def require_no_penalty(model: Model) -> None:
+def require_no_penalty(model: Definition) -> None:
     for _, parameters in penalties(model):
         raise refuse_penalty(parameters)

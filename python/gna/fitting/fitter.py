@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,15 +13,13 @@ from gna import _core
 from gna.base.cached import cached_property
 from gna.base.errors import WiringError
 from gna.fitting.bias import require_no_bias
+from gna.fitting.definition import Definition
 from gna.fitting.starts import Elements, distinct, start_rows
 from gna.graph.axes import Array
 from gna.graph.complex_arrays import require_real
 from gna.graph.output import Output
 from gna.graph.rewrites import moved
 from gna.graph.sources import Parameter
-
-if TYPE_CHECKING:
-    from gna.fitting.model import Model
 
 Mask = NDArray[np.bool_]
 
@@ -61,7 +59,7 @@ class Fitter:
         self._starts = start_rows(self.elements, starts)
 
     @classmethod
-    def of(cls, model: Model, device: str | None = None) -> Fitter:
+    def of(cls, model: Definition, device: str | None = None) -> Fitter:
         return Fitter(
             moved(model.statistic, model.free, device), model.free, model.fixed, model.starts
         )

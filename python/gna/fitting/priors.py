@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gna.base.errors import WiringError
+from gna.fitting.definition import Definition
 from gna.graph.axes import Array, Axis
 from gna.graph.output import Output
 from gna.graph.sources import Parameter, constant
@@ -17,9 +18,6 @@ from gna.ops.matrices import matvec
 from gna.ops.random import gaussian_toys, poisson_toys
 from gna.ops.selection import where
 
-if TYPE_CHECKING:
-    from gna.fitting.model import Model
-
 # Samples and parameters are numbered in the order of their names, and number k has the streams
 # from 4 k on: one for a sample, two for a parameter, and one for a sample's covariance. Auxiliary
 # measurements follow the samples.
@@ -28,10 +26,10 @@ STREAMS = 4
 GAMMA_ATTEMPTS = 8
 
 
-class Knowledge:
+class Priors:
     """Draws from the constraints of a model."""
 
-    def __init__(self, model: Model, key: dict[str, Any]) -> None:
+    def __init__(self, model: Definition, key: dict[str, Any]) -> None:
         parameters = [model.parameters[name] for name in sorted(model.parameters)]
         self.pulled = set(pulled(model.statistic, parameters))
         marginal = {p for p in parameters if p.sigma is not None} - set(model.free)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +19,9 @@ from gna.fitting.auxiliary import (
     require_no_penalty,
     with_measurements,
 )
+from gna.fitting.definition import Definition
 from gna.fitting.fit import Settings
-from gna.fitting.priors import STREAMS, Knowledge
+from gna.fitting.priors import STREAMS, Priors
 from gna.fitting.result import FitResult
 from gna.graph.output import Operand, Output
 from gna.graph.rewrites import gradient, moved, substitute
@@ -31,9 +32,6 @@ from gna.ops.data_terms import live
 from gna.ops.elementary import maximum
 from gna.ops.random import ToyNumbers, gaussian_toys, poisson_toys, toy_numbers
 from gna.ops.rounding import with_full_rank
-
-if TYPE_CHECKING:
-    from gna.fitting.model import Model
 
 PerSample = Operand | Mapping[str, Operand] | None
 
@@ -48,7 +46,7 @@ class Toys:
     truth: by name, the parameters' values behind the data.
     """
 
-    model: Model
+    model: Definition
     data: Any
     statistic: Output
     centres: dict[str, Output]
@@ -68,7 +66,7 @@ class Toys:
         return f"<{self.statistic.size} toys of {self.model.name!r}>"
 
 
-def asimov(model: Model, nuisances: str = "centres") -> Toys:
+def asimov(model: Definition, nuisances: str = "centres") -> Toys:
     _require_choice("nuisances", nuisances, ("centres", "none"))
     samples, moves = _samples(model), nuisances != "none"
     statistic, auxiliary = with_measurements(model) if moves else (model.statistic, [])
@@ -85,7 +83,7 @@ def asimov(model: Model, nuisances: str = "centres") -> Toys:
 
 
 def throw(
-    model: Model,
+    model: Definition,
     toys: ToyNumbers,
     key: dict[str, Any],
     given: Mapping[Parameter, Output],
@@ -130,22 +128,22 @@ def throw(
         statistic, auxiliary = with_measurements(model)
 
     with Scope(device or model.statistic.node.device), precision("float64"):
-        knowledge = Knowledge(model, key)
+        priors = Priors(model, key)
         truth = {p: given[p] if p in given else _held(p) for p in model.parameters.values()}
         # An uncertainty without a pull is in a covariance: the one given, or the statistic's.
         in_matrix = nuisances == "centres" and any(
             x.covariance is not None for x in scatters.values()
         )
         centres, drawn = {}, {}
-        for p in knowledge.constrained if nuisances != "none" else []:
-            if p in knowledge.pulled and nuisances == "centres":
-                centres[p] = knowledge.drawn(p, truth[p], is_centre=True)
-            elif not (p.fixed or (p not in knowledge.pulled and (matrices or in_matrix))):
+        for p in priors.constrained if nuisances != "none" else []:
+            if p in priors.pulled and nuisances == "centres":
+                centres[p] = priors.drawn(p, truth[p], is_centre=True)
+            elif not (p.fixed or (p not in priors.pulled and (matrices or in_matrix))):
                 around = _held(centre(p)) if nuisances == "parameters" else truth[p]
-                value = knowledge.drawn(p, around, is_centre=False)
+                value = priors.drawn(p, around, is_centre=False)
                 drawn[p] = _unless_fixed(model, p, value, truth[p])
         truth |= drawn
-        marginal = [p for p in drawn if p not in knowledge.pulled]
+        marginal = [p for p in drawn if p not in priors.pulled]
 
         def at_truth(output: Output) -> Output:
             behind = live(output)
@@ -196,7 +194,7 @@ def throw(
         return _assembled(model, statistic, thrown, measured, centres, truth, device)
 
 
-def _unless_fixed(model: Model, p: Parameter, drawn: Output, value: Output) -> Output:
+def _unless_fixed(model: Definition, p: Parameter, drawn: Output, value: Output) -> Output:
     names = p._parameter.element_names()
     held = [name in model.fixed or name in model._certain for name in names]
     if not any(held):
@@ -215,7 +213,7 @@ def _require_choice(name: str, given: str, known: tuple[str, ...]) -> None:
         raise WiringError(f"`{name}` cannot be {given!r}. {advice(str(given), known)}")
 
 
-def _samples(model: Model) -> dict[str, tuple[Output, Output]]:
+def _samples(model: Definition) -> dict[str, tuple[Output, Output]]:
     """The prediction and the data of each, if toys can take the place of those data."""
     samples = model._paired()
     read = live(model.statistic)
@@ -244,7 +242,7 @@ def _by_sample(given: PerSample, samples: Mapping[str, Any]) -> dict[str, Operan
 
 
 def _assembled(
-    model: Model,
+    model: Definition,
     statistic: Output,
     data: dict[str, Output],
     auxiliary: dict[Output, Output],

@@ -3,33 +3,31 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gna.base.errors import WiringError
 from gna.base.optional import optional_module
 from gna.graph.axes import Axis
 from gna.graph.edges import joined_edges
-from gna.graph.output import Output
-from gna.graph.traversal import given_name
 
 
-def to_xarray(output: Output) -> Any:
+def to_xarray(values: NDArray[Any], axes: list[Axis], title: str | None) -> Any:
     """Labels become a coordinate. Bins become their centres, with "E_low" and "E_high" beside."""
     xarray = optional_module("xarray", "'gna[xarray]'", "to_xarray")
     coordinates: dict[str, Any] = {}
-    for name in output.axes:
-        axis = output.axis(name)
+    names = tuple(axis.name for axis in axes)
+    for name, axis in zip(names, axes, strict=True):
         if (edges := axis.edges) is not None:
-            if taken := {f"{name}_low", f"{name}_high"} & set(output.axes):
+            if taken := {f"{name}_low", f"{name}_high"} & set(names):
                 raise WiringError(f'The edges of "{name}" need the name "{min(taken)}". Rename it.')
             coordinates[name] = (edges[:-1] + edges[1:]) / 2
             coordinates |= {f"{name}_low": (name, edges[:-1]), f"{name}_high": (name, edges[1:])}
         if axis.labels is not None:
             coordinates[name] = list(axis.labels)
-    title = given_name(output._raw.node) or None
-    return xarray.DataArray(output.data.copy(), coordinates, output.axes, title)
+    return xarray.DataArray(values.copy(), coordinates, names, title)
 
 
-def to_pandas(output: Output) -> Any:
+def to_pandas(values: NDArray[Any], axes: list[Axis], title: str | None) -> Any:
     """A Series with a level of the index for each axis. Bins are intervals."""
     pandas = optional_module("pandas", "'gna[pandas]'", "to_pandas")
 
@@ -40,9 +38,9 @@ def to_pandas(output: Output) -> Any:
             return pandas.IntervalIndex.from_breaks(axis.edges, closed="left", name=axis.name)
         return pandas.RangeIndex(axis.size, name=axis.name)
 
-    levels = [level(output.axis(name)) for name in output.axes] or [None]
+    levels = [level(axis) for axis in axes] or [None]
     index = pandas.MultiIndex.from_product(levels) if len(levels) > 1 else levels[0]
-    return pandas.Series(output.data.flatten(), index, name=given_name(output._raw.node) or None)
+    return pandas.Series(values.flatten(), index, name=title)
 
 
 def axes_of(array: Any, what: str) -> list[Axis]:

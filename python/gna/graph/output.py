@@ -1,12 +1,14 @@
-"""The arrays of a graph, and the arithmetic that wires them together."""
+"""Outputs, the nodes that compute them, and the arithmetic that wires them together."""
 
 from __future__ import annotations
 
 import copyreg
 import math
+import operator
 import os
 from collections.abc import Iterable, Mapping
-from numbers import Integral, Number
+from functools import reduce
+from numbers import Number
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -14,11 +16,15 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gna import _core
 from gna.base.errors import WiringError
-from gna.base.spelling import advice
-from gna.graph import complex_arrays, dlpack
-from gna.graph.axes import Array, Axis, as_array, as_names, as_numbers, described, plain
-from gna.graph.labels import by_label, is_pandas
-from gna.graph.node import Node, as_settings
+from gna.base.runtime import check_gpu
+from gna.base.spelling import ByName, Entry, advice
+from gna.graph import complex_arrays, convert, dlpack
+from gna.graph.axes import Axis, as_array, as_names, as_numbers, described, plain
+from gna.graph.entries import position, selection
+from gna.graph.services import services
+from gna.graph.settings import as_settings
+from gna.graph.traversal import given_name
+from gna.graph.values import beside, source, visible
 
 
 class Output:
@@ -60,12 +66,12 @@ class Output:
 
     @property
     def axes(self) -> tuple[str, ...]:
-        return tuple(axis.name for axis in _visible(self._raw.axes))
+        return tuple(axis.name for axis in visible(self._raw.axes))
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The length of an open axis is a result, so asking for it evaluates."""
-        return tuple(axis.size for axis in _visible(self._raw.closed_axes()))
+        return tuple(axis.size for axis in visible(self._raw.closed_axes()))
 
     @property
     def _is_open(self) -> bool:
@@ -118,9 +124,7 @@ class Output:
         """The sum over these axes, or over all."""
         over = [name for given in axes for name in as_names(given)] if axes else self.axes
         if self._is_open:
-            from gna.graph.open_axes import summed
-
-            return summed(self, over)
+            return _sum_of_column(self, over)
         return apply("Sum", self, over=over)
 
     def sel(self, **entries: str | int | slice | Iterable[str | int]) -> Output:
@@ -135,11 +139,11 @@ class Output:
                 raise WiringError("Of a column, select one entry of a row. For rows, use gna.take.")
             axis = self.axis(name)
             if self._is_open:
-                result = apply("Field", result, over=name, entry=_position(axis, chosen))
+                result = apply("Field", result, over=name, entry=position(axis, chosen))
             elif isinstance(chosen, str) or not isinstance(chosen, Iterable | slice):
-                result = apply("Select", result, over=name, entries=_position(axis, chosen))
+                result = apply("Select", result, over=name, entries=position(axis, chosen))
             else:
-                positions, kept = _selection(axis, chosen)
+                positions, kept = selection(axis, chosen)
                 result = apply("Select", result, over=name, entries=positions, to=kept)
         return result
 
@@ -170,33 +174,26 @@ class Output:
 
     def draw(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
         """The graph behind this output, as a file or for a notebook. See docs/seeing.md."""
-        from gna.inspection.draw import draw
-
-        return draw(self, path, **options)
+        return services.draw(self, path, **options)
 
     def plot(self, path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
         """The values on labelled axes, by matplotlib. See docs/seeing.md."""
-        from gna.inspection.plot import plot
-
         if self._raw.is_complex:
             raise complex_arrays.refuse("A plot")
-        return plot(self, path, **options)
+        return services.plot(self, path, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the values with their axes, in the format that the name's ending says."""
-        from gna.io.saving import save
-
-        save(path, self)
+        services.save(path, self)
 
     def to_xarray(self) -> Any:
-        from gna.graph.convert import to_xarray
-
-        return to_xarray(self)
+        return convert.to_xarray(*self._described())
 
     def to_pandas(self) -> Any:
-        from gna.graph.convert import to_pandas
+        return convert.to_pandas(*self._described())
 
-        return to_pandas(self)
+    def _described(self) -> tuple[NDArray[Any], list[Axis], str | None]:
+        return self.data, [*map(self.axis, self.axes)], given_name(self._raw.node) or None
 
     def __array__(self, *_: object, **__: object) -> NoReturn:
         raise WiringError(
@@ -283,7 +280,7 @@ class Output:
 
     def __repr__(self) -> str:
         try:
-            axes = ", ".join(described(_visible(self._raw.axes)))
+            axes = ", ".join(described(visible(self._raw.axes)))
         except WiringError:
             return f"<Output {self.name!r}, not wired yet>"
         return f"<{type(self).__name__} {self.name!r}: {self.dtype} ({axes})>"
@@ -317,6 +314,127 @@ class _Comparison(Output):
         return copyreg.dispatch_table[Output](Output(self._raw))
 
 
+class Ports(ByName[Entry]):
+    kind = "port"
+
+
+class Input:
+    """Where `source >> node.inputs[name]` connects."""
+
+    def __init__(self, node: _core.Node, position: int) -> None:
+        self._node, self._position = node, position
+
+    def __rrshift__(self, source: Output | float) -> None:
+        (raw,) = operands(source)
+        if raw.node.wired and raw.is_complex and not complex_arrays.passes(self._node.kind):
+            raise complex_arrays.refuse(f"{self._node.kind}, when it is wired by hand,")
+        self._node.bind(self._position, raw)
+
+
+class Node:
+    """A transformation applied to inputs. Types are checked as soon as all of them are bound.
+
+    >>> import gna
+    >>> node = gna.Node("Exp")
+    >>> gna.constant([0.0], axes="x") >> node.inputs["x"]
+    >>> node.outputs["result"].data
+    array([1.])
+    """
+
+    def __init__(self, kind: str, name: str = "", **attributes: Any) -> None:
+        self._raw = _core.Node(kind, as_settings(attributes), name)
+
+    @classmethod
+    def _of(cls, raw: _core.Node) -> Node:
+        node = cls.__new__(cls)
+        node._raw = raw
+        return node
+
+    @property
+    def name(self) -> str:
+        return self._raw.name
+
+    @property
+    def kind(self) -> str:
+        """The name of its transformation."""
+        return self._raw.kind
+
+    @property
+    def inputs(self) -> dict[str, Input]:
+        return Ports(((name, Input(self._raw, k)) for k, name in enumerate(self._raw.input_names)))
+
+    @property
+    def outputs(self) -> dict[str, Output]:
+        return Ports(zip(self._raw.output_names, map(Output, self._raw.outputs()), strict=True))
+
+    @property
+    def tainted(self) -> bool:
+        """Whether the next read will run it."""
+        return self._raw.tainted
+
+    @property
+    def calls(self) -> int:
+        """How often it has run."""
+        return self._raw.calls
+
+    @property
+    def device(self) -> str:
+        return self._raw.device
+
+    @property
+    def function(self) -> str:
+        return self._raw.function
+
+    def switch_function(self, name: str) -> None:
+        """Run "main" on the CPU, "gpu", or any other function that the transformation has."""
+        if name != "gpu" or check_gpu():
+            self._raw.switch_function(name)
+
+    @property
+    def frozen(self) -> bool:
+        return self._raw.frozen
+
+    def freeze(self) -> None:
+        """Evaluate now, and keep these values whatever changes upstream."""
+        if not self.frozen:
+            services.require_freezable(self._raw)
+            self._raw.freeze()
+            services.frozen_or_thawed(self._raw)
+
+    def unfreeze(self) -> None:
+        if self.frozen:
+            self._raw.unfreeze()
+            services.frozen_or_thawed(self._raw)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Node) and self._raw.id == other._raw.id
+
+    def __hash__(self) -> int:
+        return self._raw.id
+
+    def __repr__(self) -> str:
+        return f"<Node {self.name!r}: {self.kind} on {self.device}>"
+
+
+def require_axis(x: Output, name: str) -> None:
+    if name not in x.axes:
+        raise WiringError(f'"{x.name}" has no axis "{name}". {advice(name, x.axes)}')
+
+
+def _sum_of_column(x: Output, over: Iterable[str]) -> Output:
+    fields = list(over)
+    for name in fields:
+        require_axis(x, name)
+    if x.axes[0] in fields:
+        fields.remove(x.axes[0])
+        total = apply("ReduceRows", x)
+        return total.sum(fields) if fields else total
+    for name in fields:
+        entries = (apply("Field", x, over=name, entry=k) for k in range(x.axis(name).size))
+        x = reduce(operator.add, entries)
+    return x
+
+
 def _equality(a: Output, b: Operand, equal: bool) -> Output:
     x, y = map(Output, operands(a, b))
     if not (x._raw.is_complex or y._raw.is_complex):
@@ -332,87 +450,27 @@ def _compared(a: Output, b: Any, equal: bool) -> Any:
     return _equality(a, b, equal) if is_numbers and not isinstance(b, str) else NotImplemented
 
 
-def _visible(axes: list[_core.Axis]) -> list[_core.Axis]:
-    return [axis for axis in axes if axis.name != complex_arrays.AXIS]
-
-
 def _both_parts(x: Output) -> Output:
     return Output(complex_arrays.promoted(x._raw))
-
-
-def _position(axis: Axis, entry: object) -> int:
-    labels = axis.labels or ()
-    if str(entry) in labels:
-        return labels.index(str(entry))
-    if isinstance(entry, Integral) and -axis.size <= int(entry) < axis.size:
-        return int(entry) % axis.size
-    hint = advice(str(entry), labels) if labels else f"It has {axis.size}, without labels."
-    raise WiringError(f'Axis "{axis.name}" has no entry {entry!r}. {hint}')
-
-
-def _selection(axis: Axis, chosen: slice | Iterable[str | int]) -> tuple[Array, Axis]:
-    """The positions, and their axis. Neighbouring bins keep their edges."""
-    if not isinstance(chosen, slice):
-        positions = np.array([_position(axis, entry) for entry in chosen], int)
-    elif all(isinstance(x, Integral | None) for x in (chosen.start, chosen.stop, chosen.step)):
-        positions = np.arange(axis.size)[chosen]
-    else:
-        raise WiringError(f'A slice of axis "{axis.name}" takes positions, not {chosen}.')
-    labels, edges = axis.labels, axis.edges
-    if edges is not None and positions.size and np.all(np.diff(positions) == 1):
-        edges = edges[positions[0] : positions[-1] + 2]
-    else:
-        edges = None
-    named = None if labels is None else [labels[k] for k in positions]
-    return positions.astype(float), Axis(axis.name, positions.size, labels=named, edges=edges)
-
-
-def _beside(values: NDArray[Any], others: list[Output], given: Operand) -> _core.Output:
-    """The array of an operand, along the axes of the outputs that it is combined with."""
-    if any(other._is_open for other in others):
-        if values.dtype.kind == "c":
-            raise WiringError(complex_arrays.NO_COLUMNS)
-        raise WiringError("Beside a column, an array must be a column too. Add it to the table.")
-    choices = {x.axes: _visible(x._raw.axes) for x in others if x.shape == values.shape}
-    if values.ndim == 0:
-        choices = {(): []}
-    elif not choices and values.ndim == 1:
-        every = [axis for other in others for axis in _visible(other._raw.axes)]
-        choices = {(axis.name,): [axis] for axis in every if axis.size == values.size}
-    if len(choices) != 1:
-        raise WiringError(
-            f"The axes of an array of shape {values.shape} do not follow from the other operands."
-            " Name them with gna.constant(values, axes=...)."
-        )
-    axes = choices.popitem()[1]
-    if is_pandas(given):
-        values = by_label(given, [*map(Axis._of, axes)], "An operand").astype(values.dtype)
-    narrow = bool(others) and all(other._raw.dtype == "float32" for other in others)
-    dtype = _core.DType.float32 if narrow else _core.DType.float64
-    if values.dtype.kind == "c":
-        return complex_arrays.source(values, axes, "", dtype.name, False)
-    return _core.source(values, axes, "", dtype, False)
 
 
 def operands(*given: Operand) -> list[_core.Output]:
     """Outputs as they are, and numbers and arrays as constants."""
 
-    def convert(operand: Operand) -> _core.Output:
+    def raw(operand: Operand) -> _core.Output:
         if type(operand) is float:
             return _core.number(operand)
         if isinstance(operand, Output):
             return operand._raw
         if hasattr(operand, "dims"):  # an xarray, which names its own axes
-            from gna.graph.sources import constant
-
-            return constant(operand)._raw
+            return source(operand, None, None, settable=False)
         imaginary = complex_arrays.is_complex(operand)
         values = (as_array if imaginary else as_numbers)(operand, "An operand")
         if values.ndim == 0 and not imaginary:
             return _core.number(float(values))
-        return _beside(values, [other for other in given if isinstance(other, Output)], operand)
+        return beside(values, [x._raw for x in given if isinstance(x, Output)], operand)
 
-    return [convert(operand) for operand in given]
+    return [raw(operand) for operand in given]
 
 
 def apply_all(kind: str, *inputs: Operand, **attributes: Any) -> list[Output]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -11,84 +12,26 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from gna import _core
 from gna.base.errors import WiringError
-from gna.base.integers import require_exact_integers
 from gna.graph import complex_arrays
 from gna.graph.axes import (
     Array,
     AxesLike,
     Axis,
-    as_array,
     as_numbers,
     is_several,
     plain,
-    resolve_axes,
     shaped,
 )
-from gna.graph.convert import axes_of
 from gna.graph.dlpack import borrow, is_on_gpu
 from gna.graph.dtypes import as_dtype, converted
-from gna.graph.labels import by_label, is_data_array, is_labelled, with_labels_of
+from gna.graph.labels import by_label, is_labelled
 from gna.graph.output import Output
+from gna.graph.values import complex_source, labelled_by, refuse_rounding, shaped_by, source
 
-if TYPE_CHECKING:
-    from gna.ops.correlations import Block
-
-# By node id. Labels, units and correlations between parameters live on the Python objects.
 MAX_CHOICES = 1000
 
+# By node id. Labels, units and correlations between parameters live on the Python objects.
 _living: WeakValueDictionary[int, Parameter] = WeakValueDictionary()
-
-
-def _labelled_by(values: Any, axes: AxesLike, what: str) -> tuple[Any, AxesLike]:
-    """The values as a plain array if they have labels, in the order of the axes."""
-    if is_data_array(values):
-        if axes is not None:
-            raise WiringError(f"{what}: a DataArray has its own axes. Rename it, or pass .values.")
-        return values.values, axes_of(values, what)
-    if not is_labelled(values):
-        return values, axes
-    resolved = with_labels_of(values, resolve_axes(axes, values.shape, what))
-    return by_label(values, resolved, what, renames=True), resolved
-
-
-def _shaped_by(values: ArrayLike, axes: AxesLike, what: str) -> tuple[Array, list[_core.Axis]]:
-    values, axes = _labelled_by(values, axes, what)
-    array = as_numbers(values, what)
-    resolved = resolve_axes(axes, array.shape, what)
-    return shaped(array, tuple(a.size for a in resolved), what), [a._raw for a in resolved]
-
-
-def _complex_source(
-    values: ArrayLike, axes: AxesLike, name: str | None, settable: bool, dtype: np.dtype[Any]
-) -> _core.Output:
-    what = f'"{name}"' if name else "A complex array"
-    values, axes = _labelled_by(values, axes, what)
-    resolved = [axis._raw for axis in resolve_axes(axes, np.shape(values), what)]
-    real = "float32" if dtype.name == "complex64" else "float64"
-    return complex_arrays.source(values, resolved, name or "", real, settable)
-
-
-def _refuse_rounding(values: Any, what: str) -> None:
-    if isinstance(values, Output) or getattr(getattr(values, "dtype", None), "kind", "") == "f":
-        return
-    try:
-        require_exact_integers(as_array(values, what))
-    except WiringError:
-        raise
-    except ValueError as error:
-        raise WiringError(f'{what}: {error}. A constant can also have dtype="int64".') from None
-
-
-def _source(values: ArrayLike, axes: AxesLike, name: str | None, settable: bool) -> _core.Output:
-    if is_on_gpu(values):
-        return borrow(values, axes, name or "", settable)
-    what = f'"{name}"' if name else "A variable" if settable else "A constant"
-    if complex_arrays.is_complex(values):
-        return _complex_source(values, axes, name, settable, np.asarray(values).dtype)
-    _refuse_rounding(values, what)
-    narrow = getattr(values, "dtype", None) == np.float32
-    dtype = _core.DType.float32 if narrow else _core.DType.float64
-    return _core.source(*_shaped_by(values, axes, what), name or "", dtype, settable)
 
 
 class Variable(Output):
@@ -128,7 +71,7 @@ class Variable(Output):
             if self._takes_as_float32(values):
                 self._source.set_float32(np.require(values, np.float32, ["C", "ALIGNED"]))
                 return
-            _refuse_rounding(values, f'"{self.name}"')
+            refuse_rounding(values, f'"{self.name}"')
         self._source.set(shaped(values, self._shape, f'"{self.name}"'))
 
     def _takes_as_float32(self, values: Any) -> bool:
@@ -156,15 +99,15 @@ def constant(
     array(1600.)
     """
     if dtype is None:
-        return Output(_source(values, axes, name, settable=False))
+        return Output(source(values, axes, name, settable=False))
     what = f'"{name}"' if name else "A constant"
     if is_on_gpu(values):
         raise WiringError(f"{what}: an array on the GPU keeps its dtype. Cast it with astype.")
     if any(dtype == known for known in complex_arrays.DTYPES.values()):
-        return Output(_complex_source(values, axes, name, False, np.dtype(dtype)))
+        return Output(complex_source(values, axes, name, False, np.dtype(dtype)))
     held = as_dtype(dtype, what)
-    values, axes = _labelled_by(values, axes, what)
-    rounded, raw_axes = _shaped_by(values, axes, what)
+    values, axes = labelled_by(values, axes, what)
+    rounded, raw_axes = shaped_by(values, axes, what)
     if held.name.startswith("float"):
         return Output(_core.source(rounded, raw_axes, name or "", held, False))
     exact = converted(np.broadcast_to(np.asarray(values), rounded.shape), held.name, what)
@@ -176,7 +119,7 @@ def variable(values: ArrayLike, axes: AxesLike = None, name: str | None = None) 
 
     After changing an array on the GPU in place, assign it again.
     """
-    return Variable(_source(values, axes, name, settable=True))
+    return Variable(source(values, axes, name, settable=True))
 
 
 class Parameter(Variable):
@@ -218,7 +161,7 @@ class Parameter(Variable):
         what = f'Parameter "{name}"'
         if not isinstance(label, str) or not isinstance(unit, str):
             raise WiringError(f"{what}: the label and the unit must be text.")
-        values, raw_axes = _shaped_by(value, axes, what)
+        values, raw_axes = shaped_by(value, axes, what)
         if bounds is not None and not (is_several(bounds) and len(bounds) == 2):
             raise WiringError(f"{what}: the bounds must be a pair, (lower, upper).")
         for option, given in (("fixed", fixed), ("periodic", periodic)):
@@ -320,6 +263,21 @@ class Parameter(Variable):
         sigma = "" if self.sigma is None else f" ± {self.sigma}"
         notes = (f" {self.unit}" if self.unit else "") + (", fixed" if self.fixed else "")
         return f"<Parameter {self.name!r} = {self.value}{sigma}{notes}>"
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Constrained single numbers and their correlation matrix."""
+
+    members: Sequence[Parameter]
+    matrix: Array
+
+    def among(self, chosen: Sequence[Parameter]) -> Block:
+        rows = [k for k, member in enumerate(self.members) if member in chosen]
+        return Block([self.members[k] for k in rows], self.matrix[np.ix_(rows, rows)])
+
+    def axis(self) -> Axis:
+        return Axis("correlated parameter", len(self.members))
 
 
 def as_output(given: object, role: str) -> Output:

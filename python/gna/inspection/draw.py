@@ -13,6 +13,7 @@ from gna.base.paths import PathLike, known_suffix, write_atomically
 from gna.base.spelling import advice
 from gna.graph.axes import as_names
 from gna.graph.output import Output
+from gna.graph.services import services
 from gna.graph.traversal import reach
 from gna.inspection.dot import dot
 from gna.inspection.groups import groups, stems
@@ -114,3 +115,6 @@ def _unfolded(
             raise WiringError(f'There is no group "{name}". {advice(name, known)}')
         opened |= {name, *stems(name)}
     return opened
+
+
+services.draw = draw

@@ -12,8 +12,7 @@ from gna import _core
 from gna.base.errors import warn
 from gna.base.runtime import cuda, info, precision
 from gna.base.text import TextTable, duration
-from gna.graph.node import Node
-from gna.graph.output import Output
+from gna.graph.output import Node, Output
 from gna.graph.sources import variable
 from gna.graph.traversal import producer
 from gna.inspection.minimum_cut import HOST, Flow, choose, total_seconds

@@ -13,6 +13,7 @@ from gna.base.text import printable
 from gna.graph.axes import Array, Axis
 from gna.graph.labels import values_for
 from gna.graph.output import Operand, Output
+from gna.graph.services import services
 from gna.graph.traversal import given_name
 
 MAX_CURVES = 24
@@ -168,3 +169,6 @@ def _curves(
         title = plain_text(", ".join(other.name for other in others))
         many = values.size > 12 * axis.size
         ax.legend(title=title or None, **({"ncols": 2, "fontsize": "small"} if many else {}))
+
+
+services.plot = plot

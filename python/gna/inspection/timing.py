@@ -12,8 +12,7 @@ from gna import _core
 from gna.base.errors import WiringError
 from gna.base.text import TextTable, amount, duration
 from gna.graph.axes import described
-from gna.graph.node import Node
-from gna.graph.output import Output
+from gna.graph.output import Node, Output
 from gna.graph.sources import Parameter, Variable
 from gna.graph.traversal import given_name, producers, reach
 

@@ -11,6 +11,7 @@ from gna.base.errors import Error, WiringError
 from gna.base.paths import PathLike, known_suffix, write_atomically
 from gna.graph import complex_arrays
 from gna.graph.output import Output
+from gna.graph.services import services
 from gna.graph.sources import as_output
 from gna.graph.traversal import given_name
 from gna.io.archives import DESCRIPTION, HDF5, SUFFIXES, uproot_for
@@ -96,3 +97,6 @@ def _root(path: Path, wholes: Mapping[str, Whole]) -> None:
             with np.errstate(all="ignore"):
                 archive[key] = (values.astype(np.float64), *edges)
             archive[key + DESCRIPTION] = describe(*whole)
+
+
+services.save = save

@@ -7,7 +7,6 @@ a vector, to which the same nodes then apply.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from typing import Any
@@ -18,27 +17,12 @@ from numpy.typing import ArrayLike
 from gna import _core
 from gna.base.errors import WiringError
 from gna.base.runtime import precision
-from gna.graph.axes import Array, Axis, as_numbers
+from gna.graph.axes import Axis, as_numbers
 from gna.graph.labels import by_label
 from gna.graph.output import Output, apply, operands
 from gna.graph.rewrites import substitute
-from gna.graph.sources import Parameter, as_parameters, constant
+from gna.graph.sources import Block, Parameter, as_parameters, constant
 from gna.ops.constraints import SHIFT
-
-
-@dataclass(frozen=True, eq=False)
-class Block:
-    """Constrained single numbers and their correlation matrix."""
-
-    members: Sequence[Parameter]
-    matrix: Array
-
-    def among(self, chosen: Sequence[Parameter]) -> Block:
-        rows = [k for k, member in enumerate(self.members) if member in chosen]
-        return Block([self.members[k] for k in rows], self.matrix[np.ix_(rows, rows)])
-
-    def axis(self) -> Axis:
-        return Axis("correlated parameter", len(self.members))
 
 
 def correlate(members: Sequence[Parameter], matrix: ArrayLike) -> None:

@@ -11,6 +11,7 @@ from gna.base.errors import EvaluationError, WiringError
 from gna.graph.axes import Axis
 from gna.graph.output import Output, apply
 from gna.graph.rewrites import substitute
+from gna.graph.services import services
 from gna.graph.sources import Parameter, constant
 from gna.graph.traversal import producers, reach
 from gna.ops.data_terms import KINDS, Place, copied, is_copy, live
@@ -118,3 +119,7 @@ def require_freezable(node: _core.Node) -> None:
                 f' with the rounding of "{tables[0].name}" mended. Call gna.chi2 with a'
                 " gna.snapshot of the matrix."
             )
+
+
+services.require_freezable = require_freezable
+services.frozen_or_thawed = reset_switches

@@ -17,12 +17,12 @@ from typing import Any
 
 from gna.base import errors, runtime, spelling
 from gna.fitting import cost, model, parameters, result, toys
-from gna.graph import node
+from gna.graph import output, sources
 from gna.inference.limits import cls, feldman_cousins, interval_ends, tally
 from gna.inference.profiles import asymmetric, grid, impacts, levels, scan
 from gna.inference.toy_studies import fits, goodness, summary
 from gna.inspection import place, timing
-from gna.ops import correlations, quadrature
+from gna.ops import quadrature
 from gna.runs import header
 from gna.sampling import marginals, samples
 from gna.tables import lazy_table, stream, table
@@ -30,7 +30,7 @@ from gna.tables import lazy_table, stream, table
 CLASSES: dict[str, type] = {
     "asymmetric.AsymmetricErrors": asymmetric.AsymmetricErrors,
     "cls.CLs": cls.CLs,
-    "correlations.Block": correlations.Block,
+    "correlations.Block": sources.Block,
     "cost.Cost": cost.Cost,
     "ends.UncertainInterval": interval_ends.UncertainInterval,
     "errors.DataError": errors.DataError,
@@ -53,7 +53,7 @@ CLASSES: dict[str, type] = {
     "levels.Level": levels.Level,
     "marginals.Element": marginals.Element,
     "model.Model": model.Model,
-    "node.Ports": node.Ports,
+    "node.Ports": output.Ports,
     "parameters.Parameters": parameters.Parameters,
     "place.Placement": place.Placement,
     "profile.Cost": timing.Cost,
@@ -84,6 +84,8 @@ CLASSES: dict[str, type] = {
 # functions, which a pickle names if a user's object refers to one.
 _MOVED = {
     "unpickling": "gna.pickles.reading",
+    "sources": "gna.graph.sources",  # TEMPORARY
+    "errors": "gna.base.errors",  # TEMPORARY
     "found": "gna.models.tracking.found",
     "truth": "gna.models.tracking.truth",
     "quality": "gna.models.tracking.quality",
@@ -92,7 +94,7 @@ _MOVED = {
             *("algebra", "array_stream", "axes", "calculus", "constraints", "detector"),
             *("elementary", "fit", "function", "grid_filter", "histogram", "loading", "matrices"),
             *("merge", "neutrino", "oscillation", "output", "parameter_files", "plugins", "random"),
-            *("rewrites", "sampling", "saving", "selection", "signals", "sources", "statistics"),
+            *("rewrites", "sampling", "saving", "selection", "signals", "statistics"),
         ),
         "gna",
     ),

@@ -1,11 +1,11 @@
 """What pickles of graphs and results call when they are loaded.
 
-Stored pickles name these functions, so they keep their names and their module.
+Pickles of release 0.1.0 name each `restore_` function directly, so these keep their arguments.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -19,15 +19,30 @@ from gna.graph import complex_arrays
 from gna.graph.axes import Axis
 from gna.graph.dtypes import as_dtype
 from gna.graph.function import Callback
-from gna.graph.node import Node
-from gna.graph.output import Output
+from gna.graph.output import Node, Output
 from gna.graph.sources import Parameter, Variable
 from gna.io.reading import blaming
+from gna.pickles.names import CLASSES
 
 
 def _require_version(version: int) -> None:
     with blaming("this pickle"):
         require_version(version)
+
+
+def restore(version: int, what: str, *arguments: Any) -> Any:
+    """What pickles of gna's objects call when they are loaded. Programs have no need of it."""
+    _require_version(version)
+    if what in ("new", "call"):
+        kind: Any = CLASSES[arguments[0]]
+        return kind(*arguments[1:]) if what == "call" else kind.__new__(kind, *arguments[1:])
+    parts: dict[str, Callable[..., Any]] = {
+        "axis": restore_axis,
+        "open axis": restore_open_axis,
+        "node": restore_node,
+        "object": restore_object,
+    }
+    return parts[what](version, *arguments)
 
 
 def restore_axis(version: int, raw: bool, *fields: Any) -> Axis | _core.Axis:

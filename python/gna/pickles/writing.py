@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copyreg
 import threading
-from collections.abc import Iterable
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -16,19 +16,12 @@ from gna import _core
 from gna.base.errors import Error
 from gna.base.versions import VERSION
 from gna.graph.axes import Axis
-from gna.graph.node import Node
-from gna.graph.output import Output
+from gna.graph.output import Node, Output
 from gna.graph.rewrites import Plan
 from gna.graph.sources import Parameter, Variable
-from gna.pickles.reading import (
-    restore_axis,
-    restore_node,
-    restore_object,
-    restore_open_axis,
-    restore_result,
-)
-
-SOURCES = ("Number", "Constant", "Variable", "Parameter", "Column")
+from gna.graph.traversal import SOURCES, arguments_of
+from gna.pickles.names import CLASSES
+from gna.pickles.reading import restore
 
 Reduced = tuple[Any, ...]
 
@@ -37,7 +30,7 @@ class Progress(threading.local):
     """Of the pickle that this thread is writing."""
 
     def __init__(self) -> None:
-        self.steps: WeakValueDictionary[int, Step] = WeakValueDictionary()
+        self.calls: WeakValueDictionary[int, Call] = WeakValueDictionary()
         self.stored: set[int] = set()
         self.version = Version()
 
@@ -59,16 +52,16 @@ class Version:
 _progress = Progress()
 
 
-class Step:
+class Call:
     """Stands for a node while it is pickled. One object a node, so that a pickle has it once."""
 
     def __init__(self, node: _core.Node) -> None:
         self.node = node
-        _progress.steps[node.id] = self
+        _progress.calls[node.id] = self
 
     @classmethod
-    def of(cls, node: _core.Node) -> Step:
-        return _progress.steps.get(node.id) or cls(node)
+    def of(cls, node: _core.Node) -> Call:
+        return _progress.calls.get(node.id) or cls(node)
 
     def __reduce__(self) -> Reduced:
         node = self.node
@@ -88,17 +81,8 @@ class Step:
             if any(Output(x)._is_open or "int" in x.dtype for x in node.outputs()):
                 raise Error(f'Node "{node.name}" holds frozen columns. Thaw it to pickle it.')
             state["frozen_at"] = [output.data() for output in node.outputs()]
-        arguments = [x and (Step.of(x.node), x.key[1]) for x in _arguments(node)]
-        return restore_node, (VERSION, state, arguments)
-
-
-def _arguments(node: _core.Node) -> list[_core.Output | None]:
-    if isinstance(node, _core.Parameter):
-        return [node.central]
-    if not node.input_names:
-        return []
-    wired_by_hand = node.recipe is not None and node.recipe[0] == "node"
-    return node.ports if wired_by_hand else list(node.arguments)
+        arguments = [x and (Call.of(x.node), x.key[1]) for x in arguments_of(node)]
+        return restore, (VERSION, "node", state, arguments)
 
 
 def _stored_recipe(recipe: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -125,33 +109,39 @@ class Ancestry:
         self.last = last
 
     def __reduce__(self) -> Reduced:
-        order: list[Step | Parameter] = []
+        order: list[Call | Parameter] = []
         stored = _progress.stored
         stored.discard(self.last.id)
         waiting = [(self.last, False)]
         while waiting:
             node, ready = waiting.pop()
             if ready:
-                order.append(Step.of(node))
+                order.append(Call.of(node))
                 if isinstance(node, _core.Parameter) and node.id != self.last.id:
                     order.append(Parameter._of(node))  # for its label, unit and correlations
             elif node.id not in stored:
                 stored.add(node.id)
                 waiting.append((node, True))
-                waiting += [(x.node, False) for x in _arguments(node) if x]
+                waiting += [(x.node, False) for x in arguments_of(node) if x]
         return list, (order,)
 
 
 def _reduce_output(output: Output) -> Reduced:
-    arguments = _progress.version, type(output).__name__, Ancestry(output._raw.node), output._key[1]
+    arguments = (
+        _progress.version,
+        "object",
+        type(output).__name__,
+        Ancestry(output._raw.node),
+        output._key[1],
+    )
     if isinstance(output, Parameter):
         notes = {"label": output.label, "unit": output.unit, "_block": output._block}
-        return restore_object, arguments, (None, notes)
-    return restore_object, arguments
+        return restore, arguments, (None, notes)
+    return restore, arguments
 
 
 def _reduce_node(node: Node) -> Reduced:
-    return restore_object, (_progress.version, "Node", Ancestry(node._raw), 0)
+    return restore, (_progress.version, "object", "Node", Ancestry(node._raw), 0)
 
 
 def _refuse_plan(plan: Plan) -> Reduced:
@@ -161,19 +151,20 @@ def _refuse_plan(plan: Plan) -> Reduced:
 def _reduce_axis(axis: Axis | _core.Axis) -> Reduced:
     raw = axis._raw if isinstance(axis, Axis) else axis
     if raw.open:
-        return restore_open_axis, (VERSION, raw.name)
-    return restore_axis, (VERSION, raw is axis, raw.name, raw.size, raw.labels, raw.edges)
+        return restore, (VERSION, "open axis", raw.name)
+    return restore, (VERSION, "axis", raw is axis, raw.name, raw.size, raw.labels, raw.edges)
 
 
-def _reduce_result(result: object) -> Reduced:
-    state = getattr(result, "__getstate__", lambda: vars(result))()
-    return restore_result, (VERSION, type(result)), state
+def _reduce_instance(name: str, instance: Any) -> Reduced:
+    """As Python would, but with the class under its lasting name."""
+    make, arguments, *rest = instance.__reduce_ex__(2)
+    how, arguments = ("call", arguments) if make is type(instance) else ("new", arguments[1:])
+    return restore, (VERSION, how, name, *arguments), *rest
 
 
-def register(results: Iterable[type]) -> None:
-    """results: the classes that pickle as their attributes, which get a version in front."""
-    for result in results:
-        copyreg.pickle(result, _reduce_result)
+def register() -> None:
+    for name, kind in CLASSES.items():
+        copyreg.pickle(kind, partial(_reduce_instance, name))
     for kind in (Output, Variable, Parameter):
         copyreg.pickle(kind, _reduce_output)
     copyreg.pickle(Node, _reduce_node)

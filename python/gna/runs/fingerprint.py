@@ -22,8 +22,7 @@ from gna.graph.axes import Array
 from gna.graph.function import Callback
 from gna.graph.output import Output
 from gna.graph.sources import Parameter
-from gna.graph.traversal import given_name, reach
-from gna.pickles.writing import SOURCES, _arguments
+from gna.graph.traversal import SOURCES, arguments_of, given_name, reach
 
 TOLERANCE = 1e-9
 # Of an array's largest element: what cancellation may leave in place of a zero.
@@ -100,7 +99,7 @@ def fingerprint(model: Model) -> Fingerprint:
 
 
 def _inputs(node: _core.Node) -> list[_core.Output | None]:
-    return [] if node.frozen else _arguments(node)
+    return [] if node.frozen else arguments_of(node)
 
 
 def _ancestors_first(roots: list[Output]) -> Iterator[_core.Node]:

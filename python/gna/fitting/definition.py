@@ -1,0 +1,168 @@
+"""What a model consists of, and which of its parameters a fit varies."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from gna.base.errors import WiringError, warn
+from gna.fitting.fit import Settings, fit
+from gna.fitting.parameters import Parameters, as_values, element_values, locate, resolve
+from gna.fitting.result import FitResult
+from gna.fitting.starts import Elements, Starts, listed_starts, start_rows
+from gna.fitting.terms import require_each_constraint_once
+from gna.graph.complex_arrays import require_real
+from gna.graph.output import Output
+from gna.graph.sources import Parameter, as_output, as_parameters
+from gna.graph.traversal import reach
+from gna.ops.constraints import in_covariances, pulled
+
+
+class Definition:
+    """The part of a `Model` that toys and fitters read. `Model` describes the arguments."""
+
+    def __init__(
+        self,
+        prediction: Output | Mapping[str, Output],
+        data: Output | Mapping[str, Output],
+        statistic: Output,
+        parameters: Parameter | Iterable[Parameter] | Parameters,
+        *,
+        free: Iterable[Parameter | str] | None = None,
+        fix: Mapping[str, ArrayLike] | None = None,
+        starts: Starts | None = None,
+        name: str = "model",
+    ) -> None:
+        for role, given in (("prediction", prediction), ("data", data)):
+            for output in _samples(given, name).values():
+                require_real(as_output(output, role)._raw, f"A model's {role}")
+        require_real(as_output(statistic, "statistic")._raw, "A model's statistic")
+        self.name = name
+        self.prediction: Any = prediction
+        self.data: Any = data
+        self._statistic = statistic
+        self.parameters = Parameters(parameters)
+        if free is None:
+            free = [p for p in self.parameters.values() if not p.fixed]
+            self._require_pulls(free, "list those to fit as `free` if it is in a covariance")
+        self.free = free
+        self.fixed = self._held(fix or {})
+        self.starts = starts
+        # Elements that a covariance leaves out, although their parameter is in it.
+        self._certain: set[str] = set()
+        require_each_constraint_once(statistic, list(self.parameters.values()))
+        if not self._varies(self._prediction) and self._varies(self._data):
+            warn("The data follow the free parameters, and the prediction does not. It goes first.")
+
+    @property
+    def free(self) -> list[Parameter]:
+        """The parameters to fit. It follows later changes of their `fixed`."""
+        held = {name.partition("[")[0] for name in self.fixed} | self.fixed.keys() | self._named
+        return [p for p in self._fitted() if not p.fixed or p.name in held]
+
+    @free.setter
+    def free(self, free: Iterable[Parameter | str]) -> None:
+        self._listed = self._chosen(free)
+        self._named = {p.name for p in self._listed if p.fixed}  # asked for although fixed
+        listed = set(self._listed)
+        others = [p for p in self.parameters.values() if p not in listed]
+        self._resting = [p for p in others if p.fixed]
+        self._marginal = [p for p in others if not p.fixed and p.sigma is not None]
+
+    def _fitted(self) -> list[Parameter]:
+        """Those that were to be fitted at first, and those that have been released since."""
+        if fixed := [p for p in self._marginal if p.fixed]:
+            for p in in_covariances(self._statistic, fixed):
+                raise WiringError(
+                    f'"{p.name}" was fixed after its uncertainty went into a covariance, which'
+                    " still has it. Fix it before the covariance is wired."
+                )
+        if released := [p for p in self._resting if not p.fixed]:
+            self._require_pulls(released, "fix it again")
+        return self._listed + released
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "free" in state:  # as some pickles of version 1 have it
+            self.free = vars(self).pop("free")
+
+    @property
+    def starts(self) -> Any:
+        """A list of dicts, or None. They leave out what is fixed now."""
+        if not self._starts or len(free := self.free) == len(self._listed + self._resting):
+            return self._starts
+        names = {p.name for p in free}
+        return [
+            {key: x for key, x in start.items() if self._owner(key).name in names}
+            for start in self._starts
+        ]
+
+    @starts.setter
+    def starts(self, starts: Starts | None) -> None:
+        listed = listed_starts(starts)
+        start_rows(Elements(self._fitted()), listed)  # which checks them
+        self._starts = listed
+
+    @property
+    def _prediction(self) -> dict[str, Output]:
+        return _samples(self.prediction, self.name)
+
+    @property
+    def _data(self) -> dict[str, Output]:
+        return _samples(self.data, self.name)
+
+    def _paired(self) -> dict[str, tuple[Output, Output]]:
+        """The prediction and the data of each sample."""
+        if self._prediction.keys() != self._data.keys():
+            raise WiringError("Each sample needs a prediction and data under the same name.")
+        return {name: (self._prediction[name], seen) for name, seen in self._data.items()}
+
+    def _varies(self, samples: Mapping[str, Output]) -> bool:
+        behind = reach(output._raw.node for output in samples.values())
+        return any(p._parameter.id in behind for p in self.free)
+
+    def _require_pulls(self, varied: list[Any], otherwise: str) -> None:
+        penalized = set(pulled(self._statistic, varied))
+        if loose := [p.name for p in varied if p.sigma is not None and p not in penalized]:
+            raise WiringError(
+                f'"{loose[0]}" has a sigma, but the statistic has no pull term for it. Add'
+                f" gna.pulls(parameters), or {otherwise}."
+            )
+
+    def _chosen(self, free: Iterable[Parameter | str]) -> list[Parameter]:
+        listed: Any = [free] if isinstance(free, str | Output) else free
+        chosen = as_parameters(self.parameters[p] if isinstance(p, str) else p for p in listed)
+        for p in chosen:
+            if self.parameters.get(p.name) is not p:
+                raise WiringError(f'"{p.name}" is in `free`, but not among the parameters.')
+        return list(dict.fromkeys(chosen))
+
+    def _held(self, fix: Mapping[str, ArrayLike]) -> dict[str, float]:
+        held: dict[str, float] = {}
+        fitted = set(self._fitted())
+        for name, values in resolve(fix, self.parameters).items():
+            if self.parameters[name] not in fitted:
+                raise WiringError(f'"{name}" is not fitted, so set its value instead of fixing it.')
+            held |= element_values(self.parameters[name], values)
+        return held
+
+    @property
+    def statistic(self) -> Output:
+        return self._statistic
+
+    def _fit(
+        self, statistic: Output, start: Settings | None, fix: Settings | None, progress: Any
+    ) -> FitResult:
+        held = {**self.fixed, **as_values(fix or {})}
+        return fit(
+            statistic, self._fitted(), start=start, starts=self.starts, fix=held, progress=progress
+        )
+
+    def _owner(self, element: str) -> Parameter:
+        return self.parameters[locate(element, self.parameters)[0]]
+
+
+def _samples(given: Output | Mapping[str, Output], name: str) -> dict[str, Output]:
+    return dict(given) if isinstance(given, Mapping) else {name: given}

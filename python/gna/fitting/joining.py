@@ -1,0 +1,45 @@
+"""The statistic of two models together, in which each constraint counts once."""
+
+from gna import _core
+from gna.base.errors import WiringError
+from gna.fitting.auxiliary import penalties
+from gna.fitting.definition import Definition
+from gna.fitting.terms import terms_of
+from gna.graph.output import Output
+from gna.graph.sources import Parameter
+from gna.graph.traversal import reach
+from gna.ops.constraints import KINDS, pulled, same_constraint
+
+
+def _constrained_by(term: Output, model: Definition) -> set[Parameter]:
+    """A term that reads no data constrains all its parameters, however it is written."""
+    behind = reach([term._raw.node])
+    data = reach(output._raw.node for output in model._data.values())
+    own = [node for key, node in data.items() if key in behind]
+    if all(isinstance(node, _core.Parameter) for node in own):
+        return {p for p in model.parameters.values() if p._parameter.id in behind}
+    penalized = [p for _, held in penalties(model, term) for p in held]
+    inner = [node.ports[0] for node in behind.values() if node.kind in KINDS]
+    direct = {x.node.id for x in inner if x}
+    listed = model.parameters.values()
+    return {*penalized, *pulled(term, listed), *(p for p in listed if p._parameter.id in direct)}
+
+
+def joint_terms(first: Definition, second: Definition, parameters: list[Parameter]) -> list[Output]:
+    """The terms of both, with each pull and each term that they have in common taken once."""
+    own = {term: _constrained_by(term, first) for term in terms_of(first.statistic)}
+    terms = terms_of(first.statistic)
+    for term in terms_of(second.statistic):
+        constrained = _constrained_by(term, second)
+        rivals = [other for other in own if own[other] & constrained]
+        if term in own or any(same_constraint(term, other, parameters) for other in rivals):
+            continue
+        if rivals:
+            name = min(p.name for p in own[rivals[0]] & constrained)
+            raise WiringError(
+                f'Both models constrain "{name}", in terms that cannot be matched. Add the same'
+                " pull to each statistic as a plain term, or add the same output to both. If they"
+                " are two measurements, list them among the models' data."
+            )
+        terms.append(term)
+    return terms
