@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 
 import gna
-from gna.fitting.fitter import Fitter
 from gna.models import dayabay, juno
 
 
@@ -48,7 +47,7 @@ BOUNDS = {
 
 @cache
 def minimiser(model):
-    return Fitter.of(MODELS[model]()).minimiser
+    return MODELS[model]()._fitter().minimiser
 
 
 def cost(model, device, slots):

@@ -5,7 +5,6 @@ import argparse
 from gna import cli
 from gna.base.errors import Error
 from gna.cli.model_options import add_model_command, model_settings
-from gna.fitting.fitter import Fitter
 from gna.fitting.model import Model
 from gna.io.archives import uproot_for
 from gna.io.hdf5_reading import h5py_for
@@ -46,7 +45,7 @@ def _out(text: str) -> str:
 
 def _run(model: Model, options: argparse.Namespace) -> cli.Report:
     if options.show:
-        fitter = Fitter.of(model)
+        fitter = model._fitter()
         shown = sum((~fitter.fixed[fitter.elements.locate(name)[0]]).sum() for name in options.show)
         if not (options.plot and 0 < shown <= MOST):
             raise Error(f"--show takes 1 to {MOST} values that are not fixed, and needs --plot")

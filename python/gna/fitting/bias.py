@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Protocol
 from weakref import finalize
 
 import numpy as np
@@ -28,13 +28,26 @@ from gna.graph.traversal import producers, reach
 from gna.ops.data_terms import KINDS, Place, copied, is_copy, live, zeros
 from gna.ops.fractional_covariance import rows_of, settings
 
-if TYPE_CHECKING:
-    from gna.fitting.fitter import Fitter, Mask
+Mask = NDArray[np.bool_]
 
 # In errors. The aim is 0.1, and the estimate is good to about a fifth.
 LARGEST_BIAS = 0.12
 # As `prior` in profiled_poisson.cpp.
 LEVEL_PRIOR = 0.25
+
+
+class Fitted(Protocol):
+    """What the estimate reads of a `Fitter`."""
+
+    statistic: Output
+    elements: Elements
+
+    @property
+    def names(self) -> list[str]: ...
+    @property
+    def fixed_for_good(self) -> Mask: ...
+    @property
+    def minimiser(self) -> _core.Minimiser: ...
 
 
 @dataclass
@@ -49,7 +62,7 @@ _known: dict[int, _Known] = {}
 
 
 def require_no_bias(
-    fitter: Fitter, raw: _core.FitResult, fixed: Mask, entries: NDArray[np.int64]
+    fitter: Fitted, raw: _core.FitResult, fixed: Mask, entries: NDArray[np.int64]
 ) -> None:
     """Judged at a minimum, since a fit may start anywhere."""
     statistic = fitter.statistic
@@ -103,7 +116,7 @@ def _typical(values: Array, converged: Mask) -> int:
     return int(np.flatnonzero(converged)[np.argmin(scaled.sum(1))])
 
 
-def estimate(fitter: Fitter, places: list[Place], point: Array, held: Mask, entry: int) -> Array:
+def estimate(fitter: Fitted, places: list[Place], point: Array, held: Mask, entry: int) -> Array:
     """For each element, in its errors."""
     statistic, elements = fitter.statistic, fitter.elements
     varied = {p._parameter.id for p, place in elements.places.items() if not held[place].all()}

@@ -54,7 +54,7 @@ class Cost:
         if isinstance(model, Model) != (parameters is None):
             raise WiringError("A cost takes a model alone, or a statistic and its parameters.")
         if isinstance(model, Model):
-            fitter = Fitter.of(model)
+            fitter = model._fitter()
         else:
             fitter = Fitter(as_output(model, "statistic"), as_parameters(parameters))
         self._statistic, self._sources = fitter.statistic, fitter.elements.parameters

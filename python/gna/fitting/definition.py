@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 
 from gna.base.errors import WiringError, warn
 from gna.fitting.fit import Settings, fit
+from gna.fitting.fitter import Fitter
 from gna.fitting.parameters import Parameters, as_values, element_values, locate, resolve
 from gna.fitting.result import FitResult
 from gna.fitting.starts import Elements, Starts, listed_starts, start_rows
 from gna.fitting.terms import require_each_constraint_once
 from gna.graph.complex_arrays import require_real
 from gna.graph.output import Output
+from gna.graph.rewrites import moved
 from gna.graph.sources import Parameter, as_output, as_parameters
 from gna.graph.traversal import reach
 from gna.ops.constraints import in_covariances, pulled
@@ -159,6 +161,9 @@ class Definition:
         return fit(
             statistic, self._fitted(), start=start, starts=self.starts, fix=held, progress=progress
         )
+
+    def _fitter(self, device: str | None = None) -> Fitter:
+        return Fitter(moved(self.statistic, self.free, device), self.free, self.fixed, self.starts)
 
     def _owner(self, element: str) -> Parameter:
         return self.parameters[locate(element, self.parameters)[0]]

@@ -13,12 +13,10 @@ from gna import _core
 from gna.base.cached import cached_property
 from gna.base.errors import WiringError
 from gna.fitting.bias import require_no_bias
-from gna.fitting.definition import Definition
 from gna.fitting.starts import Elements, distinct, start_rows
 from gna.graph.axes import Array
 from gna.graph.complex_arrays import require_real
 from gna.graph.output import Output
-from gna.graph.rewrites import moved
 from gna.graph.sources import Parameter
 
 Mask = NDArray[np.bool_]
@@ -57,12 +55,6 @@ class Fitter:
         require_real(statistic._raw, "A statistic")
         self.statistic, self.elements, self._held = statistic, Elements(parameters), held or {}
         self._starts = start_rows(self.elements, starts)
-
-    @classmethod
-    def of(cls, model: Definition, device: str | None = None) -> Fitter:
-        return Fitter(
-            moved(model.statistic, model.free, device), model.free, model.fixed, model.starts
-        )
 
     @property
     def names(self) -> list[str]:

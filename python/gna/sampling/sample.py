@@ -9,7 +9,6 @@ import numpy as np
 from gna.base.errors import WiringError, warn
 from gna.base.progress import Progress, progress_bar
 from gna.base.text import amount
-from gna.fitting.fitter import Fitter
 from gna.fitting.model import Model
 from gna.sampling.chains import Chains
 from gna.sampling.modes import find_modes
@@ -71,7 +70,7 @@ def run(
     chains = whole_number("number of chains", chains, 1, MAX_DRAWS)
     draws = whole_number("number of draws", draws, 8, MAX_DRAWS)
     warmup = whole_number("length of the warm-up", warmup, 0, MAX_DRAWS)
-    posterior = Posterior(Fitter.of(model, device), chains)
+    posterior = Posterior(model._fitter(device), chains)
     _require_room(chains, draws, len(posterior.names))
 
     began = time.perf_counter()

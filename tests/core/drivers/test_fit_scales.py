@@ -140,9 +140,7 @@ def test_errors_hold_a_neighbour_that_presses_on_its_bound(device):
     result = model.fit()
     assert result.at_bound == ["signal"]
     assert result.errors["floor"] == pytest.approx(np.sqrt(110 / 20), 1e-4)
-    rough = (
-        gna.fitting.fitter.Fitter.of(model).run([1.0, 100.0], [False, False], errors=True).errors[0]
-    )
+    rough = model._fitter().run([1.0, 100.0], [False, False], errors=True).errors[0]
     assert_allclose(rough, list(result.errors.values()), 0.02)
 
 

@@ -7,7 +7,6 @@ from pytest import approx
 
 import gna
 from gna import cli
-from gna.fitting.fitter import Fitter
 from gna.models import dayabay
 from gna.models.dayabay import fourth, interactions
 
@@ -69,7 +68,7 @@ def test_a_scan_to_maximal_mixing_has_no_failed_fit(sterile, device):
 
 def test_a_fit_keeps_the_factors_of_the_rate_apart(sterile):
     # Multiplied out over detectors, reactors, periods and the quadrature, it alone takes 4 MB.
-    plan = Fitter.of(sterile).minimiser.explain(len(sterile.starts))
+    plan = sterile._fitter().minimiser.explain(len(sterile.starts))
     assert float(re.search(r"([\d.]+) MB of buffers", plan)[1]) < 4
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gna.base.errors import EvaluationError, WiringError
-from gna.fitting.fitter import STATUSES, Fits, Fitter
+from gna.fitting.fitter import STATUSES, Fits
 from gna.fitting.model import Model
 from gna.fitting.result import ByParameter
 from gna.graph.axes import Array, plain
@@ -71,7 +71,7 @@ class Profiler:
             raise WiringError(f"Expected a gna.Model, but got {type(model).__name__}.")
         if axes := model.statistic.axes:
             raise WiringError(f"The statistic must be one number, but has the axes {axes}.")
-        self.model, self.fitter = model, Fitter.of(model, device=device)
+        self.model, self.fitter = model, model._fitter(device=device)
         self.fixed, self.fits, self.show = self.fitter.fixed, 0, show
         self.owners = [p for p in model.free for _ in range(p.size)]
         self.ceiling = np.inf

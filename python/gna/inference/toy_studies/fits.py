@@ -13,7 +13,7 @@ from gna.base.errors import Error
 from gna.base.paths import PathLike
 from gna.base.progress import Progress
 from gna.base.text import TextTable, amount, printable
-from gna.fitting.fitter import STATUSES, Fitter
+from gna.fitting.fitter import STATUSES
 from gna.fitting.model import Model
 from gna.fitting.result import ROWS_PRINTED, ByParameter
 from gna.graph.axes import Array, plain
@@ -79,7 +79,7 @@ def run(
 ) -> ToyFits:
     from gna.runs.campaign import Campaign
 
-    fitter = Fitter.of(model)
+    fitter = model._fitter()
     notes = described(model) | {
         "names": fitter.names,
         "shapes": {p.name: p.shape for p in model.free},

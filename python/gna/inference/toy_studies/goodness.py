@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from gna.base.errors import EvaluationError
 from gna.base.paths import PathLike
 from gna.base.progress import Progress
-from gna.fitting.fitter import STATUSES, Fitter
+from gna.fitting.fitter import STATUSES
 from gna.fitting.model import Model
 from gna.inference.toy_studies import plots
 from gna.inference.toy_studies.fit_each_toy import (
@@ -67,7 +67,7 @@ def goodness_of_fit(
 
 
 def _best_fit(model: Model) -> dict[str, Any]:
-    fitter = Fitter.of(model)
+    fitter = model._fitter()
     fits = fitter.run(fitter.start, fitter.fixed)
     if not fits.converged[0]:
         raise EvaluationError(f"The fit of the data did not converge: {STATUSES[fits.status[0]]}.")

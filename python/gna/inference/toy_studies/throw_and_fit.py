@@ -52,7 +52,7 @@ class ToyFitter(Fitter):
     @cached_property
     def chunk(self) -> int:
         """A good number of toys for one throw. It is a power of two."""
-        flops = Fitter.of(self._model).minimiser.flops() * len(self._starts)
+        flops = self._model._fitter().minimiser.flops() * len(self._starts)
         numbers = sum(x.size for x in self._model._data.values()) + 8 * self.elements.size
         most = min(CHUNK_FLOPS[self.device] / (flops + 1), LARGEST_CHUNK[self.device])
         most = min(max(most, SMALLEST_CHUNK), max(CHUNK_BYTES / (8 * numbers), 1))
