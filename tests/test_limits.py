@@ -20,12 +20,12 @@ import gna
 from gna import cli
 
 def command(words):
-    cli._run(commands.parse([*words.split(), "--device", "cpu", "--threads", "1"]))
+    cli.running._run(commands.parse([*words.split(), "--device", "cpu", "--threads", "1"]))
 
 def zeros(dtype):
     return np.broadcast_to(np.zeros((), dtype), 10**11)
 
-commands, messages = cli._all_commands(), []
+commands, messages = cli.running._all_commands(), []
 cap = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + 2**29
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 for attempt in sys.argv[1:]:

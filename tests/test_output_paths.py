@@ -43,7 +43,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def output_options():
-    commands = cli._all_commands()
+    commands = cli.running._all_commands()
     for verb, parser in commands._verbs.choices.items():
         subjects = commands._subjects[verb].choices if verb in commands._subjects else {"": parser}
         for subject, own in subjects.items():
@@ -100,7 +100,7 @@ def test_a_full_disk_is_named_and_leaves_what_was_there(inputs, capsys, words):
     arguments = [*words.format(inputs).split(), "--device", "cpu"]
     path = Path(arguments[-3])
     path.touch(0o600)
-    assert cli.main(arguments) in (0, cli.FAILED)  # So few draws have not converged.
+    assert cli.main(arguments) in (0, 1)  # So few draws have not converged.
     size, files = path.stat().st_size, sorted(os.listdir())
     assert size and path.stat().st_mode & 0o777 == 0o600
     # A run's file would be resumed, and other files are replaced.

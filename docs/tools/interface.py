@@ -106,7 +106,7 @@ def _attributes(kind: type) -> Iterator[str]:
 
 
 def commands(parser: argparse.ArgumentParser | None = None) -> Iterator[argparse.ArgumentParser]:
-    parser = parser or cli._all_commands()._parser
+    parser = parser or cli.running._all_commands()._parser
     branches = [x for x in parser._actions if isinstance(x, argparse._SubParsersAction)]
     if not branches:
         yield parser

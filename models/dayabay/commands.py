@@ -7,21 +7,19 @@ from typing import Any
 
 import gna
 from gna import cli
-from gna.cli import fit_command
-from gna.cli.model_options import Recipe
 from gna.graph.axes import Array
 from gna.models.dayabay import fourth, plot, published
 from gna.models.dayabay.model import COVARIANCES, STATISTICS, Model, build
 from gna.models.dayabay.parameters import GROUPS, ORDERINGS
 
-_SHOWN = {"sin2_2theta13": (0, 5, 4), "dm2_32": (-3, 4, 3)}
+_SHOWN = {"sin2_2theta13": (0, "", 5, 4), "dm2_32": (-3, "eV^2", 4, 3)}
 
 
 def register(commands: cli.Commands) -> None:
     summary = "fit the oscillation parameters to the full Daya Bay data set"
     parser = commands.add("fit dayabay", fit, summary)
     _add_options(parser)
-    fit_command.add_fix_option(parser)
+    cli.add_fix_option(parser)
     cli.add_plot_option(parser, "the spectra, the survival probability and the contours")
 
 
@@ -68,7 +66,7 @@ def _build(options: argparse.Namespace) -> Model:
         covariance=options.covariance,
         asimov=options.asimov,
         sterile=options.sterile,
-        fix=fit_command.fixed_values(options),
+        fix=cli.fixed_values(options),
     )
 
 
@@ -88,15 +86,15 @@ def _grid(_: Model, options: argparse.Namespace) -> dict[str, Array]:
     return fourth.grid() if options.sterile else {}
 
 
-RECIPE = Recipe(_add_options, _build, _settings, _grid)
+RECIPE = cli.Recipe(_add_options, _build, _settings, _grid)
 
 
 def fit(options: argparse.Namespace) -> cli.Report:
     model = _build(options)
     first = [*_SHOWN, *(fourth.BOUNDS if options.sterile else ())]
-    result, content = fit_command.run(model, options, _settings(model, options), first)
+    result, content = cli.run_fit(model, options, _settings(model, options), first)
     afterwards = partial(_plot, model, result, options) if options.plot else None
-    return fit_command.report(_lines(content), content, afterwards)
+    return cli.fit_report(_lines(content), content, afterwards)
 
 
 def _lines(content: dict[str, Any]) -> list[str]:
@@ -108,7 +106,7 @@ def _lines(content: dict[str, Any]) -> list[str]:
         + (", variance frozen" if settings["covariance"] == "frozen" else "")
         + f"; pulls: {pulls or 'none'}; on {content['device']} in {settings['precision']}",
         "",
-        *fit_command.beside_published(
+        *cli.beside_published(
             content, published.REFERENCE, published.RESULTS[settings["ordering"]], _SHOWN
         ),
         *(_sterile_lines(content) if settings["sterile"] else ()),

@@ -6,8 +6,6 @@ from functools import partial
 from typing import Any, cast
 
 from gna import Error, cli
-from gna.cli import fit_command
-from gna.cli.model_options import Recipe
 from gna.models.juno import plot
 from gna.models.juno.forecast import Sensitivity, sensitivity
 from gna.models.juno.measurement import build_measured
@@ -15,7 +13,7 @@ from gna.models.juno.model import MINIMA, Model, build
 from gna.models.juno.releases import RELEASES, default_release
 from gna.models.juno.setups import SETUPS, Setup, changed
 
-_SHOWN = {"sin2_theta12": (0, 4, 4), "dm2_21": (-5, 3, 2)}
+_SHOWN = {"sin2_theta12": (0, "", 4, 4), "dm2_21": (-5, "eV^2", 3, 2)}
 _FIGURE = "juno_sensitivity.png"
 
 
@@ -37,7 +35,7 @@ def register(commands: cli.Commands) -> None:
     _add_conditions(parser)
     _add_ratios(parser)
     cli.add_plot_option(parser, "the spectrum, the fit and the survival probability")
-    fit_command.add_fix_option(parser)
+    cli.add_fix_option(parser)
 
 
 def _add_setup(parser: argparse.ArgumentParser) -> None:
@@ -155,7 +153,7 @@ def _settings(model: Model, options: argparse.Namespace) -> dict[str, Any]:
     return {"setup": name, "systematics": systematics, **minima, **shared}
 
 
-RECIPE = Recipe(_add_options, _build, _settings, grid=lambda *_: dict.fromkeys(_SHOWN))
+RECIPE = cli.Recipe(_add_options, _build, _settings, grid=lambda *_: dict.fromkeys(_SHOWN))
 
 
 def _settings_lines(setup: Setup, options: argparse.Namespace) -> list[str]:
@@ -180,10 +178,8 @@ def _figure_path(options: argparse.Namespace) -> str | None:
 
 def forecast(options: argparse.Namespace) -> cli.Report:
     figure = _figure_path(options)
-    with cli.progress_line() as show:
-        model = _build(options)
-        show("fitting both orderings")
-        found = sensitivity(model)
+    model = _build(options)
+    found = sensitivity(model)
     settings = _settings(model, options)
     content = asdict(found) | {
         "notes": model.notes,
@@ -218,14 +214,14 @@ def fit(options: argparse.Namespace) -> cli.Report:
     model = _build(options)
     settings = _settings(model, options)
     release = RELEASES[settings["release"]]
-    result, content = fit_command.run(model, options, settings, release.published)
+    result, content = cli.run_fit(model, options, settings, release.published)
     content["notes"] = model.notes
     lines = [
         f"JUNO, {model.data.data.sum():.0f} candidates in {model.setup.days} days",
         *_settings_lines(model.setup, options),
         *model.notes,
         "",
-        *fit_command.beside_published(content, release.reference, release.published, _SHOWN),
+        *cli.beside_published(content, release.reference, release.published, _SHOWN),
     ]
     afterwards = partial(plot.fit, model, result, options.plot) if options.plot else None
-    return fit_command.report(lines, content, afterwards)
+    return cli.fit_report(lines, content, afterwards)

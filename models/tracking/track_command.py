@@ -12,6 +12,7 @@ import numpy as np
 
 from gna import cli
 from gna.base.errors import Error, warn
+from gna.base.progress import progress_bar
 from gna.models.tracking import track_files
 from gna.models.tracking.found import Found, offsets
 from gna.models.tracking.quality import TrackQuality
@@ -71,7 +72,7 @@ class TrackRun(ABC):
         return str(options.plot or cli.output_path(f"{options.model}_event_{options.display}.png"))
 
     def _counted(self) -> Generator[tuple[Found, Table], None, None]:
-        with cli.progress_line() as progress, closing(self.chunks()) as chunks:
+        with progress_bar(True, "tracking", "events") as show, closing(self.chunks()) as chunks:
             for found, hits in chunks:
                 self.counts["events"] += len(found.events)
                 self.counts["tracks"] += len(found.tracks)
@@ -82,7 +83,7 @@ class TrackRun(ABC):
                     rejected = found.events["accepted"] == 0
                     self._rejected_hits += int(np.diff(offsets(hits))[rejected].sum())
                 yield found, hits
-                progress(f"{self.counts['events']} events")
+                show(self.counts["events"])
 
     def warn(self) -> None:
         if bounded := self.counts["bounded"]:

@@ -10,6 +10,7 @@ from typing import Any
 import gna
 from gna import Error, Table, cli
 from gna.base.errors import warn
+from gna.base.progress import progress_bar
 from gna.models import tpc
 from gna.models.tpc import digit_files
 from gna.models.tpc.collisions import PARTICLES, Collisions, each_collision
@@ -128,12 +129,12 @@ class _Run:
     def chunks(
         self, digitizer: tpc.Digitizer, steps: Iterator[Table]
     ) -> Generator[tpc.Digitized, None, None]:
-        with cli.progress_line() as progress:
+        with progress_bar(True, "digitizing", "events") as show:
             for chunk in digitizer.stream(self._counted(steps)):
                 self.totals.add(chunk.ledger)
                 self.digits += len(chunk.digits)
                 yield chunk
-                progress(f"{self.totals.events} events")
+                show(self.totals.events)
 
     def _counted(self, steps: Iterator[Table]) -> Iterator[Table]:
         for table in steps:

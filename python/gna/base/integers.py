@@ -1,9 +1,12 @@
 """Integers, which a float64 holds exactly only up to 2^53."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from gna.base.errors import WiringError
 
 EXACT_UP_TO = 2**53
 
@@ -27,3 +30,11 @@ def require_exact_integers(array: NDArray[Any]) -> None:
     # The greatest integer rounds to a float that its type cannot hold.
     for value in large[changed | (large == np.iinfo(array.dtype).max)][:1]:
         require_exact_integer(int(value))
+
+
+def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise WiringError(f"The {name} must be a whole number, not {value!r}.")
+    if not lowest <= int(value) <= highest:
+        raise WiringError(f"The {name} must be from {lowest} to {highest}, not {value}.")
+    return int(value)

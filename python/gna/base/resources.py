@@ -17,10 +17,12 @@ _THREAD_BYTES = 72 * 2**20
 _WORTH_ASKING = 64 * 2**20
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`map` for pieces of NumPy work, which release the GIL."""
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], most: int = _COPYING_THREADS
+) -> list[Result]:
+    """`map` for pieces of NumPy work, which release the GIL, on at most so many threads."""
     listed = list(items)
-    if (count := min(_core.thread_count(), _COPYING_THREADS, len(listed))) < 2:
+    if (count := min(_core.thread_count(), most, len(listed))) < 2:
         return list(map(work, listed))
     from concurrent.futures import ThreadPoolExecutor  # `import gna` does without it.
 

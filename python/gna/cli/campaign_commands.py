@@ -7,17 +7,18 @@ from os.path import realpath
 from pathlib import Path
 from typing import Any
 
-from gna import cli
 from gna.base.errors import Error
+from gna.cli.commands import Commands, Report
+from gna.cli.options import add_plot_option, output_path
 from gna.inference.merge import merged
 from gna.runs.header import Shard
 
 
-def register(commands: cli.Commands) -> None:
+def register(commands: Commands) -> None:
     parser = commands.add("merge", _merge, "report on the files of a run's shards, and join them")
     parser.add_argument("files", metavar="FILE", nargs="+", help="from --out")
-    parser.add_argument("--out", metavar="FILE", type=cli.output_path, help="write them as one")
-    cli.add_plot_option(parser, "what the run itself would")
+    parser.add_argument("--out", metavar="FILE", type=output_path, help="write them as one")
+    add_plot_option(parser, "what the run itself would")
 
 
 def add_campaign_options(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +33,7 @@ def add_campaign_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--out",
         metavar="FILE",
-        type=cli.output_path,
+        type=output_path,
         help="an HDF5 file that takes the fits as they finish; the same command resumes it",
     )
     add(
@@ -66,13 +67,13 @@ def campaign_arguments(options: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def report(result: Any, options: argparse.Namespace, settings: Mapping[str, Any]) -> cli.Report:
+def report(result: Any, options: argparse.Namespace, settings: Mapping[str, Any]) -> Report:
     content = {**result._content(), "settings": settings}
     plot = partial(result.plot, options.plot) if options.plot else None
-    return cli.Report(repr(result), content, result._failure(), plot)
+    return Report(repr(result), content, result._failure(), plot)
 
 
-def _merge(options: argparse.Namespace) -> cli.Report:
+def _merge(options: argparse.Namespace) -> Report:
     # --out may be one of the files, since it keeps their toys.
     if options.json and realpath(options.json) in map(realpath, options.files):
         raise Error(f"{options.json} would be overwritten; give the output another file")

@@ -5,10 +5,11 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from gna import cli
 from gna.base.errors import Error
 from gna.cli.campaign_commands import add_campaign_options, campaign_arguments, report
+from gna.cli.commands import Commands, Report
 from gna.cli.model_options import add_model_command, model_settings
+from gna.cli.options import add_plot_option, assignment
 from gna.cli.scan_command import add_grid_options, chosen_grid
 from gna.fitting.model import Model
 from gna.inference.limits.cls import cls
@@ -16,7 +17,7 @@ from gna.inference.limits.feldman_cousins import DEFAULT_TOYS, feldman_cousins
 from gna.inference.limits.toy_rounds import DEFAULT_RISK
 
 
-def register(commands: cli.Commands) -> None:
+def register(commands: Commands) -> None:
     summary = "construct a Feldman-Cousins region or a CLs limit in one or two parameters"
     add_model_command(commands, "fc", _run, summary, _add_options)
 
@@ -42,15 +43,15 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--null",
         metavar="NAME=VALUE",
-        type=cli.assignment,
+        type=assignment,
         action="append",
         help="for CLs, what the null hypothesis holds (default: 0 for the grid's first parameter)",
     )
     add_campaign_options(parser)
-    cli.add_plot_option(parser, "the region beside the asymptotic one")
+    add_plot_option(parser, "the region beside the asymptotic one")
 
 
-def _run(model: Model, options: argparse.Namespace) -> cli.Report:
+def _run(model: Model, options: argparse.Namespace) -> Report:
     if options.null and options.method == "fc":
         raise Error("--null is for --method cls or cls-asymptotic")
     arguments: dict[str, Any] = campaign_arguments(options)

@@ -1,4 +1,4 @@
-"""What all `gna fit MODEL` share: the option --fix, the progress line, the text and the JSON."""
+"""What all `gna fit MODEL` share: the option --fix, the progress bar, the text and the JSON."""
 
 import argparse
 from collections.abc import Callable, Iterable, Mapping
@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gna import cli
 from gna.base.errors import Error
+from gna.base.progress import progress_bar
 from gna.base.text import TextTable
+from gna.cli.commands import Report
+from gna.cli.options import assignment
 from gna.fitting.model import Model
 from gna.fitting.p_value import REJECTED, p_value
 from gna.fitting.parameters import ELEMENTS_PRINTED, locate
@@ -16,17 +18,19 @@ from gna.fitting.result import FitResult
 
 
 def add_fix_option(parser: argparse.ArgumentParser) -> None:
+    """Add --fix NAME=VALUE."""
     parser.add_argument(
         "--fix",
         metavar="NAME=VALUE",
-        type=cli.assignment,
+        type=assignment,
         action="append",
         default=[],
-        help="hold a parameter or an element, as in dm2_32=2.5e-3 or 'power[R1]=1.01'; repeatable",
+        help="hold a parameter or an element, as in width=2.5e-3 or 'power[R1]=1.01'; repeatable",
     )
 
 
 def fixed_values(options: argparse.Namespace) -> dict[str, float]:
+    """What --fix gave, by name."""
     fix: dict[str, float] = {}
     for name, value in options.fix:
         if name in fix and fix[name] != value:
@@ -42,7 +46,7 @@ def hold(model: Model, fix: Mapping[str, float]) -> dict[str, float]:
     return model._held({k: v for k, v in fix.items() if locate(k, model.parameters)[0] in fitted})
 
 
-def run(
+def run_fit(
     model: Model,
     options: argparse.Namespace,
     settings: Mapping[str, Any] | None = None,
@@ -58,12 +62,12 @@ def run(
     held = hold(model, fix)
     owners = [locate(text, model.parameters)[0] for text in fix]
     fitted = [p.name for p in model._fitted()]
-    with cli.progress_line() as show:
+    with progress_bar(True, "fit", "steps") as show:
         result = model.fit(
             fix=held,
-            progress=lambda _done, _total, step, chi2: show(f"step {step}: chi2 = {chi2:.3f}"),
+            progress=lambda _done, _total, step, chi2: show(step, status=f"chi2 = {chi2:.3f}"),
         )
-        show("computing the errors")
+        show(result.evaluations, status="computing the errors")
         values, errors = {}, {}
         for name in dict.fromkeys([*first, *fitted, *owners]):
             values[name] = result.values[name] if name in fitted else model.parameters[name].value
@@ -106,12 +110,15 @@ def beside_published(
     content: Mapping[str, Any],
     reference: str,
     published: Mapping[str, tuple[float, float]],
-    shown: Mapping[str, tuple[int, int, int]],
+    shown: Mapping[str, tuple[int, str, int, int]],
 ) -> list[str]:
-    """shown: by name, a splitting's power of ten or else 0, our decimals, and the paper's."""
+    """Lines that set a fit's values beside those of a paper, each a value and an error by name.
+
+    shown: by name, the power of ten and the unit to print in, our decimals, and the paper's.
+    """
     lines = [f"{'':<22}{'this fit':<24}published ({reference})"]
-    for name, (power, digits, theirs) in shown.items():
-        label, unit = f"{name} [1e{power} eV^2]" if power else name, 10.0**power
+    for name, (power, symbol, digits, theirs) in shown.items():
+        label, unit = f"{name} [1e{power} {symbol}]" if power else name, 10.0**power
         value, error = content["values"][name] / unit, content["errors"][name] / unit
         ours = f"{value:.{digits}f} " + ("(fixed)" if error == 0 else f"+/- {error:.{digits}f}")
         value, error = (x / unit for x in published[name])
@@ -119,9 +126,9 @@ def beside_published(
     return lines
 
 
-def report(
+def fit_report(
     lines: Iterable[str], content: Mapping[str, Any], afterwards: Callable[[], None] | None = None
-) -> cli.Report:
+) -> Report:
     """The model's own lines, followed by the minimum and how it was reached."""
     p = content["p_value"]
     text = [
@@ -142,7 +149,7 @@ def report(
             f"the model does not describe the data: the p-value is under {REJECTED:g}. Check the"
             " data and their errors, the model's settings, and any fixed values"
         )
-    return cli.Report("\n".join(text), content, failure, afterwards)
+    return Report("\n".join(text), content, failure, afterwards)
 
 
 def _probability(p: float) -> str:

@@ -4,11 +4,12 @@ import argparse
 from dataclasses import asdict
 from functools import partial
 
-from gna import cli
 from gna.base.errors import Error
 from gna.base.spelling import advice
 from gna.cli import fit_command
+from gna.cli.commands import SCRIPT, Commands, Report, Run
 from gna.cli.model_options import load
+from gna.cli.options import add_plot_option, output_of
 from gna.fitting.parameters import ELEMENTS_PRINTED, elements, table
 from gna.graph.output import Output
 from gna.graph.traversal import given_name, reach
@@ -16,8 +17,8 @@ from gna.inspection.draw import check_format, draw
 from gna.inspection.timing import profile
 
 
-def register(commands: cli.Commands) -> None:
-    def add(verb: str, run: cli.Run, summary: str) -> argparse.ArgumentParser:
+def register(commands: Commands) -> None:
+    def add(verb: str, run: Run, summary: str) -> argparse.ArgumentParser:
         parser = commands.add(verb, run, summary)
         parser.add_argument("model", metavar="MODEL", help="a built-in model, or a script (.py)")
         return parser
@@ -26,7 +27,7 @@ def register(commands: cli.Commands) -> None:
     option(
         "--out",
         metavar="FILE",
-        type=cli.output_of(check_format),
+        type=output_of(check_format),
         help="a .svg, .png, .pdf or .dot file (default: print DOT)",
     )
     option("--node", metavar="NAME", help="draw what is behind this node, not the statistic")
@@ -41,12 +42,12 @@ def register(commands: cli.Commands) -> None:
     option("--latex", action="store_true", help="print a LaTeX table")
 
     summary = "fit the gna.Model that a script calls `model`"
-    parser = commands.add(f"fit {cli.SCRIPT}", _fit, summary)
+    parser = commands.add(f"fit {SCRIPT}", _fit, summary)
     fit_command.add_fix_option(parser)
-    cli.add_plot_option(parser, "the data and the best fit")
+    add_plot_option(parser, "the data and the best fit")
 
 
-def _graph(options: argparse.Namespace) -> cli.Report:
+def _graph(options: argparse.Namespace) -> Report:
     model = load(options.model)
     subject = model.statistic
     if options.node is not None:
@@ -62,14 +63,12 @@ def _graph(options: argparse.Namespace) -> cli.Report:
         times=profile(model.statistic, model.free) if options.times else None,
     )
     text = f"drew {drawing.boxes} boxes in {options.out}" if options.out else drawing.dot
-    return cli.Report(text.rstrip(), {"dot": drawing.dot})
+    return Report(text.rstrip(), {"dot": drawing.dot})
 
 
-def _profile(options: argparse.Namespace) -> cli.Report:
+def _profile(options: argparse.Namespace) -> Report:
     model = load(options.model)
-    with cli.progress_line() as show:
-        show("timing the nodes")
-        result = profile(model.statistic, model.free, options.repeat)
+    result = profile(model.statistic, model.free, options.repeat)
     content = {
         "repeat": options.repeat,
         "nodes": [
@@ -80,10 +79,10 @@ def _profile(options: argparse.Namespace) -> cli.Report:
         "total": asdict(result.total),
     }
     heading = f"{model.name}: {options.repeat} evaluations, node by node, with new free parameters"
-    return cli.Report(f"{heading}\n\n{result}", content)
+    return Report(f"{heading}\n\n{result}", content)
 
 
-def _parameters(options: argparse.Namespace) -> cli.Report:
+def _parameters(options: argparse.Namespace) -> Report:
     model = load(options.model)
     rows = [
         {**row, "fitted": p in model.free and not p.fixed and row["name"] not in model.fixed}
@@ -93,13 +92,13 @@ def _parameters(options: argparse.Namespace) -> cli.Report:
     text = table(model.parameters, ELEMENTS_PRINTED).text()
     text += f"\n\na fit varies {sum(row['fitted'] for row in rows)} of these {len(rows)} values"
     latex = model.parameters.to_latex().rstrip()
-    return cli.Report(latex if options.latex else text, {"parameters": rows})
+    return Report(latex if options.latex else text, {"parameters": rows})
 
 
-def _fit(options: argparse.Namespace) -> cli.Report:
+def _fit(options: argparse.Namespace) -> Report:
     model = load(options.model)
-    result, content = fit_command.run(model, options, {"script": options.model})
+    result, content = fit_command.run_fit(model, options, {"script": options.model})
     heading = f"{model.name}, on {content['device']} in {options.precision}"
     lines = [heading, "", fit_command.value_table(model, content)]
     afterwards = partial(model.plot, options.plot, result) if options.plot else None
-    return fit_command.report(lines, content, afterwards)
+    return fit_command.fit_report(lines, content, afterwards)

@@ -20,14 +20,14 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from gna import cli
 from gna.base.errors import Error
 from gna.base.spelling import advice
 from gna.cli import fit_command
+from gna.cli.commands import SCRIPT, Commands, Report
 from gna.fitting.model import Model
 
 AddOptions = Callable[[argparse.ArgumentParser], object]
-ModelRun = Callable[[Model, argparse.Namespace], cli.Report]
+ModelRun = Callable[[Model, argparse.Namespace], Report]
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ _SCRIPT = Recipe(
 
 
 def add_model_command(
-    commands: cli.Commands, verb: str, run: ModelRun, summary: str, add_options: AddOptions
+    commands: Commands, verb: str, run: ModelRun, summary: str, add_options: AddOptions
 ) -> None:
     """Add `gna VERB MODEL` for every built-in model and for scripts. It prefers a GPU.
 
@@ -60,7 +60,7 @@ def add_model_command(
     "cpu" or "cuda", or with --scheduler perhaps "auto".
     """
     recipes = {name: m.RECIPE for name, m in command_modules().items() if hasattr(m, "RECIPE")}
-    for name, recipe in (recipes | {cli.SCRIPT: _SCRIPT}).items():
+    for name, recipe in (recipes | {SCRIPT: _SCRIPT}).items():
         parser = commands.add(f"{verb} {name}", partial(_run, run), summary, batch=True)
         parser.set_defaults(recipe=recipe)
         add_options(parser)
@@ -68,7 +68,7 @@ def add_model_command(
         fit_command.add_fix_option(parser)
 
 
-def _run(run: ModelRun, options: argparse.Namespace) -> cli.Report:
+def _run(run: ModelRun, options: argparse.Namespace) -> Report:
     options.began = time.perf_counter()
     fix = fit_command.fixed_values(options)
     model = options.recipe.build(options)

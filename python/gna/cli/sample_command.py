@@ -2,9 +2,10 @@
 
 import argparse
 
-from gna import cli
 from gna.base.errors import Error
+from gna.cli.commands import Commands, Report
 from gna.cli.model_options import add_model_command, model_settings
+from gna.cli.options import add_plot_option, output_path
 from gna.fitting.model import Model
 from gna.io.archives import uproot_for
 from gna.io.hdf5_reading import h5py_for
@@ -13,7 +14,7 @@ from gna.sampling.corner import MOST
 from gna.sampling.export import file_format
 
 
-def register(commands: cli.Commands) -> None:
+def register(commands: Commands) -> None:
     summary = "draw from the posterior, by Hamiltonian Monte Carlo with many chains"
     add_model_command(commands, "sample", _run, summary, _add_options)
 
@@ -28,7 +29,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     ):
         add(option, metavar="N", type=int, default=default, help=f"{summary} (default: {default})")
     add("--out", metavar="FILE", type=_out, help="write the draws (.npz, .h5, .csv, .tsv, .root)")
-    cli.add_plot_option(parser, "a corner plot")
+    add_plot_option(parser, "a corner plot")
     add(
         "--show",
         metavar="NAME",
@@ -40,10 +41,10 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 def _out(text: str) -> str:
     if needs := {".h5": h5py_for, ".hdf5": h5py_for, ".root": uproot_for}.get(file_format(text)):
         needs("--out")
-    return cli.output_path(text)
+    return output_path(text)
 
 
-def _run(model: Model, options: argparse.Namespace) -> cli.Report:
+def _run(model: Model, options: argparse.Namespace) -> Report:
     if options.show:
         fitter = model._fitter()
         shown = sum((~fitter.fixed[fitter.elements.locate(name)[0]]).sum() for name in options.show)
@@ -60,4 +61,4 @@ def _run(model: Model, options: argparse.Namespace) -> cli.Report:
             samples.plot(options.plot, options.show)
 
     content = {**samples._content(), "settings": model_settings(model, options)}
-    return cli.Report(repr(samples), content, samples._failure(), write)
+    return Report(repr(samples), content, samples._failure(), write)

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from gna import cli
 from gna.base.errors import Error
 from gna.base.progress import progress_bar
+from gna.cli.commands import Commands, Report
 from gna.cli.model_options import add_model_command, default_grid, model_settings
+from gna.cli.options import add_plot_option
 from gna.fitting.model import Model
 from gna.graph.axes import Array
 from gna.inference.profiles.asymmetric import AsymmetricErrors, chosen_elements
@@ -27,7 +28,7 @@ from gna.ops.constraints import pulled
 GRID_FORMS = "NAME, NAME=LOW:HIGH:COUNT, NAME=LOW:HIGH:COUNT:log or NAME=A,B,..."
 
 
-def register(commands: cli.Commands) -> None:
+def register(commands: Commands) -> None:
     summary = "profile the likelihood in one or two parameters; asymmetric errors; impacts"
     add_model_command(commands, "scan", _run, summary, _add_options)
 
@@ -107,12 +108,10 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     ):
         default = "those of --grid, or else the single numbers without a pull"
         parser.add_argument(option, metavar="NAME", nargs="*", help=f"{what} (default: {default})")
-    cli.add_plot_option(
-        parser, "the profile or its contours; without a grid, the impacts or errors"
-    )
+    add_plot_option(parser, "the profile or its contours; without a grid, the impacts or errors")
 
 
-def _run(model: Model, options: argparse.Namespace) -> cli.Report:
+def _run(model: Model, options: argparse.Namespace) -> Report:
     shown = levels(options.cl, options.sigma, SHOWN)
     at = levels(options.cl, options.sigma, [ONE_SIGMA])[0]
     mapped = options.grid or (options.errors is None and options.impacts is None)
@@ -164,4 +163,4 @@ def _run(model: Model, options: argparse.Namespace) -> cli.Report:
     plot = next(plots[kind] for kind in ("grid", "impacts", "errors") if kind in plots)
     failure = f"{failed} fits did not converge" if failed else None
     afterwards = partial(plot, options.plot) if options.plot else None
-    return cli.Report("\n\n".join(texts), content, failure, afterwards)
+    return Report("\n\n".join(texts), content, failure, afterwards)

@@ -3,16 +3,17 @@
 import argparse
 import time
 
-from gna import cli
 from gna.cli.campaign_commands import add_campaign_options, campaign_arguments, report
+from gna.cli.commands import Commands, Report
 from gna.cli.model_options import add_model_command, model_settings
+from gna.cli.options import add_plot_option
 from gna.fitting.model import Model
 from gna.inference.toy_studies import fits
 from gna.inference.toy_studies.fit_each_toy import ToyResult, toy_settings
 from gna.inference.toy_studies.goodness import goodness_of_fit
 
 
-def register(commands: cli.Commands) -> None:
+def register(commands: Commands) -> None:
     add_model_command(commands, "toys", _run, "throw toys of a model and fit each", _add_options)
 
 
@@ -24,11 +25,11 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="throw them at the best fit, and give the p-value of the data's minimum",
     )
-    cli.add_plot_option(parser, "the pulls and the statistic")
+    add_plot_option(parser, "the pulls and the statistic")
     add_campaign_options(parser)
 
 
-def _run(model: Model, options: argparse.Namespace) -> cli.Report:
+def _run(model: Model, options: argparse.Namespace) -> Report:
     where = campaign_arguments(options)
     settings = toy_settings(model, where.pop("seed"), options.toy_data, options.nuisances)
     building = time.perf_counter() - options.began

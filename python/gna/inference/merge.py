@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import importlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from gna.base.errors import DataError
 from gna.base.paths import PathLike
+from gna.inference.limits import cls, feldman_cousins
+from gna.inference.toy_studies import fits, goodness
+from gna.runs.stored_run import StoredRun, opened, write
 
-# The module whose `restore(run)` makes the result of each kind of run.
-KINDS = {
-    "toys": "gna.inference.toy_studies.fits",
-    "goodness": "gna.inference.toy_studies.goodness",
-    "fc": "gna.inference.limits.feldman_cousins",
-    "cls": "gna.inference.limits.cls",
+# What makes the result of each kind of run.
+KINDS: dict[str, Callable[[StoredRun], Any]] = {
+    "toys": fits.restore,
+    "goodness": goodness.restore,
+    "fc": feldman_cousins.restore,
+    "cls": cls.restore,
 }
 
 
@@ -43,8 +45,6 @@ def merge(paths: Iterable[PathLike], *, out: PathLike | None = None) -> Any:
 
 
 def merged(paths: Iterable[PathLike], out: PathLike | None, keep: bool) -> Any:
-    from gna.runs.stored_run import opened, write
-
     with opened(paths, keep) as run:
         if run.header.kind not in KINDS:
             raise DataError(
@@ -52,7 +52,7 @@ def merged(paths: Iterable[PathLike], out: PathLike | None, keep: bool) -> Any:
             )
         if out is None:
             try:
-                return importlib.import_module(KINDS[run.header.kind]).restore(run)
+                return KINDS[run.header.kind](run)
             except (LookupError, TypeError, ValueError) as error:
                 raise DataError(f"{run.paths[0]} is damaged: its parts do not agree") from error
         write(run, out)

@@ -74,12 +74,22 @@ def write_hdf5(
     room: as for `write_atomically`.
     sync: wait until the file is on the disk.
     """
-    h5py = h5py_for(f"writing {path}")
-    with write_atomically(path, room) as temporary, _Disk(temporary, "w+") as disk:
-        file = None
+    h5py_for(f"writing {path}")
+    with write_atomically(path, room) as temporary, temporary.open("w+b", buffering=0) as file:
+        fill_hdf5(file.fileno(), parts, add, **options)
+        if sync:
+            os.fsync(file.fileno())
+
+
+def fill_hdf5(
+    descriptor: int, parts: Iterable[Part], add: Callable[[Any, Part], object], **options: Any
+) -> None:
+    """The same for an empty file that is open already."""
+    file = None
+    with _Disk(descriptor, "r+", closefd=False) as disk:
         try:
             with _undisturbed(disk):
-                file = h5py.File(disk, "w", **options)
+                file = h5py_for("writing HDF5").File(disk, "w", **options)
             for part in parts:
                 with _undisturbed(disk):
                     add(file, part)
@@ -87,5 +97,3 @@ def write_hdf5(
             with _undisturbed(disk):
                 if file is not None:
                     file.close()
-        if sync:
-            os.fsync(disk.fileno())

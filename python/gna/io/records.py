@@ -164,7 +164,7 @@ def _saved_blocks(
             events = np.repeat(np.asarray(part.events), np.diff(np.asarray(part.offsets)))
             has = {**part.columns, "event": events}
             yield Block(str(path), _converted(columns, (as_column(has[x]) for x in names)), first)
-            first += len(part)
+            first += len(events)
 
 
 def _table_of(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +17,22 @@ from gna.io.archives import HDF5
 from gna.io.hdf5_reading import h5py_for, local, members
 from gna.io.hdf5_writing import write_hdf5
 from gna.io.reading import blaming, require_names
-from gna.tables.table import Table, event_cuts
 
 FORMAT = "gna tables"
 STORED_CHUNK_BYTES = 2**18
 EVENTS_AT_ONCE = 2**18
 
-Parts = Iterable[Mapping[str, Table | NDArray[Any]]]
+
+class Part(NamedTuple):
+    """Rows of a stored table, as the arguments of a `Table`."""
+
+    columns: dict[str, NDArray[Any]]
+    offsets: NDArray[Any] | None = None
+    events: NDArray[Any] | None = None
+
+
+# By name, a `Table` or an array.
+Parts = Iterable[Mapping[str, Any]]
 
 
 def write_parts(path: PathLike, parts: Parts) -> None:
@@ -31,7 +40,7 @@ def write_parts(path: PathLike, parts: Parts) -> None:
     known_suffix(path, HDF5, "save tables")
     datasets: dict[str, Any] = {}
 
-    def add(file: Any, part: Mapping[str, Table | NDArray[Any]]) -> None:
+    def add(file: Any, part: Mapping[str, Any]) -> None:
         if not part:  # The first, so that a file without tables is stamped too.
             file.attrs.update(stamp(FORMAT))
         for name, values in part.items():
@@ -46,7 +55,7 @@ def _checked_name(name: str) -> str:
     return name
 
 
-def _add(file: Any, datasets: dict[str, Any], name: str, part: Table | NDArray[Any]) -> None:
+def _add(file: Any, datasets: dict[str, Any], name: str, part: Any) -> None:
     def append(key: str, values: NDArray[Any]) -> None:
         if key not in datasets:
             datasets[key] = _growing(file, key, values)
@@ -55,7 +64,7 @@ def _add(file: Any, datasets: dict[str, Any], name: str, part: Table | NDArray[A
         if values.size:
             dataset[-len(values) :] = values
 
-    if not isinstance(part, Table):
+    if not hasattr(part, "columns"):
         return append(name, part)
     if name not in file:
         file.create_group(f"{name}/columns", track_order=True)
@@ -114,19 +123,19 @@ class StoredTable:
     def bytes(self) -> int:
         return self.rows * sum(x[:1].nbytes for x in self._columns.values())
 
-    def parts(self, rows: int) -> Iterator[Table]:
+    def parts(self, rows: int) -> Iterator[Part]:
         """At least one. Each has whole events, and no more rows than that unless one event has."""
         if self._offsets is not None:
             return self._by_offsets(self._offsets, rows)
         if self._numbers is not None:
             return self._by_numbers(self._numbers, rows)
         starts = range(0, max(self.rows, 1), rows)
-        return (Table(self._read(start, start + rows)) for start in starts)
+        return (Part(self._read(start, start + rows)) for start in starts)
 
     def _read(self, start: int, stop: int) -> dict[str, NDArray[Any]]:
         return {name: dataset[start:stop] for name, dataset in self._columns.items()}
 
-    def _by_offsets(self, stored: Any, rows: int) -> Iterator[Table]:
+    def _by_offsets(self, stored: Any, rows: int) -> Iterator[Part]:
         count = len(stored) - 1
         if count < 0 or stored[0] != 0 or stored[count] != self.rows:
             raise ValueError(f"its offsets must run from 0 to the number of rows, {self.rows}")
@@ -142,11 +151,11 @@ class StoredTable:
             for a, b in event_cuts(offsets, rows):
                 span = slice(first + a, first + b)
                 events = np.r_[span] if self._events is None else self._events[span]
-                yield Table(
+                yield Part(
                     self._read(offsets[a], offsets[b]), offsets[a : b + 1] - offsets[a], events
                 )
 
-    def _by_numbers(self, stored: Any, rows: int) -> Iterator[Table]:
+    def _by_numbers(self, stored: Any, rows: int) -> Iterator[Part]:
         start, reach = 0, rows
         while True:
             numbers = stored[start : start + reach + 1]
@@ -163,7 +172,7 @@ class StoredTable:
                 continue
             offsets = offsets[: next(event_cuts(offsets, rows))[1] + 1]
             stop = start + int(offsets[-1])
-            yield Table(self._read(start, stop), offsets, numbers[offsets[:-1]])
+            yield Part(self._read(start, stop), offsets, numbers[offsets[:-1]])
             start, reach = stop, rows
             if start == self.rows:
                 return
@@ -192,3 +201,16 @@ def stored_table(
             raise ValueError("it is no HDF5 file. Read other tables with gna.load_columns")
         with h5py.File(name, "r") as file:
             yield StoredTable(file, key, columns)
+
+
+def event_cuts(offsets: NDArray[Any], rows: int) -> Iterator[tuple[int, int]]:
+    """At least one range of events: each of at most `rows` rows and events, or a single event."""
+    start, count = 0, len(offsets) - 1
+    while True:
+        # In the offsets' own type, or they would all be converted for each search.
+        end = offsets.dtype.type(min(int(offsets[start]) + rows, int(offsets[-1])))
+        fitting = int(offsets[start : start + rows + 1].searchsorted(end, "right")) - 1
+        stop = min(start + max(fitting, 1), count)
+        yield start, stop
+        if (start := stop) == count:
+            return

@@ -10,34 +10,25 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gna.base.errors import DataError, WiringError
+from gna.base.integers import whole_number
 from gna.base.paths import PathLike
 from gna.base.runtime import as_device
 from gna.fitting.model import Model
 from gna.ops.random import MAX_TOYS
 from gna.runs.fingerprint import fingerprint
 from gna.runs.header import Header, Rows, Shard, ShardLike, row_type
-from gna.runs.jobs import InProcess, Job, Piece, Pool, chunks, numbers
+from gna.runs.jobs import Job, Piece, Prepared, chunks, numbers
 from gna.runs.writer import RunWriter
+from gna.workers.pool import InThisThread, Order, Pool, in_order
 
 MAX_CHUNK_BYTES = 2**26
-# Finished chunks wait behind a slow one, up to this many for each that is in flight.
-BACKLOG = 4
 _READ_BYTES = 2**20
-
-
-def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise WiringError(f"The {name} must be a whole number, not {value!r}.")
-    if not lowest <= int(value) <= highest:
-        raise WiringError(f"The {name} must be from {lowest} to {highest}, not {value}.")
-    return int(value)
 
 
 class Campaign:
@@ -74,6 +65,7 @@ class Campaign:
         self._wanted_device = device
         self._job: Job | None = None
         self._pool: Pool | None = None
+        self._chunk = 0
         self._writer: RunWriter | None = None
         self._begun = False
         self._reached: dict[int, int] = {}
@@ -152,12 +144,15 @@ class Campaign:
             self._close_pool()
             began = time.perf_counter()
             if self._client is None:
-                self._pool = InProcess(job, str(self._wanted_device))
+                work = Prepared(job, self._wanted_device)
+                self._pool = InThisThread(work)
+                self._chunk, self.device = work.chunk, self._wanted_device
             else:
                 from gna.workers.cluster import Cluster
 
-                self._pool = Cluster(self._client, job, self._wanted_device)
-            self._job, self.device = job, self._pool.device
+                self._pool = cluster = Cluster(self._client, job, self._wanted_device, Prepared)
+                self._chunk, self.device = cluster.chunk, cluster.device
+            self._job = job
             self.setup_seconds += time.perf_counter() - began
         return self._pool
 
@@ -175,31 +170,23 @@ class Campaign:
         return rows
 
     def _compute(self, pool: Pool, pieces: list[Piece], dtype: np.dtype[Any]) -> Iterator[Rows]:
-        size = max(1, min(pool.chunk, MAX_CHUNK_BYTES // dtype.itemsize))
-        coming = enumerate(chunks(pieces, size))
+        size = max(1, min(self._chunk, MAX_CHUNK_BYTES // dtype.itemsize))
         expected = sum(len(toys) for _, toys in pieces) + (self._writer.size if self._writer else 0)
-        waiting: dict[int, list[Piece]] = {}
-        finished: dict[int, Rows] = {}
-        exhausted = False
-        while waiting or not exhausted:
-            width = pool.width()
-            while len(waiting) - len(finished) < width and len(waiting) < BACKLOG * width:
-                ticket, chunk = next(coming, (-1, []))
-                if exhausted := not chunk:
-                    break
-                waiting[ticket], wanted = chunk, self._places(chunk) < 0
+
+        def orders() -> Iterator[tuple[list[Piece], Order | None]]:
+            nonlocal expected
+            for chunk in chunks(pieces, size):
+                wanted = self._places(chunk) < 0
                 expected -= len(wanted) - int(wanted.sum())
-                if wanted.any():
-                    pool.submit(ticket, chunk, None if wanted.all() else wanted)
-                else:
-                    finished[ticket] = np.empty(0, dtype)
-            if len(waiting) > len(finished) and (arrived := pool.collect()):
-                if self._writer:
-                    self._writer.append(np.concatenate(list(arrived.values())), expected)
-                self.computed += sum(map(len, arrived.values()))
-                finished |= arrived
-            while waiting and (first := next(iter(waiting))) in finished:
-                yield self._completed(waiting.pop(first), finished.pop(first))
+                yield chunk, (chunk, None if wanted.all() else wanted) if wanted.any() else None
+
+        def store(results: list[Rows]) -> None:
+            if self._writer:
+                self._writer.append(np.concatenate(results), expected)
+            self.computed += sum(map(len, results))
+
+        for chunk, rows in in_order(pool, orders(), store):
+            yield self._completed(chunk, np.empty(0, dtype) if rows is None else rows)
 
 
 def _continued(writer: RunWriter, ours: Header) -> Header:

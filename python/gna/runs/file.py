@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from gna.base.errors import DataError
 from gna.base.versions import require_version, stamp
 from gna.io.hdf5_reading import datasets, h5py_for, local
+from gna.io.hdf5_writing import fill_hdf5
 from gna.io.reading import blaming
 from gna.runs.fingerprint import Fingerprint
 from gna.runs.header import Header, Rows, Shard, keys
@@ -60,27 +61,6 @@ def _checksum(header: Header) -> int:
     return checksum
 
 
-class _Patient(io.FileIO):
-    """Keeps a failure for later, because HDF5 cannot close a file that it could not write."""
-
-    failure: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        try:
-            write_all(self.fileno(), data, self.tell())
-        except OSError as error:
-            self.failure = error
-        self.seek(len(data), os.SEEK_CUR)
-        return len(data)
-
-    def truncate(self, size: int | None = None) -> int:
-        try:
-            return super().truncate(size)
-        except OSError as error:
-            self.failure = error
-            return 0
-
-
 def lay_out(descriptor: int, header: Header, dtype: np.dtype[Any], capacity: int) -> Layout:
     """Make an empty file into one of no rows."""
     h5py = hdf5()
@@ -89,30 +69,31 @@ def lay_out(descriptor: int, header: Header, dtype: np.dtype[Any], capacity: int
     early.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
     # Aligned, the record "committed" lies within one sector, which is written whole or not at all.
     aligned = {"alignment_threshold": 1, "alignment_interval": COMMITTED.itemsize}
-    with _Patient(descriptor, "r+", closefd=False) as raw:
-        with h5py.File(raw, "w", **aligned) as file:
-            file.attrs.update(
-                stamp(FORMAT),
-                kind=header.kind,
-                seed=header.settings["seed"],
-                count=header.count,
-                shard=json.dumps(astuple(header.shard)),
-                settings=json.dumps(header.settings),
-                notes=json.dumps(header.notes),
-                crc32=_checksum(header),
-                fingerprint=header.fingerprint.structure,
-            )
-            file["fingerprint"] = header.fingerprint.numbers
-            file["fingerprint"].attrs["labels"] = json.dumps(header.fingerprint.labels)
-            file.create_group("arrays").update(header.arrays)
-            file["committed"] = np.zeros((), COMMITTED)
-            space = h5py.h5s.create_simple((capacity,))
-            kind = h5py.h5t.py_create(dtype, logical=True)
-            rows = h5py.h5d.create(file.id, b"toys", kind, space, early)
-            layout = Layout(file["committed"].id.get_offset(), rows.get_offset() or 0, capacity)
-        if raw.failure:
-            raise raw.failure
-    return layout
+    offsets: list[int] = []
+
+    def add(file: Any, header: Header) -> None:
+        file.attrs.update(
+            stamp(FORMAT),
+            kind=header.kind,
+            seed=header.settings["seed"],
+            count=header.count,
+            shard=json.dumps(astuple(header.shard)),
+            settings=json.dumps(header.settings),
+            notes=json.dumps(header.notes),
+            crc32=_checksum(header),
+            fingerprint=header.fingerprint.structure,
+        )
+        file["fingerprint"] = header.fingerprint.numbers
+        file["fingerprint"].attrs["labels"] = json.dumps(header.fingerprint.labels)
+        file.create_group("arrays").update(header.arrays)
+        file["committed"] = np.zeros((), COMMITTED)
+        space = h5py.h5s.create_simple((capacity,))
+        kind = h5py.h5t.py_create(dtype, logical=True)
+        rows = h5py.h5d.create(file.id, b"toys", kind, space, early)
+        offsets.extend([file["committed"].id.get_offset(), rows.get_offset() or 0])
+
+    fill_hdf5(descriptor, [header], add, **aligned)
+    return Layout(offsets[0], offsets[1], capacity)
 
 
 class RunFile:

@@ -7,15 +7,13 @@ import math
 import re
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gna.base.errors import WiringError
-
-if TYPE_CHECKING:
-    from gna.runs.fingerprint import Fingerprint
+from gna.runs.fingerprint import Fingerprint
 
 Rows = NDArray[np.void]
 ShardLike = str | tuple[int, int] | None

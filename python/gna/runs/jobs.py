@@ -1,4 +1,4 @@
-"""What a campaign computes for each toy, and doing that in this process."""
+"""What a campaign computes for each toy."""
 
 from __future__ import annotations
 
@@ -62,42 +62,3 @@ class Prepared:
         for name in self._dtype.names or ():
             rows[name] = columns[name]
         return rows
-
-
-class Pool(Protocol):
-    """Where chunks are computed."""
-
-    chunk: int
-    device: str
-
-    def width(self) -> int:
-        """How many chunks keep it busy."""
-
-    def submit(
-        self, ticket: int, chunk: list[Piece], wanted: NDArray[np.bool_] | None, /
-    ) -> None: ...
-
-    def collect(self) -> dict[int, Rows]:
-        """By ticket, the chunks that have finished. It waits for them, but not for long."""
-
-    def close(self) -> None: ...
-
-
-class InProcess:
-    def __init__(self, job: Job, device: str) -> None:
-        self._prepared = Prepared(job, device)
-        self.chunk, self.device = self._prepared.chunk, device
-        self._finished: dict[int, Rows] = {}
-
-    def width(self) -> int:
-        return 1
-
-    def submit(self, ticket: int, chunk: list[Piece], wanted: NDArray[np.bool_] | None) -> None:
-        self._finished[ticket] = self._prepared(chunk, wanted)
-
-    def collect(self) -> dict[int, Rows]:
-        finished, self._finished = self._finished, {}
-        return finished
-
-    def close(self) -> None:
-        self._finished.clear()

@@ -7,6 +7,7 @@ import time
 import numpy as np
 
 from gna.base.errors import WiringError, warn
+from gna.base.integers import whole_number
 from gna.base.progress import Progress, progress_bar
 from gna.base.text import amount
 from gna.fitting.model import Model
@@ -62,8 +63,6 @@ def run(
     device: str | None,
     progress: Progress,
 ) -> Samples:
-    from gna.runs.campaign import whole_number
-
     if not isinstance(model, Model):
         raise WiringError(f"Expected a gna.Model to sample, but got {model!r}.")
     seed = whole_number("seed", seed, 0, 2**63 - 1)

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from gna import _core
 from gna.base.cached import cached_property
 from gna.base.errors import WiringError
 from gna.base.paths import PathLike
+from gna.base.resources import in_threads
 from gna.base.spelling import ByName
 from gna.base.text import TextTable, printable
 from gna.fitting.fitter import Mask
@@ -92,16 +92,15 @@ class Samples:
         ]
 
     def _diagnose(self) -> Array:
-        from concurrent.futures import ThreadPoolExecutor
-
         from gna.sampling.convergence import Convergence
 
         check = Convergence(*self.statistic.shape)
         checks = np.full((len(self._elements), 3), np.nan)
-        threads = max(min(_core.thread_count(), DRAWS_IN_DIAGNOSIS // self.statistic.size), 1)
-        with ThreadPoolExecutor(threads) as pool:
-            found = pool.map(lambda k: check(self._marginals[k].unrolled()), self._columns)
-            checks[self._columns] = list(found)
+        checks[self._columns] = in_threads(
+            lambda k: check(self._marginals[k].unrolled()),
+            self._columns,
+            DRAWS_IN_DIAGNOSIS // self.statistic.size,
+        )
         return checks
 
     def _places(self) -> Iterable[tuple[str, slice, tuple[int, ...]]]:

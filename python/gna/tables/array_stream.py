@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Generator, Iterable, Mapping, Sequence
-from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,10 +17,11 @@ from gna.graph.axes import as_array
 from gna.graph.dtypes import converted
 from gna.graph.output import Output
 from gna.graph.sources import Parameter, Variable
-from gna.tables.local_workers import Lanes, Program
+from gna.tables.local_workers import LocalWorkers, Program, Reusable
+from gna.workers.pool import in_order
 
 # Enough for an upload, the kernels and a download to overlap.
-LANES_A_GPU = 3
+WORKERS_A_GPU = 3
 
 
 class ArrayResults(ByName[NDArray[Any]]):
@@ -46,12 +46,11 @@ class ArrayStream:
             raise WiringError(
                 f"A stream runs over a table from gna.table, or a list of variables, not {over!r}."
             )
-        self._names, self._over, self._options = list(outputs), list(over), (lanes, gpus)
-        self._program = Program(list(outputs.values()), list(over), device)
-        self._idle = [self._new_lanes()]
-
-    def _new_lanes(self) -> Lanes:
-        return Lanes(self._program, *self._options, lanes_a_gpu=LANES_A_GPU, lanes_on_cpu=1)
+        self._names, self._over = list(outputs), list(over)
+        program = Program(list(outputs.values()), list(over), device)
+        # One chunk more than the workers is under way, since these chunks are large.
+        few: dict[str, Any] = {"workers_a_gpu": WORKERS_A_GPU, "workers_on_cpu": 1, "queued": 1}
+        self._workers = Reusable(partial(LocalWorkers, program, lanes, gpus, **few))
 
     def __call__(self, chunks: Iterable[Sequence[Any]]) -> Generator[ArrayResults, None, None]:
         """The outputs by name, in order, for chunks that each have an array for every variable.
@@ -59,37 +58,12 @@ class ArrayStream:
         Arrays are read in place and ahead of their turn, so an iterator must not refill those
         that it has given.
         """
-        try:
-            lanes = self._idle.pop()
-        except IndexError:  # Another run is under way.
-            lanes = self._new_lanes()
-        lanes = lanes if lanes.current else self._new_lanes()
-        try:
-            with closing(lanes):
-                lanes.start(alone=False)
-                yield from self._in_order(chunks, lanes)
-        finally:
-            self._idle.append(lanes)
-
-    def _in_order(
-        self, chunks: Iterable[Sequence[Any]], lanes: Lanes
-    ) -> Generator[ArrayResults, None, None]:
-        waiting, feed = 0, iter(chunks)
-        failure: deque[Exception] = deque()
-        while True:
-            try:
-                # One more than the lanes, since these chunks are large.
-                while not failure and waiting <= lanes.running:
-                    lanes.submit(self._arrays(next(feed)))
-                    waiting += 1
-            except Exception as error:  # It waits for its turn.
-                failure.append(error)
-            if not waiting:
-                break
-            waiting -= 1
-            yield ArrayResults(zip(self._names, lanes.next(), strict=True))
-        if not isinstance(failure[0], StopIteration):
-            raise failure.pop()
+        with self._workers.borrowed() as workers:
+            workers.start(alone=False)
+            orders = ((None, tuple(self._arrays(chunk))) for chunk in chunks)
+            for _, arrays in in_order(workers, orders):
+                yield ArrayResults(zip(self._names, arrays, strict=True))
+                del arrays
 
     def _arrays(self, chunk: Sequence[Any]) -> list[NDArray[Any]]:
         if not isinstance(chunk, tuple | list) or len(chunk) != len(self._over):

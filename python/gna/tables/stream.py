@@ -4,27 +4,32 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import chain, islice
+from itertools import islice, starmap
 from numbers import Integral
-from typing import Any, TypeAlias, cast, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gna.base.errors import RowError, WiringError
+from gna.base.errors import Error, RowError, WiringError
 from gna.base.paths import PathLike
 from gna.base.spelling import ByName
 from gna.graph.output import Output
 from gna.graph.sources import Variable
+from gna.io.table_files import event_cuts, stored_table, write_parts
 from gna.tables.array_stream import ArrayStream
 from gna.tables.lazy_table import LazyTable
-from gna.tables.local_workers import Lanes, Pool, Program
+from gna.tables.local_workers import LocalWorkers, Program, Reusable
 from gna.tables.stream_results import Results
-from gna.tables.table import Table, event_cuts
+from gna.tables.table import Table
+from gna.workers.pool import Order, in_order
 
+if TYPE_CHECKING:
+    from gna.tables.cluster_workers import ClusterWorkers
+
+Item = TypeVar("Item")
 Data: TypeAlias = Table | Iterable[Table] | PathLike
 
 
@@ -78,8 +83,7 @@ class Stream:
         self._chunk_rows = chunk_rows
         self._program = Program(wanted, over._outputs(), device)
         here = self._program if client is None else Program(wanted, over._outputs(), None)
-        self._new_lanes = partial(Lanes, here, lanes, gpus)
-        self._idle = [self._new_lanes()]
+        self._local = Reusable(partial(LocalWorkers, here, lanes, gpus))
 
     def __call__(self, data: Data, key: str | None = None) -> Generator[Chunk, None, None]:
         """The chunks of `data`, in order: a Table, an iterable of them, or an HDF5 file.
@@ -108,8 +112,6 @@ class Stream:
 
     def save(self, data: Data, path: PathLike, key: str | None = None) -> None:
         """Write what `collect` would give to a new HDF5 file, whole or not at all."""
-        from gna.io.table_files import write_parts
-
         with closing(self._parts(data, key)) as parts:
             write_parts(path, parts)
 
@@ -123,38 +125,43 @@ class Stream:
         with ExitStack() as stack:
             pool = self._pool(stack)
             tables = stack.enter_context(closing(self._cut(data, key, pool)))
-            feed = _Feed(tables, self._over._arrays_of)
-            # A lone chunk gets all the threads to itself.
-            first = list(islice(feed, 2))
-            pool.start(alone=len(first) < 2)
-            yield from _in_order(
-                chain(_drained(first), feed), pool, Results(self._outputs, self._over)
-            )
-            if feed.error:
-                raise feed.error
+            alone, orders = _looked_ahead(self._orders(tables))
+            pool.start(alone)  # A lone chunk gets all the threads to itself.
+            results = Results(self._outputs, self._over)
 
-    def _pool(self, stack: ExitStack) -> Pool:
-        if self._client is not None:
-            from gna.tables.cluster_workers import Workers
-            from gna.workers.cluster import connection
+            def placed(error: Error, chunk: Chunk) -> Error:
+                return results.placed(error, chunk.input) if isinstance(error, RowError) else error
 
-            workers = Workers(stack.enter_context(connection(self._client)), self._program)
-            return stack.enter_context(closing(workers))
-        try:
-            lanes = self._idle.pop()
-        except IndexError:  # Another run is under way.
-            lanes = self._new_lanes()
-        lanes = lanes if lanes.current else self._new_lanes()
-        stack.callback(self._idle.append, lanes)
-        return stack.enter_context(closing(lanes))
+            for chunk, arrays in in_order(pool, orders, placed=placed):
+                chunk.update(results.of_next(arrays, chunk.input))
+                del arrays
+                yield chunk
 
-    def _cut(self, data: Data, key: str | None, pool: Pool) -> Generator[Table, None, None]:
+    def _orders(self, tables: Iterator[Table]) -> Iterator[tuple[Chunk, Order]]:
+        rows = events = 0
+        for table in tables:
+            yield Chunk({}, table, rows, events), tuple(self._over._arrays_of(table, rows))
+            rows += len(table)
+            events += 0 if table.offsets is None else len(table.offsets) - 1
+
+    def _pool(self, stack: ExitStack) -> LocalWorkers | ClusterWorkers:
+        if self._client is None:
+            return stack.enter_context(self._local.borrowed())
+        # These import asyncio, which `import gna` does without.
+        from gna.tables.cluster_workers import ClusterWorkers
+        from gna.workers.cluster import connection
+
+        client = stack.enter_context(connection(self._client))
+        return stack.enter_context(closing(ClusterWorkers(client, self._program)))
+
+    def _cut(
+        self, data: Data, key: str | None, pool: LocalWorkers | ClusterWorkers
+    ) -> Generator[Table, None, None]:
         """At least one chunk, so that even no data gives tables of the right form."""
         if isinstance(data, str | os.PathLike):
-            from gna.io.table_files import stored_table
-
             with stored_table(data, key, self._over.columns) as stored:
-                yield from stored.parts(self._chunk_rows or pool.good_rows(stored.rows))
+                rows = self._chunk_rows or pool.good_rows(stored.rows)
+                yield from starmap(Table, stored.parts(rows))
             return
         rows = self._chunk_rows or pool.good_rows(len(data) if isinstance(data, Table) else None)
         table = None
@@ -172,58 +179,23 @@ class Stream:
         return f"<Stream of {', '.join(self._outputs)} over {self._over.axis!r}>"
 
 
-_Fed: TypeAlias = tuple[Chunk, list[NDArray[Any]]]
+def _looked_ahead(items: Iterator[Item]) -> tuple[bool, Iterator[Item]]:
+    """Whether there is one item at most, and all of them. An error waits for its turn."""
+    first: deque[Item] = deque()
+    failure = None
+    try:
+        first.extend(islice(items, 2))
+    except Exception as error:
+        failure = error
 
+    def again() -> Iterator[Item]:
+        while first:
+            yield first.popleft()
+        if failure:
+            raise failure
+        yield from items
 
-class _Feed:
-    """Chunks, still without results, and their arrays. An error ends it and waits for its turn."""
-
-    def __init__(
-        self, tables: Iterator[Table], convert: Callable[[Table, int], list[NDArray[Any]]]
-    ) -> None:
-        self._tables, self._convert = tables, convert
-        self._rows = self._events = 0
-        self.error: Exception | None = None
-
-    def __iter__(self) -> _Feed:
-        return self
-
-    def __next__(self) -> _Fed:
-        try:
-            if self.error is None and (table := next(self._tables, None)) is not None:
-                fed = Chunk({}, table, self._rows, self._events), self._convert(table, self._rows)
-                self._rows += len(table)
-                self._events += 0 if table.offsets is None else len(table.offsets) - 1
-                return fed
-        except Exception as error:
-            self.error = error
-        raise StopIteration
-
-
-def _drained(entries: list[_Fed]) -> Iterator[_Fed]:
-    while entries:
-        yield entries.pop(0)
-
-
-def _in_order(feed: Iterator[_Fed], pool: Pool, results: Results) -> Iterator[Chunk]:
-    waiting: deque[Chunk] = deque()
-
-    def oldest() -> Chunk:
-        chunk = waiting.popleft()
-        try:
-            arrays = pool.next()
-        except RowError as error:
-            raise results.placed(error, chunk.input) from None
-        chunk.update(results.of_next(arrays, chunk.input))
-        return chunk
-
-    for chunk, arrays in feed:
-        pool.submit(arrays)
-        waiting.append(chunk)
-        while len(waiting) > pool.width():
-            yield oldest()
-    while waiting:
-        yield oldest()
+    return len(first) < 2, again()
 
 
 @overload

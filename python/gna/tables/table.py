@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from itertools import starmap
 from types import MappingProxyType
 from typing import Any, overload
 
@@ -18,6 +19,7 @@ from gna.base.spelling import ByName
 from gna.base.text import TextTable
 from gna.graph.axes import as_array
 from gna.graph.dtypes import converted
+from gna.io.table_files import stored_table, write_parts
 
 _ROWS_SHOWN = 10
 _ROWS_READ = 2**22
@@ -248,19 +250,15 @@ class Table:
 
     def save(self, path: PathLike, key: str = "table") -> None:
         """Write a new HDF5 file, whole or not at all."""
-        from gna.io.table_files import write_parts
-
         write_parts(path, [{key: self}])
 
     @staticmethod
     def load(path: PathLike, key: str | None = None) -> Table:
         """From an HDF5 file. `key` chooses among several tables."""
-        from gna.io.table_files import stored_table
-
         with stored_table(path, key) as stored:
             # Joining the parts takes as much again.
             require_room(2 * stored.bytes, "Loading the table")
-            return Table.concatenate(stored.parts(_ROWS_READ))
+            return Table.concatenate(starmap(Table, stored.parts(_ROWS_READ)))
 
     def _summary(self) -> str:
         events = "" if self._offsets is None else f" in {len(self._offsets) - 1} events"
@@ -282,19 +280,6 @@ class Table:
     def __repr__(self) -> str:
         shown = self._rows and self._columns
         return self._summary() + (f"\n{self._preview().text()}" if shown else "")
-
-
-def event_cuts(offsets: NDArray[Any], rows: int) -> Iterator[tuple[int, int]]:
-    """At least one range of events: each of at most `rows` rows and events, or a single event."""
-    start, count = 0, len(offsets) - 1
-    while True:
-        # In the offsets' own type, or they would all be converted for each search.
-        end = offsets.dtype.type(min(int(offsets[start]) + rows, int(offsets[-1])))
-        fitting = int(offsets[start : start + rows + 1].searchsorted(end, "right")) - 1
-        stop = min(start + max(fitting, 1), count)
-        yield start, stop
-        if (start := stop) == count:
-            return
 
 
 def _column(name: object, values: ArrayLike) -> NDArray[Any]:

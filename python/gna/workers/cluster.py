@@ -15,7 +15,6 @@ from typing import Any
 
 from gna.base.errors import Error, WiringError, warn
 from gna.base.optional import optional_module
-from gna.runs.jobs import Prepared
 
 # In seconds.
 CONNECTING = 10
@@ -79,9 +78,10 @@ async def _ended(task: Any) -> None:
 
 
 class Cluster:
-    """Nothing here blocks on Dask, which would wait for ever for a worker or a lost result.
+    """A `Pool`. Nothing here blocks on Dask, which may wait for ever for a worker or a result.
 
     Each worker calls `prepare(job, device)` once, and the result with each order that it gets.
+    `large_orders` go to a worker as data, and not within a task.
     """
 
     def __init__(
@@ -89,11 +89,14 @@ class Cluster:
         client: Any,
         job: object,
         device: str | None,
-        prepare: Callable[[Any, str | None], Any] = Prepared,
+        prepare: Callable[[Any, str | None], Any],
+        *,
+        large_orders: bool = False,
     ) -> None:
         from gna.workers import cluster_worker
 
         self._client, self._remote = client, cluster_worker
+        self._large_orders = large_orders
         self._address = client.scheduler.address
         self._name = cluster_worker.prefix(client.id) + uuid.uuid4().hex
         self._patience = _patience()
@@ -173,10 +176,8 @@ class Cluster:
         return 2 * max(self._workers, 1)
 
     def submit(self, ticket: int, /, *order: Any) -> None:
-        self._start(ticket, "toys", self._remote.compute, self._remote.Order(order))
-
-    def scatter(self, ticket: int, /, *order: Any) -> None:
-        """`submit` for a large order, which goes to a worker as data and not within a task."""
+        if not self._large_orders:
+            return self._start(ticket, "toys", self._remote.compute, self._remote.Order(order))
         try:
             outcome = self._spawn(lambda: self._scattered(self._remote.Order(order)))
         except Exception as error:

@@ -123,16 +123,3 @@ def test_a_warning_takes_one_line(command, capsys):
     command(run)
     assert cli.main(["try", "it"]) == 0
     assert capsys.readouterr().err == "gna: warning: a is undetermined\n"
-
-
-@pytest.mark.parametrize(
-    ("terminal", "quiet_seconds", "shown"), [(True, 0, True), (False, 0, False), (True, 60, False)]
-)
-def test_progress_shows_on_a_terminal_for_long_work(
-    terminal, quiet_seconds, shown, monkeypatch, capsys
-):
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
-    monkeypatch.setattr(cli, "_QUIET_SECONDS", quiet_seconds)
-    with cli.progress_line() as show:
-        show("step 3")
-    assert ("step 3" in capsys.readouterr().err) == shown

@@ -68,7 +68,7 @@ def restore(run):
 @pytest.fixture(autouse=True)
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(merge.KINDS, "labels", __name__)
+    monkeypatch.setitem(merge.KINDS, "labels", restore)
 
 
 def test_a_chunk_has_toys_of_several_points():

@@ -7,11 +7,12 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gna.base.errors import WiringError
+from gna.base.integers import whole_number
 from gna.base.paths import PathLike
 from gna.base.progress import Progress
 from gna.fitting.model import Model
@@ -35,12 +36,9 @@ from gna.inference.profiles.grid import Flags, Interval
 from gna.inference.profiles.grid_options import AUTOMATIC_POINTS, GridLike, grid_pairs
 from gna.inference.profiles.levels import TIE, Level, Levels, levels, of_cl, sigmas
 from gna.inference.toy_studies.throw_and_fit import ToyFitter
-from gna.runs.campaign import whole_number
 from gna.runs.header import ShardLike
 from gna.runs.jobs import Numbers, Work
-
-if TYPE_CHECKING:
-    from gna.runs.stored_run import StoredRun
+from gna.runs.stored_run import StoredRun
 
 DEFAULT_LEVEL = of_cl(0.95)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -25,9 +25,7 @@ from gna.inference.profiles.profile_likelihood import Minima, Profiler
 from gna.inference.toy_studies.throw_and_fit import ToyFitter
 from gna.runs.header import ShardLike
 from gna.runs.jobs import Numbers, Work
-
-if TYPE_CHECKING:
-    from gna.runs.stored_run import StoredRun
+from gna.runs.stored_run import StoredRun
 
 DEFAULT_LEVEL = of_cl(0.9)
 DEFAULT_TOYS = 2000

@@ -6,12 +6,13 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gna.base.errors import EvaluationError, WiringError, warn
+from gna.base.integers import whole_number
 from gna.base.progress import Progress, progress_bar
 from gna.fitting.model import Model
 from gna.graph.axes import as_numbers
@@ -23,11 +24,9 @@ from gna.inference.profiles.grid_options import GridLike, grid_pairs, make_grid
 from gna.inference.profiles.levels import Level
 from gna.inference.profiles.profile_likelihood import Minima, Profiler
 from gna.ops.constraints import pulled
-from gna.runs.campaign import Campaign, whole_number
+from gna.runs.campaign import Campaign
 from gna.runs.jobs import Job
-
-if TYPE_CHECKING:
-    from gna.runs.stored_run import StoredRun
+from gna.runs.stored_run import StoredRun
 
 MaskLike = bool | ArrayLike | Output | None
 Result = TypeVar("Result", bound=ToyMap)

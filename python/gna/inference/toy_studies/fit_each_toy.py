@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +14,10 @@ from gna.fitting.model import Model, degrees_of_freedom
 from gna.graph.axes import Array
 from gna.inference.toy_studies.summary import Tally
 from gna.inference.toy_studies.throw_and_fit import ToyFitter
+from gna.runs.campaign import Campaign
 from gna.runs.header import Rows, Shard
 from gna.runs.jobs import Numbers, Work
-
-if TYPE_CHECKING:
-    from gna.runs.campaign import Campaign
-    from gna.runs.stored_run import StoredRun
+from gna.runs.stored_run import StoredRun
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,10 +26,9 @@ from gna.inference.toy_studies.fit_each_toy import (
     toy_settings,
 )
 from gna.inference.toy_studies.summary import Histograms, Moments, digest
+from gna.runs.campaign import Campaign
 from gna.runs.header import Rows, Shard, ShardLike, row_type
-
-if TYPE_CHECKING:
-    from gna.runs.stored_run import StoredRun
+from gna.runs.stored_run import StoredRun
 
 KEPT_BYTES = 10**9
 
@@ -77,8 +76,6 @@ def run(
     progress: Progress,
     kept_bytes: int,
 ) -> ToyFits:
-    from gna.runs.campaign import Campaign
-
     fitter = model._fitter()
     notes = described(model) | {
         "names": fitter.names,

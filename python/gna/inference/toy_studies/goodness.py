@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gna.base.errors import EvaluationError
 from gna.base.paths import PathLike
@@ -20,10 +20,9 @@ from gna.inference.toy_studies.fit_each_toy import (
     toy_settings,
 )
 from gna.inference.toy_studies.summary import even_blocks
+from gna.runs.campaign import Campaign
 from gna.runs.header import Rows, Shard, ShardLike
-
-if TYPE_CHECKING:
-    from gna.runs.stored_run import StoredRun
+from gna.runs.stored_run import StoredRun
 
 # Minima that differ by less are equal. It is well above the minimiser's tolerance.
 TIE = 1e-4
@@ -53,8 +52,6 @@ def goodness_of_fit(
     >>> round(goodness_of_fit(model, 4000, seed=1).p, 1)
     0.3
     """
-    from gna.runs.campaign import Campaign
-
     settings, notes = toy_settings(model, seed, data, nuisances), described(model)
     where: dict[str, Any] = {"out": out, "client": client, "shard": shard, "device": device}
     with Campaign("goodness", model, settings, count=toys, notes=notes, **where) as campaign:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,11 +13,9 @@ from gna.base.cached import cached_property
 from gna.base.runtime import as_device
 from gna.fitting import toys as _toys
 from gna.fitting.fitter import Fitter
+from gna.fitting.model import Model
 from gna.graph.axes import Array, Axis
 from gna.graph.sources import Parameter, Variable, variable
-
-if TYPE_CHECKING:
-    from gna.fitting.model import Model
 
 # A throw is sized by the operations of one evaluation of all its toys, and by the memory that they
 # and their results take.

@@ -1,0 +1,182 @@
+"""Running a command line: its device, its report, its messages and its exit status."""
+
+import argparse
+import json
+import math
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+import gna
+from gna.base.paths import write_atomically
+from gna.cli import (
+    campaign_commands,
+    fc_command,
+    model_commands,
+    model_options,
+    sample_command,
+    scan_command,
+    toys_command,
+)
+from gna.cli.commands import Commands, Report
+
+FAILED = 1
+MISTAKE = 2
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+TERMINATED = 143
+
+
+class _Terminated(KeyboardInterrupt):
+    pass
+
+
+@contextmanager
+def _orderly_termination() -> Iterator[None]:
+    """SIGTERM, with which a batch system ends a job, unwinds as Ctrl-C does."""
+
+    def stop(*_: object) -> NoReturn:
+        raise _Terminated
+
+    ours = threading.current_thread() is threading.main_thread()
+    if ours := ours and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line and return its exit status."""
+    try:
+        with warnings.catch_warnings(), _orderly_termination():
+            warnings.showwarning = lambda message, *_, **__: _complain(f"warning: {message}")
+            return _run(_all_commands().parse(arguments))
+    except gna.Error as error:
+        _complain(str(error))
+        return MISTAKE
+    except MemoryError as error:
+        _complain(f"out of memory. {error}".strip())
+        return MISTAKE
+    except KeyboardInterrupt as stop:
+        word = "terminated" if isinstance(stop, _Terminated) else "interrupted"
+        _complain("; ".join([word, *map(str, stop.args)]))
+        return TERMINATED if isinstance(stop, _Terminated) else INTERRUPTED
+    except BrokenPipeError:
+        _abandon_stdout()
+        return BROKEN_PIPE
+
+
+def _abandon_stdout() -> None:
+    """Python flushes it again on exit, which would print the same error."""
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), sys.stdout.fileno())
+
+
+def _show(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        _abandon_stdout()
+        raise gna.Error(f"cannot print the result: {error.strerror}") from error
+
+
+def _complain(message: str) -> None:
+    print(f"gna: {message}", file=sys.stderr)
+
+
+def _all_commands() -> Commands:
+    commands = Commands()
+    commands.add("info", _info, "show the version, the threads and whether a GPU can be used")
+    for module in model_options.command_modules().values():
+        module.register(commands)
+    model_commands.register(commands)
+    toys_command.register(commands)
+    scan_command.register(commands)
+    fc_command.register(commands)
+    sample_command.register(commands)
+    campaign_commands.register(commands)
+    return commands
+
+
+def _run(options: argparse.Namespace) -> int:
+    if options.threads:
+        gna.set_threads(options.threads)
+    if not getattr(options, "scheduler", None):  # --device is then about the workers.
+        options.device = "cuda" if _takes_gpu(options) else "cpu"
+    # A batch moves only what varies, since the rest is computed once and not worth compiling.
+    on_gpu = options.device == "cuda" and not options.batch
+    with gna.cuda if on_gpu else gna.cpu, gna.precision(options.precision or "float64"):
+        began = time.perf_counter()
+        report: Report = options.run(options)
+        if "settings" in report.content:
+            how = {"device": options.device, "seconds": time.perf_counter() - began}
+            report = replace(report, content={**how, **report.content})
+        _publish(report, options.json)
+        if report.afterwards:
+            report.afterwards()
+    if report.failure:
+        _complain(report.failure)
+        return FAILED
+    return 0
+
+
+def _takes_gpu(options: argparse.Namespace) -> bool:
+    # Starting CUDA takes longer than one fit on the CPU, so for that auto does not look for a GPU.
+    if options.device == "cpu" or (options.device == "auto" and not options.batch):
+        return False
+    facts = gna.info()
+    if options.device == "cuda" and not facts["cuda_usable"]:
+        raise gna.Error(f"--device cuda: {facts['cuda_reason']}")
+    return bool(facts["cuda_usable"])
+
+
+def _publish(report: Report, json_path: str | None) -> None:
+    if json_path is None:
+        _show(report.text)
+        return
+    content = _plain({"version": gna.__version__, **report.content})
+    document = json.dumps(content, indent=1, allow_nan=False)
+    try:
+        _show(document if json_path == "-" else report.text)
+    finally:
+        if json_path != "-":
+            with write_atomically(json_path) as temporary:
+                temporary.write_text(document + "\n", encoding="utf-8")
+
+
+def _plain(value: Any) -> Any:
+    """Lists for arrays, and null for the NaN and infinities that JSON lacks."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _info(_: argparse.Namespace) -> Report:
+    facts = gna.info()
+    lines = {
+        "version": facts["version"],
+        "threads": facts["threads"],
+        "instructions": facts["instructions"],
+        "FFT": facts["fft"],
+        "CUDA build": "yes" if facts["cuda_build"] else "no",
+        "GPU": facts["gpu"] if facts["cuda_usable"] else f"none usable: {facts['cuda_reason']}",
+    }
+    return Report("\n".join(f"{name:<14}{value}" for name, value in lines.items()), facts)
