@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "core/compiler/machine.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/map.hpp"
 #include "core/shapes/arrays/require.hpp"
 #include "core/shapes/arrays/sparse.hpp"
 #include "core/shapes/formula/loop.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {

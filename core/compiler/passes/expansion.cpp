@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/compiler/machine.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna::algebra {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/compiler/machine.hpp"
 #include "core/compiler/passes/detached_checks.hpp"
 #include "core/compiler/passes/expansion.hpp"
 #include "core/compiler/rewrite.hpp"
@@ -12,6 +11,7 @@
 #include "core/shapes/arrays/sorted_scatter.hpp"
 #include "core/shapes/arrays/sparse.hpp"
 #include "core/shapes/arrays/views.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "core/compiler/machine.hpp"
 #include "core/compiler/passes/detached_checks.hpp"
 #include "core/compiler/passes/fused.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/sparse.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {

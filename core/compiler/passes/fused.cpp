@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/compiler/machine.hpp"
 #include "core/compiler/passes/detached_checks.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/sparse.hpp"
 #include "core/shapes/formula/loop.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/compiler/machine.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/map.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {

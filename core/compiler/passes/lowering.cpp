@@ -4,13 +4,13 @@
 #include <cmath>
 
 #include "core/compiler/derivatives/steep_quotients.hpp"
-#include "core/compiler/machine.hpp"
 #include "core/compiler/passes/as_written.hpp"
 #include "core/compiler/passes/regrouping.hpp"
 #include "core/graph/source.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/sparse.hpp"
 #include "core/shapes/arrays/views.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna::algebra {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/compiler/machine.hpp"
 #include "core/compiler/passes/algebra.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna::algebra {
 

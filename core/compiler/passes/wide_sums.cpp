@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/compiler/machine.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/shapes/arrays/map.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {

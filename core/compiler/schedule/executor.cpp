@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/compiler/machine.hpp"
 #include "core/graph/monitor.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/memory.hpp"
 
 namespace gna {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/compiler/machine.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {

@@ -8,7 +8,6 @@
 
 #include "core/compiler/derivatives/alternatives.hpp"
 #include "core/compiler/derivatives/lasting_zeros.hpp"
-#include "core/compiler/machine.hpp"
 #include "core/compiler/passes/fuse.hpp"
 #include "core/compiler/passes/join_lines.hpp"
 #include "core/compiler/passes/long_sums.hpp"
@@ -17,6 +16,7 @@
 #include "core/compiler/schedule/layouts.hpp"
 #include "core/graph/layout.hpp"
 #include "core/shapes/arrays/views.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/device.hpp"
 #include "cugna/log.hpp"
 #include "cugna/memory.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/compiler/machine.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 

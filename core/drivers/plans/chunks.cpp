@@ -4,7 +4,6 @@
 #include <map>
 
 #include "core/compiler/derivatives/lasting_zeros.hpp"
-#include "core/compiler/machine.hpp"
 #include "core/compiler/passes/detached_checks.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/layout.hpp"
@@ -12,6 +11,7 @@
 #include "core/shapes/arrays/sparse.hpp"
 #include "core/shapes/arrays/views.hpp"
 #include "core/shapes/lines/lines.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/memory.hpp"
 #include "cugna/threads.hpp"
 
