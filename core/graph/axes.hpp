@@ -55,7 +55,7 @@ Index element_count(const Axes& axes);
 /// edges where both have them.
 void align(Axes& axes, const Axes& more);
 
-/// "(detector: 8, energy: 240)"
+/// "(site: 8, energy: 240)"
 std::string to_string(const Axes& axes);
 
 /// "power[R1]" and so on, with the last axis running fastest.
@@ -107,7 +107,7 @@ struct Type {
     /// Whether arrays of the two types, which have the same axes, are the same bytes.
     bool same_layout(const Type& other) const;
 
-    /// "detector=AD11, energy=3" for the element at `offset` in memory.
+    /// "site=far, energy=3" for the element at `offset` in memory.
     std::string describe_element(Index offset) const;
 };
 

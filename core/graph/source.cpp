@@ -179,12 +179,10 @@ Output placeholder(Type type, std::string name) {
                      std::move(name))[0];
 }
 
-Parameter::Parameter(std::string name, std::span<const double> values, Axes axes,
-                     Knowledge knowledge)
-    : Source(Role::Parameter, Type(DType::float64, axes), values, name),
-      knowledge_(std::move(knowledge)) {
+Parameter::Parameter(std::string name, std::span<const double> values, Axes axes, Prior prior)
+    : Source(Role::Parameter, Type(DType::float64, axes), values, name), prior_(std::move(prior)) {
     constexpr double infinity = std::numeric_limits<double>::infinity();
-    auto& [sigma, correlation, lower, upper, fixed, central, periodic, choices] = knowledge_;
+    auto& [sigma, correlation, lower, upper, fixed, central, periodic, choices] = prior_;
     if (!central) central = variable(values, std::move(axes), name + ".central");
     if (lower.empty()) lower.assign(values.size(), -infinity);
     if (upper.empty()) upper.assign(values.size(), infinity);
@@ -208,7 +206,7 @@ void Parameter::check_kind() {
     const auto refuse = [&](const char* cause) {
         return WiringError(text("Parameter ", quote(name()), ": ", cause));
     };
-    const Knowledge& known = knowledge_;
+    const Prior& known = prior_;
     const bool discrete = !known.choices.empty();
     if (!discrete && !known.periodic) return;
     if (discrete && known.periodic) throw refuse("it cannot both have choices and be periodic.");
@@ -232,7 +230,7 @@ void Parameter::factorise_correlation() {
         return WiringError(text("Parameter ", quote(name()), ": its correlation matrix ", cause));
     };
     const Axes& axes = signature().outputs[0].axes;
-    const std::vector<double>& matrix = knowledge_.correlation;
+    const std::vector<double>& matrix = prior_.correlation;
     if (!constrained()) throw refuse("needs a sigma.");
     if (axes.empty() || std::ssize(matrix) != axes.back().size * axes.back().size) {
         throw refuse("must be square, with a row for each entry of the last axis.");
@@ -257,10 +255,10 @@ void Parameter::factorise_correlation() {
 }
 
 void Parameter::check(std::span<const double> values) {
-    for (std::size_t i = 0; i < std::min(values.size(), knowledge_.lower.size()); ++i) {
-        const double lower = knowledge_.lower[i];
-        const double upper = knowledge_.upper[i];
-        const std::vector<double>& choices = knowledge_.choices;
+    for (std::size_t i = 0; i < std::min(values.size(), prior_.lower.size()); ++i) {
+        const double lower = prior_.lower[i];
+        const double upper = prior_.upper[i];
+        const std::vector<double>& choices = prior_.choices;
         if (!choices.empty() && std::isfinite(values[i]) &&
             !std::ranges::count(choices, values[i])) {
             std::string listed;
@@ -275,10 +273,10 @@ void Parameter::check(std::span<const double> values) {
 }
 
 void Parameter::wrap(std::span<double> values) const {
-    if (!knowledge_.periodic) return;
-    for (std::size_t i = 0; i < std::min(values.size(), knowledge_.lower.size()); ++i) {
-        const double lower = knowledge_.lower[i];
-        const double upper = knowledge_.upper[i];
+    if (!prior_.periodic) return;
+    for (std::size_t i = 0; i < std::min(values.size(), prior_.lower.size()); ++i) {
+        const double lower = prior_.lower[i];
+        const double upper = prior_.upper[i];
         if (!std::isfinite(values[i]) || (values[i] >= lower && values[i] <= upper)) continue;
         const double turns = std::floor((values[i] - lower) / (upper - lower));
         values[i] = std::clamp(values[i] - turns * (upper - lower), lower, upper);
@@ -287,7 +285,7 @@ void Parameter::wrap(std::span<double> values) const {
 
 void Parameter::set(std::span<const double> values) {
     std::vector<double> wrapped;
-    if (knowledge_.periodic) {
+    if (prior_.periodic) {
         wrapped.assign(values.begin(), values.end());
         wrap(wrapped);
         values = wrapped;
@@ -296,9 +294,9 @@ void Parameter::set(std::span<const double> values) {
     Source::set(values);
 }
 
-ParameterPtr parameter(std::string name, double value, Parameter::Knowledge knowledge) {
+ParameterPtr parameter(std::string name, double value, Parameter::Prior prior) {
     return std::make_shared<Parameter>(std::move(name), std::span(&value, 1), Axes(),
-                                       std::move(knowledge));
+                                       std::move(prior));
 }
 
 Names Parameter::element_names() { return gna::element_names(name(), signature().outputs[0].axes); }

@@ -70,7 +70,7 @@ Output placeholder(Type type, std::string name);
 class Parameter : public Source {
    public:
     /// Each vector is empty or has an entry for each element.
-    struct Knowledge {
+    struct Prior {
         std::vector<double> sigma = {};        ///< empty: free
         std::vector<double> correlation = {};  ///< a matrix along the last axis; empty: none
         std::vector<double> lower = {};
@@ -81,7 +81,7 @@ class Parameter : public Source {
         std::vector<double> choices = {};  ///< the only values that a single number can have
     };
 
-    Parameter(std::string name, std::span<const double> values, Axes axes, Knowledge knowledge);
+    Parameter(std::string name, std::span<const double> values, Axes axes, Prior prior);
 
     void set(std::span<const double> values) override;
 
@@ -94,12 +94,12 @@ class Parameter : public Source {
     /// "power[R1]" for each element.
     Names element_names();
 
-    const Knowledge& knowledge() const { return knowledge_; }
-    bool constrained() const { return knowledge_.sigma.size() == knowledge_.lower.size(); }
-    void set_fixed(bool fixed) { knowledge_.fixed = fixed; }
+    const Prior& prior() const { return prior_; }
+    bool constrained() const { return prior_.sigma.size() == prior_.lower.size(); }
+    void set_fixed(bool fixed) { prior_.fixed = fixed; }
 
     /// The centre of the constraint.
-    const Output& central() const { return knowledge_.central; }
+    const Output& central() const { return prior_.central; }
 
     /// L with L L^T the correlation matrix, row by row; empty without one.
     const std::vector<double>& correlation_factor() const { return factor_; }
@@ -108,7 +108,7 @@ class Parameter : public Source {
     void factorise_correlation();
     void check_kind();
 
-    Knowledge knowledge_;
+    Prior prior_;
 
     std::vector<double> factor_;
 };
@@ -116,6 +116,6 @@ class Parameter : public Source {
 using ParameterPtr = std::shared_ptr<Parameter>;
 
 /// A parameter that is a single number.
-ParameterPtr parameter(std::string name, double value, Parameter::Knowledge knowledge = {});
+ParameterPtr parameter(std::string name, double value, Parameter::Prior prior = {});
 
 }  // namespace gna

@@ -53,7 +53,7 @@ std::vector<Node*> upstream(const Outputs& outputs,
     return order;
 }
 
-Cone::Cone(const Outputs& outputs, const Outputs& sources)
+DependentSubgraph::DependentSubgraph(const Outputs& outputs, const Outputs& sources)
     : sources_(sources.begin(), sources.end()) {
     refuse_columns(outputs);
     refuse_columns(sources);
@@ -71,7 +71,7 @@ Cone::Cone(const Outputs& outputs, const Outputs& sources)
     }
 }
 
-bool Cone::passes(const std::string& axis) const {
+bool DependentSubgraph::passes(const std::string& axis) const {
     const auto has = [&](const Output& output) { return output.type().has(axis); };
     return std::ranges::all_of(nodes_, [&](Node* node) {
         const bool takes = std::ranges::any_of(operands(*node), has);
@@ -79,11 +79,11 @@ bool Cone::passes(const std::string& axis) const {
     });
 }
 
-bool Cone::has_float32() const {
+bool DependentSubgraph::has_float32() const {
     return std::ranges::count(nodes_, DType::float32, &Node::precision) > 0;
 }
 
-bool Cone::is_batch(const Axes& axes) const {
+bool DependentSubgraph::is_batch(const Axes& axes) const {
     return std::ranges::all_of(axes, [&](const Axis& axis) {
         return passes(axis.name) && std::ranges::none_of(sources_, [&](const Output& source) {
                    return source.type().has(axis.name);
@@ -91,7 +91,7 @@ bool Cone::is_batch(const Axes& axes) const {
     });
 }
 
-Outputs Cone::boundary() const {
+Outputs DependentSubgraph::boundary() const {
     Outputs result;
     OutputSet seen;
     for (const Node* node : nodes_) {

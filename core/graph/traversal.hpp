@@ -22,9 +22,9 @@ std::vector<Node*> upstream(const Outputs& outputs,
                             const std::function<bool(const Output&)>& stop = {});
 
 /// The part of a graph that lies between some outputs and some of their ancestors.
-class Cone {
+class DependentSubgraph {
    public:
-    Cone(const Outputs& outputs, const Outputs& sources);
+    DependentSubgraph(const Outputs& outputs, const Outputs& sources);
 
     /// The nodes that depend on the sources, each after its operands.
     const std::vector<Node*>& nodes() const { return nodes_; }

@@ -121,7 +121,7 @@ void bind_rewrites(py::module_& module) {
                    Output result = without_gil([&] { return covariance(prediction, parameters); });
                    Outputs arguments = {prediction};
                    for (const auto& parameter : parameters) {
-                       if (!parameter->knowledge().fixed) arguments.push_back(parameter->output());
+                       if (!parameter->prior().fixed) arguments.push_back(parameter->output());
                    }
                    remember_rewrite(result, first_id, "covariance", arguments);
                    return result;

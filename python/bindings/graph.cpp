@@ -130,38 +130,36 @@ void bind_node(py::module_& module) {
         });
 
     py::class_<Parameter, Source, ParameterPtr>(module, "Parameter")
-        .def(
-            py::init([](std::string name, const Doubles& values, Axes axes,
-                        std::vector<double> sigma, std::vector<double> correlation,
-                        std::vector<double> lower, std::vector<double> upper, bool fixed,
-                        const std::optional<Output>& central, bool periodic,
-                        std::vector<double> choices) {
-                return std::make_shared<Parameter>(
-                    std::move(name), span_of(values), std::move(axes),
-                    Parameter::Knowledge{std::move(sigma), std::move(correlation), std::move(lower),
-                                         std::move(upper), fixed, central.value_or(Output()),
-                                         periodic, std::move(choices)});
-            }),
-            py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
-            py::arg(), py::arg(), py::arg())
+        .def(py::init([](std::string name, const Doubles& values, Axes axes,
+                         std::vector<double> sigma, std::vector<double> correlation,
+                         std::vector<double> lower, std::vector<double> upper, bool fixed,
+                         const std::optional<Output>& central, bool periodic,
+                         std::vector<double> choices) {
+                 return std::make_shared<Parameter>(
+                     std::move(name), span_of(values), std::move(axes),
+                     Parameter::Prior{std::move(sigma), std::move(correlation), std::move(lower),
+                                      std::move(upper), fixed, central.value_or(Output()), periodic,
+                                      std::move(choices)});
+             }),
+             py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+             py::arg(), py::arg(), py::arg())
         .def_property(
-            "fixed", [](const Parameter& parameter) { return parameter.knowledge().fixed; },
+            "fixed", [](const Parameter& parameter) { return parameter.prior().fixed; },
             &Parameter::set_fixed)
+        .def_property_readonly("sigma",
+                               [](const Parameter& parameter) { return parameter.prior().sigma; })
         .def_property_readonly(
-            "sigma", [](const Parameter& parameter) { return parameter.knowledge().sigma; })
-        .def_property_readonly(
-            "correlation",
-            [](const Parameter& parameter) { return parameter.knowledge().correlation; })
-        .def_property_readonly(
-            "lower", [](const Parameter& parameter) { return parameter.knowledge().lower; })
-        .def_property_readonly(
-            "upper", [](const Parameter& parameter) { return parameter.knowledge().upper; })
+            "correlation", [](const Parameter& parameter) { return parameter.prior().correlation; })
+        .def_property_readonly("lower",
+                               [](const Parameter& parameter) { return parameter.prior().lower; })
+        .def_property_readonly("upper",
+                               [](const Parameter& parameter) { return parameter.prior().upper; })
         .def_property_readonly("central",
                                [](const Parameter& parameter) { return parameter.central(); })
         .def_property_readonly(
-            "periodic", [](const Parameter& parameter) { return parameter.knowledge().periodic; })
-        .def_property_readonly(
-            "choices", [](const Parameter& parameter) { return parameter.knowledge().choices; })
+            "periodic", [](const Parameter& parameter) { return parameter.prior().periodic; })
+        .def_property_readonly("choices",
+                               [](const Parameter& parameter) { return parameter.prior().choices; })
         .def("element_names", &Parameter::element_names);
 }
 

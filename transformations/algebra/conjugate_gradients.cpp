@@ -14,9 +14,9 @@
 namespace gna {
 namespace {
 
-// A GPU takes many columns in step for this many products with the inverse, each one of matrices.
-// The few that need more go on alone. So it takes a single long column too, since one block would
-// be slow to read the whole inverse.
+// A GPU takes many columns in lockstep for this many products with the inverse, each one of
+// matrices. The few that need more go on alone. So it takes a single long column too, since one
+// block would be slow to read the whole inverse.
 constexpr int shared_rounds = 16;
 constexpr Index many_columns = 16;
 constexpr Index long_column = 256;
@@ -39,10 +39,10 @@ extern "C" __global__ void __launch_bounds__(1024) kernel(int n, long long per_s
         if (!column.state.done) BlockTeam::each(n, [&](int i) { column.z[i] = column.x[i]; });
     }
     if (round <= 1 && !column.state.done) column.begin<BlockTeam>(b + c * n);
-    if (round > 0 && !column.state.done) column.step<BlockTeam>();
+    if (round > 0 && !column.state.done) column.iterate<BlockTeam>();
     while (last && !column.state.done) {
         BlockTeam::multiply(n, inverse, column.r, column.z);
-        column.step<BlockTeam>();
+        column.iterate<BlockTeam>();
     }
     if (!last && threadIdx.x == 0) *saved = column.state;
 }
@@ -63,7 +63,7 @@ class Iteration : public Call {
     void run(const void* const* inputs, void* const* outputs) override {
         if (kernel_) return run_on_gpu(inputs, outputs[0]);
         const auto n = static_cast<int>(n_);
-        // All columns go in step, so that the product with the inverse is one of matrices.
+        // All columns go in lockstep, so that the product with the inverse is one of matrices.
         const auto input = [&](int k) { return static_cast<const double*>(inputs[k]); };
         auto* r = static_cast<double*>(scratch_.write(Device::cpu));
         const Index size = columns_ * n_;
@@ -78,7 +78,7 @@ class Iteration : public Call {
         while (!std::ranges::all_of(columns, done)) {
             dense::multiply(n_, columns_, input(0), r, r + size);
             for (cg::Column& column : columns) {
-                if (!done(column)) column.step<HostTeam>();
+                if (!done(column)) column.iterate<HostTeam>();
             }
         }
     }

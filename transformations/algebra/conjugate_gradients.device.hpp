@@ -2,7 +2,7 @@
 
 // Conjugate gradients for (V0 + diag(d - d0)) x = b, preconditioned by V0. The product V0 p follows
 // from a recurrence, so an iteration costs one product with the inverse of V0, which the caller
-// makes: z = V0^-1 r before each `step`.
+// makes: z = V0^-1 r before each `iterate`.
 namespace gna::cg {
 
 struct State {
@@ -50,7 +50,7 @@ struct Column {
     }
 
     template <class Team>
-    void step() {
+    void iterate() {
         auto& [first, latest, iterations, done] = state;
         if (iterations == 0 && is_near<Team>()) return finish<Team>(z, 1);
         const double rz = Team::sum(n, [&](int i) { return r[i] * z[i]; });

@@ -13,8 +13,8 @@ template <class T>
 void accumulate_on_host(const Lines& lines, bool reverse, const T* x, T* result) {
     lines.for_each_tile([&](Index o, Index begin, Index end) {
         std::vector<double> totals(end - begin);
-        for (Index step = 0; step < lines.length; ++step) {
-            const Index k = reverse ? lines.length - 1 - step : step;
+        for (Index done = 0; done < lines.length; ++done) {
+            const Index k = reverse ? lines.length - 1 - done : done;
             const Index row = (o * lines.length + k) * lines.inner + begin;
             for (Index i = 0; i < end - begin; ++i)
                 result[row + i] = static_cast<T>(totals[i] += x[row + i]);
@@ -29,24 +29,24 @@ class AccumulateCall : public Call {
         if (device == Device::cpu) return;
         // With few lines, several threads take a stretch of each, and first share their totals.
         const Index count = std::max<Index>(lines_.outer * lines_.inner, 1);
-        lanes_ = static_cast<Index>(std::bit_floor<std::uint64_t>(
+        parts_ = static_cast<Index>(std::bit_floor<std::uint64_t>(
             std::clamp<Index>(std::min((1 << 16) / count, lines_.length / 8), 1, 256)));
-        kernel_.emplace(text(lines_.definitions(dtype_), "constexpr int lanes = ", lanes_,
+        kernel_.emplace(text(lines_.definitions(dtype_), "constexpr int parts = ", parts_,
                              ", reverse = ", reverse, ";", R"(
 extern "C" __global__ void kernel(const T* __restrict__ x, T* __restrict__ result) {
     __shared__ double totals[256];
-    const int lane = threadIdx.x % lanes;
-    const long long line = (256LL * blockIdx.x + threadIdx.x) / lanes;
+    const int part = threadIdx.x % parts;
+    const long long line = (256LL * blockIdx.x + threadIdx.x) / parts;
     const long long start = line / inner * length * inner + line % inner;
-    const long long begin = length * lane / lanes, end = line < lines ? length * (lane + 1) / lanes : 0;
+    const long long begin = length * part / parts, end = line < lines ? length * (part + 1) / parts : 0;
     const auto at = [&](long long k) { return start + (reverse ? length - 1 - k : k) * inner; };
     double total = 0;
-    if (lanes > 1) {
+    if (parts > 1) {
         for (long long k = begin; k < end; ++k) total += x[at(k)];
         totals[threadIdx.x] = total;
         __syncthreads();
         total = 0;
-        for (int before = 0; before < lane; ++before) total += totals[threadIdx.x - lane + before];
+        for (int before = 0; before < part; ++before) total += totals[threadIdx.x - part + before];
     }
     for (long long k = begin; k < end; ++k) result[at(k)] = total += x[at(k)];
 }
@@ -55,7 +55,7 @@ extern "C" __global__ void kernel(const T* __restrict__ x, T* __restrict__ resul
 
     void run(const void* const* inputs, void* const* outputs) override {
         if (kernel_) {
-            (*kernel_)({(lines_.outer * lines_.inner * lanes_ + 255) / 256}, inputs[0], outputs[0]);
+            (*kernel_)({(lines_.outer * lines_.inner * parts_ + 255) / 256}, inputs[0], outputs[0]);
         } else if (dtype_ == DType::float32) {
             accumulate_on_host(lines_, reverse_, static_cast<const float*>(inputs[0]),
                                static_cast<float*>(outputs[0]));
@@ -69,7 +69,7 @@ extern "C" __global__ void kernel(const T* __restrict__ x, T* __restrict__ resul
     Lines lines_;
     DType dtype_;
     bool reverse_;
-    Index lanes_ = 1;
+    Index parts_ = 1;
     std::optional<Kernel> kernel_;
 };
 

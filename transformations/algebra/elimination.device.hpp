@@ -44,8 +44,8 @@ struct Triangle {
 /// In place, x = T^-1 x. Either way round, it reads the matrix down its columns.
 template <class Team>
 void substitute(int n, const double* a, Triangle triangle, double* x) {
-    for (int step = 0; step < n; ++step) {
-        const int j = triangle.lower != triangle.transposed ? step : n - 1 - step;
+    for (int done = 0; done < n; ++done) {
+        const int j = triangle.lower != triangle.transposed ? done : n - 1 - done;
         const double* column = a + 1LL * j * n;
         const int first = triangle.lower ? j + 1 : 0;
         const int count = triangle.lower ? n - j - 1 : j;
@@ -62,8 +62,8 @@ void substitute(int n, const double* a, Triangle triangle, double* x) {
 
 template <class Team>
 void permute(int n, const double* swaps, bool backwards, double* x) {
-    for (int step = 0; step < n && Team::leader(); ++step) {
-        const int k = backwards ? n - 1 - step : step;
+    for (int done = 0; done < n && Team::leader(); ++done) {
+        const int k = backwards ? n - 1 - done : done;
         if (swaps[k] < 0) continue;  // a plan reports the singular matrix only after its last step
         const auto other = static_cast<int>(swaps[k]);
         const double moved = x[other];

@@ -29,9 +29,9 @@ std::string kernel_source(const char* kernel) {
 
 /// `work(k)` for each of many items, in tasks that are large enough to repay a thread.
 void for_each_item(Index count, Index cost, const std::function<void(Index)>& work) {
-    const Index step = 1 + 65536 / (cost + 1);
-    parallel_for((count + step - 1) / step, [&](Index task, int /*worker*/) {
-        for (Index k = task * step; k < std::min(count, (task + 1) * step); ++k) work(k);
+    const Index per_task = 1 + 65536 / (cost + 1);
+    parallel_for((count + per_task - 1) / per_task, [&](Index task, int /*worker*/) {
+        for (Index k = task * per_task; k < std::min(count, (task + 1) * per_task); ++k) work(k);
     });
 }
 

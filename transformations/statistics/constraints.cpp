@@ -22,7 +22,7 @@ Outputs constrained(const std::vector<ParameterPtr>& parameters) {
                 text("Parameter ", quote(parameter->name()), " is free: give it a sigma."));
         outputs.push_back(parameter->output());
     }
-    const Columns each_once(outputs);
+    const FlatVariables each_once(outputs);
     return outputs;
 }
 
@@ -144,7 +144,7 @@ Output pulls(const std::vector<ParameterPtr>& parameters) {
     for (const Output& x : constrained(parameters)) {
         const auto& parameter = static_cast<const Parameter&>(x.node());
         Outputs inputs = {x, parameter.central(),
-                          constant(parameter.knowledge().sigma, x.axes(), x.name() + ".sigma")};
+                          constant(parameter.prior().sigma, x.axes(), x.name() + ".sigma")};
         const bool correlated = !parameter.correlation_factor().empty();
         if (correlated) {
             const Axis& along = x.axes().back();
@@ -166,16 +166,15 @@ Output covariance(const Output& prediction, const std::vector<ParameterPtr>& par
     const auto of = [](const Output& x) -> const Parameter& {
         return static_cast<const Parameter&>(x.node());
     };
-    for (const Sweep& sweep : Columns(constrained(parameters)).sweeps([&](const Output& x) {
-             return !of(x).knowledge().fixed;
+    for (const Sweep& sweep : FlatVariables(constrained(parameters)).sweeps([&](const Output& x) {
+             return !of(x).prior().fixed;
          })) {
         const Slopes found = slopes({prediction}, sweep);
         if (!found.outputs[0]) continue;
         // Columns of J times a factor of C: the changes for independent steps of one sigma.
         std::vector<double> sigmas;
         for (const Output& x : sweep.variables)
-            sigmas.insert(sigmas.end(), of(x).knowledge().sigma.begin(),
-                          of(x).knowledge().sigma.end());
+            sigmas.insert(sigmas.end(), of(x).prior().sigma.begin(), of(x).prior().sigma.end());
         Output piece = found.outputs[0] * constant(sigmas, found.directions);
         const Parameter& parameter = of(sweep.variables[0]);
         if (!parameter.correlation_factor().empty()) {

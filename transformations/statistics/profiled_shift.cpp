@@ -16,9 +16,9 @@ namespace {
 
 using profiled::Column;
 
-// Columns that share an inverse go in step on a GPU for this many products, each one of matrices.
-// The few that need more go on alone. So does a single long column, since one block would be slow
-// to read the whole inverse.
+// Columns that share an inverse go in lockstep on a GPU for this many products, each one of
+// matrices. The few that need more go on alone. So does a single long column, since one block would
+// be slow to read the whole inverse.
 constexpr int shared_rounds = 12;
 constexpr Index many_columns = 16;
 constexpr Index long_column = 256;
@@ -38,10 +38,10 @@ extern "C" __global__ void __launch_bounds__(1024) kernel(int n, long long per_s
     if (round > 0) column.state = *saved;
     __syncthreads();
     if (round == 0) column.begin<BlockTeam>();
-    if (round > 0 && !column.state.done) column.step<BlockTeam>();
+    if (round > 0 && !column.state.done) column.iterate<BlockTeam>();
     while (last && !column.state.done) {
         BlockTeam::multiply(n, inverses + system * n * n, column.r, column.z);
-        column.step<BlockTeam>();
+        column.iterate<BlockTeam>();
     }
     if (!last && threadIdx.x == 0) *saved = column.state;
 }
@@ -82,13 +82,13 @@ class Search : public Call {
                                first + 2 * size, first + 3 * size, first + 4 * size});
             columns.back().begin<HostTeam>();
         }
-        // While many are left they go in step, so that the product is one of matrices.
+        // While many are left they go in lockstep, so that the product is one of matrices.
         while (!columns.empty()) {
-            const bool in_step = 4 * std::ssize(columns) > per_system_;
-            if (in_step) dense::multiply(n_, per_system_, inverse, r, r + size);
+            const bool in_lockstep = 4 * std::ssize(columns) > per_system_;
+            if (in_lockstep) dense::multiply(n_, per_system_, inverse, r, r + size);
             for (Column& column : columns) {
-                if (!in_step) dense::multiply(n_, 1, inverse, column.r, column.z);
-                column.step<HostTeam>();
+                if (!in_lockstep) dense::multiply(n_, 1, inverse, column.r, column.z);
+                column.iterate<HostTeam>();
             }
             std::erase_if(columns, [](const Column& column) { return column.state.done; });
         }

@@ -6,7 +6,7 @@
 // C may be singular, so the search keeps an `a` with x = C a and never inverts it. The
 // preconditioner is the inverse of the Hessian 1 / v + C^-1 for a reference variance v. That is
 // C V^-1 v with V = C + diag(v), and C z = r - v z for z = V^-1 r. So an iteration costs one
-// product with the inverse of V, which the caller makes: z = V^-1 r before each `step`.
+// product with the inverse of V, which the caller makes: z = V^-1 r before each `iterate`.
 namespace gna::profiled {
 
 /// An empty bin pulls its mean down with a constant force. Below 0 a spring holds against that,
@@ -57,7 +57,7 @@ struct Column {
     }
 
     template <class Team>
-    void step() {
+    void iterate() {
         // The square of a step in standard deviations. An ill-conditioned search cannot reach the
         // first tolerance, so that widens as the search goes on.
         const double patience = 1 + state.iterations * state.iterations / 100.0;

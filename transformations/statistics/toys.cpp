@@ -62,9 +62,9 @@ extern "C" __global__ void __launch_bounds__(256) kernel(const gna::random::Draw
             (*kernel_)(grid_stride_shape(count_), draws_, count_, result);
             return;
         }
-        constexpr Index step = 4096;
-        parallel_for((count_ + step - 1) / step, [&](Index task, int /*worker*/) {
-            for (Index i = task * step; i < std::min(count_, (task + 1) * step); ++i)
+        constexpr Index per_task = 4096;
+        parallel_for((count_ + per_task - 1) / per_task, [&](Index task, int /*worker*/) {
+            for (Index i = task * per_task; i < std::min(count_, (task + 1) * per_task); ++i)
                 result[i] = draws_.at(i);
         });
     }

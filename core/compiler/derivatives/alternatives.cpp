@@ -40,9 +40,10 @@ Output alternatives(const Output& fast, const Output& careful) {
 }
 
 Outputs choose_alternatives(const Outputs& outputs, const Outputs& vary, bool careful) {
-    const Cone cone(outputs, vary);
+    const DependentSubgraph subgraph(outputs, vary);
     const auto nodes = upstream(outputs, [&](const Output& x) {
-        return cone.is_source(x) || (x.node().transformation()->definition() && !cone.varies(x));
+        return subgraph.is_source(x) ||
+               (x.node().transformation()->definition() && !subgraph.varies(x));
     });
     return rewrite(outputs, nodes, {}, [&](const Node& node, const Outputs& inputs) {
         if (!dynamic_cast<const Alternatives*>(node.transformation().get())) return Outputs();

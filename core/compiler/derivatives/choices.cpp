@@ -36,10 +36,11 @@ bool is_slope_of_choice(const Map& map) { return map.kind().starts_with("d" + jo
 
 }  // namespace
 
-Differentiated as_differentiated(const Node& node, const Cone& cone, bool tails) {
-    if (auto quotient = as_steep_quotient(node); quotient && cone.varies(quotient->inputs[0]))
+Differentiated as_differentiated(const Node& node, const DependentSubgraph& subgraph, bool tails) {
+    if (auto quotient = as_steep_quotient(node); quotient && subgraph.varies(quotient->inputs[0]))
         return *std::move(quotient);
-    if (auto tail = tails ? as_function_of_tail(node, cone) : std::nullopt) return *std::move(tail);
+    if (auto tail = tails ? as_function_of_tail(node, subgraph) : std::nullopt)
+        return *std::move(tail);
     const Map* choice = as_map(node);
     if (!choice || !(only_chooses(*choice) || is_slope_of_choice(*choice)))
         return {operation(node), operands(node)};
@@ -49,11 +50,11 @@ Differentiated as_differentiated(const Node& node, const Cone& cone, bool tails)
     for (std::size_t k = 0; k < joined.size(); ++k) {
         for (const Output& input : joined[k]->inputs()) {
             const Node* behind = &input.node();
-            const bool joins = cone.varies(input) && !cone.is_source(input) &&
+            const bool joins = subgraph.varies(input) && !subgraph.is_source(input) &&
                                (as_map(*behind) || is_composite(*behind)) &&
                                behind->precision() == node.precision() &&
                                !as_steep_quotient(*behind) &&
-                               !(tails && as_function_of_tail(*behind, cone));
+                               !(tails && as_function_of_tail(*behind, subgraph));
             if (joins && std::ranges::count(joined, behind)) continue;
             if (joins && joined.size() < max_joined) {
                 joined.push_back(behind);

@@ -34,16 +34,16 @@ Outputs marked_as_results(Outputs results, const Outputs& variables, Mode mode) 
     // A derivative must not come to depend on a variable through its mark.
     Outputs present = results;
     std::erase(present, Output());
-    const Cone cone(present, variables);
-    Outputs listed = cone.boundary();
-    std::erase_if(listed, [&](const Output& x) { return !cone.is_source(x); });
+    const DependentSubgraph subgraph(present, variables);
+    Outputs listed = subgraph.boundary();
+    std::erase_if(listed, [&](const Output& x) { return !subgraph.is_source(x); });
     const PlacementScope scope(Placement{Device::cpu, DType::float64, true});
     listed.insert(listed.begin(), number(0));
     const Output list = apply<Variables>(listed, listed.size());
     for (Output& result : results) {
         if (!result) continue;
         result = marked(Role::result, mode,
-                        cone.varies(result) ? Outputs{result, list} : Outputs{result});
+                        subgraph.varies(result) ? Outputs{result, list} : Outputs{result});
     }
     return results;
 }

@@ -64,9 +64,10 @@ Placement placement_for(const Outputs& outputs) {
 }
 
 /// `known` starts with the variables' tangents.
-Outputs sweep_forward(const Outputs& outputs, const Cone& cone, OutputMap known, bool tails) {
-    for (Node* node : cone.nodes()) {
-        const auto [transformation, inputs] = as_differentiated(*node, cone, tails);
+Outputs sweep_forward(const Outputs& outputs, const DependentSubgraph& subgraph, OutputMap known,
+                      bool tails) {
+    for (Node* node : subgraph.nodes()) {
+        const auto [transformation, inputs] = as_differentiated(*node, subgraph, tails);
         Outputs changes(inputs.size());
         for (int k = 0; k < std::ssize(inputs); ++k) {
             if (transformation->differentiable(k)) changes[k] = lookup(known, inputs[k]);
@@ -82,19 +83,21 @@ Outputs sweep_forward(const Outputs& outputs, const Cone& cone, OutputMap known,
     return results;
 }
 
-Outputs sweep_back(const Output& output, const Outputs& variables, const Cone& cone, bool tails) {
+Outputs sweep_back(const Output& output, const Outputs& variables,
+                   const DependentSubgraph& subgraph, bool tails) {
     const OutputSet independent(variables.begin(), variables.end());
     OutputMap known = {{output, broadcast(marked_as_seed(number(1), Mode::reverse), output)}};
-    for (auto position = cone.nodes().rbegin(); position != cone.nodes().rend(); ++position) {
+    for (auto position = subgraph.nodes().rbegin(); position != subgraph.nodes().rend();
+         ++position) {
         Node& node = **position;
-        const auto [transformation, inputs] = as_differentiated(node, cone, tails);
+        const auto [transformation, inputs] = as_differentiated(node, subgraph, tails);
         const Outputs own = node.outputs();
         Outputs seeds;
         for (const Output& result : own)
             seeds.push_back(independent.contains(result) ? Output() : lookup(known, result));
         std::vector<bool> wanted;
         for (int k = 0; k < std::ssize(inputs); ++k) {
-            wanted.push_back(cone.varies(inputs[k]) && transformation->differentiable(k));
+            wanted.push_back(subgraph.varies(inputs[k]) && transformation->differentiable(k));
         }
         if (!any(seeds) || std::ranges::count(wanted, true) == 0) continue;
         if (solves_a_system(*transformation)) {
@@ -116,12 +119,13 @@ Outputs sweep_back(const Output& output, const Outputs& variables, const Cone& c
 }
 
 /// The rules for tails cost more exponentials, and so are left to careful plans.
-Outputs with_rules_for_tails(const Cone& cone, const std::function<Outputs(bool tails)>& sweep) {
+Outputs with_rules_for_tails(const DependentSubgraph& subgraph,
+                             const std::function<Outputs(bool tails)>& sweep) {
     Outputs results = sweep(false);
     const auto is_of_tail = [&](const Node* node) {
-        return as_function_of_tail(*node, cone).has_value();
+        return as_function_of_tail(*node, subgraph).has_value();
     };
-    if (std::ranges::none_of(cone.nodes(), is_of_tail)) return results;
+    if (std::ranges::none_of(subgraph.nodes(), is_of_tail)) return results;
     const Outputs careful = sweep(true);
     for (std::size_t k = 0; k < results.size(); ++k)
         results[k] = alternatives(results[k], careful[k]);
@@ -139,16 +143,16 @@ Outputs tangents(const Outputs& outputs, const Outputs& variables, const Outputs
         known.emplace(variables[k], marked_as_seed(seeds[k], Mode::forward));
         if (seeds[k]) seeded.push_back(variables[k]);
     }
-    const Cone cone(present, variables);
-    const auto sweep = [&](bool tails) { return sweep_forward(outputs, cone, known, tails); };
-    return marked_as_results(with_rules_for_tails(cone, sweep), seeded, Mode::forward);
+    const DependentSubgraph subgraph(present, variables);
+    const auto sweep = [&](bool tails) { return sweep_forward(outputs, subgraph, known, tails); };
+    return marked_as_results(with_rules_for_tails(subgraph, sweep), seeded, Mode::forward);
 }
 
 Outputs adjoints(const Output& output, const Outputs& variables) {
     const PlacementScope scope(placement_for({output}));
-    const Cone cone({output}, variables);
-    const auto sweep = [&](bool tails) { return sweep_back(output, variables, cone, tails); };
-    return marked_as_results(with_rules_for_tails(cone, sweep), variables, Mode::reverse);
+    const DependentSubgraph subgraph({output}, variables);
+    const auto sweep = [&](bool tails) { return sweep_back(output, variables, subgraph, tails); };
+    return marked_as_results(with_rules_for_tails(subgraph, sweep), variables, Mode::reverse);
 }
 
 Slopes slopes(const Outputs& outputs, const Sweep& sweep) {
@@ -180,7 +184,7 @@ Slopes slopes(const Outputs& outputs, const Sweep& sweep) {
     return {seeded({identity(variable.axes(), names_of(directions))}), directions};
 }
 
-Columns::Columns(const Outputs& variables) : variables_(variables), offsets_{0} {
+FlatVariables::FlatVariables(const Outputs& variables) : variables_(variables), offsets_{0} {
     OutputSet seen;
     for (const Output& variable : variables) {
         if (!seen.insert(variable).second)
@@ -189,7 +193,7 @@ Columns::Columns(const Outputs& variables) : variables_(variables), offsets_{0} 
     }
 }
 
-std::vector<Sweep> Columns::sweeps(const std::function<bool(const Output&)>& wanted) const {
+std::vector<Sweep> FlatVariables::sweeps(const std::function<bool(const Output&)>& wanted) const {
     constexpr Index many = 24;
     constexpr Index group_size = 64;
     const auto single = [&](const Output& variable) {
@@ -209,7 +213,7 @@ std::vector<Sweep> Columns::sweeps(const std::function<bool(const Output&)>& wan
     return all;
 }
 
-Axis Columns::labelled(std::string name) const {
+Axis FlatVariables::labelled(std::string name) const {
     Names labels;
     for (const Output& variable : variables_) {
         for (auto& label : element_names(variable.name(), variable.axes()))
@@ -220,10 +224,10 @@ Axis Columns::labelled(std::string name) const {
 
 Output forward_jacobian(const Output& output, const Outputs& variables, const Axis& axis) {
     const PlacementScope scope(Placement{output.node().device(), output.type().dtype, true});
-    const Columns columns(variables);
+    const FlatVariables flat(variables);
     Outputs pieces;
     std::vector<Block> blocks;
-    for (const Sweep& sweep : columns.sweeps()) {
+    for (const Sweep& sweep : flat.sweeps()) {
         const Slopes piece = slopes({output}, sweep);
         pieces.push_back(piece.outputs[0]);
         blocks.push_back({{piece.directions, sweep.offset}});
@@ -233,22 +237,22 @@ Output forward_jacobian(const Output& output, const Outputs& variables, const Ax
 
 Output assemble_gradient(const Outputs& adjoints, const Outputs& variables, const Axis& axis) {
     const PlacementScope scope(placement_for(adjoints));
-    const Columns columns(variables);
+    const FlatVariables flat(variables);
     std::vector<Block> blocks;
     for (std::size_t k = 0; k < variables.size(); ++k)
-        blocks.push_back({{variables[k].axes(), columns.offset(k)}});
+        blocks.push_back({{variables[k].axes(), flat.offset(k)}});
     return assemble(adjoints, blocks, {axis});
 }
 
 Output hessian(const Outputs& adjoints, const Outputs& variables, const Axis& axis) {
     // Of two mirrored blocks, only that whose tangent has the fewer directions is worked out.
     const PlacementScope scope(placement_for(adjoints));
-    const Columns columns(variables);
-    const std::vector<Sweep> sweeps = columns.sweeps();
+    const FlatVariables flat(variables);
+    const std::vector<Sweep> sweeps = flat.sweeps();
     std::vector<std::pair<Index, std::size_t>> ranks;  // of each variable's sweep
     for (std::size_t s = 0; s < sweeps.size(); ++s) {
         ranks.insert(ranks.end(), sweeps[s].variables.size(),
-                     {Columns(sweeps[s].variables).size(), s});
+                     {FlatVariables(sweeps[s].variables).size(), s});
     }
     Outputs pieces;
     std::vector<Block> blocks;
@@ -266,7 +270,7 @@ Output hessian(const Outputs& adjoints, const Outputs& variables, const Axis& ax
             if (!found.outputs[row]) continue;
             pieces.push_back((ranks[row] == rank ? 0.5 : 1) * found.outputs[row]);
             blocks.push_back(
-                {{variables[row].axes(), columns.offset(row)}, {found.directions, sweep.offset}});
+                {{variables[row].axes(), flat.offset(row)}, {found.directions, sweep.offset}});
         }
     }
     if (pieces.empty()) return {};

@@ -34,9 +34,9 @@ struct Slopes {
 Slopes slopes(const Outputs& outputs, const Sweep& sweep);
 
 /// The variables' elements in a row, each variable's with its last axis running fastest.
-class Columns {
+class FlatVariables {
    public:
-    explicit Columns(const Outputs& variables);
+    explicit FlatVariables(const Outputs& variables);
 
     Index size() const { return offsets_.back(); }
     Index offset(std::size_t variable) const { return offsets_[variable]; }

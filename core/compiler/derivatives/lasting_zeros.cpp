@@ -25,7 +25,7 @@ constexpr double headroom = 0x1p-40;
 constexpr double nested_headroom = 0x1p-14;
 
 /// A value, and a mask that is positive where it moves. Without one it moves nowhere.
-struct Tracked {
+struct Masked {
     Expr value;
     Expr moves;
 
@@ -44,7 +44,7 @@ struct Tracked {
     }
 };
 
-using Operands = std::array<Tracked, 3>;
+using Operands = std::array<Masked, 3>;
 
 /// 0 where a lasting zero makes the result 0, whatever the other operand is.
 Expr survives(Op op, const Operands& x) {
@@ -55,7 +55,7 @@ Expr survives(Op op, const Operands& x) {
 /// Where y = op(x) moves.
 Expr motion(Op op, Expr y, const Operands& x) {
     Expr any;
-    for (const Tracked& operand : x) {
+    for (const Masked& operand : x) {
         if (operand.moves) any = any ? either(any, operand.moves) : operand.moves;
     }
     if (!any) return {};
@@ -99,15 +99,15 @@ Expr motion(Op op, Expr y, const Operands& x) {
     }
 }
 
-/// The instructions of a formula for tracked inputs.
-std::vector<Tracked> track(const Formula& formula, const std::vector<Tracked>& inputs,
-                           bool annihilates, bool carries_seed) {
+/// The instructions of a formula for masked inputs.
+std::vector<Masked> with_masks(const Formula& formula, const std::vector<Masked>& inputs,
+                               bool annihilates, bool carries_seed) {
     Formula& to = *inputs[0].value.formula;
-    std::vector<Tracked> all(formula.size());
+    std::vector<Masked> all(formula.size());
     for (int id = 0; id < formula.size(); ++id) {
         const auto& [op, ids, slot, number] = formula[id];
         if (ids[0] < 0) {
-            all[id] = op == Op::input ? inputs[slot] : Tracked{to.number(number), {}};
+            all[id] = op == Op::input ? inputs[slot] : Masked{to.number(number), {}};
             continue;
         }
         Operands x = {};
@@ -139,10 +139,10 @@ bool is_slope(const Map& map) {
 class Annihilator {
    public:
     Annihilator(const Outputs& outputs, const Outputs& vary) {
-        const Cone cone(outputs, vary);
+        const DependentSubgraph subgraph(outputs, vary);
         for (Node* node : upstream(outputs, [&](const Output& x) {
-                 return cone.is_source(x) ||
-                        (x.node().transformation()->definition() && !cone.varies(x));
+                 return subgraph.is_source(x) ||
+                        (x.node().transformation()->definition() && !subgraph.varies(x));
              })) {
             planned_.insert(node);
             const Transformation* transformation = node->transformation().get();
@@ -201,7 +201,7 @@ class Annihilator {
                 "Kept", [](Expr x, Expr moves) { return where(moves, x, 0); }, inputs_[0],
                 moves_[1])};
         } else if (annihilates && formula) {
-            results = follow(formula->formula(), formula->results(), true, &Tracked::value);
+            results = follow(formula->formula(), formula->results(), true, &Masked::value);
         } else if (annihilates && sum && inputs_.size() > 1) {
             results = {contract({product()}, sum->over())};
         } else if (planned && (annihilates || inputs_ != before)) {
@@ -230,23 +230,23 @@ class Annihilator {
 
     /// The values or the masks of some instructions of a formula, for the present inputs.
     Outputs follow(const Formula& formula, const std::vector<int>& roots, bool annihilates,
-                   Expr Tracked::*part) const {
+                   Expr Masked::*part) const {
         Outputs operands = inputs_;
         std::ranges::copy_if(moves_, std::back_inserter(operands),
                              [](const Output& mask) { return static_cast<bool>(mask); });
         const auto definition = [&](const Exprs& symbols) {
-            std::vector<Tracked> inputs;
+            std::vector<Masked> inputs;
             auto mask = symbols.begin() + std::ssize(inputs_);
             for (std::size_t k = 0; k < inputs_.size(); ++k)
                 inputs.push_back({symbols[k], moves_[k] ? *mask++ : Expr{}});
-            const std::vector<Tracked> all = track(formula, inputs, annihilates, chained_);
+            const std::vector<Masked> all = with_masks(formula, inputs, annihilates, chained_);
             Exprs results;
             for (const int id : roots)
                 results.push_back(all[id].*part ? all[id].*part : all[id].moving());
             return results;
         };
         return apply_absorbing_numbers(
-            std::make_shared<Map>("Tracked", numbered("x", operands.size()),
+            std::make_shared<Map>("Masked", numbered("x", operands.size()),
                                   numbered("result", roots.size()), definition),
             operands);
     }
@@ -288,7 +288,7 @@ class Annihilator {
                      bool annihilates) const {
         if (!chained_ && moves_ == Outputs(moves_.size())) return Outputs(results.size());
         if (const auto* formula = dynamic_cast<const Map*>(&transformation))
-            return follow(formula->formula(), formula->results(), annihilates, &Tracked::moves);
+            return follow(formula->formula(), formula->results(), annihilates, &Masked::moves);
         Outputs counts;
         if (const auto* sum = dynamic_cast<const Contract*>(&transformation)) {
             counts = {mask_of_sum(*sum)};
@@ -306,7 +306,7 @@ class Annihilator {
             if (seeds == Outputs(seeds.size())) return Outputs(results.size());
             counts = transformation.tangent({inputs_, results, seeds}).value();
         } else {
-            // Of any other step nothing is known, so all that it gives may move.
+            // Of any other node nothing is known, so all that it gives may move.
             return transformation.is_view() ? moves_ : Outputs(results.size(), number(1));
         }
         for (Output& count : counts) {

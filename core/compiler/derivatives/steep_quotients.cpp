@@ -7,7 +7,7 @@
 namespace gna {
 namespace {
 
-constexpr int reach = 6;  // nodes between an exponential and the quotient
+constexpr int max_distance = 6;  // nodes between an exponential and the quotient
 
 // Null stands for zero.
 Output times(const Output& a, const Output& b) {
@@ -93,7 +93,7 @@ bool holds_exponential(const Output& x, int left) {
 
 }  // namespace
 
-bool holds_exponential(const Output& x) { return holds_exponential(x, reach); }
+bool holds_exponential(const Output& x) { return holds_exponential(x, max_distance); }
 
 Ordered::Ordered(Op op)
     : Map("Ordered", {"a", "b"}, {"result"},

@@ -10,7 +10,7 @@
 namespace gna {
 namespace {
 
-constexpr int reach = 8;  // nodes between an exponential and the function
+constexpr int max_distance = 8;  // nodes between an exponential and the function
 constexpr int longest_formula = 24;
 
 /// factor * exp(exponent). Without an exponent it is the factor.
@@ -34,7 +34,7 @@ Tail sum(Op op, const Tail& a, const Tail& b) {
 /// Reads the maps behind a node into one formula, whose inputs are `leaves()`.
 class Reader {
    public:
-    Reader(const Node& root, const Cone& cone) : root_(root), cone_(cone) {
+    Reader(const Node& root, const DependentSubgraph& subgraph) : root_(root), subgraph_(subgraph) {
         for (const Output& input : root.inputs()) size_ = std::max(size_, input.type().size());
     }
 
@@ -50,7 +50,7 @@ class Reader {
             if ((op != Op::log && op != Op::sqrt && op != Op::power) ||
                 own[operands[0]].op != Op::input)
                 return Expr{};
-            const auto x = tail(root_.inputs()[own[operands[0]].slot], reach);
+            const auto x = tail(root_.inputs()[own[operands[0]].slot], max_distance);
             if (!x) return Expr{};
             found_ = true;
             if (op == Op::log) return log(x->factor) + x->exponent;
@@ -91,7 +91,7 @@ class Reader {
 
     std::optional<Tail> tail(const Output& x, int left) {
         const Node& node = x.node();
-        if (left == 0 || node.frozen() || cone_.is_source(x) ||
+        if (left == 0 || node.frozen() || subgraph_.is_source(x) ||
             node.precision() != root_.precision())
             return {};
         if (const auto* map = dynamic_cast<const Map*>(node.transformation().get())) {
@@ -116,7 +116,7 @@ class Reader {
         if (!a && !b) return {};
         // A factor such as 1 / (1 + exp(z)) needs the rule of `as_steep_quotient`.
         const auto steep = [&](const Output& x) {
-            return cone_.varies(x) && x.type().size() >= size_ && holds_exponential(x);
+            return subgraph_.varies(x) && x.type().size() >= size_ && holds_exponential(x);
         };
         if (!a || !b) {
             const int other = operands[a ? 1 : 0];
@@ -133,7 +133,7 @@ class Reader {
     }
 
     const Node& root_;
-    const Cone& cone_;
+    const DependentSubgraph& subgraph_;
     Index size_ = 0;  ///< of the largest input
     Formula formula_;
     Outputs leaves_;
@@ -142,10 +142,11 @@ class Reader {
 
 }  // namespace
 
-std::optional<Differentiated> as_function_of_tail(const Node& node, const Cone& cone) {
+std::optional<Differentiated> as_function_of_tail(const Node& node,
+                                                  const DependentSubgraph& subgraph) {
     const auto* map = dynamic_cast<const Map*>(node.transformation().get());
     if (!map || map->results().size() != 1 || map->formula().size() > longest_formula) return {};
-    Reader reader(node, cone);
+    Reader reader(node, subgraph);
     const Expr result = reader.rewritten(*map);
     if (!result) return {};
     const auto definition = [&](const Exprs& symbols) {

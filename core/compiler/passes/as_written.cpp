@@ -16,7 +16,7 @@ constexpr int everywhere = std::numeric_limits<int>::max();
 
 /// Operations before a comparison in one of the library's formulas. Were it more, every statistic
 /// would keep its prediction from being folded.
-constexpr int reach = 4;
+constexpr int exact_operations = 4;
 
 /// A threshold below this stands for 0.
 constexpr double negligible = 1e-20;
@@ -29,9 +29,9 @@ bool hides_nan(const Formula& formula, const Instruction& x, int operand) {
     return operand == 0 && !std::isnan(formula.as_number(x.operands[2]).value_or(0));
 }
 
-// The slope of a minimum or maximum is a step. Were a value and its slope computed in two ways,
+// The slope of a minimum or maximum jumps. Were a value and its slope computed in two ways,
 // they would share nothing that follows.
-bool is_step(Op op) {
+bool is_discontinuous(Op op) {
     return compares(op) || op == Op::floor || op == Op::minimum || op == Op::maximum;
 }
 
@@ -53,10 +53,10 @@ bool may_cancel(const Formula& formula, const Instruction& x, const Demand& dema
 
 /// What an instruction asks of its operand k, whatever is asked of itself.
 Demand own_demand(const Formula& formula, const Instruction& x, int k, bool alone) {
-    const Demand bits{.bits = alone ? everywhere : reach};
+    const Demand bits{.bits = alone ? everywhere : exact_operations};
     const Demand sign{.sign = true, .sign_of_sums = alone};
     if (x.op == Op::floor) return bits;
-    if (is_step(x.op)) {
+    if (is_discontinuous(x.op)) {
         const double other = std::abs(formula.as_number(x.operands[1 - k]).value_or(1));
         if (std::isinf(other) || x.operands[0] == x.operands[1]) return {};
         // The library asks so for an empty bin, whose 0 is a product's, not a difference's.
@@ -151,7 +151,7 @@ void Demands::pass_through(Node& node, const Map& map) {
         const Instruction& x = formula[id];
         Demand& demand = demands[id];
         if (demand.sign && may_cancel(formula, x, demand))
-            demand |= {.bits = alone ? everywhere : reach};
+            demand |= {.bits = alone ? everywhere : exact_operations};
         if (x.op == Op::input) {
             if (demand.bits > 0) demand.bits = everywhere;
             outputs_[node.inputs()[x.slot]] |= demand;

@@ -35,9 +35,9 @@ std::unique_ptr<Call> Assertion::prepare(const Signature& signature,
 }
 
 Outputs detach_checks(const Outputs& outputs, const Outputs& vary) {
-    const Cone cone(outputs, vary);
+    const DependentSubgraph subgraph(outputs, vary);
     OutputSet guarded;
-    for (const Node* node : cone.nodes()) {
+    for (const Node* node : subgraph.nodes()) {
         const TransformationPtr transformation = operation(*node);
         // A user's function must not be called on what follows from a refused value.
         if (transformation->needs_calling_thread()) return outputs;
@@ -47,17 +47,17 @@ Outputs detach_checks(const Outputs& outputs, const Outputs& vary) {
     Outputs assertions;
     const auto detach = [&](Node& node, const Outputs& inputs) {
         if (!dynamic_cast<const Require*>(node.transformation().get()) ||
-            guarded.contains(node.output()) || !cone.varies(node.inputs()[1]))
+            guarded.contains(node.output()) || !subgraph.varies(node.inputs()[1]))
             return Outputs();
         const Output& x = inputs[0];
         const bool of_range = inputs[1].node().transformation()->kind() == "IsValid";
-        if (!of_range && !(cone.is_source(x) && x.type().size() >= machine::large_array))
+        if (!of_range && !(subgraph.is_source(x) && x.type().size() >= machine::large_array))
             return Outputs();
         const PlacementScope scope(inputs[1].type().dtype);
         assertions.push_back(apply<Assertion>({inputs[1]}).named(node.name()));
         return Outputs{x};
     };
-    Outputs results = rewrite(outputs, cone.nodes(), {}, detach);
+    Outputs results = rewrite(outputs, subgraph.nodes(), {}, detach);
     results.insert(results.end(), assertions.begin(), assertions.end());
     return results;
 }

@@ -15,7 +15,7 @@ class Assertion : public Transformation {
                                   const Function& function) const override;
 };
 
-/// A check copies its array and stores the verdict on each element, which can cost more than the
+/// A check copies its array and stores the outcome for each element, which can cost more than the
 /// formula behind it. This takes checks of ranges out of the way of the values, and gives the
 /// outputs followed by an `Assertion` for each. If one fails, the original graph must name the
 /// fault.

@@ -155,7 +155,7 @@ double Expander::total(const Expansion& expansion) const {
         for (const Factor& factor : term.factors) factors.push_back(factor.value->id);
     }
     std::ranges::sort(factors);
-    double cost = expansion.steps;
+    double cost = expansion.own_cost;
     for (std::size_t k = 0; k < factors.size(); ++k)
         cost += k > 0 && factors[k] == factors[k - 1] ? 0 : share_[factors[k]];
     return cost;
@@ -211,7 +211,7 @@ Expander::Expansion Expander::best_of(const Value& value) {
     for (const Term& term : written_out(value, false)) {
         const Expansion part = best_of(term, machine::search::guesses);
         all.terms.insert(all.terms.end(), part.terms.begin(), part.terms.end());
-        all.steps += part.steps;
+        all.own_cost += part.own_cost;
     }
     return all;
 }
@@ -253,12 +253,12 @@ Expander::Expansion Expander::best_of(const Term& term, int guesses) {
             for (Factor& other : outer.factors) other.may_cancel = &other == &outer.factors[k];
         }
         Expansion opened;
-        for (std::size_t j = 0; j < inner.size() && opened.steps < cost; ++j) {
+        for (std::size_t j = 0; j < inner.size() && opened.own_cost < cost; ++j) {
             Term next = spliced(outer, k, inner[j]);
             tidy(next);
             const Expansion part = best_of(next, dominant ? guesses : guesses - 1);
             opened.terms.insert(opened.terms.end(), part.terms.begin(), part.terms.end());
-            opened.steps += part.steps;
+            opened.own_cost += part.own_cost;
         }
         if (total(opened) < machine::search::accepted_share * cost) return opened;
     }

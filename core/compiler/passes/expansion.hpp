@@ -20,7 +20,7 @@ class Expander {
    private:
     struct Expansion {
         std::vector<Term> terms;
-        double steps = 0;  ///< the cost of multiplying and adding, given the factors
+        double own_cost = 0;  ///< the cost of multiplying and adding, given the factors
     };
 
     /// Sums within it are taken apart only if it is being multiplied out `as_factor`.

@@ -263,15 +263,16 @@ class Emitter {
             const auto smallest = std::ranges::min_element(
                 term.factors, {}, [](const Factor& factor) { return factor.value->size; });
             if (smallest->value->kind != Value::Kind::indicator &&
-                std::ranges::count(product.order.steps, Order::Step::Kind::known,
-                                   &Order::Step::kind) == 0) {
+                std::ranges::count(product.order.contractions, Order::Contraction::Kind::known,
+                                   &Order::Contraction::kind) == 0) {
                 product.scaled_factor = static_cast<int>(smallest - term.factors.begin());
             }
         }
-        const Output x = emit_step(product, static_cast<int>(product.order.steps.size()) - 1);
+        const Output x =
+            emit_contraction(product, static_cast<int>(product.order.contractions.size()) - 1);
         std::vector<Dim> from;
         std::vector<Dim> to;
-        for_each_index(product.order.steps.back().mask, [&](int index) {
+        for_each_index(product.order.contractions.back().mask, [&](int index) {
             from.push_back(product.order.dims[index]);
             to.push_back(term.indices[index]);
         });
@@ -303,48 +304,49 @@ class Emitter {
         return make({x}, dtype, [&] { return sorted_scatter(x, tables, over[0], to); });
     }
 
-    Output emit_step(const Product& product, int position) {
-        using Kind = Order::Step::Kind;
+    Output emit_contraction(const Product& product, int position) {
+        using Kind = Order::Contraction::Kind;
         const Term& term = product.term;
         const Order& order = product.order;
         const int scaled_factor = product.scaled_factor;
-        const Order::Step& step = order.steps[position];
-        if (step.kind == Kind::factor) {
-            const Factor& factor = term.factors[step.left];
-            return scaled(step.left == scaled_factor ? term.scale : 1,
+        const Order::Contraction& contraction = order.contractions[position];
+        if (contraction.kind == Kind::factor) {
+            const Factor& factor = term.factors[contraction.left];
+            return scaled(contraction.left == scaled_factor ? term.scale : 1,
                           in_term(product, factor, *factor.value), term.dtype);
         }
-        if (step.kind == Kind::known) return partials_.at(step.key);
+        if (contraction.kind == Kind::known) return partials_.at(contraction.key);
 
-        Outputs inputs = {emit_step(product, step.left)};
-        Mask touched = order.steps[step.left].mask;
-        if (step.right >= 0) touched |= order.steps[step.right].mask;
+        Outputs inputs = {emit_contraction(product, contraction.left)};
+        Mask touched = order.contractions[contraction.left].mask;
+        if (contraction.right >= 0) touched |= order.contractions[contraction.right].mask;
         const auto names = [&](Mask mask) {
             Names result;
-            for_each_index(mask & ~step.mask, [&](int index) {
+            for_each_index(mask & ~contraction.mask, [&](int index) {
                 result.push_back(expressions_.axis(order.dims[index]).name);
             });
             return result;
         };
         Output result;
-        if (step.kind == Kind::loop) {
-            inputs.push_back(emit_step(product, step.right));
+        if (contraction.kind == Kind::loop) {
+            inputs.push_back(emit_contraction(product, contraction.right));
             const Names own = names_of(without(inputs[1].axes(), names_of(inputs[0].axes())));
             result = make(inputs, precision(term.dtype, inputs, term.scale), [&] {
                 return apply<Contract>(inputs, inputs.size(), names(touched), own);
             });
-        } else if (step.kind == Kind::contract) {
-            if (step.right >= 0) inputs.push_back(emit_step(product, step.right));
+        } else if (contraction.kind == Kind::contract) {
+            if (contraction.right >= 0)
+                inputs.push_back(emit_contraction(product, contraction.right));
             result = make(inputs, precision(term.dtype, inputs, term.scale),
                           [&] { return contract(inputs, names(touched)); });
         } else {
-            const Factor& indicator = term.factors[order.steps[step.right].left];
+            const Factor& indicator = term.factors[order.contractions[contraction.right].left];
             const int target = target_index(indicator);
             const Axis axis = expressions_.axis(order.dims[target]);
             const DType dtype = precision(term.dtype, inputs, term.scale);
             inputs.push_back(in_term(product, indicator, *indicator.value->operands[0]));
             const Names over = names(touched & ~(Mask(1) << target));
-            if (step.kind == Kind::scatter) {
+            if (contraction.kind == Kind::scatter) {
                 result = scatter(inputs, *indicator.value, over, axis, dtype);
             } else {
                 result =
@@ -352,7 +354,7 @@ class Emitter {
                 result = make({result}, dtype, [&] { return contract({result}, over); });
             }
         }
-        if (scaled_factor < 0) partials_.emplace(step.key, result);
+        if (scaled_factor < 0) partials_.emplace(contraction.key, result);
         return result;
     }
 

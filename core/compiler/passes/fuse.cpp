@@ -28,13 +28,13 @@ Names common(Names a, const Names& b) {
 class Fuser {
    public:
     Fuser(const Outputs& outputs, const Outputs& vary)
-        : outputs_(outputs), cone_(outputs, vary), wanted_(outputs.begin(), outputs.end()) {
-        for (Node* node : cone_.nodes()) {
+        : outputs_(outputs), subgraph_(outputs, vary), wanted_(outputs.begin(), outputs.end()) {
+        for (Node* node : subgraph_.nodes()) {
             std::unordered_set<const Node*> read;
             for (const Output& input : operands(*node)) read.insert(&input.node());
             for (const Node* source : read) readers_[source]++;
         }
-        for (Node* node : cone_.nodes()) add(node);
+        for (Node* node : subgraph_.nodes()) add(node);
         for (int k = 0; k < std::ssize(items_); ++k) {
             if (items_[k].inputs.empty()) becomes_ready(k);
         }
@@ -251,7 +251,7 @@ class Fuser {
             }
         }
         if (members.size() > 1) {
-            wire_fused(group, cone_, current_);
+            wire_fused(group, subgraph_, current_);
         } else {
             Node& node = *items_[first].node;
             const PlacementScope scope(Placement{node.device(), node.precision()});
@@ -262,7 +262,7 @@ class Fuser {
     }
 
     Outputs outputs_;
-    Cone cone_;
+    DependentSubgraph subgraph_;
     OutputSet wanted_;
     std::vector<Item> items_;
     std::unordered_map<const Node*, int> positions_;

@@ -81,7 +81,7 @@ std::map<int, Names> gpu_layouts(const Nest& nest, const Group& group,
 
 }  // namespace
 
-void wire_fused(const Group& group, const Cone& cone, OutputMap& current) {
+void wire_fused(const Group& group, const DependentSubgraph& subgraph, OutputMap& current) {
     const Node& last = *group.members.back();
     Nest nest{.dtype = last.precision(), .unrolled = group.unrolled};
     Outputs inputs;
@@ -89,7 +89,7 @@ void wire_fused(const Group& group, const Cone& cone, OutputMap& current) {
     std::unordered_map<Output, Expr> symbols;
     const auto new_slot = [&](const Output& output) {
         inputs.push_back(current.contains(output) ? current.at(output) : output);
-        varies.push_back(cone.varies(output));
+        varies.push_back(subgraph.varies(output));
         nest.inputs.push_back(inputs.back().type());
         return static_cast<int>(inputs.size()) - 1;
     };

@@ -18,6 +18,6 @@ struct Group {
 
 /// One node that gives the results. `current` holds what stands in for the members' inputs, and
 /// receives what stands in for the results.
-void wire_fused(const Group& group, const Cone& cone, OutputMap& current);
+void wire_fused(const Group& group, const DependentSubgraph& subgraph, OutputMap& current);
 
 }  // namespace gna

@@ -36,31 +36,32 @@ Outputs join_lines(const Outputs& outputs, const Outputs& vary) {
         std::ranges::any_of(all, has_columns))
         return outputs;
 
-    const Cone cone(outputs, vary);
+    const DependentSubgraph subgraph(outputs, vary);
     const auto behind = [&](Output x) {
-        while (!cone.is_source(x) && only_hands_on(x.node())) x = x.node().inputs()[x.index()];
+        while (!subgraph.is_source(x) && only_hands_on(x.node())) x = x.node().inputs()[x.index()];
         return x;
     };
     std::unordered_map<Output, int> readers;
     for (const Output& output : outputs) ++readers[behind(output)];
-    for (const Node* node : cone.nodes()) {
+    for (const Node* node : subgraph.nodes()) {
         if (only_hands_on(*node)) continue;
         for (const Output& input : operands(*node)) ++readers[behind(input)];
     }
-    return rewrite(outputs, cone.nodes(), {}, [&](Node& node, const Outputs& inputs) -> Outputs {
-        if (!as_lines(node)) return {};
-        const Output original = behind(node.inputs()[0]);
-        const Node& first = behind(inputs[0]).node();
-        if (!cone.varies(original) || cone.is_source(original) || readers[original] > 1 ||
-            !as_lines(first) || first.device() != node.device() ||
-            first.precision() != node.precision())
-            return {};
-        const auto both = as_lines(first)->then(*as_lines(node));
-        if (!both) return {};
-        Outputs joined = first.inputs();
-        joined.insert(joined.end(), inputs.begin() + 1, inputs.end());
-        return apply_all(both, joined, short_name(first) + " + " + short_name(node));
-    });
+    return rewrite(outputs, subgraph.nodes(), {},
+                   [&](Node& node, const Outputs& inputs) -> Outputs {
+                       if (!as_lines(node)) return {};
+                       const Output original = behind(node.inputs()[0]);
+                       const Node& first = behind(inputs[0]).node();
+                       if (!subgraph.varies(original) || subgraph.is_source(original) ||
+                           readers[original] > 1 || !as_lines(first) ||
+                           first.device() != node.device() || first.precision() != node.precision())
+                           return {};
+                       const auto both = as_lines(first)->then(*as_lines(node));
+                       if (!both) return {};
+                       Outputs joined = first.inputs();
+                       joined.insert(joined.end(), inputs.begin() + 1, inputs.end());
+                       return apply_all(both, joined, short_name(first) + " + " + short_name(node));
+                   });
 }
 
 }  // namespace gna

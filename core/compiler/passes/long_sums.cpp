@@ -45,10 +45,10 @@ Outputs joined(Node& outer, const Outputs& inputs, std::size_t position) {
 }  // namespace
 
 Outputs lengthen_sums(const Outputs& outputs, const Outputs& vary) {
-    const Cone cone(outputs, vary);
-    return rewrite(outputs, cone.nodes(), {}, [&](Node& node, const Outputs& inputs) {
+    const DependentSubgraph subgraph(outputs, vary);
+    return rewrite(outputs, subgraph.nodes(), {}, [&](Node& node, const Outputs& inputs) {
         for (std::size_t k = 0; k < inputs.size() && as_sum_in_a_loop(node); ++k) {
-            if (!cone.varies(node.inputs()[k])) continue;
+            if (!subgraph.varies(node.inputs()[k])) continue;
             if (Outputs both = joined(node, inputs, k); !both.empty()) return both;
         }
         return Outputs();

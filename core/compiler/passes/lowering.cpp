@@ -78,16 +78,16 @@ class Lowering {
 
     void run(const Outputs& outputs) {
         // A fixed node that is read through a plan has its values, and got them in chunks.
-        const Cone cone(outputs, Outputs(vary_.begin(), vary_.end()));
+        const DependentSubgraph subgraph(outputs, Outputs(vary_.begin(), vary_.end()));
         const auto is_leaf = [&](const Output& output) {
             return vary_.contains(output) ||
-                   (output.node().transformation()->definition() && !cone.varies(output));
+                   (output.node().transformation()->definition() && !subgraph.varies(output));
         };
         const std::vector<Node*> nodes = upstream(outputs, is_leaf);
         demands_.emplace(outputs, nodes);
         for (Node* node : nodes) {
             const Outputs inputs = operands(*node);
-            if (inputs.empty() || (!cone.varies(node->output()) && serves_as_it_is(*node)) ||
+            if (inputs.empty() || (!subgraph.varies(node->output()) && serves_as_it_is(*node)) ||
                 !(must_open(*node, inputs) || has_low_rank(*node, inputs)))
                 continue;
             node_ = node;

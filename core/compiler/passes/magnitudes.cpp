@@ -13,12 +13,12 @@ constexpr Index longest_unsampled = 512;
 constexpr Index samples = 128;
 
 template <class T>
-std::pair<double, double> extremes_of(const T* values, Index count, Index step) {
+std::pair<double, double> extremes_of(const T* values, Index count, Index stride) {
     constexpr T most = std::numeric_limits<T>::max();
     T least = most;
     T greatest = 0;
 #pragma omp simd reduction(min : least) reduction(max : greatest)
-    for (Index i = 0; i < count; i += step) {
+    for (Index i = 0; i < count; i += stride) {
         const T x = std::abs(values[i]);
         least = std::min(least, x > 0 ? x : most);
         greatest = std::max(greatest, x <= most ? x : 0);
@@ -29,15 +29,15 @@ std::pair<double, double> extremes_of(const T* values, Index count, Index step) 
 
 }  // namespace
 
-std::pair<double, double> extremes(const void* memory, DType dtype, Index count, Index step) {
-    return dtype == DType::float32 ? extremes_of(static_cast<const float*>(memory), count, step)
-                                   : extremes_of(static_cast<const double*>(memory), count, step);
+std::pair<double, double> extremes(const void* memory, DType dtype, Index count, Index stride) {
+    return dtype == DType::float32 ? extremes_of(static_cast<const float*>(memory), count, stride)
+                                   : extremes_of(static_cast<const double*>(memory), count, stride);
 }
 
 double sampled_magnitude(const void* memory, DType dtype, Index count) {
-    // An odd step does not keep to one column of a table whose width is a power of two.
-    const Index step = count <= longest_unsampled ? 1 : count / samples | 1;
-    return std::log10(extremes(memory, dtype, count, step).second);
+    // An odd stride does not keep to one column of a table whose width is a power of two.
+    const Index stride = count <= longest_unsampled ? 1 : count / samples | 1;
+    return std::log10(extremes(memory, dtype, count, stride).second);
 }
 
 double WatchedMagnitude::of(const Output& x, bool sampled) {

@@ -4,9 +4,9 @@
 
 namespace gna {
 
-/// The least and the greatest finite magnitude other than 0, among every `step`-th element of host
-/// memory. Both are 1 if there is none.
-std::pair<double, double> extremes(const void* memory, DType dtype, Index count, Index step = 1);
+/// The least and the greatest finite magnitude other than 0, among every `stride`-th element of
+/// host memory. Both are 1 if there is none.
+std::pair<double, double> extremes(const void* memory, DType dtype, Index count, Index stride = 1);
 
 /// The power of ten of the greatest element of an argument. So that a call pays
 /// little, a long array is judged by a sample.

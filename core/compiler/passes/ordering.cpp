@@ -8,7 +8,7 @@
 namespace gna::algebra {
 namespace {
 
-using Kind = Order::Step::Kind;
+using Kind = Order::Contraction::Kind;
 namespace cpu = machine::cpu;
 namespace gpu = machine::gpu;
 
@@ -73,7 +73,7 @@ class Chooser {
         bool varies = false;
         std::uint64_t hash = 0;
         Mask target = 0;  ///< of a lone indicator, which need not be stored
-        int step = -1;
+        int contraction = -1;
         bool elementwise = false;  ///< it varies, and can be computed in its reader's loop
     };
     struct Way {
@@ -101,8 +101,8 @@ class Chooser {
             kind = Kind::known;
             part.cost = 0;
         }
-        part.step = static_cast<int>(order_.steps.size());
-        order_.steps.push_back({kind, left, right, part.mask, key(part)});
+        part.contraction = static_cast<int>(order_.contractions.size());
+        order_.contractions.push_back({kind, left, right, part.mask, key(part)});
     }
 
     void add_factor(int k) {
@@ -151,8 +151,8 @@ class Chooser {
                 part.varies,
                 part.hash,
                 0,
-                part.step};
-        record(part, Kind::contract, part.step, -1);
+                part.contraction};
+        record(part, Kind::contract, part.contraction, -1);
     }
 
     Part joined(const Part& a, const Part& b, Mask needed) const {
@@ -268,7 +268,8 @@ class Chooser {
         Part result = joined(a, b, needed);
         const Way way = best_way(a, b, result);
         result.cost = way.cost;
-        record(result, way.kind, way.swapped ? b.step : a.step, way.swapped ? a.step : b.step);
+        record(result, way.kind, way.swapped ? b.contraction : a.contraction,
+               way.swapped ? a.contraction : b.contraction);
         return result;
     }
 
@@ -352,7 +353,7 @@ class Chooser {
             const Part left = build(set ^ b);
             return multiply(left, build(b), needed_outside(set));
         }
-        if (part.step < 0) record(part, Kind::known, -1, -1);
+        if (part.contraction < 0) record(part, Kind::known, -1, -1);
         return part;
     }
 

@@ -26,23 +26,23 @@ struct CostModel {
     double weight(bool varies) const { return varies ? 1 : fixed_weight; }
 };
 
-/// The partial products that exist already, by `Order::Step::key`.
+/// The partial products that exist already, by `Order::Contraction::key`.
 using Partials = std::unordered_map<std::uint64_t, Output>;
 
 /// How to multiply a term's factors, two at a time.
 struct Order {
-    struct Step {
+    struct Contraction {
         enum class Kind : std::uint8_t { factor, known, contract, loop, gather, scatter };
 
         Kind kind;  ///< a loop is a contraction that unrolls the axes of `right` alone
-        int left;   ///< earlier steps; the factor itself for Kind::factor
+        int left;   ///< earlier ones; the factor itself for Kind::factor
         int right;  ///< the indicator of a gather or scatter; -1 for a sum without a product
         Mask mask;  ///< the indices of its result
         std::uint64_t key;
     };
 
-    std::vector<Step> steps;  ///< the last gives the term; none for a plain number
-    std::vector<Dim> dims;    ///< a different one for each index
+    std::vector<Contraction> contractions;  ///< the last gives the term; none for a plain number
+    std::vector<Dim> dims;                  ///< a different one for each index
     double cost = 0;
 };
 

@@ -56,17 +56,17 @@ Output add_in_a_tree(Outputs terms) {
 }  // namespace
 
 Outputs flatten_wide_sums(const Outputs& outputs, const Outputs& vary) {
-    const Cone cone(outputs, vary);
+    const DependentSubgraph subgraph(outputs, vary);
     std::unordered_map<Output, int> uses;
     for (const Output& output : outputs) uses[output]++;
-    for (Node* node : cone.nodes()) {
+    for (Node* node : subgraph.nodes()) {
         for (const Output& input : operands(*node)) uses[input]++;
     }
     // The additions that only another addition reads, in the same precision. Of two such the second
     // stays a term, so that the terms are added in the order that was written.
     OutputSet sums;
     OutputSet inner;
-    for (Node* node : cone.nodes()) {
+    for (Node* node : subgraph.nodes()) {
         if (!adds_two_small_arrays(*node)) continue;
         sums.insert(node->output());
         for (const Output& input : node->inputs()) {
@@ -79,7 +79,7 @@ Outputs flatten_wide_sums(const Outputs& outputs, const Outputs& vary) {
     }
 
     OutputMap current;  // of the terms that were copied
-    return rewrite(outputs, cone.nodes(), {}, [&](Node& node, const Outputs& inputs) {
+    return rewrite(outputs, subgraph.nodes(), {}, [&](Node& node, const Outputs& inputs) {
         if (!sums.contains(node.output())) return Outputs();
         for (std::size_t k = 0; k < inputs.size(); ++k) current[node.inputs()[k]] = inputs[k];
         if (inner.contains(node.output())) return Outputs();

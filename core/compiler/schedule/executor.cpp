@@ -66,20 +66,20 @@ void Executor::group_steps() {
         std::vector<Call*> wave;
         for (; end < steps.size() && steps[end].wave == steps[first].wave; ++end)
             wave.push_back(steps_[end].call.get());
-        auto& lanes = waves_.emplace_back(1);
+        auto& branches = waves_.emplace_back(1);
         std::size_t spread = 0;
         for (CallGroup& group : group_by_kinship(wave)) {
             for (std::size_t& position : group.positions) position += first;
             const Schedule::Step& step = steps[group.positions[0]];
-            const bool branches =
+            const bool overlaps =
                 group.calls[0].call->can_overlap() &&
                 step.transformation->flops(step.signature) >= machine::gpu::branch_flops;
-            const std::size_t lane = branches ? ++spread % max_lanes : 0;
-            lanes.resize(std::max(lanes.size(), lane + 1));
-            lanes[lane].push_back(groups_.size());
+            const std::size_t branch = overlaps ? ++spread % max_lanes : 0;
+            branches.resize(std::max(branches.size(), branch + 1));
+            branches[branch].push_back(groups_.size());
             groups_.push_back(std::move(group));
         }
-        if (lanes[0].empty()) lanes.erase(lanes.begin());
+        if (branches[0].empty()) branches.erase(branches.begin());
     }
 }
 
@@ -134,9 +134,9 @@ void Executor::run_group(CallGroup& group) {
 }
 
 void Executor::record_steps() {
-    for (const auto& lanes : waves_) {
-        in_lanes(static_cast<int>(lanes.size()), [&](int lane) {
-            for (const std::size_t k : lanes[lane]) run_group(groups_[k]);
+    for (const auto& branches : waves_) {
+        in_lanes(static_cast<int>(branches.size()), [&](int branch) {
+            for (const std::size_t k : branches[branch]) run_group(groups_[k]);
         });
     }
 }

@@ -46,7 +46,7 @@ class Executor {
     std::vector<Prepared> steps_;
     std::vector<CallGroup> groups_;
 
-    /// For each wave, its lanes; for each lane, its groups.
+    /// For each wave, its branches; for each branch, its groups.
     std::vector<std::vector<std::vector<std::size_t>>> waves_;
     bool capturable_;
     bool warm_ = false;  ///< has run on the memory that is bound

@@ -54,8 +54,8 @@ class Schedule::Builder {
     Builder(Schedule& schedule, const Outputs& vary) : schedule_(schedule) {
         for (int k = 0; k < std::ssize(vary); ++k)
             slots_.emplace(vary[k], Slot{Slot::Kind::input, k});
-        const Cone cone(schedule.outputs_, vary);
-        for (Node* node : cone.nodes()) add(*node);
+        const DependentSubgraph subgraph(schedule.outputs_, vary);
+        for (Node* node : subgraph.nodes()) add(*node);
         for (const Output& output : schedule.outputs_) schedule.results_.push_back(slot(output));
         if (schedule.device_ == Device::cuda) spare_conversions(schedule.steps_, schedule.results_);
         work_in_place();
@@ -260,11 +260,11 @@ std::string Schedule::explain() const {
 }
 
 Device device_between(const Outputs& outputs, const Outputs& vary) {
-    const Cone cone(outputs, vary);
+    const DependentSubgraph subgraph(outputs, vary);
     const auto on_gpu = [](const Node* node) {
         return node->device() == Device::cuda && !operation(*node)->is_view();
     };
-    return std::ranges::any_of(cone.nodes(), on_gpu) ? Device::cuda : Device::cpu;
+    return std::ranges::any_of(subgraph.nodes(), on_gpu) ? Device::cuda : Device::cpu;
 }
 
 std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& vary,

@@ -10,7 +10,7 @@ using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
 constexpr Index most_products = 10;
-/// The difference of gradients spans this share of a kick.
+/// The difference of gradients spans this share of a perturbation.
 constexpr double difference = 0.1;
 /// Eigenvalues of the Hessian, in units of the objective's matrix. One under the first leads to a
 /// search. If a product adds less than the second to the subspace, none is missing from it.
@@ -22,7 +22,7 @@ class Subspace {
    public:
     Subspace(const Tasks& tasks, const Reports& reports, Index task, const double* gradient,
              const double* matrix)
-        : tasks_(&tasks), x_(reports.point(task)), kick_(reports[task].kick) {
+        : tasks_(&tasks), x_(reports.point(task)), perturbation_(reports[task].perturbation) {
         const Index n = tasks.settings.n;
         for (Index i = 0; i < n; ++i) {
             if (reports.hint(task)[i] == newton::Hint::suspect) free_.push_back(i);
@@ -32,8 +32,8 @@ class Subspace {
         const VectorXd diagonal = own.diagonal().binaryExpr(gradient_, [](double m, double g) {
             return m != 0 ? std::abs(m) : g != 0 ? g * g : 1;
         });
-        // Without a wide ridge, a kick along a flat direction would go far out.
-        const bool weak = (reports[task].doubts & newton::Doubt::weak) != 0;
+        // Without a wide ridge, a perturbation along a flat direction would go far out.
+        const bool weak = (reports[task].checks & newton::Check::weak) != 0;
         for (double ridge = weak ? 1e-2 : 1e-5; ridge < 1e100; ridge = std::max(10 * ridge, 1e-2)) {
             if (factor_.compute(own + MatrixXd((ridge * diagonal).asDiagonal())).info() ==
                 Eigen::Success)
@@ -41,7 +41,8 @@ class Subspace {
         }
         next_ = VectorXd::NullaryExpr(std::ssize(free_),
                                       [](Index i) { return newton::irregular(int(i)); });
-        found_ = {in_x(kick_ * next_), 0.5 * kick_ * kick_ * next_.squaredNorm()};
+        found_ = {in_x(perturbation_ * next_),
+                  0.5 * perturbation_ * perturbation_ * next_.squaredNorm()};
         next_.normalize();
         basis_.resize(next_.size(), 0);
         products_.resize(next_.size(), 0);
@@ -52,7 +53,7 @@ class Subspace {
 
     /// Moves `point` from the minimum along the next direction, on the side that bounds allow best.
     void displace(double* point) {
-        const std::vector<double> step = in_x(difference * kick_ * next_);
+        const std::vector<double> step = in_x(difference * perturbation_ * next_);
         const auto taken = [&](double side) {
             return VectorXd::NullaryExpr(std::ssize(free_),
                                          [&, side](Index k) {
@@ -68,9 +69,9 @@ class Subspace {
             return factor_.matrixU() * taken(side);
         };
         const auto miss = [&](double side) {
-            return (whitened(side) - side * difference * kick_ * next_).norm();
+            return (whitened(side) - side * difference * perturbation_ * next_).norm();
         };
-        const double side = miss(-1) < miss(1) - 1e-3 * kick_ ? -1 : 1;
+        const double side = miss(-1) < miss(1) - 1e-3 * perturbation_ ? -1 : 1;
         next_ = whitened(side);
         for (const Index i : free_) point[i] = tasks_->inside(i, x_[i] + side * step[i]);
     }
@@ -83,7 +84,7 @@ class Subspace {
         next_ -= basis_ * known;
         product -= products_ * known;
         const double length = next_.norm();
-        open_ = length > exhausted * difference * kick_ && product.allFinite();
+        open_ = length > exhausted * difference * perturbation_ && product.allFinite();
         if (!open_) return;
         const Index count = basis_.cols() + 1;
         basis_.conservativeResize(Eigen::NoChange, count);
@@ -95,7 +96,7 @@ class Subspace {
         const Eigen::SelfAdjointEigenSolver<MatrixXd> modes(0.5 *
                                                             (projected + projected.transpose()));
         if (modes.eigenvalues()[0] < soft)
-            found_.softest = in_x(kick_ * basis_ * modes.eigenvectors().col(0));
+            found_.softest = in_x(perturbation_ * basis_ * modes.eigenvectors().col(0));
         next_ = products_.col(count - 1) - basis_ * projected.col(count - 1);
         // Among m elements, one direction has a share of only 1 / sqrt(m) in the first vector.
         const double size = static_cast<double>(free_.size());
@@ -114,7 +115,7 @@ class Subspace {
 
     const Tasks* tasks_;
     const double* x_;
-    double kick_;
+    double perturbation_;
     std::vector<Index> free_;
     VectorXd gradient_;
     Eigen::LLT<MatrixXd> factor_;

@@ -4,8 +4,8 @@
 
 namespace gna {
 
-/// Steps from a doubtful minimum, in the elements that its report marks. Their size is the
-/// report's `kick`, in errors.
+/// Steps from a minimum that needs a check, in the elements that its report marks. Their size is
+/// the report's `perturbation`, in errors.
 struct Directions {
     std::vector<double> any;  ///< with a share in every direction
     double rise;              ///< that the curvature predicts for it

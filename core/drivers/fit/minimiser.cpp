@@ -6,8 +6,8 @@
 
 #include "core/compiler/derivatives/derivatives.hpp"
 #include "core/drivers/fit/barrier.hpp"
-#include "core/drivers/fit/doubts.hpp"
 #include "core/drivers/fit/failures.hpp"
+#include "core/drivers/fit/optimality_checks.hpp"
 #include "core/drivers/fit/slots.hpp"
 #include "core/drivers/plans/trace.hpp"
 #include "cugna/log.hpp"
@@ -47,12 +47,12 @@ Minimiser::Minimiser(Output statistic, std::vector<ParameterPtr> parameters)
     : statistic_(std::move(statistic)), parameters_(std::move(parameters)) {
     const GraphLock lock;
     for (const auto& parameter : parameters_) variables_.push_back(parameter->output());
-    elements_ = Columns(variables_).size();
+    elements_ = FlatVariables(variables_).size();
     if (elements_ > max_elements) {
         throw WiringError(text("A fit takes at most ", max_elements,
                                " parameter elements, but got ", elements_, "."));
     }
-    if (!Cone({statistic_}, variables_).is_batch(statistic_.axes())) {
+    if (!DependentSubgraph({statistic_}, variables_).is_batch(statistic_.axes())) {
         throw WiringError(text(
             "The statistic ", quote(statistic_.name()), " has axes ", to_string(statistic_.axes()),
             " whose entries are not separate problems in these parameters. Sum over them."));
@@ -84,7 +84,7 @@ Slots& Minimiser::compiled_with(Kind kind, bool many, Index slots) {
         objective_for(kind, many, slots, device_between({statistic_}, variables_));
     newton::Settings settings{
         .n = static_cast<int>(elements_),
-        .axes = static_cast<int>(statistic_.axes().size()) + (objective.feeder ? 1 : 0),
+        .axes = static_cast<int>(statistic_.axes().size()) + (objective.loader ? 1 : 0),
         .extras = objective.extras,
         .exact = objective.exact,
         .convex = structure_->convex,
@@ -94,7 +94,7 @@ Slots& Minimiser::compiled_with(Kind kind, bool many, Index slots) {
         .thorough = !many && objective.schedule->flops() < cheap,
         .careful = kind.careful};
     if (settings.counts && kind.form == Form::plain) settings.max_refusals = refusals_at_a_wall;
-    if (Cone({statistic_}, variables_).has_float32()) {
+    if (DependentSubgraph({statistic_}, variables_).has_float32()) {
         settings.epsilon = 0x1p-24;
         settings.noise = 1e-4;
     }
@@ -145,11 +145,11 @@ std::string Minimiser::trace_at(std::span<const double> point) const {
 }
 
 void Minimiser::refuse_staircases(const Problems& problems) {
-    const Columns columns(variables_);
+    const FlatVariables flat(variables_);
     const Names& staircases = structure().staircases;
     for (std::size_t k = 0; k < variables_.size(); ++k) {
         const std::string& node = staircases[k];
-        for (Index i = columns.offset(k); i < columns.offset(k + 1) && !node.empty(); ++i) {
+        for (Index i = flat.offset(k); i < flat.offset(k + 1) && !node.empty(); ++i) {
             if (problems.varies(i))
                 throw WiringError(staircase_message(variables_[k].name(), node));
         }
@@ -193,7 +193,7 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
         const auto poll = [&](Index /*ended*/, double /*statistic*/) {
             if (calling) poll_interrupt();
         };
-        const bool hands_on = plan.slots >= 4 * gpu_batch && !plan.objective.feeder;
+        const bool hands_on = plan.slots >= 4 * gpu_batch && !plan.objective.loader;
         const Index few = hands_on ? std::max(plan.slots / 16, gpu_batch) : 0;
         const auto small = [&]() -> std::pair<Solver&, Solver::Sources> {
             Slots& slots = compiled_with(kind, true, few);
@@ -224,8 +224,8 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
         const Reports reports = run(block.tasks, on_step);
         solver.set_aside();
         if (kind.form != Form::shortfall)
-            resolve_doubts(block.tasks, reports, structure_->used, problems.starts() > 1, again,
-                           evaluate);
+            check_optimality(block.tasks, reports, structure_->used, problems.starts() > 1, again,
+                             evaluate);
         if (kind.form == Form::barrier) lower_barrier(block.tasks, reports, again);
         keep_best(block, reports, first, result);
         done += std::ssize(block.ends);

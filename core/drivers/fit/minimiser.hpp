@@ -10,7 +10,7 @@
 namespace gna {
 
 struct Slots;
-struct Station;
+struct ProfilePoint;
 
 /// Minimises a statistic over some parameters, which it leaves as they are. Each entry along the
 /// statistic's axes is a problem of its own. Plans are compiled at first use and kept.
@@ -66,7 +66,7 @@ class Minimiser {
     void follow_walls(const Problems& problems, FitResult& result);
     void resolve_weak_directions(const Problems& problems, FitResult& result);
     std::set<Index> walk_valleys(const Problems& problems,
-                                 const std::map<Index, std::vector<Station>>& stations,
+                                 const std::map<Index, std::vector<ProfilePoint>>& profile_points,
                                  FitResult& result);
     std::vector<Index> search_whitened(const Problems& problems, const std::vector<Index>& chosen,
                                        FitResult& result);

@@ -40,7 +40,7 @@ Problems::Problems(const std::vector<ParameterPtr>& parameters, const Axes& batc
     std::vector<double> upper;
     std::vector<double> periodic;
     for (const auto& parameter : parameters) {
-        const auto& known = parameter->knowledge();
+        const auto& known = parameter->prior();
         n_ += std::ssize(known.lower);
         if (options.start.empty())
             std::ranges::copy(parameter->output().values(), back_inserter(start_));
@@ -83,7 +83,7 @@ void Problems::check_rows(const std::vector<ParameterPtr>& parameters,
                           std::vector<double>& rows) const {
     for (std::span<double> rest = rows; !rest.empty();) {
         for (const auto& parameter : parameters) {
-            const std::span<double> own = rest.first(parameter->knowledge().lower.size());
+            const std::span<double> own = rest.first(parameter->prior().lower.size());
             parameter->wrap(own);
             parameter->check(own);
             rest = rest.subspan(own.size());
@@ -228,7 +228,7 @@ void keep_best(const Problems::Block& block, const Reports& reports, Index first
         result.distance[problem] = state.distance;
         result.status[problem] = static_cast<FitStatus>(static_cast<int>(state.status) - 1);
         const bool weak = state.cause == newton::Cause::ill_conditioned ||
-                          (state.doubts & newton::Doubt::weak) != 0;
+                          (state.checks & newton::Check::weak) != 0;
         result.endings[problem] = {state.tolerance, state.cause, weak,
                                    careless || state.status == newton::Status::not_finite, walled};
         result.evaluations[problem++] = evaluations;

@@ -37,13 +37,13 @@ Index Slots::block_length(const Problems& problems) const {
 
 void Slots::each_block(const Problems& problems, const Work& work) {
     Solver::Sources sources{{}, objective.schedule->constants()};
-    Feeder* feeder = objective.feeder.get();
+    BatchLoader* loader = objective.loader.get();
     const Index length = block_length(problems);
-    const Index stretch = feeder ? feeder->length() : problems.size();
+    const Index stretch = loader ? loader->length() : problems.size();
     for (Index origin = 0; origin < problems.size(); origin += stretch) {
         const Index count = std::min(stretch, problems.size() - origin);
-        if (feeder) {
-            sources.inputs = feeder->feed([&](Index k, std::size_t axis) {
+        if (loader) {
+            sources.inputs = loader->load([&](Index k, std::size_t axis) {
                 return problems.position(origin + std::min(k, count - 1), axis);
             });
         }
@@ -52,7 +52,7 @@ void Slots::each_block(const Problems& problems, const Work& work) {
             const Index first = origin + number * length;
             Problems::Block block =
                 problems.block(settings, first, std::min(length, origin + count - first),
-                               feeder ? std::optional(origin) : std::nullopt);
+                               loader ? std::optional(origin) : std::nullopt);
             work(*solvers[worker], block, sources, first, worker == 0);
         };
         for_each_chunk(

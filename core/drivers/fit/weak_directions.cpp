@@ -8,22 +8,23 @@
 
 namespace gna {
 
-/// Gives the problems that have moved to a station's minimum.
-std::set<Index> Minimiser::walk_valleys(const Problems& problems,
-                                        const std::map<Index, std::vector<Station>>& stations,
-                                        FitResult& result) {
+/// Gives the problems that have moved to the minimum at a point of a profile.
+std::set<Index> Minimiser::walk_valleys(
+    const Problems& problems, const std::map<Index, std::vector<ProfilePoint>>& profile_points,
+    FitResult& result) {
     constexpr int most_evaluations = 100;
     std::vector<Index> owners;
-    for (const auto& [problem, own] : stations) owners.insert(owners.end(), own.size(), problem);
+    for (const auto& [problem, own] : profile_points)
+        owners.insert(owners.end(), own.size(), problem);
     if (owners.empty()) return {};
     FitOptions options = problems.resumed(owners, result);
     options.errors = false;
     options.max_evaluations = std::min(options.max_evaluations, most_evaluations);
     Index row = 0;
-    for (const auto& [problem, own] : stations) {
-        for (const Station& station : own) {
-            options.fixed[row + station.held] = true;
-            std::ranges::copy(station.start, options.start.begin() + row);
+    for (const auto& [problem, own] : profile_points) {
+        for (const ProfilePoint& profile_point : own) {
+            options.fixed[row + profile_point.held] = true;
+            std::ranges::copy(profile_point.start, options.start.begin() + row);
             row += elements_;
         }
     }
@@ -48,8 +49,8 @@ std::vector<Index> Minimiser::search_whitened(const Problems& problems,
     const Problems resumed(parameters_, statistic_.axes(), options);
     std::vector<Conditioning> found(chosen.size());
     std::vector<char> moved(chosen.size());
-    std::map<Index, std::vector<Station>> stations;
-    for (const Index problem : chosen) stations[problem];
+    std::map<Index, std::vector<ProfilePoint>> profile_points;
+    for (const Index problem : chosen) profile_points[problem];
     compiled({.careful = result.careful, .form = Form::whitened}, resumed.size())
         .each_block(resumed, [&](Solver& solver, Problems::Block& block,
                                  const Solver::Sources& sources, Index first, bool /*calling*/) {
@@ -64,7 +65,7 @@ std::vector<Index> Minimiser::search_whitened(const Problems& problems,
                 const bool gains = state.value < result.statistic[to] - margin ||
                                    state.cause == newton::Cause::wall;
                 found[first + task] = whitening.conditioning(task);
-                if (!structure_->convex) stations.at(to) = whitening.stations(task);
+                if (!structure_->convex) profile_points.at(to) = whitening.profile_points(task);
                 result.evaluations[to] += state.evaluations;
                 if (state.status == newton::Status::not_finite || !(converged || gains)) continue;
                 moved[first + task] = gains ? 1 : 0;
@@ -76,7 +77,7 @@ std::vector<Index> Minimiser::search_whitened(const Problems& problems,
             }
         });
 
-    const std::set<Index> descended = walk_valleys(problems, stations, result);
+    const std::set<Index> descended = walk_valleys(problems, profile_points, result);
     std::vector<Index> open;
     for (std::size_t k = 0; k < chosen.size(); ++k) {
         result.conditioning[chosen[k]] = std::move(found[k]);

@@ -166,7 +166,7 @@ Conditioning Whitening::conditioning(Index task) const {
     return found;
 }
 
-std::vector<Station> Whitening::stations(Index task) const {
+std::vector<ProfilePoint> Whitening::profile_points(Index task) const {
     const Basis& basis = bases_[task];
     std::vector<Index> valleys = basis.flat;
     std::ranges::copy_if(basis.mixed, back_inserter(valleys),
@@ -174,7 +174,7 @@ std::vector<Station> Whitening::stations(Index task) const {
     std::ranges::stable_sort(valleys, {}, [&](Index k) { return basis.strength(k); });
     if (valleys.size() > most_valleys) valleys.erase(valleys.begin() + most_valleys, valleys.end());
 
-    std::vector<Station> found;
+    std::vector<ProfilePoint> found;
     const Eigen::Map<const VectorXd> x(tasks_[task], basis.scales.size());
     for (const Index k : valleys) {
         const VectorXd way = basis.columns.col(k);
@@ -183,9 +183,9 @@ std::vector<Station> Whitening::stations(Index task) const {
         if (!(share > 0)) continue;
         for (const double factor : {2.0, 0.5, 0.1, 0.01, -0.5}) {
             const double change = (factor - 1) * (x[held] != 0 ? x[held] : 1 / basis.scales[held]);
-            Station& station = found.emplace_back(Station{held, {}});
+            ProfilePoint& profile_point = found.emplace_back(ProfilePoint{held, {}});
             for (Index i = 0; i < x.size(); ++i)
-                station.start.push_back(tasks_.inside(i, x[i] + change / way[held] * way[i]));
+                profile_point.start.push_back(tasks_.inside(i, x[i] + change / way[held] * way[i]));
         }
     }
     return found;

@@ -6,7 +6,7 @@
 namespace gna {
 
 /// A start for a search that holds one element.
-struct Station {
+struct ProfilePoint {
     Index held;
     std::vector<double> start;
 };
@@ -32,7 +32,7 @@ class Whitening {
 
     /// Points along the weakest directions. A valley may be level here and yet lead down, but bend
     /// too sharply for steps to follow it, as where two amplitudes cancel.
-    std::vector<Station> stations(Index task) const;
+    std::vector<ProfilePoint> profile_points(Index task) const;
 
     /// As `covariance_from_curvature` gives it, at the task's start.
     void covariance(Index task, double* covariance) const;

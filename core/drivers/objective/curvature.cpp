@@ -30,8 +30,8 @@ Output root_of_square(Node& node) {
     if (!map || map->results().size() != 1) return {};
     const Instruction& product = map->formula()[map->results()[0]];
     const auto operand = [&](int k) {
-        const Instruction& step = map->formula()[product.operands[k]];
-        return step.op == Op::input ? node.inputs()[step.slot] : Output();
+        const Instruction& instruction = map->formula()[product.operands[k]];
+        return instruction.op == Op::input ? node.inputs()[instruction.slot] : Output();
     };
     const bool squares = product.op == Op::multiply && operand(0) && operand(0) == operand(1);
     return squares && operand(0).axes().size() == node.output().axes().size() ? operand(0)
@@ -45,8 +45,8 @@ class Derivatives {
                 const std::string& axis)
         : statistic_(statistic),
           variables_(variables),
-          columns_(variables),
-          axis_{axis, columns_.size()} {
+          flat_(variables),
+          axis_{axis, flat_.size()} {
         std::vector<Term> terms;
         Outputs slopes;
         if (curvature == Curvature::gauss_newton) terms = find_terms();
@@ -65,7 +65,7 @@ class Derivatives {
         const Outputs pulls = adjoints(statistic, cut);
         for (std::size_t k = 0; k < cut.size(); ++k) {
             if (k < variables.size())
-                add_block(pulls[k], {{variables[k].axes(), columns_.offset(k)}}, gradient_);
+                add_block(pulls[k], {{variables[k].axes(), flat_.offset(k)}}, gradient_);
             if (!std::ranges::count(predictions, cut[k])) continue;
             const Jacobian jacobian = jacobian_of(cut[k]);
             if (!jacobian.output) continue;
@@ -111,12 +111,12 @@ class Derivatives {
 
     std::vector<Term> find_terms() const {
         std::vector<Term> terms;
-        const Cone cone({statistic_}, variables_);
-        for (Node* node : cone.nodes()) {
+        const DependentSubgraph subgraph({statistic_}, variables_);
+        for (Node* node : subgraph.nodes()) {
             // A term whose prediction is fixed varies in some other way, which J^T W J does not
             // see.
             const auto* kind = dynamic_cast<const StatisticTerm*>(node->transformation().get());
-            if (kind && cone.varies(node->inputs()[1]))
+            if (kind && subgraph.varies(node->inputs()[1]))
                 terms.push_back({node->output(), node->inputs()[1], kind});
             const Output root = root_of_square(*node);
             if (root && !without(root.axes(), names_of(statistic_.axes())).empty())
@@ -149,7 +149,7 @@ class Derivatives {
         const std::unordered_set<const Node*> behind(nodes.begin(), nodes.end());
         Blocks found;
         Index end = 0;
-        for (const Sweep& sweep : columns_.sweeps(
+        for (const Sweep& sweep : flat_.sweeps(
                  [&](const Output& variable) { return behind.contains(&variable.node()); })) {
             const Slopes piece = slopes({prediction}, sweep);
             if (!piece.outputs[0]) continue;
@@ -183,7 +183,7 @@ class Derivatives {
 
     Output statistic_;
     Outputs variables_;
-    Columns columns_;
+    FlatVariables flat_;
     Axis axis_;
     Blocks gradient_;
     Blocks matrix_;

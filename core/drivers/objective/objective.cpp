@@ -60,9 +60,9 @@ Restated shortfall(const Output& statistic, const Outputs& variables) {
 }
 
 Restated whitened(const Output& statistic, const Outputs& variables) {
-    const Columns columns(variables);
-    const Axis row{"#row", columns.size()};
-    const Axis column{"#column", columns.size()};
+    const FlatVariables flat(variables);
+    const Axis row{"#row", flat.size()};
+    const Axis column{"#column", flat.size()};
     const auto along = [](Axes axes, std::string name) {
         return placeholder(Type(DType::float64, std::move(axes)), std::move(name));
     };
@@ -74,17 +74,17 @@ Restated whitened(const Output& statistic, const Outputs& variables) {
     x = require(x, map("Inside", inside, x, extras[3], extras[4]), "a bound is passed");
     OutputMap replaced;
     for (std::size_t k = 0; k < variables.size(); ++k)
-        replaced[variables[k]] = extract(x, {{variables[k].axes(), columns.offset(k)}}, {row.name});
+        replaced[variables[k]] = extract(x, {{variables[k].axes(), flat.offset(k)}}, {row.name});
     return {replace({statistic}, replaced)[0], {z}, extras};
 }
 
 /// Has the `parts` read one after another from a row of numbers.
 void read_from(const Output& row, const std::string& axis, const Outputs& parts,
                OutputMap& replaced) {
-    const Columns columns(parts);
+    const FlatVariables flat(parts);
     for (std::size_t k = 0; k < parts.size(); ++k) {
         replaced[parts[k]] =
-            extract(row, {{parts[k].axes(), columns.offset(k)}}, {axis}).named(parts[k].name());
+            extract(row, {{parts[k].axes(), flat.offset(k)}}, {axis}).named(parts[k].name());
     }
 }
 
@@ -124,7 +124,7 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
     OutputMap replaced;
     const auto add_row = [&](const Outputs& parts, const std::string& axis, std::string name) {
         Axes axes = slot;
-        axes.push_back({axis, Columns(parts).size()});
+        axes.push_back({axis, FlatVariables(parts).size()});
         inputs.push_back(placeholder(Type(DType::float64, axes).row_major(), std::move(name)));
         read_from(inputs.back(), axis, parts, replaced);
     };
@@ -133,27 +133,27 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
         inputs.push_back(placeholder(Type(DType::float64, slot), axis.name));
     const Outputs entries(inputs.begin() + 1, inputs.end());
 
-    const Cone cone(outputs, varying);
-    Outputs fixed = cone.boundary();
+    const DependentSubgraph subgraph(outputs, varying);
+    Outputs fixed = subgraph.boundary();
     for (const Output& output : outputs) {
         if (std::ranges::count(fixed, output) == 0) fixed.push_back(output);
     }
-    std::erase_if(fixed, [&](const Output& output) { return cone.varies(output); });
-    auto feeder = std::make_shared<Feeder>(fixed, given.axes(), options.device);
-    if (feeder->arrays().empty()) feeder = nullptr;
+    std::erase_if(fixed, [&](const Output& output) { return subgraph.varies(output); });
+    auto loader = std::make_shared<BatchLoader>(fixed, given.axes(), options.device);
+    if (loader->arrays().empty()) loader = nullptr;
     const Output place =
-        feeder ? inputs.emplace_back(placeholder(Type(DType::float64, slot), "place")) : Output();
+        loader ? inputs.emplace_back(placeholder(Type(DType::float64, slot), "place")) : Output();
     if (!extras.empty()) add_row(extras, extra_name, "extras");
-    for (std::size_t k = 0; feeder && k < feeder->arrays().size(); ++k) {
-        replaced[feeder->arrays()[k]] =
-            apply<Pick>({inputs.emplace_back(feeder->stretches()[k]), place}, Feeder::axis_name);
+    for (std::size_t k = 0; loader && k < loader->arrays().size(); ++k) {
+        replaced[loader->arrays()[k]] = apply<Pick>(
+            {inputs.emplace_back(loader->stretches()[k]), place}, BatchLoader::axis_name);
     }
     for (const Output& output : fixed) {
         if (replaced.contains(output)) continue;
         if (const Output own = at_entries(output, given.axes(), entries); own != output)
             replaced[output] = own;
     }
-    outputs = rewrite(outputs, cone.nodes(), replaced, adapt_to_slots);
+    outputs = rewrite(outputs, subgraph.nodes(), replaced, adapt_to_slots);
     for (Output& output : outputs)
         output = slot.empty() ? output : broadcast(output, positions(slot[0]));
 
@@ -162,8 +162,8 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
         std::erase_if(order, [&](const std::string& name) { return !result.type().has(name); });
         return arrange(result, result.type().with_inner(order).as(DType::float64));
     };
-    Objective objective{nullptr,         feeder,
-                        shortcuts,       static_cast<int>(Columns(extras).size()),
+    Objective objective{nullptr,         loader,
+                        shortcuts,       static_cast<int>(FlatVariables(extras).size()),
                         expansion.exact, expansion.only_terms};
     if (form != Form::whitened) {
         objective.schedule = compile(outputs, inputs, options, arranged);

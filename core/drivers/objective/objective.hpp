@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/drivers/objective/batch_loader.hpp"
 #include "core/drivers/objective/curvature.hpp"
-#include "core/drivers/objective/feeder.hpp"
 #include "core/drivers/objective/shortcuts.hpp"
 
 namespace gna {
@@ -20,13 +20,13 @@ enum class Form : std::uint8_t {
 /// A statistic with its gradient and curvature, compiled for some slots, a problem in each.
 ///
 /// The inputs are the points, (slot, element), and for each batch axis of the statistic the entry
-/// that each slot works on. If there is a feeder, each slot's place in its stretch follows. Then
-/// come the extras, (slot, extra), if the form has any, and the feeder's arrays. The results are
+/// that each slot works on. If there is a loader, each slot's place in its stretch follows. Then
+/// come the extras, (slot, extra), if the form has any, and the loader's arrays. The results are
 /// the values (slot), gradients (slot, element) and matrices (slot, element, element). All are
 /// float64 with the last axis running fastest. A point that a check in the graph refuses gives NaN.
 struct Objective {
     std::shared_ptr<const Schedule> schedule;
-    std::shared_ptr<Feeder> feeder;
+    std::shared_ptr<BatchLoader> loader;
     std::optional<Shortcuts> shortcuts;
     int extras;
     bool exact;       ///< whether the matrices are Hessians

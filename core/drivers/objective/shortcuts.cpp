@@ -20,22 +20,23 @@ constexpr Index fewest_indices = 1024;
 }  // namespace
 
 Shortcuts::Shortcuts(const Output& original, const Outputs& variables) {
-    const Cone cone({original}, variables);
+    const DependentSubgraph subgraph({original}, variables);
     const auto rule = [&](const Node& node, const Outputs& inputs) {
         const Transformation* transformation = node.transformation().get();
-        if (dynamic_cast<const Gather*>(transformation) && !cone.varies(node.inputs()[1]))
+        if (dynamic_cast<const Gather*>(transformation) && !subgraph.varies(node.inputs()[1]))
             return in_windows(node, inputs, original.axes());
         const auto* map = dynamic_cast<const Map*>(transformation);
         if (!map || !map->shortcut()) return Outputs();
         for (std::size_t k = 0; k < inputs.size(); ++k) {
-            if (cone.varies(node.inputs()[k]) && contains(map->shortcut()->fixed, map->inputs()[k]))
+            if (subgraph.varies(node.inputs()[k]) &&
+                contains(map->shortcut()->fixed, map->inputs()[k]))
                 return Outputs();
         }
         return apply_all(std::make_shared<Map>(map->kind(), map->inputs(), map->outputs(),
                                                map->shortcut()->definition),
                          inputs, node.name());
     };
-    statistic = rewrite({original}, cone.nodes(), {}, rule)[0];
+    statistic = rewrite({original}, subgraph.nodes(), {}, rule)[0];
 }
 
 Outputs Shortcuts::in_windows(const Node& node, const Outputs& inputs, const Axes& batch) {

@@ -22,16 +22,15 @@ int degree_of(const Map& map, const std::vector<int>& inputs) {
     const Formula& formula = map.formula();
     std::vector<int> degrees(formula.size());
     for (int id = 0; id < formula.size(); ++id) {
-        const Instruction& step = formula[id];
-        const auto of = [&](int k) { return step.operands[k] < 0 ? 0 : degrees[step.operands[k]]; };
+        const Instruction& x = formula[id];
+        const auto of = [&](int k) { return x.operands[k] < 0 ? 0 : degrees[x.operands[k]]; };
         const int highest = std::max({of(0), of(1), of(2)});
-        const bool keeps = step.op == Op::add || step.op == Op::subtract || step.op == Op::negate ||
-                           (step.op == Op::divide && of(1) == 0) ||
-                           (step.op == Op::where && of(0) == 0);
-        degrees[id] = step.op == Op::input      ? inputs[step.slot]
-                      : step.op == Op::multiply ? std::min(of(0) + of(1), beyond)
-                      : keeps || highest == 0   ? highest
-                                                : beyond;
+        const bool keeps = x.op == Op::add || x.op == Op::subtract || x.op == Op::negate ||
+                           (x.op == Op::divide && of(1) == 0) || (x.op == Op::where && of(0) == 0);
+        degrees[id] = x.op == Op::input       ? inputs[x.slot]
+                      : x.op == Op::multiply  ? std::min(of(0) + of(1), beyond)
+                      : keeps || highest == 0 ? highest
+                                              : beyond;
     }
     int most = 0;
     for (const int result : map.results()) most = std::max(most, degrees[result]);
@@ -51,15 +50,17 @@ int degree_of(const Node& node, const std::vector<int>& inputs) {
 }
 
 /// A term counts as quadratic if it varies only through a linear prediction.
-bool is_convex(const Output& statistic, const Cone& cone) {
+bool is_convex(const Output& statistic, const DependentSubgraph& subgraph) {
     std::unordered_map<const Node*, int> degrees;
     const auto degree = [&](const Output& x) {
-        return cone.is_source(x) ? 1 : cone.varies(x) ? degrees.at(&x.node()) : 0;
+        return subgraph.is_source(x) ? 1 : subgraph.varies(x) ? degrees.at(&x.node()) : 0;
     };
-    for (const Node* node : cone.nodes()) {
+    for (const Node* node : subgraph.nodes()) {
         const Outputs inputs = operands(*node);
         if (as_term(*node)) {
-            const auto is_leaf = [&](const Output& x) { return x == inputs[1] || !cone.varies(x); };
+            const auto is_leaf = [&](const Output& x) {
+                return x == inputs[1] || !subgraph.varies(x);
+            };
             const bool alone =
                 std::ranges::none_of(upstream({inputs[0]}, is_leaf), &Node::is_source);
             degrees[node] = alone && degree(inputs[1]) == 1 ? 2 : beyond;
@@ -72,7 +73,7 @@ bool is_convex(const Output& statistic, const Cone& cone) {
     return degree(statistic) < beyond;
 }
 
-enum class Use : std::uint8_t { none, steps, slope };
+enum class Use : std::uint8_t { none, jumps, slope };
 
 std::vector<Use> uses_of(const Map& map) {
     const Formula& formula = map.formula();
@@ -83,7 +84,7 @@ std::vector<Use> uses_of(const Map& map) {
         const bool flat =
             op == Op::floor || op == Op::less || op == Op::less_equal || op == Op::equal;
         for (int k = 0; k < 3 && operands[k] >= 0; ++k) {
-            const Use passed = flat || (op == Op::where && k == 0) ? Use::steps : Use::slope;
+            const Use passed = flat || (op == Op::where && k == 0) ? Use::jumps : Use::slope;
             uses[operands[k]] = std::max(uses[operands[k]], std::min(uses[id], passed));
         }
     }
@@ -98,35 +99,35 @@ std::vector<Use> uses_of(const Node& node) {
     const bool passes_on = as_term(node) || dynamic_cast<const Require*>(kind.get());
     std::vector<Use> uses;
     for (int k = 0; k < std::ssize(operands(node)); ++k)
-        uses.push_back(kind->differentiable(k) ? Use::slope : passes_on ? Use::none : Use::steps);
+        uses.push_back(kind->differentiable(k) ? Use::slope : passes_on ? Use::none : Use::jumps);
     return uses;
 }
 
 struct Path {
     Use use = Use::none;
-    const Node* step = nullptr;  ///< where the slope is lost
+    const Node* jump = nullptr;  ///< where the slope is lost
 };
 
 /// The best path from each node behind `output` to it.
-std::unordered_map<Node*, Path> paths_to(const Output& output, const Cone& cone) {
+std::unordered_map<Node*, Path> paths_to(const Output& output, const DependentSubgraph& subgraph) {
     std::unordered_map<Node*, Path> paths = {{&output.node(), {Use::slope}}};
-    const auto nodes = upstream({output}, [&](const Output& x) { return !cone.varies(x); });
+    const auto nodes = upstream({output}, [&](const Output& x) { return !subgraph.varies(x); });
     for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
         const Path after = paths[*node];
         const Outputs inputs = operands(**node);
         const std::vector<Use> uses = inputs.empty() ? std::vector<Use>() : uses_of(**node);
         for (std::size_t k = 0; k < inputs.size(); ++k) {
-            if (!cone.varies(inputs[k])) continue;
+            if (!subgraph.varies(inputs[k])) continue;
             Path& path = paths[&inputs[k].node()];
             if (const Use use = std::min(after.use, uses[k]); use > path.use)
-                path = {use, uses[k] == Use::steps ? *node : after.step};
+                path = {use, uses[k] == Use::jumps ? *node : after.jump};
         }
     }
     return paths;
 }
 
 /// What the statistic is a weighted sum of.
-Outputs summands(const Output& statistic, const Cone& cone) {
+Outputs summands(const Output& statistic, const DependentSubgraph& subgraph) {
     Outputs found;
     OutputSet seen = {statistic};
     for (Outputs open = {statistic}; !open.empty();) {
@@ -134,7 +135,7 @@ Outputs summands(const Output& statistic, const Cone& cone) {
         open.pop_back();
         Outputs inputs = operands(output.node());
         std::vector<int> degrees;
-        for (const Output& input : inputs) degrees.push_back(cone.varies(input) ? 1 : 0);
+        for (const Output& input : inputs) degrees.push_back(subgraph.varies(input) ? 1 : 0);
         if (inputs.empty() || as_term(output.node()) || degree_of(output.node(), degrees) > 1) {
             found.push_back(output);
             continue;
@@ -148,12 +149,12 @@ Outputs summands(const Output& statistic, const Cone& cone) {
     return found;
 }
 
-bool has_steps(const Cone& cone) {
-    return std::ranges::any_of(cone.nodes(), [&](const Node* node) {
+bool has_jumps(const DependentSubgraph& subgraph) {
+    return std::ranges::any_of(subgraph.nodes(), [&](const Node* node) {
         const Outputs inputs = operands(*node);
         const std::vector<Use> uses = uses_of(*node);
         for (std::size_t k = 0; k < inputs.size(); ++k) {
-            if (uses[k] == Use::steps && cone.varies(inputs[k])) return true;
+            if (uses[k] == Use::jumps && subgraph.varies(inputs[k])) return true;
         }
         return false;
     });
@@ -164,20 +165,21 @@ std::string users_name(const Node* node) {
     return node->name();
 }
 
-/// A pull gives a variable a slope, but does not help to fit it. On the other hand, a step that
+/// A pull gives a variable a slope, but does not help to fit it. On the other hand, a jump that
 /// reads no data, such as a wall around a region, does no harm beside terms that have slopes.
-Names find_staircases(const Output& statistic, const Outputs& variables, const Cone& cone) {
+Names find_staircases(const Output& statistic, const Outputs& variables,
+                      const DependentSubgraph& subgraph) {
     Names of_data(variables.size());
     Names of_any(variables.size());
     std::vector<bool> sloped(variables.size());
-    for (const Output& summand : has_steps(cone) ? summands(statistic, cone) : Outputs()) {
-        auto paths = paths_to(summand, cone);
+    for (const Output& summand : has_jumps(subgraph) ? summands(statistic, subgraph) : Outputs()) {
+        auto paths = paths_to(summand, subgraph);
         for (std::size_t k = 0; k < variables.size(); ++k) {
             const auto found = paths.find(&variables[k].node());
             const Path path = found == paths.end() ? Path() : found->second;
             sloped[k] = sloped[k] || path.use == Use::slope;
-            if (path.use != Use::steps) continue;
-            of_any[k] = users_name(path.step);
+            if (path.use != Use::jumps) continue;
+            of_any[k] = users_name(path.jump);
             const Names known = names_of(variables[k].axes());
             const auto reads_data = [&](const auto& entry) {
                 const Axes axes = without(entry.first->signature().outputs[0].axes, known);
@@ -211,10 +213,10 @@ bool chooses(const Node& node) {
 
 /// The nodes of the model, each after those that read it. What a term does with its prediction
 /// does not count, nor do checks.
-std::vector<const Node*> model_of(const Output& statistic, const Cone& cone) {
+std::vector<const Node*> model_of(const Output& statistic, const DependentSubgraph& subgraph) {
     std::unordered_set<const Node*> reached = {&statistic.node()};
     std::vector<const Node*> model;
-    for (const Node* node : cone.nodes() | std::views::reverse) {
+    for (const Node* node : subgraph.nodes() | std::views::reverse) {
         if (!reached.contains(node)) continue;
         if (!as_term(*node)) model.push_back(node);
         const Outputs inputs = operands(*node);
@@ -245,12 +247,12 @@ std::unordered_set<const Node*> behind_functions(const std::vector<const Node*>&
 }  // namespace
 
 Structure::Structure(const Output& statistic, const Outputs& variables) {
-    const Cone cone({statistic}, variables);
-    convex = is_convex(statistic, cone);
-    const std::vector<const Node*> model = model_of(statistic, cone);
+    const DependentSubgraph subgraph({statistic}, variables);
+    convex = is_convex(statistic, subgraph);
+    const std::vector<const Node*> model = model_of(statistic, subgraph);
     kinks = std::ranges::any_of(model, [](const Node* node) { return chooses(*node); });
-    staircases = find_staircases(statistic, variables, cone);
-    const Outputs boundary = cone.boundary();
+    staircases = find_staircases(statistic, variables, subgraph);
+    const Outputs boundary = subgraph.boundary();
     const OutputSet read(boundary.begin(), boundary.end());
     const auto inside = behind_functions(model);
     for (const Output& variable : variables) {
@@ -258,8 +260,8 @@ Structure::Structure(const Output& statistic, const Outputs& variables) {
         used.insert(used.end(), size, read.contains(variable) || variable == statistic);
         nonlinear.insert(nonlinear.end(), size, inside.contains(&variable.node()));
     }
-    for (const Node* node : cone.nodes()) {
-        if (as_term(*node) && as_term(*node)->counts() && cone.varies(node->inputs()[1]))
+    for (const Node* node : subgraph.nodes()) {
+        if (as_term(*node) && as_term(*node)->counts() && subgraph.varies(node->inputs()[1]))
             counts.push_back(node->inputs()[1]);
     }
 }

@@ -23,7 +23,7 @@ struct Structure {
     std::vector<bool> used;
     std::vector<bool> nonlinear;
 
-    /// For each variable: the name of a node through which alone it reaches the data, in steps
+    /// For each variable: the name of a node through which alone it reaches the data, in jumps
     /// that have no slope. Empty if there is none.
     Names staircases;
 };

@@ -22,8 +22,8 @@ namespace {
 /// its graph wherever they go.
 constexpr Index large_result = machine::large_array;
 
-bool only_maps_and_lines(const Cone& cone) {
-    return std::ranges::all_of(cone.nodes(), [](const Node* node) {
+bool only_maps_and_lines(const DependentSubgraph& subgraph) {
+    return std::ranges::all_of(subgraph.nodes(), [](const Node* node) {
         const TransformationPtr transformation = operation(*node);
         return transformation->is_view() || dynamic_cast<const Map*>(transformation.get()) ||
                dynamic_cast<const Lines*>(transformation.get()) ||
@@ -32,10 +32,10 @@ bool only_maps_and_lines(const Cone& cone) {
 }
 
 /// Whether a check may meet a NaN that only a folded selection has let in.
-bool checks_a_selection(const Cone& cone) {
+bool checks_a_selection(const DependentSubgraph& subgraph) {
     bool selects = false;
     bool checks = false;
-    for (const Node* node : cone.nodes()) {
+    for (const Node* node : subgraph.nodes()) {
         const Transformation* transformation = node->transformation().get();
         if (transformation->needs_calling_thread()) return false;
         selects |= dynamic_cast<const Lookup*>(transformation) != nullptr;
@@ -108,8 +108,8 @@ Index ChunkedPlan::working_bytes() const {
 }
 
 Axes ChunkedPlan::divisible_axes() const {
-    const Cone cone(outputs_, vary_);
-    const Outputs boundary = cone.boundary();
+    const DependentSubgraph subgraph(outputs_, vary_);
+    const Outputs boundary = subgraph.boundary();
     Axes axes;
     for (const Output& output : outputs_) {
         for (const Axis& axis : output.axes()) {
@@ -119,7 +119,7 @@ Axes ChunkedPlan::divisible_axes() const {
                        (other.node().derived() || other.type().axis(axis.name).size != axis.size);
             };
             if (!find(axes, axis.name) && std::ranges::any_of(vary_, has) &&
-                std::ranges::none_of(boundary, unfit) && cone.passes(axis.name)) {
+                std::ranges::none_of(boundary, unfit) && subgraph.passes(axis.name)) {
                 axes.push_back(axis);
             }
         }
@@ -133,10 +133,10 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
     whole_.clear();
     chunks_ = 1;
     fed_ = vary_;
-    const Cone cone(outputs_, vary_);
-    Outputs fixed = chunk.empty() ? Outputs() : cone.boundary();
+    const DependentSubgraph subgraph(outputs_, vary_);
+    Outputs fixed = chunk.empty() ? Outputs() : subgraph.boundary();
     for (const Output& output : outputs_) {
-        if (!cone.varies(output)) fixed.push_back(output);
+        if (!subgraph.varies(output)) fixed.push_back(output);
     }
     for (const Output& output : fixed) {
         if (output.type().has_any(chunk) && !std::ranges::count(fed_, output))
@@ -159,10 +159,10 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
     FoldOptions options = options_;
     options.runs *= static_cast<double>(chunks_);
     // Fixed nodes are left alone: one may sum an array whole that the others read in chunks.
-    const Outputs piece = rewrite(outputs_, cone.nodes(), replacements);
+    const Outputs piece = rewrite(outputs_, subgraph.nodes(), replacements);
     const Outputs detached = options.careful ? piece : detach_checks(piece, inputs_);
     retries_errors_ =
-        detached.size() > piece.size() || (!options.careful && checks_a_selection(cone));
+        detached.size() > piece.size() || (!options.careful && checks_a_selection(subgraph));
     guard_ = {};
     if (!options.careful) options.guard = &guard_;
     schedule_ = compile(detached, inputs_, options);
@@ -254,9 +254,9 @@ void ChunkedPlan::run_chunk(Index index, Worker& worker, const std::vector<const
 }
 
 void ChunkedPlan::choose_finders() {
-    const Cone cone(outputs_, vary_);
+    const DependentSubgraph subgraph(outputs_, vary_);
     // Without a sum or a selection folding moves no NaN, and looking would cost a third more.
-    const bool elementwise = only_maps_and_lines(cone);
+    const bool elementwise = only_maps_and_lines(subgraph);
     for (const Output& output : outputs_) {
         const bool spared = elementwise && output.type().size() >= large_result;
         const auto kind = options_.careful ? Finder::Kind::nan : Finder::Kind::not_finite;

@@ -60,7 +60,7 @@ Plan::Plan(Outputs outputs, Outputs vary)
       vary_(std::move(vary)),
       values_(vary_.size()),
       uploads_(vary_.size()) {
-    const Columns each_once(vary_);
+    const FlatVariables each_once(vary_);
     latest();
 }
 

@@ -109,7 +109,7 @@ Output with_parameter_last(const Output& derivatives, const Output& output,
 }
 
 Axis parameter_axis(const Output& output, const Outputs& variables) {
-    return Columns(variables).labelled(fresh_name("parameter", {&output.node()}));
+    return FlatVariables(variables).labelled(fresh_name("parameter", {&output.node()}));
 }
 
 Disguise disguise_of(const Outputs& outputs, const Replacements& replacements) {
@@ -166,7 +166,7 @@ Disguise::Disguise(const Outputs& outputs,
                    const std::vector<std::pair<Output, Axes>>& replacements) {
     Outputs replaced;
     for (const auto& replacement : replacements) replaced.push_back(replacement.first);
-    const Cone cone(outputs, replaced);
+    const DependentSubgraph subgraph(outputs, replaced);
     for (const auto& [old, axes] : replacements) {
         try {
             Axes all = old.axes();
@@ -181,8 +181,8 @@ Disguise::Disguise(const Outputs& outputs,
             bool own = std::ranges::any_of(
                 outputs, [&](const Output& output) { return output.type().has(axis.name); });
             bool clashes = false;
-            Outputs arrays = cone.boundary();
-            for (Node* node : cone.nodes()) arrays.push_back(node->output());
+            Outputs arrays = subgraph.boundary();
+            for (Node* node : subgraph.nodes()) arrays.push_back(node->output());
             for (const Output& array : arrays) {
                 const Axis* other = find(array.axes(), axis.name);
                 clashes |= other != nullptr;
@@ -190,7 +190,7 @@ Disguise::Disguise(const Outputs& outputs,
             }
             if (!clashes || own || contains(given, axis.name)) continue;
             given.push_back(axis.name);
-            inner.push_back(fresh_name("#" + axis.name, cone.nodes()));
+            inner.push_back(fresh_name("#" + axis.name, subgraph.nodes()));
         }
     }
 }
@@ -247,7 +247,8 @@ Output move_downstream(const Output& output, const Outputs& sources, Device devi
         const PlacementScope scope(placement);
         return reapply(node, inputs);
     };
-    const Output copy = rewrite({output}, Cone({output}, sources).nodes(), {}, move)[0];
+    const Output copy =
+        rewrite({output}, DependentSubgraph({output}, sources).nodes(), {}, move)[0];
     return copy == output ? output : planned(copy, "Substitute");
 }
 
@@ -261,7 +262,8 @@ Output jacobian(const Output& output, const Outputs& variables) {
 Output gradient(const Output& output, const Outputs& variables) {
     const GraphLock lock;
     // One reverse sweep serves all entries of an axis only if they are independent problems.
-    if (!Cone({output}, variables).is_batch(output.axes())) return jacobian(output, variables);
+    if (!DependentSubgraph({output}, variables).is_batch(output.axes()))
+        return jacobian(output, variables);
     const Axis axis = parameter_axis(output, variables);
     return with_parameter_last(assemble_gradient(adjoints(output, variables), variables, axis),
                                output, variables, axis, "Gradient");

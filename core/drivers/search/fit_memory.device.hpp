@@ -32,9 +32,9 @@ struct Settings {
     int kinks = 0;               ///< whether its graph shows any
     int counts = 0;              ///< whether it compares counts, so that a change of 1 is one sigma
     int only_terms = 0;          ///< whether it holds nothing else, and so cannot fall below 0
-    int thorough = 0;            ///< whether to doubt every minimum
+    int thorough = 0;            ///< whether to check every minimum
     int careful = 0;             ///< whether the plan is
-    int wary = 0;                ///< whether each element starts with a limited reach
+    int wary = 0;                ///< whether each element starts with a move limit
     double tolerance = 1e-6;     ///< on the estimated distance to the minimum
     double epsilon = 0x1p-53;    ///< the unit roundoff of the graph
     double noise = 1e-11;        ///< relative rounding error of the statistic
@@ -42,11 +42,11 @@ struct Settings {
 };
 
 /// What a search that has converged cannot rule out by itself.
-enum Doubt {
+enum Check {
     saddle = 1,  ///< or one side of a kink
     plateau = 2,
     weak = 4,      ///< the matrix is too ill-conditioned to resolve some direction
-    on_bound = 8,  ///< no doubt, but a reason for a plateau: an element presses on its bound
+    on_bound = 8,  ///< no check, but a reason for a plateau: an element presses on its bound
 };
 
 /// What the report of such a search says of each element.
@@ -60,7 +60,7 @@ struct Progress {
     Status status;
     Cause cause;
     int evaluations;
-    int doubts;
+    int checks;
     int refused;    ///< trial points that were not finite
     int failures;   ///< steps that were rejected in a row
     int corrected;  ///< whether the curvature holds a secant correction
@@ -72,10 +72,10 @@ struct Progress {
     double tolerance;  ///< on the present scale of the statistic
     double rounding;   ///< what rounding the elements does to the value
     double radius;
-    double damping;    ///< of the last step
-    double length;     ///< of the last step, in units of the scales
-    double predicted;  ///< the fall that it should bring
-    double kick;       ///< in errors: how far to look around a doubtful minimum
+    double damping;       ///< of the last step
+    double length;        ///< of the last step, in units of the scales
+    double predicted;     ///< the fall that it should bring
+    double perturbation;  ///< in errors: how far to look around a minimum that needs a check
     double first_value;
     double value_at_review;
 };

@@ -24,8 +24,8 @@ struct Rules {
     static constexpr double scale_memory = 0.5;
     /// An element inside a function like sin or exp first moves by at most this share of its size,
     /// or so many errors. It stops short of 0, where many models are singular.
-    static constexpr double first_reach = 0.5;
-    static constexpr double reach_in_errors = 5;
+    static constexpr double first_move_limit = 0.5;
+    static constexpr double move_limit_in_errors = 5;
     /// Any element is held to that share if a rejected step has moved it by this many times its
     /// size, and changed its scale by that factor.
     static constexpr double runaway = 3;
@@ -54,9 +54,9 @@ struct Rules {
     /// A statistic that has fallen so many times its first value below 0 has no minimum.
     static constexpr double bottomless = 1e12;
 
-    /// A minimum is doubted if the last step met a curvature that is off by this share.
+    /// A minimum is checked if the last step met a curvature that is off by this share.
     static constexpr double surprising = 0.5;
-    static constexpr double kick = 0.3;  ///< in errors
+    static constexpr double perturbation = 0.3;  ///< in errors
 };
 
 }  // namespace gna::newton

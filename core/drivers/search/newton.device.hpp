@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/drivers/search/verdict.device.hpp"
+#include "core/drivers/search/termination.device.hpp"
 
 // One problem's share of a minimisation, for both devices: the Levenberg-Marquardt method as a
 // trust region (Moré 1978), with a secant correction where the residuals are large (Dennis, Gay and
@@ -9,13 +9,13 @@
 namespace gna::newton {
 
 template <class Team>
-class Problem : Verdict<Team> {
-    using Base = Verdict<Team>;
+class Problem : Termination<Team> {
+    using Base = Termination<Team>;
     using Base::any, Base::at_floor_, Base::column, Base::diagonal, Base::dormant, Base::dot,
         Base::extent, Base::free, Base::gradient, Base::hint, Base::is_close, Base::matrix,
         Base::movable, Base::n_, Base::noise_, Base::reach, Base::scale, Base::settings_,
         Base::size, Base::state_, Base::steady, Base::steepest, Base::step, Base::surprise,
-        Base::take_stock, Base::trial_, Base::u, Base::unit, Base::v, Base::w, Base::x_;
+        Base::estimate_rounding, Base::trial_, Base::u, Base::unit, Base::v, Base::w, Base::x_;
 
    public:
     /// `near`, if given, is faster memory of `near_size` for the time of a step.
@@ -67,11 +67,11 @@ class Problem : Verdict<Team> {
             Team::each(n_, [&](int i) {
                 x_[i] = hint()[i] = trial_[i];
                 scale()[i] = steepest()[i] = extent()[i] = steady()[i] = 0;
-                reach()[i] = settings_.wary ? size(i) : huge;
+                move_limit()[i] = settings_.wary ? size(i) : huge;
             });
             state_.value = state_.first_value = value;
         } else {
-            take_stock();
+            estimate_rounding();
         }
         if (poison != 0) {
             Team::each(n_, [&](int i) { hint()[i] = trial_[i]; });
@@ -93,8 +93,8 @@ class Problem : Verdict<Team> {
         state_.radius = settings_.convex ? huge : larger(Base::eta_ / settings_.epsilon, errors);
         Team::each(n_, [&](int i) {
             if (!Base::nonlinear(i) || settings_.wary || column()[i] == 0) return;
-            reach()[i] = larger(Rules::first_reach * size(i),
-                                Rules::reach_in_errors * ::sqrt(unit()) / column()[i]);
+            move_limit()[i] = larger(Rules::first_move_limit * size(i),
+                                     Rules::move_limit_in_errors * ::sqrt(unit()) / column()[i]);
         });
     }
 
@@ -128,8 +128,8 @@ class Problem : Verdict<Team> {
         }
 
         if (ratio < Rules::poor && !bent && !state_.rough && n_ > 1) {
-            state_.bent = Base::bend_step(slopes, curvature, Rules::ridge,
-                                          (Rules::bent - ratio) * state_.predicted);
+            state_.bent = Base::add_second_order_correction(
+                slopes, curvature, Rules::ridge, (Rules::bent - ratio) * state_.predicted);
             if (state_.bent) return;
             Base::curve();
         }
@@ -146,8 +146,8 @@ class Problem : Verdict<Team> {
             bool explained = false;
             if (state_.rough) {
                 const double below = fall + there - 0.5 * bend;
-                const double doubt = larger(::fabs(below), Base::locality * ::fabs(bend));
-                explained = there - 0.5 * bend - doubt > -0.5 * state_.predicted;
+                const double cut_error = larger(::fabs(below), Base::locality * ::fabs(bend));
+                explained = there - 0.5 * bend - cut_error > -0.5 * state_.predicted;
                 Base::add_cut(below, ::sqrt(::fabs(bend)));
             } else if (!settings_.exact && !bent &&
                        (ratio > Rules::wild || ::fabs(lost / gained - 0.5) < Rules::kink - 0.5)) {
@@ -164,8 +164,9 @@ class Problem : Verdict<Team> {
             const double growth =
                 Rules::growth * (::fabs(ratio - 1) < Rules::precise ? Rules::growth : 1);
             state_.radius = larger(state_.radius, growth * state_.length);
-            Team::each(n_,
-                       [&](int i) { reach()[i] = larger(reach()[i], growth * ::fabs(step()[i])); });
+            Team::each(n_, [&](int i) {
+                move_limit()[i] = larger(move_limit()[i], growth * ::fabs(step()[i]));
+            });
             if (state_.rough && !Base::rests_on_cuts() && --state_.rough == 0) state_.cuts = 0;
         }
         const bool small_residuals = fall > Rules::small_residuals * ::fabs(state_.value);
@@ -216,7 +217,7 @@ class Problem : Verdict<Team> {
             if (column()[i] > 0)
                 steepest()[i] = larger(steepest()[i], ::fabs(gradient()[i]) / norm);
         });
-        take_stock();
+        estimate_rounding();
     }
 
     /// Whether the step took the element far, to where its scale differs by more than `factor`.
@@ -234,9 +235,9 @@ class Problem : Verdict<Team> {
         const bool blamed = any(at_fault);
         Team::each(n_, [&](int i) {
             if (at_fault(i)) {
-                reach()[i] = Rules::first_reach * size(i);
-            } else if (::fabs(step()[i]) > 0.5 * reach()[i]) {
-                reach()[i] = shrink * ::fabs(step()[i]);
+                move_limit()[i] = Rules::first_move_limit * size(i);
+            } else if (::fabs(step()[i]) > 0.5 * move_limit()[i]) {
+                move_limit()[i] = shrink * ::fabs(step()[i]);
             }
         });
         state_.radius =
@@ -338,7 +339,7 @@ class Problem : Verdict<Team> {
     void retreat() {
         const auto idle = [&](int i) { return movable(i) && !dormant(i) && Base::is_idle(i); };
         if (any(idle)) {
-            Team::each(n_, [&](int i) { reach()[i] = idle(i) ? size(i) : reach()[i]; });
+            Team::each(n_, [&](int i) { move_limit()[i] = idle(i) ? size(i) : move_limit()[i]; });
             state_.radius = larger(state_.radius, ::sqrt(unit()));
             return;
         }

@@ -5,7 +5,7 @@
 namespace gna::newton {
 
 /// Chooses the trial point: where the local model is least within the ellipsoid |D p| <= radius,
-/// the bounds, and each element's reach (Moré 1978; Moré and Sorensen 1983).
+/// the bounds, and each element's move limit (Moré 1978; Moré and Sorensen 1983).
 template <class Team>
 class TrustRegion : protected LocalModel<Team> {
     using Base = LocalModel<Team>;
@@ -27,7 +27,7 @@ class TrustRegion : protected LocalModel<Team> {
 
     /// How far each element may move. A slope can say very little of an element's scale, as on a
     /// plateau, and the ellipsoid then does not hold it.
-    double* reach() const { return Base::own(0); }
+    double* move_limit() const { return Base::own(0); }
 
     bool movable(int i) const { return roles_[i] != Role::held; }
     bool periodic(int i) const { return roles_[i] == Role::free && bounds_[2 * n_ + i] != 0; }
@@ -40,9 +40,9 @@ class TrustRegion : protected LocalModel<Team> {
                               (x_[i] >= bounds_[n_ + i] && direction > 0));
     }
 
-    /// Element i's step, cut off at its bounds, its reach, or a quarter of its period.
+    /// Element i's step, cut off at its bounds, its move limit, or a quarter of its period.
     double allowed(int i, double wanted) const {
-        const double most = periodic(i) ? smaller(reach()[i], period(i) / 4) : reach()[i];
+        const double most = periodic(i) ? smaller(move_limit()[i], period(i) / 4) : move_limit()[i];
         const double near = within(wanted, -most, most);
         return bounded(i) ? within(near, bounds_[i] - x_[i], bounds_[n_ + i] - x_[i]) : near;
     }
@@ -92,7 +92,8 @@ class TrustRegion : protected LocalModel<Team> {
     /// A straight step climbs the side of a curved valley. This adds the step that leads back down
     /// from its end, where the statistic has these derivatives (Fletcher 1982). False if that
     /// would not bring the fall that is `needed`, or is no small correction.
-    bool bend_step(const double* slopes, const double* curvature, double ridge, double needed) {
+    bool add_second_order_correction(const double* slopes, const double* curvature, double ridge,
+                                     double needed) {
         if (!Base::factorise(curvature, ridge, state_.damping)) return false;
         // It keeps the progress along the step, so that only the valley's sides push it.
         double* across = Base::u();

@@ -2,7 +2,7 @@
 
 #include "core/shapes/arrays/map.hpp"
 
-/// Sparse linear steps. Weighted sums of a few entries, such as an interpolation, are a gather
+/// Sparse linear operations. Weighted sums of a few entries, such as an interpolation, are a gather
 /// and a contraction. An index holds whole numbers, and one out of range selects nothing.
 namespace gna {
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/shapes/cpu/tile_program.hpp"
-#include "core/shapes/formula/alarm.hpp"
+#include "core/shapes/formula/fault_flag.hpp"
 #include "cugna/memory.hpp"
 #include "cugna/threads.hpp"
 
@@ -236,7 +236,7 @@ class CpuLoop : public Call {
             const double faults = loop_.dtype == DType::float32
                                       ? std::exchange(*static_cast<float*>(count), 0)
                                       : std::exchange(*static_cast<double*>(count), 0);
-            if (faults != 0) std::atomic_ref(*loop_.alarm->flag).store(1);
+            if (faults != 0) std::atomic_ref(*loop_.fault_flag->flag).store(1);
         }
     }
 

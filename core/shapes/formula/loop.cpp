@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/shapes/formula/alarm.hpp"
+#include "core/shapes/formula/fault_flag.hpp"
 #include "cugna/memory.hpp"
 
 namespace gna {
@@ -131,11 +131,11 @@ std::unique_ptr<Call> prepare(const Nest& nest, Device device) {
     }
     if (empty) return sequence;
     Loop loop = Lowering(nest, std::move(domain)).run();
-    const auto make = [&](const Alarm* alarm) {
-        loop.alarm = alarm;
+    const auto make = [&](const FaultFlag* fault_flag) {
+        loop.fault_flag = fault_flag;
         return device == Device::cpu ? prepare_cpu(std::move(loop)) : prepare_gpu(loop);
     };
-    auto call = nest.fault < 0 ? make(nullptr) : with_alarm(device, make);
+    auto call = nest.fault < 0 ? make(nullptr) : with_fault_flag(device, make);
     if (!clears) return call;
     sequence->append(std::move(call));
     return sequence;

@@ -5,7 +5,7 @@
 
 namespace gna {
 
-struct Alarm;
+struct FaultFlag;
 
 /// A formula evaluated over named axes, and where its results go. Every map, sum of products and
 /// lookup is one of these.
@@ -69,8 +69,8 @@ struct Loop {
     Formula formula;           ///< its slots are `loads`
     std::vector<Access> loads;
     std::vector<Store> stores;
-    int fault = -1;  ///< an instruction that raises the alarm where it is not 0
-    const Alarm* alarm = nullptr;
+    int fault = -1;  ///< an instruction that raises the fault flag where it is not 0
+    const FaultFlag* fault_flag = nullptr;
 
     std::vector<int> roots() const;
     bool summed(std::size_t dimension) const;

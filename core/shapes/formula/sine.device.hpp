@@ -1,4 +1,4 @@
-// One source for CPU and GPU. Sines are most of an oscillation fit, and this one takes half the
+// One source for CPU and GPU. Sines are most of the work of many fits, and this one takes half the
 // time of either device's library, which choose between two polynomials for each element.
 
 namespace gna::sine {

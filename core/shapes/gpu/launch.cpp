@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstring>
 
-#include "core/shapes/formula/alarm.hpp"
+#include "core/shapes/formula/fault_flag.hpp"
 
 namespace gna {
 namespace {
@@ -18,7 +18,7 @@ std::string call_of(const Loop& loop) {
         call += text("(T*)a.arrays[", loop.loads.size() + k, "], ");
     if (loop.fault < 0) return "work(" + call + "a.numbers, block);";
     return "bool faulty = false;\nwork(" + call +
-           "faulty, a.numbers, block);\nif (faulty) *a.alarm = 1;";
+           "faulty, a.numbers, block);\nif (faulty) *a.fault_flag = 1;";
 }
 
 std::string entry(LaunchShape shape, const char* parameter) {
@@ -49,11 +49,11 @@ class SideBySide : public Call {
 }  // namespace
 
 Launch::Launch(const Loop& loop, const KernelText& code, LaunchShape shape)
-    : alarm_(loop.alarm),
+    : fault_flag_(loop.fault_flag),
       shape_(shape),
       kinship_(text(code.function(), "struct Arguments { void* arrays[",
                     loop.loads.size() + loop.stores.size(), "]; ",
-                    loop.fault < 0 ? "" : "volatile int* alarm; ", "Numbers numbers; };\n",
+                    loop.fault < 0 ? "" : "volatile int* fault_flag; ", "Numbers numbers; };\n",
                     "constexpr unsigned blocks = ", shape.blocks, ";\n")),
       call_(call_of(loop)) {
     for (const auto& load : loop.loads)
@@ -66,7 +66,7 @@ Launch::Launch(const Loop& loop, const KernelText& code, LaunchShape shape)
                                : std::bit_cast<std::uint64_t>(number));
     }
     if (numbers_.empty()) numbers_.push_back(0);
-    if (loads_.size() + stores_.size() + (alarm_ ? 1 : 0) + numbers_.size() > max_words) {
+    if (loads_.size() + stores_.size() + (fault_flag_ ? 1 : 0) + numbers_.size() > max_words) {
         by_table_.emplace(*this);
     } else {
         kernel_.emplace(text(kinship_, entry(shape, "const Arguments a"),
@@ -80,7 +80,7 @@ void Launch::pack(const void* const* inputs, void* const* outputs,
         words.push_back(reinterpret_cast<std::uintptr_t>(inputs[index]) + offset);
     for (const auto [index, offset] : stores_)
         words.push_back(reinterpret_cast<std::uintptr_t>(outputs[index]) + offset);
-    if (alarm_) words.push_back(reinterpret_cast<std::uintptr_t>(alarm_->flag));
+    if (fault_flag_) words.push_back(reinterpret_cast<std::uintptr_t>(fault_flag_->flag));
     words.insert(words.end(), numbers_.begin(), numbers_.end());
 }
 

@@ -49,13 +49,13 @@ class Launch : public Call {
         Index offset;  ///< in bytes
     };
 
-    /// Appends the kernel's arguments, each in 8 bytes: the arrays, the alarm, the numbers.
+    /// Appends the kernel's arguments, each in 8 bytes: the arrays, the fault flag, the numbers.
     void pack(const void* const* inputs, void* const* outputs,
               std::vector<std::uint64_t>& words) const;
 
     std::vector<Array> loads_;
     std::vector<Array> stores_;
-    const Alarm* alarm_;
+    const FaultFlag* fault_flag_;
     std::vector<std::uint64_t> numbers_;
     LaunchShape shape_;
     std::string kinship_;

@@ -35,8 +35,8 @@ Output guarded(const Output& x) {
 }
 
 ParameterPtr parameter(const std::string& name, const Doubles& values, const Axes& axes = {},
-                       const Parameter::Knowledge& knowledge = {}) {
-    return std::make_shared<Parameter>(name, values, axes, knowledge);
+                       const Parameter::Prior& prior = {}) {
+    return std::make_shared<Parameter>(name, values, axes, prior);
 }
 
 /// Falls off by half with each step from the diagonal.

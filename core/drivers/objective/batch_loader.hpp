@@ -5,13 +5,13 @@
 namespace gna {
 
 /// Arrays that are fixed in a fit but differ from problem to problem, such as toys, can be too
-/// large to hold. A feeder computes them for one stretch of problems at a time.
-class Feeder {
+/// large to hold. A loader computes them for one stretch of problems at a time.
+class BatchLoader {
    public:
     static constexpr const char* axis_name = "#problem";
 
     /// Takes those of `arrays` that are large and can be computed entry by entry.
-    Feeder(const Outputs& arrays, const Axes& batch, Device device);
+    BatchLoader(const Outputs& arrays, const Axes& batch, Device device);
 
     /// What it took, and for each the placeholder that has `axis_name` for the batch's axes.
     const Outputs& arrays() const { return arrays_; }
@@ -19,7 +19,7 @@ class Feeder {
     Index length() const { return length_; }
 
     /// `position(k, axis)` is that of the stretch's problem k. Returns the memory of `stretches()`.
-    std::vector<const void*> feed(const std::function<double(Index, std::size_t)>& position);
+    std::vector<const void*> load(const std::function<double(Index, std::size_t)>& position);
 
    private:
     Device device_;

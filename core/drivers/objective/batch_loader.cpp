@@ -1,4 +1,4 @@
-#include "core/drivers/objective/feeder.hpp"
+#include "core/drivers/objective/batch_loader.hpp"
 
 #include <algorithm>
 
@@ -39,7 +39,8 @@ Outputs rename_what_remains(const Node& node, const Outputs& inputs) {
                   : Outputs();
 }
 
-Feeder::Feeder(const Outputs& arrays, const Axes& batch, Device device) : device_(device) {
+BatchLoader::BatchLoader(const Outputs& arrays, const Axes& batch, Device device)
+    : device_(device) {
     Index each = 0;
     for (const Output& array : arrays) {
         if (array.type().bytes() <= largest_held || !is_entrywise(array, batch)) continue;
@@ -69,7 +70,8 @@ Feeder::Feeder(const Outputs& arrays, const Axes& batch, Device device) : device
     plan_.emplace(results, entries, FoldOptions{device});
 }
 
-std::vector<const void*> Feeder::feed(const std::function<double(Index, std::size_t)>& position) {
+std::vector<const void*> BatchLoader::load(
+    const std::function<double(Index, std::size_t)>& position) {
     std::vector<const void*> inputs;
     for (std::size_t a = 0; a < positions_.size(); ++a) {
         auto* places = static_cast<double*>(positions_[a].write(Device::cpu));

@@ -7,7 +7,7 @@ namespace gna::newton {
 
 /// Whether a search has arrived, what it cannot be sure of, and its errors.
 template <class Team>
-class Verdict : protected TrustRegion<Team> {
+class Termination : protected TrustRegion<Team> {
     using Base = TrustRegion<Team>;
 
    protected:
@@ -15,8 +15,8 @@ class Verdict : protected TrustRegion<Team> {
         Base::movable, Base::n_, Base::noise_, Base::pushes_out, Base::reach, Base::state_,
         Base::step, Base::trial_, Base::w, Base::x_;
 
-    Verdict(const Settings& settings, const Memory& memory, long long slot, long long task,
-            double* near)
+    Termination(const Settings& settings, const Memory& memory, long long slot, long long task,
+                double* near)
         : Base(settings, memory, slot, task, near), settings_(settings) {}
 
     double* hint() const { return x_ + n_; }
@@ -38,7 +38,7 @@ class Verdict : protected TrustRegion<Team> {
 
     /// Rounding the elements moves the residuals by eta = epsilon |column x| errors. That bounds
     /// both how well the statistic is known and how near a point can come to the minimum.
-    __attribute__((noinline)) void take_stock() {
+    __attribute__((noinline)) void estimate_rounding() {
         const double span = Team::sum(n_, [&](int i) {
             const double scaled = diagonal(i) != 0 ? column()[i] * x_[i] : 0;
             return scaled * scaled;
@@ -66,7 +66,8 @@ class Verdict : protected TrustRegion<Team> {
     }
 
     bool dormant(int i) const {
-        return column()[i] == 0 || (reach()[i] < huge && is_idle(i) && is_idle(i, reach()[i]));
+        return column()[i] == 0 ||
+               (move_limit()[i] < huge && is_idle(i) && is_idle(i, move_limit()[i]));
     }
 
     bool is_close() const {
@@ -83,18 +84,19 @@ class Verdict : protected TrustRegion<Team> {
         state_.status = Status::converged;
         state_.cause = Cause::none;
         const bool weak = definite && is_ill_conditioned(ridge);
-        state_.doubts = weak ? Doubt::weak : 0;
-        if (definite && !weak && !state_.rough && !state_.refused) finish_unseen();
+        state_.checks = weak ? Check::weak : 0;
+        if (definite && !weak && !state_.rough && !state_.refused) take_last_step();
         if (settings_.convex && definite) return;
         if (settings_.only_terms && ::fabs(state_.value) < 10 * state_.tolerance) return;
 
         const bool on_kink = definite && Base::rests_on_cuts();
         const bool all = !definite || weak || misled_ || (!on_kink && is_surprised());
-        raise_doubts(definite ? Base::mean_gradient() : gradient(), all, on_kink);
-        // A kick must show above the tolerance, also where the statistic has come down to 0.
+        request_checks(definite ? Base::mean_gradient() : gradient(), all, on_kink);
+        // A perturbation must show above the tolerance, also where the statistic has come down to
+        // 0.
         const double least =
             larger(1e5 * state_.tolerance, smaller(1e-6 * ::fabs(state_.first_value), 1));
-        state_.kick = Rules::kick * ::sqrt(larger(unit(), least));
+        state_.perturbation = Rules::perturbation * ::sqrt(larger(unit(), least));
     }
 
     /// The roots of the diagonal of twice the inverse matrix; NaN where that is not determined.
@@ -166,7 +168,7 @@ class Verdict : protected TrustRegion<Team> {
     /// a search ends on one only where symmetry or a pull has put it exactly there. The signs are
     /// an element that never felt a slope, or whose slope is far too near 0, or that nothing but
     /// its pull sees; and twins with the same slope.
-    void raise_doubts(const double* slopes, bool all, bool on_kink) {
+    void request_checks(const double* slopes, bool all, bool on_kink) {
         const auto pressing = [&](int i) {
             return pushes_out(i, -slopes[i]) && presses(slopes[i], diagonal(i) * unit());
         };
@@ -191,18 +193,18 @@ class Verdict : protected TrustRegion<Team> {
             if (suspect || apart) hint()[i] = Hint::suspect;
         });
         if (any([&](int i) { return hint()[i] == Hint::dormant; })) {
-            state_.doubts |= Doubt::plateau;
+            state_.checks |= Check::plateau;
             if (any([&](int i) { return movable(i) && pressing(i); }))
-                state_.doubts |= Doubt::on_bound;
+                state_.checks |= Check::on_bound;
         }
         const auto is_suspect = [&](int i) { return hint()[i] == Hint::suspect; };
         if (settings_.thorough && !any(is_suspect))
             Team::each(n_, [&](int i) { hint()[i] = slope[i] >= 0 ? Hint::suspect : hint()[i]; });
-        if (any(is_suspect)) state_.doubts |= Doubt::saddle;
+        if (any(is_suspect)) state_.checks |= Check::saddle;
     }
 
     /// So short a step is safe without a look, and gains a few digits.
-    void finish_unseen() {
+    void take_last_step() {
         const auto too_far = [&](int i) {
             return ::fabs(step()[i]) > 0.1 * extent()[i] + 1e-2 ||
                    Base::allowed(i, step()[i]) != step()[i];

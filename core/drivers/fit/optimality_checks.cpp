@@ -1,4 +1,4 @@
-#include "core/drivers/fit/doubts.hpp"
+#include "core/drivers/fit/optimality_checks.hpp"
 
 #include <algorithm>
 #include <map>
@@ -10,27 +10,28 @@
 namespace gna {
 namespace {
 
-using newton::Doubt;
+using newton::Check;
 using newton::Progress;
 using newton::Status;
 
 /// Between a plateau and a point that is higher by so many tolerances, no dip is deep.
 constexpr double gentle = 1e4;
-/// A ladder that has led down by so many has found its valley.
+/// A scan that has led down by so many has found its valley.
 constexpr double deep = 1e6;
-/// A kick confirms the matrix if its rise is right to this: a tenth of one element's least share.
+/// A perturbation confirms the matrix if its rise is right to this: a tenth of one element's least
+/// share.
 constexpr double confirming = 1e-3;
 /// A rise within this share of an element's size shows a minimum without slope, and no plateau.
 constexpr double near = 0.02;
-constexpr int between_rungs = 7;
-constexpr int over_the_rim = 2 * between_rungs + 6;  // rungs
-/// Beyond so many, dormant elements share their ladders.
-constexpr std::size_t most_ladders = 8;
+constexpr int between_points = 7;
+constexpr int over_the_rim = 2 * between_points + 6;  // points
+/// Beyond so many, dormant elements share their scans.
+constexpr std::size_t most_scans = 8;
 
 /// The values to try for an element that has no effect at x, on one side, from near to far. Its
 /// scale is unknown, so they are spaced by factors, and evenly between its bounds.
-std::vector<double> rungs(const Tasks& tasks, Index i, double x, double start, double side,
-                          bool coarse) {
+std::vector<double> scan_points(const Tasks& tasks, Index i, double x, double start, double side,
+                                bool coarse) {
     const double size = x != 0 ? std::abs(x) : 1;
     const double half = (tasks.upper(i) - tasks.lower(i)) / 2;
     const double end = tasks.periodic(i) ? x + side * half
@@ -68,23 +69,23 @@ std::vector<double> rungs(const Tasks& tasks, Index i, double x, double start, d
     return found;
 }
 
-/// Something lies near this rung: adds finer ones to both its sides, to be tried next.
-void refine(std::vector<double>& values, std::size_t rung) {
+/// Something lies near this point: adds finer ones to both its sides, to be tried next.
+void refine(std::vector<double>& values, std::size_t position) {
     std::vector<double> finer;
-    for (const std::size_t other : {rung - 1, rung + 1}) {
-        for (int k = 1; k <= between_rungs && other < values.size(); ++k)
-            finer.push_back(std::lerp(values[rung], values[other], k / (between_rungs + 1.0)));
+    for (const std::size_t other : {position - 1, position + 1}) {
+        for (int k = 1; k <= between_points && other < values.size(); ++k)
+            finer.push_back(std::lerp(values[position], values[other], k / (between_points + 1.0)));
     }
-    values.insert(values.begin() + Index(rung) + 1, finer.begin(), finer.end());
+    values.insert(values.begin() + Index(position) + 1, finer.begin(), finer.end());
 }
 
 /// Points to look at in turn, which differ from a task's minimum in some elements.
 struct Probe {
     Index task;
-    std::optional<double> kick;  ///< the rise that it should bring; none for a ladder
+    std::optional<double> perturbation;  ///< the rise that it should bring; none for a scan
     std::vector<std::pair<Index, std::vector<double>>> moves;
 
-    std::optional<std::size_t> lead = {};  ///< the rung from which to search
+    std::optional<std::size_t> lead = {};  ///< the scan point from which to search
     std::optional<double> lowest = {};     ///< its value, if that is under the minimum
     double promise = 0;                    ///< its distance, if it is level
     int rises = 0;
@@ -102,30 +103,30 @@ class Examination {
         : tasks_(tasks), reports_(reports), search_(search) {}
 
     /// `rise` is what would confirm the minimum, if anything would.
-    void add_kicks(Index task, const std::vector<double>& kick, double rise) {
+    void add_perturbations(Index task, const std::vector<double>& perturbation, double rise) {
         for (const double side : {1, -1}) {
             Probe probe{task, rise, {}};
-            for (Index i = 0; i < std::ssize(kick); ++i) {
+            for (Index i = 0; i < std::ssize(perturbation); ++i) {
                 const double x = reports_.point(task)[i];
-                const double step = side * kick[i];
+                const double step = side * perturbation[i];
                 if (step != 0) probe.moves.push_back({i, {x + step, x + step / 10}});
             }
             probes_.push_back(std::move(probe));
         }
     }
 
-    void add_ladders(Index task, const std::vector<bool>& used, bool coarse) {
+    void add_scans(Index task, const std::vector<bool>& used, bool coarse) {
         std::vector<Index> dormant;
         for (Index i = 0; i < tasks_.settings.n; ++i) {
             if (used[i] && reports_.hint(task)[i] == newton::Hint::dormant) dormant.push_back(i);
         }
-        for (std::size_t first = 0; first < std::min(dormant.size(), most_ladders); ++first) {
+        for (std::size_t first = 0; first < std::min(dormant.size(), most_scans); ++first) {
             for (const double side : {-1, 1}) {
                 Probe probe{task, std::nullopt, {}};
-                for (std::size_t k = first; k < dormant.size(); k += most_ladders) {
+                for (std::size_t k = first; k < dormant.size(); k += most_scans) {
                     const Index i = dormant[k];
-                    auto values =
-                        rungs(tasks_, i, reports_.point(task)[i], tasks_[task][i], side, coarse);
+                    auto values = scan_points(tasks_, i, reports_.point(task)[i], tasks_[task][i],
+                                              side, coarse);
                     if (!values.empty()) probe.moves.emplace_back(i, std::move(values));
                 }
                 probes_.push_back(std::move(probe));
@@ -138,17 +139,17 @@ class Examination {
         Tasks leads(tasks_.settings, tasks_.bounds());
         std::vector<Index> owners;
         std::erase_if(probes_, [](const Probe& probe) { return probe.moves.empty(); });
-        for (std::size_t rung = 0; !probes_.empty(); ++rung) {
+        for (std::size_t position = 0; !probes_.empty(); ++position) {
             Tasks looks(tasks_.settings, tasks_.bounds());
             looks.settings.max_evaluations = 1;
             looks.settings.wary = 1;
             looks.settings.errors = 0;
-            for (const Probe& probe : probes_) add(probe, rung, looks);
+            for (const Probe& probe : probes_) add(probe, position, looks);
             const Reports seen = search_(looks);
             for (Index k = 0; k < looks.size(); ++k) {
                 Probe& probe = probes_[k];
                 reports_[probe.task].evaluations++;
-                if (goes_on(probe, rung, seen[k]) && rung + 1 < probe.length()) continue;
+                if (goes_on(probe, position, seen[k]) && position + 1 < probe.length()) continue;
                 if (probe.lead) {
                     add(probe, *probe.lead, leads);
                     owners.push_back(probe.task);
@@ -161,30 +162,30 @@ class Examination {
     }
 
    private:
-    void add(const Probe& probe, std::size_t rung, Tasks& to) const {
+    void add(const Probe& probe, std::size_t position, Tasks& to) const {
         double* start = to.add(tasks_, probe.task, reports_.point(probe.task));
         for (const auto& [i, values] : probe.moves)
-            start[i] = tasks_.inside(i, values[std::min(rung, values.size() - 1)]);
+            start[i] = tasks_.inside(i, values[std::min(position, values.size() - 1)]);
     }
 
-    /// Takes in what was seen at a rung. A ladder is followed for as long as it leads down, and
-    /// some way over the rim of a plateau.
-    bool goes_on(Probe& probe, std::size_t rung, const Progress& there) const {
+    /// Takes in what was seen at a point of a probe. A scan is followed for as long as it leads
+    /// down, and some way over the rim of a plateau.
+    bool goes_on(Probe& probe, std::size_t position, const Progress& there) const {
         const Progress& here = reports_[probe.task];
-        if (!std::isfinite(there.value)) return probe.kick.has_value();
+        if (!std::isfinite(there.value)) return probe.perturbation.has_value();
         const double rise = there.value - here.value;
         const double tolerance = here.tolerance;
-        if (probe.kick) {  // one that has passed over a narrow dip is shortened
-            const double slack = distinctly_lower * tolerance + confirming * *probe.kick;
-            if (std::abs(rise - *probe.kick) < confirming && rise - there.distance > -slack)
+        if (probe.perturbation) {  // one that has passed over a narrow dip is shortened
+            const double slack = distinctly_lower * tolerance + confirming * *probe.perturbation;
+            if (std::abs(rise - *probe.perturbation) < confirming && rise - there.distance > -slack)
                 return false;
-            if (!probe.lead || rise < 0) probe.lead = rung;
+            if (!probe.lead || rise < 0) probe.lead = position;
             return rise >= 0;
         }
         const bool awake = there.distance > gentle * tolerance;
         if (there.value < probe.lowest.value_or(here.value - distinctly_lower * tolerance)) {
             probe.lowest = there.value;
-            probe.lead = rung;
+            probe.lead = position;
             return true;
         }
         if (probe.lowest)
@@ -192,7 +193,7 @@ class Examination {
         if (rise <=
             distinctly_lower * tolerance) {  // level, but another element may have a slope here
             if (awake && (!probe.lead || there.distance > probe.promise)) {
-                probe.lead = rung;
+                probe.lead = position;
                 probe.promise = there.distance;
             }
             return true;
@@ -200,11 +201,11 @@ class Examination {
         auto& [i, values] = probe.moves[0];
         const double x = reports_.point(probe.task)[i];
         const bool alone = probe.moves.size() == 1;
-        const bool hollow = alone && std::abs(values[rung] - x) <= near * std::abs(x);
+        const bool hollow = alone && std::abs(values[position] - x) <= near * std::abs(x);
         if (!probe.lead && probe.rises == 0 && (rise > gentle * tolerance || !alone))
-            probe.lead = rung;
+            probe.lead = position;
         if (hollow) return false;
-        if (alone && probe.rises == 0) refine(values, rung);
+        if (alone && probe.rises == 0) refine(values, position);
         return ++probe.rises <= over_the_rim;
     }
 
@@ -239,15 +240,15 @@ class Examination {
 
 }  // namespace
 
-void resolve_doubts(const Tasks& tasks, const Reports& reports, const std::vector<bool>& used,
-                    bool several_starts, const Search& search, const Evaluate& evaluate) {
-    const auto is_doubtful = [&](Index task) {
+void check_optimality(const Tasks& tasks, const Reports& reports, const std::vector<bool>& used,
+                      bool several_starts, const Search& search, const Evaluate& evaluate) {
+    const auto needs_check = [&](Index task) {
         return reports[task].status == Status::converged &&
-               (reports[task].doubts & (Doubt::saddle | Doubt::plateau)) != 0;
+               (reports[task].checks & (Check::saddle | Check::plateau)) != 0;
     };
     std::vector<Index> open;
     for (Index task = 0; task < tasks.size(); ++task) {
-        if (is_doubtful(task)) open.push_back(task);
+        if (needs_check(task)) open.push_back(task);
     }
     for (int round = 0; !open.empty(); ++round) {
         Examination examination(tasks, reports, search);
@@ -257,11 +258,11 @@ void resolve_doubts(const Tasks& tasks, const Reports& reports, const std::vecto
                 reports[task].status = Status::exhausted;
                 continue;
             }
-            const int doubts = reports[task].doubts;
-            const bool explained = (doubts & Doubt::on_bound) != 0;
-            if ((doubts & Doubt::saddle) != 0) saddles.push_back(task);
-            if ((doubts & Doubt::plateau) != 0 && !(explained && several_starts))
-                examination.add_ladders(task, used, explained);
+            const int checks = reports[task].checks;
+            const bool explained = (checks & Check::on_bound) != 0;
+            if ((checks & Check::saddle) != 0) saddles.push_back(task);
+            if ((checks & Check::plateau) != 0 && !(explained && several_starts))
+                examination.add_scans(task, used, explained);
         }
         // The matrices of a stretch are held together.
         const auto stretch = std::max<std::size_t>(
@@ -272,13 +273,13 @@ void resolve_doubts(const Tasks& tasks, const Reports& reports, const std::vecto
                 saddles.begin() + std::min(first + stretch, saddles.size()));
             const std::vector<Directions> found = find_directions(tasks, reports, some, evaluate);
             for (std::size_t k = 0; k < some.size(); ++k) {
-                examination.add_kicks(some[k], found[k].softest, std::nan(""));
+                examination.add_perturbations(some[k], found[k].softest, std::nan(""));
                 if (tasks.settings.kinks)
-                    examination.add_kicks(some[k], found[k].any, found[k].rise);
+                    examination.add_perturbations(some[k], found[k].any, found[k].rise);
             }
         }
         open = examination.run();
-        std::erase_if(open, std::not_fn(is_doubtful));
+        std::erase_if(open, std::not_fn(needs_check));
     }
 }
 

@@ -1,4 +1,4 @@
-#include "core/shapes/formula/alarm.hpp"
+#include "core/shapes/formula/fault_flag.hpp"
 
 #include <utility>
 
@@ -10,19 +10,20 @@ namespace {
 
 class Watched : public Call {
    public:
-    Watched(Device device, const std::function<std::unique_ptr<Call>(const Alarm*)>& make)
-        : device_(device), call_(make(&alarm_)) {}
+    Watched(Device device, const std::function<std::unique_ptr<Call>(const FaultFlag*)>& make)
+        : device_(device), call_(make(&fault_flag_)) {}
 
     void run(const void* const* inputs, void* const* outputs) override {
         // Not before the first run, so that a kernel can be compiled without a GPU.
-        if (!alarm_.flag) alarm_.flag = device_ == Device::cpu ? &host_ : mapped_.emplace(1).data();
+        if (!fault_flag_.flag)
+            fault_flag_.flag = device_ == Device::cpu ? &host_ : mapped_.emplace(1).data();
         call_->run(inputs, outputs);
     }
 
     void check() override {
-        if (!alarm_.flag) return;
+        if (!fault_flag_.flag) return;
         if (device_ == Device::cuda) synchronize();
-        if (std::exchange(*alarm_.flag, 0)) throw EvaluationError("a value is out of range.");
+        if (std::exchange(*fault_flag_.flag, 0)) throw EvaluationError("a value is out of range.");
     }
 
     bool can_overlap() const override { return call_->can_overlap(); }
@@ -31,14 +32,14 @@ class Watched : public Call {
     Device device_;
     int host_ = 0;
     std::optional<Flags> mapped_;
-    Alarm alarm_;
+    FaultFlag fault_flag_;
     std::unique_ptr<Call> call_;
 };
 
 }  // namespace
 
-std::unique_ptr<Call> with_alarm(Device device,
-                                 const std::function<std::unique_ptr<Call>(const Alarm*)>& make) {
+std::unique_ptr<Call> with_fault_flag(
+    Device device, const std::function<std::unique_ptr<Call>(const FaultFlag*)>& make) {
     return std::make_unique<Watched>(device, make);
 }
 
