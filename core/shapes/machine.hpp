@@ -16,6 +16,7 @@ namespace gna::machine {
 inline constexpr double multiply_add = 0.25;
 /// In a matrix product, which keeps its operands in registers.
 inline constexpr double gemm_multiply_add = 0.15;
+inline constexpr double gemm_terms = 8;  ///< in each of its sums, at least
 
 /// A core multiplies and adds a vector of four in a cycle, so its unit of cost is about a cycle.
 namespace cpu {
@@ -39,6 +40,8 @@ inline constexpr double spilled_elements = 4e5;     ///< 3 MB, about its share o
 inline constexpr Index working_bytes = 4 << 20;  ///< of a thread's chunk of a plan
 inline constexpr double filling_flops = 2e6;     ///< of a batch of fits, to hide the steps' calls
 inline constexpr Index most_slots = 64;
+/// Tasks in a thread's block of fits, for each slot. Slots idle only while the last tasks end.
+inline constexpr Index tasks_per_slot = 16;
 
 }  // namespace cpu
 
@@ -77,16 +80,103 @@ inline constexpr double branch_flops = 3e3;  ///< a step with fewer does not rep
 /// Up to here, and to a sixteenth of the free memory, steps get buffers of their own, and overlap.
 inline constexpr double overlapping_bytes = 256 << 20, overlapping_share = 1.0 / 16;
 
-/// Of a chunk, and a quarter of the free memory at most.
-inline constexpr Index working_bytes = Index{2} << 30;
+/// Of a chunk. The free memory must hold so many chunks, which leaves room for their results.
+inline constexpr Index working_bytes = Index{2} << 30, chunks_in_memory = 4;
 inline constexpr double filling_flops = 2e11;  ///< of a batch of fits: some milliseconds
 inline constexpr Index most_slots = 32768;
 inline constexpr Index task_bytes = 64 << 20;  ///< of the fits that go up and down in one copy
+/// A plan for a batch of fits is unlike that for one, and is best with at least so many slots.
+inline constexpr Index least_slots = 256;
+/// From here on, a block's last slow fits move to a plan with fewer slots.
+inline constexpr Index handing_on_slots = 4 * least_slots;
+
+/// Up to so many fits leave threads to spare, so each element of a search gets several.
+inline constexpr Index few_slots = 1024;
+inline constexpr int threads_per_element = 4;
+/// Of a search, in shared memory: the 48 kB that every CUDA device gives a block, less its sums.
+inline constexpr Index search_shared_bytes = 46 << 10;
 
 }  // namespace gpu
 
 /// From so many elements on, an array is worth keeping out of memory, on either device.
 inline constexpr Index large_array = 1 << 16;
+/// Of a plan's buffers, in bytes: what cudaMalloc gives, and four cache lines of a CPU.
+inline constexpr Index buffer_alignment = 256;
+
+/// How often a plan is taken to run for one set of fixed values. Work on those counts for the
+/// inverse of this.
+namespace runs {
+
+inline constexpr double plan = 300;    ///< some tens of fits, of about ten evaluations each
+inline constexpr double batch = 1000;  ///< a further factor, for the fits of a batch
+
+}  // namespace runs
+
+/// How plans are called, and cut into chunks.
+namespace plans {
+
+inline constexpr std::size_t variants_kept = 4;  ///< shapes of arguments that stay compiled
+/// From so many elements on, an argument is read where it lies and not copied into a variable.
+inline constexpr Index large_argument = 4096;
+/// The magnitude of a longer array is judged by so many of its elements.
+inline constexpr Index longest_unsampled = 512, magnitude_samples = 128;
+
+/// A plan with no more bytes of buffers fits any budget, so the device is not asked for its own.
+inline constexpr Index small_bytes = 1 << 20;
+/// A plan is cut once it needs so many times the budget.
+inline constexpr Index tolerated_budgets = 2;
+/// If shorter chunks leave more than this share of the memory, their axis is cut no further.
+inline constexpr double fruitless_share = 0.75;
+
+}  // namespace plans
+
+/// How batches of fits are planned and held.
+namespace fits {
+
+/// The plans for one statistic differ by powers of this in their slots, so that few are compiled.
+inline constexpr Index slot_ratio = 16;
+/// A lone fit of fewer flops takes less time than its call, so its minimum is always checked.
+inline constexpr double cheap_flops = 3e5;
+/// An array of more bytes that differs from problem to problem is computed in stretches of so many.
+inline constexpr Index held_bytes = Index{256} << 20, stretch_bytes = Index{128} << 20;
+/// Doubles in the matrices of the minima that are checked for saddles together: 32 MB.
+inline constexpr Index checked_elements = 1 << 22;
+
+}  // namespace fits
+
+/// How large the graph of a derivative may grow.
+namespace derivatives {
+
+/// More single variables than the first number share forward sweeps, in groups of the second.
+inline constexpr Index separate_sweeps = 24, sweep_width = 64;
+/// Maps behind a choice that are differentiated with it as one formula.
+inline constexpr std::size_t joined_maps = 200;
+
+}  // namespace derivatives
+
+/// When a lookup at fixed indices reads a window of its table for each bin.
+namespace windows {
+
+inline constexpr Index widest = 6;  ///< entries; each costs a multiply-add at every index
+inline constexpr Index fewest_indices = 1024;         ///< in all, to repay the further steps
+inline constexpr Index indices_per_bin = 2 * widest;  ///< at least, so that a window is reused
+inline constexpr Index per_table = 3;  ///< windows that the table must hold, for a band to pay
+
+}  // namespace windows
+
+/// When folding looks into an array, and when it takes it as it is. Ratios are of elements.
+namespace folding {
+
+inline constexpr int deepest = 40;  ///< sums and products that are written out within each other
+inline constexpr int spare_factors = 8;  ///< of a term, left for those that opening adds
+/// A fixed array is used factor by factor if it is so many times larger than each.
+inline constexpr Index outer_product_ratio = 4;
+/// An array that is so many times smaller than another costs next to nothing beside it.
+inline constexpr double negligible_ratio = 16;
+/// A sum over so many elements ends a large loop, unless it leaves no more than so many.
+inline constexpr double loop_elements = 2 * large_array, few_results = 64;
+
+}  // namespace folding
 
 /// How far the planner searches. Efforts are the planner's own time, in units of the CPU's cost.
 namespace search {
@@ -106,12 +196,16 @@ inline constexpr double partner_share = 0.02;    ///< the elements of a fixed fa
 inline constexpr double dominant_share = 0.4;    ///< a factor that is tried without a guess
 inline constexpr double accepted_share = 0.97;   ///< what the opened form must stay under
 
+/// A guess, in passes over a term's largest factor: the loss if a fixed factor is made to vary.
+inline constexpr double unfolding_passes = 2;
+
 }  // namespace search
 
 /// How much one fused loop takes in, so that it compiles quickly and keeps to the registers.
 namespace fusion {
 
 inline constexpr Index unrolled = 8;                     ///< entries of the axes written out
+inline constexpr Index unrolling_elements = 1024;        ///< of a map whose loop they repay joining
 inline constexpr double chain = 1500, short_chain = 60;  ///< nodes behind one result
 inline constexpr std::size_t members = 3000, results = 48;
 inline constexpr int readers = 32;      ///< of an array that is computed in a reader's loop

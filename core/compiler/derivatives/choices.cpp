@@ -5,11 +5,11 @@
 #include "core/compiler/derivatives/steep_quotients.hpp"
 #include "core/compiler/derivatives/tails.hpp"
 #include "core/shapes/arrays/map.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
 
-constexpr std::size_t max_joined = 200;
 const std::string joined_kind = "Choice";
 
 const Map* as_map(const Node& node) {
@@ -56,7 +56,7 @@ Differentiated as_differentiated(const Node& node, const DependentSubgraph& subg
                                !as_steep_quotient(*behind) &&
                                !(tails && as_function_of_tail(*behind, subgraph));
             if (joins && std::ranges::count(joined, behind)) continue;
-            if (joins && joined.size() < max_joined) {
+            if (joins && joined.size() < machine::derivatives::joined_maps) {
                 joined.push_back(behind);
             } else if (!std::ranges::count(leaves, input)) {
                 leaves.push_back(input);

@@ -11,6 +11,7 @@
 #include "core/graph/source.hpp"
 #include "core/shapes/arrays/sparse.hpp"
 #include "core/shapes/arrays/views.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
@@ -194,19 +195,18 @@ FlatVariables::FlatVariables(const Outputs& variables) : variables_(variables), 
 }
 
 std::vector<Sweep> FlatVariables::sweeps(const std::function<bool(const Output&)>& wanted) const {
-    constexpr Index many = 24;
-    constexpr Index group_size = 64;
     const auto single = [&](const Output& variable) {
         return variable.axes().empty() && (!wanted || wanted(variable));
     };
-    const bool grouped = std::ranges::count_if(variables_, single) > many;
+    const bool grouped =
+        std::ranges::count_if(variables_, single) > machine::derivatives::separate_sweeps;
     Outputs computed = variables_;
     std::erase_if(computed, [](const Output& variable) { return variable.node().is_source(); });
     std::vector<Sweep> all;
     for (std::size_t k = 0; k < variables_.size(); ++k) {
         if (wanted && !wanted(variables_[k])) continue;
         const bool joins = grouped && k > 0 && single(variables_[k - 1]) && single(variables_[k]) &&
-                           std::ssize(all.back().variables) < group_size;
+                           std::ssize(all.back().variables) < machine::derivatives::sweep_width;
         if (!joins) all.push_back({{}, offsets_[k], computed});
         all.back().variables.push_back(variables_[k]);
     }

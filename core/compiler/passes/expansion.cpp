@@ -66,8 +66,8 @@ bool remove_an_identity(Term& term) {
 
 /// A large array that is made of small ones leaves the CPU's cache, which its factors would not.
 double storing(const Value& value, const CostModel& model) {
-    const bool spills =
-        value.varies && value.size > machine::cpu::spilled_elements && value.size > 16 * value.bulk;
+    const bool spills = value.varies && value.size > machine::cpu::spilled_elements &&
+                        value.size > machine::folding::negligible_ratio * value.bulk;
     return model.device == Device::cpu && spills ? machine::cpu::spilled_element * value.size : 0;
 }
 

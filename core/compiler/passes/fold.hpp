@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/graph/output.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 
@@ -10,7 +11,7 @@ struct FoldOptions {
     Device device = Device::cpu;
 
     /// How often the result is expected to run for one set of fixed values.
-    double runs = 300;
+    double runs = machine::runs::plan;
 
     /// Compute every operation as it was written, and let lasting zeros annihilate in derivatives.
     /// This is slower, but an infinity or a NaN that the graph keeps from its result stays out.

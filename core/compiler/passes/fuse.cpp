@@ -140,7 +140,8 @@ class Fuser {
         for (const int k : item.inputs) {
             const Item& input = items_[k];
             const Axes extra = without(item.domain, names_of(input.domain));
-            if (!input.elementwise() || element_count(input.domain) < 1024 ||
+            if (!input.elementwise() ||
+                element_count(input.domain) < machine::fusion::unrolling_elements ||
                 element_count(extra) > machine::fusion::unrolled || element_count(extra) == 0 ||
                 !common(names_of(extra), item.summed).empty()) {
                 continue;

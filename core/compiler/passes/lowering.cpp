@@ -15,7 +15,7 @@
 namespace gna::algebra {
 namespace {
 
-constexpr int max_depth = 40;
+namespace folding = machine::folding;
 
 std::vector<Dim> merged(std::vector<Dim> dims, const std::vector<Dim>& more) {
     dims.insert(dims.end(), more.begin(), more.end());
@@ -138,7 +138,8 @@ class Lowering {
             if (op > Op::negate && op != Op::number && op != Op::input) return false;
         }
         return std::ranges::all_of(inputs, [&](const Output& input) {
-            return opened_.contains(input) || 4 * input.type().size() <= size;
+            return opened_.contains(input) ||
+                   folding::outer_product_ratio * input.type().size() <= size;
         });
     }
 
@@ -166,9 +167,10 @@ class Lowering {
         for (const Value* part : parts) {
             if (!value.composite()) break;
             // Bounds the size of a term and the depth of recursion, however long the graph.
-            const bool wide = value.kind == Value::Kind::product &&
-                              width + part->width > static_cast<int>(max_factors) - 8;
-            if (part->composite() && (wide || part->depth >= max_depth)) part->closed = true;
+            const bool wide =
+                value.kind == Value::Kind::product &&
+                width + part->width > static_cast<int>(max_factors) - folding::spare_factors;
+            if (part->composite() && (wide || part->depth >= folding::deepest)) part->closed = true;
             width += part->closed ? 1 : part->width;
             value.depth = std::max(value.depth, part->closed ? 1 : part->depth + 1);
             value.seeded |= part->seeded;
@@ -179,8 +181,9 @@ class Lowering {
         // Such a sum is where an unavoidable large loop ends. Written out, all that follows it
         // would be done again for each of its terms.
         value.closed = value.kind == Value::Kind::product && value.terms[0].summed &&
-                       value.bulk >= 2 * machine::large_array && value.bulk >= 16 * value.size &&
-                       value.size > 64;
+                       value.bulk >= folding::loop_elements &&
+                       value.bulk >= folding::negligible_ratio * value.size &&
+                       value.size > folding::few_results;
         if (value.kind == Value::Kind::product) value.width = width;
         regrouping_.note(value);
         return entry->second = &out_.values_.emplace_back(std::move(value));

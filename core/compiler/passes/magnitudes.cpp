@@ -5,12 +5,10 @@
 #include <limits>
 
 #include "core/graph/node.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
-
-constexpr Index longest_unsampled = 512;
-constexpr Index samples = 128;
 
 template <class T>
 std::pair<double, double> extremes_of(const T* values, Index count, Index stride) {
@@ -36,7 +34,9 @@ std::pair<double, double> extremes(const void* memory, DType dtype, Index count,
 
 double sampled_magnitude(const void* memory, DType dtype, Index count) {
     // An odd stride does not keep to one column of a table whose width is a power of two.
-    const Index stride = count <= longest_unsampled ? 1 : count / samples | 1;
+    const Index stride = count <= machine::plans::longest_unsampled
+                             ? 1
+                             : count / machine::plans::magnitude_samples | 1;
     return std::log10(extremes(memory, dtype, count, stride).second);
 }
 

@@ -163,14 +163,18 @@ class Chooser {
     }
 
     /// A product over the union of two parts' indices does one multiply-add for each point of that
-    /// domain, and moves each operand and the result once. With m = domain / |b|, n = domain / |a|
-    /// and k = domain / |result|, it is |a| |b| / (domain k) products of m x k by k x n matrices.
+    /// domain, and moves each operand and the result once.
+    ///
+    /// Let the indices of a alone have m entries together, those of b alone n, the summed ones k,
+    /// and the others t. Then |a| = t m k, |b| = t n k, |result| = t m n and domain = t m n k. So
+    /// m = domain / |b|, n = domain / |a| and k = domain / |result|, and the product is
+    /// t = |a| |b| / (domain k) products of m x k by k x n matrices.
     double dense_cost(const Part& a, const Part& b, const Part& result) const {
         const double domain = size(a.mask | b.mask);
 
         const double k = domain / std::max(result.size, 1.0);
         const bool gemm =
-            k >= 8 && domain > a.size && domain > b.size &&
+            k >= machine::gemm_terms && domain > a.size && domain > b.size &&
             suits_gemm(a.size * b.size / domain / k, domain / b.size, domain / a.size, k);
         if (gemm)
             return machine::gemm_multiply_add * domain +
@@ -187,6 +191,11 @@ class Chooser {
 
     /// A matrix product reads and writes memory, often twice to suit its layouts. A loop can
     /// compute its larger operand as it goes, but loads the other for each multiply-add.
+    ///
+    /// Each element of the larger operand meets `own` = domain / |large| elements of the smaller.
+    /// If a thread can hold that many sums, it reads the element once, so the loop makes |large|
+    /// passes, and otherwise one for each point of the domain. A matrix product works on whole
+    /// tiles, and so pays for max(own, tile) columns.
     Way gpu_way(const Part& a, const Part& b, const Part& result) const {
         const bool swapped = b.size > a.size;
         const Part& large = swapped ? b : a;
@@ -222,6 +231,9 @@ class Chooser {
         return unrolls && loop.cost < gemm ? loop : Way{Kind::contract, gemm};
     }
 
+    /// An indicator is 1 at one entry of its target index, so a product with it has work only at
+    /// the points of the other indices. If the target is summed, that is a gather from x. If it
+    /// stays and x lacks it, it is a scatter of x. Kind::contract stands for neither.
     Way sparse_way(const Part& x, const Part& indicator, const Part& result) const {
         if (!indicator.target) return {Kind::contract, never};
         const double domain = size((x.mask | indicator.mask) & ~indicator.target);
@@ -281,7 +293,9 @@ class Chooser {
 
         const double growth =
             size((x.mask | y.mask) & needed_beside(a, b)) / std::max({x.size, y.size, 1.0});
-        const double mixed = x.varies != y.varies || (x.varies && (x.target || y.target)) ? 2 : 0;
+        const double mixed = x.varies != y.varies || (x.varies && (x.target || y.target))
+                                 ? machine::search::unfolding_passes
+                                 : 0;
         return model_.weight(x.varies || y.varies) * size(x.mask | y.mask) +
                largest_ * (mixed + std::max(growth - 1, 0.0));
     }
@@ -312,7 +326,14 @@ class Chooser {
         return true;
     }
 
-    /// Dynamic programming over the subsets of the parts.
+    /// Dynamic programming over the subsets of the parts. The product of a set S keeps the indices
+    /// that the other parts or the result need, whatever the order within S. So its least cost is
+    ///
+    ///     cost(S) = min over splits S = A + B of cost(A) + cost(B) + (that of multiplying A by B),
+    ///
+    /// which is 0 if another term has made that product. Each of n parts is in A, in B or outside
+    /// S, and A and B may swap, so there are about 3^n / 2 splits. Sets are bit masks, whose
+    /// subsets are smaller numbers and so come first.
     void search() {
         const unsigned all = (1U << parts_.size()) - 1;
         touched_.assign(all + 1, 0);
@@ -321,7 +342,7 @@ class Chooser {
         subsets_.resize(all + 1);
         splits_.assign(all + 1, 0);
         for (unsigned set = 1; set <= all; ++set) {
-            const unsigned rest = set & (set - 1);
+            const unsigned rest = set & (set - 1);  // without its lowest part, which stays in A
             if (!rest) {
                 subsets_[set] = parts_[std::countr_zero(set)];
                 continue;

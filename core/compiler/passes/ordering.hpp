@@ -5,7 +5,14 @@
 
 namespace gna::algebra {
 
-/// Costs are in the unit of machine.hpp.
+/// The time of one run of a plan, in the unit of machine.hpp. A step costs its call, its
+/// multiply-adds and the elements that it moves, added up as if nothing overlapped. Over R runs,
+/// the steps that vary run R times and the fixed ones once, so a run costs
+///
+///     (the varying steps) + (the fixed steps) / R.
+///
+/// Likewise, a search that takes the time E once adds E / R to a run, and can save no more than the
+/// term's whole cost.
 struct CostModel {
     Device device = Device::cpu;
 

@@ -5,6 +5,7 @@
 
 #include "core/compiler/passes/magnitudes.hpp"
 #include "core/shapes/arrays/require.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna::algebra {
 namespace {
@@ -20,7 +21,7 @@ constexpr double margin = 2;
 constexpr double long_array = 256;
 
 /// Larger arrays are neither fetched from a GPU, nor looked through if they vary.
-constexpr Index small_array = 1 << 16;
+constexpr Index small_array = machine::large_array;
 
 std::pair<double, double> extremes(const Output& x, bool varies) {
     const Node& node = x.node();
@@ -211,7 +212,7 @@ bool Regrouping::allows_sum(Scaled a, Scaled b) {
     // A spectrum plus a flat background, whose response is worth folding.
     const auto lifts = [&](Scaled x, Scaled level) {
         return of(x).spread && level.varies() && x.scale * level.scale > 0 &&
-               16 * level.value->size <= x.value->size;
+               machine::folding::negligible_ratio * level.value->size <= x.value->size;
     };
     if (lifts(a, b) || lifts(b, a)) return true;
     const auto exact = [&](Scaled x, Scaled other) {

@@ -24,7 +24,7 @@
 namespace gna {
 namespace {
 
-constexpr Index alignment = 256;
+constexpr Index alignment = machine::buffer_alignment;
 
 class Convert : public Transformation {
    public:

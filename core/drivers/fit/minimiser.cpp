@@ -10,6 +10,7 @@
 #include "core/drivers/fit/optimality_checks.hpp"
 #include "core/drivers/fit/slots.hpp"
 #include "core/drivers/plans/trace.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/log.hpp"
 
 namespace gna {
@@ -18,8 +19,12 @@ namespace {
 /// A search that has met so many negative predictions is creeping along a wall.
 constexpr int refusals_at_a_wall = 8;
 constexpr int evaluations_to_enter = 30;
-/// A lone fit of fewer operations takes less time than its call, so its minimum is always tested.
-constexpr double cheap = 3e5;
+/// Of a graph with a node in float32: the unit roundoff, and the statistic's relative error, which
+/// sums and cancellation make some thousand times that.
+constexpr double float32_epsilon = 0x1p-24, float32_noise = 1e-4;
+/// A search under a barrier that converges wins over one that did not, up to so many tolerances
+/// above it.
+constexpr double converged_bonus = 100;
 
 /// A step costs as much with one slot at work as with all, and a rare task needs hundreds.
 void finish(const Tasks& tasks, const Reports& reports, const Search& search) {
@@ -71,8 +76,8 @@ const Structure& Minimiser::structure() {
 }
 
 Objective Minimiser::objective_for(Kind kind, bool many, Index slots, Device device) const {
-    const double runs =
-        (kind.curvature == Curvature::exact ? 1.0 : FoldOptions().runs) * (many ? 1000 : 1);
+    const double runs = (kind.curvature == Curvature::exact ? 1.0 : machine::runs::plan) *
+                        (many ? machine::runs::batch : 1);
     return compile_objective(statistic_, variables_, kind.curvature, slots,
                              {device, runs, kind.careful}, kind.form);
 }
@@ -91,12 +96,12 @@ Slots& Minimiser::compiled_with(Kind kind, bool many, Index slots) {
         .kinks = structure_->kinks,
         .counts = !structure_->counts.empty(),
         .only_terms = objective.only_terms,
-        .thorough = !many && objective.schedule->flops() < cheap,
+        .thorough = !many && objective.schedule->flops() < machine::fits::cheap_flops,
         .careful = kind.careful};
     if (settings.counts && kind.form == Form::plain) settings.max_refusals = refusals_at_a_wall;
     if (DependentSubgraph({statistic_}, variables_).has_float32()) {
-        settings.epsilon = 0x1p-24;
-        settings.noise = 1e-4;
+        settings.epsilon = float32_epsilon;
+        settings.noise = float32_noise;
     }
     known = std::make_unique<Slots>(Slots{objective, slots, settings});
     return *known;
@@ -107,10 +112,10 @@ Slots& Minimiser::compiled(Kind kind, Index tasks) {
     structure();
     if (tasks <= 1) return compiled_with(kind, false, 1);
     const bool cpu = device_between({statistic_}, variables_) == Device::cpu;
-    const Index some = cpu || kind.form == Form::whitened ? 1 : gpu_batch;
+    const Index some = cpu || kind.form == Form::whitened ? 1 : machine::gpu::least_slots;
     const Slots& sample = compiled_with(kind, true, some);
     Index slots = most_slots(*sample.objective.schedule, some, elements_);
-    while (slots / 16 >= tasks) slots /= 16;
+    while (slots / machine::fits::slot_ratio >= tasks) slots /= machine::fits::slot_ratio;
     return compiled_with(kind, true, slots);
 }
 
@@ -193,8 +198,11 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
         const auto poll = [&](Index /*ended*/, double /*statistic*/) {
             if (calling) poll_interrupt();
         };
-        const bool hands_on = plan.slots >= 4 * gpu_batch && !plan.objective.loader;
-        const Index few = hands_on ? std::max(plan.slots / 16, gpu_batch) : 0;
+        const bool hands_on =
+            plan.slots >= machine::gpu::handing_on_slots && !plan.objective.loader;
+        const Index few =
+            hands_on ? std::max(plan.slots / machine::fits::slot_ratio, machine::gpu::least_slots)
+                     : 0;
         const auto small = [&]() -> std::pair<Solver&, Solver::Sources> {
             Slots& slots = compiled_with(kind, true, few);
             if (slots.solvers.empty()) slots.add_solver();
@@ -265,7 +273,8 @@ void Minimiser::follow_walls(const Problems& problems, FitResult& result) {
             result.evaluations[to] += again.evaluations[k];
             const bool mends = again.status[k] == FitStatus::converged &&
                                result.status[to] != FitStatus::converged;
-            const double margin = (mends ? -100 : distinctly_lower) * result.endings[to].tolerance;
+            const double margin =
+                (mends ? -converged_bonus : distinctly_lower) * result.endings[to].tolerance;
             if (!(again.statistic[k] < result.statistic[to] - margin)) continue;
             adopt(again, k, result, to);
             result.endings[to].ill_conditioned = false;  // that was the barrier's doing

@@ -6,6 +6,7 @@
 
 #include "core/drivers/fit/lanczos.hpp"
 #include "core/drivers/fit/problems.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
@@ -265,8 +266,9 @@ void check_optimality(const Tasks& tasks, const Reports& reports, const std::vec
                 examination.add_scans(task, used, explained);
         }
         // The matrices of a stretch are held together.
-        const auto stretch = std::max<std::size_t>(
-            1, (1 << 22) / (tasks.settings.n * (tasks.settings.n + 32ULL) + 1));
+        const auto stretch =
+            std::max<std::size_t>(1, machine::fits::checked_elements /
+                                         (tasks.settings.n * (tasks.settings.n + 32ULL) + 1));
         for (std::size_t first = 0; first < saddles.size(); first += stretch) {
             const std::vector<Index> some(
                 saddles.begin() + first,

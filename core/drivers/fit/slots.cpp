@@ -14,8 +14,8 @@ Index most_slots(const Schedule& sample, Index slots, Index elements) {
     const double flops = sample.flops() / static_cast<double>(slots);
     const auto filling = static_cast<Index>(
         (cpu ? machine::cpu::filling_flops : machine::gpu::filling_flops) / (flops + 1));
-    const Index fitting =
-        (cpu ? 1 : 2) * working_budget(sample.device()) / std::max<Index>(each, 1);
+    const Index fitting = (cpu ? 1 : machine::plans::tolerated_budgets) *
+                          working_budget(sample.device()) / std::max<Index>(each, 1);
     const Index most = std::clamp<Index>(std::min(filling, fitting), 1,
                                          cpu ? machine::cpu::most_slots : machine::gpu::most_slots);
     return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most)));
@@ -30,7 +30,7 @@ Index Slots::block_length(const Problems& problems) const {
         (newton::task_size(settings) + newton::report_size(settings)) * size_of(DType::float64);
     const Index tasks = objective.schedule->device() == Device::cuda
                             ? machine::gpu::task_bytes / bytes
-                        : slots > 1 ? 16 * slots
+                        : slots > 1 ? machine::cpu::tasks_per_slot * slots
                                     : 1;
     return std::max<Index>(tasks / problems.starts(), 1);
 }

@@ -6,9 +6,6 @@
 
 namespace gna {
 
-/// A GPU's plan for a batch is unlike that for one problem, and is best with at least this many.
-inline constexpr Index gpu_batch = 256;
-
 /// As many slots as fill the device, judged by a `sample` that has `slots`. More would only
 /// lengthen the wait for a block's last tasks.
 Index most_slots(const Schedule& sample, Index slots, Index elements);

@@ -6,12 +6,10 @@
 #include "core/graph/source.hpp"
 #include "core/shapes/arrays/sparse.hpp"
 #include "core/shapes/arrays/views.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
-
-constexpr Index largest_held = Index(256) << 20;
-constexpr Index stretch_bytes = Index(128) << 20;
 
 /// Whether each entry of the batch comes from the same entry of its operands.
 bool is_entrywise(const Output& output, const Axes& batch) {
@@ -43,12 +41,13 @@ BatchLoader::BatchLoader(const Outputs& arrays, const Axes& batch, Device device
     : device_(device) {
     Index each = 0;
     for (const Output& array : arrays) {
-        if (array.type().bytes() <= largest_held || !is_entrywise(array, batch)) continue;
+        if (array.type().bytes() <= machine::fits::held_bytes || !is_entrywise(array, batch))
+            continue;
         arrays_.push_back(array);
         each += element_count(without(array.axes(), names_of(batch))) * size_of(array.type().dtype);
     }
     if (arrays_.empty()) return;
-    length_ = std::max<Index>(stretch_bytes / each, 1);
+    length_ = std::max<Index>(machine::fits::stretch_bytes / each, 1);
 
     Outputs entries;
     for (const Axis& axis : batch) {

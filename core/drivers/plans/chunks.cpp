@@ -57,7 +57,8 @@ Axes resized(Axes axes, const Axes& sizes) {
 Index working_budget(Device device) {
     return device == Device::cpu
                ? machine::cpu::working_bytes
-               : std::min(machine::gpu::working_bytes, available_bytes(device) / 4);
+               : std::min(machine::gpu::working_bytes,
+                          available_bytes(device) / machine::gpu::chunks_in_memory);
 }
 
 void for_each_chunk(const Schedule& schedule, Index chunks, std::size_t workers,
@@ -81,19 +82,22 @@ struct ChunkedPlan::Worker {
 ChunkedPlan::ChunkedPlan(Outputs outputs, Outputs vary, FoldOptions options)
     : outputs_(std::move(outputs)), vary_(std::move(vary)), options_(options) {
     compile_for({});
-    if (working_bytes() <= (1 << 20)) return;
+    if (working_bytes() <= machine::plans::small_bytes) return;
     const Index budget = working_budget(device());
+    const Index tolerated = machine::plans::tolerated_budgets * budget;
     Axes chunk;
-    for (const Axis& axis : working_bytes() > 2 * budget ? divisible_axes() : Axes()) {
+    for (const Axis& axis : working_bytes() > tolerated ? divisible_axes() : Axes()) {
         chunk.push_back({axis.name, axis.size});
         // The memory is not quite proportional to the size, so each guess is tried.
-        while (working_bytes() > 2 * budget && chunk.back().size > 1) {
+        while (working_bytes() > tolerated && chunk.back().size > 1) {
             const Index before = working_bytes();
             const double share = static_cast<double>(budget) / static_cast<double>(before);
             chunk.back().size = std::max<Index>(
                 1, static_cast<Index>(share * static_cast<double>(chunk.back().size)));
             compile_for(chunk);
-            if (working_bytes() > before * 3 / 4) break;
+            if (static_cast<double>(working_bytes()) >
+                machine::plans::fruitless_share * static_cast<double>(before))
+                break;
         }
     }
 }

@@ -7,15 +7,13 @@
 #include "core/drivers/plans/chunks.hpp"
 #include "core/drivers/plans/rewrites.hpp"
 #include "core/graph/source.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/device.hpp"
 #include "cugna/log.hpp"
 #include "cugna/memory.hpp"
 
 namespace gna {
 namespace {
-
-constexpr std::size_t variants_kept = 4;
-constexpr Index large_argument = 4096;
 
 bool same(const Type& a, const Type& b) {
     const auto equal = [](const auto& x, const auto& y) { return x == y || (x && y && *x == *y); };
@@ -120,7 +118,7 @@ Plan::Variant& Plan::variant_for(const std::vector<Type>& types) {
         variant.results.emplace_back(type.size(), type.dtype);
     }
     variants_.push_front(std::move(variant));
-    if (variants_.size() > variants_kept) variants_.pop_back();
+    if (variants_.size() > machine::plans::variants_kept) variants_.pop_back();
     return variants_.front();
 }
 
@@ -139,7 +137,7 @@ const void* Plan::memory_of(std::size_t k, const Argument& argument, Device devi
 
     const void* values = wide ? static_cast<const void*>(wide->data()) : narrow->data();
     const Type layout = type.row_major().as(wide ? DType::float64 : DType::float32);
-    if (size >= large_argument && layout.same_layout(type)) {
+    if (size >= machine::plans::large_argument && layout.same_layout(type)) {
         if (device == Device::cpu) return values;
         if (uploads_[k].size() != size) uploads_[k] = GpuArray(size, type.dtype);
         void* memory = uploads_[k].write(device);

@@ -46,11 +46,10 @@ class Problem : Termination<Team> {
 
     /// Whether no evaluations are left, or too few to get under the ceiling at the latest pace.
     bool gives_up() {
-        constexpr int between_reviews = 10;
         const int left = settings_.max_evaluations - state_.evaluations;
         if (left <= 0) return true;
-        if (state_.evaluations % between_reviews != 0) return false;
-        const double pace = (state_.value_at_review - state_.value) / between_reviews;
+        if (state_.evaluations % Rules::between_reviews != 0) return false;
+        const double pace = (state_.value_at_review - state_.value) / Rules::between_reviews;
         state_.value_at_review = state_.value;
         return state_.value - pace * left > settings_.ceiling;
     }
@@ -89,7 +88,7 @@ class Problem : Termination<Team> {
         if (!first) return judge_step(value, slopes, curvature, bent);
         move_on(value, slopes, curvature);
         const double errors =
-            Rules::first_radius * ::sqrt(n_ * larger(unit(), 1e-3 * ::fabs(value)));
+            Rules::first_radius * ::sqrt(n_ * larger(unit(), Rules::far_unit * ::fabs(value)));
         state_.radius = settings_.convex ? huge : larger(Base::eta_ / settings_.epsilon, errors);
         Team::each(n_, [&](int i) {
             if (!Base::nonlinear(i) || settings_.wary || column()[i] == 0) return;
@@ -98,6 +97,11 @@ class Problem : Termination<Team> {
         });
     }
 
+    /// Along the step p, let the statistic be f(t) for t from 0 to 1. Then `here` = f'(0) = g.p,
+    /// `there` = f'(1), `fall` = f(0) - f(1), and the model has f'' = `bend` = p^T M p. Beyond that
+    /// model, the value has risen by `lost` and the slope by `gained`. A further curvature c gives
+    /// lost = c / 2 and gained = c. A kink at t that adds the slope s gives lost = (1 - t) s and
+    /// gained = s. So lost / gained tells a kink in the first part of the step from a parabola.
     void judge_step(double value, const double* slopes, const double* curvature, bool bent) {
         // It may have fallen through the others, while one element has leapt onto a plateau.
         const auto leaps = [&](int i) { return runs_away(i, curvature, Rules::leap); };
@@ -110,11 +114,13 @@ class Problem : Termination<Team> {
         const double bend = dot(u(), step());
         const double added_bend = state_.corrected ? dot(v(), step()) : 0;
 
-        // Where rounding hides the fall, the slopes at both ends still tell it.
+        // Where rounding hides the fall, the trapezoidal rule on the slopes still tells it.
         double fall = state_.value - value;
         const double by_slopes = -0.5 * (here + there);
-        const bool as_expected = ::fabs(by_slopes / state_.predicted - 1) < 0.5 && !state_.rough;
-        if (::fabs(fall) < noise_ || (as_expected && ::fabs(fall - by_slopes) < 1e-4 * unit()))
+        const bool as_expected =
+            ::fabs(by_slopes / state_.predicted - 1) < Rules::expected_fall && !state_.rough;
+        if (::fabs(fall) < noise_ ||
+            (as_expected && ::fabs(fall - by_slopes) < Rules::same_fall * unit()))
             fall = by_slopes;
         const double ratio = fall / state_.predicted;
         const double lost = -fall - here - 0.5 * bend;  // against M alone
@@ -134,12 +140,13 @@ class Problem : Termination<Team> {
             Base::curve();
         }
 
-        // The minimum of the parabola through what is known along the step.
+        // The parabola f(0) + here t - (here + fall) t^2 has the value and slope of f at 0 and its
+        // value at 1. It is least at t = here / (2 (here + fall)).
         const double shrink =
             bent ? Rules::least_shrink
                  : within(0.5 * here / (here + fall), Rules::most_shrink, Rules::least_shrink);
         if (!(ratio > Rules::accepted)) {
-            const Cause cause = -fall > 1e-3 * unit() ? Cause::jump : Cause::noise;
+            const Cause cause = -fall > Rules::jump * unit() ? Cause::jump : Cause::noise;
             Team::each(n_, [&](int i) {
                 w()[i] = slope_there(i) - u()[i] - (state_.rough ? 0 : gradient()[i] + v()[i]);
             });
@@ -159,7 +166,7 @@ class Problem : Termination<Team> {
         state_.failures = 0;
         if (ratio < Rules::poor) {
             state_.radius = (state_.rough ? Rules::shrink_at_cut : Rules::least_shrink) *
-                            smaller(state_.radius, 10 * state_.length);
+                            smaller(state_.radius, Rules::idle_radius * state_.length);
         } else if (ratio > Rules::good) {
             const double growth =
                 Rules::growth * (::fabs(ratio - 1) < Rules::precise ? Rules::growth : 1);
@@ -176,8 +183,8 @@ class Problem : Termination<Team> {
         // What the gradient changed by, beyond the mean of the matrices at both ends.
         Team::each(n_, [&](int i) {
             surprise()[i] = slope_there(i) - gradient()[i] - 0.5 * u()[i];
-            steady()[i] = !settings_.exact &&
-                          ::fabs(curvature[i * (n_ + 1LL)] - diagonal(i)) < 1e-6 * diagonal(i);
+            steady()[i] = !settings_.exact && ::fabs(curvature[i * (n_ + 1LL)] - diagonal(i)) <
+                                                  Rules::steady_curvature * diagonal(i);
         });
         move_on(value, slopes, curvature);
         Team::multiply(n_, matrix(), step(), u());
@@ -191,6 +198,7 @@ class Problem : Termination<Team> {
     }
 
     /// w is what the gradient changed by beyond the model, and `along` its product with the step.
+    /// The model's own curvature along an undamped step is twice the predicted fall.
     void learn(double along) {
         if (::fabs(along) > 2 * Rules::worth_correcting * state_.predicted) Base::correct(along);
     }
@@ -207,12 +215,12 @@ class Problem : Termination<Team> {
             x_[i] = trial_[i];
             extent()[i] = larger(extent()[i], ::fabs(x_[i]));
             gradient()[i] = movable(i) ? slopes[i] : 0;
-            if (::fabs(diagonal(i)) < 1e-280) to[i * (n_ + 1LL)] = 0;
+            if (::fabs(diagonal(i)) < Rules::least_curvature) to[i * (n_ + 1LL)] = 0;
             // An element without curvature takes its scale from its slopes.
             double norm = ::sqrt(::fabs(diagonal(i)));
             for (int j = 0; j <= state_.cuts && diagonal(i) == 0; ++j)
                 norm = larger(norm, ::fabs(gradient(j)[i]));
-            column()[i] = norm > 1e-140 ? norm : 0;
+            column()[i] = norm > Rules::least_scale ? norm : 0;
             scale()[i] = larger(Rules::scale_memory * scale()[i], column()[i]);
             if (column()[i] > 0)
                 steepest()[i] = larger(steepest()[i], ::fabs(gradient()[i]) / norm);
@@ -236,7 +244,7 @@ class Problem : Termination<Team> {
         Team::each(n_, [&](int i) {
             if (at_fault(i)) {
                 move_limit()[i] = Rules::first_move_limit * size(i);
-            } else if (::fabs(step()[i]) > 0.5 * move_limit()[i]) {
+            } else if (::fabs(step()[i]) > Rules::used_move_limit * move_limit()[i]) {
                 move_limit()[i] = shrink * ::fabs(step()[i]);
             }
         });
@@ -244,7 +252,8 @@ class Problem : Termination<Team> {
             (blamed ? Rules::least_shrink : shrink) * smaller(state_.radius, state_.length);
         state_.cause = cause;
         state_.failures++;
-        at_floor_ = !any([&](int i) { return ::fabs(step()[i]) > 1e-13 * extent()[i]; });
+        at_floor_ =
+            !any([&](int i) { return ::fabs(step()[i]) > Rules::least_step * extent()[i]; });
     }
 
     bool may_move(int i, const double* slopes) const {
@@ -302,7 +311,7 @@ class Problem : Termination<Team> {
             if (is_close()) {  // It may hide a slope, so it proves nothing.
                 state_.corrected = 0;
                 Base::misled_ = !solved;
-                if (solved) confirm = 2.5 * Base::length_of_step();
+                if (solved) confirm = Rules::confirming_radius * Base::length_of_step();
             }
         }
         if (!state_.corrected) {
@@ -321,8 +330,9 @@ class Problem : Termination<Team> {
                 state_.radius = smaller(state_.radius, confirm);
             }
         }
-        for (int attempt = 0; attempt < 50 && Base::choose_step(ridge, solved); ++attempt) {
-            const double least = state_.failures > 0 ? 1e-8 * state_.tolerance : 0;
+        for (int attempt = 0; attempt < Rules::most_radii && Base::choose_step(ridge, solved);
+             ++attempt) {
+            const double least = state_.failures > 0 ? Rules::least_promise * state_.tolerance : 0;
             if (state_.predicted > least) return true;
             if (state_.failures > 0 && state_.predicted >= 0) break;
             // Bounds or rounding have spoilt the step. A short one follows the gradient.

@@ -83,6 +83,7 @@ Solver::Solver(std::shared_ptr<const Schedule> objective, Index slots,
         , advance_kernel));
     refill_.emplace(team_kernel(
 #include "core/drivers/search/fit_memory.device.hpp.inc"
+#include "core/shapes/machine.hpp"
         , refill_kernel));
 }
 
@@ -112,10 +113,14 @@ std::optional<double> Solver::step_on_gpu(const newton::Settings& settings,
     const bool refills = begun_ < tasks_ || slots_ > 1;
     if (memory.values) {
         // With few problems the card has threads to spare, and a warp takes a column each.
-        const int threads =
-            std::clamp((elements_ * (slots_ <= 1024 ? 4 : 1) + 31) / 32 * 32, 32, 512);
+        const int threads = std::clamp(
+            (elements_ *
+                 (slots_ <= machine::gpu::few_slots ? machine::gpu::threads_per_element : 1) +
+             31) /
+                32 * 32,
+            32, 512);
         const Index near_bytes = newton::near_size(elements_) * size_of(DType::float64);
-        const bool fits = near_bytes <= 46 << 10;
+        const bool fits = near_bytes <= machine::gpu::search_shared_bytes;
         (*advance_)({slots_, threads, fits ? static_cast<int>(near_bytes) : 0}, settings, memory,
                     flags, fits);
     }

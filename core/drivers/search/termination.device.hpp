@@ -22,9 +22,8 @@ class Termination : protected TrustRegion<Team> {
     double* hint() const { return x_ + n_; }
     double* steepest() const { return Base::own(1); }  ///< of each element's scaled slopes so far
     double* extent() const { return Base::own(2); }    ///< the largest size that each has had
-    double* surprise() const {
-        return Base::own(3);
-    }  ///< the last step's unforeseen change of gradient
+    /// The last step's unforeseen change of gradient.
+    double* surprise() const { return Base::own(3); }
     double* steady() const { return Base::own(4); }  ///< 1 if the last step left M_ii as it was
     double size(int i) const { return x_[i] != 0 ? ::fabs(x_[i]) : 1; }
 
@@ -32,7 +31,7 @@ class Termination : protected TrustRegion<Team> {
     /// too large a variance, and is its own scale. So is one of counts that starts far under 1.
     double unit() const {
         const double level = ::fabs(state_.value);
-        const bool counts = settings_.counts && ::fabs(state_.first_value) > 1e-3;
+        const bool counts = settings_.counts && ::fabs(state_.first_value) > Rules::least_counted;
         return counts || level == 0 ? 1 : smaller(level, 1);
     }
 
@@ -44,20 +43,21 @@ class Termination : protected TrustRegion<Team> {
             return scaled * scaled;
         });
         const double level = ::fabs(state_.value);
-        const double trusted = 1e-3 * larger(1, 1e-3 * level);
+        const double trusted = Rules::excused_rounding * larger(1, Rules::excused_rounding * level);
         eta_ = settings_.epsilon * ::sqrt(span);
-        state_.rounding = 8 * eta_ * (::sqrt(level) + eta_);
+        state_.rounding = 2 * Rules::rounding_margin * eta_ * (::sqrt(level) + eta_);
         const double of_counts = settings_.counts ? settings_.epsilon * span : 0;
-        noise_ =
-            settings_.noise * (unit() + level) + smaller(state_.rounding + of_counts, 10 * trusted);
-        state_.tolerance = larger(settings_.tolerance * unit(),
-                                  larger(smaller(4 * eta_ * eta_, trusted), 0x1p-52 * level));
+        noise_ = settings_.noise * (unit() + level) +
+                 smaller(state_.rounding + of_counts, Rules::excused_noise * trusted);
+        state_.tolerance =
+            larger(settings_.tolerance * unit(),
+                   larger(smaller(Rules::rounding_margin * eta_ * eta_, trusted), 0x1p-52 * level));
     }
 
     /// Whether moving the element so far does nothing to the statistic.
     bool is_idle(int i, double way) const {
         const double effect = column()[i] * way;
-        return ::fabs(gradient()[i]) * way + effect * effect < 0.1 * state_.tolerance;
+        return ::fabs(gradient()[i]) * way + effect * effect < Rules::no_effect * state_.tolerance;
     }
 
     /// An element that a wall at 0 has made small is not.
@@ -73,8 +73,8 @@ class Termination : protected TrustRegion<Team> {
     bool is_close() const {
         // A statistic that has fallen to its own rounding is no scale for the tolerance, nor is one
         // that heads for 0 for ever, like exp(-x).
-        const bool vanishes =
-            state_.evaluations >= 50 && ::fabs(state_.value) < 1e-30 * ::fabs(state_.first_value);
+        const bool vanishes = state_.evaluations >= Rules::vanishing_evaluations &&
+                              ::fabs(state_.value) < Rules::vanished * ::fabs(state_.first_value);
         const double absolute = vanishes || at_floor_ ? settings_.tolerance : 0;
         return state_.distance < larger(absolute, state_.tolerance);
     }
@@ -87,15 +87,17 @@ class Termination : protected TrustRegion<Team> {
         state_.checks = weak ? Check::weak : 0;
         if (definite && !weak && !state_.rough && !state_.refused) take_last_step();
         if (settings_.convex && definite) return;
-        if (settings_.only_terms && ::fabs(state_.value) < 10 * state_.tolerance) return;
+        if (settings_.only_terms &&
+            ::fabs(state_.value) < Rules::zero_tolerances * state_.tolerance)
+            return;
 
         const bool on_kink = definite && Base::rests_on_cuts();
         const bool all = !definite || weak || misled_ || (!on_kink && is_surprised());
         request_checks(definite ? Base::mean_gradient() : gradient(), all, on_kink);
         // A perturbation must show above the tolerance, also where the statistic has come down to
         // 0.
-        const double least =
-            larger(1e5 * state_.tolerance, smaller(1e-6 * ::fabs(state_.first_value), 1));
+        const double least = larger(Rules::visible_tolerances * state_.tolerance,
+                                    smaller(Rules::visible_share * ::fabs(state_.first_value), 1));
         state_.perturbation = Rules::perturbation * ::sqrt(larger(unit(), least));
     }
 
@@ -126,7 +128,8 @@ class Termination : protected TrustRegion<Team> {
                     variance += y * y;
                     for (int k = j + 1; k < n_; ++k) inverse[k] -= lower[k] * y;
                 }
-                const bool known = variance * diagonal(i) < 1e-3 / Rules::ridge;
+                const bool known =
+                    variance * diagonal(i) < Rules::ridge_share_of_error / Rules::ridge;
                 errors[i] = known ? ::sqrt(2 * variance) : ::nan("");
             });
         }
@@ -147,7 +150,7 @@ class Termination : protected TrustRegion<Team> {
         Team::each(n_, [&](int i) { w()[i] = probe(i); });
         Base::divide(w());
         const double inverse = Team::sum(n_, [&](int i) { return probe(i) * w()[i]; });
-        return inverse * larger(Rules::resolved, 100 * ridge) > 1;
+        return inverse * larger(Rules::resolved, Rules::ridges_resolved * ridge) > 1;
     }
 
     bool is_surprised() {
@@ -173,7 +176,8 @@ class Termination : protected TrustRegion<Team> {
             return pushes_out(i, -slopes[i]) && presses(slopes[i], diagonal(i) * unit());
         };
         const double felt = ::sqrt(2 * state_.tolerance);
-        const double zero = on_kink ? 0 : larger(1e-10 * ::sqrt(unit()), 10 * eta_);
+        const double zero =
+            on_kink ? 0 : larger(Rules::zero_slope * ::sqrt(unit()), Rules::zero_roundings * eta_);
         double* slope = w();  // in errors, or -1 for an element that is out of question
         Team::each(n_, [&](int i) {
             const bool held = !movable(i) || (column()[i] > 0 && pressing(i));
@@ -186,9 +190,9 @@ class Termination : protected TrustRegion<Team> {
             bool apart = steady()[i] > 0;
             for (int j = 0; j < n_; ++j) {
                 if (j == i || slope[j] < 0) continue;
-                suspect |= ::fabs(slope[j] - slope[i]) < 1e-7 * slope[i];
-                apart &=
-                    ::fabs(Base::matrix()[1LL * j * n_ + i]) < 1e-5 * column()[i] * column()[j];
+                suspect |= ::fabs(slope[j] - slope[i]) < Rules::twin_slopes * slope[i];
+                apart &= ::fabs(Base::matrix()[1LL * j * n_ + i]) <
+                         Rules::uncorrelated * column()[i] * column()[j];
             }
             if (suspect || apart) hint()[i] = Hint::suspect;
         });
@@ -206,10 +210,11 @@ class Termination : protected TrustRegion<Team> {
     /// So short a step is safe without a look, and gains a few digits.
     void take_last_step() {
         const auto too_far = [&](int i) {
-            return ::fabs(step()[i]) > 0.1 * extent()[i] + 1e-2 ||
+            return ::fabs(step()[i]) >
+                       Rules::last_step_share * extent()[i] + Rules::last_step_size ||
                    Base::allowed(i, step()[i]) != step()[i];
         };
-        if (Base::length_of_step() > 0.05 * ::sqrt(unit()) || any(too_far)) return;
+        if (Base::length_of_step() > Rules::last_step * ::sqrt(unit()) || any(too_far)) return;
         Base::take_step();
         if (!(state_.predicted > 0)) return;
         Team::each(n_, [&](int i) { x_[i] = trial_[i]; });

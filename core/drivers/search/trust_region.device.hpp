@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/drivers/search/fit_rules.device.hpp"
 #include "core/drivers/search/local_model.device.hpp"
 
 namespace gna::newton {
@@ -13,9 +14,6 @@ class TrustRegion : protected LocalModel<Team> {
    protected:
     using Base::column, Base::free, Base::gradient, Base::n_, Base::scale, Base::state_, Base::step,
         Base::w;
-
-    /// A step may pass the radius by this factor.
-    static constexpr double overshoot = 1.1;
 
     TrustRegion(const Settings& settings, const Memory& memory, long long slot, long long task,
                 double* near)
@@ -42,7 +40,8 @@ class TrustRegion : protected LocalModel<Team> {
 
     /// Element i's step, cut off at its bounds, its move limit, or a quarter of its period.
     double allowed(int i, double wanted) const {
-        const double most = periodic(i) ? smaller(move_limit()[i], period(i) / 4) : move_limit()[i];
+        const double most = periodic(i) ? smaller(move_limit()[i], Rules::period_share * period(i))
+                                        : move_limit()[i];
         const double near = within(wanted, -most, most);
         return bounded(i) ? within(near, bounds_[i] - x_[i], bounds_[n_ + i] - x_[i]) : near;
     }
@@ -53,7 +52,7 @@ class TrustRegion : protected LocalModel<Team> {
             double to = x_[i] + step()[i];
             if (bounded(i)) {
                 // Neither rounding nor the ridge must keep a step from the bound that it aims at.
-                const double slack = 1e-9 * ::fabs(step()[i]);
+                const double slack = Rules::bound_slack * ::fabs(step()[i]);
                 to = to - bounds_[i] < slack        ? bounds_[i]
                      : bounds_[n_ + i] - to < slack ? bounds_[n_ + i]
                                                     : to;
@@ -72,7 +71,6 @@ class TrustRegion : protected LocalModel<Team> {
     /// The step for the elements that are free. One that would go further than is allowed stops
     /// there, and the others make up for it. `solved` says that the undamped step is at hand.
     bool choose_step(double ridge, bool solved) {
-        constexpr int most_rounds = 8;
         for (int round = 0;; ++round) {
             if (!damp(ridge, solved && round == 0, round > 0)) return false;
             const auto passes = [&](int i) { return allowed(i, step()[i]) != step()[i]; };
@@ -81,9 +79,9 @@ class TrustRegion : protected LocalModel<Team> {
                 free()[i] = passes(i) ? 0 : free()[i];
                 step()[i] = allowed(i, step()[i]);
             });
-            if (round + 1 == most_rounds) break;
+            if (round + 1 == Rules::most_rounds) break;
         }
-        const double excess = Base::length_of_step() / (overshoot * state_.radius);
+        const double excess = Base::length_of_step() / (Rules::overshoot * state_.radius);
         if (excess > 1) Team::each(n_, [&](int i) { step()[i] /= excess; });
         take_step();
         return true;
@@ -95,7 +93,9 @@ class TrustRegion : protected LocalModel<Team> {
     bool add_second_order_correction(const double* slopes, const double* curvature, double ridge,
                                      double needed) {
         if (!Base::factorise(curvature, ridge, state_.damping)) return false;
-        // It keeps the progress along the step, so that only the valley's sides push it.
+        // It keeps the progress along the step p, so that only the valley's sides push it. The
+        // least g.q + q^T A q / 2 with (D^2 p).q = 0 is at q = -A^-1 g - share A^-1 D^2 p, where
+        // the Lagrange multiplier `share` meets the constraint. It brings the fall -g.q / 2.
         double* across = Base::u();
         double* along = Base::v();
         const auto weighed = [&](int i) {
@@ -117,7 +117,7 @@ class TrustRegion : protected LocalModel<Team> {
             const double scaled = scale()[i] * across[i];
             return across[i] == 0 || allowed(i, wanted) == wanted ? scaled * scaled : huge;
         }));
-        if (!(fall > needed && length < state_.length / 2)) return false;
+        if (!(fall > needed && length < Rules::longest_correction * state_.length)) return false;
         const Progress straight = state_;
         Team::each(n_, [&](int i) { step()[i] += across[i]; });
         take_step();
@@ -132,22 +132,30 @@ class TrustRegion : protected LocalModel<Team> {
     double* x_;
 
    private:
+    static double raised(double damping) {
+        return larger(Rules::damping_growth * damping, Rules::first_damping);
+    }
+
     /// Finds the damping at which the step of the free elements ends on the ellipsoid, by Newton's
     /// method on 1 / length within a bracket (Moré and Sorensen 1983, algorithm 3.2). Where an
     /// indefinite matrix has no such damping, the step stays shorter.
+    ///
+    /// With A = M + damping D^2, the step is p = -A^-1 g, and its length is l = |D p|. Then
+    /// dp/d(damping) = -A^-1 D^2 p, so dl/d(damping) = -rate / l with rate = w^T A^-1 w and
+    /// w = D^2 p. The function 1 / l is nearly linear in the damping, with the slope rate / l^3.
+    /// Newton's step to 1 / l = 1 / radius thus adds (l^2 / rate) (l / radius - 1).
     bool damp(double ridge, bool solved, bool offsets) {
-        constexpr int most_refinements = 10;
         double& damping = state_.damping;
         damping = 0;
         double low = 0;
         double high = huge;
-        for (int attempt = 0, refinements = 0; attempt < 200; ++attempt) {
+        for (int attempt = 0, refinements = 0; attempt < Rules::most_dampings; ++attempt) {
             if (!(solved && attempt == 0)) {
                 if (!Base::factorise(ridge, damping)) {
                     low = damping;
-                    damping = high == huge                       ? larger(8 * low, 1e-6)
-                              : ++refinements < most_refinements ? (low + high) / 2
-                                                                 : high;
+                    damping = high == huge                              ? raised(low)
+                              : ++refinements < Rules::most_refinements ? (low + high) / 2
+                                                                        : high;
                     continue;
                 }
                 Base::solve(offsets);
@@ -156,9 +164,9 @@ class TrustRegion : protected LocalModel<Team> {
                        [&](int i) { w()[i] = free()[i] * scale()[i] * (scale()[i] * step()[i]); });
             const double length = ::sqrt(Base::dot(w(), step()));
             if (!(length < huge)) return false;
-            const bool inside = length <= overshoot * state_.radius;
-            if (inside && (damping == 0 || length > 0.5 * state_.radius)) return true;
-            if (inside && (length == 0 || ++refinements >= most_refinements)) return true;
+            const bool inside = length <= Rules::overshoot * state_.radius;
+            if (inside && (damping == 0 || length > Rules::undershoot * state_.radius)) return true;
+            if (inside && (length == 0 || ++refinements >= Rules::most_refinements)) return true;
             (inside ? high : low) = damping;
 
             Base::divide(w());
@@ -167,9 +175,10 @@ class TrustRegion : protected LocalModel<Team> {
             });
             damping += length / rate * length * (length / state_.radius - 1);
             // Cuts hold the step on a kink until the damping is large, which the rate ignores.
-            if (state_.cuts > 0 && attempt > 1 && high == huge) damping = larger(damping, 4 * low);
+            if (state_.cuts > 0 && attempt > 1 && high == huge)
+                damping = larger(damping, Rules::damping_growth_at_cuts * low);
             if (!(damping > low && damping < high))
-                damping = high == huge ? larger(8 * low, 1e-6) : (low + high) / 2;
+                damping = high == huge ? raised(low) : (low + high) / 2;
         }
         return false;
     }
