@@ -17,6 +17,9 @@ struct FoldOptions {
     /// This is slower, but an infinity or a NaN that the graph keeps from its result stays out.
     bool careful = false;
 
+    /// Whether the caller can name the element, by a careful plan, when a detached check fails.
+    bool detaches_checks = false;
+
     /// If given, it receives what folding assumed of the magnitudes of its inputs.
     RangeGuard* guard = nullptr;
 };

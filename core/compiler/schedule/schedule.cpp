@@ -6,12 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "core/compiler/derivatives/alternatives.hpp"
-#include "core/compiler/derivatives/lasting_zeros.hpp"
-#include "core/compiler/passes/fuse.hpp"
-#include "core/compiler/passes/join_lines.hpp"
-#include "core/compiler/passes/long_sums.hpp"
-#include "core/compiler/passes/wide_sums.hpp"
+#include "core/compiler/passes/passes.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/compiler/schedule/layouts.hpp"
 #include "core/graph/layout.hpp"
@@ -272,12 +267,7 @@ std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& v
                                         const std::function<Output(const Output&)>& arranged) {
     const GraphLock lock;
     const PlacementScope scope(Placement{options.device});
-    Outputs results = options.careful ? with_lasting_zeros(outputs, vary)
-                                      : choose_alternatives(outputs, vary, false);
-    results = flatten_wide_sums(specialise(join_lines(results, vary), vary), vary);
-    results = fold(results, vary, options);
-    if (options.device == Device::cuda && !options.careful) results = lengthen_sums(results, vary);
-    results = fuse(results, vary);
+    Outputs results = run_passes(outputs, vary, options);
     if (arranged) std::ranges::transform(results, results.begin(), arranged);
     auto schedule = std::make_shared<Schedule>(results, vary, options.device);
     if (logs(LogLevel::plan)) write_log("compiled a plan:\n" + schedule->explain());

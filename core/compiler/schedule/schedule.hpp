@@ -68,7 +68,7 @@ class Schedule {
 /// The GPU if any node between `vary` and `outputs` runs there.
 Device device_between(const Outputs& outputs, const Outputs& vary);
 
-/// All the passes: specialise, fold, fuse and schedule. `arranged` may then convert the outputs.
+/// The schedule of the graph that `run_passes` gives. `arranged` may first convert its outputs.
 std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& vary,
                                         const FoldOptions& options,
                                         const std::function<Output(const Output&)>& arranged = {});

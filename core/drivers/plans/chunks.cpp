@@ -4,7 +4,6 @@
 #include <map>
 
 #include "core/compiler/derivatives/lasting_zeros.hpp"
-#include "core/compiler/passes/detached_checks.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/layout.hpp"
 #include "core/graph/source.hpp"
@@ -164,12 +163,12 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
     options.runs *= static_cast<double>(chunks_);
     // Fixed nodes are left alone: one may sum an array whole that the others read in chunks.
     const Outputs piece = rewrite(outputs_, subgraph.nodes(), replacements);
-    const Outputs detached = options.careful ? piece : detach_checks(piece, inputs_);
-    retries_errors_ =
-        detached.size() > piece.size() || (!options.careful && checks_a_selection(subgraph));
+    options.detaches_checks = true;
     guard_ = {};
     if (!options.careful) options.guard = &guard_;
-    schedule_ = compile(detached, inputs_, options);
+    schedule_ = compile(piece, inputs_, options);
+    retries_errors_ = schedule_->results().size() > piece.size() ||
+                      (!options.careful && checks_a_selection(subgraph));
     guard_.finish();
     watched_.clear();
     for (const Output& leaf : guard_.leaves())
