@@ -51,17 +51,4 @@ std::string fresh_name(std::string stem, const std::vector<Node*>& nodes) {
     return stem;
 }
 
-Outputs specialise(const Outputs& outputs, const Outputs& vary) {
-    const DependentSubgraph subgraph(outputs, vary);
-    return rewrite(outputs, subgraph.nodes(), {}, [&](const Node& node, const Outputs& inputs) {
-        const auto* special = dynamic_cast<const Specialisable*>(node.transformation().get());
-        if (!special) return Outputs();
-        std::vector<bool> varies;
-        for (const Output& input : node.inputs()) varies.push_back(subgraph.varies(input));
-        Outputs results = special->specialise(inputs, varies);
-        for (const Output& result : results) result.named(node.name());
-        return results;
-    });
-}
-
 }  // namespace gna

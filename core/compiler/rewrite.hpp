@@ -26,15 +26,4 @@ Outputs replace(const Outputs& outputs, const OutputMap& replacements);
 /// `stem`, with primes added until none of `nodes` has an axis of that name.
 std::string fresh_name(std::string stem, const std::vector<Node*>& nodes);
 
-/// For a transformation with a faster form once it is known which of its inputs will vary.
-class Specialisable {
-   public:
-    virtual ~Specialisable() = default;
-
-    /// None to stay as it is.
-    virtual Outputs specialise(const Outputs& inputs, const std::vector<bool>& varies) const = 0;
-};
-
-Outputs specialise(const Outputs& outputs, const Outputs& vary);
-
 }  // namespace gna

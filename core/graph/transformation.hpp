@@ -5,6 +5,7 @@
 
 #include "core/graph/errors.hpp"
 #include "core/graph/output.hpp"
+#include "core/graph/specialisation.hpp"
 
 namespace gna {
 
@@ -114,6 +115,10 @@ class Transformation {
 
     /// The outputs, wired from other transformations; empty for one that stands alone.
     virtual Outputs expand(const Outputs& /*inputs*/) const { return {}; }
+
+    /// The outputs in a form that is faster while some inputs are fixed; empty to stay as it is.
+    /// Plans and fits ask each node that depends on what they vary, and lazy reads never do.
+    virtual Outputs specialise(const Specialisation& /*node*/) const { return {}; }
 
     /// For a node that computes through a plan: the graph that its output stands for.
     virtual Output definition() const { return {}; }

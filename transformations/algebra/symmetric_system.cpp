@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/compiler/rewrite.hpp"
 #include "core/graph/source.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/map.hpp"
@@ -128,7 +127,7 @@ Output solve_with(const SharedPtr& shared, const Outputs& parts, const Output& b
                   bool rough = false);
 
 /// Inputs: factor, b, matrix, diagonal.
-class Solve : public CholeskySolve, public Specialisable {
+class Solve : public CholeskySolve {
    public:
     Solve(SharedPtr shared, bool rough)
         : CholeskySolve(shared->rows, {"factor", "b", "matrix", "diagonal"}),
@@ -156,12 +155,13 @@ class Solve : public CholeskySolve, public Specialisable {
         return adjoints;
     }
 
-    Outputs specialise(const Outputs& inputs, const std::vector<bool>& varies) const override {
-        const Output& b = inputs[1];
-        const Output& matrix = inputs[2];
-        const Output& diagonal = inputs[3];
-        if (varies[2] || !shared_->can_hold(matrix)) return {};
-        if (!varies[3] && diagonal.axes().size() == rows().size()) {
+    Outputs specialise(const Specialisation& node) const override {
+        const Output& b = node.inputs[1];
+        const Output& matrix = node.inputs[2];
+        const Output& diagonal = node.inputs[3];
+        // The rules above are cheaper than those of a product with the inverse or of an iteration.
+        if (node.before_derivatives || node.varies[2] || !shared_->can_hold(matrix)) return {};
+        if (!node.varies[3] && diagonal.axes().size() == rows().size()) {
             if (shared_->matrix != matrix || shared_->diagonal != diagonal)
                 shared_->invert(matrix, diagonal, false);
             return {matvec(shared_->inverse, b, rows())};
@@ -183,7 +183,7 @@ Output solve_with(const SharedPtr& shared, const Outputs& parts, const Output& b
 }
 
 /// Inputs: an inverse, the diagonal at which it was taken, and the matrix.
-class Preconditioner : public Transformation, public Specialisable {
+class Preconditioner : public Transformation {
    public:
     explicit Preconditioner(SharedPtr shared)
         : Transformation("Preconditioner", {"inverse", "diagonal", "matrix"},
@@ -199,8 +199,10 @@ class Preconditioner : public Transformation, public Specialisable {
     }
     bool differentiable(int /*input*/) const override { return false; }
 
-    Outputs specialise(const Outputs& inputs, const std::vector<bool>& varies) const override {
-        if (varies[2] || !shared_->can_hold(inputs[2]) || !shared_->take_snapshot(inputs[2]))
+    Outputs specialise(const Specialisation& node) const override {
+        const Output& matrix = node.inputs[2];
+        if (node.before_derivatives || node.varies[2] || !shared_->can_hold(matrix) ||
+            !shared_->take_snapshot(matrix))
             return {};
         return {shared_->inverse, shared_->diagonal};
     }

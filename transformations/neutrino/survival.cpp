@@ -32,16 +32,26 @@ struct SolarPair {
         loss = sin2_2theta12 * square(sin(dm2_21 * phase / 2));
     }
 
+    /// cos^2(theta12) sin^2((x + dm2_21 phase) / 2) + sin^2(theta12) sin^2(x / 2), for `shifted` =
+    /// x + shift. That is 1/2 - depth cos(shifted), which cancels for small phases. With
+    /// 4 depth^2 = 1 - loss it is also a sum of two positive terms, at one product more.
+    template <Accuracy accuracy>
+    Expr waves(Expr shifted) const {
+        if constexpr (accuracy == Accuracy::absolute) return 0.5 - depth * cos(shifted);
+        return loss / (2 + 4 * depth) + 2 * depth * square(sin(shifted / 2));
+    }
+
     Expr phase;
     Expr depth;
     Expr shift;
     Expr loss;
 };
 
+template <Accuracy accuracy>
 Expr with_one_wave(Expr energy, Expr baseline, Expr sin2_2theta12, Expr sin2_2theta13, Expr dm2_21,
                    Expr dm2_32) {
     const SolarPair solar(energy, baseline, sin2_2theta12, dm2_21);
-    const Expr atmospheric = 0.5 - solar.depth * cos(dm2_32 * solar.phase + solar.shift);
+    const Expr atmospheric = solar.waves<accuracy>(dm2_32 * solar.phase + solar.shift);
     return 1 - sin2_2theta13 * atmospheric - square(cos2_from(sin2_2theta13)) * solar.loss;
 }
 
@@ -64,6 +74,20 @@ Expr sterile_survival(Expr energy, Expr baseline, Expr sin2_2theta12, Expr sin2_
     return 1 - cos4_from(sin2_2theta14) * (1 - active) - sin2_2theta14 * sterile;
 }
 
+/// One wave for each heavy neutrino against the light ones, and one between the two.
+Expr with_three_waves(Expr energy, Expr baseline, Expr sin2_2theta12, Expr sin2_2theta13,
+                      Expr dm2_21, Expr dm2_32, Expr sin2_2theta14, Expr dm2_41) {
+    const SolarPair solar(energy, baseline, sin2_2theta12, dm2_21);
+    const auto waves = [&](Expr dm2) {
+        return solar.waves<Accuracy::relative>(dm2 * solar.phase + solar.shift);
+    };
+    const Expr between = square(sin((dm2_41 - dm2_21 - dm2_32) * solar.phase / 2));
+    const Expr cos2_13 = cos2_from(sin2_2theta13);
+    const Expr active = sin2_2theta13 * waves(dm2_32) + square(cos2_13) * solar.loss;
+    const Expr sterile = cos2_13 * waves(dm2_41 - dm2_21) + (1 - cos2_13) * between;
+    return 1 - cos4_from(sin2_2theta14) * active - sin2_2theta14 * sterile;
+}
+
 /// The phase between the heavy neutrinos is the difference of their two against the light ones. A
 /// fit needs the sines of those anyway, for the slopes.
 Expr with_two_waves(Expr energy, Expr baseline, Expr sin2_2theta12, Expr sin2_2theta13, Expr dm2_21,
@@ -81,10 +105,12 @@ Expr with_two_waves(Expr energy, Expr baseline, Expr sin2_2theta12, Expr sin2_2t
 
 /// The formula on checked inputs. Any splitting is valid, and one that is not finite gives NaN.
 TransformationPtr checking(const std::string& kind, const Names& ports,
-                           const Map::Definition& formula, const Map::Definition& shortcut) {
+                           const Map::Definition& formula, const Map::Definition& for_fits,
+                           const Map::Definition& for_plans) {
+    const Names solar = {"energy", "baseline", "sin2_2theta12", "dm2_21"};
     const auto probability = std::make_shared<Map>(
         "Probability", ports, Names{"result"}, formula,
-        Map::Shortcut{{"energy", "baseline", "sin2_2theta12", "dm2_21"}, shortcut});
+        Map::FasterForms{{solar, for_fits, Accuracy::absolute}, {solar, for_plans}});
     return composite_on_columns(kind, ports, {"result"}, [=](Outputs in) {
         in[0] = checked_positive(in[0], "the energy");
         in[1] = checked_non_negative(in[1], "the baseline");
@@ -98,7 +124,8 @@ TransformationPtr checking(const std::string& kind, const Names& ports,
 TransformationPtr make_survival(const Attributes& /*none*/) {
     return checking("Survival",
                     {"energy", "baseline", "sin2_2theta12", "sin2_2theta13", "dm2_21", "dm2_32"},
-                    definition_of<6>(survival), definition_of<6>(with_one_wave));
+                    definition_of<6>(survival), definition_of<6>(with_one_wave<Accuracy::absolute>),
+                    definition_of<6>(with_one_wave<Accuracy::relative>));
 }
 
 const Registration registration(
@@ -115,7 +142,8 @@ TransformationPtr make_sterile_survival(const Attributes& /*none*/) {
     return checking("SterileSurvival",
                     {"energy", "baseline", "sin2_2theta12", "sin2_2theta13", "dm2_21", "dm2_32",
                      "sin2_2theta14", "dm2_41"},
-                    definition_of<8>(sterile_survival), definition_of<8>(with_two_waves));
+                    definition_of<8>(sterile_survival), definition_of<8>(with_two_waves),
+                    definition_of<8>(with_three_waves));
 }
 
 const Registration sterile_registration(

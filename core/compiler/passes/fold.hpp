@@ -5,6 +5,7 @@
 
 namespace gna {
 
+class Assumptions;
 class RangeGuard;
 
 struct FoldOptions {
@@ -22,6 +23,9 @@ struct FoldOptions {
 
     /// If given, it receives what folding assumed of the magnitudes of its inputs.
     RangeGuard* guard = nullptr;
+
+    /// If given, faster forms may assume something of the fixed values, which it receives.
+    Assumptions* assumptions = nullptr;
 };
 
 /// The same outputs, to rounding, from a graph in which products are reordered and multiplied out

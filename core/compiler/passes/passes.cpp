@@ -9,8 +9,8 @@
 #include "core/compiler/passes/fuse.hpp"
 #include "core/compiler/passes/join_lines.hpp"
 #include "core/compiler/passes/long_sums.hpp"
+#include "core/compiler/passes/specialise.hpp"
 #include "core/compiler/passes/wide_sums.hpp"
-#include "core/compiler/rewrite.hpp"
 
 namespace gna {
 
@@ -28,7 +28,8 @@ Outputs run_passes(Outputs outputs, const Outputs& vary, const FoldOptions& opti
     outputs = join_lines(outputs, vary);
 
     // Let each transformation offer a faster form, given what varies.
-    outputs = specialise(outputs, vary);
+    outputs = specialise(outputs, vary,
+                         {fast ? Accuracy::relative : Accuracy::as_written, options.assumptions});
 
     // Turn a chain of many small additions into a shallow tree.
     outputs = flatten_wide_sums(outputs, vary);

@@ -84,7 +84,7 @@ Objective Minimiser::objective_for(Kind kind, bool many, Index slots, Device dev
 
 Slots& Minimiser::compiled_with(Kind kind, bool many, Index slots) {
     auto& known = compiled_[{kind, many, slots}];
-    if (known && (kind.careful || known->objective.shortcuts->valid())) return *known;
+    if (known && known->objective.assumptions.hold()) return *known;
     const Objective objective =
         objective_for(kind, many, slots, device_between({statistic_}, variables_));
     newton::Settings settings{

@@ -5,6 +5,7 @@
 
 #include "core/compiler/derivatives/derivatives.hpp"
 #include "core/compiler/passes/fuse.hpp"
+#include "core/compiler/passes/specialise.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/drivers/objective/statistic.hpp"
 #include "core/drivers/objective/structure.hpp"
@@ -106,18 +107,22 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
                             Index slots, const FoldOptions& options, Form form) {
     const GraphLock lock;
     const PlacementScope scope(Placement{options.device, DType::float64, true});
-    std::optional<Shortcuts> shortcuts;
-    if (!options.careful) shortcuts.emplace(given, parameters);
-    const Output shortened = shortcuts ? shortcuts->statistic : given;
+    // Taken before the derivatives, a form also serves those that are made of several nodes at
+    // once.
+    Assumptions assumptions(names_of(given.axes()));
+    const Output faster = options.careful ? given
+                                          : specialise({given}, parameters,
+                                                       {Accuracy::absolute, &assumptions, true})[0];
     const auto [statistic, variables, extras] =
-        form == Form::barrier     ? with_barrier(shortened, parameters)
-        : form == Form::shortfall ? shortfall(shortened, parameters)
-        : form == Form::whitened  ? whitened(shortened, parameters)
-                                  : Restated{shortened, parameters};
+        form == Form::barrier     ? with_barrier(faster, parameters)
+        : form == Form::shortfall ? shortfall(faster, parameters)
+        : form == Form::whitened  ? whitened(faster, parameters)
+                                  : Restated{faster, parameters};
     const Expansion expansion = expand_statistic(statistic, variables, curvature, element_name);
     Outputs varying = variables;
     varying.insert(varying.end(), extras.begin(), extras.end());
-    Outputs outputs = specialise({statistic, expansion.gradient, expansion.matrix}, varying);
+    Outputs outputs = specialise({statistic, expansion.gradient, expansion.matrix}, varying,
+                                 {options.careful ? Accuracy::as_written : Accuracy::relative});
 
     const Axes slot = slots > 1 ? Axes{{slot_name, slots}} : Axes();
     Outputs inputs;
@@ -162,9 +167,12 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
         std::erase_if(order, [&](const std::string& name) { return !result.type().has(name); });
         return arrange(result, result.type().with_inner(order).as(DType::float64));
     };
-    Objective objective{nullptr,         loader,
-                        shortcuts,       static_cast<int>(FlatVariables(extras).size()),
-                        expansion.exact, expansion.only_terms};
+    Objective objective{nullptr,
+                        loader,
+                        std::move(assumptions),
+                        static_cast<int>(FlatVariables(extras).size()),
+                        expansion.exact,
+                        expansion.only_terms};
     if (form != Form::whitened) {
         objective.schedule = compile(outputs, inputs, options, arranged);
         return objective;

@@ -2,7 +2,6 @@
 
 #include "core/drivers/objective/batch_loader.hpp"
 #include "core/drivers/objective/curvature.hpp"
-#include "core/drivers/objective/shortcuts.hpp"
 
 namespace gna {
 
@@ -27,7 +26,7 @@ enum class Form : std::uint8_t {
 struct Objective {
     std::shared_ptr<const Schedule> schedule;
     std::shared_ptr<BatchLoader> loader;
-    std::optional<Shortcuts> shortcuts;
+    Assumptions assumptions;  ///< once they fail, it must be compiled again
     int extras;
     bool exact;       ///< whether the matrices are Hessians
     bool only_terms;  ///< as in `Expansion`

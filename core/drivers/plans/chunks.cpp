@@ -80,6 +80,12 @@ struct ChunkedPlan::Worker {
 
 ChunkedPlan::ChunkedPlan(Outputs outputs, Outputs vary, FoldOptions options)
     : outputs_(std::move(outputs)), vary_(std::move(vary)), options_(options) {
+    // Looking at the fixed values does not repay itself in a single run.
+    compile_within_budget(!options.careful && options.runs > 1);
+}
+
+void ChunkedPlan::compile_within_budget(bool assumes) {
+    assumptions_ = assumes ? std::optional(Assumptions()) : std::nullopt;
     compile_for({});
     if (working_bytes() <= machine::plans::small_bytes) return;
     const Index budget = working_budget(device());
@@ -166,6 +172,7 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
     options.detaches_checks = true;
     guard_ = {};
     if (!options.careful) options.guard = &guard_;
+    if (assumptions_) options.assumptions = &assumptions_.emplace();
     schedule_ = compile(piece, inputs_, options);
     retries_errors_ = schedule_->results().size() > piece.size() ||
                       (!options.careful && checks_a_selection(subgraph));
@@ -174,6 +181,14 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
     for (const Output& leaf : guard_.leaves())
         watched_.emplace_back(std::ranges::find(inputs_, leaf) - inputs_.begin(),
                               WatchedMagnitude());
+}
+
+// Values that have moved once may move at every call, and compiling each time would cost far more
+// than the forms save.
+void ChunkedPlan::drop_failed_assumptions() {
+    if (!assumptions_ || assumptions_->hold()) return;
+    workers_.clear();
+    compile_within_budget(false);
 }
 
 bool ChunkedPlan::in_range(const Magnitudes& magnitudes) {
@@ -276,6 +291,7 @@ bool ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<
         for (const Output& input : inputs_)
             worker.inputs.emplace_back(input.type().size(), input.type().dtype);
     };
+    drop_failed_assumptions();
     if (!in_range(magnitudes)) return careful().run(inputs, results);
     if (finders_.empty()) choose_finders();
     std::vector<const void*> all = inputs;

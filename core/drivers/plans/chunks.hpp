@@ -43,9 +43,11 @@ class ChunkedPlan {
     struct Worker;
 
     Axes divisible_axes() const;
+    void compile_within_budget(bool assumes);
     void compile_for(const Axes& chunk);
     Index working_bytes() const;
     void choose_finders();
+    void drop_failed_assumptions();
     bool in_range(const Magnitudes& magnitudes);
     ChunkedPlan& careful();
     void run_chunk(Index index, Worker& worker, const std::vector<const void*>& inputs,
@@ -60,6 +62,9 @@ class ChunkedPlan {
     Axes chunk_;
     Index chunks_ = 1;
     bool retries_errors_ = false;  ///< whether a careful plan must confirm them
+    /// Of the faster forms. Once they have failed it is empty, and the plan does without such
+    /// forms.
+    std::optional<Assumptions> assumptions_;
     RangeGuard guard_;
     std::vector<std::pair<std::size_t, WatchedMagnitude>>
         watched_;  ///< by leaf, with its place in `fed_`

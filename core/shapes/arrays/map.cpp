@@ -10,9 +10,9 @@
 namespace gna {
 
 Map::Map(std::string kind, Names inputs, Names outputs, const Definition& definition,
-         std::optional<Shortcut> shortcut)
+         FasterForms faster_forms)
     : Transformation(std::move(kind), std::move(inputs), std::move(outputs)),
-      shortcut_(std::move(shortcut)) {
+      faster_forms_(std::move(faster_forms)) {
     Exprs symbols;
     for (int slot = 0; slot < std::ssize(this->inputs()); ++slot)
         symbols.push_back(formula_.input(slot));
@@ -60,6 +60,18 @@ Outputs Map::expand(const Outputs& inputs) const {
     return std::ranges::any_of(inputs, is_column) ? map_columns(*this, inputs) : Outputs();
 }
 
+Outputs Map::specialise(const Specialisation& node) const {
+    for (const FasterForm& form : faster_forms_) {
+        bool suits = form.accuracy <= node.accuracy;
+        for (std::size_t k = 0; k < inputs().size(); ++k)
+            suits &= !(node.varies[k] && contains(form.fixed, inputs()[k]));
+        if (suits)
+            return apply_all(std::make_shared<Map>(kind(), inputs(), outputs(), form.definition),
+                             node.inputs);
+    }
+    return {};
+}
+
 std::optional<ScalarRule> Map::scalar_rule() const {
     using Scalar = double (*)(double, double);
     static constexpr Scalar functions[] = {
@@ -84,6 +96,27 @@ double Map::flops(const Signature& signature) const {
     return formula_.cost(results_) * static_cast<double>(signature.outputs[0].size());
 }
 
+Map::FasterForms Map::faster_partials(int output, int input) const {
+    FasterForms slopes;
+    for (const FasterForm& form : faster_forms_) {
+        // A form need not be smooth in what it takes to be fixed.
+        if (contains(form.fixed, inputs()[input])) continue;
+        const auto slope = [=, whole = form.definition](const Exprs& symbols) {
+            Formula own;
+            Exprs inputs;
+            for (int slot = 0; slot < std::ssize(symbols); ++slot)
+                inputs.push_back(own.input(slot));
+            const Expr found = own.derivative(whole(inputs)[output].id, input);
+            if (!found) return Exprs{symbols[0].formula->number(0)};
+            return symbols[0].formula->import(own, {found.id}, [&](int id) {
+                return id < std::ssize(symbols) ? symbols[id] : Expr{};
+            });
+        };
+        slopes.push_back({form.fixed, slope, form.accuracy});
+    }
+    return slopes;
+}
+
 Output Map::partial(const Outputs& inputs, int output, int input) const {
     Formula formula = formula_;
     const Expr slope = formula.derivative(results_[output], input);
@@ -91,19 +124,25 @@ Output Map::partial(const Outputs& inputs, int output, int input) const {
     if (const auto value = formula.as_number(slope.id)) return number(*value);
     if (formula[slope.id].op == Op::input) return inputs[formula[slope.id].slot];
 
-    // Instruction k is input k.
+    // Instruction k is input k. A faster form may need any of them.
+    FasterForms faster = faster_partials(output, input);
     const auto needed = formula.needed({slope.id});
     Outputs used;
     std::vector<std::size_t> position;
     for (std::size_t k = 0; k < inputs.size(); ++k) {
         position.push_back(used.size());
-        if (needed[k]) used.push_back(inputs[k]);
+        if (needed[k] || !faster.empty()) used.push_back(inputs[k]);
     }
-    return map(text("d", kind(), "/d", this->inputs()[input]), used, [&](const Exprs& symbols) {
+    const auto definition = [&](const Exprs& symbols) {
         return symbols[0].formula->import(formula, {slope.id}, [&](int id) {
             return formula[id].op == Op::input ? symbols[position[id]] : Expr{};
         });
-    });
+    };
+    Names ports = faster.empty() ? numbered("x", used.size()) : this->inputs();
+    return apply_absorbing_numbers(
+        std::make_shared<Map>(text("d", kind(), "/d", this->inputs()[input]), std::move(ports),
+                              Names{"result"}, definition, std::move(faster)),
+        used)[0];
 }
 
 std::optional<Outputs> Map::tangent(const Linearization& node) const {
@@ -158,15 +197,15 @@ Outputs apply_absorbing_numbers(const TransformationPtr& transformation, const O
             return id < std::ssize(operands) ? operands[id] : Expr{};
         });
     };
-    std::optional<Map::Shortcut> shortcut = whole->shortcut();
-    if (shortcut) {
-        shortcut->definition = [with_numbers, given = shortcut->definition](const Exprs& symbols) {
+    Map::FasterForms faster = whole->faster_forms();
+    for (Map::FasterForm& form : faster) {
+        form.definition = [with_numbers, given = form.definition](const Exprs& symbols) {
             return given(with_numbers(symbols));
         };
     }
-    return apply_all(
-        std::make_shared<Map>(whole->kind(), ports, whole->outputs(), definition, shortcut),
-        arrays);
+    return apply_all(std::make_shared<Map>(whole->kind(), ports, whole->outputs(), definition,
+                                           std::move(faster)),
+                     arrays);
 }
 
 Output map(std::string kind, const Outputs& inputs, const Map::Definition& definition) {

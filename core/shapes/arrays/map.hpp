@@ -12,24 +12,28 @@ class Map : public Transformation {
    public:
     using Definition = std::function<Exprs(const Exprs& inputs)>;
 
-    /// The same results by a formula that a fit prefers, if it varies none of the inputs `fixed`.
-    struct Shortcut {
+    /// The same results by a formula that is cheaper while none of the inputs `fixed` varies.
+    struct FasterForm {
         Names fixed;
         Definition definition;
+        Accuracy accuracy = Accuracy::relative;  ///< that it keeps
     };
+    using FasterForms = std::vector<FasterForm>;
 
+    /// A plan takes the first of `faster_forms` that suits it, also for the map's derivatives.
     Map(std::string kind, Names inputs, Names outputs, const Definition& definition,
-        std::optional<Shortcut> shortcut = {});
+        FasterForms faster_forms = {});
 
     const Formula& formula() const { return formula_; }
     const std::vector<int>& results() const { return results_; }
-    const std::optional<Shortcut>& shortcut() const { return shortcut_; }
+    const FasterForms& faster_forms() const { return faster_forms_; }
 
     Signature infer(const std::vector<Type>& inputs, DType precision) const override;
     std::unique_ptr<Call> prepare(const Signature& signature,
                                   const Function& function) const override;
     bool takes_columns() const override { return true; }
     Outputs expand(const Outputs& inputs) const override;
+    Outputs specialise(const Specialisation& node) const override;
     std::optional<ScalarRule> scalar_rule() const override;
     bool passes(const std::string& /*axis*/) const override { return true; }
     double flops(const Signature& signature) const override;
@@ -40,9 +44,12 @@ class Map : public Transformation {
     /// A map of only those inputs that it needs, or nothing where it is zero.
     Output partial(const Outputs& inputs, int output, int input) const;
 
+    /// The faster forms of that slope.
+    FasterForms faster_partials(int output, int input) const;
+
     Formula formula_;
     std::vector<int> results_;
-    std::optional<Shortcut> shortcut_;
+    FasterForms faster_forms_;
 };
 
 /// The types that a loop in `precision` reads: it widens float32 as it goes, but narrowing is

@@ -38,6 +38,7 @@ class Gather : public Lookup {
                                   const Function& function) const override {
         return prepare_lookup(Op::gather, signature, function.device);
     }
+    Outputs specialise(const Specialisation& node) const override;
     std::optional<Outputs> tangent(const Linearization& node) const override;
     std::optional<Outputs> adjoint(const Linearization& node) const override;
 };
@@ -86,6 +87,7 @@ class Scatter : public Lookup {
         return axis != to_.name && !contains(over_, axis);
     }
     double flops(const Signature& signature) const override;
+    Outputs specialise(const Specialisation& node) const override;
     std::optional<Outputs> tangent(const Linearization& node) const override;
     std::optional<Outputs> adjoint(const Linearization& node) const override;
 

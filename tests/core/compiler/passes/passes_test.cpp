@@ -7,6 +7,7 @@
 #include "core/compiler/passes/fuse.hpp"
 #include "core/compiler/passes/join_lines.hpp"
 #include "core/compiler/passes/long_sums.hpp"
+#include "core/compiler/passes/specialise.hpp"
 #include "core/compiler/passes/wide_sums.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/compiler/schedule/executor.hpp"
