@@ -69,6 +69,10 @@ class Node : public std::enable_shared_from_this<Node> {
 
     /// Whether float64 was asked for by name, so that moving the graph to float32 leaves it be.
     bool precision_is_pinned() const { return placement_.pinned && precision_ == DType::float64; }
+
+    /// Sources whose precision gives way to that of the arrays they are combined with.
+    virtual bool adopts_precision() const { return false; }
+
     bool derived() const { return placement_.derived; }
 
     bool is_source() const { return declared_->inputs().empty(); }
@@ -109,9 +113,6 @@ class Node : public std::enable_shared_from_this<Node> {
    protected:
     /// Mark everything downstream as out of date.
     void taint_consumers();
-
-    /// Sources whose precision gives way to that of the arrays they are combined with.
-    virtual bool adopts_precision() const { return false; }
 
    private:
     /// All that tainting and evaluating read of a node that is one operation on single numbers.
@@ -199,7 +200,7 @@ class Node : public std::enable_shared_from_this<Node> {
     Origin origin_;
 };
 
-/// Wire a new node, all at once.
+/// Wire a new node, all at once; or for complex inputs, what its `ComplexRule` puts in its place.
 Outputs apply_all(TransformationPtr transformation, const Outputs& inputs, std::string name = "");
 
 template <class Kind, class... Attributes>

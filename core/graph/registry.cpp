@@ -26,15 +26,20 @@ std::string listing(const Names& names) {
 class Composite : public Transformation {
    public:
     Composite(Transformation ports, std::function<Outputs(const Outputs&)> wire,
-              std::optional<DType> precision)
-        : Transformation(ports), wire_(std::move(wire)), precision_(precision) {}
+              std::optional<DType> precision, ComplexRule rule = {})
+        : Transformation(ports),
+          wire_(std::move(wire)),
+          precision_(precision),
+          rule_(std::move(rule)) {}
 
     Outputs expand(const Outputs& inputs) const override { return wire_(inputs); }
     std::optional<DType> precision() const override { return precision_; }
+    ComplexRule complex_rule() const override { return rule_; }
 
    private:
     std::function<Outputs(const Outputs&)> wire_;
     std::optional<DType> precision_;
+    ComplexRule rule_;
 };
 
 class ColumnComposite : public Composite {
@@ -107,6 +112,13 @@ TransformationPtr composite(std::string kind, Names inputs, Names outputs,
     return std::make_shared<Composite>(
         Transformation(std::move(kind), std::move(inputs), std::move(outputs)), std::move(expand),
         precision);
+}
+
+TransformationPtr composite(std::string kind, Names inputs, Names outputs, ComplexRule rule,
+                            std::function<Outputs(const Outputs&)> expand) {
+    return std::make_shared<Composite>(
+        Transformation(std::move(kind), std::move(inputs), std::move(outputs)), std::move(expand),
+        std::nullopt, std::move(rule));
 }
 
 TransformationPtr composite_on_columns(std::string kind, Names inputs, Names outputs,

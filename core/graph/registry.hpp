@@ -89,6 +89,11 @@ TransformationPtr composite(std::string kind, Names inputs, Names outputs,
                             std::function<Outputs(const Outputs&)> expand,
                             std::optional<DType> precision = {});
 
+/// The same for one that takes complex arrays. If it is linear, `expand` gets them as real arrays
+/// with one more axis.
+TransformationPtr composite(std::string kind, Names inputs, Names outputs, ComplexRule rule,
+                            std::function<Outputs(const Outputs&)> expand);
+
 /// The same for one whose inputs may be integers or have an open axis.
 TransformationPtr composite_on_columns(std::string kind, Names inputs, Names outputs,
                                        std::function<Outputs(const Outputs&)> expand);

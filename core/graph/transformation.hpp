@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 
+#include "core/graph/complex_rule.hpp"
 #include "core/graph/errors.hpp"
 #include "core/graph/output.hpp"
 #include "core/graph/specialisation.hpp"
@@ -94,6 +95,9 @@ class Transformation {
     /// gives a ColumnCall for them.
     virtual bool takes_columns() const { return false; }
 
+    /// What it does with complex inputs. By default it refuses them.
+    virtual ComplexRule complex_rule() const { return {}; }
+
     /// Output i is the memory of input i.
     virtual bool is_view() const { return false; }
 
@@ -158,6 +162,7 @@ class Alias : public Transformation {
         : Transformation(std::move(kind), ports, ports), precision_(precision) {}
 
     Signature infer(const std::vector<Type>& inputs, DType precision) const override;
+    ComplexRule complex_rule() const override { return ComplexRule::own(); }
     bool is_view() const override { return true; }
     std::optional<DType> precision() const override { return precision_; }
     bool passes(const std::string& /*axis*/) const override { return true; }

@@ -249,6 +249,11 @@ void Node::wire() {
         return NamedWiringError(message, cause);
     };
     try {
+        std::optional<PartsScope> on_parts;
+        if (!placement_.derived && needs_complex_rule(inputs_)) {
+            require_complex_rule(*declared_, inputs_);
+            if (declared_->complex_rule().kind != ComplexRule::Kind::own) on_parts.emplace();
+        }
         refuse_columns();
         precision_ = common_precision();
         placement_.pinned |= declared_->precision().has_value();
@@ -325,10 +330,18 @@ Outputs apply_all(TransformationPtr transformation, const Outputs& inputs, std::
         throw WiringError(text(transformation->kind(), " takes ", transformation->inputs().size(),
                                " inputs, but got ", inputs.size(), "."));
     }
-    const auto node = std::make_shared<Node>(std::move(transformation), std::move(name));
-    for (int i = 0; i < std::ssize(inputs); ++i) node->bind(i, inputs[i]);
-    node->signature();
-    return node->outputs();
+    const auto make = [&](const Outputs& operands) {
+        const auto node = std::make_shared<Node>(std::move(transformation), std::move(name));
+        for (int i = 0; i < std::ssize(operands); ++i) node->bind(i, operands[i]);
+        node->signature();
+        return node->outputs();
+    };
+    if (!needs_complex_rule(inputs)) return make(inputs);
+    Outputs operands = inputs;
+    const Outputs results = follow_complex_rule(*transformation, operands);
+    if (results.empty()) return make(operands);
+    if (!name.empty()) results[0].named(name);
+    return results;
 }
 
 }  // namespace gna

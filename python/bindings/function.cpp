@@ -43,6 +43,7 @@ class PythonCall : public Call {
 
     void run(const void* const* inputs, void* const* outputs) override {
         const py::gil_scoped_acquire gil;
+        const PartsScope users_code(false);
         const Type& result = signature_.outputs[0];
         try {
             py::list arrays;

@@ -17,6 +17,27 @@ TransformationPtr transformation(const std::string& kind, const py::dict& settin
     return make_transformation(kind, attributes);
 }
 
+Outputs wire_and_remember(const std::string& kind, const Outputs& inputs,
+                          const Attributes& attributes);
+
+/// Each node of a complex form gets a recipe of its own, as if the user had wired it.
+Outputs apply_and_remember(const std::string& kind, Outputs inputs, const py::dict& settings) {
+    const TransformationPtr made = transformation(kind, settings);
+    if (inputs.size() == made->inputs().size() && needs_complex_rule(inputs)) {
+        if (Outputs results = follow_complex_rule(*made, inputs, wire_and_remember);
+            !results.empty())
+            return results;
+    }
+    Outputs results = apply_absorbing_numbers(made, inputs);
+    remember(results[0].node(), py::make_tuple("apply", kind, settings), std::move(inputs));
+    return results;
+}
+
+Outputs wire_and_remember(const std::string& kind, const Outputs& inputs,
+                          const Attributes& attributes) {
+    return apply_and_remember(kind, inputs, py::cast(attributes.all()));
+}
+
 /// A parameter's label and correlations are on its Python object, which its readers keep alive.
 void keep_parameter(Node& reader, const Output& source) {
     const auto* held = static_cast<const py::object*>(reader.origin().recipe.get());
@@ -246,12 +267,11 @@ void bind_graph(py::module_& module) {
                    return (settable ? variable : constant)(span_of(values), std::move(axes),
                                                            std::move(name), dtype);
                });
-    module.def(
-        "apply", [](const std::string& kind, const Outputs& inputs, const py::dict& settings) {
-            Outputs results = apply_absorbing_numbers(transformation(kind, settings), inputs);
-            remember(results[0].node(), py::make_tuple("apply", kind, settings), inputs);
-            return results;
-        });
+    module.def("apply", apply_and_remember);
+    module.def("as_complex", [](const Output& x) { return as_complex(x, wire_and_remember); });
+    module.def("alike_in_parts", [](const Output& replacement, const Output& old) {
+        return alike_in_parts(replacement, old, wire_and_remember);
+    });
     module.def("take_refused_kinds", take_refused_kinds);
     module.def("registry", [] {
         py::dict entries;

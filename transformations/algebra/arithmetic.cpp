@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "core/graph/source.hpp"
 #include "core/shapes/arrays/map.hpp"
 #include "core/shapes/arrays/require.hpp"
 #include "core/shapes/columns/cast.hpp"
@@ -7,18 +8,44 @@
 namespace gna {
 namespace {
 
+Outputs complex_power(const Outputs& in, const Wiring& wiring) {
+    return is_complex(in[1].type()) ? Outputs() : wiring("ComplexPower", in, {});
+}
+
+Outputs complex_root(const Outputs& in, const Wiring& wiring) {
+    return complex_power({in[0], number(0.5)}, wiring);
+}
+
 const Registration arithmetic[] = {
-    register_map("Add", "a + b", {"a", "b"}, [](Expr a, Expr b) { return a + b; }),
-    register_map("Subtract", "a - b", {"a", "b"}, [](Expr a, Expr b) { return a - b; }),
-    register_map("Multiply", "a * b", {"a", "b"}, [](Expr a, Expr b) { return a * b; }),
-    register_map("Divide", "a / b", {"a", "b"}, [](Expr a, Expr b) { return a / b; }),
-    register_map("Power", "a to the power b", {"a", "b"}, [](Expr a, Expr b) { return pow(a, b); }),
-    register_map("Negate", "-x", {"x"}, [](Expr x) { return -x; }),
-    register_map("Abs", "|x|", {"x"}, [](Expr x) { return abs(x); },
-                 {{.inputs = {{{{"i", 7}}, -2, 2}}}}),
-    register_map("Sqrt", "The square root", {"x"}, [](Expr x) { return sqrt(x); }),
-    register_map("Exp", "The exponential", {"x"}, [](Expr x) { return exp(x); }),
-    register_map("Log", "The natural logarithm", {"x"}, [](Expr x) { return log(x); }),
+    register_map(
+        "Add", "a + b", {"a", "b"}, [](Expr a, Expr b) { return a + b; }, {},
+        ComplexRule::linear()),
+    register_map(
+        "Subtract", "a - b", {"a", "b"}, [](Expr a, Expr b) { return a - b; }, {},
+        ComplexRule::linear()),
+    register_map(
+        "Multiply", "a * b", {"a", "b"}, [](Expr a, Expr b) { return a * b; }, {},
+        ComplexRule::multilinear().or_else("ComplexMultiply")),
+    register_map(
+        "Divide", "a / b", {"a", "b"}, [](Expr a, Expr b) { return a / b; }, {},
+        ComplexRule::linear_in_first().or_else("ComplexDivide")),
+    register_map(
+        "Power", "a to the power b", {"a", "b"}, [](Expr a, Expr b) { return pow(a, b); }, {},
+        ComplexRule().or_else(complex_power)),
+    register_map(
+        "Negate", "-x", {"x"}, [](Expr x) { return -x; }, {}, ComplexRule::linear()),
+    register_map(
+        "Abs", "|x|", {"x"}, [](Expr x) { return abs(x); }, {{.inputs = {{{{"i", 7}}, -2, 2}}}},
+        ComplexRule().or_else("ComplexAbs")),
+    register_map(
+        "Sqrt", "The square root", {"x"}, [](Expr x) { return sqrt(x); }, {},
+        ComplexRule().or_else(complex_root)),
+    register_map(
+        "Exp", "The exponential", {"x"}, [](Expr x) { return exp(x); }, {},
+        ComplexRule().or_else("ComplexExp")),
+    register_map(
+        "Log", "The natural logarithm", {"x"}, [](Expr x) { return log(x); }, {},
+        ComplexRule().or_else("ComplexLog")),
     register_map("Sin", "The sine of x in radians", {"x"}, [](Expr x) { return sin(x); }),
     register_map("Cos", "The cosine of x in radians", {"x"}, [](Expr x) { return cos(x); }),
 };
@@ -91,6 +118,9 @@ class Cast : public Alias {
         : Alias("Cast", {"x"}, is_integer(dtype) ? DType::float64 : dtype), dtype_(dtype) {}
 
     bool takes_columns() const override { return true; }
+    ComplexRule complex_rule() const override {
+        return is_integer(dtype_) ? ComplexRule() : ComplexRule::linear();
+    }
 
     Outputs expand(const Outputs& inputs) const override {
         if (!is_integer(dtype_) && !inputs[0].type().is_column()) return {};

@@ -89,6 +89,7 @@ class CumulativeSum : public Transformation {
                                                 function.device);
     }
 
+    ComplexRule complex_rule() const override { return ComplexRule::linear(); }
     bool passes(const std::string& axis) const override { return axis != over_; }
 
     std::optional<Outputs> tangent(const Linearization& node) const override {

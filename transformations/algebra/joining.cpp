@@ -88,6 +88,7 @@ const Registration concatenation(
     "Concatenate", "The operands end to end along an axis that they all have", {"operands", "over"},
     [](const Attributes& attributes) {
         return composite("Concatenate", operand_ports(attributes), {"result"},
+                         ComplexRule::linear(),
                          [over = attributes.get<std::string>("over")](const Outputs& in) {
                              return Outputs{concatenate(in, over)};
                          });
@@ -100,6 +101,7 @@ const Registration stacking("Stack", "The operands as the entries of a new axis"
                             [](const Attributes& attributes) {
                                 return composite(
                                     "Stack", operand_ports(attributes), {"result"},
+                                    ComplexRule::linear(),
                                     [axis = attributes.get<Axis>("axis")](const Outputs& in) {
                                         return Outputs{stack(in, axis)};
                                     });
@@ -112,7 +114,7 @@ const Registration switching("Switch", "The operand whose position is the choice
                                  Names ports = operand_ports(attributes);
                                  ports.insert(ports.begin(), "choice");
                                  return composite(
-                                     "Switch", ports, {"result"},
+                                     "Switch", ports, {"result"}, ComplexRule::linear(1),
                                      [](const Outputs& in) { return Outputs{switched(in)}; });
                              },
                              {{{{.axes = {{"i", 3}}, .values = {2, 0, 1}, .differentiable = false},
@@ -127,10 +129,10 @@ const Example condition_and_branches = {
      {{{"j", 2}}}}};
 
 const Registration choices[] = {
-    register_map("Where", "yes where the condition is not zero, and no where it is",
-                 {"condition", "yes", "no"},
-                 [](Expr c, Expr yes, Expr no) { return where(c, yes, no); },
-                 {condition_and_branches}),
+    register_map(
+        "Where", "yes where the condition is not zero, and no where it is",
+        {"condition", "yes", "no"}, [](Expr c, Expr yes, Expr no) { return where(c, yes, no); },
+        {condition_and_branches}, ComplexRule::linear(1)),
     register_map("Clip", "x, held between low and high", {"x", "low", "high"},
                  [](Expr x, Expr low, Expr high) { return minimum(maximum(x, low), high); },
                  {{{{{{"i", 9}}, 0, 3}, {{{"j", 2}}, 0.5, 1}, {{}, 2, 2.5}}}}),

@@ -77,7 +77,7 @@ const Registration selecting(
     [](const Attributes& attributes) {
         const bool several = attributes.has("to");
         return composite(
-            "Select", {"x"}, {"result"},
+            "Select", {"x"}, {"result"}, ComplexRule::linear(),
             [over = attributes.get<std::string>("over"),
              entries = !several ? std::vector{attributes.get<double>("entries")}
                        : attributes.get<Axis>("to").size == 0
@@ -96,7 +96,7 @@ const Registration selecting(
 const Registration taking(
     "Take", "The entries of x along an axis that an index picks; 0 for the index -1", {"over"},
     [](const Attributes& attributes) {
-        return composite("Take", {"x", "index"}, {"result"},
+        return composite("Take", {"x", "index"}, {"result"}, ComplexRule::linear_in_first(),
                          [over = attributes.get<std::string>("over")](const Outputs& in) {
                              return Outputs{take(in[0], over, in[1])};
                          });

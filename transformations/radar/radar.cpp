@@ -101,7 +101,8 @@ Registration register_step(const std::string& kind, std::string summary, const N
     ports.insert(ports.end(), settings.begin(), settings.end());
     others.insert(others.end(), {"presum", "guard", "looks_right"});
     const auto make = [=](const Attributes& attributes) {
-        return composite(kind, ports, {"result"}, [=](const Outputs& in) {
+        return composite(kind, ports, {"result"}, ComplexRule::own(), [=](const Outputs& in) {
+            const PartsScope on_parts;
             const auto split = in.begin() + std::ssize(arrays);
             return Outputs{wire({{in.begin(), split}, settings, {split, in.end()}, attributes})};
         });

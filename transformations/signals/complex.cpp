@@ -28,7 +28,9 @@ Registration register_complex(const std::string& kind, std::string summary, cons
     return {kind,
             std::move(summary),
             {},
-            [=](const Attributes&) { return composite(kind, ports, {"result"}, expand); },
+            [=](const Attributes&) {
+                return composite(kind, ports, {"result"}, ComplexRule::own(), expand);
+            },
             {{}}};
 }
 

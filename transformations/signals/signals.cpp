@@ -60,7 +60,7 @@ const Registration resampled(
         const double taps = attributes.get<double>("taps");
         if (!(taps >= 1 && taps <= most_taps && taps == std::floor(taps)))
             throw WiringError(text("its taps must be a whole number from 1 to ", most_taps, "."));
-        return composite("Resample", {"x", "positions"}, {"result"},
+        return composite("Resample", {"x", "positions"}, {"result"}, ComplexRule::linear_in_first(),
                          [over = attributes.get<std::string>("over"), taps](const Outputs& in) {
                              return Outputs{resample(in[0], in[1], over, static_cast<int>(taps))};
                          });

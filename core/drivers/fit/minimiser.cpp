@@ -51,6 +51,7 @@ void finish(const Tasks& tasks, const Reports& reports, const Search& search) {
 Minimiser::Minimiser(Output statistic, std::vector<ParameterPtr> parameters)
     : statistic_(std::move(statistic)), parameters_(std::move(parameters)) {
     const GraphLock lock;
+    require_real(statistic_, "A statistic");
     for (const auto& parameter : parameters_) variables_.push_back(parameter->output());
     elements_ = FlatVariables(variables_).size();
     if (elements_ > max_elements) {

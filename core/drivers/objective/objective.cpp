@@ -107,6 +107,7 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
                             Index slots, const FoldOptions& options, Form form) {
     const GraphLock lock;
     const PlacementScope scope(Placement{options.device, DType::float64, true});
+    const PartsScope on_parts;
     // Taken before the derivatives, a form also serves those that are made of several nodes at
     // once.
     Assumptions assumptions(names_of(given.axes()));

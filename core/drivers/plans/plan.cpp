@@ -164,6 +164,13 @@ std::vector<Plan::Result> Plan::evaluate(const std::vector<Argument>& arguments)
 
 std::vector<Plan::Result> Plan::run(const std::vector<Argument>& arguments, bool to_host) {
     const GraphLock lock;
+    for (std::size_t k = 0; k < std::min(arguments.size(), vary_.size()); ++k) {
+        const Output& given = arguments[k].output;
+        if (!given || is_complex(given.type()) == is_complex(vary_[k].type())) continue;
+        std::vector<Argument> alike = arguments;
+        alike[k].output = alike_in_parts(given, vary_[k]);
+        return run(alike, to_host);
+    }
     const Argument none;
     const auto argument = [&](std::size_t k) -> const Argument& {
         return k < arguments.size() ? arguments[k] : none;

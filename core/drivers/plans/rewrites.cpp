@@ -60,6 +60,7 @@ class Planned : public Transformation {
           definition_(std::move(definition)) {}
 
     const Outputs& differentiated() const { return definition_.differentiated; }
+    ComplexRule complex_rule() const override { return ComplexRule::own(); }
     Output definition() const override { return definition_.result; }
     std::optional<DType> precision() const override { return definition().type().dtype; }
 
@@ -109,6 +110,8 @@ Output with_parameter_last(const Output& derivatives, const Output& output,
 }
 
 Axis parameter_axis(const Output& output, const Outputs& variables) {
+    if (std::ranges::any_of(variables, [](const Output& x) { return is_complex(x.type()); }))
+        throw WiringError("Derivatives are taken along real numbers. Build it as a + 1j * b.");
     return FlatVariables(variables).labelled(fresh_name("parameter", {&output.node()}));
 }
 
@@ -203,8 +206,9 @@ Axes Disguise::changed(Axes axes, const Names& from, const Names& to) {
     return axes;
 }
 
-Outputs substitute(const Outputs& outputs, const Replacements& replacements, const Move& move) {
+Outputs substitute(const Outputs& outputs, Replacements replacements, const Move& move) {
     const GraphLock lock;
+    for (auto& [old, replacement] : replacements) replacement = alike_in_parts(replacement, old);
     const Disguise disguise = disguise_of(outputs, replacements);
     const OutputMap replaced = stand_ins(replacements, disguise);
     Outputs vary;

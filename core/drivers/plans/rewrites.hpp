@@ -14,7 +14,7 @@ struct Move {
 
 /// Copies what lies downstream of the replaced outputs and shares the rest. Axes that a replacement
 /// adds pass through. With a `move`, every node that can be moved so is copied too.
-Outputs substitute(const Outputs& outputs, const Replacements& replacements, const Move& move = {});
+Outputs substitute(const Outputs& outputs, Replacements replacements, const Move& move = {});
 
 /// Derivatives with respect to every element of the variables, along a last axis "parameter":
 /// by forward and by reverse mode. Reading one that is NaN where the output is finite is an error.

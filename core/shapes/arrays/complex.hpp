@@ -2,13 +2,8 @@
 
 #include "core/shapes/arrays/map.hpp"
 
-/// A complex array is a real one with the axis `complex_axis`, of its two parts. Whatever is linear
-/// passes that through like any other axis, and so do derivatives and plans.
+/// Formulas of complex arrays, as real formulas of their parts (see complex_rule.hpp).
 namespace gna {
-
-inline const std::string complex_axis = "#complex";
-
-inline bool is_complex(const Type& type) { return type.has(complex_axis); }
 
 /// With the parts alternating in memory.
 inline Type interleaved(const Type& type) { return type.with_inner({complex_axis}); }

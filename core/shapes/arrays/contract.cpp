@@ -42,6 +42,15 @@ std::unique_ptr<Call> Contract::prepare(const Signature& signature,
     return gna::prepare(nest, function.device);
 }
 
+ComplexRule Contract::complex_rule() const {
+    return ComplexRule::multilinear().or_else([this](const Outputs& factors, const Wiring& wiring) {
+        Output product = factors[0];
+        for (std::size_t k = 1; k < factors.size(); ++k)
+            product = wiring("ComplexMultiply", {product, factors[k]}, {})[0];
+        return wiring("Sum", {product}, {{"over", over_}});
+    });
+}
+
 double Contract::flops(const Signature& signature) const {
     return static_cast<double>(signature.inputs.size()) *
            static_cast<double>(element_count(aligned_axes(signature.inputs)));

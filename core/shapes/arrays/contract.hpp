@@ -28,6 +28,7 @@ class Contract : public Transformation {
                                   const Function& function) const override;
     bool passes(const std::string& axis) const override { return !contains(over_, axis); }
     bool takes_any_layout(const Signature& signature) const override { return !is_gemm(signature); }
+    ComplexRule complex_rule() const override;
     double flops(const Signature& signature) const override;
     std::optional<Outputs> tangent(const Linearization& node) const override;
     std::optional<Outputs> adjoint(const Linearization& node) const override;

@@ -8,11 +8,24 @@
 #include "core/shapes/arrays/stages.hpp"
 
 namespace gna {
+namespace {
+
+/// The registered map of that kind has the rule for complex operands.
+template <class Operation>
+Output arithmetic(const char* kind, Operation operation, const Output& a, const Output& b) {
+    const Outputs operands = {a, b};
+    if (needs_complex_rule(operands))
+        return apply_absorbing_numbers(make_transformation(kind), operands)[0];
+    return map(kind, operands, definition_of<2>(operation));
+}
+
+}  // namespace
 
 Map::Map(std::string kind, Names inputs, Names outputs, const Definition& definition,
-         FasterForms faster_forms)
+         FasterForms faster_forms, ComplexRule complex_rule)
     : Transformation(std::move(kind), std::move(inputs), std::move(outputs)),
-      faster_forms_(std::move(faster_forms)) {
+      faster_forms_(std::move(faster_forms)),
+      complex_rule_(std::move(complex_rule)) {
     Exprs symbols;
     for (int slot = 0; slot < std::ssize(this->inputs()); ++slot)
         symbols.push_back(formula_.input(slot));
@@ -174,6 +187,13 @@ std::optional<Outputs> Map::adjoint(const Linearization& node) const {
 Outputs apply_absorbing_numbers(const TransformationPtr& transformation, const Outputs& inputs) {
     const auto* whole = dynamic_cast<const Map*>(transformation.get());
     if (!whole || inputs.size() != whole->inputs().size()) return apply_all(transformation, inputs);
+    if (needs_complex_rule(inputs)) {  // while the inputs are still in their places
+        Outputs operands = inputs;
+        if (Outputs results = follow_complex_rule(*whole, operands); !results.empty())
+            return results;
+        const PartsScope on_parts;
+        return apply_absorbing_numbers(transformation, operands);
+    }
     Outputs arrays;
     Names ports;
     for (std::size_t k = 0; k < inputs.size(); ++k) {
@@ -217,7 +237,7 @@ Output map(std::string kind, const Outputs& inputs, const Map::Definition& defin
 
 Registration register_map(const std::string& kind, std::string summary, const Names& inputs,
                           const Names& outputs, const Map::Definition& definition,
-                          std::vector<Example> examples) {
+                          std::vector<Example> examples, const ComplexRule& rule) {
     if (examples.empty()) {
         const Axes shapes[] = {{{"i", 5}, {"j", 3}}, {{"j", 3}}, {}};
         examples.emplace_back();
@@ -225,18 +245,22 @@ Registration register_map(const std::string& kind, std::string summary, const Na
             examples[0].inputs.push_back({shapes[k % 3]});
     }
     const auto make = [=](const Attributes& /*none*/) {
-        return std::make_shared<Map>(kind, inputs, outputs, definition);
+        return std::make_shared<Map>(kind, inputs, outputs, definition, Map::FasterForms(), rule);
     };
     return {kind, std::move(summary), {}, make, std::move(examples)};
 }
 
-Output operator+(const Output& a, const Output& b) { return map("Add", std::plus(), a, b); }
-Output operator-(const Output& a, const Output& b) { return map("Subtract", std::minus(), a, b); }
-Output operator/(const Output& a, const Output& b) { return map("Divide", std::divides(), a, b); }
+Output operator+(const Output& a, const Output& b) { return arithmetic("Add", std::plus(), a, b); }
+Output operator-(const Output& a, const Output& b) {
+    return arithmetic("Subtract", std::minus(), a, b);
+}
+Output operator/(const Output& a, const Output& b) {
+    return arithmetic("Divide", std::divides(), a, b);
+}
 Output operator*(double a, const Output& b) { return number(a) * b; }
 
 Output operator*(const Output& a, const Output& b) {
-    return as_number(a) == 1.0 ? b : map("Multiply", std::multiplies(), a, b);
+    return as_number(a) == 1.0 ? b : arithmetic("Multiply", std::multiplies(), a, b);
 }
 
 Output plus(const Output& a, const Output& b) {
@@ -245,6 +269,7 @@ Output plus(const Output& a, const Output& b) {
 }
 
 Output repeat_first(const Outputs& inputs) {
+    const PartsScope on_parts;
     return map("Broadcast", inputs, [](const Exprs& x) { return Exprs{x[0]}; });
 }
 

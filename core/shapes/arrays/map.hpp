@@ -22,7 +22,7 @@ class Map : public Transformation {
 
     /// A plan takes the first of `faster_forms` that suits it, also for the map's derivatives.
     Map(std::string kind, Names inputs, Names outputs, const Definition& definition,
-        FasterForms faster_forms = {});
+        FasterForms faster_forms = {}, ComplexRule complex_rule = {});
 
     const Formula& formula() const { return formula_; }
     const std::vector<int>& results() const { return results_; }
@@ -32,6 +32,7 @@ class Map : public Transformation {
     std::unique_ptr<Call> prepare(const Signature& signature,
                                   const Function& function) const override;
     bool takes_columns() const override { return true; }
+    ComplexRule complex_rule() const override { return complex_rule_; }
     Outputs expand(const Outputs& inputs) const override;
     Outputs specialise(const Specialisation& node) const override;
     std::optional<ScalarRule> scalar_rule() const override;
@@ -50,6 +51,7 @@ class Map : public Transformation {
     Formula formula_;
     std::vector<int> results_;
     FasterForms faster_forms_;
+    ComplexRule complex_rule_;
 };
 
 /// The types that a loop in `precision` reads: it widens float32 as it goes, but narrowing is
@@ -82,14 +84,14 @@ Output map(std::string kind, Function function, const Output& first, const Input
 /// All that a new map needs. Without an example, the shared tests draw inputs between 0.5 and 2.
 Registration register_map(const std::string& kind, std::string summary, const Names& inputs,
                           const Names& outputs, const Map::Definition& definition,
-                          std::vector<Example> examples = {});
+                          std::vector<Example> examples = {}, const ComplexRule& rule = {});
 
 template <class Function, std::size_t count>
 Registration register_map(const std::string& kind, std::string summary,
                           const char* const (&inputs)[count], Function function,
-                          std::vector<Example> examples = {}) {
+                          std::vector<Example> examples = {}, const ComplexRule& rule = {}) {
     return register_map(kind, std::move(summary), Names(inputs, inputs + count), {"result"},
-                        definition_of<count>(function), std::move(examples));
+                        definition_of<count>(function), std::move(examples), rule);
 }
 
 Output operator+(const Output& a, const Output& b);

@@ -16,6 +16,7 @@ class Require : public Transformation, public Inspection {
                                   const Function& function) const override;
     std::optional<Index> window(const Signature& signature) const override;
     bool passes(const std::string& /*axis*/) const override { return true; }
+    ComplexRule complex_rule() const override { return ComplexRule::linear_in_first(); }
     bool differentiable(int input) const override { return input == 0; }
     std::optional<Outputs> tangent(const Linearization& node) const override {
         return Outputs{node.seeds[0]};

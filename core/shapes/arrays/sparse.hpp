@@ -38,6 +38,7 @@ class Gather : public Lookup {
                                   const Function& function) const override {
         return prepare_lookup(Op::gather, signature, function.device);
     }
+    ComplexRule complex_rule() const override { return ComplexRule::linear_in_first(); }
     Outputs specialise(const Specialisation& node) const override;
     std::optional<Outputs> tangent(const Linearization& node) const override;
     std::optional<Outputs> adjoint(const Linearization& node) const override;
@@ -87,6 +88,7 @@ class Scatter : public Lookup {
         return axis != to_.name && !contains(over_, axis);
     }
     double flops(const Signature& signature) const override;
+    ComplexRule complex_rule() const override { return ComplexRule::linear_in_first(); }
     Outputs specialise(const Specialisation& node) const override;
     std::optional<Outputs> tangent(const Linearization& node) const override;
     std::optional<Outputs> adjoint(const Linearization& node) const override;

@@ -24,6 +24,7 @@ class Rename : public Transformation {
     const std::string& new_name(const std::string& name) const;
 
     Signature infer(const std::vector<Type>& inputs, DType precision) const override;
+    ComplexRule complex_rule() const override { return ComplexRule::linear(); }
     bool is_view() const override { return true; }
     bool takes_columns() const override { return true; }
     bool passes(const std::string& axis) const override;

@@ -41,6 +41,7 @@ Outputs parts_of(const Output& z) {
 
 Output complex_map(std::string kind, Outputs inputs,
                    const std::function<Complex(const Exprs&)>& definition) {
+    const PartsScope on_parts;
     inputs.push_back(positions({complex_axis, 2}));
     return map(std::move(kind), inputs, [&](const Exprs& x) {
         const Complex z = definition(x);

@@ -78,6 +78,7 @@ class Lines : public Transformation {
     Signature infer(const std::vector<Type>& inputs, DType precision) const override;
     std::unique_ptr<Call> prepare(const Signature& signature,
                                   const Function& function) const override;
+    ComplexRule complex_rule() const override { return ComplexRule::own(); }
     bool works_in_place(const Signature& signature) const override;
     bool passes(const std::string& axis) const override;
     double flops(const Signature& signature) const override;

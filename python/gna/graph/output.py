@@ -326,8 +326,6 @@ class Input:
 
     def __rrshift__(self, source: Output | float) -> None:
         (raw,) = operands(source)
-        if raw.node.wired and raw.is_complex and not complex_arrays.passes(self._node.kind):
-            raise complex_arrays.refuse(f"{self._node.kind}, when it is wired by hand,")
         self._node.bind(self._position, raw)
 
 
@@ -451,7 +449,7 @@ def _compared(a: Output, b: Any, equal: bool) -> Any:
 
 
 def _both_parts(x: Output) -> Output:
-    return Output(complex_arrays.promoted(x._raw))
+    return Output(_core.as_complex(x._raw))
 
 
 def operands(*given: Operand) -> list[_core.Output]:
@@ -475,8 +473,7 @@ def operands(*given: Operand) -> list[_core.Output]:
 
 def apply_all(kind: str, *inputs: Operand, **attributes: Any) -> list[Output]:
     raw = operands(*inputs)
-    wiring = complex_arrays.applied if any(x.is_complex for x in raw) else _core.apply
-    return [Output(result) for result in wiring(kind, raw, as_settings(attributes))]
+    return [Output(result) for result in _core.apply(kind, raw, as_settings(attributes))]
 
 
 def apply(kind: str, *inputs: Operand, **attributes: Any) -> Output:

@@ -33,13 +33,6 @@ def _raw(outputs: Output | Iterable[Output]) -> list[_core.Output]:
     return [output._raw for output in _listed(outputs)]
 
 
-def _real(parameters: Output | Iterable[Output]) -> list[_core.Output]:
-    raw = _raw(parameters)
-    if any(x.is_complex for x in raw):
-        raise WiringError("Derivatives are taken along real numbers. Build it as a + 1j * b.")
-    return raw
-
-
 @overload
 def substitute(
     outputs: Output,
@@ -84,7 +77,7 @@ def substitute(
             else:
                 values = shaped(new, old.shape, f'The replacement of "{old.name}"')
                 new = constant(values.astype(old.dtype), axes)
-        pairs.append((old._raw, complex_arrays.standing_for(new._raw, old._raw)))
+        pairs.append((old._raw, _core.alike_in_parts(new._raw, old._raw)))
     target = None if device is None else as_device(device)
     cast = None if precision is None else as_precision(precision)
     results = [Output(raw) for raw in _core.substitute(_raw(outputs), pairs, target, cast)]
@@ -111,12 +104,12 @@ def jacobian(output: Output, parameters: Output | Iterable[Output]) -> Output:
     array([[ 6.],
            [12.]])
     """
-    return Output(_core.jacobian(_raw([output])[0], _real(parameters)))
+    return Output(_core.jacobian(_raw([output])[0], _raw(parameters)))
 
 
 def gradient(output: Output, parameters: Output | Iterable[Output]) -> Output:
     """The same by reverse mode, for a statistic or a batch of them, in one sweep."""
-    return Output(_core.gradient(_raw([output])[0], _real(parameters)))
+    return Output(_core.gradient(_raw([output])[0], _raw(parameters)))
 
 
 class Plan:
@@ -152,7 +145,7 @@ class Plan:
             if not isinstance(value, np.ndarray | float | Output):
                 value = by_label(value, [*map(source.axis, source.axes)], what)
             if isinstance(value, Output):
-                arguments[k] = complex_arrays.standing_for(value._raw, source._raw)
+                arguments[k] = _core.alike_in_parts(value._raw, source._raw)
             elif source in self._complex:
                 arguments[k] = complex_arrays.pairs_for(source._raw, value)
             elif type(value) is np.ndarray and value.dtype == np.float32 and value.shape == shape:

@@ -59,7 +59,7 @@ class Variable(Output):
             if is_on_gpu(values):
                 axes = [self.axis(name) for name in self.axes]
                 given = borrow(values, axes, self.name, settable=False)
-                self._source.take_from(complex_arrays.standing_for(given, self._raw))
+                self._source.take_from(_core.alike_in_parts(given, self._raw))
                 return
             if is_labelled(values):
                 values = by_label(values, [*map(self.axis, self.axes)], f'"{self.name}"')

@@ -4,14 +4,13 @@ from contextlib import nullcontext
 
 from gna import _core
 from gna.base.runtime import precision
-from gna.graph import complex_arrays
 from gna.graph.output import Operand, Output, apply
 from gna.graph.ranges import require_number
 from gna.graph.sources import along, as_output
 
 
 def _as_complex(x: Output) -> Output:
-    return Output(complex_arrays.promoted(as_output(x, "array to transform")._raw))
+    return Output(_core.as_complex(as_output(x, "array to transform")._raw))
 
 
 def fft(x: Output, over: str, *, to: str | None = None) -> Output:
