@@ -1,5 +1,7 @@
 // Each pass of a plan alone: that it keeps the values, and what it saves.
 
+#include "core/compiler/passes/passes.hpp"
+
 #include "core/compiler/derivatives/alternatives.hpp"
 #include "core/compiler/derivatives/derivatives.hpp"
 #include "core/compiler/derivatives/lasting_zeros.hpp"
@@ -75,6 +77,121 @@ TEST(Specialise, ReplacesAFactorisationAccordingToWhatVaries) {
         set(diagonal, drawn(3, static_cast<unsigned>(varying.node().id())));
         EXPECT_TRUE(agree(run(schedule, {varying})[0], u.values()));
     }
+}
+
+/// x y, with forms for a fixed y that give other numbers, so that a test sees which was taken.
+class MapForms : public ::testing::Test {
+   protected:
+    static Map::Definition times(double factor) {
+        return [=](const Exprs& in) { return Exprs{factor * in[0] * in[1]}; };
+    }
+    static double value(const Output& output, const Outputs& vary, Accuracy accuracy) {
+        return specialise({output}, vary, {accuracy})[0].values()[0];
+    }
+
+    Output x = variable(Doubles{2}, {});
+    Output y = variable(Doubles{3}, {});
+    Output product =
+        apply<Map>({x, y}, "Product", Names{"x", "y"}, Names{"result"}, times(1),
+                   Map::FasterForms{{{"y"}, times(100), Accuracy::absolute}, {{"y"}, times(10)}});
+};
+
+TEST_F(MapForms, TheFirstThatIsAccurateEnoughIsTaken) {
+    EXPECT_EQ(value(product, {x}, Accuracy::absolute), 600);
+    EXPECT_EQ(value(product, {x}, Accuracy::relative), 60);
+    EXPECT_EQ(value(product, {x}, Accuracy::as_written), 6);
+}
+
+TEST_F(MapForms, NoneIsTakenIfWhatItNeedsFixedVaries) {
+    EXPECT_EQ(value(product, {x, y}, Accuracy::absolute), 6);
+}
+
+TEST_F(MapForms, ADerivativeThatWasTakenBeforeHasThemToo) {
+    EXPECT_EQ(value(adjoints(product, {x})[0], {x}, Accuracy::relative), 30);
+    EXPECT_EQ(value(slopes({product}, {{x}, 0}).outputs[0], {x}, Accuracy::relative), 30);
+    EXPECT_EQ(value(adjoints(product, {y})[0], {x}, Accuracy::relative), 2);
+}
+
+TEST_F(MapForms, WhatFeedsAComparisonStaysAsWritten) {
+    const Output small = map(
+        "Less", [](Expr a) { return a < 7; }, product);
+    EXPECT_EQ(value(small, {x}, Accuracy::relative), 1);
+}
+
+TEST_F(MapForms, ACarefulPlanTakesNone) {
+    EXPECT_EQ(run_passes({product}, {x}, {})[0].values(), Doubles{60});
+    EXPECT_EQ(run_passes({product}, {x}, {.careful = true})[0].values(), Doubles{6});
+}
+
+/// 100 bins of 12 points. Those of bin b read the entries b / 10 and b / 10 + 1 in turn.
+class LookupWindows : public ::testing::Test {
+   protected:
+    static Doubles entries() {
+        Doubles all;
+        for (Index k = 0; k < 1200; ++k) {
+            const Index entry = k / 120 + k % 2;
+            all.push_back(static_cast<double>(entry));
+        }
+        return all;
+    }
+    static Index largest_lookup(const Schedule& schedule) {
+        Index largest = 0;
+        for (const auto& step : schedule.steps()) {
+            if (dynamic_cast<const Lookup*>(step.transformation.get()))
+                largest = std::max(largest, step.signature.inputs[1].size());
+        }
+        return largest;
+    }
+
+    Output index = variable(entries(), {{"bin", 100}, {"point", 12}});
+    Output table = drawn_variable({{"knot", 11}}, 1);
+    Output sums = contract({gather(table, "knot", index)}, {"point"});
+    Assumptions assumptions;
+};
+
+TEST_F(LookupWindows, AGatherReadsTwoEntriesForEachBin) {
+    const Schedule schedule(specialise({sums}, {table}, {.assumptions = &assumptions}), {table},
+                            Device::cpu);
+    EXPECT_EQ(largest_lookup(schedule), 200);
+    const Doubles heights = table.values();
+    Doubles expected;
+    for (int bin = 0; bin < 100; ++bin)
+        expected.push_back(6 * (heights[bin / 10] + heights[bin / 10 + 1]));
+    EXPECT_TRUE(agree(run(schedule, {table})[0], expected));
+}
+
+TEST_F(LookupWindows, AScatterAddsTwoSumsForEachBin) {
+    const Output ones = variable(Doubles(1200, 1), index.axes());
+    const Output counts = apply<Scatter>({ones, index}, Names{"bin", "point"}, Axis{"knot", 11});
+    const Schedule schedule(specialise({counts}, {ones}, {.assumptions = &assumptions}), {ones},
+                            Device::cpu);
+    EXPECT_EQ(largest_lookup(schedule), 200);
+    Doubles expected(11, 120);
+    expected.front() = expected.back() = 60;
+    EXPECT_EQ(run(schedule, {ones})[0], expected);
+}
+
+TEST_F(LookupWindows, TheAssumptionFailsWhileAnIndexIsOutside) {
+    specialise({sums}, {table}, {.assumptions = &assumptions});
+    EXPECT_TRUE(assumptions.hold());
+    Doubles moved = entries();
+    moved[0] = 2;
+    set(index, moved);
+    EXPECT_FALSE(assumptions.hold());
+    set(index, entries());
+    EXPECT_TRUE(assumptions.hold());
+}
+
+TEST_F(LookupWindows, NoneAreMadeUnlessSomeoneChecksThem) {
+    EXPECT_EQ(specialise({sums}, {table})[0], sums);
+    Assumptions of_a_batch({"bin"});
+    EXPECT_EQ(specialise({sums}, {table}, {.assumptions = &of_a_batch})[0], sums);
+}
+
+TEST_F(LookupWindows, NoneAreMadeWhereAComparisonWouldHideTheirNaN) {
+    const Output large = map(
+        "Less", [](Expr a) { return 1 < a; }, sums);
+    EXPECT_EQ(specialise({large}, {table}, {.assumptions = &assumptions})[0], large);
 }
 
 TEST(ChooseAlternatives, TakesTheFastFormulaUnlessThePlanIsCareful) {
