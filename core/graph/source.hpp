@@ -32,7 +32,6 @@ class Source : public Node {
     /// For a column: copy so many rows of its own type. Taints like `set`.
     void set_rows(const void* values, Index rows);
 
-   protected:
     bool adopts_precision() const override {
         return role_ == Role::Number || role_ == Role::Parameter;
     }
