@@ -10,14 +10,19 @@ option(GNA_SANITIZE "Build with the address and undefined-behaviour sanitizers" 
 option(GNA_RACES "Build with the thread sanitizer" OFF)
 option(GNA_PYTHON "Build the Python module" ON)
 option(GNA_TESTS "Build the C++ tests" ON)
+option(GNA_UNITY "Compile the sources of each folder as one" ON)
 
 include(cmake/options.cmake)
+include(cmake/unity.cmake)
 include(cmake/eigen.cmake)
 include(cmake/embed.cmake)
 include(cmake/cugna.cmake)
 include(cmake/fourier.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp transformations/*.cpp)
+# Its sqrt and floor must be the standard ones, which those on formulas would hide.
+set_property(SOURCE core/shapes/cpu/tiles.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+gna_unite(sources 3 ${sources})
 file(GLOB_RECURSE device_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
     cugna/*.device.hpp core/*.cuh core/*.device.hpp transformations/*.cuh
     transformations/*.device.hpp tests/*.device.hpp)
@@ -35,15 +40,14 @@ include(cmake/vector_math.cmake)
 
 # Steps give the same bits on both devices, so neither may fuse a product into a sum on its own.
 set(step_sources ${sources})
-list(FILTER step_sources INCLUDE REGEX "/transformations/(tables|digitization|tracking)/")
+list(FILTER step_sources INCLUDE REGEX
+    "/(core/shapes/columns|transformations/(tables|digitization|tracking))[/.]")
 set_property(SOURCE ${step_sources} APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 
 if(GNA_SANITIZERS)  # these only wire nodes, and optimising them would double their compile time
     list(FILTER sources INCLUDE REGEX
-        "/transformations/(algebra|calculus|detector|neutrino|signals|statistics)/")
-    set_source_files_properties(${sources} PROPERTIES
-        COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
-    target_precompile_headers(gna PRIVATE cmake/standard.hpp)
+        "/transformations/(algebra|calculus|detector|neutrino|signals|statistics)[/.]")
+    set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS -O0)
 endif()
 
 if(GNA_PYTHON)

@@ -16,21 +16,16 @@ endforeach()
 set(host_compiler ${CMAKE_CUDA_HOST_COMPILER} $ENV{CUDAHOSTCXX} ${CMAKE_CXX_COMPILER})
 list(GET host_compiler 0 host_compiler)
 
-file(GLOB cub_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cugna/cuda/*.cu)
-set(cub_objects)
-foreach(source IN LISTS cub_sources)
-    cmake_path(GET source STEM stem)
-    set(object ${PROJECT_BINARY_DIR}/cub_${stem}.o)
-    add_custom_command(OUTPUT ${object}
-        COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++17 -O2
-            -ccbin ${host_compiler} ${architectures}
-            -DCCCL_DISABLE_NVTX -Xcompiler -fPIC,-fvisibility=hidden
-            -I${PROJECT_SOURCE_DIR} -c ${source} -o ${object}
-        DEPENDS ${source} ${PROJECT_SOURCE_DIR}/cugna/cuda/cub.hpp
-        VERBATIM)
-    list(APPEND cub_objects ${object})
-endforeach()
+set(source ${PROJECT_SOURCE_DIR}/cugna/cuda/cub.cu)
+set(object ${PROJECT_BINARY_DIR}/cub.o)
+add_custom_command(OUTPUT ${object}
+    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++17 -O2
+        -ccbin ${host_compiler} ${architectures}
+        -DCCCL_DISABLE_NVTX -Xcompiler -fPIC,-fvisibility=hidden
+        -I${PROJECT_SOURCE_DIR} -c ${source} -o ${object}
+    DEPENDS ${source} ${PROJECT_SOURCE_DIR}/cugna/cuda/cub.hpp
+    VERBATIM)
 
-add_library(cugna_cub STATIC ${cub_objects})
+add_library(cugna_cub STATIC ${object})
 set_target_properties(cugna_cub PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(cugna_cub PRIVATE CUDA::cudart_static)

@@ -8,6 +8,7 @@ endif()
 find_package(Threads REQUIRED)
 
 file(GLOB cugna_sources CONFIGURE_DEPENDS cugna/*.cpp)
+gna_unite(cugna_sources 1 ${cugna_sources})
 add_library(cugna OBJECT ${cugna_sources})
 target_link_libraries(cugna PRIVATE gna_options Threads::Threads ${CMAKE_DL_LIBS})
 
@@ -27,6 +28,7 @@ else()
     message(STATUS "gna: building without CUDA")
     file(GLOB_RECURSE backend_sources CONFIGURE_DEPENDS cugna/no_cuda/*.cpp)
 endif()
+gna_unite(backend_sources 2 ${backend_sources})
 target_sources(cugna PRIVATE ${backend_sources})
 
 # The check for missing instructions must itself run without them, so it has no gna_options.

@@ -22,6 +22,9 @@ target_include_directories(gna_options INTERFACE
 target_compile_options(gna_options INTERFACE
     -Wall -Wextra -fno-math-errno -fno-trapping-math -fopenmp-simd -fno-semantic-interposition)
 
+# GCC takes the sources of a unity build for headers, where private types would be a mistake.
+target_compile_options(gna_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+
 set(GNA_NEEDS_AVX2 OFF)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND NOT GNA_PORTABLE)
     set(GNA_NEEDS_AVX2 ON)

@@ -8,12 +8,9 @@ find_package(pybind11 CONFIG REQUIRED HINTS ${pybind11_hint})
 set(package ${PROJECT_BINARY_DIR}/python/gna)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS python/bindings/*.cpp)
+gna_unite(binding_sources 2 ${binding_sources})
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})
 target_link_libraries(_core PRIVATE gna gna_options gna_light)
-if(GNA_SANITIZE)
-    target_precompile_headers(_core PRIVATE python/bindings/bindings.hpp)
-    set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4)
-endif()
 
 # Apart from libgna, whose loading would end the process on a processor that cannot run it.
 add_library(gna_instructions MODULE cugna/baseline/instructions.cpp)

@@ -10,11 +10,9 @@ FetchContent_Declare(GTest
 FetchContent_MakeAvailable(GTest)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cpp)
+gna_unite(test_sources 2 ${test_sources})
 add_executable(gna_tests ${test_sources})
 target_link_libraries(gna_tests PRIVATE gna gna_eigen)
-if(GNA_SANITIZERS)
-    target_precompile_headers(gna_tests PRIVATE cmake/standard.hpp <gtest/gtest.h>)
-endif()
 add_test(NAME gna_tests COMMAND gna_tests)
 
 file(GLOB_RECURSE cugna_test_sources CONFIGURE_DEPENDS tests/cugna/*.cpp)

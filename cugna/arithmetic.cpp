@@ -15,7 +15,7 @@ struct Source {
     double number;
 };
 
-constexpr const char* kernel_body = R"(
+constexpr const char* arithmetic_kernel = R"(
 struct Source { const T* values; double number; };
 
 extern "C" __global__ void kernel(Source left, Source right, T* result, long long size) {
@@ -76,7 +76,7 @@ void compute(ArrayOrNumber left, ArrayOrNumber right, GpuArray& result) {
 
     if (side == Device::cuda) {
         const Kernel kernel(std::string("using T = ") + cuda_type_name(result.dtype()) +
-                            ";\n#define OPERATOR " + symbol + kernel_body);
+                            ";\n#define OPERATOR " + symbol + arithmetic_kernel);
         kernel(grid_stride_shape(result.size()), a, b, target, result.size());
     } else if (result.dtype() == DType::float64) {
         compute_on_host<double, Operation>(a, b, static_cast<double*>(target), result.size());

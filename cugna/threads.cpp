@@ -129,7 +129,7 @@ std::atomic<bool> team_taken{false};
 Team* team = nullptr;  // left asleep at exit, when another thread may still be using it
 
 // A forked child has none of the threads, so it abandons the team and starts its own.
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
+[[maybe_unused]] const int pool_fork_handler = pthread_atfork(nullptr, nullptr, [] {
     team = nullptr;
     team_taken = false;
 });

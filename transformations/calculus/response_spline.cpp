@@ -79,7 +79,7 @@ Output basis(const Output& x, const Vector& knots, bool extend) {
     });
 }
 
-Example example(const char* outside) {
+Example spline_example(const char* outside) {
     return {{{.axes = {{"j", 4}}, .values = {-2.5, -0.3, 1.2, 3.4}}, {{{"i", 3}, {"k", 4}}}},
             {{"over", "k"}, {"knots", Vector{-2, -1, 0.5, 3}}, {"outside", outside}}};
 }
@@ -107,7 +107,7 @@ const Registration registration(
                                     {"#knot"})};
         });
     },
-    {example("hold"), example("extend")});
+    {spline_example("hold"), spline_example("extend")});
 
 }  // namespace
 }  // namespace gna

@@ -9,7 +9,7 @@
 namespace gna::tpc {
 namespace {
 
-constexpr const char* header =
+constexpr const char* accumulation_header =
 #include "transformations/digitization/accumulation.device.hpp.inc"
     ;
 
@@ -123,14 +123,15 @@ const Registration accumulation(
     [](const Attributes& attributes) {
         const TransportOptions options(attributes);
         const int bins = bins_from(attributes);
-        return stage("TpcAccumulation",
-                     {port::step_offsets, options.inputs(), port::response, port::rows, port::guide,
-                      port::sectors},
-                     {port::charge_offsets, port::charge_cell, port::charge_units,
-                      port::charge_track, port::tally},
-                     device_code<KeySteps, MarkParticles, NumberParticles, WidestRow, Collect,
-                                 CountCharges, KeyCharges, ListCharges, ChargesOfEvents>(header),
-                     [options, bins](Work& work) { accumulate(work, options, bins); });
+        return stage(
+            "TpcAccumulation",
+            {port::step_offsets, options.inputs(), port::response, port::rows, port::guide,
+             port::sectors},
+            {port::charge_offsets, port::charge_cell, port::charge_units, port::charge_track,
+             port::tally},
+            device_code<KeySteps, MarkParticles, NumberParticles, WidestRow, Collect, CountCharges,
+                        KeyCharges, ListCharges, ChargesOfEvents>(accumulation_header),
+            [options, bins](Work& work) { accumulate(work, options, bins); });
     },
     {});
 
@@ -139,12 +140,12 @@ constexpr const char* quality_header =
     ;
 
 constexpr Column<long long> electrons(const char* name) { return {name, DType::int64, "event"}; }
-constexpr Column<double> charge(const char* name) { return {name, DType::float64, "event"}; }
+constexpr Column<double> event_charge(const char* name) { return {name, DType::float64, "event"}; }
 
 void write_ledger(Work& work) {
     const int events = work.rows(port::tally.name);
     const auto count = [&](const char* name) { return electrons(name).out(work, events); };
-    const auto sum = [&](const char* name) { return charge(name).out(work, events); };
+    const auto sum = [&](const char* name) { return event_charge(name).out(work, events); };
     // The electronics check the gain too, but a ledger may be read without them.
     work.each(events,
               WriteLedger{port::tally.in(work), setting::gain.checked(work), count("created"),
@@ -152,18 +153,16 @@ void write_ledger(Work& work) {
                           sum("amplified"), sum("collected"), sum("missed")});
 }
 
-const Registration ledger("TpcLedger",
-                          "What became of each event's electrons, and of their charge.", {},
-                          [](const Attributes& /*none*/) {
-                              return stage(
-                                  "TpcLedger", {port::tally, setting::gain},
-                                  {electrons("created"), electrons("outside"),
-                                   electrons("attached"), electrons("late"), electrons("arrived"),
-                                   charge("amplified"), charge("collected"), charge("missed")},
-                                  device_code<WriteLedger>(quality_header) + Setting::code(),
-                                  write_ledger);
-                          },
-                          {});
+const Registration ledger(
+    "TpcLedger", "What became of each event's electrons, and of their charge.", {},
+    [](const Attributes& /*none*/) {
+        return stage("TpcLedger", {port::tally, setting::gain},
+                     {electrons("created"), electrons("outside"), electrons("attached"),
+                      electrons("late"), electrons("arrived"), event_charge("amplified"),
+                      event_charge("collected"), event_charge("missed")},
+                     device_code<WriteLedger>(quality_header) + Setting::code(), write_ledger);
+    },
+    {});
 
 constexpr Column<double> edges{"edges", DType::float64, "edge"};
 

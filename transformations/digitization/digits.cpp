@@ -7,7 +7,7 @@
 namespace gna::tpc {
 namespace {
 
-constexpr const char* header =
+constexpr const char* digits_header =
 #include "transformations/digitization/clusters.device.hpp.inc"
     ;
 
@@ -67,13 +67,14 @@ void find_clusters(Work& work) {
 const Registration clusters(
     "TpcClusters", "The local maxima among each row's digits, and the centroids around them.", {},
     [](const Attributes& /*none*/) {
-        return stage("TpcClusters",
-                     {port::all_digits(), port::rows, port::sectors, setting::length,
-                      setting::velocity, setting::bin_width, least},
-                     {offsets, sector, row, y, z, charge, particle},
-                     device_code<AddressDigits, MarkPeaks, PeaksOfEvents, Centroids>(header) +
-                         Setting::code(),
-                     find_clusters);
+        return stage(
+            "TpcClusters",
+            {port::all_digits(), port::rows, port::sectors, setting::length, setting::velocity,
+             setting::bin_width, least},
+            {offsets, sector, row, y, z, charge, particle},
+            device_code<AddressDigits, MarkPeaks, PeaksOfEvents, Centroids>(digits_header) +
+                Setting::code(),
+            find_clusters);
     },
     {});
 

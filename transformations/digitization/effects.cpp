@@ -6,13 +6,13 @@
 namespace gna::tpc {
 namespace {
 
-constexpr const char* header =
+constexpr const char* effects_header =
 #include "transformations/digitization/effects.device.hpp.inc"
     ;
 
 template <class... Functors>
 DeviceCode code() {
-    return device_code<Functors...>(header) + Setting::code();
+    return device_code<Functors...>(effects_header) + Setting::code();
 }
 
 constexpr Setting transverse{"transverse_diffusion", 0, 10, " sqrt(cm)"};

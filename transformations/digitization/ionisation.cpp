@@ -4,7 +4,7 @@
 namespace gna::tpc {
 namespace {
 
-constexpr const char* header =
+constexpr const char* ionisation_header =
 #include "transformations/digitization/ionisation.device.hpp.inc"
     ;
 
@@ -72,7 +72,7 @@ const Registration ionisation(
                       ends[1], ends[2], ends[3], energy, track, step_number, event_number,
                       port::sizes, energy_per_electron},
                      {port::deposits, port::bunches},
-                     device_code<CountElectrons, ListBunches>(header) + Setting::code(),
+                     device_code<CountElectrons, ListBunches>(ionisation_header) + Setting::code(),
                      [seed, bunch](Work& work) { ionise(work, seed, bunch); });
     },
     {});

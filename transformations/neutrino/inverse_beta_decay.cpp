@@ -80,17 +80,17 @@ const Names ports = {"energy",
                      "g",
                      "f2"};
 
-const Example example = {.inputs = {{.axes = {{"i", 4}}, .values = {0.7, 1.5, 4, 9}},
-                                    {{{"j", 3}}, -1, 1},
-                                    {{}, 0.51, 0.512},
-                                    {{}, 938.2, 938.3},
-                                    {{}, 939.5, 939.6},
-                                    {{}, 870, 890},
-                                    {{}, 1.7, 1.72},
-                                    {{}, 0.9, 1.1},
-                                    {{}, 1.2, 1.3},
-                                    {{}, 3.6, 3.8}},
-                         .fits_float32 = false};
+const Example decay_example = {.inputs = {{.axes = {{"i", 4}}, .values = {0.7, 1.5, 4, 9}},
+                                          {{{"j", 3}}, -1, 1},
+                                          {{}, 0.51, 0.512},
+                                          {{}, 938.2, 938.3},
+                                          {{}, 939.5, 939.6},
+                                          {{}, 870, 890},
+                                          {{}, 1.7, 1.72},
+                                          {{}, 0.9, 1.1},
+                                          {{}, 1.2, 1.3},
+                                          {{}, 3.6, 3.8}},
+                               .fits_float32 = false};
 
 /// The constants enter as they do above, so the derivatives in them need no second test.
 Example with_fixed_constants(Example changed) {
@@ -99,7 +99,7 @@ Example with_fixed_constants(Example changed) {
     return changed;
 }
 
-Outputs checked_inputs(Outputs in) {
+Outputs checked_decay_inputs(Outputs in) {
     in[0] = checked(
         in[0], [](Expr e) { return both(e >= 0, e <= highest_energy); },
         text("the cross section is of first order in 1/M, so the energy must be from 0 to ",
@@ -118,7 +118,7 @@ Registration register_decay(const std::string& kind, std::string summary, const 
     const auto make = [=](const Attributes& /*none*/) {
         return composite_on_columns(kind, ports, outputs, [=](const Outputs& in) {
             return apply_absorbing_numbers(std::make_shared<Map>("Decay", ports, outputs, formula),
-                                           checked_inputs(in));
+                                           checked_decay_inputs(in));
         });
     };
     return {kind, std::move(summary), {}, make, {given}};
@@ -129,12 +129,12 @@ const Registration registrations[] = {
                    "For a deposited energy and a positron angle: the antineutrino's energy, its "
                    "derivative with respect to the positron's, and the cross section in cm^2 per "
                    "unit cosine",
-                   {"neutrino_energy", "jacobian", "cross_section"}, from_deposit, example),
+                   {"neutrino_energy", "jacobian", "cross_section"}, from_deposit, decay_example),
     register_decay(
         "InverseBetaDecayOfNeutrino",
         "For an antineutrino's energy and a positron angle: the deposited energy, and the "
         "cross section in cm^2 per unit cosine",
-        {"deposited_energy", "cross_section"}, from_neutrino, with_fixed_constants(example)),
+        {"deposited_energy", "cross_section"}, from_neutrino, with_fixed_constants(decay_example)),
 };
 
 }  // namespace

@@ -4,8 +4,8 @@
 namespace gna::neutrino {
 namespace {
 
-const Names ports = {"sin2_theta12", "sin2_theta13", "sin2_theta23",
-                     "delta_cp",     "alpha_21",     "alpha_31"};
+const Names pmns_ports = {"sin2_theta12", "sin2_theta13", "sin2_theta23",
+                          "delta_cp",     "alpha_21",     "alpha_31"};
 
 Output part_of_pmns(const Outputs& inputs, Expr Complex::*part) {
     const Axes axes = {flavours("flavour"), Axis::labelled("mass", {"m1", "m2", "m3"})};
@@ -24,12 +24,12 @@ Output part_of_pmns(const Outputs& inputs, Expr Complex::*part) {
 const Registration pmns(
     "PMNS", "R23 R13(delta) R12 diag(1, exp(i alpha_21 / 2), exp(i alpha_31 / 2))", {},
     [](const Attributes& /*none*/) {
-        return composite("PMNS", ports, {"real", "imaginary"}, [](const Outputs& in) {
-            const Outputs inputs = checked_inputs(ports, in);
+        return composite("PMNS", pmns_ports, {"real", "imaginary"}, [](const Outputs& in) {
+            const Outputs inputs = checked_inputs(pmns_ports, in);
             return Outputs{part_of_pmns(inputs, &Complex::re), part_of_pmns(inputs, &Complex::im)};
         });
     },
-    {example_of(ports, {"sin2_theta12", "delta_cp", "alpha_31"})});
+    {example_of(pmns_ports, {"sin2_theta12", "delta_cp", "alpha_31"})});
 
 }  // namespace
 }  // namespace gna::neutrino

@@ -5,10 +5,10 @@
 namespace gna::neutrino {
 namespace {
 
-const Names ports = {"energy",        "baseline", "energy_width", "sin2_theta12", "sin2_theta13",
-                     "sin2_theta23",  "delta_cp", "sin2_theta14", "sin2_theta24", "sin2_theta34",
-                     "delta_14",      "delta_24", "dm2_21",       "dm2_31",       "dm2_41",
-                     "lepton_number", "initial",  "final"};
+const Names sterile_ports = {
+    "energy",   "baseline",     "energy_width", "sin2_theta12",  "sin2_theta13", "sin2_theta23",
+    "delta_cp", "sin2_theta14", "sin2_theta24", "sin2_theta34",  "delta_14",     "delta_24",
+    "dm2_21",   "dm2_31",       "dm2_41",       "lepton_number", "initial",      "final"};
 
 /// 1 - sin(x) / x
 Expr damping(Expr x) {
@@ -51,7 +51,7 @@ Exprs sterile_oscillation(const Exprs& x) {
 }
 
 Outputs expand(const Outputs& in) {
-    Outputs inputs = checked_inputs(ports, in, 4);
+    Outputs inputs = checked_inputs(sterile_ports, in, 4);
     const Output above_zero = map(
         "IsValid", [](Expr energy, Expr width) { return width < 2 * energy; }, inputs[0],
         inputs[2]);
@@ -60,14 +60,14 @@ Outputs expand(const Outputs& in) {
     return {map("Probability", inputs, sterile_oscillation)};
 }
 
-const Registration registration(
+const Registration sterile_registration(
     "SterileOscillation",
     "The probability of a change of flavour in vacuum with a fourth neutrino, averaged over a bin",
     {},
     [](const Attributes& /*none*/) {
-        return composite("SterileOscillation", ports, {"result"}, expand);
+        return composite("SterileOscillation", sterile_ports, {"result"}, expand);
     },
-    {example_of(ports, {"dm2_41", "sin2_theta24"})});
+    {example_of(sterile_ports, {"dm2_41", "sin2_theta24"})});
 
 }  // namespace
 }  // namespace gna::neutrino

@@ -101,7 +101,7 @@ TransformationPtr make_survival(const Attributes& /*none*/) {
                     definition_of<6>(survival), definition_of<6>(with_one_wave));
 }
 
-const Registration registration(
+const Registration survival_registration(
     "Survival", "The probability that an electron (anti)neutrino stays one, in vacuum", {},
     make_survival,
     {{.inputs = {{{{"i", 7}}, 2, 8},

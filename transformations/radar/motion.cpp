@@ -230,7 +230,7 @@ Names with(Names names, const char* more) {
     return names;
 }
 
-const Registration all[] = {
+const Registration motion_registrations[] = {
     register_step("RadarGain", "Echoes times a gain for each pulse and one for each range",
                   {"samples", "pulse_gain", "range_gain"}, {}, {}, calibrate),
     register_step("RadarFirstOrder", "Motion compensation at mid-swath, a filter and a delay",

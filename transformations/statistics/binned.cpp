@@ -11,7 +11,7 @@
 namespace gna {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double unbounded = std::numeric_limits<double>::infinity();
 
 Output per_bin(std::string kind, const Outputs& inputs, const BinFormula& formula) {
     return map(std::move(kind), inputs, [&](const Exprs& bin) { return Exprs{formula(bin)}; });
@@ -33,7 +33,7 @@ Names summed_axes(const Attributes& attributes, const Output& prediction, const 
 
 Output checked_counts(const Output& data, bool positive) {
     const Output valid = map(
-        "IsCount", [&](Expr n) { return both(positive ? n > 0 : n >= 0, n < infinity); }, data);
+        "IsCount", [&](Expr n) { return both(positive ? n > 0 : n >= 0, n < unbounded); }, data);
     return require(
         data, valid,
         text("the counts in ", quote(data.name()), " must be finite and ",
@@ -48,13 +48,13 @@ Output checked_variance(const Output& variance, const Names& over) {
                                ". Give a matrix to chi2 as covariance=, with a variance of 0 if "
                                "it holds the statistical errors too."));
     }
-    const auto valid = [](Expr v) { return both(v >= 0, v < infinity); };
+    const auto valid = [](Expr v) { return both(v >= 0, v < unbounded); };
     return require(variance, map("IsVariance", valid, variance),
                    "the variance must be finite and not negative, but is not");
 }
 
 Expr for_positive(Expr mu, Expr n, Expr value, Expr empty) {
-    return where(mu <= 0, where(both(equal(mu, 0), equal(n, 0)), empty, infinity), value);
+    return where(mu <= 0, where(both(equal(mu, 0), equal(n, 0)), empty, unbounded), value);
 }
 
 Output impossible_bins(const Output& prediction, const Output& counts, const Names& over) {

@@ -114,7 +114,7 @@ const Registration other_shapes[] = {
         {"x", "central", "events"}, poisson_pull, {{{{"i", 4}}}, {{{"i", 4}}}, {{}, 5, 20}}),
 };
 
-const Registration registration(
+const Registration constraint_registration(
     "Pull",
     "The squared distance of x from a centre, in units of sigma and whitened along its last axis "
     "if correlated",

@@ -129,7 +129,7 @@ Output grid_filter(const Output& given, const Settings& s) {
     return s.mode == "section" ? section : widened(section, radius_of(z, section, grid, s), grid);
 }
 
-std::vector<Example> examples() {
+std::vector<Example> grid_filter_examples() {
     std::vector<Example> all;
     for (const std::string mode : {"section", "fixed", "automatic", "variable"}) {
         all.push_back({{{{{"x", 9}, {"j", 2}, {"y", 7}}}},
@@ -142,7 +142,7 @@ std::vector<Example> examples() {
     return all;
 }
 
-const Registration registration(
+const Registration grid_filter_registration(
     "GridFilter", "1 in the cells of a grid where z is near a level, and in those around them",
     {"over", "level", "half_width", "mode", "deviation", "influence", "multiplier", "mean",
      "steps"},
@@ -154,7 +154,7 @@ const Registration registration(
             },
             DType::float64);
     },
-    examples());
+    grid_filter_examples());
 
 }  // namespace
 }  // namespace gna

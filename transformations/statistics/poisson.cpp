@@ -42,7 +42,7 @@ Output barlow_beeston(const Outputs& in, const Attributes& attributes) {
 const Example::Input counts = {
     .axes = {{"i", 4}}, .values = {0, 3, 10, 25}, .differentiable = false};
 
-const Registration registration(
+const Registration poisson_registration(
     "Poisson", "-2 ln of the Poisson likelihood ratio, or of the full likelihood", {"over", "full"},
     [](const Attributes& attributes) {
         return composite(

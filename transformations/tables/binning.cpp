@@ -11,7 +11,7 @@
 namespace gna::tables {
 namespace {
 
-constexpr const char* header =
+constexpr const char* binning_header =
 #include "transformations/tables/binning.device.hpp.inc"
     ;
 
@@ -67,7 +67,8 @@ Outputs histogram(const Outputs& in, const Axes& bins) {
         "HistogramRows",
         {},
         {{"sum", DType::float64, "", {}, bins}, {"squares", DType::float64, "", {}, bins}},
-        device_code<FindCells, CountCells, ScaleCounts, OrderWeights>(header) + group_code(),
+        device_code<FindCells, CountCells, ScaleCounts, OrderWeights>(binning_header) +
+            group_code(),
         [bins, weighted](Work& work) { fill(work, bins, weighted); }};
     Outputs operands;
     const auto add = [&](const std::string& port, const Output& x, const std::string& axis) {
@@ -85,7 +86,7 @@ Outputs histogram(const Outputs& in, const Axes& bins) {
     return apply_all(step(std::move(definition)), operands);
 }
 
-TransformationPtr make(const Attributes& attributes) {
+TransformationPtr make_binning(const Attributes& attributes) {
     Axes bins;
     double cells = 1;
     for (std::size_t k = 0; k == 0 || attributes.has(text("bins", k)); ++k) {
@@ -103,7 +104,7 @@ TransformationPtr make(const Attributes& attributes) {
 
 const Registration filling("HistogramRows",
                            "The sums of the rows' weights and of their squares, in bins",
-                           numbered("bins", max_dimensions), make,
+                           numbered("bins", max_dimensions), make_binning,
                            {{{}, {{"bins0", Axis::binned("x", {0, 1})}}}});
 
 }  // namespace

@@ -4,7 +4,7 @@
 namespace gna::tables {
 namespace {
 
-constexpr const char* header =
+constexpr const char* components_header =
 #include "transformations/tables/components.device.hpp.inc"
     ;
 
@@ -29,7 +29,7 @@ StepDefinition labelling(const Outputs& in) {
              {"first", DType::int32, "#link"},
              {"second", DType::int32, "#link"}},
             {{"labels", DType::int32, "#row"}},
-            device_code<CheckEdges>(header),
+            device_code<CheckEdges>(components_header),
             label_vertices};
 }
 

@@ -8,7 +8,7 @@
 namespace gna::tables {
 namespace {
 
-constexpr const char* header =
+constexpr const char* gathering_header =
 #include "transformations/tables/gathering.device.hpp.inc"
     ;
 
@@ -47,7 +47,7 @@ StepDefinition taking(const Outputs& in) {
             "",
             {rows_of("x", in[0].type(), "#from"), {"index", DType::int32, "#row"}},
             {rows_of("result", in[0].type(), "#row")},
-            device_code<GatherRows<T>>(header),
+            device_code<GatherRows<T>>(gathering_header),
             take_rows<T>};
     });
 }
@@ -69,7 +69,7 @@ StepDefinition spreading(const Outputs& in) {
         return StepDefinition{"",
                               {rows_of("x", in[0].type(), "#from"), column_port("rows", in[1])},
                               {rows_of("result", in[0].type(), "#row")},
-                              device_code<GatherRows<T>>(header) + group_code(),
+                              device_code<GatherRows<T>>(gathering_header) + group_code(),
                               spread_rows<T>};
     });
 }
@@ -92,7 +92,7 @@ StepDefinition picking(const Output& x, const std::string& over, double position
         return StepDefinition{"",
                               {given},
                               {{"result", given.dtype, "#row", {}, without(given.row, {over})}},
-                              device_code<PickField<T>>(header),
+                              device_code<PickField<T>>(gathering_header),
                               run};
     });
 }

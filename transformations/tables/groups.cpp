@@ -7,7 +7,7 @@
 namespace gna::tables {
 namespace {
 
-constexpr const char* header =
+constexpr const char* groups_header =
 #include "transformations/tables/groups.device.hpp.inc"
     ;
 
@@ -49,7 +49,7 @@ Port column_port(const std::string& name, const Output& column, bool flat) {
 DeviceCode group_code() {
     return device_code<CheckOffsets, OneGroup, CountPieces, ReducePieces<double>,
                        ReduceGroups<double>, ScanPieces<double>, ReducePieces<long long>,
-                       ReduceGroups<long long>, ScanPieces<long long>>(header);
+                       ReduceGroups<long long>, ScanPieces<long long>>(groups_header);
 }
 
 Span<const int> groups_of(Work& work, bool grouped, int rows) {

@@ -4,7 +4,7 @@
 namespace gna::tables {
 namespace {
 
-constexpr const char* header =
+constexpr const char* masks_header =
 #include "transformations/tables/masks.device.hpp.inc"
     ;
 
@@ -34,7 +34,7 @@ TransformationPtr keeping(const Attributes& attributes) {
                 "",
                 {column_port("mask", in[0], true), column_port("rows", in[1])},
                 outputs,
-                device_code<FlagRows<T>, PlaceRows, ShrinkGroups>(header) + group_code(),
+                device_code<FlagRows<T>, PlaceRows, ShrinkGroups>(masks_header) + group_code(),
                 [grouped](Work& work) { keep_rows<T>(work, grouped); }};
         });
     };

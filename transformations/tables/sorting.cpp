@@ -6,7 +6,7 @@
 namespace gna::tables {
 namespace {
 
-constexpr const char* header =
+constexpr const char* sorting_header =
 #include "transformations/tables/sorting.device.hpp.inc"
     ;
 
@@ -33,11 +33,12 @@ TransformationPtr ordering(const Attributes& attributes) {
                        descending = attributes.flag("descending"),
                        to = attributes.get<std::string>("to")](const Outputs& in) {
         return with_element(in[0].type().dtype, [&]<class T>(T) {
-            return StepDefinition{"",
-                                  {column_port("key", in[0], true), column_port("rows", in[1])},
-                                  {{"positions", DType::int32, to}},
-                                  device_code<MakeKeys<T>, KeyByGroup>(header) + group_code(),
-                                  [=](Work& work) { order_rows<T>(work, grouped, descending); }};
+            return StepDefinition{
+                "",
+                {column_port("key", in[0], true), column_port("rows", in[1])},
+                {{"positions", DType::int32, to}},
+                device_code<MakeKeys<T>, KeyByGroup>(sorting_header) + group_code(),
+                [=](Work& work) { order_rows<T>(work, grouped, descending); }};
         });
     };
     return typed_step("SortRows", {"key", "rows"}, {"positions"}, attributes, make);

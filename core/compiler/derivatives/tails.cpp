@@ -10,7 +10,7 @@
 namespace gna {
 namespace {
 
-constexpr int reach = 8;  // nodes between an exponential and the function
+constexpr int tail_depth = 8;  // nodes between an exponential and the function
 constexpr int longest_formula = 24;
 
 /// factor * exp(exponent). Without an exponent it is the factor.
@@ -50,7 +50,7 @@ class Reader {
             if ((op != Op::log && op != Op::sqrt && op != Op::power) ||
                 own[operands[0]].op != Op::input)
                 return Expr{};
-            const auto x = tail(root_.inputs()[own[operands[0]].slot], reach);
+            const auto x = tail(root_.inputs()[own[operands[0]].slot], tail_depth);
             if (!x) return Expr{};
             found_ = true;
             if (op == Op::log) return log(x->factor) + x->exponent;

@@ -15,7 +15,7 @@ void raise_barrier(Tasks& tasks) {
     for (Index task = 0; task < tasks.size(); ++task) *tasks.extras(task) = first_strength;
 }
 
-void lower_barrier(const Tasks& tasks, const Reports& reports, const Search& search) {
+void lower_barrier(const Tasks& tasks, const Reports& reports, const SearchFunction& search) {
     const auto at = [&](double strength) {
         Tasks next(tasks.settings, tasks.bounds());
         for (Index task = 0; task < tasks.size(); ++task) {

@@ -11,6 +11,6 @@ void raise_barrier(Tasks& tasks);
 
 /// Follows the reported minima as the barrier falls under the tolerance. In the end they hold the
 /// statistic without it.
-void lower_barrier(const Tasks& tasks, const Reports& reports, const Search& search);
+void lower_barrier(const Tasks& tasks, const Reports& reports, const SearchFunction& search);
 
 }  // namespace gna

@@ -98,7 +98,7 @@ struct Probe {
 
 class Examination {
    public:
-    Examination(const Tasks& tasks, const Reports& reports, const Search& search)
+    Examination(const Tasks& tasks, const Reports& reports, const SearchFunction& search)
         : tasks_(tasks), reports_(reports), search_(search) {}
 
     /// `rise` is what would confirm the minimum, if anything would.
@@ -233,14 +233,14 @@ class Examination {
 
     const Tasks& tasks_;
     const Reports& reports_;
-    const Search& search_;
+    const SearchFunction& search_;
     std::vector<Probe> probes_;
 };
 
 }  // namespace
 
 void resolve_doubts(const Tasks& tasks, const Reports& reports, const std::vector<bool>& used,
-                    bool several_starts, const Search& search, const Evaluate& evaluate) {
+                    bool several_starts, const SearchFunction& search, const Evaluate& evaluate) {
     const auto is_doubtful = [&](Index task) {
         return reports[task].status == Status::converged &&
                (reports[task].doubts & (Doubt::saddle | Doubt::plateau)) != 0;

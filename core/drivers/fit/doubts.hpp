@@ -14,6 +14,6 @@ namespace gna {
 /// `used` marks the elements that the statistic depends on. With `several_starts`, a plateau that a
 /// bound explains is left to the other starts.
 void resolve_doubts(const Tasks& tasks, const Reports& reports, const std::vector<bool>& used,
-                    bool several_starts, const Search& search, const Evaluate& evaluate);
+                    bool several_starts, const SearchFunction& search, const Evaluate& evaluate);
 
 }  // namespace gna

@@ -13,7 +13,7 @@ using Eigen::MatrixXd;
 // Of a matrix with a unit diagonal: an eigenvalue below the first is rounding, and so is a share
 // of its eigenvector below the second.
 constexpr double flat = 1e-13;
-constexpr double negligible = 1e-8;
+constexpr double negligible_share = 1e-8;
 constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
 
 MatrixXd inverse_of(const MatrixXd& matrix) {
@@ -37,7 +37,7 @@ MatrixXd inverse_of(const MatrixXd& matrix) {
         }
     }
     for (Index i = 0; i < n; ++i) {
-        if (lost[i] >= negligible) mark_undetermined(n, i, inverse.data());
+        if (lost[i] >= negligible_share) mark_undetermined(n, i, inverse.data());
     }
     return inverse;
 }

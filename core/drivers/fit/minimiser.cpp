@@ -22,7 +22,7 @@ constexpr int evaluations_to_enter = 30;
 constexpr double cheap = 3e5;
 
 /// A step costs as much with one slot at work as with all, and a rare task needs hundreds.
-void finish(const Tasks& tasks, const Reports& reports, const Search& search) {
+void finish(const Tasks& tasks, const Reports& reports, const SearchFunction& search) {
     Tasks rest(tasks.settings, tasks.bounds());
     std::vector<Index> numbers;
     int spent = 0;
@@ -200,7 +200,7 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
             if (slots.solvers.empty()) slots.add_solver();
             return {*slots.solvers[0], {{}, slots.objective.schedule->constants()}};
         };
-        const Search in_few_slots = [&](const Tasks& tasks) {
+        const SearchFunction in_few_slots = [&](const Tasks& tasks) {
             const auto [other, its] = small();
             return other.minimise(tasks, its, poll);
         };
@@ -209,7 +209,7 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
             if (few > 0) finish(tasks, reports, in_few_slots);
             return reports;
         };
-        const Search again = [&](const Tasks& tasks) {
+        const SearchFunction again = [&](const Tasks& tasks) {
             return tasks.size() <= few ? in_few_slots(tasks) : run(tasks, poll);
         };
         const Evaluate evaluate = [&](const Tasks& tasks, const OnDerivatives& take) {

@@ -97,7 +97,7 @@ class Reports {
 };
 
 /// Runs further tasks. The reports last until it is called again.
-using Search = std::function<Reports(const Tasks&)>;
+using SearchFunction = std::function<Reports(const Tasks&)>;
 
 /// Takes a task's number, and the gradient and the curvature at its start.
 using OnDerivatives = std::function<void(Index, const double*, const double*)>;

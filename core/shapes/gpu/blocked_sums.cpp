@@ -7,11 +7,11 @@
 namespace gna {
 namespace {
 
-constexpr Index block_threads = 128;
+constexpr Index blocked_sum_threads = 128;
 constexpr Index fewest_units = 1 << 13;
-constexpr Index busy_threads = 1 << 17;
+constexpr Index blocked_sum_busy_threads = 1 << 17;
 constexpr Index max_accumulators = 64;
-constexpr Index shared_bytes = 32 << 10;
+constexpr Index coefficient_bytes = 32 << 10;
 
 /// The loads that differ from term to term, but not along the fastest dimension.
 std::vector<int> coefficients_of(const Loop& loop, const Dimensions& dimensions) {
@@ -29,8 +29,8 @@ std::vector<int> coefficients_of(const Loop& loop, const Dimensions& dimensions)
 Index items_for(const Loop& loop, const Dimensions& dimensions) {
     Index items = loop.formula.size() < 400 ? 4 : 1;
     while (items > 1 && (items * std::ssize(loop.stores) > max_accumulators ||
-                         loop.sizes[dimensions.kept[0]] % (block_threads * items) != 0 ||
-                         dimensions.units < items * busy_threads)) {
+                         loop.sizes[dimensions.kept[0]] % (blocked_sum_threads * items) != 0 ||
+                         dimensions.units < items * blocked_sum_busy_threads)) {
         items /= 2;
     }
     return items;
@@ -48,10 +48,10 @@ Loop split(Loop loop, std::size_t dimension, Index items) {
     return loop;
 }
 
-class Writer : public KernelText {
+class BlockedSumWriter : public KernelText {
    public:
     /// The last dimension of `loop` is that of a thread's items.
-    Writer(const Loop& loop, const Dimensions& dimensions, std::vector<int> coefficients)
+    BlockedSumWriter(const Loop& loop, const Dimensions& dimensions, std::vector<int> coefficients)
         : KernelText(loop),
           loop_(loop),
           dimensions_(dimensions),
@@ -59,11 +59,11 @@ class Writer : public KernelText {
           item_(text("i", loop.sizes.size() - 1)) {
         // An even width lets one instruction load two.
         const Index width = (std::ssize(coefficients_) + 1) / 2 * 2;
-        const Index most = shared_bytes / (width * size_of(loop.dtype));
+        const Index most = coefficient_bytes / (width * size_of(loop.dtype));
         const Index tiles = (dimensions.terms + most - 1) / most;
         tile_ = (dimensions.terms + tiles - 1) / tiles;
         line("__shared__ __align__(16) T staged[", tile_, "][", width, "];");
-        line("const I unit = I(block) * ", block_threads, "u + threadIdx.x;");
+        line("const I unit = I(block) * ", blocked_sum_threads, "u + threadIdx.x;");
         split_index("unit", dimensions.kept);
         line("T sums[", loop.stores.size(), "][", loop.sizes.back(), "];");
         if (has_sines(loop)) watch_angles();
@@ -98,7 +98,7 @@ class Writer : public KernelText {
              "u; first += ", tile_, "u) {");
         line("const I count = min(I(", tile_, "u), I(", dimensions_.terms, "u - first));");
         line("__syncthreads();");
-        line("for (I term = threadIdx.x; term < count; term += ", block_threads, "u) {");
+        line("for (I term = threadIdx.x; term < count; term += ", blocked_sum_threads, "u) {");
         split_index("(first + term)", dimensions_.summed);
         read_from({});
         std::map<int, std::string> staged;
@@ -134,7 +134,7 @@ std::unique_ptr<Call> prepare_blocked_sums(const Loop& loop, const Dimensions& d
         return loop.sums(store) && !store.add;
     };
     if (dimensions.units < fewest_units || dimensions.terms < 8 || dimensions.terms_adjacent ||
-        loop.sizes[dimensions.kept[0]] % block_threads != 0 ||
+        loop.sizes[dimensions.kept[0]] % blocked_sum_threads != 0 ||
         !std::ranges::all_of(loop.stores, is_plain_sum)) {
         return nullptr;
     }
@@ -143,8 +143,8 @@ std::unique_ptr<Call> prepare_blocked_sums(const Loop& loop, const Dimensions& d
     const Index items = items_for(loop, dimensions);
     const Loop in_items = split(loop, dimensions.kept[0], items);
     return std::make_unique<Launch>(
-        loop, Writer(in_items, dimensions, std::move(coefficients)),
-        LaunchShape{dimensions.units / items / block_threads, block_threads});
+        loop, BlockedSumWriter(in_items, dimensions, std::move(coefficients)),
+        LaunchShape{dimensions.units / items / blocked_sum_threads, blocked_sum_threads});
 }
 
 }  // namespace gna

@@ -24,18 +24,13 @@ Doubles values_in(const Plan::Result& result) {
 
 Doubles call(Plan& plan, const Doubles& values) { return values_in(plan({{values}})[0]); }
 
-Output sine(const Output& x) {
-    return map(
-        "Sine", [](Expr a) { return sin(a); }, x);
-}
-
 Output guarded(const Output& x) {
     const auto positive = [](Expr a) { return a > 0; };
     return require(x, map("IsPositive", positive, x), "x must be positive").named("guard");
 }
 
-ParameterPtr parameter(const std::string& name, const Doubles& values, const Axes& axes = {},
-                       const Parameter::Knowledge& knowledge = {}) {
+ParameterPtr array_parameter(const std::string& name, const Doubles& values, const Axes& axes = {},
+                             const Parameter::Knowledge& knowledge = {}) {
     return std::make_shared<Parameter>(name, values, axes, knowledge);
 }
 
@@ -70,8 +65,9 @@ struct Spectrum {
         return {parameters[0]->output(), parameters[1]->output(), parameters[2]->output()};
     }
 
-    std::vector<ParameterPtr> parameters = {parameter("height", {150}), parameter("slope", {0.12}),
-                                            parameter("floor", {25})};
+    std::vector<ParameterPtr> parameters = {array_parameter("height", {150}),
+                                            array_parameter("slope", {0.12}),
+                                            array_parameter("floor", {25})};
     Output chi2;
 };
 
@@ -79,8 +75,8 @@ struct Spectrum {
 struct Boxes {
     Boxes(Index problems, Index elements)
         : target(drawn_variable({{"toy", problems}, {"i", elements}}, 5)),
-          x(parameter("x", Doubles(elements, 1), {{"i", elements}},
-                      {.lower = Doubles(elements, 0.8), .upper = Doubles(elements, 1.7)})),
+          x(array_parameter("x", Doubles(elements, 1), {{"i", elements}},
+                            {.lower = Doubles(elements, 0.8), .upper = Doubles(elements, 1.7)})),
           statistic(contract({(x->output() - target) * (x->output() - target)}, {"i"})) {}
 
     Output target;
@@ -320,8 +316,8 @@ TEST_P(Fits, OfABatchWithACovarianceAgreeWithSingleOnes) {
 }
 
 TEST_P(Fits, FollowACurvedValleyToItsEnd) {
-    const ParameterPtr x = parameter("x", {-1.2});
-    const ParameterPtr y = parameter("y", {1});
+    const ParameterPtr x = array_parameter("x", {-1.2});
+    const ParameterPtr y = array_parameter("y", {1});
     const auto rosenbrock = [](Expr a, Expr b) { return square(1 - a) + 100 * square(b - a * a); };
     Minimiser minimiser(map("Rosenbrock", rosenbrock, x->output(), y->output()), {x, y});
     const FitResult result = minimiser.minimise();

@@ -7,6 +7,7 @@
 
 #include "core/graph/source.hpp"
 #include "core/graph/traversal.hpp"
+#include "core/shapes/arrays/map.hpp"
 #include "cugna/kernel.hpp"
 #include "tests/cugna/support.hpp"
 
@@ -43,6 +44,11 @@ inline Doubles drawn(Index count, unsigned seed, double low = 0.5, double high =
 
 inline Output drawn_variable(const Axes& axes, unsigned seed, const std::string& name = "") {
     return variable(drawn(element_count(axes), seed), axes, name);
+}
+
+inline Output sine(const Output& x) {
+    return map(
+        "Sine", [](Expr a) { return sin(a); }, x);
 }
 
 inline void set(const Output& source, const Doubles& values) {

@@ -23,11 +23,6 @@
 namespace gna::tests {
 namespace {
 
-Output sine(const Output& x) {
-    return map(
-        "Sine", [](Expr a) { return sin(a); }, x);
-}
-
 std::vector<Doubles> run(const Schedule& schedule, const Outputs& vary) {
     Executor executor(std::make_shared<Schedule>(schedule));
     std::vector<const void*> inputs;

@@ -19,7 +19,7 @@ Output on_stand_in(const Output& a, const Output& b) {
 }
 
 /// With the last axis running fastest.
-Doubles values_of(const ChunkResult& result) {
+Doubles values_of_chunk(const ChunkResult& result) {
     Doubles values;
     const auto* memory = static_cast<const double*>(result.memory.get());
     for (Index i = 0; i < block[0].size; ++i) {
@@ -54,7 +54,7 @@ TEST_P(Streams, TakeChunksOfFixedShapeInOrderOnSeveralCards) {
         stream.start(4, 2);
         for (const Doubles& chunk : given) stream.submit({{chunk.data(), block_size}});
         for (const Doubles& chunk : given)
-            EXPECT_TRUE(agree(values_of(stream.next()[0]), times(factor + 1, chunk)));
+            EXPECT_TRUE(agree(values_of_chunk(stream.next()[0]), times(factor + 1, chunk)));
     }
     EXPECT_THROW(stream.submit({{given[0].data(), 7}}), WiringError);
 }

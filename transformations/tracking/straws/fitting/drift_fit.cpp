@@ -4,7 +4,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* drift_fit_header =
 #include "transformations/tracking/straws/fitting/drift_fit.device.hpp.inc"
     ;
 
@@ -22,7 +22,7 @@ const Registration drift_fit(
         return stage("StrawDriftFit",
                      {port::all_readings(), port::claims, port::piece_event, port::member_offsets,
                       port::members},
-                     port::fits, device_code<FitDrift>(header),
+                     port::fits, device_code<FitDrift>(drift_fit_header),
                      [scales = scales_from(attributes)](Work& work) { fit_pieces(work, scales); });
     },
     {});

@@ -4,7 +4,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* track_fit_header =
 #include "transformations/tracking/straws/fitting/track_fit.device.hpp.inc"
     ;
 
@@ -32,17 +32,18 @@ void fit_tracks(Work& work, const Tubes& tubes) {
                                         port::lines.copy(work, fit.lines)});
 }
 
-TransformationPtr make(const Attributes& attributes) {
+TransformationPtr make_track_fit(const Attributes& attributes) {
     return stage("StrawTrackFit",
                  {port::all_readings(), port::claims, port::all_pieces(), port::member_offsets,
                   port::members, port::leader, port::fits, port::lines, port::loopers, port::field},
-                 {port::fits, port::lines}, device_code<CountSkewed, FitStarts, TakeStarts>(header),
+                 {port::fits, port::lines},
+                 device_code<CountSkewed, FitStarts, TakeStarts>(track_fit_header),
                  [tubes = tubes_from(attributes)](Work& work) { fit_tracks(work, tubes); });
 }
 
 const Registration track_fit("StrawTrackFit",
                              "Each track's direction of flight, and its helix in its first tube.",
-                             scales_and({"material", "inner", "outer"}), make, {});
+                             scales_and({"material", "inner", "outer"}), make_track_fit, {});
 
 }  // namespace
 }  // namespace gna::stt

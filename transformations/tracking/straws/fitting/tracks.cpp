@@ -4,7 +4,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* tracks_header =
 #include "transformations/tracking/straws/fitting/tracks.device.hpp.inc"
     ;
 
@@ -73,7 +73,7 @@ const Registration tracks("StrawTracks", "The table of tracks, and that of their
                                   {track_offsets, track_ports(), port::track_piece, entry_offsets,
                                    entry_track, entry_hit},
                                   device_code<CountTrackHits, KeepTracks, LookUp, WriteTracks,
-                                              PlaceTrackHits, WriteTrackHits>(header),
+                                              PlaceTrackHits, WriteTrackHits>(tracks_header),
                                   write_tracks);
                           },
                           {});

@@ -4,7 +4,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* z_fit_header =
 #include "transformations/tracking/straws/fitting/z_fit.device.hpp.inc"
     ;
 
@@ -26,7 +26,8 @@ const Registration z_fit(
         return stage(
             "StrawZFit",
             {port::all_cells(), port::all_readings(), port::wires, port::all_pieces(), port::fits},
-            {port::lines, port::owner}, device_code<VoteOnLines, FitLines, AwardSkewed>(header),
+            {port::lines, port::owner},
+            device_code<VoteOnLines, FitLines, AwardSkewed>(z_fit_header),
             [scales = scales_from(attributes)](Work& work) { fit_lines(work, scales); });
     },
     {});

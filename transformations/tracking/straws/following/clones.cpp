@@ -4,7 +4,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* clones_header =
 #include "transformations/tracking/straws/following/clones.device.hpp.inc"
     ;
 
@@ -27,7 +27,7 @@ const Registration clones("StrawCloneRemoval", "For each piece, the best one of 
                                   "StrawCloneRemoval",
                                   {port::all_pieces(), port::piece_tube, port::wires, port::fits},
                                   port::leader,
-                                  device_code<LinkClones, RankClones, LeadClones>(header),
+                                  device_code<LinkClones, RankClones, LeadClones>(clones_header),
                                   [scales = scales_from(attributes), off = attributes.flag("off"),
                                    with_radius = attributes.flag("with_radius")](Work& work) {
                                       merge_clones(work, scales, !off, with_radius);

@@ -4,7 +4,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* following_header =
 #include "transformations/tracking/straws/following/following.device.hpp.inc"
     ;
 
@@ -29,12 +29,13 @@ const Registration following(
     Following::attributes(),
     [](const Attributes& attributes) {
         const Following settings(attributes);
-        return stage("StrawFollowing",
-                     {port::all_cells(), port::all_readings(), port::seed_cell, port::starts,
-                      port::seeds, port::bounded, Ports(port::claims).only_if(settings.pass)},
-                     {port::claims, port::bounded},
-                     device_code<FollowSeeds, StandingBids, Bid, KeepWinners, WriteClaims>(header),
-                     [settings](Work& work) { follow(work, settings); });
+        return stage(
+            "StrawFollowing",
+            {port::all_cells(), port::all_readings(), port::seed_cell, port::starts, port::seeds,
+             port::bounded, Ports(port::claims).only_if(settings.pass)},
+            {port::claims, port::bounded},
+            device_code<FollowSeeds, StandingBids, Bid, KeepWinners, WriteClaims>(following_header),
+            [settings](Work& work) { follow(work, settings); });
     },
     {});
 

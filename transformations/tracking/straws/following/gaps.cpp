@@ -4,13 +4,13 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* gaps_header =
 #include "transformations/tracking/straws/following/gaps.device.hpp.inc"
     ;
 
 constexpr auto layers = integers("layers", "tube");
 
-void follow(Work& work, const Following& settings) {
+void follow_across_gaps(Work& work, const Following& settings) {
     const Cells cells = cells_of(work);
     const ChooseStarts choose{cells, readings_of(work), claims_of(work, settings.pass),
                               work.scratch<int>(cells.size())};
@@ -30,7 +30,7 @@ void follow(Work& work, const Following& settings) {
                settings);
 }
 
-TransformationPtr make(const Attributes& attributes) {
+TransformationPtr make_gaps(const Attributes& attributes) {
     const Following settings(attributes);
     return stage(
         "StrawGapFollowing",
@@ -38,13 +38,13 @@ TransformationPtr make(const Attributes& attributes) {
          Ports(port::claims).only_if(settings.pass)},
         {port::claims, port::bounded},
         device_code<ChooseStarts, FollowAcrossGaps, StandingBids, Bid, KeepWinners, WriteClaims>(
-            header),
-        [settings](Work& work) { follow(work, settings); });
+            gaps_header),
+        [settings](Work& work) { follow_across_gaps(work, settings); });
 }
 
 const Registration gap_following(
     "StrawGapFollowing", "Follows seeds of three free hits through layers that do not touch.",
-    Following::attributes(), make, {});
+    Following::attributes(), make_gaps, {});
 
 }  // namespace
 }  // namespace gna::stt

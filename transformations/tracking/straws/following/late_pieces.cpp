@@ -4,7 +4,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* late_pieces_header =
 #include "transformations/tracking/straws/following/late_pieces.device.hpp.inc"
     ;
 
@@ -65,25 +65,26 @@ void add_pieces(Work& work, const Tubes& tubes) {
               AddScraps{number, skewed.readings, scraps.cells, scraps.root, find.offsets, out});
 }
 
-TransformationPtr make(const Attributes& attributes) {
+TransformationPtr make_late_pieces(const Attributes& attributes) {
     const Ports of_pieces{port::all_pieces(), port::leader, port::member_offsets, port::fits,
                           port::lines};
     Ports renumbered = of_pieces;
     for (Port& column : renumbered.list) {
         if (column.axis.starts_with("piece")) column.axis.insert(0, "late_");
     }
-    return stage("StrawLatePieces",
-                 {port::all_cells(), port::all_readings(), port::wires, port::claims, port::members,
-                  of_pieces, port::field},
-                 renumbered,
-                 device_code<FindKinks, FindFreeCells, UniteFreeCells, SizeScraps, KeepScraps,
-                             RenumberEvents, RenumberPieces, RenumberOwners, AddScraps>(header),
-                 [tubes = tubes_from(attributes)](Work& work) { add_pieces(work, tubes); });
+    return stage(
+        "StrawLatePieces",
+        {port::all_cells(), port::all_readings(), port::wires, port::claims, port::members,
+         of_pieces, port::field},
+        renumbered,
+        device_code<FindKinks, FindFreeCells, UniteFreeCells, SizeScraps, KeepScraps,
+                    RenumberEvents, RenumberPieces, RenumberOwners, AddScraps>(late_pieces_header),
+        [tubes = tubes_from(attributes)](Work& work) { add_pieces(work, tubes); });
 }
 
 const Registration late_pieces("StrawLatePieces",
                                "Cuts pieces at kinks, and makes one of each cluster of free cells.",
-                               scales_and({"material", "inner", "outer"}), make, {});
+                               scales_and({"material", "inner", "outer"}), make_late_pieces, {});
 
 }  // namespace
 }  // namespace gna::stt

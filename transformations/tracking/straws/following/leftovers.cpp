@@ -4,7 +4,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* leftovers_header =
 #include "transformations/tracking/straws/following/leftovers.device.hpp.inc"
     ;
 
@@ -29,7 +29,7 @@ const Registration leftovers(
         return stage("StrawLeftovers",
                      {port::all_cells(), port::all_readings(), port::wires, port::all_pieces(),
                       port::fits, port::lines, port::tracklet, port::tracklet_roots},
-                     port::owner, device_code<OwnTracklets, JoinLeftovers>(header),
+                     port::owner, device_code<OwnTracklets, JoinLeftovers>(leftovers_header),
                      [scales = scales_from(attributes), exact = attributes.flag("with_radius")](
                          Work& work) { join_leftovers(work, scales, !exact); });
     },

@@ -7,7 +7,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* loopers_header =
 #include "transformations/tracking/straws/following/loopers.device.hpp.inc"
     ;
 
@@ -68,14 +68,15 @@ void follow_loopers(Work& work, const Tubes& tubes, bool join, bool with_radius)
     work.each(pieces.size(), LeadClones{best, leader});
 }
 
-TransformationPtr make(const Attributes& attributes) {
+TransformationPtr make_loopers(const Attributes& attributes) {
     return stage(
         "StrawLoopers",
         {port::all_cells(), port::all_readings(), port::wires, port::all_pieces(),
          port::member_offsets, port::members, port::fits, port::lines, port::leader, port::field},
         {port::loopers, port::owner, port::leader},
         device_code<ChooseLoopers, FollowLoopers, AwardToLoopers, LinkLoopers, LinkLaterTurns,
-                    LinkWeakPieces, CountRepeats, LinkTangles, RankClones, LeadClones>(header),
+                    LinkWeakPieces, CountRepeats, LinkTangles, RankClones, LeadClones>(
+            loopers_header),
         [tubes = tubes_from(attributes), apart = attributes.flag("apart"),
          with_radius = attributes.flag("with_radius")](Work& work) {
             follow_loopers(work, tubes, !apart, with_radius);
@@ -84,7 +85,7 @@ TransformationPtr make(const Attributes& attributes) {
 
 const Registration loopers(
     "StrawLoopers", "Follows tracks that curl from the vertex, and joins pieces by their hits.",
-    scales_and({"material", "inner", "outer", "apart", "with_radius"}), make, {});
+    scales_and({"material", "inner", "outer", "apart", "with_radius"}), make_loopers, {});
 
 }  // namespace
 }  // namespace gna::stt

@@ -4,7 +4,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* pieces_header =
 #include "transformations/tracking/straws/following/pieces.device.hpp.inc"
     ;
 
@@ -39,7 +39,7 @@ const Registration pieces(
             "StrawPieces", {port::all_cells(), port::all_readings(), port::claims},
             {port::all_pieces(), port::piece_tube, port::member_offsets, port::members},
             device_code<MarkPieces, CountPieces, LookUp, NumberPieces, ListMembers, SortMembers>(
-                header),
+                pieces_header),
             list_pieces);
     },
     {});

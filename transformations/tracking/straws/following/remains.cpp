@@ -4,7 +4,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* remains_header =
 #include "transformations/tracking/straws/following/remains.device.hpp.inc"
     ;
 
@@ -26,13 +26,13 @@ void claim_clusters(Work& work) {
 const Registration remains(
     "StrawRemains", "Makes a piece of each cluster in which no track was followed.", {},
     [](const Attributes&) {
-        return stage(
-            "StrawRemains",
-            {port::all_readings(), port::root, port::tracklet_roots, port::blob_roots, port::ends,
-             port::claims},
-            port::claims,
-            device_code<UniteClusters, SizeClusters, DropClaimedClusters, ClaimClusters>(header),
-            claim_clusters);
+        return stage("StrawRemains",
+                     {port::all_readings(), port::root, port::tracklet_roots, port::blob_roots,
+                      port::ends, port::claims},
+                     port::claims,
+                     device_code<UniteClusters, SizeClusters, DropClaimedClusters, ClaimClusters>(
+                         remains_header),
+                     claim_clusters);
     },
     {});
 

@@ -6,7 +6,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* automaton_header =
 #include "transformations/tracking/straws/seeding/automaton.device.hpp.inc"
     ;
 
@@ -14,7 +14,7 @@ constexpr auto blob = integers("blob", "cell");
 using port::blob_roots;
 constexpr auto state_events = integers("state_events", "event_edge");
 
-DeviceCode numbering_code() { return device_code<MarkRoots, NumberGroups>(header); }
+DeviceCode numbering_code() { return device_code<MarkRoots, NumberGroups>(automaton_header); }
 
 struct Groups {
     Span<int> label, roots;
@@ -45,10 +45,10 @@ void find_tracklets(Work& work) {
 const Registration tracklets(
     "StrawTracklets", "The connected sets of cells that have two active neighbours at most.", {},
     [](const Attributes&) {
-        return stage("StrawTracklets", port::all_cells(),
-                     {port::root, port::tracklet, port::tracklet_roots},
-                     numbering_code() + device_code<HookCells, UniteCells, FindRoots>(header),
-                     find_tracklets);
+        return stage(
+            "StrawTracklets", port::all_cells(), {port::root, port::tracklet, port::tracklet_roots},
+            numbering_code() + device_code<HookCells, UniteCells, FindRoots>(automaton_header),
+            find_tracklets);
     },
     {});
 
@@ -79,7 +79,7 @@ const Registration multi_states(
             "StrawMultiStates",
             {port::all_cells(), port::root, port::tracklet, port::tracklet_roots},
             {blob, blob_roots, port::ends, port::state_offsets, port::states, state_events},
-            numbering_code() + device_code<TouchBlobs, PairEnds, LookUp>(header),
+            numbering_code() + device_code<TouchBlobs, PairEnds, LookUp>(automaton_header),
             find_multi_states);
     },
     {});
@@ -102,18 +102,16 @@ void write_labels(Work& work) {
                                                        state_tracklet.out(work, states.size)});
 }
 
-const Registration labels("StrawLabels",
-                          "Names tracklets and blobs after the ids of their lowest tubes.", {},
-                          [](const Attributes&) {
-                              return stage("StrawLabels",
-                                           {ids, port::hit_cell, port::cell_tube, port::tracklet,
-                                            port::tracklet_roots, blob, blob_roots,
-                                            port::state_offsets, port::states},
-                                           {label, ambiguous, state_blob, state_tracklet},
-                                           device_code<LabelHits, LabelMultiStates>(header),
-                                           write_labels);
-                          },
-                          {});
+const Registration labels(
+    "StrawLabels", "Names tracklets and blobs after the ids of their lowest tubes.", {},
+    [](const Attributes&) {
+        return stage("StrawLabels",
+                     {ids, port::hit_cell, port::cell_tube, port::tracklet, port::tracklet_roots,
+                      blob, blob_roots, port::state_offsets, port::states},
+                     {label, ambiguous, state_blob, state_tracklet},
+                     device_code<LabelHits, LabelMultiStates>(automaton_header), write_labels);
+    },
+    {});
 
 }  // namespace
 }  // namespace gna::stt

@@ -4,7 +4,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* cells_header =
 #include "transformations/tracking/straws/seeding/cells.device.hpp.inc"
     ;
 
@@ -51,7 +51,7 @@ const Registration cells(
             "StrawCells", {port::hit_offsets, tube, positions, neighbour_offsets, neighbours},
             {port::all_cells(), port::hit_cell},
             device_code<MarkTubes, CountCells, CellsOfEvents, CellsOfHits, CountLinks, ListLinks>(
-                header),
+                cells_header),
             [first_id](Work& work) { find_cells(work, first_id); });
     },
     {});

@@ -4,7 +4,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* chains_header =
 #include "transformations/tracking/straws/seeding/chains.device.hpp.inc"
     ;
 
@@ -53,7 +53,7 @@ const Registration chain_search(
             "StrawChains",
             {tracklet_ports(), port::ends, port::state_offsets, port::states, port::bounded},
             {chains, sums, port::bounded},
-            device_code<SumTracklets, SearchChains, ChooseChains, GatherChains>(header),
+            device_code<SumTracklets, SearchChains, ChooseChains, GatherChains>(chains_header),
             [scales = scales_from(attributes)](Work& work) { find_chains(work, scales); });
     },
     {});
@@ -65,14 +65,17 @@ void fit_chains(Work& work, Scales scales) {
                                port::starts.out(work, count), port::seeds.out(work, count)});
 }
 
-const Registration circle_fit(
-    "StrawCircleFit", "The Riemann fit of each chain, as a seed.", scales_and(),
-    [](const Attributes& attributes) {
-        return stage("StrawCircleFit", {tracklet_ports(), chains, sums},
-                     {port::seed_cell, port::starts, port::seeds}, device_code<FitChains>(header),
-                     [scales = scales_from(attributes)](Work& work) { fit_chains(work, scales); });
-    },
-    {});
+const Registration circle_fit("StrawCircleFit", "The Riemann fit of each chain, as a seed.",
+                              scales_and(),
+                              [](const Attributes& attributes) {
+                                  return stage("StrawCircleFit", {tracklet_ports(), chains, sums},
+                                               {port::seed_cell, port::starts, port::seeds},
+                                               device_code<FitChains>(chains_header),
+                                               [scales = scales_from(attributes)](Work& work) {
+                                                   fit_chains(work, scales);
+                                               });
+                              },
+                              {});
 
 }  // namespace
 }  // namespace gna::stt

@@ -4,7 +4,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* correction_header =
 #include "transformations/tracking/straws/seeding/correction.device.hpp.inc"
     ;
 
@@ -23,7 +23,7 @@ const Registration correction(
         const int pass = pass_from(attributes);
         return stage("StrawHitCorrection",
                      {port::all_cells(), port::all_readings(), Ports(port::claims).only_if(pass)},
-                     port::touches, device_code<FindFree, CorrectHits>(header),
+                     port::touches, device_code<FindFree, CorrectHits>(correction_header),
                      [pass](Work& work) { correct_hits(work, pass); });
     },
     {});
@@ -38,19 +38,17 @@ void seed_touches(Work& work, Scales scales) {
                                           port::seeds.out(work, chosen.size)});
 }
 
-const Registration seeds("StrawTangentSeeds",
-                         "Seeds along the best-aligned tangents of the free hits.", scales_and(),
-                         [](const Attributes& attributes) {
-                             return stage("StrawTangentSeeds",
-                                          {port::all_cells(), port::all_readings(), port::claims,
-                                           port::touches},
-                                          {port::seed_cell, port::starts, port::seeds},
-                                          device_code<ChooseTouches, SeedsOfTouches>(header),
-                                          [scales = scales_from(attributes)](Work& work) {
-                                              seed_touches(work, scales);
-                                          });
-                         },
-                         {});
+const Registration seeds(
+    "StrawTangentSeeds", "Seeds along the best-aligned tangents of the free hits.", scales_and(),
+    [](const Attributes& attributes) {
+        return stage(
+            "StrawTangentSeeds",
+            {port::all_cells(), port::all_readings(), port::claims, port::touches},
+            {port::seed_cell, port::starts, port::seeds},
+            device_code<ChooseTouches, SeedsOfTouches>(correction_header),
+            [scales = scales_from(attributes)](Work& work) { seed_touches(work, scales); });
+    },
+    {});
 
 }  // namespace
 }  // namespace gna::stt

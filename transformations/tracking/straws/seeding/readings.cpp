@@ -4,7 +4,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* readings_header =
 #include "transformations/tracking/straws/seeding/readings.device.hpp.inc"
     ;
 
@@ -63,7 +63,7 @@ const Registration readings(
                      {port::all_cells(), port::hit_cell, port::wires,
                       Ports(radius).only_if(given.radius), Ports(error).only_if(given.error)},
                      {port::all_readings(), port::reading_hit, port::bounded},
-                     device_code<CountHits, CountReadings, PlaceHits, SortRepeats>(header),
+                     device_code<CountHits, CountReadings, PlaceHits, SortRepeats>(readings_header),
                      [given](Work& work) { find_readings(work, given); });
     },
     {});

@@ -4,7 +4,7 @@
 namespace gna::stt {
 namespace {
 
-constexpr const char* header =
+constexpr const char* timing_header =
 #include "transformations/tracking/straws/seeding/timing.device.hpp.inc"
     ;
 
@@ -61,10 +61,11 @@ const Registration radii("StrawDriftRadii",
                              const std::string checked =
                                  attributes.has("checked") ? attributes.get<std::string>("checked")
                                                            : "";
-                             return stage("StrawDriftRadii", {curve, drift_time, start_error},
-                                          {port::radius, port::error, speed},
-                                          device_code<DriftRadii, TallyTimes, JudgeTimes>(header),
-                                          [checked](Work& work) { find_radii(work, checked); });
+                             return stage(
+                                 "StrawDriftRadii", {curve, drift_time, start_error},
+                                 {port::radius, port::error, speed},
+                                 device_code<DriftRadii, TallyTimes, JudgeTimes>(timing_header),
+                                 [checked](Work& work) { find_radii(work, checked); });
                          },
                          {});
 
@@ -86,7 +87,7 @@ const Registration times("StrawStartTimes", "How much later than was assumed eac
                                  {port::all_readings(), port::reading_hit, port::track_piece,
                                   port::member_offsets, port::members, port::piece_score,
                                   port::fits, port::lines, speed, start_error},
-                                 {delay, weight, score}, device_code<FitStartTimes>(header),
+                                 {delay, weight, score}, device_code<FitStartTimes>(timing_header),
                                  fit_times);
                          },
                          {});

@@ -9,7 +9,7 @@
 namespace gna::generation {
 namespace {
 
-constexpr const char* header =
+constexpr const char* generation_header =
 #include "transformations/tracking/straws/simulation/generation.device.hpp.inc"
     ;
 
@@ -100,7 +100,7 @@ void generate(Work& work, const Settings& settings) {
                                work.output<int>("tube", hits)});
 }
 
-TransformationPtr make(const Attributes& attributes) {
+TransformationPtr make_generation(const Attributes& attributes) {
     return step(
         {"SimulateStraws",
          {{"events", DType::int32, "event"},
@@ -115,7 +115,8 @@ TransformationPtr make(const Attributes& attributes) {
            DType::float64,
            "particle",
            {"x", "y", "z", "cos", "sin", "tan_lambda", "curvature", "pt", "charge", "secondary"}}},
-         device_code<ListTubes, CountSources, FollowSources, OffsetsOfEvents, GatherHits>(header),
+         device_code<ListTubes, CountSources, FollowSources, OffsetsOfEvents, GatherHits>(
+             generation_header),
          [settings = settings_from(attributes)](Work& work) { generate(work, settings); }});
 }
 
@@ -125,7 +126,7 @@ const Registration simulate_straws(
      "field",  "pt_low",   "pt_high",     "tan_lambda_low", "tan_lambda_high", "vertex",
      "decays", "material", "resolution",  "radius",         "outer",           "z_low",
      "z_high", "beam",     "secondaries"},
-    make, {});
+    make_generation, {});
 
 }  // namespace
 }  // namespace gna::generation

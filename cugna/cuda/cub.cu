@@ -1,5 +1,6 @@
 #include <thrust/iterator/counting_iterator.h>
 
+#include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_select.cuh>
 
@@ -38,6 +39,16 @@ cudaError_t cub_select(void* space, std::size_t& bytes, const int* keep, int siz
                        int* count, cudaStream_t stream) {
     return cub::DeviceSelect::If(space, bytes, thrust::counting_iterator<int>(0), positions, count,
                                  size, IsKept{keep, static_cast<unsigned>(size)}, stream);
+}
+
+cudaError_t cub_sort(void* space, std::size_t& bytes, unsigned long long* const* keys,
+                     int* const* values, int size, int bits, int& sorted, cudaStream_t stream) {
+    cub::DoubleBuffer<unsigned long long> both_keys(keys[0], keys[1]);
+    cub::DoubleBuffer<int> both_values(values[0], values[1]);
+    const cudaError_t status = cub::DeviceRadixSort::SortPairs(space, bytes, both_keys, both_values,
+                                                               size, 0, bits, stream);
+    sorted = both_keys.selector;
+    return status;
 }
 
 }  // namespace gna::cuda
