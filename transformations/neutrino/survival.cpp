@@ -128,7 +128,7 @@ TransformationPtr make_survival(const Attributes& /*none*/) {
                     definition_of<6>(with_one_wave<Accuracy::relative>));
 }
 
-const Registration registration(
+const Registration survival_registration(
     "Survival", "The probability that an electron (anti)neutrino stays one, in vacuum", {},
     make_survival,
     {{.inputs = {{{{"i", 7}}, 2, 8},

@@ -27,7 +27,7 @@ constexpr double float32_epsilon = 0x1p-24, float32_noise = 1e-4;
 constexpr double converged_bonus = 100;
 
 /// A step costs as much with one slot at work as with all, and a rare task needs hundreds.
-void finish(const Tasks& tasks, const Reports& reports, const Search& search) {
+void finish(const Tasks& tasks, const Reports& reports, const SearchFunction& search) {
     Tasks rest(tasks.settings, tasks.bounds());
     std::vector<Index> numbers;
     int spent = 0;
@@ -209,7 +209,7 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
             if (slots.solvers.empty()) slots.add_solver();
             return {*slots.solvers[0], {{}, slots.objective.schedule->constants()}};
         };
-        const Search in_few_slots = [&](const Tasks& tasks) {
+        const SearchFunction in_few_slots = [&](const Tasks& tasks) {
             const auto [other, its] = small();
             return other.minimise(tasks, its, poll);
         };
@@ -218,7 +218,7 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
             if (few > 0) finish(tasks, reports, in_few_slots);
             return reports;
         };
-        const Search again = [&](const Tasks& tasks) {
+        const SearchFunction again = [&](const Tasks& tasks) {
             return tasks.size() <= few ? in_few_slots(tasks) : run(tasks, poll);
         };
         const Evaluate evaluate = [&](const Tasks& tasks, const OnDerivatives& take) {
