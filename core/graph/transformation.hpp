@@ -3,8 +3,10 @@
 #include <array>
 #include <optional>
 
+#include "core/graph/complex_rule.hpp"
 #include "core/graph/errors.hpp"
 #include "core/graph/output.hpp"
+#include "core/graph/specialisation.hpp"
 
 namespace gna {
 
@@ -93,6 +95,9 @@ class Transformation {
     /// gives a ColumnCall for them.
     virtual bool takes_columns() const { return false; }
 
+    /// What it does with complex inputs. By default it refuses them.
+    virtual ComplexRule complex_rule() const { return {}; }
+
     /// Output i is the memory of input i.
     virtual bool is_view() const { return false; }
 
@@ -114,6 +119,10 @@ class Transformation {
 
     /// The outputs, wired from other transformations; empty for one that stands alone.
     virtual Outputs expand(const Outputs& /*inputs*/) const { return {}; }
+
+    /// The outputs in a form that is faster while some inputs are fixed; empty to stay as it is.
+    /// Plans and fits ask each node that depends on what they vary, and lazy reads never do.
+    virtual Outputs specialise(const Specialisation& /*node*/) const { return {}; }
 
     /// For a node that computes through a plan: the graph that its output stands for.
     virtual Output definition() const { return {}; }
@@ -153,6 +162,7 @@ class Alias : public Transformation {
         : Transformation(std::move(kind), ports, ports), precision_(precision) {}
 
     Signature infer(const std::vector<Type>& inputs, DType precision) const override;
+    ComplexRule complex_rule() const override { return ComplexRule::own(); }
     bool is_view() const override { return true; }
     std::optional<DType> precision() const override { return precision_; }
     bool passes(const std::string& /*axis*/) const override { return true; }

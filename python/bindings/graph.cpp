@@ -17,6 +17,27 @@ TransformationPtr transformation(const std::string& kind, const py::dict& settin
     return make_transformation(kind, attributes);
 }
 
+Outputs wire_and_remember(const std::string& kind, const Outputs& inputs,
+                          const Attributes& attributes);
+
+/// Each node of a complex form gets a recipe of its own, as if the user had wired it.
+Outputs apply_and_remember(const std::string& kind, Outputs inputs, const py::dict& settings) {
+    const TransformationPtr made = transformation(kind, settings);
+    if (inputs.size() == made->inputs().size() && needs_complex_rule(inputs)) {
+        if (Outputs results = follow_complex_rule(*made, inputs, wire_and_remember);
+            !results.empty())
+            return results;
+    }
+    Outputs results = apply_absorbing_numbers(made, inputs);
+    remember(results[0].node(), py::make_tuple("apply", kind, settings), std::move(inputs));
+    return results;
+}
+
+Outputs wire_and_remember(const std::string& kind, const Outputs& inputs,
+                          const Attributes& attributes) {
+    return apply_and_remember(kind, inputs, py::cast(attributes.all()));
+}
+
 /// A parameter's label and correlations are on its Python object, which its readers keep alive.
 void keep_parameter(Node& reader, const Output& source) {
     const auto* held = static_cast<const py::object*>(reader.origin().recipe.get());
@@ -130,38 +151,36 @@ void bind_node(py::module_& module) {
         });
 
     py::class_<Parameter, Source, ParameterPtr>(module, "Parameter")
-        .def(
-            py::init([](std::string name, const Doubles& values, Axes axes,
-                        std::vector<double> sigma, std::vector<double> correlation,
-                        std::vector<double> lower, std::vector<double> upper, bool fixed,
-                        const std::optional<Output>& central, bool periodic,
-                        std::vector<double> choices) {
-                return std::make_shared<Parameter>(
-                    std::move(name), span_of(values), std::move(axes),
-                    Parameter::Knowledge{std::move(sigma), std::move(correlation), std::move(lower),
-                                         std::move(upper), fixed, central.value_or(Output()),
-                                         periodic, std::move(choices)});
-            }),
-            py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
-            py::arg(), py::arg(), py::arg())
+        .def(py::init([](std::string name, const Doubles& values, Axes axes,
+                         std::vector<double> sigma, std::vector<double> correlation,
+                         std::vector<double> lower, std::vector<double> upper, bool fixed,
+                         const std::optional<Output>& central, bool periodic,
+                         std::vector<double> choices) {
+                 return std::make_shared<Parameter>(
+                     std::move(name), span_of(values), std::move(axes),
+                     Parameter::Prior{std::move(sigma), std::move(correlation), std::move(lower),
+                                      std::move(upper), fixed, central.value_or(Output()), periodic,
+                                      std::move(choices)});
+             }),
+             py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+             py::arg(), py::arg(), py::arg())
         .def_property(
-            "fixed", [](const Parameter& parameter) { return parameter.knowledge().fixed; },
+            "fixed", [](const Parameter& parameter) { return parameter.prior().fixed; },
             &Parameter::set_fixed)
+        .def_property_readonly("sigma",
+                               [](const Parameter& parameter) { return parameter.prior().sigma; })
         .def_property_readonly(
-            "sigma", [](const Parameter& parameter) { return parameter.knowledge().sigma; })
-        .def_property_readonly(
-            "correlation",
-            [](const Parameter& parameter) { return parameter.knowledge().correlation; })
-        .def_property_readonly(
-            "lower", [](const Parameter& parameter) { return parameter.knowledge().lower; })
-        .def_property_readonly(
-            "upper", [](const Parameter& parameter) { return parameter.knowledge().upper; })
+            "correlation", [](const Parameter& parameter) { return parameter.prior().correlation; })
+        .def_property_readonly("lower",
+                               [](const Parameter& parameter) { return parameter.prior().lower; })
+        .def_property_readonly("upper",
+                               [](const Parameter& parameter) { return parameter.prior().upper; })
         .def_property_readonly("central",
                                [](const Parameter& parameter) { return parameter.central(); })
         .def_property_readonly(
-            "periodic", [](const Parameter& parameter) { return parameter.knowledge().periodic; })
-        .def_property_readonly(
-            "choices", [](const Parameter& parameter) { return parameter.knowledge().choices; })
+            "periodic", [](const Parameter& parameter) { return parameter.prior().periodic; })
+        .def_property_readonly("choices",
+                               [](const Parameter& parameter) { return parameter.prior().choices; })
         .def("element_names", &Parameter::element_names);
 }
 
@@ -248,12 +267,11 @@ void bind_graph(py::module_& module) {
                    return (settable ? variable : constant)(span_of(values), std::move(axes),
                                                            std::move(name), dtype);
                });
-    module.def(
-        "apply", [](const std::string& kind, const Outputs& inputs, const py::dict& settings) {
-            Outputs results = apply_absorbing_numbers(transformation(kind, settings), inputs);
-            remember(results[0].node(), py::make_tuple("apply", kind, settings), inputs);
-            return results;
-        });
+    module.def("apply", apply_and_remember);
+    module.def("as_complex", [](const Output& x) { return as_complex(x, wire_and_remember); });
+    module.def("alike_in_parts", [](const Output& replacement, const Output& old) {
+        return alike_in_parts(replacement, old, wire_and_remember);
+    });
     module.def("take_refused_kinds", take_refused_kinds);
     module.def("registry", [] {
         py::dict entries;

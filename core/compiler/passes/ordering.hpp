@@ -1,11 +1,18 @@
 #pragma once
 
-#include "core/compiler/machine.hpp"
 #include "core/compiler/passes/algebra.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna::algebra {
 
-/// Costs are in the unit of machine.hpp.
+/// The time of one run of a plan, in the unit of machine.hpp. A step costs its call, its
+/// multiply-adds and the elements that it moves, added up as if nothing overlapped. Over R runs,
+/// the steps that vary run R times and the fixed ones once, so a run costs
+///
+///     (the varying steps) + (the fixed steps) / R.
+///
+/// Likewise, a search that takes the time E once adds E / R to a run, and can save no more than the
+/// term's whole cost.
 struct CostModel {
     Device device = Device::cpu;
 
@@ -26,23 +33,23 @@ struct CostModel {
     double weight(bool varies) const { return varies ? 1 : fixed_weight; }
 };
 
-/// The partial products that exist already, by `Order::Step::key`.
+/// The partial products that exist already, by `Order::Contraction::key`.
 using Partials = std::unordered_map<std::uint64_t, Output>;
 
 /// How to multiply a term's factors, two at a time.
 struct Order {
-    struct Step {
+    struct Contraction {
         enum class Kind : std::uint8_t { factor, known, contract, loop, gather, scatter };
 
         Kind kind;  ///< a loop is a contraction that unrolls the axes of `right` alone
-        int left;   ///< earlier steps; the factor itself for Kind::factor
+        int left;   ///< earlier ones; the factor itself for Kind::factor
         int right;  ///< the indicator of a gather or scatter; -1 for a sum without a product
         Mask mask;  ///< the indices of its result
         std::uint64_t key;
     };
 
-    std::vector<Step> steps;  ///< the last gives the term; none for a plain number
-    std::vector<Dim> dims;    ///< a different one for each index
+    std::vector<Contraction> contractions;  ///< the last gives the term; none for a plain number
+    std::vector<Dim> dims;                  ///< a different one for each index
     double cost = 0;
 };
 

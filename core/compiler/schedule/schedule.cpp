@@ -6,17 +6,12 @@
 #include <numeric>
 #include <utility>
 
-#include "core/compiler/derivatives/alternatives.hpp"
-#include "core/compiler/derivatives/lasting_zeros.hpp"
-#include "core/compiler/machine.hpp"
-#include "core/compiler/passes/fuse.hpp"
-#include "core/compiler/passes/join_lines.hpp"
-#include "core/compiler/passes/long_sums.hpp"
-#include "core/compiler/passes/wide_sums.hpp"
+#include "core/compiler/passes/passes.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/compiler/schedule/layouts.hpp"
 #include "core/graph/layout.hpp"
 #include "core/shapes/arrays/views.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/device.hpp"
 #include "cugna/log.hpp"
 #include "cugna/memory.hpp"
@@ -24,7 +19,7 @@
 namespace gna {
 namespace {
 
-constexpr Index alignment = 256;
+constexpr Index alignment = machine::buffer_alignment;
 
 class Convert : public Transformation {
    public:
@@ -54,8 +49,8 @@ class Schedule::Builder {
     Builder(Schedule& schedule, const Outputs& vary) : schedule_(schedule) {
         for (int k = 0; k < std::ssize(vary); ++k)
             slots_.emplace(vary[k], Slot{Slot::Kind::input, k});
-        const Cone cone(schedule.outputs_, vary);
-        for (Node* node : cone.nodes()) add(*node);
+        const DependentSubgraph subgraph(schedule.outputs_, vary);
+        for (Node* node : subgraph.nodes()) add(*node);
         for (const Output& output : schedule.outputs_) schedule.results_.push_back(slot(output));
         if (schedule.device_ == Device::cuda) spare_conversions(schedule.steps_, schedule.results_);
         work_in_place();
@@ -260,11 +255,11 @@ std::string Schedule::explain() const {
 }
 
 Device device_between(const Outputs& outputs, const Outputs& vary) {
-    const Cone cone(outputs, vary);
+    const DependentSubgraph subgraph(outputs, vary);
     const auto on_gpu = [](const Node* node) {
         return node->device() == Device::cuda && !operation(*node)->is_view();
     };
-    return std::ranges::any_of(cone.nodes(), on_gpu) ? Device::cuda : Device::cpu;
+    return std::ranges::any_of(subgraph.nodes(), on_gpu) ? Device::cuda : Device::cpu;
 }
 
 std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& vary,
@@ -272,12 +267,8 @@ std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& v
                                         const std::function<Output(const Output&)>& arranged) {
     const GraphLock lock;
     const PlacementScope scope(Placement{options.device});
-    Outputs results = options.careful ? with_lasting_zeros(outputs, vary)
-                                      : choose_alternatives(outputs, vary, false);
-    results = flatten_wide_sums(specialise(join_lines(results, vary), vary), vary);
-    results = fold(results, vary, options);
-    if (options.device == Device::cuda && !options.careful) results = lengthen_sums(results, vary);
-    results = fuse(results, vary);
+    const PartsScope on_parts;
+    Outputs results = run_passes(outputs, vary, options);
     if (arranged) std::ranges::transform(results, results.begin(), arranged);
     auto schedule = std::make_shared<Schedule>(results, vary, options.device);
     if (logs(LogLevel::plan)) write_log("compiled a plan:\n" + schedule->explain());

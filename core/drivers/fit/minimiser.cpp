@@ -6,10 +6,11 @@
 
 #include "core/compiler/derivatives/derivatives.hpp"
 #include "core/drivers/fit/barrier.hpp"
-#include "core/drivers/fit/doubts.hpp"
 #include "core/drivers/fit/failures.hpp"
+#include "core/drivers/fit/optimality_checks.hpp"
 #include "core/drivers/fit/slots.hpp"
 #include "core/drivers/plans/trace.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/log.hpp"
 
 namespace gna {
@@ -18,11 +19,15 @@ namespace {
 /// A search that has met so many negative predictions is creeping along a wall.
 constexpr int refusals_at_a_wall = 8;
 constexpr int evaluations_to_enter = 30;
-/// A lone fit of fewer operations takes less time than its call, so its minimum is always tested.
-constexpr double cheap = 3e5;
+/// Of a graph with a node in float32: the unit roundoff, and the statistic's relative error, which
+/// sums and cancellation make some thousand times that.
+constexpr double float32_epsilon = 0x1p-24, float32_noise = 1e-4;
+/// A search under a barrier that converges wins over one that did not, up to so many tolerances
+/// above it.
+constexpr double converged_bonus = 100;
 
 /// A step costs as much with one slot at work as with all, and a rare task needs hundreds.
-void finish(const Tasks& tasks, const Reports& reports, const Search& search) {
+void finish(const Tasks& tasks, const Reports& reports, const SearchFunction& search) {
     Tasks rest(tasks.settings, tasks.bounds());
     std::vector<Index> numbers;
     int spent = 0;
@@ -46,13 +51,14 @@ void finish(const Tasks& tasks, const Reports& reports, const Search& search) {
 Minimiser::Minimiser(Output statistic, std::vector<ParameterPtr> parameters)
     : statistic_(std::move(statistic)), parameters_(std::move(parameters)) {
     const GraphLock lock;
+    require_real(statistic_, "A statistic");
     for (const auto& parameter : parameters_) variables_.push_back(parameter->output());
-    elements_ = Columns(variables_).size();
+    elements_ = FlatVariables(variables_).size();
     if (elements_ > max_elements) {
         throw WiringError(text("A fit takes at most ", max_elements,
                                " parameter elements, but got ", elements_, "."));
     }
-    if (!Cone({statistic_}, variables_).is_batch(statistic_.axes())) {
+    if (!DependentSubgraph({statistic_}, variables_).is_batch(statistic_.axes())) {
         throw WiringError(text(
             "The statistic ", quote(statistic_.name()), " has axes ", to_string(statistic_.axes()),
             " whose entries are not separate problems in these parameters. Sum over them."));
@@ -71,32 +77,32 @@ const Structure& Minimiser::structure() {
 }
 
 Objective Minimiser::objective_for(Kind kind, bool many, Index slots, Device device) const {
-    const double runs =
-        (kind.curvature == Curvature::exact ? 1.0 : FoldOptions().runs) * (many ? 1000 : 1);
+    const double runs = (kind.curvature == Curvature::exact ? 1.0 : machine::runs::plan) *
+                        (many ? machine::runs::batch : 1);
     return compile_objective(statistic_, variables_, kind.curvature, slots,
                              {device, runs, kind.careful}, kind.form);
 }
 
 Slots& Minimiser::compiled_with(Kind kind, bool many, Index slots) {
     auto& known = compiled_[{kind, many, slots}];
-    if (known && (kind.careful || known->objective.shortcuts->valid())) return *known;
+    if (known && known->objective.assumptions.hold()) return *known;
     const Objective objective =
         objective_for(kind, many, slots, device_between({statistic_}, variables_));
     newton::Settings settings{
         .n = static_cast<int>(elements_),
-        .axes = static_cast<int>(statistic_.axes().size()) + (objective.feeder ? 1 : 0),
+        .axes = static_cast<int>(statistic_.axes().size()) + (objective.loader ? 1 : 0),
         .extras = objective.extras,
         .exact = objective.exact,
         .convex = structure_->convex,
         .kinks = structure_->kinks,
         .counts = !structure_->counts.empty(),
         .only_terms = objective.only_terms,
-        .thorough = !many && objective.schedule->flops() < cheap,
+        .thorough = !many && objective.schedule->flops() < machine::fits::cheap_flops,
         .careful = kind.careful};
     if (settings.counts && kind.form == Form::plain) settings.max_refusals = refusals_at_a_wall;
-    if (Cone({statistic_}, variables_).has_float32()) {
-        settings.epsilon = 0x1p-24;
-        settings.noise = 1e-4;
+    if (DependentSubgraph({statistic_}, variables_).has_float32()) {
+        settings.epsilon = float32_epsilon;
+        settings.noise = float32_noise;
     }
     known = std::make_unique<Slots>(Slots{objective, slots, settings});
     return *known;
@@ -107,10 +113,10 @@ Slots& Minimiser::compiled(Kind kind, Index tasks) {
     structure();
     if (tasks <= 1) return compiled_with(kind, false, 1);
     const bool cpu = device_between({statistic_}, variables_) == Device::cpu;
-    const Index some = cpu || kind.form == Form::whitened ? 1 : gpu_batch;
+    const Index some = cpu || kind.form == Form::whitened ? 1 : machine::gpu::least_slots;
     const Slots& sample = compiled_with(kind, true, some);
     Index slots = most_slots(*sample.objective.schedule, some, elements_);
-    while (slots / 16 >= tasks) slots /= 16;
+    while (slots / machine::fits::slot_ratio >= tasks) slots /= machine::fits::slot_ratio;
     return compiled_with(kind, true, slots);
 }
 
@@ -145,11 +151,11 @@ std::string Minimiser::trace_at(std::span<const double> point) const {
 }
 
 void Minimiser::refuse_staircases(const Problems& problems) {
-    const Columns columns(variables_);
+    const FlatVariables flat(variables_);
     const Names& staircases = structure().staircases;
     for (std::size_t k = 0; k < variables_.size(); ++k) {
         const std::string& node = staircases[k];
-        for (Index i = columns.offset(k); i < columns.offset(k + 1) && !node.empty(); ++i) {
+        for (Index i = flat.offset(k); i < flat.offset(k + 1) && !node.empty(); ++i) {
             if (problems.varies(i))
                 throw WiringError(staircase_message(variables_[k].name(), node));
         }
@@ -193,14 +199,17 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
         const auto poll = [&](Index /*ended*/, double /*statistic*/) {
             if (calling) poll_interrupt();
         };
-        const bool hands_on = plan.slots >= 4 * gpu_batch && !plan.objective.feeder;
-        const Index few = hands_on ? std::max(plan.slots / 16, gpu_batch) : 0;
+        const bool hands_on =
+            plan.slots >= machine::gpu::handing_on_slots && !plan.objective.loader;
+        const Index few =
+            hands_on ? std::max(plan.slots / machine::fits::slot_ratio, machine::gpu::least_slots)
+                     : 0;
         const auto small = [&]() -> std::pair<Solver&, Solver::Sources> {
             Slots& slots = compiled_with(kind, true, few);
             if (slots.solvers.empty()) slots.add_solver();
             return {*slots.solvers[0], {{}, slots.objective.schedule->constants()}};
         };
-        const Search in_few_slots = [&](const Tasks& tasks) {
+        const SearchFunction in_few_slots = [&](const Tasks& tasks) {
             const auto [other, its] = small();
             return other.minimise(tasks, its, poll);
         };
@@ -209,7 +218,7 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
             if (few > 0) finish(tasks, reports, in_few_slots);
             return reports;
         };
-        const Search again = [&](const Tasks& tasks) {
+        const SearchFunction again = [&](const Tasks& tasks) {
             return tasks.size() <= few ? in_few_slots(tasks) : run(tasks, poll);
         };
         const Evaluate evaluate = [&](const Tasks& tasks, const OnDerivatives& take) {
@@ -224,8 +233,8 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
         const Reports reports = run(block.tasks, on_step);
         solver.set_aside();
         if (kind.form != Form::shortfall)
-            resolve_doubts(block.tasks, reports, structure_->used, problems.starts() > 1, again,
-                           evaluate);
+            check_optimality(block.tasks, reports, structure_->used, problems.starts() > 1, again,
+                             evaluate);
         if (kind.form == Form::barrier) lower_barrier(block.tasks, reports, again);
         keep_best(block, reports, first, result);
         done += std::ssize(block.ends);
@@ -265,7 +274,8 @@ void Minimiser::follow_walls(const Problems& problems, FitResult& result) {
             result.evaluations[to] += again.evaluations[k];
             const bool mends = again.status[k] == FitStatus::converged &&
                                result.status[to] != FitStatus::converged;
-            const double margin = (mends ? -100 : distinctly_lower) * result.endings[to].tolerance;
+            const double margin =
+                (mends ? -converged_bonus : distinctly_lower) * result.endings[to].tolerance;
             if (!(again.statistic[k] < result.statistic[to] - margin)) continue;
             adopt(again, k, result, to);
             result.endings[to].ill_conditioned = false;  // that was the barrier's doing

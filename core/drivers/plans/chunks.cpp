@@ -4,14 +4,13 @@
 #include <map>
 
 #include "core/compiler/derivatives/lasting_zeros.hpp"
-#include "core/compiler/machine.hpp"
-#include "core/compiler/passes/detached_checks.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/layout.hpp"
 #include "core/graph/source.hpp"
 #include "core/shapes/arrays/sparse.hpp"
 #include "core/shapes/arrays/views.hpp"
 #include "core/shapes/lines/lines.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/memory.hpp"
 #include "cugna/threads.hpp"
 
@@ -22,8 +21,8 @@ namespace {
 /// its graph wherever they go.
 constexpr Index large_result = machine::large_array;
 
-bool only_maps_and_lines(const Cone& cone) {
-    return std::ranges::all_of(cone.nodes(), [](const Node* node) {
+bool only_maps_and_lines(const DependentSubgraph& subgraph) {
+    return std::ranges::all_of(subgraph.nodes(), [](const Node* node) {
         const TransformationPtr transformation = operation(*node);
         return transformation->is_view() || dynamic_cast<const Map*>(transformation.get()) ||
                dynamic_cast<const Lines*>(transformation.get()) ||
@@ -32,10 +31,10 @@ bool only_maps_and_lines(const Cone& cone) {
 }
 
 /// Whether a check may meet a NaN that only a folded selection has let in.
-bool checks_a_selection(const Cone& cone) {
+bool checks_a_selection(const DependentSubgraph& subgraph) {
     bool selects = false;
     bool checks = false;
-    for (const Node* node : cone.nodes()) {
+    for (const Node* node : subgraph.nodes()) {
         const Transformation* transformation = node->transformation().get();
         if (transformation->needs_calling_thread()) return false;
         selects |= dynamic_cast<const Lookup*>(transformation) != nullptr;
@@ -57,7 +56,8 @@ Axes resized(Axes axes, const Axes& sizes) {
 Index working_budget(Device device) {
     return device == Device::cpu
                ? machine::cpu::working_bytes
-               : std::min(machine::gpu::working_bytes, available_bytes(device) / 4);
+               : std::min(machine::gpu::working_bytes,
+                          available_bytes(device) / machine::gpu::chunks_in_memory);
 }
 
 void for_each_chunk(const Schedule& schedule, Index chunks, std::size_t workers,
@@ -80,20 +80,29 @@ struct ChunkedPlan::Worker {
 
 ChunkedPlan::ChunkedPlan(Outputs outputs, Outputs vary, FoldOptions options)
     : outputs_(std::move(outputs)), vary_(std::move(vary)), options_(options) {
+    // Looking at the fixed values does not repay itself in a single run.
+    compile_within_budget(!options.careful && options.runs > 1);
+}
+
+void ChunkedPlan::compile_within_budget(bool assumes) {
+    assumptions_ = assumes ? std::optional(Assumptions()) : std::nullopt;
     compile_for({});
-    if (working_bytes() <= (1 << 20)) return;
+    if (working_bytes() <= machine::plans::small_bytes) return;
     const Index budget = working_budget(device());
+    const Index tolerated = machine::plans::tolerated_budgets * budget;
     Axes chunk;
-    for (const Axis& axis : working_bytes() > 2 * budget ? divisible_axes() : Axes()) {
+    for (const Axis& axis : working_bytes() > tolerated ? divisible_axes() : Axes()) {
         chunk.push_back({axis.name, axis.size});
         // The memory is not quite proportional to the size, so each guess is tried.
-        while (working_bytes() > 2 * budget && chunk.back().size > 1) {
+        while (working_bytes() > tolerated && chunk.back().size > 1) {
             const Index before = working_bytes();
             const double share = static_cast<double>(budget) / static_cast<double>(before);
             chunk.back().size = std::max<Index>(
                 1, static_cast<Index>(share * static_cast<double>(chunk.back().size)));
             compile_for(chunk);
-            if (working_bytes() > before * 3 / 4) break;
+            if (static_cast<double>(working_bytes()) >
+                machine::plans::fruitless_share * static_cast<double>(before))
+                break;
         }
     }
 }
@@ -108,8 +117,8 @@ Index ChunkedPlan::working_bytes() const {
 }
 
 Axes ChunkedPlan::divisible_axes() const {
-    const Cone cone(outputs_, vary_);
-    const Outputs boundary = cone.boundary();
+    const DependentSubgraph subgraph(outputs_, vary_);
+    const Outputs boundary = subgraph.boundary();
     Axes axes;
     for (const Output& output : outputs_) {
         for (const Axis& axis : output.axes()) {
@@ -119,7 +128,7 @@ Axes ChunkedPlan::divisible_axes() const {
                        (other.node().derived() || other.type().axis(axis.name).size != axis.size);
             };
             if (!find(axes, axis.name) && std::ranges::any_of(vary_, has) &&
-                std::ranges::none_of(boundary, unfit) && cone.passes(axis.name)) {
+                std::ranges::none_of(boundary, unfit) && subgraph.passes(axis.name)) {
                 axes.push_back(axis);
             }
         }
@@ -133,10 +142,10 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
     whole_.clear();
     chunks_ = 1;
     fed_ = vary_;
-    const Cone cone(outputs_, vary_);
-    Outputs fixed = chunk.empty() ? Outputs() : cone.boundary();
+    const DependentSubgraph subgraph(outputs_, vary_);
+    Outputs fixed = chunk.empty() ? Outputs() : subgraph.boundary();
     for (const Output& output : outputs_) {
-        if (!cone.varies(output)) fixed.push_back(output);
+        if (!subgraph.varies(output)) fixed.push_back(output);
     }
     for (const Output& output : fixed) {
         if (output.type().has_any(chunk) && !std::ranges::count(fed_, output))
@@ -159,18 +168,27 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
     FoldOptions options = options_;
     options.runs *= static_cast<double>(chunks_);
     // Fixed nodes are left alone: one may sum an array whole that the others read in chunks.
-    const Outputs piece = rewrite(outputs_, cone.nodes(), replacements);
-    const Outputs detached = options.careful ? piece : detach_checks(piece, inputs_);
-    retries_errors_ =
-        detached.size() > piece.size() || (!options.careful && checks_a_selection(cone));
+    const Outputs piece = rewrite(outputs_, subgraph.nodes(), replacements);
+    options.detaches_checks = true;
     guard_ = {};
     if (!options.careful) options.guard = &guard_;
-    schedule_ = compile(detached, inputs_, options);
+    if (assumptions_) options.assumptions = &assumptions_.emplace();
+    schedule_ = compile(piece, inputs_, options);
+    retries_errors_ = schedule_->results().size() > piece.size() ||
+                      (!options.careful && checks_a_selection(subgraph));
     guard_.finish();
     watched_.clear();
     for (const Output& leaf : guard_.leaves())
         watched_.emplace_back(std::ranges::find(inputs_, leaf) - inputs_.begin(),
                               WatchedMagnitude());
+}
+
+// Values that have moved once may move at every call, and compiling each time would cost far more
+// than the forms save.
+void ChunkedPlan::drop_failed_assumptions() {
+    if (!assumptions_ || assumptions_->hold()) return;
+    workers_.clear();
+    compile_within_budget(false);
 }
 
 bool ChunkedPlan::in_range(const Magnitudes& magnitudes) {
@@ -254,9 +272,9 @@ void ChunkedPlan::run_chunk(Index index, Worker& worker, const std::vector<const
 }
 
 void ChunkedPlan::choose_finders() {
-    const Cone cone(outputs_, vary_);
+    const DependentSubgraph subgraph(outputs_, vary_);
     // Without a sum or a selection folding moves no NaN, and looking would cost a third more.
-    const bool elementwise = only_maps_and_lines(cone);
+    const bool elementwise = only_maps_and_lines(subgraph);
     for (const Output& output : outputs_) {
         const bool spared = elementwise && output.type().size() >= large_result;
         const auto kind = options_.careful ? Finder::Kind::nan : Finder::Kind::not_finite;
@@ -273,6 +291,7 @@ bool ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<
         for (const Output& input : inputs_)
             worker.inputs.emplace_back(input.type().size(), input.type().dtype);
     };
+    drop_failed_assumptions();
     if (!in_range(magnitudes)) return careful().run(inputs, results);
     if (finders_.empty()) choose_finders();
     std::vector<const void*> all = inputs;

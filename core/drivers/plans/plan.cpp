@@ -7,15 +7,13 @@
 #include "core/drivers/plans/chunks.hpp"
 #include "core/drivers/plans/rewrites.hpp"
 #include "core/graph/source.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/device.hpp"
 #include "cugna/log.hpp"
 #include "cugna/memory.hpp"
 
 namespace gna {
 namespace {
-
-constexpr std::size_t variants_kept = 4;
-constexpr Index large_argument = 4096;
 
 bool same(const Type& a, const Type& b) {
     const auto equal = [](const auto& x, const auto& y) { return x == y || (x && y && *x == *y); };
@@ -60,7 +58,7 @@ Plan::Plan(Outputs outputs, Outputs vary)
       vary_(std::move(vary)),
       values_(vary_.size()),
       uploads_(vary_.size()) {
-    const Columns each_once(vary_);
+    const FlatVariables each_once(vary_);
     latest();
 }
 
@@ -120,7 +118,7 @@ Plan::Variant& Plan::variant_for(const std::vector<Type>& types) {
         variant.results.emplace_back(type.size(), type.dtype);
     }
     variants_.push_front(std::move(variant));
-    if (variants_.size() > variants_kept) variants_.pop_back();
+    if (variants_.size() > machine::plans::variants_kept) variants_.pop_back();
     return variants_.front();
 }
 
@@ -139,7 +137,7 @@ const void* Plan::memory_of(std::size_t k, const Argument& argument, Device devi
 
     const void* values = wide ? static_cast<const void*>(wide->data()) : narrow->data();
     const Type layout = type.row_major().as(wide ? DType::float64 : DType::float32);
-    if (size >= large_argument && layout.same_layout(type)) {
+    if (size >= machine::plans::large_argument && layout.same_layout(type)) {
         if (device == Device::cpu) return values;
         if (uploads_[k].size() != size) uploads_[k] = GpuArray(size, type.dtype);
         void* memory = uploads_[k].write(device);
@@ -166,6 +164,13 @@ std::vector<Plan::Result> Plan::evaluate(const std::vector<Argument>& arguments)
 
 std::vector<Plan::Result> Plan::run(const std::vector<Argument>& arguments, bool to_host) {
     const GraphLock lock;
+    for (std::size_t k = 0; k < std::min(arguments.size(), vary_.size()); ++k) {
+        const Output& given = arguments[k].output;
+        if (!given || is_complex(given.type()) == is_complex(vary_[k].type())) continue;
+        std::vector<Argument> alike = arguments;
+        alike[k].output = alike_in_parts(given, vary_[k]);
+        return run(alike, to_host);
+    }
     const Argument none;
     const auto argument = [&](std::size_t k) -> const Argument& {
         return k < arguments.size() ? arguments[k] : none;

@@ -60,6 +60,7 @@ class Planned : public Transformation {
           definition_(std::move(definition)) {}
 
     const Outputs& differentiated() const { return definition_.differentiated; }
+    ComplexRule complex_rule() const override { return ComplexRule::own(); }
     Output definition() const override { return definition_.result; }
     std::optional<DType> precision() const override { return definition().type().dtype; }
 
@@ -109,7 +110,9 @@ Output with_parameter_last(const Output& derivatives, const Output& output,
 }
 
 Axis parameter_axis(const Output& output, const Outputs& variables) {
-    return Columns(variables).labelled(fresh_name("parameter", {&output.node()}));
+    if (std::ranges::any_of(variables, [](const Output& x) { return is_complex(x.type()); }))
+        throw WiringError("Derivatives are taken along real numbers. Build it as a + 1j * b.");
+    return FlatVariables(variables).labelled(fresh_name("parameter", {&output.node()}));
 }
 
 Disguise disguise_of(const Outputs& outputs, const Replacements& replacements) {
@@ -166,7 +169,7 @@ Disguise::Disguise(const Outputs& outputs,
                    const std::vector<std::pair<Output, Axes>>& replacements) {
     Outputs replaced;
     for (const auto& replacement : replacements) replaced.push_back(replacement.first);
-    const Cone cone(outputs, replaced);
+    const DependentSubgraph subgraph(outputs, replaced);
     for (const auto& [old, axes] : replacements) {
         try {
             Axes all = old.axes();
@@ -181,8 +184,8 @@ Disguise::Disguise(const Outputs& outputs,
             bool own = std::ranges::any_of(
                 outputs, [&](const Output& output) { return output.type().has(axis.name); });
             bool clashes = false;
-            Outputs arrays = cone.boundary();
-            for (Node* node : cone.nodes()) arrays.push_back(node->output());
+            Outputs arrays = subgraph.boundary();
+            for (Node* node : subgraph.nodes()) arrays.push_back(node->output());
             for (const Output& array : arrays) {
                 const Axis* other = find(array.axes(), axis.name);
                 clashes |= other != nullptr;
@@ -190,7 +193,7 @@ Disguise::Disguise(const Outputs& outputs,
             }
             if (!clashes || own || contains(given, axis.name)) continue;
             given.push_back(axis.name);
-            inner.push_back(fresh_name("#" + axis.name, cone.nodes()));
+            inner.push_back(fresh_name("#" + axis.name, subgraph.nodes()));
         }
     }
 }
@@ -203,8 +206,9 @@ Axes Disguise::changed(Axes axes, const Names& from, const Names& to) {
     return axes;
 }
 
-Outputs substitute(const Outputs& outputs, const Replacements& replacements, const Move& move) {
+Outputs substitute(const Outputs& outputs, Replacements replacements, const Move& move) {
     const GraphLock lock;
+    for (auto& [old, replacement] : replacements) replacement = alike_in_parts(replacement, old);
     const Disguise disguise = disguise_of(outputs, replacements);
     const OutputMap replaced = stand_ins(replacements, disguise);
     Outputs vary;
@@ -247,7 +251,8 @@ Output move_downstream(const Output& output, const Outputs& sources, Device devi
         const PlacementScope scope(placement);
         return reapply(node, inputs);
     };
-    const Output copy = rewrite({output}, Cone({output}, sources).nodes(), {}, move)[0];
+    const Output copy =
+        rewrite({output}, DependentSubgraph({output}, sources).nodes(), {}, move)[0];
     return copy == output ? output : planned(copy, "Substitute");
 }
 
@@ -261,7 +266,8 @@ Output jacobian(const Output& output, const Outputs& variables) {
 Output gradient(const Output& output, const Outputs& variables) {
     const GraphLock lock;
     // One reverse sweep serves all entries of an axis only if they are independent problems.
-    if (!Cone({output}, variables).is_batch(output.axes())) return jacobian(output, variables);
+    if (!DependentSubgraph({output}, variables).is_batch(output.axes()))
+        return jacobian(output, variables);
     const Axis axis = parameter_axis(output, variables);
     return with_parameter_last(assemble_gradient(adjoints(output, variables), variables, axis),
                                output, variables, axis, "Gradient");

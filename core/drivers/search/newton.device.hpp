@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/drivers/search/verdict.device.hpp"
+#include "core/drivers/search/termination.device.hpp"
 
 // One problem's share of a minimisation, for both devices: the Levenberg-Marquardt method as a
 // trust region (Moré 1978), with a secant correction where the residuals are large (Dennis, Gay and
@@ -9,13 +9,13 @@
 namespace gna::newton {
 
 template <class Team>
-class Problem : Verdict<Team> {
-    using Base = Verdict<Team>;
+class Problem : Termination<Team> {
+    using Base = Termination<Team>;
     using Base::any, Base::at_floor_, Base::column, Base::diagonal, Base::dormant, Base::dot,
         Base::extent, Base::free, Base::gradient, Base::hint, Base::is_close, Base::matrix,
         Base::movable, Base::n_, Base::noise_, Base::reach, Base::scale, Base::settings_,
         Base::size, Base::state_, Base::steady, Base::steepest, Base::step, Base::surprise,
-        Base::take_stock, Base::trial_, Base::u, Base::unit, Base::v, Base::w, Base::x_;
+        Base::estimate_rounding, Base::trial_, Base::u, Base::unit, Base::v, Base::w, Base::x_;
 
    public:
     /// `near`, if given, is faster memory of `near_size` for the time of a step.
@@ -46,11 +46,10 @@ class Problem : Verdict<Team> {
 
     /// Whether no evaluations are left, or too few to get under the ceiling at the latest pace.
     bool gives_up() {
-        constexpr int between_reviews = 10;
         const int left = settings_.max_evaluations - state_.evaluations;
         if (left <= 0) return true;
-        if (state_.evaluations % between_reviews != 0) return false;
-        const double pace = (state_.value_at_review - state_.value) / between_reviews;
+        if (state_.evaluations % Rules::between_reviews != 0) return false;
+        const double pace = (state_.value_at_review - state_.value) / Rules::between_reviews;
         state_.value_at_review = state_.value;
         return state_.value - pace * left > settings_.ceiling;
     }
@@ -67,11 +66,11 @@ class Problem : Verdict<Team> {
             Team::each(n_, [&](int i) {
                 x_[i] = hint()[i] = trial_[i];
                 scale()[i] = steepest()[i] = extent()[i] = steady()[i] = 0;
-                reach()[i] = settings_.wary ? size(i) : huge;
+                move_limit()[i] = settings_.wary ? size(i) : huge;
             });
             state_.value = state_.first_value = value;
         } else {
-            take_stock();
+            estimate_rounding();
         }
         if (poison != 0) {
             Team::each(n_, [&](int i) { hint()[i] = trial_[i]; });
@@ -89,15 +88,20 @@ class Problem : Verdict<Team> {
         if (!first) return judge_step(value, slopes, curvature, bent);
         move_on(value, slopes, curvature);
         const double errors =
-            Rules::first_radius * ::sqrt(n_ * larger(unit(), 1e-3 * ::fabs(value)));
+            Rules::first_radius * ::sqrt(n_ * larger(unit(), Rules::far_unit * ::fabs(value)));
         state_.radius = settings_.convex ? huge : larger(Base::eta_ / settings_.epsilon, errors);
         Team::each(n_, [&](int i) {
             if (!Base::nonlinear(i) || settings_.wary || column()[i] == 0) return;
-            reach()[i] = larger(Rules::first_reach * size(i),
-                                Rules::reach_in_errors * ::sqrt(unit()) / column()[i]);
+            move_limit()[i] = larger(Rules::first_move_limit * size(i),
+                                     Rules::move_limit_in_errors * ::sqrt(unit()) / column()[i]);
         });
     }
 
+    /// Along the step p, let the statistic be f(t) for t from 0 to 1. Then `here` = f'(0) = g.p,
+    /// `there` = f'(1), `fall` = f(0) - f(1), and the model has f'' = `bend` = p^T M p. Beyond that
+    /// model, the value has risen by `lost` and the slope by `gained`. A further curvature c gives
+    /// lost = c / 2 and gained = c. A kink at t that adds the slope s gives lost = (1 - t) s and
+    /// gained = s. So lost / gained tells a kink in the first part of the step from a parabola.
     void judge_step(double value, const double* slopes, const double* curvature, bool bent) {
         // It may have fallen through the others, while one element has leapt onto a plateau.
         const auto leaps = [&](int i) { return runs_away(i, curvature, Rules::leap); };
@@ -110,11 +114,13 @@ class Problem : Verdict<Team> {
         const double bend = dot(u(), step());
         const double added_bend = state_.corrected ? dot(v(), step()) : 0;
 
-        // Where rounding hides the fall, the slopes at both ends still tell it.
+        // Where rounding hides the fall, the trapezoidal rule on the slopes still tells it.
         double fall = state_.value - value;
         const double by_slopes = -0.5 * (here + there);
-        const bool as_expected = ::fabs(by_slopes / state_.predicted - 1) < 0.5 && !state_.rough;
-        if (::fabs(fall) < noise_ || (as_expected && ::fabs(fall - by_slopes) < 1e-4 * unit()))
+        const bool as_expected =
+            ::fabs(by_slopes / state_.predicted - 1) < Rules::expected_fall && !state_.rough;
+        if (::fabs(fall) < noise_ ||
+            (as_expected && ::fabs(fall - by_slopes) < Rules::same_fall * unit()))
             fall = by_slopes;
         const double ratio = fall / state_.predicted;
         const double lost = -fall - here - 0.5 * bend;  // against M alone
@@ -128,26 +134,27 @@ class Problem : Verdict<Team> {
         }
 
         if (ratio < Rules::poor && !bent && !state_.rough && n_ > 1) {
-            state_.bent = Base::bend_step(slopes, curvature, Rules::ridge,
-                                          (Rules::bent - ratio) * state_.predicted);
+            state_.bent = Base::add_second_order_correction(
+                slopes, curvature, Rules::ridge, (Rules::bent - ratio) * state_.predicted);
             if (state_.bent) return;
             Base::curve();
         }
 
-        // The minimum of the parabola through what is known along the step.
+        // The parabola f(0) + here t - (here + fall) t^2 has the value and slope of f at 0 and its
+        // value at 1. It is least at t = here / (2 (here + fall)).
         const double shrink =
             bent ? Rules::least_shrink
                  : within(0.5 * here / (here + fall), Rules::most_shrink, Rules::least_shrink);
         if (!(ratio > Rules::accepted)) {
-            const Cause cause = -fall > 1e-3 * unit() ? Cause::jump : Cause::noise;
+            const Cause cause = -fall > Rules::jump * unit() ? Cause::jump : Cause::noise;
             Team::each(n_, [&](int i) {
                 w()[i] = slope_there(i) - u()[i] - (state_.rough ? 0 : gradient()[i] + v()[i]);
             });
             bool explained = false;
             if (state_.rough) {
                 const double below = fall + there - 0.5 * bend;
-                const double doubt = larger(::fabs(below), Base::locality * ::fabs(bend));
-                explained = there - 0.5 * bend - doubt > -0.5 * state_.predicted;
+                const double cut_error = larger(::fabs(below), Base::locality * ::fabs(bend));
+                explained = there - 0.5 * bend - cut_error > -0.5 * state_.predicted;
                 Base::add_cut(below, ::sqrt(::fabs(bend)));
             } else if (!settings_.exact && !bent &&
                        (ratio > Rules::wild || ::fabs(lost / gained - 0.5) < Rules::kink - 0.5)) {
@@ -159,13 +166,14 @@ class Problem : Verdict<Team> {
         state_.failures = 0;
         if (ratio < Rules::poor) {
             state_.radius = (state_.rough ? Rules::shrink_at_cut : Rules::least_shrink) *
-                            smaller(state_.radius, 10 * state_.length);
+                            smaller(state_.radius, Rules::idle_radius * state_.length);
         } else if (ratio > Rules::good) {
             const double growth =
                 Rules::growth * (::fabs(ratio - 1) < Rules::precise ? Rules::growth : 1);
             state_.radius = larger(state_.radius, growth * state_.length);
-            Team::each(n_,
-                       [&](int i) { reach()[i] = larger(reach()[i], growth * ::fabs(step()[i])); });
+            Team::each(n_, [&](int i) {
+                move_limit()[i] = larger(move_limit()[i], growth * ::fabs(step()[i]));
+            });
             if (state_.rough && !Base::rests_on_cuts() && --state_.rough == 0) state_.cuts = 0;
         }
         const bool small_residuals = fall > Rules::small_residuals * ::fabs(state_.value);
@@ -175,8 +183,8 @@ class Problem : Verdict<Team> {
         // What the gradient changed by, beyond the mean of the matrices at both ends.
         Team::each(n_, [&](int i) {
             surprise()[i] = slope_there(i) - gradient()[i] - 0.5 * u()[i];
-            steady()[i] = !settings_.exact &&
-                          ::fabs(curvature[i * (n_ + 1LL)] - diagonal(i)) < 1e-6 * diagonal(i);
+            steady()[i] = !settings_.exact && ::fabs(curvature[i * (n_ + 1LL)] - diagonal(i)) <
+                                                  Rules::steady_curvature * diagonal(i);
         });
         move_on(value, slopes, curvature);
         Team::multiply(n_, matrix(), step(), u());
@@ -190,6 +198,7 @@ class Problem : Verdict<Team> {
     }
 
     /// w is what the gradient changed by beyond the model, and `along` its product with the step.
+    /// The model's own curvature along an undamped step is twice the predicted fall.
     void learn(double along) {
         if (::fabs(along) > 2 * Rules::worth_correcting * state_.predicted) Base::correct(along);
     }
@@ -206,17 +215,17 @@ class Problem : Verdict<Team> {
             x_[i] = trial_[i];
             extent()[i] = larger(extent()[i], ::fabs(x_[i]));
             gradient()[i] = movable(i) ? slopes[i] : 0;
-            if (::fabs(diagonal(i)) < 1e-280) to[i * (n_ + 1LL)] = 0;
+            if (::fabs(diagonal(i)) < Rules::least_curvature) to[i * (n_ + 1LL)] = 0;
             // An element without curvature takes its scale from its slopes.
             double norm = ::sqrt(::fabs(diagonal(i)));
             for (int j = 0; j <= state_.cuts && diagonal(i) == 0; ++j)
                 norm = larger(norm, ::fabs(gradient(j)[i]));
-            column()[i] = norm > 1e-140 ? norm : 0;
+            column()[i] = norm > Rules::least_scale ? norm : 0;
             scale()[i] = larger(Rules::scale_memory * scale()[i], column()[i]);
             if (column()[i] > 0)
                 steepest()[i] = larger(steepest()[i], ::fabs(gradient()[i]) / norm);
         });
-        take_stock();
+        estimate_rounding();
     }
 
     /// Whether the step took the element far, to where its scale differs by more than `factor`.
@@ -234,16 +243,17 @@ class Problem : Verdict<Team> {
         const bool blamed = any(at_fault);
         Team::each(n_, [&](int i) {
             if (at_fault(i)) {
-                reach()[i] = Rules::first_reach * size(i);
-            } else if (::fabs(step()[i]) > 0.5 * reach()[i]) {
-                reach()[i] = shrink * ::fabs(step()[i]);
+                move_limit()[i] = Rules::first_move_limit * size(i);
+            } else if (::fabs(step()[i]) > Rules::used_move_limit * move_limit()[i]) {
+                move_limit()[i] = shrink * ::fabs(step()[i]);
             }
         });
         state_.radius =
             (blamed ? Rules::least_shrink : shrink) * smaller(state_.radius, state_.length);
         state_.cause = cause;
         state_.failures++;
-        at_floor_ = !any([&](int i) { return ::fabs(step()[i]) > 1e-13 * extent()[i]; });
+        at_floor_ =
+            !any([&](int i) { return ::fabs(step()[i]) > Rules::least_step * extent()[i]; });
     }
 
     bool may_move(int i, const double* slopes) const {
@@ -301,7 +311,7 @@ class Problem : Verdict<Team> {
             if (is_close()) {  // It may hide a slope, so it proves nothing.
                 state_.corrected = 0;
                 Base::misled_ = !solved;
-                if (solved) confirm = 2.5 * Base::length_of_step();
+                if (solved) confirm = Rules::confirming_radius * Base::length_of_step();
             }
         }
         if (!state_.corrected) {
@@ -320,8 +330,9 @@ class Problem : Verdict<Team> {
                 state_.radius = smaller(state_.radius, confirm);
             }
         }
-        for (int attempt = 0; attempt < 50 && Base::choose_step(ridge, solved); ++attempt) {
-            const double least = state_.failures > 0 ? 1e-8 * state_.tolerance : 0;
+        for (int attempt = 0; attempt < Rules::most_radii && Base::choose_step(ridge, solved);
+             ++attempt) {
+            const double least = state_.failures > 0 ? Rules::least_promise * state_.tolerance : 0;
             if (state_.predicted > least) return true;
             if (state_.failures > 0 && state_.predicted >= 0) break;
             // Bounds or rounding have spoilt the step. A short one follows the gradient.
@@ -338,7 +349,7 @@ class Problem : Verdict<Team> {
     void retreat() {
         const auto idle = [&](int i) { return movable(i) && !dormant(i) && Base::is_idle(i); };
         if (any(idle)) {
-            Team::each(n_, [&](int i) { reach()[i] = idle(i) ? size(i) : reach()[i]; });
+            Team::each(n_, [&](int i) { move_limit()[i] = idle(i) ? size(i) : move_limit()[i]; });
             state_.radius = larger(state_.radius, ::sqrt(unit()));
             return;
         }

@@ -12,24 +12,29 @@ class Map : public Transformation {
    public:
     using Definition = std::function<Exprs(const Exprs& inputs)>;
 
-    /// The same results by a formula that a fit prefers, if it varies none of the inputs `fixed`.
-    struct Shortcut {
+    /// The same results by a formula that is cheaper while none of the inputs `fixed` varies.
+    struct FasterForm {
         Names fixed;
         Definition definition;
+        Accuracy accuracy = Accuracy::relative;  ///< that it keeps
     };
+    using FasterForms = std::vector<FasterForm>;
 
+    /// A plan takes the first of `faster_forms` that suits it, also for the map's derivatives.
     Map(std::string kind, Names inputs, Names outputs, const Definition& definition,
-        std::optional<Shortcut> shortcut = {});
+        FasterForms faster_forms = {}, ComplexRule complex_rule = {});
 
     const Formula& formula() const { return formula_; }
     const std::vector<int>& results() const { return results_; }
-    const std::optional<Shortcut>& shortcut() const { return shortcut_; }
+    const FasterForms& faster_forms() const { return faster_forms_; }
 
     Signature infer(const std::vector<Type>& inputs, DType precision) const override;
     std::unique_ptr<Call> prepare(const Signature& signature,
                                   const Function& function) const override;
     bool takes_columns() const override { return true; }
+    ComplexRule complex_rule() const override { return complex_rule_; }
     Outputs expand(const Outputs& inputs) const override;
+    Outputs specialise(const Specialisation& node) const override;
     std::optional<ScalarRule> scalar_rule() const override;
     bool passes(const std::string& /*axis*/) const override { return true; }
     double flops(const Signature& signature) const override;
@@ -40,9 +45,13 @@ class Map : public Transformation {
     /// A map of only those inputs that it needs, or nothing where it is zero.
     Output partial(const Outputs& inputs, int output, int input) const;
 
+    /// The faster forms of that slope.
+    FasterForms faster_partials(int output, int input) const;
+
     Formula formula_;
     std::vector<int> results_;
-    std::optional<Shortcut> shortcut_;
+    FasterForms faster_forms_;
+    ComplexRule complex_rule_;
 };
 
 /// The types that a loop in `precision` reads: it widens float32 as it goes, but narrowing is
@@ -75,14 +84,14 @@ Output map(std::string kind, Function function, const Output& first, const Input
 /// All that a new map needs. Without an example, the shared tests draw inputs between 0.5 and 2.
 Registration register_map(const std::string& kind, std::string summary, const Names& inputs,
                           const Names& outputs, const Map::Definition& definition,
-                          std::vector<Example> examples = {});
+                          std::vector<Example> examples = {}, const ComplexRule& rule = {});
 
 template <class Function, std::size_t count>
 Registration register_map(const std::string& kind, std::string summary,
                           const char* const (&inputs)[count], Function function,
-                          std::vector<Example> examples = {}) {
+                          std::vector<Example> examples = {}, const ComplexRule& rule = {}) {
     return register_map(kind, std::move(summary), Names(inputs, inputs + count), {"result"},
-                        definition_of<count>(function), std::move(examples));
+                        definition_of<count>(function), std::move(examples), rule);
 }
 
 Output operator+(const Output& a, const Output& b);

@@ -2,7 +2,7 @@
 
 #include "core/shapes/arrays/map.hpp"
 
-/// Sparse linear steps. Weighted sums of a few entries, such as an interpolation, are a gather
+/// Sparse linear operations. Weighted sums of a few entries, such as an interpolation, are a gather
 /// and a contraction. An index holds whole numbers, and one out of range selects nothing.
 namespace gna {
 
@@ -38,6 +38,8 @@ class Gather : public Lookup {
                                   const Function& function) const override {
         return prepare_lookup(Op::gather, signature, function.device);
     }
+    ComplexRule complex_rule() const override { return ComplexRule::linear_in_first(); }
+    Outputs specialise(const Specialisation& node) const override;
     std::optional<Outputs> tangent(const Linearization& node) const override;
     std::optional<Outputs> adjoint(const Linearization& node) const override;
 };
@@ -86,6 +88,8 @@ class Scatter : public Lookup {
         return axis != to_.name && !contains(over_, axis);
     }
     double flops(const Signature& signature) const override;
+    ComplexRule complex_rule() const override { return ComplexRule::linear_in_first(); }
+    Outputs specialise(const Specialisation& node) const override;
     std::optional<Outputs> tangent(const Linearization& node) const override;
     std::optional<Outputs> adjoint(const Linearization& node) const override;
 

@@ -1,4 +1,4 @@
-#include "core/drivers/objective/feeder.hpp"
+#include "core/drivers/objective/batch_loader.hpp"
 
 #include <algorithm>
 
@@ -6,12 +6,10 @@
 #include "core/graph/source.hpp"
 #include "core/shapes/arrays/sparse.hpp"
 #include "core/shapes/arrays/views.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
-
-constexpr Index largest_held = Index(256) << 20;
-constexpr Index stretch_bytes = Index(128) << 20;
 
 /// Whether each entry of the batch comes from the same entry of its operands.
 bool is_entrywise(const Output& output, const Axes& batch) {
@@ -39,15 +37,17 @@ Outputs rename_what_remains(const Node& node, const Outputs& inputs) {
                   : Outputs();
 }
 
-Feeder::Feeder(const Outputs& arrays, const Axes& batch, Device device) : device_(device) {
+BatchLoader::BatchLoader(const Outputs& arrays, const Axes& batch, Device device)
+    : device_(device) {
     Index each = 0;
     for (const Output& array : arrays) {
-        if (array.type().bytes() <= largest_held || !is_entrywise(array, batch)) continue;
+        if (array.type().bytes() <= machine::fits::held_bytes || !is_entrywise(array, batch))
+            continue;
         arrays_.push_back(array);
         each += element_count(without(array.axes(), names_of(batch))) * size_of(array.type().dtype);
     }
     if (arrays_.empty()) return;
-    length_ = std::max<Index>(stretch_bytes / each, 1);
+    length_ = std::max<Index>(machine::fits::stretch_bytes / each, 1);
 
     Outputs entries;
     for (const Axis& axis : batch) {
@@ -69,7 +69,8 @@ Feeder::Feeder(const Outputs& arrays, const Axes& batch, Device device) : device
     plan_.emplace(results, entries, FoldOptions{device});
 }
 
-std::vector<const void*> Feeder::feed(const std::function<double(Index, std::size_t)>& position) {
+std::vector<const void*> BatchLoader::load(
+    const std::function<double(Index, std::size_t)>& position) {
     std::vector<const void*> inputs;
     for (std::size_t a = 0; a < positions_.size(); ++a) {
         auto* places = static_cast<double*>(positions_[a].write(Device::cpu));

@@ -7,7 +7,7 @@ namespace gna::newton {
 
 /// Whether a search has arrived, what it cannot be sure of, and its errors.
 template <class Team>
-class Verdict : protected TrustRegion<Team> {
+class Termination : protected TrustRegion<Team> {
     using Base = TrustRegion<Team>;
 
    protected:
@@ -15,16 +15,15 @@ class Verdict : protected TrustRegion<Team> {
         Base::movable, Base::n_, Base::noise_, Base::pushes_out, Base::reach, Base::state_,
         Base::step, Base::trial_, Base::w, Base::x_;
 
-    Verdict(const Settings& settings, const Memory& memory, long long slot, long long task,
-            double* near)
+    Termination(const Settings& settings, const Memory& memory, long long slot, long long task,
+                double* near)
         : Base(settings, memory, slot, task, near), settings_(settings) {}
 
     double* hint() const { return x_ + n_; }
     double* steepest() const { return Base::own(1); }  ///< of each element's scaled slopes so far
     double* extent() const { return Base::own(2); }    ///< the largest size that each has had
-    double* surprise() const {
-        return Base::own(3);
-    }  ///< the last step's unforeseen change of gradient
+    /// The last step's unforeseen change of gradient.
+    double* surprise() const { return Base::own(3); }
     double* steady() const { return Base::own(4); }  ///< 1 if the last step left M_ii as it was
     double size(int i) const { return x_[i] != 0 ? ::fabs(x_[i]) : 1; }
 
@@ -32,32 +31,33 @@ class Verdict : protected TrustRegion<Team> {
     /// too large a variance, and is its own scale. So is one of counts that starts far under 1.
     double unit() const {
         const double level = ::fabs(state_.value);
-        const bool counts = settings_.counts && ::fabs(state_.first_value) > 1e-3;
+        const bool counts = settings_.counts && ::fabs(state_.first_value) > Rules::least_counted;
         return counts || level == 0 ? 1 : smaller(level, 1);
     }
 
     /// Rounding the elements moves the residuals by eta = epsilon |column x| errors. That bounds
     /// both how well the statistic is known and how near a point can come to the minimum.
-    __attribute__((noinline)) void take_stock() {
+    __attribute__((noinline)) void estimate_rounding() {
         const double span = Team::sum(n_, [&](int i) {
             const double scaled = diagonal(i) != 0 ? column()[i] * x_[i] : 0;
             return scaled * scaled;
         });
         const double level = ::fabs(state_.value);
-        const double trusted = 1e-3 * larger(1, 1e-3 * level);
+        const double trusted = Rules::excused_rounding * larger(1, Rules::excused_rounding * level);
         eta_ = settings_.epsilon * ::sqrt(span);
-        state_.rounding = 8 * eta_ * (::sqrt(level) + eta_);
+        state_.rounding = 2 * Rules::rounding_margin * eta_ * (::sqrt(level) + eta_);
         const double of_counts = settings_.counts ? settings_.epsilon * span : 0;
-        noise_ =
-            settings_.noise * (unit() + level) + smaller(state_.rounding + of_counts, 10 * trusted);
-        state_.tolerance = larger(settings_.tolerance * unit(),
-                                  larger(smaller(4 * eta_ * eta_, trusted), 0x1p-52 * level));
+        noise_ = settings_.noise * (unit() + level) +
+                 smaller(state_.rounding + of_counts, Rules::excused_noise * trusted);
+        state_.tolerance =
+            larger(settings_.tolerance * unit(),
+                   larger(smaller(Rules::rounding_margin * eta_ * eta_, trusted), 0x1p-52 * level));
     }
 
     /// Whether moving the element so far does nothing to the statistic.
     bool is_idle(int i, double way) const {
         const double effect = column()[i] * way;
-        return ::fabs(gradient()[i]) * way + effect * effect < 0.1 * state_.tolerance;
+        return ::fabs(gradient()[i]) * way + effect * effect < Rules::no_effect * state_.tolerance;
     }
 
     /// An element that a wall at 0 has made small is not.
@@ -66,14 +66,15 @@ class Verdict : protected TrustRegion<Team> {
     }
 
     bool dormant(int i) const {
-        return column()[i] == 0 || (reach()[i] < huge && is_idle(i) && is_idle(i, reach()[i]));
+        return column()[i] == 0 ||
+               (move_limit()[i] < huge && is_idle(i) && is_idle(i, move_limit()[i]));
     }
 
     bool is_close() const {
         // A statistic that has fallen to its own rounding is no scale for the tolerance, nor is one
         // that heads for 0 for ever, like exp(-x).
-        const bool vanishes =
-            state_.evaluations >= 50 && ::fabs(state_.value) < 1e-30 * ::fabs(state_.first_value);
+        const bool vanishes = state_.evaluations >= Rules::vanishing_evaluations &&
+                              ::fabs(state_.value) < Rules::vanished * ::fabs(state_.first_value);
         const double absolute = vanishes || at_floor_ ? settings_.tolerance : 0;
         return state_.distance < larger(absolute, state_.tolerance);
     }
@@ -83,18 +84,21 @@ class Verdict : protected TrustRegion<Team> {
         state_.status = Status::converged;
         state_.cause = Cause::none;
         const bool weak = definite && is_ill_conditioned(ridge);
-        state_.doubts = weak ? Doubt::weak : 0;
-        if (definite && !weak && !state_.rough && !state_.refused) finish_unseen();
+        state_.checks = weak ? Check::weak : 0;
+        if (definite && !weak && !state_.rough && !state_.refused) take_last_step();
         if (settings_.convex && definite) return;
-        if (settings_.only_terms && ::fabs(state_.value) < 10 * state_.tolerance) return;
+        if (settings_.only_terms &&
+            ::fabs(state_.value) < Rules::zero_tolerances * state_.tolerance)
+            return;
 
         const bool on_kink = definite && Base::rests_on_cuts();
         const bool all = !definite || weak || misled_ || (!on_kink && is_surprised());
-        raise_doubts(definite ? Base::mean_gradient() : gradient(), all, on_kink);
-        // A kick must show above the tolerance, also where the statistic has come down to 0.
-        const double least =
-            larger(1e5 * state_.tolerance, smaller(1e-6 * ::fabs(state_.first_value), 1));
-        state_.kick = Rules::kick * ::sqrt(larger(unit(), least));
+        request_checks(definite ? Base::mean_gradient() : gradient(), all, on_kink);
+        // A perturbation must show above the tolerance, also where the statistic has come down to
+        // 0.
+        const double least = larger(Rules::visible_tolerances * state_.tolerance,
+                                    smaller(Rules::visible_share * ::fabs(state_.first_value), 1));
+        state_.perturbation = Rules::perturbation * ::sqrt(larger(unit(), least));
     }
 
     /// The roots of the diagonal of twice the inverse matrix; NaN where that is not determined.
@@ -124,7 +128,8 @@ class Verdict : protected TrustRegion<Team> {
                     variance += y * y;
                     for (int k = j + 1; k < n_; ++k) inverse[k] -= lower[k] * y;
                 }
-                const bool known = variance * diagonal(i) < 1e-3 / Rules::ridge;
+                const bool known =
+                    variance * diagonal(i) < Rules::ridge_share_of_error / Rules::ridge;
                 errors[i] = known ? ::sqrt(2 * variance) : ::nan("");
             });
         }
@@ -145,7 +150,7 @@ class Verdict : protected TrustRegion<Team> {
         Team::each(n_, [&](int i) { w()[i] = probe(i); });
         Base::divide(w());
         const double inverse = Team::sum(n_, [&](int i) { return probe(i) * w()[i]; });
-        return inverse * larger(Rules::resolved, 100 * ridge) > 1;
+        return inverse * larger(Rules::resolved, Rules::ridges_resolved * ridge) > 1;
     }
 
     bool is_surprised() {
@@ -166,12 +171,13 @@ class Verdict : protected TrustRegion<Team> {
     /// a search ends on one only where symmetry or a pull has put it exactly there. The signs are
     /// an element that never felt a slope, or whose slope is far too near 0, or that nothing but
     /// its pull sees; and twins with the same slope.
-    void raise_doubts(const double* slopes, bool all, bool on_kink) {
+    void request_checks(const double* slopes, bool all, bool on_kink) {
         const auto pressing = [&](int i) {
             return pushes_out(i, -slopes[i]) && presses(slopes[i], diagonal(i) * unit());
         };
         const double felt = ::sqrt(2 * state_.tolerance);
-        const double zero = on_kink ? 0 : larger(1e-10 * ::sqrt(unit()), 10 * eta_);
+        const double zero =
+            on_kink ? 0 : larger(Rules::zero_slope * ::sqrt(unit()), Rules::zero_roundings * eta_);
         double* slope = w();  // in errors, or -1 for an element that is out of question
         Team::each(n_, [&](int i) {
             const bool held = !movable(i) || (column()[i] > 0 && pressing(i));
@@ -184,30 +190,31 @@ class Verdict : protected TrustRegion<Team> {
             bool apart = steady()[i] > 0;
             for (int j = 0; j < n_; ++j) {
                 if (j == i || slope[j] < 0) continue;
-                suspect |= ::fabs(slope[j] - slope[i]) < 1e-7 * slope[i];
-                apart &=
-                    ::fabs(Base::matrix()[1LL * j * n_ + i]) < 1e-5 * column()[i] * column()[j];
+                suspect |= ::fabs(slope[j] - slope[i]) < Rules::twin_slopes * slope[i];
+                apart &= ::fabs(Base::matrix()[1LL * j * n_ + i]) <
+                         Rules::uncorrelated * column()[i] * column()[j];
             }
             if (suspect || apart) hint()[i] = Hint::suspect;
         });
         if (any([&](int i) { return hint()[i] == Hint::dormant; })) {
-            state_.doubts |= Doubt::plateau;
+            state_.checks |= Check::plateau;
             if (any([&](int i) { return movable(i) && pressing(i); }))
-                state_.doubts |= Doubt::on_bound;
+                state_.checks |= Check::on_bound;
         }
         const auto is_suspect = [&](int i) { return hint()[i] == Hint::suspect; };
         if (settings_.thorough && !any(is_suspect))
             Team::each(n_, [&](int i) { hint()[i] = slope[i] >= 0 ? Hint::suspect : hint()[i]; });
-        if (any(is_suspect)) state_.doubts |= Doubt::saddle;
+        if (any(is_suspect)) state_.checks |= Check::saddle;
     }
 
     /// So short a step is safe without a look, and gains a few digits.
-    void finish_unseen() {
+    void take_last_step() {
         const auto too_far = [&](int i) {
-            return ::fabs(step()[i]) > 0.1 * extent()[i] + 1e-2 ||
+            return ::fabs(step()[i]) >
+                       Rules::last_step_share * extent()[i] + Rules::last_step_size ||
                    Base::allowed(i, step()[i]) != step()[i];
         };
-        if (Base::length_of_step() > 0.05 * ::sqrt(unit()) || any(too_far)) return;
+        if (Base::length_of_step() > Rules::last_step * ::sqrt(unit()) || any(too_far)) return;
         Base::take_step();
         if (!(state_.predicted > 0)) return;
         Team::each(n_, [&](int i) { x_[i] = trial_[i]; });
