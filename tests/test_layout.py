@@ -1,22 +1,42 @@
-"""A folder uses only those above it, and only cugna/ knows of CUDA."""
+"""Each folder has one job and uses only those before it, and models use public names alone."""
 
 import ast
+import importlib
 import re
-from collections.abc import Iterator
-from importlib.util import resolve_name
+from collections.abc import Iterable, Iterator
+from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+
+
+def within(stem, names):
+    return [stem, *(f"{stem}/{name}" for name in names.split())]
+
+
 LAYERS = [
     "cugna",
     "core/graph",
-    "core/shapes",
-    "core/compiler",
-    "core/drivers",
-    "transformations",
-    "python",
-    "models",
+    *within("core/shapes", "formula matrices cpu gpu columns arrays lines"),
+    *within("core/compiler", "derivatives passes schedule"),
+    *within("core/drivers", "plans streams objective search fit"),
+    *within("transformations", "algebra calculus statistics neutrino detector signals radar"),
+    *(f"transformations/{name}" for name in ("tables", "tracking", "digitization")),
+    *within("transformations/tracking/straws", "simulation seeding fitting following"),
+    "transformations/tracking/tpc",
+    "python/bindings",
 ]
+PACKAGES = [
+    *("base", "graph", "ops", "io", "workers", "tables", "inspection", "fitting", "runs"),
+    *("inference.profiles", "inference.toy_studies", "inference.limits", "inference"),
+    *("sampling", "pickles", "application", "cli", "__main__"),
+]
+SOURCE = ["cugna", "core", "transformations", "python", "models"]
+MOST_MODULES = 25
+APPLICATIONS = re.compile(
+    r"radar|\bsar\b|\becho|straw|\bstt\b|\btpc\b|daya ?bay|juno", re.IGNORECASE
+)
 CUDA_HEADER = re.compile(
     r"(cuda|cublas|cusolver|cusparse|cufft|curand|nvrtc|thrust/|cub/|cugna/cuda/)"
 )
@@ -39,33 +59,77 @@ def includes(path: Path, opening: str = '"<') -> list[str]:
     return re.findall(pattern, (ROOT / path).read_text("utf-8"), re.MULTILINE)
 
 
-def layer(path: Path) -> int | None:
-    return next((i for i, folder in enumerate(LAYERS) if path.is_relative_to(folder)), None)
+def layer(path: Path) -> int:
+    folder = "cugna" if path.is_relative_to("cugna") else path.parent.as_posix()
+    assert folder in LAYERS, f"{path} is in none of the layers"
+    return LAYERS.index(folder)
 
 
-def imports(folder: str, package: str) -> Iterator[tuple[str, str]]:
-    """Each file of a package, with the absolute name of each thing that it imports."""
-    for path in sorted((ROOT / folder).rglob("*.py")):
-        file = path.relative_to(ROOT / folder)
-        parent = ".".join([package, *file.parent.parts])
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from ((file.as_posix(), alias.name) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                module = resolve_name("." * node.level + (node.module or ""), parent)
-                yield from ((file.as_posix(), f"{module}.{alias.name}") for alias in node.names)
+def module_name(path: Path) -> str:
+    parts = path.relative_to(ROOT).with_suffix("").parts
+    return ".".join(("gna", *parts[2 * (parts[0] == "python") :])).removesuffix(".__init__")
 
 
-def test_includes_point_only_upwards() -> None:
-    wrong = []
-    for path in cpp_files("cugna", "core", "transformations", "python"):
-        own = layer(path)
-        assert own is not None, f"{path} is in none of {LAYERS}"
-        for header in includes(path, '"'):
-            used = layer(Path(header))
-            if used is None or used > own or ".." in header:
-                wrong.append(f"{path} includes {header}")
-    assert not wrong
+MODULES = {
+    module_name(path): path for x in ("python", "models") for path in (ROOT / x).rglob("*.py")
+}
+MODELS = [name for name in MODULES if name.startswith("gna.models.")]
+
+
+@cache
+def syntax(module: str) -> list[ast.AST]:
+    return list(ast.walk(ast.parse(MODULES[module].read_bytes())))
+
+
+def imported_names(module: str) -> Iterator[str]:
+    """Wherever the import stands, also in a function or for annotations alone."""
+    for node in syntax(module):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{module} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def imported_modules(module: str) -> set[str]:
+    names = set(imported_names(module)) - {"gna._core"}
+    return {name if name in MODULES else name.rpartition(".")[0] for name in names} & set(MODULES)
+
+
+def source_folders() -> list[Path]:
+    folders = [x for top in SOURCE for x in (ROOT / top, *(ROOT / top).rglob("*")) if x.is_dir()]
+    return [folder for folder in folders if modules_in(folder)]
+
+
+def modules_in(folder: Path) -> set[str]:
+    """A header and its source count as one."""
+    files = (x for x in folder.iterdir() if x.suffix in {".py", ".cpp", ".hpp", ".cu", ".cuh"})
+    return {path.name.partition(".")[0] for path in files} - {"__init__"}
+
+
+def test_no_folder_is_crowded() -> None:
+    assert not [folder for folder in source_folders() if len(modules_in(folder)) > MOST_MODULES]
+
+
+def test_each_folder_states_its_job_in_its_first_line() -> None:
+    for folder in source_folders():
+        (front,) = (x for name in ("README.md", "__init__.py") if (x := folder / name).exists())
+        assert re.match(r'(""")?[A-Z].{15,}\.', front.read_text("utf-8")), front
+
+
+def test_each_folder_of_tests_mirrors_one_of_source() -> None:
+    tested = {x.parent.relative_to(ROOT / "tests") for x in ROOT.glob("tests/**/*test*.[cp]*")}
+    mirrored = (re.sub("^python", "python/gna", x.as_posix()) for x in tested)
+    assert not [x for x in mirrored if not (ROOT / x).is_dir() and not re.match("stored|.*__$", x)]
+
+
+def test_includes_point_only_to_earlier_folders() -> None:
+    assert not [
+        f"{path} includes {header}"
+        for path in cpp_files("cugna", "core", "transformations", "python")
+        for header in includes(path, '"')
+        if layer(Path(header)) > layer(path)
+    ]
 
 
 def test_the_cpp_library_knows_nothing_of_python() -> None:
@@ -94,25 +158,69 @@ def test_no_conditional_outside_cugna_asks_for_cuda() -> None:
     ]
 
 
-def test_the_package_imports_no_experiment() -> None:
+def test_imports_point_only_to_earlier_folders() -> None:
+    def place(module: str) -> int:
+        if module == "gna":  # It gathers the public names, which only the commands use.
+            return PACKAGES.index("application")
+        return next(k for k, x in enumerate(PACKAGES) if f"{module}.".startswith(f"gna.{x}."))
+
     assert not [
-        f"{file} imports {name}"
-        for file, name in imports("python/gna", "gna")
-        if name.startswith(("gna.models.", "models", "tests", "benchmarks"))
+        f"{module} imports {other}"
+        for module in MODULES.keys() - {"gna.models", *MODELS}
+        for other in imported_modules(module)
+        if other.startswith("gna.models") or place(other) > place(module)
     ]
+
+
+def test_imports_form_no_cycle() -> None:
+    order = TopologicalSorter({module: imported_modules(module) for module in MODULES})
+    assert len(list(order.static_order())) == len(MODULES)
 
 
 def test_no_model_imports_another() -> None:
     assert not [
-        f"{file} imports {name}"
-        for file, name in imports("models", "gna.models")
-        if name.startswith("gna.models.") and name.split(".")[2] != file.split("/")[0]
+        f"{module} imports {other}"
+        for module in MODELS
+        for other in imported_modules(module) & set(MODELS)
+        if other.split(".")[2] not in (module.split(".")[2], "tracking")
     ]
 
 
-def test_models_import_neither_the_bindings_nor_the_tests() -> None:
+def test_models_use_only_public_names() -> None:
+    modules = ("gna", "gna.application", "gna.cli")
+    public = {f"{x}.{name}" for x in modules for name in importlib.import_module(x).__all__}
+    used = {(module, name) for module in MODELS for name in imported_names(module)}
+    for module in MODELS:
+        for node in syntax(module):
+            match node:
+                case ast.Attribute(ast.Name("gna"), name):
+                    used.add((module, f"gna.{name}"))
+                case ast.Attribute(ast.Name("cli"), name):
+                    used.add((module, f"gna.cli.{name}"))
+    ours = re.compile(r"(gna(?!\.models)|tests|benchmarks)\b")
+    assert not [x for x in used if ours.match(x[1]) and x[1] not in {*public, *modules}]
+
+
+def test_models_touch_no_private_attribute_of_the_framework() -> None:
+    def private(modules: Iterable[str], stored: bool) -> set[str]:
+        nodes = [node for module in modules for node in syntax(module)]
+        names = {x.name for x in nodes if isinstance(x, ast.FunctionDef) and stored}
+        for node in nodes:
+            if isinstance(node, ast.Attribute) and (not stored or isinstance(node.ctx, ast.Store)):
+                names.add(node.attr)
+            elif stored and isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
+                names.add(node.target.id)
+        return {name for name in names if re.match("_[a-z]", name)}
+
+    framework = private(MODULES.keys() - set(MODELS), stored=True)
+    assert (private(MODELS, stored=False) - private(MODELS, stored=True)) & framework == set()
+
+
+def test_the_framework_names_no_application() -> None:
+    files = [ROOT / path for path in cpp_files("cugna", "core", "python")]
+    files += [path for path in MODULES.values() if path.is_relative_to(ROOT / "python")]
     assert not [
-        f"{file} imports {name}"
-        for file, name in imports("models", "gna.models")
-        if name.startswith(("gna._core", "tests", "benchmarks"))
+        f"{path}: {name}"
+        for path in files
+        for name in APPLICATIONS.findall(path.read_text("utf-8"))
     ]

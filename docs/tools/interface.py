@@ -14,15 +14,16 @@ from typing import Any, NamedTuple
 import gna
 from gna import _core, cli
 from gna.base import runtime
-from gna.cli import model_options
+from gna.cli import applications
 from gna.inspection import timing
 
-MODULES = ["gna", *(f"gna.models.{name}" for name in model_options.built_in())]
+MODULES = ["gna", "gna.application", "gna.cli", *applications.built_in().values()]
 # Classes that only gna's functions make, so that their constructors are not public.
 RETURNED = {
     *("AsymmetricErrors", "CLs", "Chunk", "FeldmanCousins", "FitResult", "GoodnessOfFit"),
     *("Impacts", "LazyTable", "Output", "Plan", "RowError", "Samples", "Scan", "Stream"),
     *("ToyFits", "Toys", "Variable", "DigitizerGraph", "Echoes", "Field", "Quality"),
+    *("Block", "Commands"),
 }
 # The same, without a name of their own.
 UNNAMED = {
@@ -32,7 +33,10 @@ UNNAMED = {
 }
 # Members that the package's own modules share, and that may change.
 INTERNAL = {
+    "Commands": {"parse"},
+    "Form": {"columns", "fits", "headings"},
     "Chunk": {"kind"},
+    "FileColumns": {"first", "labels"},
     "Echoes": {"error", "read_into", "stretches"},
     "Geometry": {"half", "neighbour_offsets", "neighbours"},
     "Radar": {"check_track", "range_margin", "margin", "reference_range", "shift", "sine"},

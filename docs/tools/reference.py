@@ -57,6 +57,7 @@ def python() -> Iterator[str]:
 
 def applications() -> Iterator[str]:
     yield from ("# Applications in Python", _PROMISE)
+    yield "The first two modules are for [writing an application](../applications.md)."
     for module in interface.MODULES[1:]:
         yield f"## {module}"
         yield from _entries(module, "###")

@@ -7,7 +7,7 @@ from typing import Any
 
 import gna
 from gna import cli
-from gna.graph.axes import Array
+from gna.application import Array
 from gna.models.dayabay import fourth, plot, published
 from gna.models.dayabay.model import COVARIANCES, STATISTICS, Model, build
 from gna.models.dayabay.parameters import GROUPS, ORDERINGS

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import gna
-from gna.graph.axes import Array
+from gna.application import Array
 from gna.models.dayabay import layout
 from gna.models.dayabay.exposure import read_exposure
 from gna.models.dayabay.folder import ENERGY_TOLERANCE, Folder, same_grid

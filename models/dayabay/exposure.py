@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gna.graph.axes import Array
-from gna.io.files import Table
+from gna.application import Array, FileColumns
 from gna.models.dayabay.folder import Folder
 from gna.models.dayabay.layout import DETECTORS, REACTORS
 
@@ -48,7 +47,7 @@ def read_exposure(folder: Folder) -> Exposure:
     )
 
 
-def _daily_records(folder: Folder, detector: str) -> Table:
+def _daily_records(folder: Folder, detector: str) -> FileColumns:
     columns = ("day", "n_det", "eff_livetime", "rate_accidentals")
     table = folder.table("dayabay_dataset/dayabay_daily_detector_data", detector, columns)
     table.increasing("day")

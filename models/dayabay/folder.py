@@ -6,12 +6,17 @@ from pathlib import Path
 import numpy as np
 
 import gna
-from gna.base.optional import optional_module
-from gna.base.paths import PathLike
-from gna.graph.axes import Array
-from gna.io.archives import is_archive, open_archive
-from gna.io.files import Table, read_matrix, read_table
-from gna.io.reading import blaming
+from gna.application import (
+    Array,
+    FileColumns,
+    PathLike,
+    blaming,
+    is_archive,
+    open_archive,
+    optional_module,
+    read_matrix,
+    read_table,
+)
 
 _ARCHIVES = (".npz", ".hdf5", ".root")
 # The ROOT files hold spectra as histograms, and curves too, with the points at the lower edges.
@@ -36,9 +41,7 @@ class Folder:
 
     def __init__(self, path: PathLike | None) -> None:
         if path is None:
-            package = optional_module(
-                "dayabay_data_official", "dayabay-data-official", "the default Daya Bay data set"
-            )
+            package = optional_module("dayabay_data_official", "the default Daya Bay data set")
             path = package.get_path_data("npz")
         self.path = Path(path)
         self.parameters = self.path / "parameters"
@@ -50,12 +53,12 @@ class Folder:
                 "Give the folder of one format of the Daya Bay data: npz, hdf5, root or tsv."
             )
 
-    def table(self, name: str, key: str, columns: Sequence[str]) -> Table:
+    def table(self, name: str, key: str, columns: Sequence[str]) -> FileColumns:
         path = self.locate(name, key)
         if len(columns) not in _OF_HISTOGRAM or not _is_histogram(path, key):
             return read_table(path, columns, key if is_archive(path) else None)
         table = read_table(path, _OF_HISTOGRAM[len(columns)], key)
-        return Table(table.source, dict(zip(columns, table.columns.values(), strict=True)))
+        return FileColumns(table.source, dict(zip(columns, table.columns.values(), strict=True)))
 
     def matrix(self, name: str, key: str, size: int) -> Array:
         """A square matrix without negative elements."""
@@ -82,7 +85,7 @@ class Folder:
                 table.require(column, table[column] > 0, "be positive")
         return tables[0]["E_MeV"], np.array([table[column] for table in tables])
 
-    def histogram(self, name: str, key: str) -> tuple[Array, Table]:
+    def histogram(self, name: str, key: str) -> tuple[Array, FileColumns]:
         """The bin edges, and the table whose column N has the contents."""
         table = self.table(name, key, ("E_min_MeV", "E_max_MeV", "N"))
         table.non_negative("N")
@@ -91,7 +94,7 @@ class Folder:
         table.require("E_max_MeV", joined, "be where the next bin starts")
         return np.append(low, high[-1]).round(9), table
 
-    def grid(self, name: str, column: str) -> Table:
+    def grid(self, name: str, column: str) -> FileColumns:
         """One of the increasing lists of energies beside the parameters."""
         table = read_table(self.parameters / f"{name}.tsv", [column])
         if len(table.increasing(column)) < 2:

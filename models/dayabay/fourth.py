@@ -3,7 +3,7 @@
 import numpy as np
 
 import gna
-from gna.graph.axes import Array
+from gna.application import Array
 
 # Above 0.3 eV^2 the oscillation begins to outrun the quadrature.
 BOUNDS = {"sin2_2theta14": (0.0, 1.0), "dm2_41": (1e-4, 0.3)}

@@ -7,11 +7,7 @@ import numpy as np
 
 import gna
 from gna import Output
-from gna.base.cached import cached_property
-from gna.base.paths import PathLike
-from gna.base.spelling import advice
-from gna.fitting.parameters import element_values, resolve
-from gna.graph.axes import Array
+from gna.application import Array, PathLike, advice, cached_property
 from gna.models.dayabay import backgrounds, detector, fourth, interactions
 from gna.models.dayabay.dataset import Dataset
 from gna.models.dayabay.folder import Folder
@@ -53,7 +49,7 @@ class Model(gna.Model):
     @property
     def statistic(self) -> Output:
         _ = self.covariance
-        return self._statistic
+        return super().statistic
 
 
 def build(
@@ -110,7 +106,7 @@ def build(
     mean_energy = (detected(energy) / unoscillated).named("mean neutrino energy")
 
     check_fixed(fix or {}, p)
-    held = resolve(fix or {}, p)
+    held = p.resolve(fix or {})
     nominal = {name: np.array(parameter.value) for name, parameter in p.items()}
     constrained = [name for name in p if p[name].sigma is not None]
     groups = {group: [p[n] for n in names if n in constrained] for group, names in GROUPS.items()}
@@ -129,13 +125,21 @@ def build(
     fixed: dict[str, float] = {}
     certain: dict[str, float] = {}
     for name, values in held.items():
-        (fixed if name in free else certain).update(element_values(p[name], values))
+        pairs = zip(p[name].element_names, values.ravel().tolist(), strict=True)
+        (fixed if name in free else certain).update((k, x) for k, x in pairs if not np.isnan(x))
     total.named("statistic")
     starts = fourth.starts() if sterile else None
     model = Model(
-        prediction, counts, total, p, free=free, fix=fixed, starts=starts, name="Daya Bay"
+        prediction,
+        counts,
+        total,
+        p,
+        free=free,
+        fix=fixed,
+        starts=starts,
+        name="Daya Bay",
+        certain=certain,
     )
-    model._certain = set(certain)
     model.signal, model.background = signal, background
     model.unoscillated, model.neutrino_energy = unoscillated, mean_energy
     model.ordering = "normal" if nominal["dm2_32"] > 0 else "inverted"

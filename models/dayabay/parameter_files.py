@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 import gna
-from gna.graph.axes import Array
-from gna.io.yaml_reading import read_yaml
+from gna.application import Array, read_yaml
 
 _SIGMAS = ("sigma", "sigma_absolute", "sigma_relative", "sigma_percent")
 

@@ -8,8 +8,7 @@ from itertools import product
 import numpy as np
 
 import gna
-from gna.fitting.parameters import locate
-from gna.graph.axes import Array
+from gna.application import Array
 from gna.models.dayabay import fourth
 from gna.models.dayabay.dataset import (
     CURVE,
@@ -176,7 +175,7 @@ def check_range(name: str, values: Array) -> str | None:
 
 def check_fixed(fix: Mapping[str, float], parameters: gna.Parameters) -> None:
     for text, value in fix.items():
-        name, _ = locate(text, parameters)
+        (name,) = parameters.resolve({text: 0.0})
         if problem := check_range(name, np.array(value)):
             raise gna.Error(f"cannot fix {text} at {value:g}: it {problem}")
         if name == "dm2_32" and value * parameters[name].value < 0:

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 import gna
-from gna.base.figures import BLUE, GREEN, RED, paper_figure
-from gna.base.paths import PathLike
-from gna.graph.axes import Array
+from gna.application import BLUE, GREEN, RED, Array, PathLike, paper_figure
 from gna.models.dayabay import published, views
 from gna.models.dayabay.layout import SITES
 from gna.models.dayabay.model import Model

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 import gna
-from gna.graph.axes import Array
+from gna.application import Array
 from gna.models.dayabay import fourth
 from gna.models.dayabay.layout import SITE_OF
 from gna.models.dayabay.model import Model

@@ -8,7 +8,7 @@ import numpy as np
 
 import gna
 from gna import Output
-from gna.graph.axes import Array
+from gna.application import Array
 
 
 def shapes(unoscillated: Output) -> dict[str, Array]:

@@ -10,14 +10,14 @@ from typing import Any
 
 import gna
 from gna import Output
-from gna.fitting.model import degrees_of_freedom
-from gna.fitting.p_value import REJECTED, chi2_tail
-from gna.graph.axes import Array
+from gna.application import Array, chi2_tail
 from gna.models.juno import backgrounds
 from gna.models.juno.model import Model
 
 # The fall in chi-square that freeing a right setting exceeds once in 10^6 times.
 SIGNIFICANT = 23.9
+# A spectrum with a smaller p-value is poorly described.
+REJECTED = 1e-6
 # A spectrum that stays poorly described is blamed on the settings only if they cause most of that.
 MOST = 0.75
 # A fit with the right settings takes about five evaluations.
@@ -57,7 +57,7 @@ def contradiction(
     fits = {p: fit(p) for p in settings}
     culprit = min(fits, key=lambda p: fits[p].statistic)
     best = min(best, fits[culprit].statistic)
-    described = chi2_tail(best, max(degrees_of_freedom(model), 1)) >= REJECTED
+    described = chi2_tail(best, max(model.degrees_of_freedom, 1)) >= REJECTED
     if given - fits[culprit].statistic < SIGNIFICANT or not (
         described or given - best > MOST * given
     ):

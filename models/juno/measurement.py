@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 import gna
-from gna.base.paths import PathLike
-from gna.base.spelling import advice
+from gna.application import PathLike, advice
 from gna.models.juno import backgrounds, parameters, tables
 from gna.models.juno.consistency import contradiction
 from gna.models.juno.model import Model

@@ -4,9 +4,7 @@ import numpy as np
 
 import gna
 from gna import Output
-from gna.base.paths import PathLike
-from gna.base.spelling import advice
-from gna.graph.axes import Array
+from gna.application import Array, PathLike, advice
 from gna.models.juno import backgrounds, corrections, parameters, tables
 from gna.models.juno.setups import DESIGN_RATES, SETUPS, Setup, require_valid
 from gna.models.juno.spectrum import Spectrum

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 import gna
-from gna.base.figures import BLUE, RED, paper_figure
-from gna.base.paths import PathLike
+from gna.application import BLUE, RED, PathLike, paper_figure
 from gna.models.juno.forecast import Sensitivity
 from gna.models.juno.model import Model
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gna import Error
-from gna.base.spelling import advice
+from gna.application import advice
 
 YEAR = 365.25  # days
 

@@ -8,10 +8,7 @@ from numpy.typing import ArrayLike
 
 import gna
 from gna import Output
-from gna.base.errors import warn
-from gna.base.paths import PathLike
-from gna.graph.axes import Array
-from gna.io.files import Table, read_table
+from gna.application import Array, FileColumns, PathLike, read_table, warn
 from gna.models.juno.corrections import FLUX_RATIO, Nonlinearity
 
 # In MeV: the bins that the rates of the measured backgrounds refer to.
@@ -82,7 +79,7 @@ def spectrum(path: PathLike, sources: Sequence[str]) -> tuple[gna.Variable, dict
     return gna.variable(table["observed"], bins, "data"), {name: table[name] for name in sources}
 
 
-def _ratio(table: Table, energy: str, name: str) -> Ratio:
+def _ratio(table: FileColumns, energy: str, name: str) -> Ratio:
     if table.increasing(energy).size < 2:
         raise table.error("a curve needs at least two rows")
     _require_mev(table, energy)
@@ -94,7 +91,7 @@ def _curve(energy: ArrayLike, ratio: ArrayLike, name: str) -> Ratio:
     return Ratio(gna.constant(energy, "row", f"{name} energy"), gna.constant(ratio, "row", name))
 
 
-def _require_mev(table: Table, column: str) -> None:
+def _require_mev(table: FileColumns, column: str) -> None:
     """Reactor antineutrinos have a few MeV, so a table that misses those has another unit."""
     low, high = table[column][[0, -1]]
     if low > 10 or high < 1 or high > 1000:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import WiringError
-from gna.graph.axes import Array
+from gna.application import Array
 from gna.models.sar.radar import LIGHT_SPEED, Radar
 from gna.models.sar.simulation import Target
 

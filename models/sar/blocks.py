@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 
 from gna import OutOfMemoryError, WiringError
-from gna.graph.axes import Array
+from gna.application import Array
 from gna.models.sar.padding import Padding
 from gna.models.sar.radar import Radar
 

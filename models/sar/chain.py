@@ -12,9 +12,7 @@ from numpy.typing import ArrayLike
 
 import gna
 from gna import WiringError
-from gna.base.spelling import ByName, advice
-from gna.graph.axes import as_array, as_names, shaped
-from gna.graph.dlpack import is_on_gpu
+from gna.application import ByName, advice, as_array, as_numbers, is_on_gpu
 from gna.models.sar.padding import Padding
 from gna.models.sar.radar import Radar
 
@@ -62,7 +60,7 @@ class Chain:
     ) -> None:
         if not isinstance(radar, Radar):
             raise WiringError(f"The first argument must be a Radar, not {type(radar).__name__}.")
-        self.radar, self._skip = radar, as_names(skip)
+        self.radar, self._skip = radar, [skip] if isinstance(skip, str) else list(skip)
         for name in self._skip:
             if name not in _OPTIONAL:
                 raise WiringError(f'There is no step "{name}" to skip. {advice(name, _OPTIONAL)}')
@@ -116,8 +114,10 @@ class Chain:
 
         def along(name: str) -> gna.Variable:
             axis = self.echoes.axis(name)
-            values = shaped(gain.get(name, 1.0), (axis.size,), f"The gain by {name}")
-            return gna.variable(_finite(values, f"The gain by {name}"), axis, f"{name}_gain")
+            values = _finite(as_numbers(gain.get(name, 1.0), what := f"The gain by {name}"), what)
+            if values.shape not in ((), (1,), (axis.size,)):
+                raise WiringError(f"{what}: expected shape {(axis.size,)}, but got {values.shape}.")
+            return gna.variable(np.broadcast_to(values, axis.size), axis, f"{name}_gain")
 
         self.pulse_gain = along("pulse")
         self._add("calibration", {"pulse_gain": self.pulse_gain, "range_gain": along("range")})

@@ -12,10 +12,7 @@ from numpy.typing import NDArray
 
 import gna
 from gna import Error, cli
-from gna.base.errors import warn
-from gna.base.text import TextTable
-from gna.graph.axes import Array
-from gna.io.documents import read_document
+from gna.application import Array, TextTable, read_document, warn
 from gna.models import sar
 from gna.models.sar import image_files, picture
 from gna.models.sar.echoes import as_echoes

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import gna
-from gna.graph.axes import Array
+from gna.application import Array
 from gna.models.sar.chain import Chain
 from gna.models.sar.echoes import Echoes, as_echoes
 from gna.models.sar.measures import nearest_alias

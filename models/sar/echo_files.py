@@ -16,11 +16,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gna.base.paths import PathLike, as_path
-from gna.base.versions import stamped_kind
-from gna.io.archives import HDF5
-from gna.io.hdf5_reading import datasets, distinct, h5py_for, local
-from gna.io.reading import blaming, require_names
+from gna.application import HDF5_SUFFIXES, PathLike, advice, as_path, blaming, open_datasets
 from gna.models.sar.echoes import Echoes, holds_echoes
 
 Form = tuple[tuple[int, ...], np.dtype[Any]]
@@ -47,7 +43,7 @@ def read_echoes(
         kind = _format(path)
         if kind and not (samples is None and dtype is None):
             raise ValueError("it states its own shape and type, so leave `samples` and `dtype` out")
-        if key is not None and kind not in (".npz", *HDF5):
+        if key is not None and kind not in (".npz", *HDF5_SUFFIXES):
             raise ValueError(f'it holds one array, so it has no object "{key}"')
         if kind == ".npy":
             with path.open("rb") as file:
@@ -65,7 +61,7 @@ def _format(path: Path) -> str | None:
     with path.open("rb") as file:
         if not (start := file.read(8)):
             raise ValueError("it is empty")
-    if (suffix := path.suffix.lower()) in (".npy", ".npz", *HDF5):
+    if (suffix := path.suffix.lower()) in (".npy", ".npz", *HDF5_SUFFIXES):
         return suffix
     return next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), None)
 
@@ -126,7 +122,8 @@ def _npy(file: IO[bytes], size: int) -> _Mapped:
 
 def _choose(forms: Mapping[str, Form], key: str | None) -> str:
     if key is not None:
-        require_names("array", [key := key.strip("/")], list(forms))
+        if (key := key.strip("/")) not in forms:
+            raise ValueError(f'no array "{key}". {advice(key, forms)}')
         return key
     suitable = [name for name, form in forms.items() if holds_echoes(*form)]
     if len(suitable) > 1:
@@ -163,18 +160,8 @@ def _npz(path: Path, key: str | None) -> _Mapped:
 
 
 def _hdf5(path: Path, key: str | None) -> Any:
-    h5py = h5py_for(f"reading {path}")
-    file = h5py.File(path, "r")
-    stamped_kind(file.attrs)
-    found = datasets(file)
-    if key is not None:
-        local(file, key)
-    names = distinct(found) if key is None else list(found)
-    forms = {k: (x.shape or (), x.dtype) for k in names if (x := found[k]) is not None}
-    if key is None and not any(holds_echoes(*form) for form in forms.values()):
-        for name in names:
-            local(file, name)
-    return found[_choose(forms, key)]
+    found = open_datasets(path, key, lambda x: holds_echoes(x.shape or (), x.dtype))
+    return found[_choose({name: (x.shape or (), x.dtype) for name, x in found.items()}, key)]
 
 
 def _headerless(path: Path, samples: int | None, dtype: DTypeLike | None) -> _Mapped:

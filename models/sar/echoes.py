@@ -12,9 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gna import DataError, WiringError
-from gna.base.resources import in_threads
-from gna.graph.axes import as_array
-from gna.io.reading import blaming
+from gna.application import as_array, blaming, in_threads
 
 _PIECE_SAMPLES = 2**19
 # Of an array that lies column by column, so many make whole cache lines of the rows.

@@ -12,11 +12,17 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import gna
 from gna import EvaluationError, WiringError
-from gna.base.paths import PathLike
-from gna.base.progress import Progress, progress_bar
-from gna.base.resources import device_memory, host_memory, in_threads, scope_device
-from gna.base.spelling import advice
-from gna.graph.axes import Array, as_array
+from gna.application import (
+    Array,
+    PathLike,
+    Progress,
+    advice,
+    as_array,
+    current_device,
+    free_memory,
+    in_threads,
+    progress_bar,
+)
 from gna.models.sar import image_files
 from gna.models.sar.blocks import Room, Scene
 from gna.models.sar.chain import Chain
@@ -62,7 +68,7 @@ class Focusing:
         if not isinstance(radar, Radar):
             raise WiringError(f"Expected a Radar first, but got a {type(radar).__name__}.")
         self._radar, self._echoes, self._filter = radar, as_echoes(echoes), filter
-        self._device, self._progress = scope_device(), progress
+        self._device, self._progress = current_device(), progress
         pulses, samples = self._echoes.shape
         self._track = None if track is None else radar.check_track(track, pulses)
         self._gain = _checked_gain(
@@ -84,8 +90,8 @@ class Focusing:
         if memory is not None and not (isinstance(memory, Real) and memory > 0):
             raise WiringError(f"`memory` must be a positive number of bytes, not {memory!r}.")
         cap = memory or math.inf
-        device = min(device_memory(), cap) if self._device == "cuda" else None
-        return Room(min(host_memory(), cap), device)
+        device = min(free_memory("cuda"), cap) if self._device == "cuda" else None
+        return Room(min(free_memory("cpu"), cap), device)
 
     def __repr__(self) -> str:
         return f"<Focusing to {self.shape} in {self.blocks} block(s) on {self._device}>"
@@ -214,7 +220,7 @@ def focus(
 ) -> NDArray[Any]:
     """The complex image, (line, sample), in memory. The options are those of `Focusing`."""
     focusing = Focusing(radar, echoes, track, **options)
-    if (size := math.prod(focusing.shape) * focusing.dtype.itemsize) > host_memory():
+    if (size := math.prod(focusing.shape) * focusing.dtype.itemsize) > free_memory("cpu"):
         raise gna.OutOfMemoryError(
             f"The image takes {size / 1e9:.3g} GB, more than is free. Write it with Focusing.save."
         )

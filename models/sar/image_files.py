@@ -9,11 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 import gna
-from gna.base.paths import PathLike, check_writable, known_suffix, write_atomically
-from gna.base.versions import VERSION, stamp
-from gna.io.archives import HDF5
-from gna.io.hdf5_reading import h5py_for
-from gna.io.hdf5_writing import write_hdf5
+from gna.application import (
+    HDF5_SUFFIXES,
+    PathLike,
+    check_writable,
+    known_suffix,
+    optional_module,
+    stamp,
+    write_atomically,
+    write_hdf5,
+)
 from gna.models.sar.radar import Radar
 
 ENVI = (".img", ".slc", ".envi")
@@ -23,9 +28,9 @@ Strips = Iterable[NDArray[Any]]
 
 
 def check_format(path: PathLike) -> str:
-    suffix = known_suffix(path, (".npy", *HDF5, *ENVI), "write")
-    if suffix in HDF5:
-        h5py_for(f"writing {path}")
+    suffix = known_suffix(path, (".npy", *HDF5_SUFFIXES, *ENVI), "write")
+    if suffix in HDF5_SUFFIXES:
+        optional_module("h5py", f"writing {path}")
     if suffix in ENVI:
         check_writable(header := envi_header(path))
         if (
@@ -63,7 +68,7 @@ def write_strips(
     """`name` says what the array is. HDF5 and ENVI also keep the `facts`."""
     suffix = check_format(path)
     needed = math.prod(shape) * dtype.itemsize
-    if suffix in HDF5:
+    if suffix in HDF5_SUFFIXES:
         done = 0
 
         def add(file: Any, strip: NDArray[Any]) -> None:
@@ -89,8 +94,9 @@ def write_strips(
 def _envi_text(
     name: str, shape: tuple[int, int], dtype: np.dtype[Any], facts: Mapping[str, Any]
 ) -> str:
+    version = stamp(name)["version"]
     entries = {
-        "description": f"{{gna sar {name}, version {VERSION}}}",
+        "description": f"{{gna sar {name}, version {version}}}",
         "samples": shape[1],
         "lines": shape[0],
         "bands": 1,

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import WiringError
-from gna.base.resources import in_threads
-from gna.graph.axes import Array, as_array
+from gna.application import Array, as_array, in_threads
 from gna.models.sar.echoes import as_echoes, pieces
 
 # Each temporary of so many pixels stays in the cache.

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from gna.base.errors import warn
-from gna.graph.axes import Array
+from gna.application import Array, warn
 from gna.models.sar.radar import Radar
 
 # Of the nominal speed, and of the swath.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import WiringError, fast_length
-from gna.graph.axes import Array
+from gna.application import Array
 from gna.models.sar.motion import swath_errors
 from gna.models.sar.radar import LIGHT_SPEED, Radar
 

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gna.base import figures
-from gna.base.paths import PathLike, known_suffix
-from gna.base.resources import in_threads
+from gna.application import PathLike, in_threads, known_suffix, optional_module, save_figure
 from gna.models.sar.echoes import pieces
 from gna.models.sar.radar import Radar
 
@@ -20,7 +18,7 @@ _ABOVE_MEAN, _DEPTH = 10, 35
 
 def check_format(path: PathLike) -> None:
     known_suffix(path, (".png",), "draw")
-    figures.matplotlib()
+    optional_module("matplotlib", "drawing")
 
 
 class Picture:
@@ -67,7 +65,7 @@ class Picture:
         dpi = max(100, max(width, height) // 12)
         left, bottom, right, top = (round(inches * dpi) for inches in (0.9, 0.65, 1.15, 0.2))
         size = np.array([left + width + right, bottom + height + top])
-        figure = figures.matplotlib("matplotlib.figure").Figure(size / dpi, dpi)
+        figure = optional_module("matplotlib.figure", "drawing").Figure(size / dpi, dpi)
         axes, bar = (
             figure.add_axes(np.array([x, bottom, across, height]) / np.tile(size, 2))
             for x, across in ((left, width), (left + width + 0.2 * dpi, 0.15 * dpi))
@@ -85,4 +83,4 @@ class Picture:
         axes.set(xlabel=f"closest range ({unit})", ylabel=f"x, along the track ({unit})")
         axes.ticklabel_format(useOffset=False)
         figure.colorbar(shown, bar, label="intensity over its mean (dB)")
-        figures.save_figure(figure, path, dpi=dpi)
+        save_figure(figure, path, dpi=dpi)

@@ -4,17 +4,23 @@ from pathlib import Path
 
 import numpy as np
 
-from gna.base.paths import PathLike, as_path
-from gna.graph.axes import Array
-from gna.io.archives import is_archive, open_archive
-from gna.io.column_names import Form
-from gna.io.files import read_matrix, read_table, require_finite
-from gna.io.reading import blaming
-from gna.io.records import blocks_of_text
-from gna.io.text.headers import matches
-from gna.io.text.tables import text_matrix, whole_blocks
+from gna.application import (
+    Array,
+    Form,
+    PathLike,
+    as_path,
+    blaming,
+    has_header,
+    is_archive,
+    open_archive,
+    read_block,
+    read_matrix,
+    read_table,
+    require_finite,
+)
 from gna.models.sar.timed_track import TimedTrack
 
+MAX_ROWS = 2**26
 _COLUMNS = ("x", "y", "z")
 _TRACK = Form(_COLUMNS, ("t",), {"t": ("time", "gps_time")}, {"m": _COLUMNS, "s": ("t",)})
 
@@ -62,14 +68,10 @@ def _stored_track(path: Path) -> Array | dict[str, Array]:
 
 
 def _written_track(path: Path) -> Array | dict[str, Array]:
-    text = whole_blocks(path)
     # Columns under other names may be in another order, or in other units.
-    if not (any(block.titles for block in text) or any(matches(text, _TRACK.fits))):
-        return text_matrix(text)
-    parts = list(blocks_of_text(text, str(path), [_TRACK]))
-    return {
-        name: np.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns
-    }
+    if not has_header(path, _TRACK):
+        return read_matrix(path)
+    return read_block(path, [_TRACK], MAX_ROWS).columns
 
 
 def read_gain(path: PathLike) -> Array:
@@ -80,7 +82,7 @@ def read_gain(path: PathLike) -> Array:
             with open_archive(path) as archive:
                 values = np.array(archive.array(archive.choose(None)).values, float)
         else:
-            values = text_matrix(whole_blocks(path))
+            values = read_matrix(path)
         if np.squeeze(values).ndim > 1:
             raise ValueError(f"expected one row or column of gains, found shape {values.shape}")
         require_finite(values := values.ravel())

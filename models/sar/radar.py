@@ -12,10 +12,15 @@ from typing import Any
 import numpy as np
 
 from gna import WiringError
-from gna.base.paths import PathLike
-from gna.graph.axes import Array, as_array
-from gna.io.documents import read_document, require_keys, write_document
-from gna.io.reading import blaming
+from gna.application import (
+    Array,
+    PathLike,
+    as_array,
+    blaming,
+    read_document,
+    require_keys,
+    write_document,
+)
 from gna.models.sar.timed_track import at_pulses
 
 LIGHT_SPEED = 299_792_458.0

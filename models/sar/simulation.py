@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gna import WiringError
-from gna.base.paths import PathLike
-from gna.base.resources import in_threads
-from gna.graph.axes import Array
+from gna.application import Array, PathLike, in_threads
 from gna.models.sar import image_files
 from gna.models.sar.echoes import complex_type, pieces
 from gna.models.sar.radar import LIGHT_SPEED, SINC_WIDTH, Radar

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gna import WiringError
-from gna.graph.axes import Array
+from gna.application import Array
 
 # A gap counts as a dropout if it exceeds both so many usual steps and so many seconds.
 _STEPS, _SECONDS = 4, 0.25

@@ -6,14 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gna import WiringError
-from gna.base.paths import PathLike
-from gna.graph.axes import as_numbers
-from gna.io.column_names import RADIUS, TIME, Form
-from gna.io.reading import blaming
-from gna.io.records import read_block
+from gna.application import PathLike, as_numbers, blaming, read_block
 from gna.models.stt.geometry import Numbers
+from gna.models.tracking.column_names import RADIUS, TIME, detector_form
 
-_CURVE = Form(
+_CURVE = detector_form(
     ("time", "radius"),
     aliases={"time": (*TIME, "drift_time"), "radius": ("r", *RADIUS)},
     units={"ns": ("time",), "cm": ("radius",)},

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table, WiringError
-from gna.base.figures import matplotlib
-from gna.base.paths import PathLike
+from gna.application import PathLike, optional_module
 from gna.models.stt.calibration import Calibration, for_tubes
 from gna.models.stt.drift_times import time_column
 from gna.models.stt.geometry import Geometry, Numbers
@@ -128,7 +127,7 @@ def _tubes(ax: Any, geometry: Geometry) -> None:
 
 def _circles(ax: Any, centres: Numbers, radius: NDArray[Any] | float, **style: Any) -> Any:
     width = np.broadcast_to(2 * radius, len(centres))
-    circles = matplotlib("matplotlib.collections").EllipseCollection(
+    circles = optional_module("matplotlib.collections", "drawing").EllipseCollection(
         width, width, 0, units="xy", offsets=centres[:, :2], offset_transform=ax.transData, **style
     )
     return ax.add_collection(circles)

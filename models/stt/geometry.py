@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gna import WiringError
-from gna.graph.axes import as_array, as_numbers
+from gna.application import as_array, as_numbers
 from gna.models.stt.neighbours import halves, links_between, symmetric
 
 MAX_ID = 2**24 - 1

@@ -4,17 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import DataError, WiringError
-from gna.base.paths import PathLike, as_path
-from gna.io.column_names import Form
-from gna.io.reading import blaming
-from gna.io.records import Block, read_block
-from gna.io.text.tables import ragged_rows, whole_blocks
+from gna.application import Block, PathLike, blaming, read_block, read_rows
 from gna.models.stt.geometry import MAX_TUBES, Geometry, Numbers
 from gna.models.stt.layouts import panda
 from gna.models.stt.neighbours import PITCH_OVER_RADIUS, pitch
+from gna.models.tracking.column_names import detector_form
 
 _DIRECTION = ("direction_x", "direction_y", "direction_z")
-_TUBES = Form(
+_TUBES = detector_form(
     required=("id", "x", "y", "z", "layer"),
     optional=(*_DIRECTION, "half_length", "length", "sector", "radius", "dead", "angle", "skewed"),
     aliases={
@@ -125,8 +122,7 @@ def _directions(
 
 
 def _rows_of_ids(path: PathLike, geometry: Geometry) -> list[Numbers]:
-    with blaming(str(path)):
-        rows = ragged_rows(whole_blocks(as_path(path)))
+    rows = read_rows(path)
     for line, ids in rows:
         if len(unknown := ids[geometry.positions(ids) < 0]):
             raise DataError(f"{path}: line {line}: tube {unknown[0]:.15g} is not in the geometry")

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gna.base.text import TextTable
-from gna.graph.axes import Array
+from gna.application import Array, TextTable
 from gna.models.tracking.matching import Grade, Matches
 from gna.models.tracking.quality import Flags, TrackQuality, bin_labels, numeric, percent
 

@@ -6,13 +6,12 @@ from itertools import chain
 import numpy as np
 
 from gna import Table
-from gna.base.paths import PathLike, as_path
-from gna.io.column_names import ALIASES, RADIUS, TIME, Form
-from gna.io.records import ROWS, Block, read_blocks
+from gna.application import BLOCK_ROWS, Block, PathLike, as_path, read_blocks
 from gna.models.stt import pandaroot
 from gna.models.stt.geometry import Geometry
 from gna.models.stt.layouts import or_panda
 from gna.models.stt.sample import Sample, joined, require_rows
+from gna.models.tracking.column_names import ALIASES, RADIUS, TIME, detector_form
 from gna.models.tracking.disk_sort import Columns, sorted_chunks
 from gna.models.tracking.truth import Truth
 
@@ -28,9 +27,11 @@ _ALIASES = {
 _UNITS = {"cm": ("radius", "error", *_POINT), "ns": ("time",)}
 _TRUTH = ("particle", *_POINT)
 _FORMS = (
-    Form(("event", "tube", "radius"), ("error", *_TRUTH), _ALIASES, _UNITS),
-    Form(("event", "tube"), ("radius", "time", *_TRUTH), _ALIASES, _UNITS, vital=("radius",)),
-    Form(("tube", "time"), _TRUTH, _ALIASES, _UNITS, vital=("event", "radius")),
+    detector_form(("event", "tube", "radius"), ("error", *_TRUTH), _ALIASES, _UNITS),
+    detector_form(
+        ("event", "tube"), ("radius", "time", *_TRUTH), _ALIASES, _UNITS, vital=("radius",)
+    ),
+    detector_form(("tube", "time"), _TRUTH, _ALIASES, _UNITS, vital=("event", "radius")),
 )
 # In radii of a tube. Smearing takes a drift radius a little beyond the wire or the wall, but only
 # another unit, or a sign for left and right, takes it this far.
@@ -48,7 +49,7 @@ def read_hits(path: PathLike, geometry: Geometry | None = None) -> Sample:
 
 
 def read_chunks(
-    path: PathLike, geometry: Geometry | None = None, *, rows: int = ROWS
+    path: PathLike, geometry: Geometry | None = None, *, rows: int = BLOCK_ROWS
 ) -> Iterator[Sample]:
     """`read_hits` in bounded memory: whole events with about `rows` hits at a time."""
     require_rows(rows)

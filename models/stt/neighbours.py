@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from gna.models.stt.geometry import Geometry, Integers, Numbers
 
 # PANDA's tubes have a radius of 0.5 cm and a pitch of 1.01 cm.
 PITCH_OVER_RADIUS = 2.02
@@ -18,16 +15,35 @@ _AXIAL, _SKEWED, _OUT_OF_SKEWED = 1.2 / 1.01, 1.3 / 1.01, 1.5 / 1.01
 _TUBES_AT_ONCE = 4096
 
 Indices = NDArray[np.intp]
+Numbers = NDArray[np.float64]
+Integers = NDArray[np.int32]
 
 
-def pitch(centre: "Numbers", layer: NDArray[np.generic]) -> float:
+class Tubes(Protocol):
+    """What is read of a `Geometry`."""
+
+    @property
+    def centre(self) -> Numbers: ...
+    @property
+    def direction(self) -> Numbers: ...
+    @property
+    def half_length(self) -> Numbers: ...
+    @property
+    def layer(self) -> Integers: ...
+    @property
+    def skewed(self) -> NDArray[np.bool_]: ...
+    @property
+    def radius(self) -> float: ...
+
+
+def pitch(centre: Numbers, layer: NDArray[np.generic]) -> float:
     """The usual distance from a wire to the next of its layer; 0 if no layer has two."""
     order = np.lexsort((np.arctan2(centre[:, 1], centre[:, 0]), layer))
     steps = np.hypot(*np.diff(centre[order, :2], axis=0).T)[layer[order][1:] == layer[order][:-1]]
     return float(np.median(steps)) if len(steps) else 0.0
 
 
-def links_between(tubes: "Geometry") -> "Integers":
+def links_between(tubes: Tubes) -> Integers:
     """Pairs of positions, in the same or adjacent layers, whose wires come close."""
     unit = max(pitch(tubes.centre, tubes.layer), PITCH_OVER_RADIUS * tubes.radius)
     sweep = tubes.half_length * np.hypot(tubes.direction[:, 0], tubes.direction[:, 1])
@@ -44,7 +60,7 @@ def links_between(tubes: "Geometry") -> "Integers":
     return np.concatenate(found).astype(np.int32)
 
 
-def _nearby(tubes: "Geometry", reach: float) -> Iterator[tuple[Indices, Indices]]:
+def _nearby(tubes: Tubes, reach: float) -> Iterator[tuple[Indices, Indices]]:
     """Pairs from adjacent squares of a grid, each once, with the inner tube first."""
     # With at most 2^20 squares a side and as many layers, a key has 63 bits.
     side = max(reach, float(np.ptp(tubes.centre[:, :2])) / 2**20)
@@ -62,7 +78,7 @@ def _nearby(tubes: "Geometry", reach: float) -> Iterator[tuple[Indices, Indices]
             yield order[np.repeat(own, count)], order[other]
 
 
-def _distance(tubes: "Geometry", a: Indices, b: Indices) -> "Numbers":
+def _distance(tubes: Tubes, a: Indices, b: Indices) -> Numbers:
     """The shortest distance of two segments, centre + l direction with |l| <= half length."""
     u, v, gap = tubes.direction[a], tubes.direction[b], tubes.centre[a] - tubes.centre[b]
     uv, ug, vg = (np.einsum("ij,ij->i", p, q) for p, q in ((u, v), (u, gap), (v, gap)))
@@ -75,7 +91,7 @@ def _distance(tubes: "Geometry", a: Indices, b: Indices) -> "Numbers":
     return distance
 
 
-def symmetric(pairs: "Integers", count: int) -> tuple["Integers", "Integers"]:
+def symmetric(pairs: Integers, count: int) -> tuple[Integers, Integers]:
     """The offsets and the ascending neighbours of each position, with every link both ways."""
     a, b = pairs[pairs[:, 0] != pairs[:, 1]].astype(np.int64).T
     keys = np.sort(np.concatenate([a * count + b, b * count + a]))
@@ -83,7 +99,7 @@ def symmetric(pairs: "Integers", count: int) -> tuple["Integers", "Integers"]:
     return np.searchsorted(own, np.arange(count + 1)).astype(np.int32), other.astype(np.int32)
 
 
-def halves(sector: "Integers", pairs: "Integers") -> "Integers":
+def halves(sector: Integers, pairs: Integers) -> Integers:
     """For each tube, the number of its connected set of sectors."""
     names, rank = np.unique(sector, return_inverse=True)
     a, b = rank[pairs[rank[pairs[:, 0]] != rank[pairs[:, 1]]]].T

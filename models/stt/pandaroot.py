@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import DataError, Table
-from gna.io.archives import uproot_for
-from gna.io.reading import blaming
-from gna.io.records import Block
+from gna.application import Block, blaming, optional_module
 from gna.models.stt.sample import Sample
 from gna.models.tracking.disk_sort import Columns
 from gna.models.tracking.found import event_of_rows, offsets
@@ -35,7 +33,7 @@ def is_output(path: Path) -> bool:
 def _tree(path: Path) -> Iterator[Any]:
     with ExitStack() as stack:
         with blaming(str(path)):
-            uproot = uproot_for(f"reading {path}")
+            uproot = optional_module("uproot", f"reading {path}")
             file = uproot.open(stack.enter_context(path.open("rb")), array_cache=None)
             tree = next((file[name] for name in _TREES if name in stack.enter_context(file)), None)
         yield tree

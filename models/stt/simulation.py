@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from gna import Table, WiringError
-from gna.io.records import ROWS
+from gna.application import BLOCK_ROWS
 from gna.models.stt.calibration import for_tubes
 from gna.models.stt.generator import generate
 from gna.models.stt.geometry import Geometry
@@ -46,7 +46,11 @@ def simulate_hits(events: int | range, geometry: Geometry | None = None, **setti
 
 
 def simulate_chunks(
-    events: int | range, geometry: Geometry | None = None, *, rows: int = ROWS, **settings: Any
+    events: int | range,
+    geometry: Geometry | None = None,
+    *,
+    rows: int = BLOCK_ROWS,
+    **settings: Any,
 ) -> Iterator[Sample]:
     """`simulate_hits` in bounded memory: about `rows` hits at a time."""
     numbers, tubes, chosen = _numbers(events), or_panda(geometry), checked(settings)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gna import WiringError
-from gna.base.spelling import advice
+from gna.application import advice
 from gna.models.stt.calibration import Calibration
 
 # The radiation lengths in one of PANDA's tubes, at right angles.

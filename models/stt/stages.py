@@ -7,12 +7,11 @@ import numpy as np
 
 import gna
 from gna import LazyTable, Output, WiringError
-from gna.base.runtime import Scope
 from gna.models.stt import detector
 from gna.models.stt.calibration import Calibration
 from gna.models.stt.geometry import Geometry
 from gna.models.stt.spacing import spacing_of
-from gna.models.tracking.stages import Stages
+from gna.models.tracking.stages import Scope, Stages
 
 KINDS = {
     "drift_radii": "StrawDriftRadii",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import gna
-from gna import LazyTable, Output, Table, WiringError
+from gna import LazyTable, Output, Stream, Table, WiringError
 from gna.models.stt import drift_times
 from gna.models.stt.calibration import Calibration, for_tubes
 from gna.models.stt.detector import WORD
@@ -17,7 +17,6 @@ from gna.models.stt.simulation_settings import MATERIAL
 from gna.models.stt.stages import KINDS, StrawStages
 from gna.models.tracking.found import Found
 from gna.models.tracking.stages import checked_placement
-from gna.tables.stream import Stream
 
 _FORMS = (
     ("tube",),

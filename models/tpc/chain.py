@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gna import LazyTable, Table, WiringError
+from gna import LazyTable, Stream, Table, WiringError
 from gna.models.tpc.digitizer import Digitizer, as_input, steps_stream, with_events
 from gna.models.tpc.steps import NO_STEPS
 from gna.models.tpc.tracker import Tracker
 from gna.models.tracking.found import Found
-from gna.tables.stream import Stream
 
 
 class Reconstructed(NamedTuple):

@@ -9,13 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import DataError, Table, WiringError
-from gna.base.errors import warn
-from gna.base.paths import PathLike, as_path
-from gna.graph.ranges import require_number
-from gna.io.column_names import ALIASES, Form
-from gna.io.records import ROWS, Block, read_blocks
+from gna.application import BLOCK_ROWS, Block, PathLike, as_path, read_blocks, require_number, warn
 from gna.models.tpc import particle_files
 from gna.models.tpc.geometry import Geometry, read_geometry
+from gna.models.tracking.column_names import ALIASES, detector_form
 from gna.models.tracking.disk_sort import Columns, sorted_chunks
 from gna.models.tracking.truth import Truth
 
@@ -66,7 +63,7 @@ def read_chunks(
     *,
     unit: str = "cm",
     truth: PathLike | None = None,
-    rows: int = ROWS,
+    rows: int = BLOCK_ROWS,
 ) -> Iterator[Sample]:
     """`read_clusters` in bounded memory: whole events with about `rows` clusters at a time."""
     require_number("rows", rows, 1, 2**53, whole=True)
@@ -75,7 +72,9 @@ def read_chunks(
         raise WiringError(f'The unit must be "cm" or "mm", not {unit!r}.')
     required = (("sector", "row", "y", "z"), ("x", "y", "z"))
     units = {unit: ("x", "y", "z", "error_y", "error_z")}
-    forms = [Form(names, _OPTIONAL, _ALIASES, units, vital=("event",)) for names in required]
+    forms = [
+        detector_form(names, _OPTIONAL, _ALIASES, units, vital=("event",)) for names in required
+    ]
     blocks = read_blocks(path, forms)
     first = next(blocks)
     if "x" in first.columns:

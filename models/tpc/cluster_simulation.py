@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table
-from gna.base.paths import PathLike
-from gna.graph.ranges import require_number
+from gna.application import PathLike, require_number
 from gna.models.tpc import pions
 from gna.models.tpc.energy_loss import pt_behind, wall_along
 from gna.models.tpc.geometry import Geometry, read_geometry

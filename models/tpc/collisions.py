@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table
-from gna.base.paths import PathLike
+from gna.application import PathLike
 from gna.models.tpc.energy_loss import pt_behind, wall_along
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.pions import MASS, Spectrum, each_event

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable
 
-from gna.base.paths import PathLike
-from gna.io.archives import HDF5
-from gna.io.table_files import write_parts
+from gna.application import HDF5_SUFFIXES, PathLike, write_tables
 from gna.models.tpc.digits import DIGIT_COLUMNS, Digitized
 from gna.models.tracking.flat_files import flat, output_suffix, write_csv, write_npz
 
@@ -20,8 +18,8 @@ def write_digits(path: PathLike, digitized: Digitized | Iterable[Digitized]) -> 
     HDF5 has the tables "digits" and "ledger", for `gna.Table.load`.
     """
     chunks = [digitized] if isinstance(digitized, Digitized) else digitized
-    if (suffix := check_format(path)) in HDF5:
-        write_parts(path, (chunk._asdict() for chunk in chunks))
+    if (suffix := check_format(path)) in HDF5_SUFFIXES:
+        write_tables(path, (chunk._asdict() for chunk in chunks))
     elif suffix == ".npz":
         write_npz(path, "gna tpc digits", (flat(chunk.digits) for chunk in chunks))
     else:

@@ -7,10 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import gna
-from gna import LazyTable, Output, Parameter, RowError, Table, WiringError
-from gna.base.paths import PathLike
-from gna.base.spelling import ByName, advice
-from gna.graph.ranges import require_number
+from gna import LazyTable, Output, Parameter, RowError, Stream, Table, WiringError
+from gna.application import ByName, PathLike, advice, require_number
 from gna.models.tpc import digitizer_parts, pad_plane
 from gna.models.tpc.digitizer_graph import KINDS, DigitizerGraph, Setup
 from gna.models.tpc.digits import DIGIT_COLUMNS, Digitized, as_dense, joined
@@ -19,7 +17,6 @@ from gna.models.tpc.gas import Gas, alias_table, read_gas
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.steps import DTYPES, NO_STEPS, numbered
 from gna.models.tracking.stages import checked_placement
-from gna.tables.stream import Stream
 
 _OF_GAS = {
     "energy_per_electron": "eV",
@@ -157,7 +154,7 @@ class Digitizer:
             found = self._charges.collect(digitizer_parts.parts_of(event, parts))
         except RowError as error:
             row = error.row + int(first_row)
-            raise RowError(error.axis, row, error.cause, error._where) from None
+            raise RowError(error.axis, row, error.cause, error.where) from None
         digits = self._shaped.collect(digitizer_parts.summed_charges(found["charges"]))["digits"]
         ledger = digitizer_parts.summed_ledger(found["ledger"])
         return Digitized(digits, with_events(ledger, event))

@@ -8,14 +8,12 @@ import numpy as np
 
 import gna
 from gna import Axis, LazyTable, Node, Output, WiringError
-from gna.base.cached import cached_property
-from gna.base.runtime import Scope
-from gna.base.spelling import ByName, advice
+from gna.application import ByName, advice, cached_property
 from gna.models.tpc.digits import CHARGES, DIGIT_COLUMNS, ELECTRONS
 from gna.models.tpc.distortion import Distortion
 from gna.models.tpc.geometry import Geometry
 from gna.models.tpc.steps import DTYPES
-from gna.models.tracking.stages import Stages
+from gna.models.tracking.stages import Scope, Stages
 
 KINDS = {
     "ionisation": "TpcIonisation",

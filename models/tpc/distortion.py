@@ -4,14 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gna import WiringError
-from gna.base.paths import PathLike
-from gna.graph.axes import as_numbers
-from gna.io.column_names import Form
-from gna.io.reading import blaming
-from gna.io.records import read_block
+from gna.application import PathLike, as_numbers, blaming, read_block
+from gna.models.tracking.column_names import detector_form
 
 _COLUMNS = ("x", "y", "z", "dx", "dy", "dz")
-_FORM = Form(_COLUMNS, units={"cm": _COLUMNS})
+_FORM = detector_form(_COLUMNS, units={"cm": _COLUMNS})
 MAX_POINTS = 2**24
 
 

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table
-from gna.base.figures import matplotlib
-from gna.base.paths import PathLike
+from gna.application import PathLike, optional_module
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tracking.event_display import COLOURS, position_of, show
 from gna.models.tracking.found import Found, offsets
@@ -55,7 +54,7 @@ def _draw(
     across = geometry.to_global(clusters["sector"][rows], x, clusters["y"][rows])
     points = np.column_stack([*across, clusters["z"][rows]])
     lines = _helices(found, points, geometry.field if field is None else field)
-    palette = matplotlib("matplotlib.colors").to_rgba_array([*COLOURS, _UNASSIGNED])
+    palette = optional_module("matplotlib.colors", "drawing").to_rgba_array([*COLOURS, _UNASSIGNED])
     colour = np.full(len(points), len(COLOURS))
     colour[found.hits["hit"]] = found.hits["track"] % len(COLOURS)
     shown = np.random.default_rng(0).permutation(len(points))[:_MOST_CLUSTERS]
@@ -63,7 +62,10 @@ def _draw(
     dots = {"c": palette[colour[shown]], "s": 5 * width, "linewidths": 0, "rasterized": True}
     strokes = {"colors": COLOURS, "linewidths": width, "rasterized": len(lines) > 1000}
 
-    collection, frame = matplotlib("matplotlib.collections").LineCollection, _frame(geometry)
+    collection, frame = (
+        optional_module("matplotlib.collections", "drawing").LineCollection,
+        _frame(geometry),
+    )
     grid = figure.add_gridspec(1, 3, width_ratios=(1, 1.2, 1.2))
     for place, name, view in ((0, "end-on", [0, 1]), (1, "from the side", [2, 1])):
         axes = figure.add_subplot(grid[place])
@@ -74,7 +76,7 @@ def _draw(
         axes.autoscale_view()
 
     axes, view = figure.add_subplot(grid[2], projection="3d"), [2, 0, 1]
-    collection = matplotlib("mpl_toolkits.mplot3d.art3d").Line3DCollection
+    collection = optional_module("mpl_toolkits.mplot3d.art3d", "drawing").Line3DCollection
     axes.add_collection(collection(frame[..., view], colors="0.7", linewidths=0.5), autolim=False)
     axes.scatter(*points[shown][:, view].T, depthshade=False, **dots)
     if len(lines):

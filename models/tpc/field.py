@@ -7,12 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gna import WiringError
-from gna.base.paths import PathLike
-from gna.graph.axes import as_numbers
-from gna.io.column_names import Form
-from gna.io.reading import blaming
-from gna.io.records import read_block
+from gna.application import PathLike, as_numbers, blaming, read_block
 from gna.models.tpc.geometry import Geometry, read_geometry
+from gna.models.tracking.column_names import detector_form
 
 Numbers = NDArray[np.float64]
 
@@ -24,8 +21,8 @@ _FITTED_POINTS = 20_000
 _AZIMUTHS = 2 * _HIGHEST_DEGREE + 4
 _UNITS = {"cm": ("x", "y", "z", "r"), "T": ("bx", "by", "bz", "br")}
 _FORMS = (
-    Form(("x", "y", "z", "bx", "by", "bz"), units=_UNITS),
-    Form(("r", "z", "br", "bz"), units=_UNITS),
+    detector_form(("x", "y", "z", "bx", "by", "bz"), units=_UNITS),
+    detector_form(("r", "z", "br", "bz"), units=_UNITS),
 )
 
 

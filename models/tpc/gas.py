@@ -9,10 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import WiringError
-from gna.base.paths import PathLike, as_path
-from gna.graph.ranges import require_number
-from gna.io.documents import read_document, require_keys, write_document
-from gna.io.reading import blaming, read_text
+from gna.application import (
+    PathLike,
+    as_path,
+    blaming,
+    read_document,
+    read_text,
+    require_keys,
+    require_number,
+    write_document,
+)
 
 FORMAT = "gna tpc gas"
 MAX_CLUSTER = 10_000

@@ -9,11 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gna import DataError, WiringError
-from gna.base.cached import cached_property
-from gna.base.paths import PathLike
-from gna.graph.ranges import require_number
-from gna.io.documents import read_document, require_keys, write_document
-from gna.io.reading import blaming
+from gna.application import (
+    PathLike,
+    blaming,
+    cached_property,
+    read_document,
+    require_keys,
+    require_number,
+    write_document,
+)
 
 Numbers = NDArray[np.float64]
 

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import DataError, Table
-from gna.base.paths import PathLike
-from gna.io.column_names import ALIASES, Form
-from gna.io.records import read_block
+from gna.application import PathLike, read_block
+from gna.models.tracking.column_names import ALIASES, detector_form
 from gna.models.tracking.truth import Truth
 
 _ALIASES = {**ALIASES, "primary": ("is_primary",), "charge": ("q",)}
 _PARTICLES = (
-    Form(
+    detector_form(
         ("particle", "pt"),
         ("event", "primary", "charge"),
         _ALIASES,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table
-from gna.graph.ranges import require_number
+from gna.application import require_number
 
 MASS = 0.13957  # GeV
 

@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table
-from gna.base.errors import warn
-from gna.base.paths import PathLike
-from gna.io.column_names import EVENT, TIME, TRACK, Form
-from gna.io.records import ROWS, Block, read_blocks
+from gna.application import BLOCK_ROWS, Block, PathLike, read_blocks, warn
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.steps import POINTS
+from gna.models.tracking.column_names import EVENT, TIME, TRACK, detector_form
 from gna.models.tracking.disk_sort import Columns, sorted_chunks
 
 _ALIASES = {
@@ -25,14 +23,14 @@ _ALIASES = {
 }
 _ENDS = ("x0", "y0", "z0", "x1", "y1", "z1")
 _FORMS = (
-    Form(
+    detector_form(
         ("track", *_ENDS, "energy"),
         ("event", "t0", "t1"),
         _ALIASES,
         {"cm": _ENDS, "ns": ("t0", "t1"), "eV": ("energy",)},
         vital=("event",),
     ),
-    Form(
+    detector_form(
         ("track", "x", "y", "z", "energy"),
         ("event", "t"),
         _ALIASES,
@@ -54,7 +52,7 @@ def read_steps(path: PathLike, geometry: Geometry | PathLike = "mpd") -> Table:
 
 def step_chunks(path: PathLike, geometry: Geometry) -> Iterator[Table]:
     most = 0.0
-    for columns in sorted_chunks(map(_checked, read_blocks(path, _FORMS)), "event", ROWS):
+    for columns in sorted_chunks(map(_checked, read_blocks(path, _FORMS)), "event", BLOCK_ROWS):
         if "x" in columns:
             columns = _joined_points(columns, geometry)
         numbers = columns.pop("event")

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna import Table
-from gna.base.paths import PathLike
-from gna.base.text import TextTable
+from gna.application import PathLike, TextTable
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.tracker import LONG_CHAMBER
 from gna.models.tracking.found import Found

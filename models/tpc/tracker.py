@@ -9,7 +9,7 @@ import numpy as np
 
 import gna
 from gna import LazyTable, Output, Table, WiringError
-from gna.base.paths import PathLike
+from gna.application import PathLike
 from gna.models.tpc.field import Field
 from gna.models.tpc.geometry import Geometry, read_geometry
 from gna.models.tpc.tracker_stages import COLUMNS, ERRORS, KINDS, TrackerStages, has_errors

@@ -7,10 +7,9 @@ import numpy as np
 
 import gna
 from gna import LazyTable, Output, WiringError
-from gna.base.runtime import Scope
 from gna.models.tpc.field import Field
 from gna.models.tpc.geometry import Geometry
-from gna.models.tracking.stages import Stages
+from gna.models.tracking.stages import Scope, Stages
 
 KINDS = {
     "row_index": "TpcRowIndex",

@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gna.base.errors import Error
+from gna import Error
 
 Columns = dict[str, NDArray[Any]]
 

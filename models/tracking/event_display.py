@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gna.base.errors import WiringError
-from gna.base.figures import check_format, matplotlib, new_figure, save_figure
-from gna.base.paths import PathLike
+from gna import WiringError
+from gna.application import PathLike, new_figure, optional_module, save_figure
 
 # Matplotlib's own cycle without its grey, which is for the hits that no track has.
 COLOURS = [f"C{k}" for k in (0, 1, 2, 3, 4, 5, 6, 8, 9)]
@@ -25,9 +24,8 @@ def position_of(event: int, numbers: NDArray[Any]) -> int:
 def show(draw: Callable[[Any], None], path: PathLike | None) -> Any:
     """A Figure that `draw` has filled: saved if there is a path, and otherwise pyplot's."""
     if path is None:
-        draw(figure := matplotlib("matplotlib.pyplot").figure(layout="constrained"))
+        draw(figure := optional_module("matplotlib.pyplot", "drawing").figure(layout="constrained"))
     else:
-        check_format(path)
         draw(figure := new_figure())
         save_figure(figure, path, dpi=200)
     return figure

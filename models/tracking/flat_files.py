@@ -11,11 +11,16 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gna.base.paths import PathLike, as_path, known_suffix, write_atomically
-from gna.base.versions import stamp
-from gna.io.archives import HDF5
-from gna.io.hdf5_reading import h5py_for
-from gna.tables.table import Table
+from gna import Table
+from gna.application import (
+    HDF5_SUFFIXES,
+    PathLike,
+    as_path,
+    known_suffix,
+    optional_module,
+    stamp,
+    write_atomically,
+)
 
 Columns = Mapping[str, NDArray[Any]]
 
@@ -26,9 +31,9 @@ def output_suffix(path: PathLike, what: str) -> str:
     """That of a CSV, HDF5 or NPZ file that can be written."""
     if as_path(path).name.lower().endswith(".csv.gz"):
         return ".gz"
-    known = (".csv", ".csv.gz", *HDF5, ".npz")
-    if (suffix := known_suffix(path, known, f"write {what}")) in HDF5:
-        h5py_for(f"writing {path}")
+    known = (".csv", ".csv.gz", *HDF5_SUFFIXES, ".npz")
+    if (suffix := known_suffix(path, known, f"write {what}")) in HDF5_SUFFIXES:
+        optional_module("h5py", f"writing {path}")
     return suffix
 
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gna.base.errors import WiringError
-from gna.tables.table import Table
+from gna import Table, WiringError
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gna.graph.axes import Array
+from gna.application import Array
 
 # pT = BENDING B / |curvature|
 BENDING = 0.00299792458

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gna.base.text import TextTable
-from gna.graph.axes import Array
+from gna.application import Array, TextTable
 from gna.models.tracking.matching import Matches
 
 Flags = NDArray[np.bool_]

@@ -1,14 +1,15 @@
 """Wiring many nodes that hand columns on by name."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from gna.base.errors import WiringError
-from gna.base.runtime import Scope
-from gna.base.spelling import advice
-from gna.graph.output import Node, Output
-from gna.tables.lazy_table import LazyTable
+import gna
+from gna import LazyTable, Node, Output, WiringError
+from gna.application import advice
+
+# `gna.cpu` or `gna.cuda`.
+Scope = AbstractContextManager[None]
 
 
 def checked_placement(on: Mapping[str, str] | None, kinds: Mapping[str, str]) -> dict[str, Scope]:
@@ -17,7 +18,7 @@ def checked_placement(on: Mapping[str, str] | None, kinds: Mapping[str, str]) ->
             raise WiringError(f'There is no stage "{stage}". {advice(stage, kinds)}')
         if device not in ("cpu", "cuda"):
             raise WiringError(f'The device of "{stage}" must be "cpu" or "cuda", not {device!r}.')
-    return {stage: Scope(device) for stage, device in (on or {}).items()}
+    return {stage: getattr(gna, device) for stage, device in (on or {}).items()}
 
 
 class Stages:

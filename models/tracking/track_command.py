@@ -10,13 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from gna import cli
-from gna.base.errors import Error, warn
-from gna.base.progress import progress_bar
+from gna import Error, Table, cli
+from gna.application import progress_bar, warn
 from gna.models.tracking import track_files
 from gna.models.tracking.found import Found, offsets
 from gna.models.tracking.quality import TrackQuality
-from gna.tables.table import Table
 
 # Under this share of the hits on tracks, a run has failed, unless there are too few to tell.
 _LEAST_ASSIGNED, _ENOUGH_HITS = 0.1, 50

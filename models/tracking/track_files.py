@@ -5,12 +5,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gna.base.paths import PathLike
-from gna.io.archives import HDF5
-from gna.io.table_files import write_parts
+from gna import Table
+from gna.application import HDF5_SUFFIXES, PathLike, write_tables
 from gna.models.tracking.flat_files import Columns, flat, output_suffix, write_csv, write_npz
 from gna.models.tracking.found import Found
-from gna.tables.table import Table
 
 Chunks = Iterable[tuple[Found, Table]]
 Tables = dict[str, Table]
@@ -33,8 +31,8 @@ def check_format(path: PathLike) -> str:
 def write_chunks(path: PathLike, chunks: Chunks, copied: list[str]) -> None:
     """copied: the whole-number columns of the hits that are written too."""
     tables = _tables(chunks, copied)
-    if (suffix := check_format(path)) in HDF5:
-        write_parts(path, tables)
+    if (suffix := check_format(path)) in HDF5_SUFFIXES:
+        write_tables(path, tables)
     elif suffix == ".npz":
         write_npz(path, "gna tracks", map(_arrays, tables))
     else:

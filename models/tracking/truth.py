@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gna.base.errors import WiringError
-from gna.graph.axes import Array
+from gna import Table, WiringError
+from gna.application import Array
 from gna.models.tracking.found import event_of_rows, offsets
-from gna.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,11 +18,14 @@ pytestmark = pytest.mark.filterwarnings("ignore:Running on the CPU")
 
 
 def docstrings():
+    modules = [gna]  # which owns the public functions
     for entry in pkgutil.walk_packages(gna.__path__, "gna."):
         source = Path(str(importlib.util.find_spec(entry.name).origin))
         if source.suffix == ".py" and b">>>" in source.read_bytes():
-            found = doctest.DocTestFinder().find(importlib.import_module(entry.name))
-            yield from (docstring for docstring in found if docstring.examples)
+            modules.append(importlib.import_module(entry.name))
+    for module in modules:
+        found = doctest.DocTestFinder().find(module)
+        yield from (docstring for docstring in found if docstring.examples)
 
 
 @pytest.mark.parametrize("docstring", list(docstrings()), ids=lambda docstring: docstring.name)

@@ -1,5 +1,6 @@
 """Files of version 1 of each stored format, which every later release must open."""
 
+import io
 import json
 import pickle
 import shutil
@@ -243,3 +244,20 @@ def test_a_map_goes_on_with_the_method_that_it_began_with(name, run):
     assert more.fits - then.fits == 3 * 20 * (4 if name == "cls" else 2)
     if name == "cls":
         assert more.t == approx(np.array([4, 0, 4]) - (3 / 1.25) ** 2, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in STORED.glob("*.pickle")))
+def test_a_new_pickle_names_only_what_is_public(name):
+    named = set()
+
+    class Noting(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add((module, name))
+            return super().find_class(module, name)
+
+    value = unpickled(name)
+    again = Noting(io.BytesIO(pickle.dumps(value))).load()
+    assert type(again) is type(value)
+    ours = {x for x in named if x[0].startswith("gna") and not x[0].startswith("gna.models.")}
+    assert ("gna", "restore") in ours
+    assert ours <= {("gna", name) for name in gna.__all__}

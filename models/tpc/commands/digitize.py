@@ -9,8 +9,7 @@ from typing import Any
 
 import gna
 from gna import Error, Table, cli
-from gna.base.errors import warn
-from gna.base.progress import progress_bar
+from gna.application import progress_bar, warn
 from gna.models import tpc
 from gna.models.tpc import digit_files
 from gna.models.tpc.collisions import PARTICLES, Collisions, each_collision

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import gna
 from gna import Table, cli
-from gna.base import figures
+from gna.application import optional_module
 from gna.models import tpc
 from gna.models.tpc.commands import digitize
 from gna.models.tracking.found import Found
@@ -38,7 +38,7 @@ class _Run(TrackRun):
 
     def _figure_path(self) -> str | None:
         """Its default waits for the number of the first event."""
-        figures.matplotlib()
+        optional_module("matplotlib", "drawing")
         return cast("str | None", self.options.plot)
 
     def chunks(self) -> Generator[tuple[Found, Table], None, None]:

@@ -23,14 +23,17 @@ class EvaluationError(Error, RuntimeError):
 
 
 class RowError(EvaluationError):
-    """One row of a table is at fault: `row`, counted from 0 along `axis`, for the `cause`."""
+    """One row of a table is at fault: `row`, counted from 0 along `axis`, for the `cause`.
+
+    where: the node or the file that found it, or empty.
+    """
 
     def __init__(self, axis: str, row: int, cause: str, where: str = "") -> None:
         super().__init__(axis, row, cause, where)
-        self.axis, self.row, self.cause, self._where = axis, row, cause, where
+        self.axis, self.row, self.cause, self.where = axis, row, cause, where
 
     def __str__(self) -> str:
-        place = f"{self._where}, row" if self._where else "Row"
+        place = f"{self.where}, row" if self.where else "Row"
         return f'{place} {self.row} of "{self.axis}": {self.cause}'
 
 

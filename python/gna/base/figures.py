@@ -30,7 +30,7 @@ _STYLE = {
 
 
 def matplotlib(module: str = "matplotlib") -> Any:
-    return optional_module(module, "matplotlib", "drawing a figure")
+    return optional_module(module, "drawing a figure")
 
 
 def check_format(path: PathLike) -> None:
@@ -43,6 +43,7 @@ def new_figure(size: tuple[float, float] | None = None) -> Any:
 
 
 def save_figure(figure: Any, path: PathLike, **options: Any) -> None:
+    """In the format that the name's ending says, whole or not at all. Options go to `savefig`."""
     # In memory first, since Matplotlib's PDF writer hides a full disk behind an error of its own.
     figure.savefig(content := BytesIO(), format=known_suffix(path, FORMATS, "plot")[1:], **options)
     with write_atomically(path) as temporary:

@@ -12,6 +12,7 @@ PathLike = str | os.PathLike[str]
 
 
 def as_path(path: PathLike) -> Path:
+    """An error says so if this is no name of a file."""
     if not isinstance(path, str | os.PathLike):
         raise Error(f"Expected the name of a file, but got {type(path).__name__}.")
     return Path(path)

@@ -30,18 +30,16 @@ def in_threads(
         return list(pool.map(work, listed))
 
 
-def scope_device() -> str:
-    """Where new nodes go."""
+def current_device() -> str:
+    """Where new nodes go: "cpu" or "cuda"."""
     return str(_core.placement()[0].name)
 
 
-def device_memory() -> int:
-    """The bytes that the GPU has free, within `limit_gpu_memory`."""
-    return _core.available_bytes(_core.Device.cuda)
-
-
-def host_memory() -> int:
-    """The bytes still to be had. Under a ulimit, threads that have yet to start need some."""
+def free_memory(device: str) -> int:
+    """The bytes still to be had on "cpu" or "cuda", within the limits that this process has."""
+    if device == "cuda":
+        return _core.available_bytes(_core.Device.cuda)
+    # Under a ulimit, threads that have yet to start need some.
     room = _core.available_bytes(_core.Device.cpu)
     limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
     if all(limit == resource.RLIM_INFINITY for limit in limits):

@@ -1,5 +1,6 @@
 """Messages for names that a user got wrong."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import TypeVar
@@ -18,11 +19,14 @@ def advice(word: str, known: Iterable[str]) -> str:
     'Did you mean "pearson"?'
     >>> advice("gauss", ["pearson", "neyman"])
     'Choose from pearson, neyman.'
+    >>> advice("c_31", ["c_21", "norm"])
+    'There is "c_21", but its number differs, so it is not the same.'
     """
     names = {name.casefold(): name for name in known}
-    if (other := other_splitting(word)) in names:
-        return f'There is "{names[other]}", which is not the same: dm2_31 = dm2_32 + dm2_21.'
     if nearest := get_close_matches(word.casefold(), names, n=1):
+        # Another index looks like a slip of the finger, but as a rule names another quantity.
+        if nearest[0] != word.casefold() and _form(nearest[0]) == _form(word.casefold()):
+            return f'There is "{names[nearest[0]]}", but its number differs, so it is not the same.'
         return f'Did you mean "{names[nearest[0]]}"?'
     listed = list(names.values())
     if len(listed) > _LONGEST_LIST:
@@ -30,10 +34,8 @@ def advice(word: str, known: Iterable[str]) -> str:
     return f"Choose from {', '.join(listed)}." if listed else "There are none."
 
 
-def other_splitting(name: str) -> str | None:
-    """The name with dm2_31 and dm2_32 exchanged. They look like a slip, but are 3% apart."""
-    group, found, last = name.casefold().rpartition("dm2_3")
-    return f"{group}dm2_3{3 - int(last)}" if found and last in ("1", "2") else None
+def _form(name: str) -> str:
+    return re.sub(r"\d", "0", name)
 
 
 class ByName(dict[str, Entry]):

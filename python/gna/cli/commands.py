@@ -3,10 +3,10 @@
 import argparse
 import os
 import re
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NoReturn
 
 from gna.base.errors import Error
@@ -52,7 +52,8 @@ class _Parser(argparse.ArgumentParser):
 class Commands:
     """The commands of `gna`, which read `gna VERB SUBJECT`, as in `gna fit <model>`."""
 
-    def __init__(self) -> None:
+    def __init__(self, applications: Mapping[str, ModuleType]) -> None:
+        self._applications = applications
         self._parser = _Parser(prog="gna", description="Fits and simulations on dataflow graphs.")
         self._parser.add_argument("--version", action="version", version=f"gna {__version__}")
         self._verbs = self._parser.add_subparsers(dest="command", required=True)
@@ -63,6 +64,7 @@ class Commands:
     ) -> argparse.ArgumentParser:
         """Add a command of one or two words; put its own options on the parser returned.
 
+        run: takes the parsed options, and gives a `Report`.
         batch: it does enough work to be worth starting a GPU for.
         """
         verb, _, subject = words.partition(" ")
@@ -76,8 +78,8 @@ class Commands:
         parser.set_defaults(run=run, parser=parser, batch=batch)
         return parser
 
-    def parse(self, arguments: Sequence[str] | None) -> argparse.Namespace:
-        words, script = list(sys.argv[1:] if arguments is None else arguments), None
+    def parse(self, arguments: Sequence[str]) -> argparse.Namespace:
+        words, script = list(arguments), None
         subjects = self._subjects.get(words[0]) if len(words) > 1 else None
         if subjects and SCRIPT in subjects.choices and words[1].endswith(".py"):
             script, words[1] = words[1], SCRIPT

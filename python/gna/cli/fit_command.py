@@ -98,9 +98,7 @@ def value_table(model: Model, content: Mapping[str, Any]) -> str:
             rows.append([f"{name} ({p.size} values; see --json)", "", "", p.unit, p.label])
             continue
         errors = np.ravel(content["errors"][name])
-        for element, value, error in zip(
-            p._parameter.element_names(), np.ravel(values), errors, strict=True
-        ):
+        for element, value, error in zip(p.element_names, np.ravel(values), errors, strict=True):
             shown = "fixed" if error == 0 else "unknown" if np.isnan(error) else f"{error:.3g}"
             rows.append([element, f"{value:.6g}", shown, p.unit, p.label])
     return TextTable(("name", "value", "error", "unit", "label"), rows, ("value", "error")).text()

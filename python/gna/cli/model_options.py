@@ -1,11 +1,10 @@
-"""From a command line to a model: a built-in one with its own options, or a user's script.
+"""From a command line to a model: an application's, with its own options, or a user's script.
 
-The module `commands` of a built-in model describes them once, as `RECIPE`.
+The module `commands` of an application describes them once, as `RECIPE`.
 """
 
 import argparse
 import importlib
-import pkgutil
 import runpy
 import sys
 import time
@@ -15,7 +14,6 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -23,6 +21,7 @@ from numpy.typing import ArrayLike
 from gna.base.errors import Error
 from gna.base.spelling import advice
 from gna.cli import fit_command
+from gna.cli.applications import packages
 from gna.cli.commands import SCRIPT, Commands, Report
 from gna.fitting.model import Model
 
@@ -34,6 +33,8 @@ ModelRun = Callable[[Model, argparse.Namespace], Report]
 class Recipe:
     """How a command line makes a model.
 
+    add_options: takes a parser, and adds the model's options to it.
+    build: takes the parsed options, and gives the model.
     settings: what the JSON of a command says of the model's options.
     grid: the parameters and values that a command maps when it is not given any.
     """
@@ -54,12 +55,12 @@ _SCRIPT = Recipe(
 def add_model_command(
     commands: Commands, verb: str, run: ModelRun, summary: str, add_options: AddOptions
 ) -> None:
-    """Add `gna VERB MODEL` for every built-in model and for scripts. It prefers a GPU.
+    """Add `gna VERB MODEL` for every application and for scripts. It prefers a GPU.
 
     `run` gets the model on the CPU, with --fix applied, and passes `options.device` on. That is
     "cpu" or "cuda", or with --scheduler perhaps "auto".
     """
-    recipes = {name: m.RECIPE for name, m in command_modules().items() if hasattr(m, "RECIPE")}
+    recipes = {name: m.RECIPE for name, m in commands._applications.items() if hasattr(m, "RECIPE")}
     for name, recipe in (recipes | {SCRIPT: _SCRIPT}).items():
         parser = commands.add(f"{verb} {name}", partial(_run, run), summary, batch=True)
         parser.set_defaults(recipe=recipe)
@@ -87,27 +88,13 @@ def default_grid(model: Model, options: argparse.Namespace) -> dict[str, ArrayLi
     return dict(options.recipe.grid(model, options))
 
 
-def command_modules() -> dict[str, ModuleType]:
-    return {name: importlib.import_module(f"gna.models.{name}.commands") for name in built_in()}
-
-
-def built_in() -> list[str]:
-    """The packages of `gna.models` that have commands. Any other holds what several share."""
-    (folder,) = importlib.import_module("gna.models").__path__
-    return [
-        package.name
-        for package in pkgutil.iter_modules([folder])
-        if any(x.name == "commands" for x in pkgutil.iter_modules([f"{folder}/{package.name}"]))
-    ]
-
-
 def load(name: str) -> Model:
     if name.endswith(".py"):
         model = _run_script(name)
-    elif name in built_in():
-        model = getattr(importlib.import_module(f"gna.models.{name}"), "build", lambda: None)()
+    elif name in (known := packages(name)):
+        model = getattr(importlib.import_module(known[name]), "build", lambda: None)()
     else:
-        raise Error(f'unknown model "{name}". {advice(name, built_in())} A script ends in .py.')
+        raise Error(f'unknown model "{name}". {advice(name, known)} A script ends in .py.')
     if not isinstance(model, Model):
         raise Error(f"{name} has no `model` that is a gna.Model")
     return model

@@ -40,6 +40,8 @@ def assignment(text: str) -> tuple[str, float]:
 
 
 def add_plot_option(parser: argparse._ActionsContainer, figure: str, default: str = "") -> None:
+    """Add --plot FILE. `figure` says in the help what is drawn."""
+
     def figure_path(text: str) -> str:
         figures.check_format(text)
         figures.matplotlib()

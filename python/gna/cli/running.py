@@ -19,10 +19,10 @@ import numpy as np
 import gna
 from gna.base.paths import write_atomically
 from gna.cli import (
+    applications,
     campaign_commands,
     fc_command,
     model_commands,
-    model_options,
     sample_command,
     scan_command,
     toys_command,
@@ -59,10 +59,11 @@ def _orderly_termination() -> Iterator[None]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
     try:
         with warnings.catch_warnings(), _orderly_termination():
             warnings.showwarning = lambda message, *_, **__: _complain(f"warning: {message}")
-            return _run(_all_commands().parse(arguments))
+            return _run(_all_commands(*words[1:2]).parse(words))
     except gna.Error as error:
         _complain(str(error))
         return MISTAKE
@@ -98,10 +99,11 @@ def _complain(message: str) -> None:
     print(f"gna: {message}", file=sys.stderr)
 
 
-def _all_commands() -> Commands:
-    commands = Commands()
+def _all_commands(subject: str = "") -> Commands:
+    modules = applications.command_modules(applications.packages(subject))
+    commands = Commands(modules)
     commands.add("info", _info, "show the version, the threads and whether a GPU can be used")
-    for module in model_options.command_modules().values():
+    for module in modules.values():
         module.register(commands)
     model_commands.register(commands)
     toys_command.register(commands)

@@ -3,12 +3,11 @@
 import argparse
 
 from gna.base.errors import Error
+from gna.base.optional import optional_module
 from gna.cli.commands import Commands, Report
 from gna.cli.model_options import add_model_command, model_settings
 from gna.cli.options import add_plot_option, output_path
 from gna.fitting.model import Model
-from gna.io.archives import uproot_for
-from gna.io.hdf5_reading import h5py_for
 from gna.sampling import sample
 from gna.sampling.corner import MOST
 from gna.sampling.export import file_format
@@ -39,8 +38,8 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _out(text: str) -> str:
-    if needs := {".h5": h5py_for, ".hdf5": h5py_for, ".root": uproot_for}.get(file_format(text)):
-        needs("--out")
+    if needs := {".h5": "h5py", ".hdf5": "h5py", ".root": "uproot"}.get(file_format(text)):
+        optional_module(needs, "--out")
     return output_path(text)
 
 

@@ -95,7 +95,7 @@ def _unconstrained_numbers(model: Model) -> list[str]:
 
 
 def _suggestions(model: Model) -> str:
-    elements = [name for p in model.free for name in p._parameter.element_names()]
+    elements = [name for p in model.free for name in p.element_names]
     loose = [name for name in elements if name not in model.fixed]
     return ", ".join((_unconstrained_numbers(model) or loose)[:6])
 

@@ -39,9 +39,7 @@ class _Roles:
         held = model.fixed.keys()
         self.data = {seen._raw.node.id for seen in model._data.values()}
         self.varied = {
-            p._parameter.id: p
-            for p in model.free
-            if not (held and held >= set(p._parameter.element_names()))
+            p._parameter.id: p for p in model.free if not (held and held >= set(p.element_names))
         }
 
     def parameters(self, *outputs: Output) -> list[Parameter]:

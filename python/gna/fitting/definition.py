@@ -36,6 +36,7 @@ class Definition:
         fix: Mapping[str, ArrayLike] | None = None,
         starts: Starts | None = None,
         name: str = "model",
+        certain: Iterable[str] = (),
     ) -> None:
         for role, given in (("prediction", prediction), ("data", data)):
             for output in _samples(given, name).values():
@@ -52,8 +53,7 @@ class Definition:
         self.free = free
         self.fixed = self._held(fix or {})
         self.starts = starts
-        # Elements that a covariance leaves out, although their parameter is in it.
-        self._certain: set[str] = set()
+        self._certain = set(certain)
         require_each_constraint_once(statistic, list(self.parameters.values()))
         if not self._varies(self._prediction) and self._varies(self._data):
             warn("The data follow the free parameters, and the prediction does not. It goes first.")

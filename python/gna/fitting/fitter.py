@@ -63,7 +63,7 @@ class Fitter:
     def index(self, key: Parameter | str) -> int:
         place, whole = self.elements.locate(key)
         if whole is not None and whole.size != 1:
-            example = "".join(f'"{name}"' for name in whole._parameter.element_names()[:1])
+            example = "".join(f'"{name}"' for name in whole.element_names[:1])
             raise WiringError(f'"{whole.name}" is an array. Name one element, like {example}.')
         return int(place.start)
 

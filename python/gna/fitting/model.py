@@ -35,6 +35,8 @@ class Model(Definition):
     free: those to fit, as parameters or names. By default all that are not fixed.
     fix: values at which fits hold parameters, or elements like "power[far]".
     starts: for a statistic with several minima, as for `gna.fit`. Every fit uses them, a toy's too.
+    certain: elements that the statistic's covariance leaves out, although their parameter is in
+        it. Toys do not draw them.
 
     `a + b` is the joint model.
 
@@ -47,6 +49,11 @@ class Model(Definition):
     >>> round((counting("near", 2.0) + counting("far", 6.0)).fit().values["rate"], 6)
     3.0
     """
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """The bins and the constraints, less the values that a fit varies."""
+        return degrees_of_freedom(self)
 
     def fit(
         self,
@@ -138,7 +145,7 @@ class Model(Definition):
         terms = [rewired(term) for term in terms]
         if constrained := [p for p in coming if p.sigma is not None and not p.fixed]:
             terms.append(pulls(constrained))
-        model = Model(
+        return Model(
             rewired(self.prediction),
             rewired(self.data),
             total(terms),
@@ -151,9 +158,8 @@ class Model(Definition):
                 for start in self.starts
             ],
             name=self.name,
+            certain=self._certain,
         )
-        model._certain = self._certain
-        return model
 
     def _require_fitted(self, p: Parameter, action: str) -> None:
         """An uncertainty in a covariance matrix can neither be taken out nor be shared."""
@@ -184,7 +190,7 @@ class Model(Definition):
         if len(set(data.values())) < len(data):
             raise WiringError("The two models have the same data, which would count twice.")
         parameters = Parameters(self.parameters, other.parameters)
-        joint = Model(
+        return Model(
             _merged(self._prediction, other._prediction),
             data,
             total(joint_terms(self, other, list(parameters.values()))),
@@ -193,9 +199,8 @@ class Model(Definition):
             fix=self.fixed | other.fixed,
             starts=_joint_starts(self.starts, other.starts),
             name=f"{self.name} + {other.name}",
+            certain=self._certain | other._certain,
         )
-        joint._certain = self._certain | other._certain
-        return joint
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: {_bins(self)} bins, {_varied_count(self)} values to fit>"
@@ -207,7 +212,7 @@ def _bins(model: Model) -> int:
 
 def _varied_count(model: Model, fix: Iterable[str] = ()) -> int:
     """The number of elements that a fit varies, if it holds those in `fix` too."""
-    loose = {name for p in model.free if not p.fixed for name in p._parameter.element_names()}
+    loose = {name for p in model.free if not p.fixed for name in p.element_names}
     return len(loose - {*model.fixed, *fix})
 
 

@@ -76,6 +76,10 @@ class Parameters(Mapping[str, Parameter]):
         """
         correlate([self[name] for name in names], matrix)
 
+    def resolve(self, values: Mapping[str, ArrayLike]) -> dict[str, Array]:
+        """What `assign` would set: an array for each parameter mentioned, with NaN for the rest."""
+        return resolve(values, self)
+
     def assign(self, values: Mapping[str, ArrayLike]) -> None:
         """Set parameters, or elements like "power[far]". If one value is refused, none is set."""
         self._assign(values)
@@ -102,7 +106,7 @@ class Parameters(Mapping[str, Parameter]):
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each element. A free one has no `central` and `sigma`."""
-        pandas = optional_module("pandas", "'gna[pandas]'", "to_pandas")
+        pandas = optional_module("pandas", "to_pandas")
         rows = [row for p in self.values() for row in elements(p)]
         return pandas.DataFrame(rows, columns=_COLUMNS).set_index("name")
 
@@ -129,7 +133,7 @@ def elements(p: Parameter) -> Iterator[dict[str, Any]]:
     correlated = p._block is not None or p.correlation is not None
     state = "free" if p.sigma is None else "correlated" if correlated else "constrained"
     words = ("fixed" if p.fixed else state, p.unit, p.label)
-    for name, *row in zip(p._parameter.element_names(), *numbers, strict=True):
+    for name, *row in zip(p.element_names, *numbers, strict=True):
         yield dict(zip(_COLUMNS, (name, *map(float, row), *words), strict=True))
 
 
@@ -178,7 +182,7 @@ def resolve(settings: Mapping[str, ArrayLike], parameters: Parameters) -> dict[s
 
 def element_values(parameter: Parameter, values: Array) -> dict[str, float]:
     """The inverse of `resolve` for one parameter, in the names that `gna.fit` takes."""
-    pairs = zip(parameter._parameter.element_names(), values.ravel(), strict=True)
+    pairs = zip(parameter.element_names, values.ravel(), strict=True)
     return {name: float(value) for name, value in pairs if not np.isnan(value)}
 
 

@@ -99,7 +99,7 @@ class Priors:
 
     def _held_pulls(self, p: Parameter) -> Array:
         """In sigmas from the centre for the elements that fits hold in a pull, and else NaN."""
-        names = p._parameter.element_names()
+        names = p.element_names
         values = np.reshape([self._fixed.get(name, np.nan) for name in names], p.shape)
         pulls = ((p.data if p.fixed else values) - p.central) / p.sigma
         return np.atleast_1d(np.where(p in self.pulled, pulls, np.nan))

@@ -39,7 +39,7 @@ class Elements:
 
     @cached_property
     def names(self) -> list[str]:
-        return [name for p in self.parameters for name in p._parameter.element_names()]
+        return [name for p in self.parameters for name in p.element_names]
 
     def row(self, entries: Iterable[ArrayLike]) -> Array:
         """From a value, or values, for each parameter."""

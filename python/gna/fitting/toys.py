@@ -195,7 +195,7 @@ def throw(
 
 
 def _unless_fixed(model: Definition, p: Parameter, drawn: Output, value: Output) -> Output:
-    names = p._parameter.element_names()
+    names = p.element_names
     held = [name in model.fixed or name in model._certain for name in names]
     if not any(held):
         return drawn

@@ -13,7 +13,7 @@ from gna.graph.edges import joined_edges
 
 def to_xarray(values: NDArray[Any], axes: list[Axis], title: str | None) -> Any:
     """Labels become a coordinate. Bins become their centres, with "E_low" and "E_high" beside."""
-    xarray = optional_module("xarray", "'gna[xarray]'", "to_xarray")
+    xarray = optional_module("xarray", "to_xarray")
     coordinates: dict[str, Any] = {}
     names = tuple(axis.name for axis in axes)
     for name, axis in zip(names, axes, strict=True):
@@ -29,7 +29,7 @@ def to_xarray(values: NDArray[Any], axes: list[Axis], title: str | None) -> Any:
 
 def to_pandas(values: NDArray[Any], axes: list[Axis], title: str | None) -> Any:
     """A Series with a level of the index for each axis. Bins are intervals."""
-    pandas = optional_module("pandas", "'gna[pandas]'", "to_pandas")
+    pandas = optional_module("pandas", "to_pandas")
 
     def level(axis: Axis) -> Any:
         if axis.labels is not None:

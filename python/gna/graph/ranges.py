@@ -36,6 +36,7 @@ def in_range(**arguments: tuple[Operand, Range]) -> list[Output]:
 def require_number(
     name: str, value: object, low: float, high: float, *, whole: bool = False
 ) -> None:
+    """Refuse a setting that is no number from `low` to `high`, or with `whole` no integer."""
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not low <= number <= high or (whole and not isinstance(value, int | np.integer)):
         kind = "a whole number" if whole else "a number"

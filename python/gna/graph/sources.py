@@ -218,6 +218,11 @@ class Parameter(Variable):
         return plain(array)
 
     @property
+    def element_names(self) -> list[str]:
+        """Such as "power[far]", in the order of the flattened values."""
+        return self._parameter.element_names()
+
+    @property
     def central(self) -> Any:
         """The centre of the constraint. Pull terms follow it when it is set."""
         return Variable(self._parameter.central).value

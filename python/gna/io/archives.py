@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gna.base.errors import Error
 from gna.base.integers import require_exact_integers
 from gna.base.optional import optional_module
 from gna.base.resources import require_room
@@ -19,12 +18,11 @@ from gna.base.spelling import advice
 from gna.base.versions import stamped_kind
 from gna.graph.axes import Array, Axis
 from gna.io import root_objects
-from gna.io.hdf5_reading import datasets, distinct, h5py_for, local
+from gna.io.hdf5_reading import datasets, distinct, local
 from gna.io.reading import require_names
 
-SAFE_UPROOT = "5.7.5"
-HDF5 = (".h5", ".hdf5")
-SUFFIXES = (".npz", *HDF5, ".root")
+HDF5_SUFFIXES = (".h5", ".hdf5")
+SUFFIXES = (".npz", *HDF5_SUFFIXES, ".root")
 MAX_VALUES = 2**28
 # What `save` knows about an array is in an object named like it, with this ending.
 DESCRIPTION = ".gna"
@@ -46,6 +44,7 @@ class Stored:
 
 
 def is_archive(path: Path) -> bool:
+    """Whether the name's ending is that of NPY, NPZ, HDF5, ROOT or Parquet."""
     return path.suffix.lower() in (*SUFFIXES, *_PARQUET, ".npy")
 
 
@@ -325,20 +324,14 @@ def _parquet_column(batches: Sequence[Any], name: str, first: int) -> NDArray[An
     return np.concatenate(parts) if parts else np.empty(0)
 
 
-def uproot_for(purpose: str) -> Any:
-    from packaging.version import Version  # `import gna` loads no package but NumPy.
-
-    uproot = optional_module("uproot", "'gna[root]'", purpose)
-    if Version(uproot.__version__) < Version(SAFE_UPROOT):
-        raise Error(
-            f"{purpose} needs uproot {SAFE_UPROOT} or later, since older ones can execute code"
-            f" from a file, but uproot {uproot.__version__} is installed: pip install -U uproot"
-        )
-    return uproot
-
-
 @contextmanager
 def open_archive(path: Path) -> Iterator[Archive]:
+    """Gives the file's contents, for a `with` block.
+
+    Those have the `keys` of all arrays and tables, and `objects` with one key for each.
+    `choose(key)` checks a key, or takes the only one for None. `fields(key)` gives the columns of
+    a table, and `array(key).values` an array.
+    """
     # Given a name instead of a file, uproot would take a colon in it for a URL or an object.
     with path.open("rb") as file:
         if path.suffix.lower() == ".npy":
@@ -351,15 +344,15 @@ def open_archive(path: Path) -> Iterator[Archive]:
                         {key: archive._open(key).tolist() for key in ("format", "version")}
                     )
                 yield archive
-        elif path.suffix.lower() in HDF5:
-            h5py = h5py_for(f"reading {path}")
+        elif path.suffix.lower() in HDF5_SUFFIXES:
+            h5py = optional_module("h5py", f"reading {path}")
             with h5py.File(file) as hdf5:
                 stamped_kind(hdf5.attrs)
                 yield _Hdf5(hdf5)
         elif is_parquet(path):
-            parquet = optional_module("pyarrow.parquet", "'gna[parquet]'", f"reading {path}")
+            parquet = optional_module("pyarrow.parquet", f"reading {path}")
             yield _Parquet(parquet.ParquetFile(file), [path.stem])
         else:
-            with uproot_for(f"reading {path}").open(file) as root:
+            with optional_module("uproot", f"reading {path}").open(file) as root:
                 kinds = root.classnames(cycle=False)
                 yield _Root(root, [key for key in kinds if not kinds[key].startswith("TDirectory")])

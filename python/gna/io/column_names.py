@@ -1,4 +1,4 @@
-"""The names and units by which the columns of hits, clusters, steps and maps are known."""
+"""The names and units by which the columns of a kind of table are known."""
 
 import difflib
 import math
@@ -32,36 +32,6 @@ _SPELLINGS = {
 }
 _BRACKETED = re.compile(r"(.+?)[ _/]*[(\[]([^()\[\]]*)[)\]]")
 _SUFFIXED = re.compile(r"(.+?)(?:[ _]in)?[ _/]+([^ _/]+(?:/c)?)")
-
-_NUMBERED = ("", "id", "num", "number", "no", "nr", "index", "idx")
-EVENT = (*(stem + end for stem in ("event", "evt") for end in _NUMBERED), "ievent", "ievt")
-TRACK = ("trackid", "mctrackid", "(trackid)+")
-TIME = ("t", "time")
-RADIUS = ("isochrone", "drift_radius", "drift_distance")
-# What every reader of a detector's data understands.
-ALIASES = {"event": EVENT, "particle": (*TRACK, "particle_id", "truth")}
-# The column that each uncertainty belongs to.
-_ERRORS = {"error": "radius", "error_y": "y", "error_z": "z"}
-
-# A column that must not go unread, what it means, and the names that suggest it.
-_VITAL = {
-    "event": (
-        "the event number",
-        r"(?!.*(time|weight|t0|vertex|type))(.*(event|evt).*|[in]?ev(id|n|no|nr|num|number)?"
-        r"|[ij]?entry(id|number)?|eid|(trig(ger)?|collision)(id|n|no|nr|num|number))",
-    ),
-    "radius": (
-        "the drift distance",
-        r"(?!.*(err|sigma|tube|inner|outer|time|velocity|true))"
-        r"(.*(drift|isochr|radius|dist|doca).*|r?iso|dca|rad)",
-    ),
-}
-# Names that may as well mean something else, and so give only a warning.
-_DOUBTFUL = {
-    "event": r"trig(ger)?|collision|(spill|(time)?frame|bx)(id|no|nr|num|number)?",
-    "radius": r"(hit|meas(ured)?|reco?)?(r|d|rho)(hit|meas(ured)?|reco?|wire)?|impact.*",
-    "time": r"tdc.*|(?!.*(event|evt|true)).*time.*|t.?drift|drift.?t",
-}
 
 
 def _folded(name: str) -> str:
@@ -100,14 +70,19 @@ class Form:
     aliases: the other names of a column.
     units: each unit with the columns that are in it. A heading such as "radius (mm)" or
         "time_us" names another, and its column is converted.
-    vital: "event" or "radius". If it is not read, a column that looks like it is refused.
+    vital: columns that must not go unread, each with what it means and a regular expression. If
+        one is not found, a heading that matches, in lower case and without "_", is refused.
+    doubtful: the same expressions for optional columns. A heading that matches gives a warning.
+    errors: the column that each uncertainty belongs to, whose unit must not be in doubt.
     """
 
     required: Sequence[str]
     optional: Sequence[str] = ()
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
     units: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    vital: Sequence[str] = ()
+    vital: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    doubtful: Mapping[str, str] = field(default_factory=dict)
+    errors: Mapping[str, str] = field(default_factory=dict)
 
     def _unit(self, column: str) -> str | None:
         return next((unit for unit, columns in self.units.items() if column in columns), None)
@@ -150,7 +125,7 @@ class Form:
             for position, unit in headings:
                 unit = unit or (units[position] if units else None)
                 found[column] = Column(position, self._ratio(column, unit, names[position]))
-                value = found.get(_ERRORS.get(column, ""))
+                value = found.get(self.errors.get(column, ""))
                 if value and not unit and value.ratio[0] != value.ratio[1]:
                     raise ValueError(
                         f'the column "{names[position]}" may be in {self._unit(column)}, or in the'
@@ -178,14 +153,14 @@ class Form:
         unit = f" (in {self._unit(column)})" if self._unit(column) else ""
         alike = difflib.get_close_matches(_folded(column), bare, cutoff=0.8)
         if column in self.vital:
-            meaning, pattern = _VITAL[column]
+            meaning, pattern = self.vital[column]
             for name in [name for name in bare if re.fullmatch(pattern, name)] + alike:
                 raise ValueError(
                     f'the column "{bare[name]}" looks like {meaning}, but would not be read.'
                     f" {self._remedy(column, unit)}; if it is something else, rename or remove it"
                 )
-        if column in _DOUBTFUL:
-            alike += [name for name in bare if re.fullmatch(_DOUBTFUL[column], name)]
+        if column in self.doubtful:
+            alike += [name for name in bare if re.fullmatch(self.doubtful[column], name)]
         if alike:
             warn(
                 f'{source}: the column "{bare[alike[0]]}" is ignored. {self._remedy(column, unit)}'

@@ -38,6 +38,7 @@ def require_keys(values: object, record: Any, what: str) -> None:
 
 
 def write_document(path: PathLike, kind: str, values: dict[str, Any]) -> None:
+    """A YAML file with `format` and `version` in front of the values, whole or not at all."""
     import yaml
 
     plain = json.loads(json.dumps(values, default=lambda number: number.item()))

@@ -12,11 +12,11 @@ from gna.base.paths import PathLike, as_path
 from gna.graph.axes import Array
 from gna.io.archives import as_column, as_labels, is_archive, is_parquet, open_archive, require_size
 from gna.io.reading import blaming, require_positions
-from gna.io.text.tables import Key, text_columns, text_matrix, whole_blocks
+from gna.io.text.tables import Key, ragged_rows, text_columns, text_matrix, whole_blocks
 
 
 @dataclass(frozen=True)
-class Table:
+class FileColumns:
     """Columns of finite numbers, and where they came from."""
 
     source: str
@@ -46,7 +46,7 @@ class Table:
         return self[column]
 
 
-def read_table(path: PathLike, columns: Sequence[str], key: Key = None) -> Table:
+def read_table(path: PathLike, columns: Sequence[str], key: Key = None) -> FileColumns:
     """The named columns of a text table or a workbook, or of the object `key` in an archive.
 
     A text table may be compressed. Its header is a line that has all the columns, in any letter
@@ -58,15 +58,15 @@ def read_table(path: PathLike, columns: Sequence[str], key: Key = None) -> Table
 
 def read_chunks(
     path: PathLike, columns: Sequence[str], key: Key, rows: int | None, labels: str | None = None
-) -> Iterator[Table]:
+) -> Iterator[FileColumns]:
     """`read_table`, so many rows at a time. The tables of archives are never in memory whole."""
     source = source_name(path, key)
     with blaming(source):
         for first, found, texts in _chunks(Path(path), columns, key, rows, labels):
-            yield _finite(Table(source, dict(zip(columns, found, strict=True)), first, texts))
+            yield _finite(FileColumns(source, dict(zip(columns, found, strict=True)), first, texts))
 
 
-def _finite(table: Table) -> Table:
+def _finite(table: FileColumns) -> FileColumns:
     for column, values in table.columns.items():
         table.require(column, np.isfinite(values), "be finite")
     return table
@@ -96,7 +96,9 @@ def _chunks(
             yield span.start, list(numbers[span].T), texts[span] if labels else None
 
 
-def read_positions(path: PathLike, columns: Sequence[int], key: Key, labels: int | None) -> Table:
+def read_positions(
+    path: PathLike, columns: Sequence[int], key: Key, labels: int | None
+) -> FileColumns:
     """Columns of a text table, Parquet or a matrix by their positions, each named like "0"."""
     with blaming(source := source_name(path, key)):
         if is_parquet(Path(path)):
@@ -117,7 +119,7 @@ def read_positions(path: PathLike, columns: Sequence[int], key: Key, labels: int
         else:
             numbers, texts = text_columns(whole_blocks(Path(path)), columns, key, labels)
             next(_spans(len(numbers), None, len(columns)))
-        table = Table(source, {str(k): x for k, x in zip(columns, numbers.T, strict=True)})
+        table = FileColumns(source, {str(k): x for k, x in zip(columns, numbers.T, strict=True)})
         return replace(_finite(table), labels=texts or None)
 
 
@@ -129,6 +131,12 @@ def read_matrix(path: PathLike, key: Key = None) -> Array:
         matrix = _stored_matrix(path, key) if stored else text_matrix(whole_blocks(path), key)
         require_finite(matrix)
         return matrix
+
+
+def read_rows(path: PathLike) -> list[tuple[int, Array]]:
+    """The rows of numbers in a text file, of any lengths, each with the number of its line."""
+    with blaming(str(path)):
+        return ragged_rows(whole_blocks(as_path(path)))
 
 
 def _stored_matrix(path: Path, key: Key) -> Array:
@@ -144,6 +152,7 @@ def object_key(key: Key) -> str | None:
 
 
 def require_finite(values: Array) -> None:
+    """A ValueError names the first entry that is not, for `blaming` to put the file's name to."""
     if not np.isfinite(values).all():
         index = np.unravel_index(np.argmin(np.isfinite(values)), values.shape)
         place = [str(position + 1) for position in index]

@@ -1,10 +1,12 @@
 """Objects in HDF5 files. Links within a file are followed, and nothing leads to another file."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from gna.base.optional import optional_module
+from gna.base.paths import PathLike
+from gna.base.versions import stamped_kind
 
 MAX_NAMES = 100_000
 _MAX_SOFT_LINKS = 16  # HDF5's own limit.
@@ -14,13 +16,9 @@ class _Elsewhere(ValueError):
     pass
 
 
-def h5py_for(purpose: str) -> Any:
-    return optional_module("h5py", "'gna[hdf5]'", purpose)
-
-
 def _followed(group: Any, path: str) -> Any:
     """None if there is no such object. h5py by itself would open the files that links name."""
-    h5py = h5py_for("reading HDF5")
+    h5py = optional_module("h5py", "reading HDF5")
     entry, parts, hops = group.file if path.startswith("/") else group, deque(path.split("/")), 0
     while parts:
         if (part := parts.popleft()) in ("", "."):
@@ -63,7 +61,7 @@ def members(group: Any) -> Iterator[tuple[str, Any]]:
 
 def datasets(file: Any) -> dict[str, Any]:
     """Each dataset under each of its paths, and None for whatever is in another file."""
-    h5py = h5py_for("reading HDF5")
+    h5py = optional_module("h5py", "reading HDF5")
     found, waiting, count = {}, deque([("", file, {file.id})]), 0
     while waiting:
         stem, group, above = waiting.popleft()
@@ -83,3 +81,19 @@ def distinct(found: dict[str, Any]) -> list[str]:
     for name, entry in found.items():
         first.setdefault(name if entry is None else entry.id, name)
     return list(first.values())
+
+
+def open_datasets(path: PathLike, key: str | None, suits: Callable[[Any], bool]) -> dict[str, Any]:
+    """The datasets of an HDF5 file by name, as h5py gives them, and so not read yet.
+
+    Those with values in other files are left out. That is an error for the one named `key`, or
+    without a key, if none of the others `suits`.
+    """
+    file = optional_module("h5py", f"reading {path}").File(path, "r")
+    stamped_kind(file.attrs)
+    found = datasets(file)
+    names = distinct(found) if key is None else list(found)
+    here = {name: found[name] for name in names if found[name] is not None}
+    for name in [key] if key is not None else [] if any(map(suits, here.values())) else names:
+        local(file, name)
+    return here

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from gna.base.optional import optional_module
 from gna.base.paths import PathLike, write_atomically
-from gna.io.hdf5_reading import h5py_for
 
 Part = TypeVar("Part")
 
@@ -74,7 +74,7 @@ def write_hdf5(
     room: as for `write_atomically`.
     sync: wait until the file is on the disk.
     """
-    h5py_for(f"writing {path}")
+    optional_module("h5py", f"writing {path}")
     with write_atomically(path, room) as temporary, temporary.open("w+b", buffering=0) as file:
         fill_hdf5(file.fileno(), parts, add, **options)
         if sync:
@@ -89,7 +89,7 @@ def fill_hdf5(
     with _Disk(descriptor, "r+", closefd=False) as disk:
         try:
             with _undisturbed(disk):
-                file = h5py_for("writing HDF5").File(disk, "w", **options)
+                file = optional_module("h5py", "writing HDF5").File(disk, "w", **options)
             for part in parts:
                 with _undisturbed(disk):
                     add(file, part)

@@ -16,7 +16,7 @@ from gna.graph.output import Output
 from gna.graph.sources import constant
 from gna.io.archives import Stored, is_archive, open_archive
 from gna.io.files import (
-    Table,
+    FileColumns,
     object_key,
     read_chunks,
     read_positions,
@@ -158,7 +158,7 @@ def _names(columns: Sequence[str]) -> list[str]:
     return names
 
 
-def _constants(table: Table, names: Sequence[str], axis: str, stem: str = "") -> list[Output]:
+def _constants(table: FileColumns, names: Sequence[str], axis: str, stem: str = "") -> list[Output]:
     with blaming(table.source):
         along = axis if table.labels is None else Axis(axis, labels=table.labels)
     return [constant(table[name], along, stem + name) for name in names]

@@ -16,6 +16,7 @@ MAX_TEXT_CHARACTERS = 64 * 2**20
 
 @contextmanager
 def blaming(source: str) -> Iterator[None]:
+    """Whatever goes wrong within the block becomes a `DataError` that starts with `source`."""
     # On damaged bytes, zlib, h5py and uproot raise exceptions of nearly every class.
     try:
         yield
@@ -58,6 +59,7 @@ def open_text(path: Path, newline: str | None = None) -> TextIO:
 
 
 def read_text(path: Path, newline: str | None = None) -> str:
+    """A UTF-8 file, which may be compressed. Call it within `blaming`."""
     with open_text(path, newline) as file:
         text = file.read(MAX_TEXT_CHARACTERS + 1)
     if len(text) > MAX_TEXT_CHARACTERS:

@@ -18,9 +18,9 @@ from gna.io.table_files import stored_table
 from gna.io.text.blocks import Rows, TextBlock
 from gna.io.text.headers import Match, matches
 from gna.io.text.numbers import Parser
-from gna.io.text.tables import listed, missing_header, streamed_blocks
+from gna.io.text.tables import listed, missing_header, streamed_blocks, whole_blocks
 
-ROWS = 2**18
+BLOCK_ROWS = 2**18
 # Text is parsed in stretches that fit the cache, and so many of them make a block.
 _STRETCHES = 8
 # To say why none of them has the columns.
@@ -68,7 +68,7 @@ def read_blocks(path: PathLike, forms: Sequence[Form]) -> Iterator[Block]:
         if is_archive(path):
             yield from _archive_blocks(path, forms)
         else:
-            yield from blocks_of_text(streamed_blocks(path), str(path), forms)
+            yield from _blocks_of_text(streamed_blocks(path), str(path), forms)
 
 
 def read_block(path: PathLike, forms: Sequence[Form], limit: int) -> Block:
@@ -91,7 +91,7 @@ def _converted(columns: Mapping[str, Column], values: Iterable[Array]) -> dict[s
         return {name: columns[name].converted(x) for name, x in zip(columns, values, strict=True)}
 
 
-def blocks_of_text(
+def _blocks_of_text(
     text: Iterable[TextBlock], source: str, forms: Sequence[Form]
 ) -> Iterator[Block]:
     """The rows of the one table in a text that has one of the forms."""
@@ -150,8 +150,8 @@ def _archive_blocks(path: Path, forms: Sequence[Form]) -> Iterator[Block]:
             yield from _saved_blocks(path, grouped[key], columns, names)
             return
         count, read = archive.table(key, names)
-        for first in range(0, max(count, 1), ROWS):
-            values = read(slice(first, min(first + ROWS, count)))
+        for first in range(0, max(count, 1), BLOCK_ROWS):
+            values = read(slice(first, min(first + BLOCK_ROWS, count)))
             yield Block(str(path), _converted(columns, map(as_column, values)), first)
 
 
@@ -160,7 +160,7 @@ def _saved_blocks(
 ) -> Iterator[Block]:
     with stored_table(path, key) as stored:
         first = 0
-        for part in stored.parts(ROWS):
+        for part in stored.parts(BLOCK_ROWS):
             events = np.repeat(np.asarray(part.events), np.diff(np.asarray(part.offsets)))
             has = {**part.columns, "event": events}
             yield Block(str(path), _converted(columns, (as_column(has[x]) for x in names)), first)
@@ -179,3 +179,10 @@ def _table_of(
     wanted = " or ".join(", ".join(form.required) for form in forms)
     found = "; ".join(f"{key or '/'}: {', '.join(names)}" for key, names in tables.items())
     raise ValueError(f"no table with the columns {wanted}. It has {found or 'nothing'}")
+
+
+def has_header(path: PathLike, form: Form) -> bool:
+    """Whether a text file has lines of text above its rows, and so is no bare matrix."""
+    with blaming(str(path)):
+        text = whole_blocks(as_path(path))
+        return any(block.titles for block in text) or any(matches(text, form.fits))

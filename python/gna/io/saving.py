@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from gna.base.errors import Error, WiringError
+from gna.base.optional import optional_module
 from gna.base.paths import PathLike, known_suffix, write_atomically
 from gna.graph import complex_arrays
 from gna.graph.output import Output
 from gna.graph.services import services
 from gna.graph.sources import as_output
 from gna.graph.traversal import given_name
-from gna.io.archives import DESCRIPTION, HDF5, SUFFIXES, uproot_for
+from gna.io.archives import DESCRIPTION, HDF5_SUFFIXES, SUFFIXES
 from gna.io.hdf5_writing import write_hdf5
 from gna.io.layouts import Whole, describe, write_text
 
@@ -36,7 +37,7 @@ def save(path: PathLike, outputs: Output | Mapping[str, Output]) -> None:
     wholes = _by_key(outputs)
     if suffix in SEPARATORS and (len(wholes) != 1 or not next(iter(wholes.values()))[0].size):
         raise Error(f"A {suffix} file holds one output that is not empty. Save to .npz instead.")
-    if suffix in HDF5:
+    if suffix in HDF5_SUFFIXES:
         return write_hdf5(path, wholes.items(), _add_to_hdf5)
     with write_atomically(path) as temporary:
         if suffix in SEPARATORS:
@@ -85,7 +86,7 @@ def _add_to_hdf5(archive: Any, entry: tuple[str, Whole]) -> None:
 
 
 def _root(path: Path, wholes: Mapping[str, Whole]) -> None:
-    uproot = uproot_for("saving to ROOT")
+    uproot = optional_module("uproot", "saving to ROOT")
     with path.open("w+b") as file, uproot.recreate(file) as archive:
         for key, whole in wholes.items():
             values, axes, _ = whole

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna.base.errors import WiringError
+from gna.base.optional import optional_module
 from gna.base.paths import PathLike, as_path, known_suffix
 from gna.base.versions import stamp, stamped_kind
-from gna.io.archives import HDF5
-from gna.io.hdf5_reading import h5py_for, local, members
+from gna.io.archives import HDF5_SUFFIXES
+from gna.io.hdf5_reading import local, members
 from gna.io.hdf5_writing import write_hdf5
 from gna.io.reading import blaming, require_names
 
@@ -35,9 +36,9 @@ class Part(NamedTuple):
 Parts = Iterable[Mapping[str, Any]]
 
 
-def write_parts(path: PathLike, parts: Parts) -> None:
+def write_tables(path: PathLike, parts: Parts) -> None:
     """Each name's tables or arrays, end to end. The file appears when all are written."""
-    known_suffix(path, HDF5, "save tables")
+    known_suffix(path, HDF5_SUFFIXES, "save tables")
     datasets: dict[str, Any] = {}
 
     def add(file: Any, part: Mapping[str, Any]) -> None:
@@ -195,9 +196,13 @@ def stored_table(
     path: PathLike, key: str | None, columns: Iterable[str] | None = None
 ) -> Iterator[StoredTable]:
     """Whatever goes wrong within the block is a DataError that names the file."""
-    h5py = h5py_for("reading tables")
+    h5py = optional_module("h5py", "reading tables")
     with blaming(str(path)):
-        if (name := as_path(path)).is_file() and name.suffix not in HDF5 and not h5py.is_hdf5(name):
+        if (
+            (name := as_path(path)).is_file()
+            and name.suffix not in HDF5_SUFFIXES
+            and not h5py.is_hdf5(name)
+        ):
             raise ValueError("it is no HDF5 file. Read other tables with gna.load_columns")
         with h5py.File(name, "r") as file:
             yield StoredTable(file, key, columns)

@@ -21,7 +21,7 @@ def is_workbook(path: Path) -> bool:
 
 def sheets(path: Path) -> list[tuple[str, str]]:
     """The name and the text of each. A line's number is that of its row."""
-    openpyxl = optional_module("openpyxl", "'gna[xlsx]'", f"reading {path}")
+    openpyxl = optional_module("openpyxl", f"reading {path}")
     with path.open("rb") as file, warnings.catch_warnings():
         with zipfile.ZipFile(file) as packed:
             if sum(member.file_size for member in packed.infolist()) > MAX_UNPACKED_BYTES:

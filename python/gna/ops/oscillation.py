@@ -7,7 +7,7 @@ Energies are in MeV, baselines in m, splittings in eV^2, densities in g/cm^3 and
 import numpy as np
 
 from gna.base.errors import WiringError
-from gna.base.spelling import advice, other_splitting
+from gna.base.spelling import advice
 from gna.graph.output import Operand, Output, apply, apply_all
 from gna.graph.ranges import FINITE, FRACTION, NON_NEGATIVE, POSITIVE, in_range
 from gna.graph.sources import constant
@@ -231,10 +231,10 @@ def _large_splitting(dm2_31: Operand | None, dm2_32: Operand | None) -> tuple[st
     name, value = ("dm2_31", dm2_31) if dm2_32 is None else ("dm2_32", dm2_32)
     if value is None or (dm2_31 is not None and dm2_32 is not None):
         raise WiringError("Give one of dm2_31 and dm2_32: the other follows from dm2_21.")
-    if isinstance(value, Output) and (other_splitting(value.name) or "").endswith(name):
+    if isinstance(value, Output) and (_other_splitting(value.name) or "").endswith(name):
         raise WiringError(
             f'"{value.name}" is given as {name}, but dm2_31 = dm2_32 + dm2_21. Give it as '
-            f"{other_splitting(name)}=, or rename it."
+            f"{_other_splitting(name)}=, or rename it."
         )
     return name, value
 
@@ -283,3 +283,9 @@ def _channel(
         return known.index(flavour)
 
     return [position(initial, "initial"), position(final, "final")]
+
+
+def _other_splitting(name: str) -> str | None:
+    """The name with dm2_31 and dm2_32 exchanged. They look like a slip, but are 3% apart."""
+    group, found, last = name.casefold().rpartition("dm2_3")
+    return f"{group}dm2_3{3 - int(last)}" if found and last in ("1", "2") else None

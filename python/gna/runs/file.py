@@ -20,8 +20,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gna.base.errors import DataError
+from gna.base.optional import optional_module
 from gna.base.versions import require_version, stamp
-from gna.io.hdf5_reading import datasets, h5py_for, local
+from gna.io.hdf5_reading import datasets, local
 from gna.io.hdf5_writing import fill_hdf5
 from gna.io.reading import blaming
 from gna.runs.fingerprint import Fingerprint
@@ -33,7 +34,7 @@ BLOCK_BYTES = 2**20
 
 
 def hdf5() -> Any:
-    return h5py_for("the file of a run")
+    return optional_module("h5py", "the file of a run")
 
 
 @dataclass(frozen=True)

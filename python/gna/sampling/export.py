@@ -48,7 +48,7 @@ def _variable_names(parameters: Collection[str]) -> dict[str, str]:
 def to_arviz(
     parameters: Mapping[str, tuple[list[Axis], Array]], statistic: Array, diverged: Mask
 ) -> Any:
-    arviz, xarray = (optional_module(x, "'gna[arviz]'", "to_arviz") for x in ("arviz", "xarray"))
+    arviz, xarray = (optional_module(x, "to_arviz") for x in ("arviz", "xarray"))
     numbers = dict(zip(_BOTH, map(np.arange, statistic.shape), strict=True))
     variables, coordinates, known = {}, dict[str, Any](numbers), dict[str, Axis]()
     names = _variable_names(parameters)

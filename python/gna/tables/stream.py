@@ -18,7 +18,7 @@ from gna.base.paths import PathLike
 from gna.base.spelling import ByName
 from gna.graph.output import Output
 from gna.graph.sources import Variable
-from gna.io.table_files import event_cuts, stored_table, write_parts
+from gna.io.table_files import event_cuts, stored_table, write_tables
 from gna.tables.array_stream import ArrayStream
 from gna.tables.lazy_table import LazyTable
 from gna.tables.local_workers import LocalWorkers, Program, Reusable
@@ -113,7 +113,7 @@ class Stream:
     def save(self, data: Data, path: PathLike, key: str | None = None) -> None:
         """Write what `collect` would give to a new HDF5 file, whole or not at all."""
         with closing(self._parts(data, key)) as parts:
-            write_parts(path, parts)
+            write_tables(path, parts)
 
     def _parts(self, data: Data, key: str | None) -> Generator[dict[str, Any], None, None]:
         fixed = {n for n, x in self._outputs.items() if isinstance(x, Output) and not x._is_open}

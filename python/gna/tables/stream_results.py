@@ -102,4 +102,4 @@ class Results:
                 f"{error.cause} That row is counted within the chunk that has the rows {first} to"
                 f' {first + len(given) - 1} of "{self._axis}".'
             )
-        return RowError(error.axis, row, cause, error._where)
+        return RowError(error.axis, row, cause, error.where)

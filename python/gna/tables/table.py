@@ -19,7 +19,7 @@ from gna.base.spelling import ByName
 from gna.base.text import TextTable
 from gna.graph.axes import as_array
 from gna.graph.dtypes import converted
-from gna.io.table_files import stored_table, write_parts
+from gna.io.table_files import stored_table, write_tables
 
 _ROWS_SHOWN = 10
 _ROWS_READ = 2**22
@@ -203,7 +203,7 @@ class Table:
 
     def to_pandas(self, by: str = "event") -> Any:
         """A DataFrame with each row's event number in the column `by`. Empty events are lost."""
-        pandas = optional_module("pandas", "'gna[pandas]'", "to_pandas")
+        pandas = optional_module("pandas", "to_pandas")
         columns = self._flat_columns()
         if self._offsets is not None:
             if by in columns:
@@ -221,7 +221,7 @@ class Table:
     @staticmethod
     def from_awkward(array: Any, events: ArrayLike | None = None) -> Table:
         """From lists of records, records of lists of equal lengths, or plain records."""
-        ak = optional_module("awkward", "'gna[awkward]'", "from_awkward")
+        ak = optional_module("awkward", "from_awkward")
         if not ak.fields(array):
             raise WiringError("from_awkward needs records, whose fields become the columns.")
         columns: dict[str, NDArray[Any]] = {}
@@ -240,7 +240,7 @@ class Table:
 
     def to_awkward(self) -> Any:
         """A list of records for each event."""
-        ak = optional_module("awkward", "'gna[awkward]'", "to_awkward")
+        ak = optional_module("awkward", "to_awkward")
         fields = [ak.from_numpy(x, highlevel=False) for x in self._columns.values()]
         layout = ak.contents.RecordArray(fields, list(self._columns), length=self._rows)
         if self._offsets is not None:
@@ -250,7 +250,7 @@ class Table:
 
     def save(self, path: PathLike, key: str = "table") -> None:
         """Write a new HDF5 file, whole or not at all."""
-        write_parts(path, [{key: self}])
+        write_tables(path, [{key: self}])
 
     @staticmethod
     def load(path: PathLike, key: str | None = None) -> Table:

@@ -32,7 +32,7 @@ PATIENCE = "GNA_WAIT_FOR_WORKERS"
 @contextmanager
 def connection(client: Any) -> Iterator[Any]:
     """The user's own client, or one for an address."""
-    distributed = optional_module("distributed", "'gna[cluster]'", "running on a cluster")
+    distributed = optional_module("distributed", "running on a cluster")
     if isinstance(client, distributed.Client):
         if client.asynchronous or client.status != "running":
             state = "asynchronous" if client.asynchronous else client.status

@@ -125,7 +125,7 @@ def test_steps_in_mm_get_a_warning(capsys):
 )
 def test_a_mistake_is_explained_and_leaves_no_file(capsys, verb, options, message):
     Path("steps.csv").write_text(HEADER + "0,0,60,0,50,61,0,50,300\n1,0,60,0,50,61,0,50,-5\n")
-    assert cli.main([verb, "tpc", "steps.csv", "--out", "out.npz", *options]) == cli.MISTAKE
+    assert cli.main([verb, "tpc", "steps.csv", "--out", "out.npz", *options]) == 2
     assert message in capsys.readouterr().err
     assert [path.name for path in Path().iterdir()] == ["steps.csv"]
 

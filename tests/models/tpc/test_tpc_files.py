@@ -110,7 +110,7 @@ def test_a_distortion_takes_its_points_in_any_order_and_each_once():
 
 @pytest.mark.parametrize("name", ["steps.csv", "steps.npz", "steps.h5"])
 def test_steps_are_read_with_their_events_in_order(name, monkeypatch):
-    monkeypatch.setattr(step_files, "ROWS", 100)
+    monkeypatch.setattr(step_files, "BLOCK_ROWS", 100)
     steps = tpc.simulate_steps(3, particles=2).steps
     backwards = steps.to_pandas().sort_values("event", ascending=False, kind="stable")
     if name.endswith("csv"):

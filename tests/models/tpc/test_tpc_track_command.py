@@ -40,7 +40,7 @@ def track(*arguments, device="cpu"):
 
 
 def refusal(capsys, *arguments):
-    assert cli.main(["track", "tpc", *map(str, arguments)]) == cli.MISTAKE
+    assert cli.main(["track", "tpc", *map(str, arguments)]) == 2
     return capsys.readouterr().err
 
 
@@ -52,7 +52,7 @@ def test_without_a_file_it_simulates_and_scores(device, capsys):
 
 @pytest.mark.parametrize("form", ["csv", "semicolons", "npz", "h5", "points", "mm"])
 def test_every_form_gives_rows_of_the_input(frame, form, monkeypatch):
-    monkeypatch.setattr(cluster_files, "ROWS", 300)
+    monkeypatch.setattr(cluster_files, "BLOCK_ROWS", 300)
     path, options = f"in.{form}" if form in ("npz", "h5") else "in.csv", []
     if form == "npz":
         np.savez(path, **frame)

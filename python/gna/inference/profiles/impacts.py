@@ -257,7 +257,7 @@ def _matrix_variances(
 def _sigma(model: Model, p: Parameter) -> Any:
     if p.sigma is not None:
         certain = model._certain if p in model.free else {*model._certain, *model.fixed}
-        uncertain = [name not in certain for name in p._parameter.element_names()]
+        uncertain = [name not in certain for name in p.element_names]
         return p.sigma * np.reshape(uncertain, p.shape)
     nodes = [node for node in pull_nodes(model.statistic, [p]).get(p, []) if node.kind != "Pull"]
     if not nodes:
