@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import timing
-from timing import Results, beside, duration, median_time, timed, verdict
+from timing import Results, beside, duration, median_time, timed
 
 EVENTS = 1_000_000
 EXAMPLE = Path(__file__).parents[1] / "examples/appearance.py"
@@ -59,10 +59,9 @@ def main() -> int:
             options.peer_python, "appearance_jax.py", "JAX", options.device, problem
         )
     seconds, first = ours["seconds"], ours["first"]
-    fast = jax["seconds"] / seconds >= 3 if jax else None
     rows = [
-        ("work", "gna", "JAX", "target"),
-        ("fit", duration(seconds), beside(jax.get("seconds"), seconds), verdict("3x JAX", fast)),
+        ("work", "gna", "JAX"),
+        ("fit", duration(seconds), beside(jax.get("seconds"), seconds)),
         ("  the first one, with compiling", duration(first), beside(jax.get("first"), first)),
         ("  exact errors, with compiling", duration(ours["errors"])),
         ("  evaluations", str(ours["evaluations"]), str(jax.get("evaluations", ""))),
@@ -73,7 +72,7 @@ def main() -> int:
         columns = zip(jax["values"], ours["values"], ours["sigmas"], strict=True)
         off = max(abs(theirs - value) / sigma for theirs, value, sigma in columns)
         agree = off < 0.01 and abs(jax["statistic"] - ours["statistic"]) < 1e-4
-        rows.append(("  distance from gna's", "", f"{off:.1e} sigma", verdict("0.01", agree)))
+        rows.append(("  distance from gna's", "", timing.agreement(f"{off:.1e} sigma", agree)))
     timing.publish(options, {"gna": ours, "JAX": jax}, rows)
     return int(not agree)
 

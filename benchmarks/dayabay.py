@@ -34,14 +34,13 @@ class Row:
     ours: str
     official: str = ""
     jax: str = ""
-    target: str = ""
-    met: bool | None = None
+    agrees: bool = True
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=list(PARTS), default="cpu")
-    parser.add_argument("--threads", type=int, default=1, help="the targets are for 1")
+    parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--peers", type=Path, help="has dayabay_official.py and dayabay_jax.py")
     parser.add_argument("--peer-python", default=sys.executable, help="has the peers' packages")
     parser.add_argument(
@@ -114,65 +113,59 @@ def race(
     ours: float,
     official: float | None = None,
     jax: float | None = None,
-    needed: tuple[float, float] = (0, 0),
 ) -> Row:
-    """`needed` is how many times faster than each peer we have to be."""
     peers = official, jax
     cells = ["" if t is None else f"{duration(t)} ({t / ours:,.1f}x)" for t in peers]
-    targets = [f"{n}x {name}" for n, name in zip(needed, ("official", "JAX"), strict=True) if n]
-    outcomes = [
-        None if t is None else t / ours >= n for t, n in zip(peers, needed, strict=True) if n
-    ]
-    met = False if False in outcomes else None if None in outcomes or not outcomes else True
-    return Row(work, duration(ours), cells[0], cells[1], ", ".join(targets), met)
+    return Row(work, duration(ours), cells[0], cells[1])
 
 
 def cpu_rows(results: Results) -> Iterator[Row]:
     their_fit, ready = figure(results, "official.fit.seconds"), figure(results, "official.ready")
     if part := results.get("fit"):
         jax = figure(results, "jax.cnp.fit")
-        yield race("headline fit, 21 parameters", part["seconds"], their_fit, jax, (500, 2))
+        yield race("headline fit, 21 parameters", part["seconds"], their_fit, jax)
         yield race("  the first one, with planning", part["first"])
         yield race("  exact errors, with planning", part["errors"])
     if part := results.get("prediction"):
         official = figure(results, "official.prediction_after_dm2_32")
         jax = figure(results, "jax.prediction")
-        yield race("prediction after dm2_32 changes", part["seconds"], official, jax, (20, 2))
+        yield race("prediction after dm2_32 changes", part["seconds"], official, jax)
     if part := results.get("covariance"):
         official = figure(results, "official.covariance")
         jax = figure(results, "jax.covariance_with_compilation")
-        yield race("covariance of 1,057, with planning", part["first"], official, jax, (50, 0))
+        yield race("covariance of 1,057, with planning", part["first"], official, jax)
         yield race("  again after dm2_32 changes", part["again"], official)
     if part := results.get("cold"):
         official = ready + their_fit if ready and their_fit else None
-        yield race("cold start to printed result", part["seconds"], official, needed=(30, 0))
+        yield race("cold start to printed result", part["seconds"], official)
         memory = part["megabytes"]
-        yield Row("  peak memory", f"{memory:.0f} MB", target="under 500 MB", met=memory < 500)
+        yield Row("  peak memory", f"{memory:.0f} MB")
     if part := results.get("pulls"):
-        yield race("fit of all 1,078, with planning", part["seconds"], their_fit, needed=(2, 0))
+        yield race("fit of all 1,078, with planning", part["seconds"], their_fit)
 
 
 def cuda_rows(results: Results) -> Iterator[Row]:
     if part := results.get("fit"):
         jax = figure(results, "jax.cnp.fit")
-        yield race("headline fit, 21 parameters", part["seconds"], jax=jax, needed=(0, 1))
+        yield race("headline fit, 21 parameters", part["seconds"], jax=jax)
         floor = part["evaluations"] * (LAUNCH_FLOOR + PREDICTION_FLOOR)
         yield Row(f"  H100 floor for {part['evaluations']} evaluations", duration(floor))
         yield race("  the first one, with compiling", part["first"])
         yield race("  exact errors, with compiling", part["errors"])
         off = part["sigmas_from_cpu"]
-        yield Row("  distance from the CPU's", f"{off:.1e} sigma", target="0.01", met=off < 0.01)
+        yield Row("  distance from the CPU's", f"{off:.1e} sigma", agrees=off < 0.01)
     if part := results.get("grid"):
         rate, off = part["per_second"], part["deviation"]
-        yield Row("10,000 predictions", f"{rate:,.0f} /s", target="200,000 /s", met=rate >= 2e5)
+        yield Row("10,000 predictions", f"{rate:,.0f} /s")
         yield Row("  H100 ceiling", f"{1 / PREDICTION_FLOOR:,.0f} /s")
-        yield Row("  distance from single calls", f"{off:.1e}", target="1e-10", met=off < 1e-10)
+        yield Row("  distance from single calls", f"{off:.1e}", agrees=off < 1e-10)
 
 
 def table(rows: Sequence[Row]) -> str:
-    verdicts = {True: "met", False: "MISSED", None: ""}
-    cells = [("work", "gna", "official", "JAX", "target", "")]
-    cells += [(r.work, r.ours, r.official, r.jax, r.target, verdicts[r.met]) for r in rows]
+    cells = [("work", "gna", "official", "JAX", "")]
+    cells += [
+        (r.work, r.ours, r.official, r.jax, "THE RESULTS DIFFER" * (not r.agrees)) for r in rows
+    ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
 

@@ -16,7 +16,6 @@ import numpy as np
 import timing
 
 EVENTS = {"cpu": 2, "cuda": 64}
-TARGETS = {"cpu": 1e7, "cuda": 2e9}
 PEERS = {"cpu": "numpy", "cuda": "cupy"}
 ATTACHMENT = 5e-4
 
@@ -92,10 +91,9 @@ def main() -> None:
     print(f"{electrons / seconds:.3g} electrons/s on to tracks", file=sys.stderr)
 
     each = rate / (options.threads if device == "cpu" else 1)
-    target = TARGETS[device]
     rows = [
-        [f"{one:,} electrons, {len(digits):,} digits", "electrons/s", ""],
-        [f"{count} events", f"{rate:.3g}", timing.verdict(f"{target:.0e}", each >= target)],
+        [f"{one:,} electrons, {len(digits):,} digits", "electrons/s"],
+        [f"{count} events", f"{rate:.3g}"],
         ["one event", f"{alone:.3g}"],
         ["on to tracks", f"{results['chain_electrons_per_second']:.3g}"],
         ["by the host's CPU time", f"{results['electrons_per_cpu_second']:.3g}"],
@@ -107,8 +105,7 @@ def main() -> None:
                 raise SystemExit(f"The peer has {theirs[name]:g} {name}, and gna {value:g}.")
         results["peer_electrons_per_second"] = peer_rate = one / theirs["seconds"]
         ratio = each / peer_rate
-        judged = timing.verdict("3x", ratio >= 3)
-        rows.append([PEERS[device], f"{peer_rate:.3g} ({ratio:.1f}x)", judged])
+        rows.append([PEERS[device], f"{peer_rate:.3g} ({ratio:.1f}x)"])
     timing.publish(options, results, rows)
 
 

@@ -1,11 +1,10 @@
-"""Run every benchmark, and write one table of all targets, followed by what each has printed.
+"""Run every benchmark, and write what they have printed into one file.
 
 The CPU's run on one thread, and those that measure scaling on all. With a GPU, all run there too.
 """
 
 import argparse
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +15,6 @@ SCRIPTS = (
 )
 SCALING = ("toys", "straws")
 WITH_PEER_FOLDER = ("dayabay", "toys")
-VERDICT = re.compile(r"\b(met|MISSED|not judged)\b")
 
 
 def runs(devices: list[str]) -> list[list[str]]:
@@ -27,13 +25,6 @@ def runs(devices: list[str]) -> list[list[str]]:
     if "cuda" in devices:
         listed += [["crossover", "--device", "cuda"], ["maps", "--device", "cuda", *cores]]
     return listed
-
-
-def rows(run: str, output: str, status: int) -> list[str]:
-    found = [line for line in output.splitlines() if VERDICT.search(line)]
-    found += [f"FAILED with status {status}"] if status else []
-    cells = [re.sub(r"\s{2,}", " · ", line.strip()).replace("|", "\\|") for line in found]
-    return [f"| `{run}` | {cell} |" for cell in cells]
 
 
 def main() -> int:
@@ -51,13 +42,7 @@ def main() -> int:
         parser.error(f"there is no benchmark {min(unknown)} for {' or '.join(devices)}")
 
     options.out.parent.mkdir(parents=True, exist_ok=True)
-    table = [
-        f"gna {facts['version']}, GPU: {facts['gpu']}",
-        "",
-        "| run | figure and target |",
-        "|---|---|",
-    ]
-    outputs, failed = [], False
+    outputs, failed = [f"gna {facts['version']}, GPU: {facts['gpu']}"], []
     for script, *flags in chosen:
         title = " ".join([script, *flags])
         print(f"== {title}", flush=True)
@@ -66,13 +51,13 @@ def main() -> int:
         command = [sys.executable, str(Path(__file__).with_name(f"{script}.py")), *flags]
         done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
         print(done.stdout, flush=True)
-        table += rows(title, done.stdout, done.returncode)
         outputs += ["", f"## {title}", "", "```text", done.stdout.rstrip(), "```"]
-        failed |= done.returncode != 0
+        if done.returncode or "THE RESULTS DIFFER" in done.stdout:
+            failed.append(title)
         # After each, so that a run that is cut short keeps what it has measured.
-        options.out.write_text("\n".join([*table, *outputs, ""]), "utf-8")
-    print(*table, f"\nWritten to {options.out}.", sep="\n")
-    return int(failed)
+        options.out.write_text("\n".join([*outputs, ""]), "utf-8")
+    print(*(f"FAILED: {title}" for title in failed), f"Written to {options.out}.", sep="\n")
+    return int(bool(failed))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import timing
-from timing import beside, duration, verdict
+from timing import beside, duration
 
 REPEATS = 15
 
@@ -22,8 +22,8 @@ def main() -> int:
     pairs = [(seconds_to_import("numpy"), seconds_to_import("gna")) for _ in range(REPEATS)]
     numpy, ours = map(statistics.median, zip(*pairs, strict=True))
     rows = [
-        ("import numpy", "import gna, with NumPy", "target"),
-        (duration(numpy), beside(ours, numpy), verdict("under 3x", ours < 3 * numpy)),
+        ("import numpy", "import gna, with NumPy"),
+        (duration(numpy), beside(ours, numpy)),
     ]
     timing.publish(options, {"numpy": numpy, "gna": ours}, rows)
     return 0

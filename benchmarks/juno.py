@@ -3,7 +3,7 @@
 from typing import Any
 
 import timing
-from timing import Results, beside, duration, median_time, timed, verdict
+from timing import Results, beside, duration, median_time, timed
 
 POINTS = 1000
 WORK = {
@@ -63,7 +63,7 @@ def main() -> int:
         pairs = zip(cpu["prediction"], gpu["prediction"], strict=True)
         off = max(abs(b / a - 1) for a, b in pairs)
         agree = off < 1e-10 and abs(cpu["delta_chi2"] - gpu["delta_chi2"]) < 1e-4
-        rows.append(("distance from the CPU's", "", f"{off:.1e}, {verdict('1e-10', agree)}"))
+        rows.append(("distance from the CPU's", "", timing.agreement(f"{off:.1e}", agree)))
     timing.publish(options, {"cpu": cpu, "cuda": gpu}, rows)
     return int(not agree)
 

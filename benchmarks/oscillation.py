@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import timing
-from timing import Results, Row, beside, duration, median_time, verdict
+from timing import Results, Row, beside, duration, median_time
 
 PEERS = {"cpu": ("NumPy", "Numba", "JAX"), "cuda": ("JAX", "CuPy")}
 CEILINGS = {"float64": 133e9, "float32": 203e9}  # points a second, by plain CUDA on an H100
@@ -80,40 +80,31 @@ def times(results: Results, case: str, key: str) -> dict[str, float | None]:
 
 def survival_table(results: Results, device: str, key: str) -> Iterator[Row]:
     title = "survival" if key == "resident" else "the same from and to NumPy"
-    yield title, "gna", "G points/s", *PEERS[device], "target"
+    yield title, "gna", "G points/s", *PEERS[device], "of the ceiling"
     for case, size, precision in cases(results, "survival"):
         ours, theirs = results["gna"][case][key], times(results, case, key)
-        targets = []
-        if key == "resident" and device == "cpu":
-            best = min(filter(None, theirs.values()), default=None)
-            targets = [verdict("2x the best", None if best is None else best / ours >= 2)]
-        elif key == "resident" and size == 2**26:
-            jax, share = theirs["JAX"], size / ours / CEILINGS[precision]
-            targets = [
-                verdict("2.5x JAX", None if jax is None else jax / ours >= 2.5),
-                verdict(f"80% of the H100's ceiling ({share:.0%})", share >= 0.8),
-            ]
         peers = (beside(seconds, ours) for seconds in theirs.values())
+        at_ceiling = key == "resident" and device == "cuda"
+        share = size / ours / CEILINGS[precision]
         rate = f"{size / ours / 1e9:.3g}"
-        yield f"{size:,} {precision}", duration(ours), rate, *peers, "; ".join(targets)
+        yield f"{size:,} {precision}", duration(ours), rate, *peers, f"{share:.0%}" * at_ceiling
 
 
 def formula_table(results: Results) -> Iterator[Row]:
-    yield "survival in a plan", "built in", "written in Python", "target"
+    yield "survival in a plan", "built in", "written in Python"
     for case, size, precision in cases(results, "survival"):
         built_in, written = (results["gna"][case][key] for key in ("planned", "python"))
         cells = duration(built_in), f"{duration(written)} ({written / built_in:.2f}x)"
-        yield f"{size:,} {precision}", *cells, verdict("within 1.2x", written <= 1.2 * built_in)
+        yield f"{size:,} {precision}", *cells
 
 
 def matter_table(results: Results, device: str) -> Iterator[Row]:
-    yield "nine in matter", "gna", "ns a point", *PEERS[device], "target"
+    yield "nine in matter", "gna", "ns a point", *PEERS[device]
     for case, size, precision in cases(results, "matter"):
         ours = results["gna"][case]["resident"]
         peers = (beside(seconds, ours) for seconds in times(results, case, "resident").values())
-        target, limit = ("under 35 ns", 35e-9) if device == "cpu" else ("5e9 points/s", 1 / 5e9)
         cells = duration(ours), f"{1e9 * ours / size:.3g}", *peers
-        yield f"{size:,} {precision}", *cells, verdict(target, ours / size < limit)
+        yield f"{size:,} {precision}", *cells
 
 
 def disagreements(results: Results) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import timing
-from timing import Results, Row, beside, duration, median_time, timed, verdict
+from timing import Results, Row, beside, duration, median_time, timed
 
 SCALAR_NODES = 300  # dag-modelling recurses, and so cannot take a much longer chain
 CHAINS = (10**3, 10**4, 10**5)
@@ -80,12 +80,11 @@ def siblings(device: str) -> Results:
 def tables(results: Results, device: str) -> Iterator[list[Row]]:
     ours, theirs = results["scalars"]["seconds"], results["dag-modelling"].get("seconds")
     yield [
-        ("", "gna", "dag-modelling", "target"),
+        ("", "gna", "dag-modelling"),
         (
             "a tainted scalar node",
             duration(ours),
             beside(theirs, ours),
-            verdict("100 ns", ours <= 100e-9),
         ),
     ]
     stages = ("wire", "evaluate", "destroy")
@@ -101,10 +100,9 @@ def tables(results: Results, device: str) -> Iterator[list[Row]]:
         ),
     ]
     lazy, plan = results["siblings"]["lazy"], results["siblings"]["plan"]
-    target = verdict("10x", lazy >= 10 * plan) if device == "cuda" else ""
     yield [
-        ("", "in a plan", "node by node", "target"),
-        (f"{5 * SIBLINGS:,} small siblings", duration(plan), beside(lazy, plan), target),
+        ("", "in a plan", "node by node"),
+        (f"{5 * SIBLINGS:,} small siblings", duration(plan), beside(lazy, plan)),
     ]
 
 

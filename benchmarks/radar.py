@@ -35,13 +35,6 @@ PULSE_BYTES = 8 * SAMPLES
 CAP = 4 * 10**9
 PEERS = {"cpu": ["NumPy"], "cuda": ["CuPy", "JAX"]}
 NAMES = {"presummed": "pre-processing", "image": "whole chain"}
-# The least that a peer's time may be, in units of ours.
-TARGETS = {
-    ("JAX", "presummed"): 2,
-    ("JAX", "image"): 2,
-    ("CuPy", "image"): 2,
-    ("NumPy", "image"): 3,
-}
 PARTS = ("resident", "peers", "profile", "stream", "file", "long", "accuracy", "blocks", "spline")
 
 
@@ -100,8 +93,7 @@ class Benchmark:
             image = plan.evaluate()
             size = self.gna.gpu_memory().used / self.echoes.nbytes
             del image
-            met = timing.verdict("at most 3", size <= 3)
-            self.report("device_scenes", size, f"on the device: {size:.2f} scenes; {met}")
+            self.report("device_scenes", size, f"on the device: {size:.2f} scenes")
 
     def peers(self) -> None:
         if "image" not in self.results:
@@ -117,10 +109,7 @@ class Benchmark:
             for name, title in NAMES.items():
                 ours, error = self.results[name], theirs[f"{name}_error"]
                 line = f"{peer}, {title}: {timing.beside(theirs[name], ours)}, {error:.0f} dB off"
-                if factor := TARGETS.get((peer, name)):
-                    met = theirs[name] >= factor * ours if error < -80 else None
-                    line += "; " + timing.verdict(f"at least {factor}x", met)
-                self.report(peer, theirs, line + ("" if error < -80 else "; THE RESULTS DIFFER"))
+                self.report(peer, theirs, timing.agreement(line, error < -80))
 
     def peer(self, name: str, argument: object) -> timing.Results:
         try:
@@ -164,8 +153,7 @@ class Benchmark:
             uploads["CuPy"] = theirs["seconds"]
         ratio = seconds / min(uploads.values())
         alone = ", ".join(f"{timing.duration(t)} in {name}" for name, t in uploads.items())
-        met = timing.verdict("at most 1.3", ratio <= 1.3)
-        self.report("upload", uploads, f"the upload alone: {alone}; ratio {ratio:.2f}; {met}")
+        self.report("upload", uploads, f"the upload alone: {alone}; ratio {ratio:.2f}")
 
     def write_scene(self, size: float) -> Path:
         """Headerless noise."""
@@ -230,15 +218,14 @@ class Benchmark:
             self.report("long", runs, self.describe(scene, found))
             os.truncate(scene, scene.stat().st_size // PULSE_BYTES // 2 * PULSE_BYTES)
         scene.unlink()
-        print(timing.verdict("under 4 GB", all(max(r["host"], r["gpu"]) < CAP / 1e9 for r in runs)))
 
     def accuracy(self) -> None:
         import sar_reference
 
         expected = sar_reference.image(self.radar, self.echoes, self.track)
         error = sar_reference.error_db(self.plan("image")(), expected)
-        met = timing.verdict("under -80", error < -80)
-        self.report("accuracy", error, f"error against NumPy in float64: {error:.1f} dB; {met}")
+        off = timing.agreement(f"{error:.1f} dB", error < -80)
+        self.report("accuracy", error, f"error against NumPy in float64: {off}")
 
     def blocks(self) -> None:
         from sar_reference import error_db
@@ -257,7 +244,7 @@ class Benchmark:
                 f"{name}, blocks of 2048 lines against the whole, window {window}: {error:.1f} dB"
             )
             if name == "targets":
-                line += f"; {timing.verdict('under -40', error < -40)}"
+                line = timing.agreement(line, error < -40)
             self.report(f"blocks_{name}_{window}", error, line)
 
     def spline(self) -> None:

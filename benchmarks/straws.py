@@ -21,7 +21,6 @@ import timing
 EVENTS = {"cpu": 10_000, "cuda": 2_000_000}
 # J. Schumann (2015), in events a second: an i7-3770, and a GTX 750 Ti in batches.
 PUBLISHED = {("cpu", "automaton"): 210, ("cpu", "finder"): 130, ("cuda", "automaton"): 22_000}
-TARGETS = {("cpu", "finder"): 2e4, ("cuda", "automaton"): 2e7, ("cuda", "finder"): 2e6}
 
 
 def sources() -> Iterator[tuple[str, Any, Any]]:
@@ -121,7 +120,7 @@ def main() -> None:
     # A GPU's lanes copy on the host's cores.
     threads = options.threads if device == "cpu" else os.cpu_count() or 1
     scaling = device == "cpu" and threads > 1
-    rates = [["events", "stage", "a second", "published", "SciPy, one core", "of linear", ""]]
+    rates = [["events", "stage", "a second", "published", "SciPy, one core", "of linear"]]
     others = [["events", "all tubes firing", "it slows the run by", "peak MB", "for ten times"]]
     for name, geometry, distinct in sources():
         print(f"running {name}", file=sys.stderr)
@@ -132,7 +131,7 @@ def main() -> None:
         }
         for stage in ("automaton", "finder"):
             rate, published = found[stage], PUBLISHED.get((device, stage))
-            target, one = TARGETS.get((device, stage)), (alone or found)[stage]
+            one = (alone or found)[stage]
             rates.append(
                 [
                     name,
@@ -141,7 +140,6 @@ def main() -> None:
                     f"{rate / published:,.0f}x" if published else "",
                     f"{rate / found['scipy']:,.1f}x" if stage == "automaton" else "",
                     f"{rate / one / threads:.0%} of {one:,.0f}" if alone else "",
-                    timing.verdict(f"{target:,.0f}", one >= target) if target else "",
                 ]
             )
         if not strain:

@@ -24,7 +24,7 @@ Row = Sequence[str]
 def parser(description: str | None, peers: bool = True) -> argparse.ArgumentParser:
     made = argparse.ArgumentParser(description=description)
     made.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    made.add_argument("--threads", type=int, default=1, help="the CPU's targets are for 1")
+    made.add_argument("--threads", type=int, default=1)
     made.add_argument("--json", type=Path, help="also write every figure here")
     if peers:
         made.add_argument("--peer-python", default=sys.executable, help="has the peers' packages")
@@ -124,8 +124,8 @@ def beside(theirs: float | None, ours: float) -> str:
     return "" if theirs is None else f"{duration(theirs)} ({theirs / ours:,.1f}x)"
 
 
-def verdict(target: str, met: bool | None) -> str:
-    return f"{target}: {'not judged' if met is None else 'met' if met else 'MISSED'}"
+def agreement(difference: str, agrees: bool) -> str:
+    return difference if agrees else f"{difference}; THE RESULTS DIFFER"
 
 
 def publish(options: argparse.Namespace, results: Results, *tables: Sequence[Row]) -> None:

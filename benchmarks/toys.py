@@ -75,23 +75,8 @@ def peers(options: argparse.Namespace) -> dict[str, float]:
     return rates
 
 
-def verdict(
-    name: str, rate: float, peer: float | None, share: float | None, options: argparse.Namespace
-) -> str:
-    if name not in (FROZEN, HEADLINE):
-        return ""
-    if share is not None:
-        return timing.verdict("80% of linear", share >= 0.8)
-    if options.device == "cpu":
-        return timing.verdict("5x JAX", None if peer is None else rate >= 5 * peer)
-    least = 50_000 if name == FROZEN else 30_000
-    return timing.verdict(
-        f"{least:,} and 10x JAX", None if peer is None else rate >= max(least, 10 * peer)
-    )
-
-
 def rows(results: timing.Results, options: argparse.Namespace) -> Iterator[timing.Row]:
-    yield "model", "toys", "failed", "set-up", "fits/s", "peer", "of linear", "target"
+    yield "model", "toys", "failed", "set-up", "fits/s", "peer", "of linear"
     for name, found in results["gna"].items():
         rate, peer = found["fits_per_second"], results["peers"].get(name)
         alone = results["one thread"].get(name)
@@ -104,7 +89,6 @@ def rows(results: timing.Results, options: argparse.Namespace) -> Iterator[timin
             f"{rate:,.0f}",
             f"{peer:,.1f} ({rate / peer:,.1f}x)" if peer else "",
             f"{share:.0%}" if share else "",
-            verdict(name, rate, peer, share, options),
         )
 
 

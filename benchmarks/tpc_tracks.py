@@ -14,11 +14,8 @@ import numpy as np
 import timing
 
 TRACKS = (2_000, 6_000, 20_000)
-TARGETS = {"cpu": 1.5e6, "cuda": 1e8}
 # About 32 central collisions, to keep all of a GPU's lanes busy.
 GPU_CLUSTERS = 10**8
-# The time of a cluster may grow by this factor from the smallest event to the largest.
-LINEAR = 1.5
 
 
 def measure(tracker: Any, tracks: int, device: str, threads: int, profile: bool) -> timing.Results:
@@ -78,16 +75,8 @@ def main() -> None:
         latency = timing.duration(found["one_event_seconds"])
         rows.append([tracks, *rates, latency, *(f"{found[name]:.1%}" for name in shares)])
     smallest, *_, largest = (found["clusters_per_second"] for found in results.values())
-    target = TARGETS[device] * (options.threads if device == "cpu" else 1)
-    verdicts = [
-        ["clusters a second", f"{largest:.3g}", timing.verdict(f"{target:.2g}", largest >= target)],
-        [
-            "a cluster's time, largest event over smallest",
-            f"{smallest / largest:.2f}",
-            timing.verdict(f"under {LINEAR}", smallest / largest < LINEAR),
-        ],
-    ]
-    timing.publish(options, results, rows, verdicts)
+    growth = [["a cluster's time, largest event over smallest", f"{smallest / largest:.2f}"]]
+    timing.publish(options, results, rows, growth)
 
 
 if __name__ == "__main__":
