@@ -13,7 +13,7 @@ class Problem : Termination<Team> {
     using Base = Termination<Team>;
     using Base::any, Base::at_floor_, Base::column, Base::diagonal, Base::dormant, Base::dot,
         Base::extent, Base::free, Base::gradient, Base::hint, Base::is_close, Base::matrix,
-        Base::movable, Base::n_, Base::noise_, Base::reach, Base::scale, Base::settings_,
+        Base::movable, Base::n_, Base::noise_, Base::move_limit, Base::scale, Base::settings_,
         Base::size, Base::state_, Base::steady, Base::steepest, Base::step, Base::surprise,
         Base::estimate_rounding, Base::trial_, Base::u, Base::unit, Base::v, Base::w, Base::x_;
 

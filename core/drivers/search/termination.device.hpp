@@ -12,7 +12,7 @@ class Termination : protected TrustRegion<Team> {
 
    protected:
     using Base::any, Base::column, Base::diagonal, Base::factor, Base::free, Base::gradient,
-        Base::movable, Base::n_, Base::noise_, Base::pushes_out, Base::reach, Base::state_,
+        Base::movable, Base::n_, Base::noise_, Base::pushes_out, Base::move_limit, Base::state_,
         Base::step, Base::trial_, Base::w, Base::x_;
 
     Termination(const Settings& settings, const Memory& memory, long long slot, long long task,
