@@ -6,11 +6,14 @@
 
 namespace promised {
 
+using gna::Accuracy;
 using gna::apply;
 using gna::Attributes;
 using gna::Axes;
 using gna::Axis;
 using gna::Call;
+using gna::complex_axis;
+using gna::ComplexRule;
 using gna::composite;
 using gna::constant;
 using gna::cuda_type_name;
@@ -43,6 +46,7 @@ using gna::pulls;
 using gna::register_map;
 using gna::Registration;
 using gna::Signature;
+using gna::Specialisation;
 using gna::substitute;
 using gna::text;
 using gna::Transformation;

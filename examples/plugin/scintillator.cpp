@@ -97,6 +97,7 @@ class MovingAverage : public Transformation {
         return {{lines}, {lines}};
     }
     bool passes(const std::string& axis) const override { return axis != over_; }
+    ComplexRule complex_rule() const override { return ComplexRule::linear(); }
 
     std::vector<Function> functions() const override {
         return {{"main", Device::cpu}, {"gpu", Device::cuda}, {"running", Device::cpu}};

@@ -109,6 +109,14 @@ def test_a_function_is_switched_by_name(plugin, device):
 
 
 @slow
+def test_a_plugin_takes_complex_arrays_only_if_it_has_a_rule(plugin):
+    z = gna.constant([3j, 3, 6 + 6j], "i")
+    assert_allclose(gna.wire("MovingAverage", z, over="i", reach=1).data, [1 + 1j, 3 + 3j, 3 + 2j])
+    with pytest.raises(gna.WiringError, match="Birks takes real numbers"):
+        gna.wire("Birks", z, 0.01)
+
+
+@slow
 def test_a_plugins_own_checks_reach_the_user(plugin):
     x = gna.constant([1.0], "i")
     with pytest.raises(gna.WiringError, match="whole number"):
