@@ -45,6 +45,9 @@ struct Specialisation {
     std::vector<bool> varies;
     Accuracy accuracy = Accuracy::relative;
 
+    /// How often the plan is expected to run for one set of fixed values.
+    double runs = 1;
+
     /// Null if nobody would check them. The form must then hold for any values of its inputs.
     Assumptions* assumptions = nullptr;
 

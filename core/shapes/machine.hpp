@@ -154,6 +154,17 @@ inline constexpr std::size_t joined_maps = 200;
 
 }  // namespace derivatives
 
+/// When a plan takes a map's faster form, which reads several fixed arrays in place of operations.
+namespace map_forms {
+
+/// Of each such array. Five of them fill a GPU's `cached_elements`, and a loop that reads more from
+/// memory is slower than the formula that was written.
+inline constexpr double most_elements = gpu::cached_elements / 5;
+/// Of each element, over all runs: it costs about five times what one use saves.
+inline constexpr double least_uses = 10;
+
+}  // namespace map_forms
+
 /// When a lookup at fixed indices reads a window of its table for each bin.
 namespace windows {
 

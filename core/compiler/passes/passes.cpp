@@ -28,8 +28,8 @@ Outputs run_passes(Outputs outputs, const Outputs& vary, const FoldOptions& opti
     outputs = join_lines(outputs, vary);
 
     // Let each transformation offer a faster form, given what varies.
-    outputs = specialise(outputs, vary,
-                         {fast ? Accuracy::relative : Accuracy::as_written, options.assumptions});
+    const Accuracy accuracy = fast ? Accuracy::relative : Accuracy::as_written;
+    outputs = specialise(outputs, vary, {accuracy, options.assumptions, options.runs});
 
     // Turn a chain of many small additions into a shallow tree.
     outputs = flatten_wide_sums(outputs, vary);

@@ -20,6 +20,7 @@ Outputs specialise(const Outputs& outputs, const Outputs& vary, const Specialise
         Specialisation asked{.inputs = inputs,
                              .varies = {},
                              .accuracy = options.accuracy,
+                             .runs = options.runs,
                              .assumptions = options.assumptions,
                              .before_derivatives = options.before_derivatives};
         for (const Output& input : node.inputs()) asked.varies.push_back(subgraph.varies(input));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/graph/specialisation.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 
@@ -8,6 +9,7 @@ namespace gna {
 struct SpecialiseOptions {
     Accuracy accuracy = Accuracy::relative;
     Assumptions* assumptions = nullptr;
+    double runs = machine::runs::plan;
     bool before_derivatives = false;
 };
 

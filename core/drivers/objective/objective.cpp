@@ -111,9 +111,10 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
     // Taken before the derivatives, a form also serves those that are made of several nodes at
     // once.
     Assumptions assumptions(names_of(given.axes()));
-    const Output faster = options.careful ? given
-                                          : specialise({given}, parameters,
-                                                       {Accuracy::absolute, &assumptions, true})[0];
+    const Output faster =
+        options.careful ? given
+                        : specialise({given}, parameters,
+                                     {Accuracy::absolute, &assumptions, options.runs, true})[0];
     const auto [statistic, variables, extras] =
         form == Form::barrier     ? with_barrier(faster, parameters)
         : form == Form::shortfall ? shortfall(faster, parameters)

@@ -6,9 +6,24 @@
 #include "core/shapes/arrays/column_map.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/stages.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
+
+/// A fit need not ask: it takes the slopes from the same loop, and so saves more for each read.
+bool repays_fixed_arrays(const Specialisation& node) {
+    Axes all;
+    Axes fixed;
+    for (std::size_t k = 0; k < node.inputs.size(); ++k) {
+        align(all, node.inputs[k].axes());
+        if (!node.varies[k]) align(fixed, node.inputs[k].axes());
+    }
+    const auto elements = static_cast<double>(element_count(fixed));
+    return elements <= machine::map_forms::most_elements &&
+           node.runs * static_cast<double>(element_count(all)) >=
+               machine::map_forms::least_uses * elements;
+}
 
 /// The registered map of that kind has the rule for complex operands.
 template <class Operation>
@@ -78,7 +93,7 @@ Outputs Map::specialise(const Specialisation& node) const {
         bool suits = form.accuracy <= node.accuracy;
         for (std::size_t k = 0; k < inputs().size(); ++k)
             suits &= !(node.varies[k] && contains(form.fixed, inputs()[k]));
-        if (suits)
+        if (suits && (node.accuracy == Accuracy::absolute || repays_fixed_arrays(node)))
             return apply_all(std::make_shared<Map>(kind(), inputs(), outputs(), form.definition),
                              node.inputs);
     }

@@ -74,11 +74,12 @@ TEST(Specialise, ReplacesAFactorisationAccordingToWhatVaries) {
     }
 }
 
-/// x y, with forms for a fixed y that give other numbers, so that a test sees which was taken.
+/// x^2 y / 2, with forms for a fixed y that give other numbers, so that a test sees which was
+/// taken.
 class MapForms : public ::testing::Test {
    protected:
     static Map::Definition times(double factor) {
-        return [=](const Exprs& in) { return Exprs{factor * in[0] * in[1]}; };
+        return [=](const Exprs& in) { return Exprs{factor * in[0] * in[0] * in[1] / 2}; };
     }
     static double value(const Output& output, const Outputs& vary, Accuracy accuracy) {
         return specialise({output}, vary, {accuracy})[0].values()[0];
@@ -101,9 +102,18 @@ TEST_F(MapForms, NoneIsTakenIfWhatItNeedsFixedVaries) {
     EXPECT_EQ(value(product, {x, y}, Accuracy::absolute), 6);
 }
 
+TEST_F(MapForms, NoneIsTakenIfItsFixedArraysWouldCostMoreThanTheySave) {
+    EXPECT_EQ(specialise({product}, {x}, {.runs = 1})[0], product);
+    const Output large = replace({product}, {{y, positions({"i", 1 << 20})}})[0];
+    EXPECT_EQ(specialise({large}, {x})[0], large);
+    const Output batch = positions({"batch", 100});
+    const Output scan = replace({product}, {{x, batch}})[0];
+    EXPECT_NE(specialise({scan}, {batch}, {.runs = 1})[0], scan);
+}
+
 TEST_F(MapForms, ADerivativeThatWasTakenBeforeHasThemToo) {
-    EXPECT_EQ(value(adjoints(product, {x})[0], {x}, Accuracy::relative), 30);
-    EXPECT_EQ(value(slopes({product}, {{x}, 0}).outputs[0], {x}, Accuracy::relative), 30);
+    EXPECT_EQ(value(adjoints(product, {x})[0], {x}, Accuracy::relative), 60);
+    EXPECT_EQ(value(slopes({product}, {{x}, 0}).outputs[0], {x}, Accuracy::relative), 60);
     EXPECT_EQ(value(adjoints(product, {y})[0], {x}, Accuracy::relative), 2);
 }
 
