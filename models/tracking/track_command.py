@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from gna import cli
-from gna.base.errors import Error, warn
+from gna import Error, Table, cli
+from gna.application import progress_bar, warn
 from gna.models.tracking import track_files
 from gna.models.tracking.found import Found, offsets
 from gna.models.tracking.quality import TrackQuality
-from gna.tables.table import Table
 
 # Under this share of the hits on tracks, a run has failed, unless there are too few to tell.
 _LEAST_ASSIGNED, _ENOUGH_HITS = 0.1, 50
@@ -71,7 +70,7 @@ class TrackRun(ABC):
         return str(options.plot or cli.output_path(f"{options.model}_event_{options.display}.png"))
 
     def _counted(self) -> Generator[tuple[Found, Table], None, None]:
-        with cli.progress_line() as progress, closing(self.chunks()) as chunks:
+        with progress_bar(True, "tracking", "events") as show, closing(self.chunks()) as chunks:
             for found, hits in chunks:
                 self.counts["events"] += len(found.events)
                 self.counts["tracks"] += len(found.tracks)
@@ -82,7 +81,7 @@ class TrackRun(ABC):
                     rejected = found.events["accepted"] == 0
                     self._rejected_hits += int(np.diff(offsets(hits))[rejected].sum())
                 yield found, hits
-                progress(f"{self.counts['events']} events")
+                show(self.counts["events"])
 
     def warn(self) -> None:
         if bounded := self.counts["bounded"]:

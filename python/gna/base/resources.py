@@ -17,10 +17,12 @@ _THREAD_BYTES = 72 * 2**20
 _WORTH_ASKING = 64 * 2**20
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`map` for pieces of NumPy work, which release the GIL."""
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], most: int = _COPYING_THREADS
+) -> list[Result]:
+    """`map` for pieces of NumPy work, which release the GIL, on at most so many threads."""
     listed = list(items)
-    if (count := min(_core.thread_count(), _COPYING_THREADS, len(listed))) < 2:
+    if (count := min(_core.thread_count(), most, len(listed))) < 2:
         return list(map(work, listed))
     from concurrent.futures import ThreadPoolExecutor  # `import gna` does without it.
 
@@ -28,18 +30,16 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
         return list(pool.map(work, listed))
 
 
-def scope_device() -> str:
-    """Where new nodes go."""
+def current_device() -> str:
+    """Where new nodes go: "cpu" or "cuda"."""
     return str(_core.placement()[0].name)
 
 
-def device_memory() -> int:
-    """The bytes that the GPU has free, within `limit_gpu_memory`."""
-    return _core.available_bytes(_core.Device.cuda)
-
-
-def host_memory() -> int:
-    """The bytes still to be had. Under a ulimit, threads that have yet to start need some."""
+def free_memory(device: str) -> int:
+    """The bytes still to be had on "cpu" or "cuda", within the limits that this process has."""
+    if device == "cuda":
+        return _core.available_bytes(_core.Device.cuda)
+    # Under a ulimit, threads that have yet to start need some.
     room = _core.available_bytes(_core.Device.cpu)
     limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
     if all(limit == resource.RLIM_INFINITY for limit in limits):
