@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cugna/backend.hpp"
-#include "cugna/cards.hpp"
+#include "cugna/gpus.hpp"
 #include "cugna/immortal.hpp"
 #include "cugna/kernel_cache.hpp"
 #include "cugna/log.hpp"

@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "cugna/allowance.hpp"
 #include "cugna/log.hpp"
 #include "cugna/pool.hpp"
+#include "cugna/resource_limits.hpp"
 #include "cugna/threads.hpp"
 
 namespace gna {

@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "cugna/backend.hpp"
-#include "cugna/cards.hpp"
+#include "cugna/gpus.hpp"
 #include "cugna/immortal.hpp"
 
 namespace gna {

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "cugna/allowance.hpp"
+#include "cugna/resource_limits.hpp"
 
 namespace gna {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cugna/backend.hpp"
-#include "cugna/cards.hpp"
+#include "cugna/gpus.hpp"
 #include "cugna/immortal.hpp"
 
 namespace gna::cuda {

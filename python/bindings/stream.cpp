@@ -1,7 +1,7 @@
 #include "core/drivers/streams/stream.hpp"
 
-#include "cugna/cards.hpp"
 #include "cugna/device.hpp"
+#include "cugna/gpus.hpp"
 #include "cugna/memory.hpp"
 #include "python/bindings/bindings.hpp"
 

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <thread>
 
-#include "cugna/allowance.hpp"
+#include "cugna/resource_limits.hpp"
 #include "tests/cugna/stand_in.hpp"
 #include "tests/cugna/support.hpp"
 

@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "core/graph/monitor.hpp"
-#include "cugna/cards.hpp"
 #include "cugna/device.hpp"
+#include "cugna/gpus.hpp"
 #include "cugna/immortal.hpp"
 #include "cugna/kernel.hpp"
 #include "cugna/memory.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/drivers/streams/stream_lane.hpp"
+#include "core/drivers/streams/stream_worker.hpp"
 #include "core/graph/traversal.hpp"
 
 namespace gna {

@@ -17,7 +17,7 @@ constexpr const char* whole_lines =
 #include "core/shapes/lines/lines.cuh.inc"
     ;
 constexpr const char* halved_lines =
-#include "core/shapes/lines/line_halves.cuh.inc"
+#include "core/shapes/lines/four_step.cuh.inc"
     ;
 
 using Pass = LinePass;

@@ -9,7 +9,7 @@ struct LinePass {
     enum class Kind : std::uint8_t { segment, fourier, filter, halves };
     using Stages = std::vector<const LineProgram::Stage*>;
 
-    /// What a pass does of the transforms before and after its stages. See line_halves.cuh.
+    /// What a pass does of the transforms before and after its stages. See four_step.cuh.
     struct Halves {
         static constexpr int abreast = 16;  ///< lines
 

@@ -3,7 +3,7 @@
 #include "core/drivers/streams/stream.hpp"
 
 #include "core/shapes/arrays/map.hpp"
-#include "cugna/cards.hpp"
+#include "cugna/gpus.hpp"
 #include "tests/core/graph/support.hpp"
 #include "tests/cugna/stand_in.hpp"
 

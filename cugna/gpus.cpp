@@ -1,4 +1,4 @@
-#include "cugna/cards.hpp"
+#include "cugna/gpus.hpp"
 
 #include "cugna/backend.hpp"
 

@@ -1,10 +1,10 @@
-#include "core/drivers/streams/stream_lane.hpp"
+#include "core/drivers/streams/stream_worker.hpp"
 
 #include <algorithm>
 
 #include "core/graph/monitor.hpp"
-#include "cugna/cards.hpp"
 #include "cugna/device.hpp"
+#include "cugna/gpus.hpp"
 #include "cugna/memory.hpp"
 
 namespace gna {

@@ -1,4 +1,4 @@
-#include "cugna/allowance.hpp"
+#include "cugna/resource_limits.hpp"
 
 #include <sched.h>
 #include <sys/resource.h>

@@ -1,4 +1,4 @@
-// Strided lines need no turning if each transform is done in two halves: see line_halves.cuh.
+// Strided lines need no turning if each transform is done in two halves: see four_step.cuh.
 
 #include "core/shapes/lines/line_passes.hpp"
 
