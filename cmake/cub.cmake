@@ -2,7 +2,7 @@
 # which keeps CUDA out of the project's languages and its flags away from clang-tidy.
 
 set(GNA_CUDA_CODE "sm_80;sm_90;compute_75" CACHE STRING
-    "Machine code (sm_) for CUB's kernels, and PTX (compute_) that the driver translates for other cards")
+    "Machine code (sm_) for CUB's kernels, and PTX (compute_) that the driver translates for other GPUs")
 
 set(architectures)
 foreach(code IN LISTS GNA_CUDA_CODE)

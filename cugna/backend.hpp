@@ -15,7 +15,7 @@ namespace gna::backend {
 DeviceInfo find_device();
 
 /// Only where a GPU is usable.
-int count_cards();
+int count_gpus();
 
 /// Touches the GPU only when it is used.
 std::shared_ptr<DeviceMemory> device_memory();
@@ -25,7 +25,7 @@ bool has_compiler();
 /// All that decides the compiled code, apart from the source: version, architecture and options.
 std::string compiler_identity();
 
-/// Code that `load` accepts, for a compute capability or with 0 for the card at hand. Throws
+/// Code that `load` accepts, for a compute capability or with 0 for the GPU at hand. Throws
 /// DeviceError with the compiler's log.
 std::string compile(const std::string& source, int capability = 0);
 

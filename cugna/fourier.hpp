@@ -24,7 +24,7 @@ class HostFourier {
     std::shared_ptr<Plan> plan_;
 };
 
-/// cuFFT, on lines that lie end to end, on this thread's card.
+/// cuFFT, on lines that lie end to end, on this thread's GPU.
 class DeviceFourier {
    public:
     DeviceFourier(Index length, Index lines, DType precision);

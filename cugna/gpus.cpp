@@ -5,20 +5,20 @@
 namespace gna {
 namespace {
 
-thread_local int card_of_thread = 0;
+thread_local int gpu_of_thread = 0;
 
 }  // namespace
 
-int card_count() { return device_info().usable ? backend::count_cards() : 0; }
+int gpu_count() { return device_info().usable ? backend::count_gpus() : 0; }
 
-int current_card() { return card_of_thread; }
+int current_gpu() { return gpu_of_thread; }
 
-CardScope::CardScope(int card) : outer_(card_of_thread) {
-    if (card < 0 || card >= max_cards)
-        throw DeviceError("One process uses at most " + std::to_string(max_cards) + " GPUs.");
-    card_of_thread = card;
+GpuScope::GpuScope(int gpu) : outer_(gpu_of_thread) {
+    if (gpu < 0 || gpu >= max_gpus)
+        throw DeviceError("One process uses at most " + std::to_string(max_gpus) + " GPUs.");
+    gpu_of_thread = gpu;
 }
 
-CardScope::~CardScope() { card_of_thread = outer_; }
+GpuScope::~GpuScope() { gpu_of_thread = outer_; }
 
 }  // namespace gna

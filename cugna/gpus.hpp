@@ -4,22 +4,22 @@
 /// works on one at a time: the first, unless it says otherwise.
 namespace gna {
 
-inline constexpr int max_cards = 16;
+inline constexpr int max_gpus = 16;
 
 /// The visible GPUs of the first one's generation, which can share its kernels. 0 if none is
 /// usable.
-int card_count();
+int gpu_count();
 
-int current_card();
+int current_gpu();
 
-/// While it lives, this thread allocates and launches on another card. Beyond `card_count()`, the
+/// While it lives, this thread allocates and launches on another GPU. Beyond `gpu_count()`, the
 /// numbers go round the GPUs again.
-class CardScope {
+class GpuScope {
    public:
-    explicit CardScope(int card);
-    ~CardScope();
-    CardScope(const CardScope&) = delete;
-    CardScope& operator=(const CardScope&) = delete;
+    explicit GpuScope(int gpu);
+    ~GpuScope();
+    GpuScope(const GpuScope&) = delete;
+    GpuScope& operator=(const GpuScope&) = delete;
 
    private:
     int outer_;

@@ -29,9 +29,9 @@ struct Kernel::State {
         std::atomic<void*> function{nullptr};
         std::atomic<int> allowed_shared_bytes{0};
     };
-    std::array<Loaded, max_cards> on_card;
+    std::array<Loaded, max_gpus> on_gpu;
 
-    Loaded& here() { return on_card[current_card()]; }
+    Loaded& here() { return on_gpu[current_gpu()]; }
 };
 
 namespace {

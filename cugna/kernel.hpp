@@ -16,7 +16,7 @@ struct LaunchShape {
     int shared_bytes = 0;
 };
 
-/// Enough blocks to fill any card, for a kernel that strides over `count` items by the grid's size.
+/// Enough blocks to fill any GPU, for a kernel that strides over `count` items by the grid's size.
 constexpr LaunchShape grid_stride_shape(Index count) {
     return {.blocks = std::min<Index>((count + 255) / 256, 4096), .threads = 256};
 }
@@ -29,7 +29,7 @@ constexpr const char* cuda_type_name(DType dtype) {
 inline constexpr const char* unfused_arithmetic = "// --fmad=false\n";
 
 /// CUDA C++ source with one `extern "C" __global__ void kernel(...)`, compiled by NVRTC for the
-/// card at hand and cached in memory and on disk. Construction only queues the source: the first
+/// GPU at hand and cached in memory and on disk. Construction only queues the source: the first
 /// launch of any kernel compiles all that are queued, in parallel.
 class Kernel {
    public:
@@ -53,23 +53,23 @@ class Kernel {
 /// Whether NVRTC is there. It needs no GPU.
 bool can_compile_kernels();
 
-/// Compile the queued kernels that are still alive, for the card at hand or else for an H100.
+/// Compile the queued kernels that are still alive, for the GPU at hand or else for an H100.
 /// Returns how many there were; throws DeviceError with the compiler's log.
 Index compile_queued_kernels();
 
-/// Compile them for a card of another compute capability, such as 75, and drop the code.
+/// Compile them for a GPU of another compute capability, such as 75, and drop the code.
 Index compile_queued_kernels_for(int capability);
 
-/// Compile them for the card at hand, but an error waits for the launch of its kernel.
+/// Compile them for the GPU at hand, but an error waits for the launch of its kernel.
 void precompile_kernels();
 
-inline constexpr int max_lanes = 16;
+inline constexpr int max_branches = 16;
 
-/// Calls `work(lane)` for each lane. In a captured graph, what the lanes launch may overlap.
-void in_lanes(int lanes, const std::function<void(int lane)>& work);
+/// Calls `work(branch)` for each branch. In a captured graph, what the branches launch may overlap.
+void in_branches(int branches, const std::function<void(int branch)>& work);
 
 /// Whether they would overlap now.
-bool lanes_overlap();
+bool branches_overlap();
 
 /// The launches that `work` makes on the main stream, recorded once and replayed as one CUDA graph.
 /// `work` must not allocate, copy to or from the host, or wait: run it once beforehand.

@@ -44,11 +44,11 @@ std::shared_ptr<void> allocate_on_host(Index bytes) {
     // takes several file reads, which only a large array can afford.
     constexpr Index large = 64 << 20;
     void* memory = nullptr;
-    if ((bytes >= large && bytes > allowance::memory()) ||
+    if ((bytes >= large && bytes > resource_limits::memory()) ||
         posix_memalign(&memory, 64, std::max<Index>(bytes, 1)) != 0) {
         throw OutOfMemory(
             "Cannot allocate " + format_bytes(static_cast<double>(bytes)) + " of host memory: " +
-            format_bytes(static_cast<double>(allowance::memory())) + " is available.");
+            format_bytes(static_cast<double>(resource_limits::memory())) + " is available.");
     }
     prefer_huge_pages(memory, bytes);
     return {memory, std::free};
@@ -75,7 +75,7 @@ std::shared_ptr<void> allocate(Device device, Index bytes) {
 }
 
 Index available_bytes(Device device) {
-    return device == Device::cpu ? allowance::memory() : current_pool()->available_bytes();
+    return device == Device::cpu ? resource_limits::memory() : current_pool()->available_bytes();
 }
 
 void upload(void* device, const void* host, Index bytes) {

@@ -107,15 +107,14 @@ void DevicePool::release() {
 std::span<std::shared_ptr<DevicePool>> all_pools() {
     struct Pools {
         Pools() {
-            for (auto& pool : of_card)
-                pool = std::make_shared<DevicePool>(backend::device_memory());
+            for (auto& pool : of_gpu) pool = std::make_shared<DevicePool>(backend::device_memory());
         }
-        std::array<std::shared_ptr<DevicePool>, max_cards> of_card;
+        std::array<std::shared_ptr<DevicePool>, max_gpus> of_gpu;
     };
     // Never destroyed: the CUDA runtime may be gone by the time static destructors run.
-    return immortal<Pools>().of_card;
+    return immortal<Pools>().of_gpu;
 }
 
-std::shared_ptr<DevicePool>& current_pool() { return all_pools()[current_card()]; }
+std::shared_ptr<DevicePool>& current_pool() { return all_pools()[current_gpu()]; }
 
 }  // namespace gna

@@ -37,10 +37,10 @@ class DevicePool : public std::enable_shared_from_this<DevicePool> {
     PoolState state_;
 };
 
-/// One for each card.
+/// One for each GPU.
 std::span<std::shared_ptr<DevicePool>> all_pools();
 
-/// The pool behind memory.hpp, that of this thread's card. Tests replace it, while no other thread
+/// The pool behind memory.hpp, that of this thread's GPU. Tests replace it, while no other thread
 /// uses the device.
 std::shared_ptr<DevicePool>& current_pool();
 

@@ -12,28 +12,30 @@ std::string cuda_version_text(int version) {
 
 void require_fit(const Installation& given) {
     constexpr int oldest = 75;
-    const int card = given.capability;
-    const std::string capability =
-        "compute capability " + std::to_string(card / 10) + "." + std::to_string(card % 10);
-    if (card < oldest || card < given.nvrtc_knows.front())
+    const int capability = given.capability;
+    const std::string capability = "compute capability " + std::to_string(capability / 10) + "." +
+                                   std::to_string(capability % 10);
+    if (capability < oldest || capability < given.nvrtc_knows.front())
         throw DeviceError("the GPU has " + capability + ", but gna needs 7.5 or later");
 
-    // Machine code runs on later cards of its generation, under any driver of its major version.
-    // PTX runs on all later cards, but only a driver as new as its compiler can translate it.
+    // Machine code runs on later GPUs of its generation, under any driver of its major version.
+    // PTX runs on all later GPUs, but only a driver as new as its compiler can translate it.
     const auto too_old = [&](int compiler, const std::string& otherwise) {
         return DeviceError("the NVIDIA driver supports CUDA " + cuda_version_text(given.driver) +
                            ", but must translate code of CUDA " + cuda_version_text(compiler) +
                            " for this GPU of " + capability + "; update the driver, or " +
                            otherwise);
     };
-    const auto serves = [&](int code) { return code / 10 == card / 10 && code <= card; };
+    const auto serves = [&](int code) {
+        return code / 10 == capability / 10 && code <= capability;
+    };
     if (std::ranges::none_of(given.machine_code, serves)) {
-        const std::string rebuild = "build gna with GNA_CUDA_CODE=sm_" + std::to_string(card);
-        if (std::ranges::none_of(given.ptx, [&](int code) { return code <= card; }))
+        const std::string rebuild = "build gna with GNA_CUDA_CODE=sm_" + std::to_string(capability);
+        if (std::ranges::none_of(given.ptx, [&](int code) { return code <= capability; }))
             throw DeviceError("this build has no code for " + capability + "; " + rebuild);
         if (given.driver < given.toolkit) throw too_old(given.toolkit, rebuild);
     }
-    if (!std::ranges::binary_search(given.nvrtc_knows, card) && given.driver < given.nvrtc)
+    if (!std::ranges::binary_search(given.nvrtc_knows, capability) && given.driver < given.nvrtc)
         throw too_old(given.nvrtc, "install an NVRTC that knows this GPU");
 }
 

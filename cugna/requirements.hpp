@@ -5,7 +5,7 @@
 
 namespace gna {
 
-/// A card with its driver, and the code that we have for it. A compute capability of 7.5 is 75, and
+/// A GPU with its driver, and the code that we have for it. A compute capability of 7.5 is 75, and
 /// CUDA 12.4 is 12040.
 struct Installation {
     int capability, driver;

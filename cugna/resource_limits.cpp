@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-namespace gna::allowance {
+namespace gna::resource_limits {
 namespace {
 
 using std::filesystem::path;
@@ -103,4 +103,4 @@ Index memory(const path& root) {
     return std::max<Index>(bytes, 0);
 }
 
-}  // namespace gna::allowance
+}  // namespace gna::resource_limits

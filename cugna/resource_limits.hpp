@@ -5,7 +5,7 @@
 #include "cugna/types.hpp"
 
 /// What Linux lets this process use. /proc and /sys are looked for under `root`.
-namespace gna::allowance {
+namespace gna::resource_limits {
 
 /// OMP_NUM_THREADS, else the fewer of the cores in the affinity mask and in the cgroups' quotas.
 int threads(const std::filesystem::path& root = "/");
@@ -13,4 +13,4 @@ int threads(const std::filesystem::path& root = "/");
 /// Bytes still to be had: the least that the machine, the cgroups and ulimit leave.
 Index memory(const std::filesystem::path& root = "/");
 
-}  // namespace gna::allowance
+}  // namespace gna::resource_limits

@@ -14,9 +14,9 @@ struct Dimension { long long size, from_stride, to_stride; };
 struct Layout { Dimension dimensions[rank]; };
 )";
 
-// The source is contiguous along the last dimension but one. A block turns a tile of 32 by 32 in
-// shared memory, so that both its reads and its writes are of whole lines.
-constexpr const char* turning_body = R"(
+// The source is contiguous along the last dimension but one. A block transposes a tile of 32 by 32
+// in shared memory, so that both its reads and its writes are of whole lines.
+constexpr const char* transposing_body = R"(
 extern "C" __global__ void __launch_bounds__(256) kernel(const From* from, To* to, long long, Layout layout, unsigned*, int*) {
     __shared__ From tile[32][33];
     const Dimension rows = layout.dimensions[rank - 2], columns = layout.dimensions[rank - 1];
@@ -94,9 +94,9 @@ Index count_of(const Dimensions& dimensions) {
     return count;
 }
 
-/// If a large copy is a transposition, orders the dimensions for `turning_body` and counts its
+/// If a large copy is a transposition, orders the dimensions for `transposing_body` and counts its
 /// tiles.
-Index arrange_for_turning(Dimensions& dimensions) {
+Index arrange_for_transposing(Dimensions& dimensions) {
     const auto rows = std::ranges::find(dimensions, 1, &Conversion::Dimension::from_stride);
     const Index count = count_of(dimensions);
     if (rows >= dimensions.end() - 1 || std::min(rows->size, dimensions.back().size) < 16 ||
@@ -108,7 +108,7 @@ Index arrange_for_turning(Dimensions& dimensions) {
     return count / height / width * ((height + 31) / 32) * ((width + 31) / 32);
 }
 
-std::string kernel_source(DType from, DType to, std::size_t rank, Index count, bool turns) {
+std::string kernel_source(DType from, DType to, std::size_t rank, Index count, bool transposes) {
     // The GPU divides 32-bit integers several times faster.
     const bool small = count <= std::numeric_limits<int>::max();
     std::ostringstream source;
@@ -119,7 +119,7 @@ std::string kernel_source(DType from, DType to, std::size_t rank, Index count, b
            << ", tiny = " << int{tiny} << ", significant = " << int{significant} << std::hexfloat
            << ";\nconstexpr double overflow_from = " << overflow_from
            << ", tiny_below = " << tiny_below << ", significant_from = " << significant_from << ";"
-           << layout_source << (turns ? turning_body : kernel_body);
+           << layout_source << (transposes ? transposing_body : kernel_body);
     return source.str();
 }
 
@@ -129,7 +129,7 @@ DeviceCopy::DeviceCopy(DType from, DType to, const Dimensions& dimensions)
     : narrows_(narrows(from, to)),
       count_(count_of(dimensions)),
       dimensions_(dimensions),
-      tiles_(narrows_ ? 0 : arrange_for_turning(dimensions_)),
+      tiles_(narrows_ ? 0 : arrange_for_transposing(dimensions_)),
       kernel_(kernel_source(from, to, dimensions.size(), count_, tiles_ > 0)) {}
 
 void DeviceCopy::run(const void* from, void* to) {

@@ -79,13 +79,13 @@ HostCopy::HostCopy(DType from, DType to, Dimensions dimensions) : loops_(std::mo
     loops_.pop_back();
     // In a transposition, rows follow the source's memory and columns the destination's, in tiles
     // that keep the cache lines of both.
-    const auto step = [](const Dimension& dimension) {
+    const auto stride_of = [](const Dimension& dimension) {
         return dimension.from_stride == 0 ? std::numeric_limits<Index>::max()
                                           : std::abs(dimension.from_stride);
     };
-    const auto densest = std::ranges::min_element(loops_, {}, step);
+    const auto densest = std::ranges::min_element(loops_, {}, stride_of);
     const bool transposes =
-        densest != loops_.end() && step(*densest) < std::abs(columns_.from_stride);
+        densest != loops_.end() && stride_of(*densest) < std::abs(columns_.from_stride);
     if (!loops_.empty()) {
         const auto chosen = transposes ? densest : std::prev(loops_.end());
         rows_ = *chosen;

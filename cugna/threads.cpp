@@ -150,7 +150,7 @@ struct Loop {
 }  // namespace
 
 int thread_count() {
-    static const int by_default = allowance::threads();
+    static const int by_default = resource_limits::threads();
     const int chosen = chosen_count;
     return chosen > 0 ? chosen : by_default;
 }

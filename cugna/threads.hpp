@@ -6,7 +6,7 @@
 
 namespace gna {
 
-/// The CPU threads in use: by default OMP_NUM_THREADS, else the process's CPU allowance.
+/// The CPU threads in use: by default OMP_NUM_THREADS, else the process's CPU limit.
 int thread_count();
 void set_thread_count(int count);
 

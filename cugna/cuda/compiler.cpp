@@ -58,7 +58,7 @@ struct Nvrtc {
     }
 };
 
-/// A card that NVRTC knows gets machine code. A newer one gets PTX, which its driver translates.
+/// A GPU that NVRTC knows gets machine code. A newer one gets PTX, which its driver translates.
 struct Target {
     bool machine_code;
     std::vector<std::string> options;

@@ -19,16 +19,16 @@ int require_driver() {
     return version;
 }
 
-cudaDeviceProp first_card() {
+cudaDeviceProp properties_of_first_gpu() {
     int count = 0;
     const cudaError_t status = cudaGetDeviceCount(&count);
     if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0)) {
         throw DeviceError("the NVIDIA driver sees no GPU");
     }
     cuda::check(status, "looking for a GPU");
-    cudaDeviceProp card{};
-    cuda::check(cudaGetDeviceProperties(&card, first_gpu()), "looking for a GPU");
-    return card;
+    cudaDeviceProp properties{};
+    cuda::check(cudaGetDeviceProperties(&properties, first_gpu()), "looking for a GPU");
+    return properties;
 }
 
 }  // namespace
@@ -38,12 +38,12 @@ DeviceInfo find_device() {
     info.built_with_cuda = true;
     try {
         const int driver = require_driver();
-        const cudaDeviceProp card = first_card();
-        info.name = card.name;
-        info.capability = 10 * card.major + card.minor;
-        info.multiprocessors = card.multiProcessorCount;
-        info.memory = static_cast<Index>(card.totalGlobalMem);
-        info.shared_memory = static_cast<int>(card.sharedMemPerBlockOptin);
+        const cudaDeviceProp properties = properties_of_first_gpu();
+        info.name = properties.name;
+        info.capability = 10 * properties.major + properties.minor;
+        info.multiprocessors = properties.multiProcessorCount;
+        info.memory = static_cast<Index>(properties.totalGlobalMem);
+        info.shared_memory = static_cast<int>(properties.sharedMemPerBlockOptin);
         Installation installation{
             info.capability, driver, CUDART_VERSION, {GNA_MACHINE_CODE}, {GNA_PTX}, 0, {}};
         cuda::describe_compiler(installation);
@@ -66,9 +66,9 @@ std::vector<std::string> gna::gpus_of_started_cuda() {
         return {};
     std::vector<std::string> uuids;
     for (int ordinal = 0; ordinal < count; ++ordinal) {
-        cudaDeviceProp card{};
-        cuda::check(cudaGetDeviceProperties(&card, ordinal), "looking at a GPU");
-        uuids.emplace_back(card.uuid.bytes, sizeof(card.uuid.bytes));
+        cudaDeviceProp properties{};
+        cuda::check(cudaGetDeviceProperties(&properties, ordinal), "looking at a GPU");
+        uuids.emplace_back(properties.uuid.bytes, sizeof(properties.uuid.bytes));
     }
     return uuids;
 }

@@ -39,7 +39,7 @@ struct Blas {
     }
 
     cublasHandle_t handle() {
-        // What the cuBLAS guide recommends for Hopper, and more than older cards need.
+        // What the cuBLAS guide recommends for Hopper, and more than older GPUs need.
         constexpr std::size_t workspace_bytes = 32 << 20;
         cudaStream_t stream = cuda::stream();
         if (workspace_ == nullptr) {

@@ -52,9 +52,9 @@ std::vector<int> ordinals() {
 }
 
 struct Context {
-    explicit Context(int card) {
-        const std::vector<int> gpus = ordinals();
-        check(cudaSetDevice(gpus[card % gpus.size()]), "starting the GPU");
+    explicit Context(int gpu) {
+        const std::vector<int> all = ordinals();
+        check(cudaSetDevice(all[gpu % all.size()]), "starting the GPU");
         main_stream = new_stream();
         capture_stream = new_stream();
         check(immortal<Driver>().cuCtxGetCurrent(&handle), "starting the GPU");
@@ -65,24 +65,24 @@ struct Context {
     cudaStream_t capture_stream = nullptr;
     std::mutex capture_mutex;
 
-    /// Under `capture_mutex`: the streams of `in_lanes`, made at first use, and its one event.
-    std::vector<cudaStream_t> lanes;
+    /// Under `capture_mutex`: the streams of `in_branches`, made at first use, and its one event.
+    std::vector<cudaStream_t> branches;
     cudaEvent_t mark = nullptr;
 
     SpareStreams spare;
 };
 
-/// That of this thread's card, started at first use and never destroyed.
+/// That of this thread's GPU, started at first use and never destroyed.
 Context& current_context() {
     struct Contexts {
         std::mutex mutex;
-        std::array<std::atomic<Context*>, max_cards> of_card = {};
+        std::array<std::atomic<Context*>, max_gpus> of_gpu = {};
     };
     auto& contexts = immortal<Contexts>();
-    auto& context = contexts.of_card[current_card()];
+    auto& context = contexts.of_gpu[current_gpu()];
     if (context == nullptr) {
         const std::lock_guard lock(contexts.mutex);
-        if (context == nullptr) context = new Context(current_card());
+        if (context == nullptr) context = new Context(current_gpu());
     }
     return *context;
 }
@@ -213,36 +213,37 @@ void keep_to_gpu(int ordinal) {
 
 int first_gpu() { return std::max(cuda::only_gpu.load(), 0); }
 
-void in_lanes(int lanes, const std::function<void(int)>& work) {
+void in_branches(int branches, const std::function<void(int)>& work) {
     cudaStream_t trunk = cuda::recording;
     if (trunk == nullptr) {
-        for (int lane = 0; lane < lanes; ++lane) work(lane);
+        for (int branch = 0; branch < branches; ++branch) work(branch);
         return;
     }
     auto& context = cuda::current_context();
     if (context.mark == nullptr)
         cuda::check(cudaEventCreateWithFlags(&context.mark, cudaEventDisableTiming),
                     "creating an event");
-    while (std::ssize(context.lanes) < lanes - 1) context.lanes.push_back(cuda::new_stream());
+    while (std::ssize(context.branches) < branches - 1)
+        context.branches.push_back(cuda::new_stream());
     const auto follow = [&](cudaStream_t later, cudaStream_t earlier) {
         cuda::check(cudaEventRecord(context.mark, earlier), "recording a branch");
         cuda::check(cudaStreamWaitEvent(later, context.mark), "recording a branch");
     };
-    for (int lane = 1; lane < lanes; ++lane) follow(context.lanes[lane - 1], trunk);
+    for (int branch = 1; branch < branches; ++branch) follow(context.branches[branch - 1], trunk);
     try {
-        for (int lane = 0; lane < lanes; ++lane) {
-            cuda::recording = lane == 0 ? trunk : context.lanes[lane - 1];
-            work(lane);
+        for (int branch = 0; branch < branches; ++branch) {
+            cuda::recording = branch == 0 ? trunk : context.branches[branch - 1];
+            work(branch);
         }
     } catch (...) {
         cuda::recording = trunk;
         throw;
     }
     cuda::recording = trunk;
-    for (int lane = 1; lane < lanes; ++lane) follow(trunk, context.lanes[lane - 1]);
+    for (int branch = 1; branch < branches; ++branch) follow(trunk, context.branches[branch - 1]);
 }
 
-bool lanes_overlap() { return cuda::recording != nullptr; }
+bool branches_overlap() { return cuda::recording != nullptr; }
 
 void synchronize_all_streams() {
     const cuda::Active active;
@@ -278,7 +279,7 @@ namespace gna::backend {
 
 using cuda::check;
 
-int count_cards() { return static_cast<int>(cuda::ordinals().size()); }
+int count_gpus() { return static_cast<int>(cuda::ordinals().size()); }
 
 void* load(const std::string& code) {
     const cuda::Active active;

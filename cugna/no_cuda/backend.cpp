@@ -26,11 +26,11 @@ class NoMemory final : public DeviceMemory {
 
 }  // namespace
 
-void in_lanes(int, const std::function<void(int)>&) { refuse(); }
+void in_branches(int, const std::function<void(int)>&) { refuse(); }
 std::vector<std::string> gpus_of_started_cuda() { return {}; }
 void keep_to_gpu(int) { refuse(); }
 int first_gpu() { return 0; }
-bool lanes_overlap() { return false; }
+bool branches_overlap() { return false; }
 void synchronize_all_streams() {}
 double seconds_on_device(const std::function<void()>&) { refuse(); }
 
@@ -58,7 +58,7 @@ void allow_shared_memory(void*, int) { refuse(); }
 void launch(void*, LaunchShape, void**) { refuse(); }
 std::shared_ptr<void> capture(const std::function<void()>&) { refuse(); }
 void replay(void*) { refuse(); }
-int count_cards() { return 0; }
+int count_gpus() { return 0; }
 
 }  // namespace backend
 

@@ -49,7 +49,7 @@ void bind_stream(py::module_& module) {
         py::array array = as_array(Type(DType::uint8, {{"byte", bytes}}), memory);
         return py::array(array.dtype(), {bytes}, memory.get(), array.base());
     });
-    module.def("card_count", card_count);
+    module.def("card_count", gpu_count);
     module.def("card_memory", [] { return device_info().memory; });
 }
 

@@ -11,7 +11,7 @@ namespace gna::python {
 namespace {
 
 /// Compiles the GPU function of each step and each run of `Lines` behind `outputs`, wherever it is
-/// placed: for a compute capability, or with 0 for the card at hand.
+/// placed: for a compute capability, or with 0 for the GPU at hand.
 Index compile_steps(const Outputs& outputs, int capability) {
     const GraphLock lock;
     std::vector<std::unique_ptr<Call>> calls;

@@ -116,8 +116,8 @@ TEST(Converting, DeviceKernelsCompile) {
     const Conversion narrowing(Device::cuda, DType::float64, DType::float32,
                                {{4, 1, 3}, {3, 4, 1}});
     const Conversion huge(Device::cuda, DType::float32, DType::float64, {{Index{1} << 33, 1, 1}});
-    const Conversion turning(Device::cuda, DType::float64, DType::float64,
-                             {{701, 1, 403}, {403, 701, 1}});
+    const Conversion transposing(Device::cuda, DType::float64, DType::float64,
+                                 {{701, 1, 403}, {403, 701, 1}});
     if (!can_compile_kernels()) GTEST_SKIP() << "No NVRTC";
     EXPECT_GE(compile_queued_kernels(), 3);
 }

@@ -85,7 +85,7 @@ TEST(FormatBytes, KeepsThreeDigits) {
     EXPECT_EQ(format_bytes(1.2345e9), "1.23 GB");
 }
 
-struct Allowance : ::testing::Test {
+struct ResourceLimits : ::testing::Test {
     TemporaryFolder root;
     ScopedVariable no_request{"OMP_NUM_THREADS", nullptr};
 
@@ -95,49 +95,49 @@ struct Allowance : ::testing::Test {
     }
 };
 
-TEST_F(Allowance, FollowsTheTightestAncestorInCgroupsV2) {
+TEST_F(ResourceLimits, FollowsTheTightestAncestorInCgroupsV2) {
     put("proc/meminfo", "MemTotal: 9000 kB\nMemAvailable: 1000 kB\n");
     put("proc/self/cgroup", "0::/job/step\n");
     put("sys/fs/cgroup/job/step/memory.max", "max\n");
     put("sys/fs/cgroup/job/step/cpu.max", "max 100000\n");
-    EXPECT_EQ(allowance::memory(root.path), 1'024'000);
+    EXPECT_EQ(resource_limits::memory(root.path), 1'024'000);
 
     put("sys/fs/cgroup/job/memory.max", "5000\n");
     put("sys/fs/cgroup/job/memory.current", "4000\n");
     put("sys/fs/cgroup/job/memory.stat", "anon 3700\ninactive_file 200\nactive_file 100\n");
     put("sys/fs/cgroup/job/cpu.max", "50000 100000\n");
-    EXPECT_EQ(allowance::memory(root.path), 1300);
-    EXPECT_EQ(allowance::threads(root.path), 1);
+    EXPECT_EQ(resource_limits::memory(root.path), 1300);
+    EXPECT_EQ(resource_limits::threads(root.path), 1);
 }
 
-TEST_F(Allowance, FollowsCgroupsV1) {
+TEST_F(ResourceLimits, FollowsCgroupsV1) {
     put("proc/self/cgroup", "4:memory:/job\n3:cpu,cpuacct:/job\n");
     put("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "5000\n");
     put("sys/fs/cgroup/memory/job/memory.usage_in_bytes", "1000\n");
     put("sys/fs/cgroup/cpu/job/cpu.cfs_quota_us", "100000\n");
     put("sys/fs/cgroup/cpu/job/cpu.cfs_period_us", "100000\n");
-    EXPECT_EQ(allowance::memory(root.path), 4000);
-    EXPECT_EQ(allowance::threads(root.path), 1);
+    EXPECT_EQ(resource_limits::memory(root.path), 4000);
+    EXPECT_EQ(resource_limits::threads(root.path), 1);
 }
 
-TEST_F(Allowance, FollowsTheLimitsOnAddressesAndOnData) {
+TEST_F(ResourceLimits, FollowsTheLimitsOnAddressesAndOnData) {
     put("proc/self/status", "VmPeak: 9 kB\nVmSize: 2 kB\nVmData: 1 kB\n");
     for (const auto& [kind, used] : {std::pair{RLIMIT_AS, 2048}, {RLIMIT_DATA, 1024}}) {
         rlimit old{};
         getrlimit(kind, &old);
         const rlimit lowered{std::min(old.rlim_cur, rlim_t{1} << 60), old.rlim_max};
         ASSERT_EQ(setrlimit(kind, &lowered), 0);
-        EXPECT_EQ(allowance::memory(root.path), static_cast<Index>(lowered.rlim_cur) - used);
+        EXPECT_EQ(resource_limits::memory(root.path), static_cast<Index>(lowered.rlim_cur) - used);
         setrlimit(kind, &old);
     }
 }
 
-TEST_F(Allowance, OmpNumThreadsWinsWhenItIsACount) {
-    const int cores = allowance::threads(root.path);
+TEST_F(ResourceLimits, OmpNumThreadsWinsWhenItIsACount) {
+    const int cores = resource_limits::threads(root.path);
     const ScopedVariable nested("OMP_NUM_THREADS", "37,2");
-    EXPECT_EQ(allowance::threads(root.path), 37);
+    EXPECT_EQ(resource_limits::threads(root.path), 37);
     const ScopedVariable nonsense("OMP_NUM_THREADS", "many");
-    EXPECT_EQ(allowance::threads(root.path), cores);
+    EXPECT_EQ(resource_limits::threads(root.path), cores);
 }
 
 TEST(MissingDevice, IsExplainedWhenItsMemoryIsAskedFor) {

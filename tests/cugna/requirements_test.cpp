@@ -27,7 +27,7 @@ TEST(Requirements, PtxNeedsADriverAsNewAsItsCompiler) {
     EXPECT_TRUE(refused(with(87, 13000), "install an NVRTC that knows this GPU"));
 }
 
-TEST(Requirements, AnOldCardOrOneWithoutCodeIsNamed) {
+TEST(Requirements, AnOldGpuOrOneWithoutCodeIsNamed) {
     EXPECT_TRUE(refused(with(70, 13020), "compute capability 7.0, but gna needs 7.5"));
     Installation narrow = with(120, 13020);
     narrow.ptx.clear();

@@ -22,7 +22,7 @@ struct FirstOrder {
 
     template <class T>
     static Sample<T> factor(const Tables& t, int pulse, int f) {
-        return turn<T>(t(delay, pulse) * t(frequency, f)) * t.as<Sample<T>>(filter)[f];
+        return phasor<T>(t(delay, pulse) * t(frequency, f)) * t.as<Sample<T>>(filter)[f];
     }
 };
 
@@ -33,7 +33,7 @@ struct ChirpScaling {
     template <class T>
     static Sample<T> factor(const Tables& t, int m, int fa) {
         const double offset = t(range, m) - t(centre, fa);
-        return turn<T>(t(rate, fa) * offset * offset);
+        return phasor<T>(t(rate, fa) * offset * offset);
     }
 };
 
@@ -46,8 +46,8 @@ struct RangeCompression {
         const double f = t(frequency, bin);
         const double u = f * t(per_band, fa);
         const auto alpha = static_cast<T>(t(window, fa));
-        const T weight = (alpha + (1 - alpha) * turn<T>(u).re) * (abs(u) <= 0.5 ? T{1} : T{0});
-        return turn<T>((t(quadratic, fa) * f + t(linear, fa)) * f + t(constant, fa)) * weight;
+        const T weight = (alpha + (1 - alpha) * phasor<T>(u).re) * (abs(u) <= 0.5 ? T{1} : T{0});
+        return phasor<T>((t(quadratic, fa) * f + t(linear, fa)) * f + t(constant, fa)) * weight;
     }
 };
 
@@ -57,7 +57,7 @@ struct ResidualPhase {
 
     template <class T>
     static Sample<T> factor(const Tables& t, int fa, int m) {
-        return turn<T>(t(rate, fa) * t(offset_squared, m));
+        return phasor<T>(t(rate, fa) * t(offset_squared, m));
     }
 };
 
@@ -98,7 +98,7 @@ struct SecondOrderShift : RemainingError, KaiserSinc {
 struct SecondOrderPhase : RemainingError {
     template <class T>
     static Sample<T> factor(const Tables& t, int line, int m) {
-        return turn<T>(RemainingError(t, line, m).error * t(per_cycle));
+        return phasor<T>(RemainingError(t, line, m).error * t(per_cycle));
     }
 };
 
@@ -108,7 +108,7 @@ struct AzimuthCompression {
 
     template <class T>
     static Sample<T> factor(const Tables& t, int m, int fa) {
-        return turn<T>(t(per_range, fa) * t(range, m) + t(constant, fa)) *
+        return phasor<T>(t(per_range, fa) * t(range, m) + t(constant, fa)) *
                static_cast<T>(t(weight, fa));
     }
 };

@@ -68,13 +68,13 @@ void Executor::group_steps() {
             wave.push_back(steps_[end].call.get());
         auto& branches = waves_.emplace_back(1);
         std::size_t spread = 0;
-        for (CallGroup& group : group_by_kinship(wave)) {
+        for (CallGroup& group : group_by_kernel_key(wave)) {
             for (std::size_t& position : group.positions) position += first;
             const Schedule::Step& step = steps[group.positions[0]];
             const bool overlaps =
                 group.calls[0].call->can_overlap() &&
                 step.transformation->flops(step.signature) >= machine::gpu::branch_flops;
-            const std::size_t branch = overlaps ? ++spread % max_lanes : 0;
+            const std::size_t branch = overlaps ? ++spread % max_branches : 0;
             branches.resize(std::max(branches.size(), branch + 1));
             branches[branch].push_back(groups_.size());
             groups_.push_back(std::move(group));
@@ -135,7 +135,7 @@ void Executor::run_group(CallGroup& group) {
 
 void Executor::record_steps() {
     for (const auto& branches : waves_) {
-        in_lanes(static_cast<int>(branches.size()), [&](int branch) {
+        in_branches(static_cast<int>(branches.size()), [&](int branch) {
             for (const std::size_t k : branches[branch]) run_group(groups_[k]);
         });
     }

@@ -90,14 +90,14 @@ Plan::Variant& Plan::variant_for(const std::vector<Type>& types) {
 
     std::vector<std::pair<Output, Axes>> shapes;
     for (std::size_t k = 0; k < types.size(); ++k) shapes.emplace_back(vary_[k], types[k].axes);
-    const Disguise disguise(outputs_, shapes);
+    const AxisRenaming renaming(outputs_, shapes);
     Outputs inputs = vary_;
     OutputMap replaced;
     for (std::size_t k = 0; k < types.size(); ++k) {
         replaced[vary_[k]] = vary_[k];  // it does not follow another that it is computed from
         if (same(types[k], vary_[k].type())) continue;
         Type type = types[k];
-        type.axes = disguise.put_on(type.axes);
+        type.axes = renaming.applied_to(type.axes);
         const PlacementScope scope(Placement{Device::cpu, type.dtype});
         inputs[k] = placeholder(type, vary_[k].name());
         replaced[vary_[k]] = standing_in(inputs[k], vary_[k]);
@@ -114,7 +114,7 @@ Plan::Variant& Plan::variant_for(const std::vector<Type>& types) {
     for (std::size_t k = 0; k < outputs.size(); ++k) {
         Type& type = variant.types.emplace_back(
             with_batch_first(outputs[k].type(), outputs_[k].type(), given));
-        type.axes = disguise.taken_off(type.axes);
+        type.axes = renaming.undone_in(type.axes);
         variant.results.emplace_back(type.size(), type.dtype);
     }
     variants_.push_front(std::move(variant));

@@ -115,20 +115,20 @@ Axis parameter_axis(const Output& output, const Outputs& variables) {
     return FlatVariables(variables).labelled(fresh_name("parameter", {&output.node()}));
 }
 
-Disguise disguise_of(const Outputs& outputs, const Replacements& replacements) {
+AxisRenaming renaming_of(const Outputs& outputs, const Replacements& replacements) {
     std::vector<std::pair<Output, Axes>> shapes;
     for (const auto& [old, replacement] : replacements)
         shapes.emplace_back(old, replacement.axes());
     return {outputs, shapes};
 }
 
-OutputMap stand_ins(const Replacements& replacements, const Disguise& disguise) {
+OutputMap stand_ins(const Replacements& replacements, const AxisRenaming& renaming) {
     OutputMap replaced;
     for (const auto& [old, replacement] : replacements) {
         const PlacementScope scope(
             Placement{replacement.node().device(), replacement.type().dtype});
         replaced[old] = standing_in(rename(replacement, names_of(replacement.axes()),
-                                           names_of(disguise.put_on(replacement.axes()))),
+                                           names_of(renaming.applied_to(replacement.axes()))),
                                     old);
     }
     return replaced;
@@ -158,15 +158,15 @@ void refuse_undefined_derivatives(const Outputs& outputs,
         if (!own || own->differentiated().empty() || node->frozen()) continue;
         if (!replaced) {
             const Replacements given = replacements();
-            replaced = stand_ins(given, disguise_of(outputs, given));
+            replaced = stand_ins(given, renaming_of(outputs, given));
         }
         const Outputs there = replace(own->differentiated(), *replaced);
         refuse_undefined_derivative(there[0], {there.begin() + 1, there.end()});
     }
 }
 
-Disguise::Disguise(const Outputs& outputs,
-                   const std::vector<std::pair<Output, Axes>>& replacements) {
+AxisRenaming::AxisRenaming(const Outputs& outputs,
+                           const std::vector<std::pair<Output, Axes>>& replacements) {
     Outputs replaced;
     for (const auto& replacement : replacements) replaced.push_back(replacement.first);
     const DependentSubgraph subgraph(outputs, replaced);
@@ -198,7 +198,7 @@ Disguise::Disguise(const Outputs& outputs,
     }
 }
 
-Axes Disguise::changed(Axes axes, const Names& from, const Names& to) {
+Axes AxisRenaming::changed(Axes axes, const Names& from, const Names& to) {
     for (Axis& axis : axes) {
         if (const auto found = std::ranges::find(from, axis.name); found != from.end())
             axis.name = to[found - from.begin()];
@@ -209,8 +209,8 @@ Axes Disguise::changed(Axes axes, const Names& from, const Names& to) {
 Outputs substitute(const Outputs& outputs, Replacements replacements, const Move& move) {
     const GraphLock lock;
     for (auto& [old, replacement] : replacements) replacement = alike_in_parts(replacement, old);
-    const Disguise disguise = disguise_of(outputs, replacements);
-    const OutputMap replaced = stand_ins(replacements, disguise);
+    const AxisRenaming renaming = renaming_of(outputs, replacements);
+    const OutputMap replaced = stand_ins(replacements, renaming);
     Outputs vary;
     for (const auto& replacement : replacements) vary.push_back(replaced.at(replacement.first));
     const auto nodes =
@@ -237,7 +237,7 @@ Outputs substitute(const Outputs& outputs, Replacements replacements, const Move
         result = planned_node(
             {result, move.device || move.precision ? Outputs() : vary, {}, on_nan}, "Substitute");
         result =
-            rename(result, names_of(result.axes()), names_of(disguise.taken_off(result.axes())));
+            rename(result, names_of(result.axes()), names_of(renaming.undone_in(result.axes())));
     }
     return results;
 }

@@ -38,14 +38,14 @@ void refuse_undefined_derivatives(const Outputs& outputs,
 
 /// The axes that a replacement adds, and the names under which they stay apart from the graph's
 /// own.
-struct Disguise {
-    Disguise(const Outputs& outputs, const std::vector<std::pair<Output, Axes>>& replacements);
+struct AxisRenaming {
+    AxisRenaming(const Outputs& outputs, const std::vector<std::pair<Output, Axes>>& replacements);
 
     Names given;
     Names inner;
 
-    Axes put_on(Axes axes) const { return changed(std::move(axes), given, inner); }
-    Axes taken_off(Axes axes) const { return changed(std::move(axes), inner, given); }
+    Axes applied_to(Axes axes) const { return changed(std::move(axes), given, inner); }
+    Axes undone_in(Axes axes) const { return changed(std::move(axes), inner, given); }
 
    private:
     static Axes changed(Axes axes, const Names& from, const Names& to);

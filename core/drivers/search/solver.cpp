@@ -112,7 +112,7 @@ std::optional<double> Solver::step_on_gpu(const newton::Settings& settings,
     flags[working] = 0;
     const bool refills = begun_ < tasks_ || slots_ > 1;
     if (memory.values) {
-        // With few problems the card has threads to spare, and a warp takes a column each.
+        // With few problems the GPU has threads to spare, and a warp takes a column each.
         const int threads = std::clamp(
             (elements_ *
                  (slots_ <= machine::gpu::few_slots ? machine::gpu::threads_per_element : 1) +

@@ -20,7 +20,7 @@
 
 namespace gna {
 
-/// The lanes' threads, and the chunks that they share out.
+/// The workers' threads, and the chunks that they share out.
 struct Stream::Run {
     struct Job {
         std::vector<ChunkInput> chunk;
@@ -44,18 +44,19 @@ struct Stream::Run {
         if (awaited) finished.notify_one();
     }
 
-    void serve(StreamLane& lane, bool uses_gpu, bool alone) {
+    void serve(StreamWorker& worker, bool uses_gpu, bool alone) {
         std::optional<SingleThreaded> single;
         if (!alone) single.emplace();
-        const CardScope card(lane.card());
+        const GpuScope gpu(worker.gpu());
         std::shared_ptr<void> cuda_stream;
         while (Job* job = take_job()) {
             try {
                 if (uses_gpu && !cuda_stream) cuda_stream = own_stream();
-                job->results = lane.run(job->chunk);
+                job->results = worker.run(job->chunk);
             } catch (...) {
                 job->error = std::current_exception();
-                cuda_stream.reset();  // which waits, since a copy may still read the lane's buffers
+                cuda_stream
+                    .reset();  // which waits, since a copy may still read the worker's buffers
             }
             finish(*job);
         }
@@ -67,40 +68,41 @@ struct Stream::Run {
     std::mutex mutex;  ///< guards the rest
     std::condition_variable submitted, finished;
     std::deque<Job> jobs;
-    std::size_t taken = 0;  ///< of `jobs`, by lanes
+    std::size_t taken = 0;  ///< of `jobs`, by workers
     bool stopping = false;
 };
 
 Stream::Stream(const Outputs& outputs, const Outputs& sources, std::optional<Device> device)
     : program_(outputs, sources, device), revision_(outputs) {}
 
-void Stream::start(int lanes, int cards) {
-    if (lanes < 1 || cards < 1) throw WiringError("A stream needs a lane and a card at least.");
+void Stream::start(int workers, int gpus) {
+    if (workers < 1 || gpus < 1) throw WiringError("A stream needs a worker and a GPU at least.");
     stop();
-    const int count = monitor::active() ? 1 : lanes;
+    const int count = monitor::active() ? 1 : workers;
     {
         const GraphLock lock;
-        lanes_.resize(std::max<std::size_t>(lanes_.size(), count));
+        workers_.resize(std::max<std::size_t>(workers_.size(), count));
         for (int k = 0; k < count; ++k) {
-            const int card = program_.uses_gpu ? k % cards : 0;
-            if (!lanes_[k] || lanes_[k]->card() != card)
-                lanes_[k] = std::make_unique<StreamLane>(program_, card);
-            lanes_[k]->refresh();
+            const int gpu = program_.uses_gpu ? k % gpus : 0;
+            if (!workers_[k] || workers_[k]->gpu() != gpu)
+                workers_[k] = std::make_unique<StreamWorker>(program_, gpu);
+            workers_[k]->refresh();
         }
     }
     if (program_.uses_gpu) {
-        precompile_kernels();  // here with all threads, where a lane would have one
+        precompile_kernels();  // here with all threads, where a worker would have one
         synchronize();
     }
     run_ = std::make_shared<Run>();
     try {
         for (int k = 0; k < count; ++k) {
-            run_->threads.emplace_back(&Run::serve, run_.get(), std::ref(*lanes_[k]),
-                                       program_.uses_gpu, lanes == 1);
+            run_->threads.emplace_back(&Run::serve, run_.get(), std::ref(*workers_[k]),
+                                       program_.uses_gpu, workers == 1);
         }
     } catch (const std::system_error& error) {
         stop();
-        throw Error(text("Cannot start ", count, " lanes (", error.what(), "). Ask for fewer."));
+        throw Error(
+            text("Cannot start ", count, " workers (", error.what(), "). Ask for fewer `lanes`."));
     }
 }
 
@@ -156,9 +158,9 @@ void Stream::stop() noexcept {
     if (run->process != getpid()) {
         // A forked child has none of the threads, so it abandons all that they were using.
         immortal<std::vector<std::shared_ptr<Run>>>().push_back(run);
-        auto& abandoned = immortal<std::vector<std::unique_ptr<StreamLane>>>();
-        std::ranges::move(lanes_, std::back_inserter(abandoned));
-        lanes_.clear();
+        auto& abandoned = immortal<std::vector<std::unique_ptr<StreamWorker>>>();
+        std::ranges::move(workers_, std::back_inserter(abandoned));
+        workers_.clear();
         return;
     }
     {
@@ -166,7 +168,7 @@ void Stream::stop() noexcept {
         run->stopping = true;
     }
     run->submitted.notify_all();
-    // A lane may need the host's lock to finish its chunk.
+    // A worker may need the host's lock to finish its chunk.
     const HostHooks& hooks = host_hooks();
     void* state = hooks.before_wait ? hooks.before_wait() : nullptr;
     for (std::thread& thread : run->threads) thread.join();

@@ -5,7 +5,7 @@
 
 namespace gna {
 
-/// Takes chunks through a graph, several at once, and gives the results in order. Each lane is a
+/// Takes chunks through a graph, several at once, and gives the results in order. Each worker is a
 /// thread with a CUDA stream of its own, so one chunk's copies overlap another's kernels. The graph
 /// itself is left as it is. One thread at a time calls these functions.
 class Stream {
@@ -21,9 +21,9 @@ class Stream {
     /// False once a node behind the outputs was frozen, thawed or switched.
     bool current() const { return revision_.current(); }
 
-    /// Begins a run, with the values that the graph's other sources have now. The lanes take the
-    /// cards in turn. A single lane may use all threads. During a profile only one lane runs.
-    void start(int lanes, int cards = 1);
+    /// Begins a run, with the values that the graph's other sources have now. The workers take the
+    /// GPUs in turn. A single worker may use all threads. During a profile only one worker runs.
+    void start(int workers, int gpus = 1);
 
     /// Returns at once. `owner` keeps the memory alive until the chunk's `next`, or `stop`.
     void submit(std::vector<ChunkInput> chunk, std::shared_ptr<void> owner = {});
@@ -31,7 +31,7 @@ class Stream {
     /// Waits for the oldest chunk, and gives its results or throws its error.
     std::vector<ChunkResult> next();
 
-    /// Drops the chunks that are left. The lanes keep their buffers for the next run.
+    /// Drops the chunks that are left. The workers keep their buffers for the next run.
     void stop() noexcept;
 
    private:
@@ -42,7 +42,7 @@ class Stream {
 
     StreamProgram program_;
     Revision revision_;
-    std::vector<std::unique_ptr<StreamLane>> lanes_;
+    std::vector<std::unique_ptr<StreamWorker>> workers_;
     std::shared_ptr<Run> run_;
 };
 

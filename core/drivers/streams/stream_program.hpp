@@ -5,7 +5,7 @@
 namespace gna {
 
 /// The nodes between some sources and some outputs, as a list of operations on numbered arrays.
-/// It holds no values, so any number of lanes can follow it.
+/// It holds no values, so any number of workers can follow it.
 struct StreamProgram {
     /// With a `device`, each node takes its function there if it has one, wherever it is placed.
     StreamProgram(const Outputs& outputs, const Outputs& sources, std::optional<Device> device);

@@ -32,9 +32,9 @@ void copying(Node& node, const char* purpose, const Work& work) {
 
 }  // namespace
 
-StreamLane::StreamLane(const StreamProgram& program, int card)
-    : program_(program), card_(card), fixed_memory_(program.fixed.size()) {
-    const CardScope scope(card);
+StreamWorker::StreamWorker(const StreamProgram& program, int gpu)
+    : program_(program), gpu_(gpu), fixed_memory_(program.fixed.size()) {
+    const GpuScope scope(gpu);
     for (const Type& type : program.arrays) arrays_.emplace_back(type.size(), type.dtype);
     for (const auto& operation : program.operations) {
         try {
@@ -48,10 +48,10 @@ StreamLane::StreamLane(const StreamProgram& program, int card)
     if (program.uses_gpu) synchronize();  // a call may have uploaded tables of its own
 }
 
-void StreamLane::refresh() {
+void StreamWorker::refresh() {
     for (std::size_t k = 0; k < program_.fixed.size(); ++k) {
         const auto& [output, device, array] = program_.fixed[k];
-        const Device side = card_ == 0 ? device : Device::cpu;  // the graph lives on the first
+        const Device side = gpu_ == 0 ? device : Device::cpu;  // the graph lives on the first
         const auto memory = output.share(side);
         // Shared memory never changes, and the array still holds what it was last given.
         if (memory && memory.get() == fixed_memory_[k]) continue;
@@ -61,7 +61,7 @@ void StreamLane::refresh() {
     }
 }
 
-char* StreamLane::reserve(Buffer& buffer, Kind kind, Index bytes) const {
+char* StreamWorker::reserve(Buffer& buffer, Kind kind, Index bytes) const {
     if (!buffer.memory || bytes > buffer.capacity) {
         const bool grows = std::ranges::any_of(program_.arrays, &Type::is_open);
         const Index capacity = aligned(bytes + (grows ? bytes / 4 : 0) + 1);
@@ -74,7 +74,7 @@ char* StreamLane::reserve(Buffer& buffer, Kind kind, Index bytes) const {
     return static_cast<char*>(buffer.memory.get());
 }
 
-void StreamLane::load(const std::vector<ChunkInput>& chunk) {
+void StreamWorker::load(const std::vector<ChunkInput>& chunk) {
     // Large inputs in pinned memory go up as they are, and lie behind the others.
     std::vector<std::size_t> copied, direct;
     Index staged_bytes = 0, total = 0;
@@ -105,45 +105,46 @@ void StreamLane::load(const std::vector<ChunkInput>& chunk) {
     }
 }
 
-void StreamLane::compute(std::size_t operation) {
-    const auto& step = program_.operations[operation];
-    Call* call = calls_[operation].get();
+void StreamWorker::compute(std::size_t index) {
+    const auto& operation = program_.operations[index];
+    Call* call = calls_[index].get();
     if (!call) return;
     const auto outputs =
-        std::span(arrays_).subspan(step.first_output, step.signature.outputs.size());
+        std::span(arrays_).subspan(operation.first_output, operation.signature.outputs.size());
     if (auto* on_columns = dynamic_cast<ColumnCall*>(call))
         return on_columns->run_on(operands_, outputs);
     written_.clear();
-    for (GpuArray& output : outputs) written_.push_back(output.write(step.function.device));
+    for (GpuArray& output : outputs) written_.push_back(output.write(operation.function.device));
     call->run(read_.data(), written_.data());
     call->check();
 }
 
-void StreamLane::execute(std::size_t operation) {
-    const auto& step = program_.operations[operation];
+void StreamWorker::execute(std::size_t index) {
+    const auto& operation = program_.operations[index];
     operands_.clear();
     read_.clear();
-    copying(*step.node, "the inputs of", [&] {
-        for (const int array : step.inputs) {
+    copying(*operation.node, "the inputs of", [&] {
+        for (const int array : operation.inputs) {
             operands_.push_back(&arrays_[array]);
-            read_.push_back(arrays_[array].read(step.function.device));
+            read_.push_back(arrays_[array].read(operation.function.device));
         }
     });
-    if (!monitor::active()) return compute(operation);
-    Signature closed = step.signature;
+    if (!monitor::active()) return compute(index);
+    Signature closed = operation.signature;
     monitor::compute(
-        *step.node, closed,
+        *operation.node, closed,
         [&] {
-            compute(operation);
+            compute(index);
             for (std::size_t k = 0; k < closed.inputs.size(); ++k)
                 closed.inputs[k] = closed.inputs[k].closed(operands_[k]->size());
             for (std::size_t k = 0; k < closed.outputs.size(); ++k)
-                closed.outputs[k] = closed.outputs[k].closed(arrays_[step.first_output + k].size());
+                closed.outputs[k] =
+                    closed.outputs[k].closed(arrays_[operation.first_output + k].size());
         },
-        step.function.device);
+        operation.function.device);
 }
 
-StreamLane::Buffer* StreamLane::free_block() {
+StreamWorker::Buffer* StreamWorker::free_block() {
     const auto is_free = [](const Buffer& block) { return block.memory.use_count() <= 1; };
     const auto found = std::ranges::find_if(blocks_, is_free);
     if (found == blocks_.end()) return nullptr;
@@ -153,7 +154,7 @@ StreamLane::Buffer* StreamLane::free_block() {
     return &*found;
 }
 
-std::vector<ChunkResult> StreamLane::unload() {
+std::vector<ChunkResult> StreamWorker::unload() {
     // Each array once, with those on the GPU first.
     std::vector<int> order;
     for (const auto& result : program_.results) {
@@ -196,7 +197,7 @@ std::vector<ChunkResult> StreamLane::unload() {
     return results;
 }
 
-std::vector<ChunkResult> StreamLane::run(const std::vector<ChunkInput>& chunk) {
+std::vector<ChunkResult> StreamWorker::run(const std::vector<ChunkInput>& chunk) {
     copying(*program_.inputs[0].node, "a chunk of", [&] { load(chunk); });
     for (std::size_t k = 0; k < calls_.size(); ++k) {
         try {

@@ -17,12 +17,12 @@ struct ChunkResult {
 
 /// The calls and buffers to take one chunk at a time through a program. Once they have grown to fit
 /// the chunks, it allocates nothing. Only `run` may be called without the graph's lock.
-class StreamLane {
+class StreamWorker {
    public:
-    /// `card` is the GPU that it runs on, if it needs one.
-    StreamLane(const StreamProgram& program, int card);
+    /// `gpu` is the GPU that it runs on, if it needs one.
+    StreamWorker(const StreamProgram& program, int gpu);
 
-    int card() const { return card_; }
+    int gpu() const { return gpu_; }
 
     /// Takes the present values of what does not depend on the chunk.
     void refresh();
@@ -39,13 +39,13 @@ class StreamLane {
 
     char* reserve(Buffer& buffer, Kind kind, Index bytes) const;
     void load(const std::vector<ChunkInput>& chunk);
-    void execute(std::size_t operation);
-    void compute(std::size_t operation);
+    void execute(std::size_t index);
+    void compute(std::size_t index);
     std::vector<ChunkResult> unload();
     Buffer* free_block();
 
     const StreamProgram& program_;
-    int card_;
+    int gpu_;
     std::vector<GpuArray> arrays_;
     std::vector<std::unique_ptr<Call>> calls_;
     std::vector<const void*> fixed_memory_;

@@ -76,7 +76,7 @@ class CpuLoop : public Call {
 
     /// How many elements from its first to its last an access spans.
     Index reach(const Loop::Access& access) const {
-        Index count = 1 + std::max<Index>(access.extent - 1, 0) * access.step;
+        Index count = 1 + std::max<Index>(access.extent - 1, 0) * access.index_stride;
         for (std::size_t d = 0; d < loop_.sizes.size(); ++d)
             count += (loop_.sizes[d] - 1) * access.strides[d];
         return count;
@@ -220,8 +220,9 @@ class CpuLoop : public Call {
             std::copy_n(cursors, count, starting + 1);
             for (Index term = terms.begin; term < terms.end; ++term) {
                 void* const* pointers = term == terms.begin ? starting : adding;
-                for (const TileStep& step : programs_[term != terms.begin].steps)
-                    step.run(step, pointers, step.single ? 1 : n);
+                for (const TileInstruction& instruction :
+                     programs_[term != terms.begin].instructions)
+                    instruction.run(instruction, pointers, instruction.single ? 1 : n);
                 int l = depth - 1;
                 for (; l >= 0 && counters[l] + 1 == levels_[l].count; --l) move(l, -counters[l]);
                 if (l >= 0) move(l, 1);

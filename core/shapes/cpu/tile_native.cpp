@@ -24,7 +24,7 @@ constexpr int side_by_side = 2;  // vectors; more would spill too many registers
 constexpr std::size_t shortest_run = 2;
 constexpr std::size_t longest_run = 1500;  // bounds the stack frame
 
-bool has_instructions(Op op) {
+bool has_machine_code(Op op) {
     constexpr std::array known = {Op::add,     Op::subtract, Op::multiply,     Op::divide,
                                   Op::negate,  Op::abs,      Op::sqrt,         Op::floor,
                                   Op::minimum, Op::maximum,  Op::less,         Op::less_equal,
@@ -32,13 +32,14 @@ bool has_instructions(Op op) {
     return std::ranges::count(known, op) > 0;
 }
 
-/// A run of steps as single instructions on values, each of which is defined once.
+/// A run of a tile program's instructions as machine operations on values, each of which is defined
+/// once.
 struct Block {
     struct Value {
         std::optional<Operand> home = {};  ///< where it is in memory
         std::vector<std::size_t> uses = {};
     };
-    struct Step {
+    struct Operation {
         std::optional<Code> code;  ///< none: store the first operand to the tile `result`
         int result;
         std::vector<int> operands;
@@ -46,7 +47,7 @@ struct Block {
         int copy = 0;
     };
 
-    /// `kept` says for each step whether its result must reach its tile.
+    /// `kept` says for each instruction whether its result must reach its tile.
     Block(std::span<const std::optional<TileArithmetic>> run, const std::vector<bool>& kept) {
         for (std::size_t k = 0; k < run.size(); ++k) {
             const auto& [op, out, operands, single] = *run[k];
@@ -58,14 +59,15 @@ struct Block {
         }
     }
 
-    int add(Step step) {
-        for (const int operand : step.operands) values[operand].uses.push_back(steps.size());
-        steps.push_back(std::move(step));
-        return steps.back().result;
+    int add(Operation operation) {
+        for (const int operand : operation.operands)
+            values[operand].uses.push_back(operations.size());
+        operations.push_back(std::move(operation));
+        return operations.back().result;
     }
 
     std::vector<Value> values;
-    std::vector<Step> steps;
+    std::vector<Operation> operations;
     std::map<int, int> numbers;              ///< values, by pointer
     std::map<std::uint64_t, int> constants;  ///< by their bits
     int slots = 0;
@@ -149,7 +151,7 @@ struct Block {
 /// operations, and the processor looks too few instructions ahead to find the next vector's.
 Block interleaved(Block block, int copies) {
     const auto values = std::exchange(block.values, {});
-    const auto steps = std::exchange(block.steps, {});
+    const auto operations = std::exchange(block.operations, {});
     const auto twin = [&](int value, int copy) {
         const auto& home = values[value].home;
         return value * copies + (home && home->kind == Operand::Kind::slot ? 0 : copy);
@@ -160,11 +162,11 @@ Block interleaved(Block block, int copies) {
             if (auto& home = block.values.back().home) home->copy = copy;
         }
     }
-    for (const Block::Step& step : steps) {
+    for (const Block::Operation& operation : operations) {
         for (int copy = 0; copy < copies; ++copy) {
-            Block::Step own = step;
+            Block::Operation own = operation;
             for (int& operand : own.operands) operand = twin(operand, copy);
-            own.result = step.code ? twin(step.result, copy) : step.result;
+            own.result = operation.code ? twin(operation.result, copy) : operation.result;
             own.copy = copy;
             block.add(std::move(own));
         }
@@ -182,11 +184,11 @@ class Pass {
           assembler_(assembler),
           slots_(block.slots) {
         holders_.fill(-1);
-        for (const Block::Step& step : block.steps) {
+        for (const Block::Operation& operation : block.operations) {
             locked_ = 0;
-            for (const int operand : step.operands)
+            for (const int operand : operation.operands)
                 locked_ |= held(operand) ? 1U << registers_[operand] : 0;
-            write(step);
+            write(operation);
             ++now_;
         }
     }
@@ -196,10 +198,10 @@ class Pass {
    private:
     static constexpr std::size_t never = std::numeric_limits<std::size_t>::max();
 
-    std::size_t use_from(int value, std::size_t step) const {
+    std::size_t use_from(int value, std::size_t operation) const {
         if (value < 0) return never;
         const auto& uses = values_[value].uses;
-        const auto next = std::ranges::lower_bound(uses, step);
+        const auto next = std::ranges::lower_bound(uses, operation);
         return next == uses.end() ? never : *next;
     }
     bool held(int value) const { return registers_[value] >= 0; }
@@ -246,7 +248,7 @@ class Pass {
         return place(value);
     }
 
-    /// A register with the value in it, which the step may overwrite.
+    /// A register with the value in it, which the operation may overwrite.
     int expendable(int value) {
         if (held(value) && ends_here(value)) return registers_[value];
         const int r = free_register();
@@ -265,28 +267,29 @@ class Pass {
         assign(to, result);
     }
 
-    void write(const Block::Step& step) {
-        std::vector<int> x = step.operands;
-        if (!step.code)
-            return assembler_.store({Operand::Kind::tile, step.result, step.copy},
+    void write(const Block::Operation& operation) {
+        std::vector<int> x = operation.operands;
+        if (!operation.code)
+            return assembler_.store({Operand::Kind::tile, operation.result, operation.copy},
                                     in_register(x[0]));
-        if (step.code == Code::accumulate) return write_multiply_add(step.result, x[0], x[1], x[2]);
-        if ((step.code == Code::add || step.code == Code::multiply) && !held(x[0]))
+        if (operation.code == Code::accumulate)
+            return write_multiply_add(operation.result, x[0], x[1], x[2]);
+        if ((operation.code == Code::add || operation.code == Code::multiply) && !held(x[0]))
             std::swap(x[0], x[1]);
         const int first = x.size() == 1 ? 0 : in_register(x[0]);
-        const auto immediate = x.size() == 3 ? in_register(x[2]) << 4 : step.immediate;
+        const auto immediate = x.size() == 3 ? in_register(x[2]) << 4 : operation.immediate;
         const Operand second = anywhere(x[x.size() == 1 ? 0 : 1]);
         const auto spare =
             std::ranges::find_if(x, [&](int value) { return held(value) && ends_here(value); });
         const int to = spare == x.end() ? free_register() : registers_[*spare];
-        assembler_.operate(*step.code, to, first, second, immediate);
-        assign(to, step.result);
+        assembler_.operate(*operation.code, to, first, second, immediate);
+        assign(to, operation.result);
     }
 
     std::vector<Block::Value> values_;
     std::vector<int> registers_;  ///< by value
     std::array<int, x86::vector_registers> holders_;
-    unsigned locked_ = 0;  ///< the registers that the present step reads
+    unsigned locked_ = 0;  ///< the registers that the present operation reads
     std::size_t now_ = 0;
     x86::Assembler& assembler_;
     int slots_;
@@ -298,8 +301,9 @@ std::shared_ptr<void> assemble(const Block& block, DType dtype) {
         if (value.home && value.home->kind == Operand::Kind::tile)
             tiles.push_back(value.home->index);
     }
-    for (const Block::Step& step : block.steps) {
-        if (!step.code && !std::ranges::count(tiles, step.result)) tiles.push_back(step.result);
+    for (const Block::Operation& operation : block.operations) {
+        if (!operation.code && !std::ranges::count(tiles, operation.result))
+            tiles.push_back(operation.result);
     }
     x86::Assembler assembler(dtype, tiles);
     const auto slot_of = [&](int value) { return block.values[value].home.value().index; };
@@ -323,22 +327,23 @@ void compile_natively(TileProgram& program,
                       int first_cell) {
     if (!available) return;
     const auto is_native = [&](std::size_t k) {
-        return arithmetic[k] && has_instructions(arithmetic[k]->op);
+        return arithmetic[k] && has_machine_code(arithmetic[k]->op);
     };
-    // From the last step back, so that it is known which tiles are still to be read.
+    // From the last instruction back, so that it is known which tiles are still to be read.
     std::set<int> wanted;
-    std::vector<TileStep> reversed;
-    for (std::size_t end = program.steps.size(), begin = 0; end > 0; end = begin) {
+    std::vector<TileInstruction> reversed;
+    for (std::size_t end = program.instructions.size(), begin = 0; end > 0; end = begin) {
         for (begin = end - 1;
              begin > 0 && end - begin < longest_run && is_native(begin) && is_native(begin - 1);)
             --begin;
         std::vector<bool> kept(end - begin);
         std::set<int> wanted_after = wanted;
         for (std::size_t k = end; k-- > begin;) {
-            const TileStep& step = program.steps[k];
-            kept[k - begin] = wanted_after.erase(step.out) > 0 || step.out < first_cell;
-            wanted.erase(step.out);
-            wanted.insert({step.a, step.b, step.c});
+            const TileInstruction& instruction = program.instructions[k];
+            kept[k - begin] =
+                wanted_after.erase(instruction.out) > 0 || instruction.out < first_cell;
+            wanted.erase(instruction.out);
+            wanted.insert({instruction.a, instruction.b, instruction.c});
         }
         const auto code =
             end - begin < shortest_run
@@ -347,12 +352,12 @@ void compile_natively(TileProgram& program,
         if (code) {
             program.code.push_back(code);
             reversed.push_back(
-                {.run = reinterpret_cast<TileStep::Routine>(code.get()), .out = 0, .a = 0});
+                {.run = reinterpret_cast<TileInstruction::Routine>(code.get()), .out = 0, .a = 0});
         } else {
-            for (std::size_t k = end; k-- > begin;) reversed.push_back(program.steps[k]);
+            for (std::size_t k = end; k-- > begin;) reversed.push_back(program.instructions[k]);
         }
     }
-    program.steps.assign(reversed.rbegin(), reversed.rend());
+    program.instructions.assign(reversed.rbegin(), reversed.rend());
 }
 
 }  // namespace gna

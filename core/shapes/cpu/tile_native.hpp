@@ -4,7 +4,8 @@
 
 namespace gna {
 
-/// A step that is plain arithmetic on whole tiles: out = op(operands), or a copy for Op::input.
+/// An instruction that is plain arithmetic on whole tiles: out = op(operands), or a copy for
+/// Op::input.
 struct TileArithmetic {
     Op op;
     int out;
@@ -12,9 +13,9 @@ struct TileArithmetic {
     unsigned numbers;  ///< bit k: operand k is a single number
 };
 
-/// Replaces each run of arithmetic steps by one loop of machine code, in which intermediate values
-/// stay in registers. `arithmetic` has an entry for each step. Pointers from `first_cell` on are
-/// the program's own. A build without AVX2 leaves the program as it is.
+/// Replaces each run of arithmetic instructions by one loop of machine code, in which intermediate
+/// values stay in registers. `arithmetic` has an entry for each instruction. Pointers from
+/// `first_cell` on are the program's own. A build without AVX2 leaves the program as it is.
 void compile_natively(TileProgram& program,
                       const std::vector<std::optional<TileArithmetic>>& arithmetic, DType dtype,
                       int first_cell);

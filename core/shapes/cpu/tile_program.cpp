@@ -31,17 +31,18 @@ class Compiler {
             }
         }
         if (loop_.fault >= 0) count_faults();
-        // Steps on single numbers go first, where they split no run of arithmetic.
+        // Instructions on single numbers go first, where they split no run of arithmetic.
         std::vector<std::optional<TileArithmetic>> arithmetic;
         for (const bool single : {true, false}) {
-            for (const auto& [step, meaning] : steps_) {
-                if (step.single != single) continue;
-                program_.steps.push_back(step);
+            for (const auto& [instruction, meaning] : instructions_) {
+                if (instruction.single != single) continue;
+                program_.instructions.push_back(instruction);
                 arithmetic.push_back(single ? std::nullopt : meaning);
             }
         }
-        const double work = std::accumulate(loop_.sizes.begin(), loop_.sizes.end(),
-                                            static_cast<double>(steps_.size()), std::multiplies());
+        const double work =
+            std::accumulate(loop_.sizes.begin(), loop_.sizes.end(),
+                            static_cast<double>(instructions_.size()), std::multiplies());
         if (work >= native_work) compile_natively(program_, arithmetic, loop_.dtype, first_cell_);
         return std::move(program_);
     }
@@ -95,8 +96,8 @@ class Compiler {
         }
     }
 
-    void add(const TileStep& step, std::optional<TileArithmetic> meaning = {}) {
-        steps_.emplace_back(step, meaning);
+    void add(const TileInstruction& instruction, std::optional<TileArithmetic> meaning = {}) {
+        instructions_.emplace_back(instruction, meaning);
     }
 
     int new_cell(bool tile, double number = 0) {
@@ -160,7 +161,7 @@ class Compiler {
             add({row ? Tiles<T>::gather_row(load.dtype)
                      : Tiles<T>::lookup(instruction.op, load.dtype),
                  destination(id), values_[table].pointer, keys, 0, !value.tile, stride(load),
-                 load.extent, load.step});
+                 load.extent, load.index_stride});
             release(key);
         } else {
             operate(id);
@@ -190,41 +191,44 @@ class Compiler {
     }
 
     std::optional<TileArithmetic> meaning_of_store(const Loop::Store& store,
-                                                   const TileStep& step) const {
-        if (store.index >= 0 || step.stride != 1 || !values_[store.value].tile) return {};
+                                                   const TileInstruction& instruction) const {
+        if (store.index >= 0 || instruction.stride != 1 || !values_[store.value].tile) return {};
         if (!values_[store.value].absorbed)
-            return TileArithmetic{
-                adds(store) ? Op::add : Op::input, step.out, {step.a, step.out}, 0};
+            return TileArithmetic{adds(store) ? Op::add : Op::input,
+                                  instruction.out,
+                                  {instruction.a, instruction.out},
+                                  0};
         const auto [a, b, none] = formula_[store.value].operands;
         const unsigned numbers = values_[a].tile && values_[b].tile ? 0 : 2;
         return TileArithmetic{adds(store) ? Op::multiply_add : Op::multiply,
-                              step.out,
-                              {step.a, step.b, step.out},
+                              instruction.out,
+                              {instruction.a, instruction.b, instruction.out},
                               numbers};
     }
 
     void write(const Loop::Store& store, int out) {
-        TileStep step{.run = Tiles<T>::store(adds(store), stride(store.to)),
-                      .out = out,
-                      .a = 0,
-                      .c = out + static_cast<int>(loop_.stores.size()),
-                      .stride = stride(store.to),
-                      .extent = store.to.extent,
-                      .step = store.to.step};
+        TileInstruction instruction{.run = Tiles<T>::store(adds(store), stride(store.to)),
+                                    .out = out,
+                                    .a = 0,
+                                    .c = out + static_cast<int>(loop_.stores.size()),
+                                    .stride = stride(store.to),
+                                    .extent = store.to.extent,
+                                    .index_stride = store.to.index_stride};
         int a = store.value;
         int b = store.index;
         if (b >= 0) {
-            step.run = Tiles<T>::scatter();
-            step.b = spread(b, values_[a].tile || values_[b].tile ? 0 : new_cell(true));
+            instruction.run = Tiles<T>::scatter();
+            instruction.b = spread(b, values_[a].tile || values_[b].tile ? 0 : new_cell(true));
         } else if (values_[a].absorbed) {
             b = formula_[a].operands[1];
             a = formula_[a].operands[0];
             if (!values_[a].tile) std::swap(a, b);
-            step.run = Tiles<T>::store_product(adds(store), step.stride, !values_[b].tile);
-            step.b = values_[b].pointer;
+            instruction.run =
+                Tiles<T>::store_product(adds(store), instruction.stride, !values_[b].tile);
+            instruction.b = values_[b].pointer;
         }
-        step.a = spread(a);
-        if (step.a != out) add(step, meaning_of_store(store, step));
+        instruction.a = spread(a);
+        if (instruction.a != out) add(instruction, meaning_of_store(store, instruction));
         release(a);
         release(b);
     }
@@ -246,7 +250,7 @@ class Compiler {
     std::vector<Value> values_;
     int first_cell_;
     std::vector<int> free_;
-    std::vector<std::pair<TileStep, std::optional<TileArithmetic>>> steps_;
+    std::vector<std::pair<TileInstruction, std::optional<TileArithmetic>>> instructions_;
     TileProgram program_;
 };
 

@@ -5,7 +5,7 @@
 
 namespace gna {
 
-/// A loop's formula as steps over one tile of its innermost dimension. The table of pointers
+/// A loop's formula as instructions over one tile of its innermost dimension. The table of pointers
 /// starts with a spare register, then has the loads, the stores, a running total for each store,
 /// and then what `cells` lists.
 struct TileProgram {
@@ -14,10 +14,10 @@ struct TileProgram {
         double number = 0;  ///< its first value
     };
 
-    std::vector<TileStep> steps;
+    std::vector<TileInstruction> instructions;
     std::vector<Cell> cells;
     int faults = -1;  ///< the pointer to the sum of the loop's `fault`, if it has one
-    std::vector<std::shared_ptr<void>> code;  ///< of the steps that were compiled natively
+    std::vector<std::shared_ptr<void>> code;  ///< of the instructions that were compiled natively
 };
 
 /// `inner` is the dimension along the tile, or -1 where the loop has none. Sums are started if

@@ -43,11 +43,11 @@ T at(const T* values, T first, Index i) {
 }
 
 template <class T, Op op, unsigned numbers>
-void run_operation(const TileStep& step, Pointers pointers, Index n) {
-    T* __restrict out = static_cast<T*>(pointers[step.out]);
-    const T* __restrict a = static_cast<const T*>(pointers[step.a]);
-    const T* __restrict b = static_cast<const T*>(pointers[step.b]);
-    const T* __restrict c = static_cast<const T*>(pointers[step.c]);
+void run_operation(const TileInstruction& instruction, Pointers pointers, Index n) {
+    T* __restrict out = static_cast<T*>(pointers[instruction.out]);
+    const T* __restrict a = static_cast<const T*>(pointers[instruction.a]);
+    const T* __restrict b = static_cast<const T*>(pointers[instruction.b]);
+    const T* __restrict c = static_cast<const T*>(pointers[instruction.c]);
     if constexpr (op == Op::sin) {
         vector_math::sin(n, out, a);
     } else if constexpr (op == Op::cos) {
@@ -67,10 +67,10 @@ void run_operation(const TileStep& step, Pointers pointers, Index n) {
 
 /// One routine for each choice of operands that are numbers, but for all of them.
 template <class T, Op op, int operands>
-TileStep::Routine pick_operation(unsigned numbers) {
+TileInstruction::Routine pick_operation(unsigned numbers) {
     constexpr unsigned choices = (1U << operands) - 1;
     constexpr auto routines = []<unsigned... mask>(std::integer_sequence<unsigned, mask...>) {
-        return std::array<TileStep::Routine, choices>{run_operation<T, op, mask>...};
+        return std::array<TileInstruction::Routine, choices>{run_operation<T, op, mask>...};
     }
     (std::make_integer_sequence<unsigned, choices>());
     return routines[numbers % choices];
@@ -86,50 +86,55 @@ void copy_tile(Index n, T* __restrict out, const From* __restrict a, Index strid
 }
 
 template <class T, class From>
-void run_load(const TileStep& step, Pointers pointers, Index n) {
-    copy_tile(n, static_cast<T*>(pointers[step.out]), static_cast<const From*>(pointers[step.a]),
-              step.stride);
+void run_load(const TileInstruction& instruction, Pointers pointers, Index n) {
+    copy_tile(n, static_cast<T*>(pointers[instruction.out]),
+              static_cast<const From*>(pointers[instruction.a]), instruction.stride);
 }
 
 template <class T, class From>
-void run_gather(const TileStep& step, Pointers pointers, Index n) {
-    T* __restrict out = static_cast<T*>(pointers[step.out]);
-    const T* keys = static_cast<const T*>(pointers[step.b]);
+void run_gather(const TileInstruction& instruction, Pointers pointers, Index n) {
+    T* __restrict out = static_cast<T*>(pointers[instruction.out]);
+    const T* keys = static_cast<const T*>(pointers[instruction.b]);
     for (Index i = 0; i < n; ++i) {
-        const From* table = static_cast<const From*>(pointers[step.a]) + i * step.stride;
-        const bool inside = keys[i] >= 0 && keys[i] < static_cast<T>(step.extent);
-        out[i] = inside ? static_cast<T>(table[static_cast<Index>(keys[i]) * step.step]) : 0;
+        const From* table =
+            static_cast<const From*>(pointers[instruction.a]) + i * instruction.stride;
+        const bool inside = keys[i] >= 0 && keys[i] < static_cast<T>(instruction.extent);
+        out[i] = inside
+                     ? static_cast<T>(table[static_cast<Index>(keys[i]) * instruction.index_stride])
+                     : 0;
     }
 }
 
-/// Many bisections in step: one alone waits for each load, or guesses a branch and is wrong.
+/// Many bisections at once: one alone waits for each load, or guesses a branch and is wrong.
 template <class T, class From>
-void run_search(const TileStep& step, Pointers pointers, Index n) {
+void run_search(const TileInstruction& instruction, Pointers pointers, Index n) {
     constexpr Index together = 64;
-    const Index stride = step.stride;
-    const Index pitch = step.step;
+    const Index stride = instruction.stride;
+    const Index pitch = instruction.index_stride;
     for (Index start = 0; start < n; start += together) {
-        const From* table = static_cast<const From*>(pointers[step.a]) + start * stride;
-        const T* keys = static_cast<const T*>(pointers[step.b]) + start;
+        const From* table = static_cast<const From*>(pointers[instruction.a]) + start * stride;
+        const T* keys = static_cast<const T*>(pointers[instruction.b]) + start;
         const Index count = std::min(together, n - start);
         std::array<Index, together> first = {};
-        for (Index left = step.extent - 1; left > 1; left -= left / 2) {
+        for (Index left = instruction.extent - 1; left > 1; left -= left / 2) {
             const Index half = left / 2;
             for (Index i = 0; i < count; ++i)
                 first[i] += half & -Index(table[i * stride + (first[i] + half) * pitch] <= keys[i]);
         }
-        std::copy_n(first.begin(), count, static_cast<T*>(pointers[step.out]) + start);
+        std::copy_n(first.begin(), count, static_cast<T*>(pointers[instruction.out]) + start);
     }
 }
 
 template <class T, class From>
-void run_gather_row(const TileStep& step, Pointers pointers, Index n) {
-    T* __restrict out = static_cast<T*>(pointers[step.out]);
-    const T key = *static_cast<const T*>(pointers[step.b]);
-    if (!(key >= 0 && key < static_cast<T>(step.extent))) return void(std::fill_n(out, n, T(0)));
+void run_gather_row(const TileInstruction& instruction, Pointers pointers, Index n) {
+    T* __restrict out = static_cast<T*>(pointers[instruction.out]);
+    const T key = *static_cast<const T*>(pointers[instruction.b]);
+    if (!(key >= 0 && key < static_cast<T>(instruction.extent)))
+        return void(std::fill_n(out, n, T(0)));
     copy_tile(n, out,
-              static_cast<const From*>(pointers[step.a]) + static_cast<Index>(key) * step.step,
-              step.stride);
+              static_cast<const From*>(pointers[instruction.a]) +
+                  static_cast<Index>(key) * instruction.index_stride,
+              instruction.stride);
 }
 
 /// With enough partial sums to hide the latency of an addition.
@@ -155,16 +160,16 @@ enum class Spacing : std::uint8_t { summed, contiguous, strided };
 enum class Second : std::uint8_t { none, tile, number };
 
 template <class T, bool add, Spacing spacing, Second second>
-void run_store(const TileStep& step, Pointers pointers, Index n) {
-    T* __restrict out = static_cast<T*>(pointers[step.out]);
-    const T* __restrict a = static_cast<const T*>(pointers[step.a]);
-    const T* __restrict b = static_cast<const T*>(pointers[step.b]);
+void run_store(const TileInstruction& instruction, Pointers pointers, Index n) {
+    T* __restrict out = static_cast<T*>(pointers[instruction.out]);
+    const T* __restrict a = static_cast<const T*>(pointers[instruction.a]);
+    const T* __restrict b = static_cast<const T*>(pointers[instruction.b]);
     const T b0 = *b;
     const auto term = [=](Index i) {
         return second == Second::none ? a[i] : a[i] * at<second == Second::number>(b, b0, i);
     };
     if constexpr (spacing == Spacing::summed) {
-        double& total = *static_cast<double*>(pointers[step.c]);
+        double& total = *static_cast<double*>(pointers[instruction.c]);
         if (!add || static_cast<T>(total) != *out) total = add ? *out : 0;
         total += sum<T>(n, term);
         *out = static_cast<T>(total);
@@ -172,13 +177,13 @@ void run_store(const TileStep& step, Pointers pointers, Index n) {
 #pragma omp simd simdlen(128 / sizeof(T))
         for (Index i = 0; i < n; ++i) out[i] = add ? out[i] + term(i) : term(i);
     } else {
-        const Index stride = step.stride;
+        const Index stride = instruction.stride;
         for (Index i = 0; i < n; ++i) out[i * stride] = add ? out[i * stride] + term(i) : term(i);
     }
 }
 
 template <class T, Second second>
-TileStep::Routine pick_store(bool add, Index stride) {
+TileInstruction::Routine pick_store(bool add, Index stride) {
     using enum Spacing;
     if (stride == 0)
         return add ? run_store<T, true, summed, second> : run_store<T, false, summed, second>;
@@ -190,13 +195,13 @@ TileStep::Routine pick_store(bool add, Index stride) {
 }
 
 template <class T>
-void run_scatter(const TileStep& step, Pointers pointers, Index n) {
-    T* out = static_cast<T*>(pointers[step.out]);
-    const T* a = static_cast<const T*>(pointers[step.a]);
-    const T* keys = static_cast<const T*>(pointers[step.b]);
-    const auto extent = static_cast<T>(step.extent);
-    const Index stride = step.stride;
-    const Index pitch = step.step;
+void run_scatter(const TileInstruction& instruction, Pointers pointers, Index n) {
+    T* out = static_cast<T*>(pointers[instruction.out]);
+    const T* a = static_cast<const T*>(pointers[instruction.a]);
+    const T* keys = static_cast<const T*>(pointers[instruction.b]);
+    const auto extent = static_cast<T>(instruction.extent);
+    const Index stride = instruction.stride;
+    const Index pitch = instruction.index_stride;
     for (Index i = 0; i < n; ++i) {
         if (keys[i] >= 0 && keys[i] < extent)
             out[i * stride + static_cast<Index>(keys[i]) * pitch] += a[i];
@@ -206,7 +211,7 @@ void run_scatter(const TileStep& step, Pointers pointers, Index n) {
 }  // namespace
 
 template <class T>
-TileStep::Routine Tiles<T>::operation(Op op, unsigned numbers) {
+TileInstruction::Routine Tiles<T>::operation(Op op, unsigned numbers) {
     switch (op) {
 #define GNA_PICK(name, operands, cost, value) \
     case Op::name:                            \
@@ -219,35 +224,35 @@ TileStep::Routine Tiles<T>::operation(Op op, unsigned numbers) {
 }
 
 template <class T>
-TileStep::Routine Tiles<T>::load(DType from) {
+TileInstruction::Routine Tiles<T>::load(DType from) {
     return from == DType::float32 ? run_load<T, float> : run_load<T, double>;
 }
 
 template <class T>
-TileStep::Routine Tiles<T>::lookup(Op op, DType table) {
+TileInstruction::Routine Tiles<T>::lookup(Op op, DType table) {
     if (op == Op::gather)
         return table == DType::float32 ? run_gather<T, float> : run_gather<T, double>;
     return table == DType::float32 ? run_search<T, float> : run_search<T, double>;
 }
 
 template <class T>
-TileStep::Routine Tiles<T>::gather_row(DType table) {
+TileInstruction::Routine Tiles<T>::gather_row(DType table) {
     return table == DType::float32 ? run_gather_row<T, float> : run_gather_row<T, double>;
 }
 
 template <class T>
-TileStep::Routine Tiles<T>::store(bool add, Index stride) {
+TileInstruction::Routine Tiles<T>::store(bool add, Index stride) {
     return pick_store<T, Second::none>(add, stride);
 }
 
 template <class T>
-TileStep::Routine Tiles<T>::store_product(bool add, Index stride, bool b_is_number) {
+TileInstruction::Routine Tiles<T>::store_product(bool add, Index stride, bool b_is_number) {
     return b_is_number ? pick_store<T, Second::number>(add, stride)
                        : pick_store<T, Second::tile>(add, stride);
 }
 
 template <class T>
-TileStep::Routine Tiles<T>::scatter() {
+TileInstruction::Routine Tiles<T>::scatter() {
     return run_scatter<T>;
 }
 

@@ -109,16 +109,17 @@ void Assembler::fill_slot(int slot, double value) {
 
 void Assembler::loop(int vectors, const std::function<void()>& body) {
     const int element_bytes = narrow_ ? 4 : 8;
-    const auto step = static_cast<std::uint32_t>(vectors ? vectors * vector_bytes : element_bytes);
-    emit({0x49, 0x89, 0xD0, 0x49, 0x81, 0xE8});  // mov r8, rdx; sub r8, step
-    emit32(step);
+    const auto instruction =
+        static_cast<std::uint32_t>(vectors ? vectors * vector_bytes : element_bytes);
+    emit({0x49, 0x89, 0xD0, 0x49, 0x81, 0xE8});  // mov r8, rdx; sub r8, instruction
+    emit32(instruction);
     emit({0xE9});  // jmp to the comparison
     emit32(0);
     const std::size_t start = bytes_.size();
     single_ = vectors == 0;
     body();
-    emit({0x48, 0x81, 0xC1});  // add rcx, step
-    emit32(step);
+    emit({0x48, 0x81, 0xC1});  // add rcx, instruction
+    emit32(instruction);
     patch32(start - 4, bytes_.size() - start);
     emit({0x4C, 0x39, 0xC1, 0x0F, 0x8E});  // cmp rcx, r8; jle start
     emit32(static_cast<std::uint32_t>(start - (bytes_.size() + 4)));

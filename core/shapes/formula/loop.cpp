@@ -45,7 +45,7 @@ class Lowering {
         for (const Axis& axis : domain_) result.strides.push_back(stride(axis));
         if (!indexed.empty()) {
             result.extent = type.axis(indexed).size;
-            result.step = type.stride(indexed);
+            result.index_stride = type.stride(indexed);
         }
         return result;
     }

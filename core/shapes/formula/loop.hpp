@@ -55,7 +55,7 @@ struct Loop {
         Index offset;
         std::vector<Index> strides;  ///< one for each of `sizes`
         Index extent = 0;            ///< size and stride of the indexed axis
-        Index step = 0;
+        Index index_stride = 0;
     };
     struct Store {
         Access to;

@@ -84,7 +84,8 @@ std::string KernelText::lookup(int id) const {
     const int slot = loop_.formula[table].slot;
     const Loop::Access& load = loop_.loads[slot];
     const auto entry = [&](const std::string& index) {
-        return text("in", slot, "[", position(load), " + I(", index, ") * ", load.step, "u]");
+        return text("in", slot, "[", position(load), " + I(", index, ") * ", load.index_stride,
+                    "u]");
     };
     if (loop_.formula[id].op == Op::gather) {
         return text("v", id, " = v", key, " >= 0 && v", key, " < T(", load.extent, ") ? T(",
@@ -158,7 +159,7 @@ std::string KernelText::function() const {
     double elements = 1;
     for (const Index size : loop_.sizes) elements *= static_cast<double>(size);
     for (const auto* access : loop_.accesses()) {
-        double reach = static_cast<double>(access->extent * access->step);
+        double reach = static_cast<double>(access->extent * access->index_stride);
         for (std::size_t d = 0; d < loop_.sizes.size(); ++d) {
             reach += static_cast<double>((loop_.sizes[d] - 1) * access->strides[d]);
         }

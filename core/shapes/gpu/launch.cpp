@@ -31,7 +31,7 @@ class SideBySide : public Call {
     explicit SideBySide(std::vector<std::unique_ptr<Call>> calls) : calls_(std::move(calls)) {
         std::vector<Call*> all;
         for (const auto& call : calls_) all.push_back(call.get());
-        groups_ = group_by_kinship(all);
+        groups_ = group_by_kernel_key(all);
     }
 
     void run(const void* const* inputs, void* const* outputs) override {
@@ -51,10 +51,10 @@ class SideBySide : public Call {
 Launch::Launch(const Loop& loop, const KernelText& code, LaunchShape shape)
     : fault_flag_(loop.fault_flag),
       shape_(shape),
-      kinship_(text(code.function(), "struct Arguments { void* arrays[",
-                    loop.loads.size() + loop.stores.size(), "]; ",
-                    loop.fault < 0 ? "" : "volatile int* fault_flag; ", "Numbers numbers; };\n",
-                    "constexpr unsigned blocks = ", shape.blocks, ";\n")),
+      kernel_key_(text(code.function(), "struct Arguments { void* arrays[",
+                       loop.loads.size() + loop.stores.size(), "]; ",
+                       loop.fault < 0 ? "" : "volatile int* fault_flag; ", "Numbers numbers; };\n",
+                       "constexpr unsigned blocks = ", shape.blocks, ";\n")),
       call_(call_of(loop)) {
     for (const auto& load : loop.loads)
         loads_.push_back({load.array, load.offset * size_of(load.dtype)});
@@ -69,7 +69,7 @@ Launch::Launch(const Loop& loop, const KernelText& code, LaunchShape shape)
     if (loads_.size() + stores_.size() + (fault_flag_ ? 1 : 0) + numbers_.size() > max_words) {
         by_table_.emplace(*this);
     } else {
-        kernel_.emplace(text(kinship_, entry(shape, "const Arguments a"),
+        kernel_.emplace(text(kernel_key_, entry(shape, "const Arguments a"),
                              "const unsigned block = blockIdx.x;\n", call_, "\n}\n"));
     }
 }
@@ -94,7 +94,7 @@ void Launch::run(const void* const* inputs, void* const* outputs) {
 
 MergedLaunch::MergedLaunch(const Launch& first)
     : shape_(first.shape_),
-      kernel_(text(first.kinship_, entry(shape_, "const Arguments* __restrict__ all"),
+      kernel_(text(first.kernel_key_, entry(shape_, "const Arguments* __restrict__ all"),
                    "const Arguments& a = all[blockIdx.x / blocks];\n"
                    "const unsigned block = blockIdx.x % blocks;\n",
                    first.call_, "\n}\n")) {}
@@ -115,7 +115,7 @@ void CallGroup::run() {
     merged ? merged->run(calls) : calls[0].call->run(calls[0].inputs, calls[0].outputs);
 }
 
-std::vector<CallGroup> group_by_kinship(const std::vector<Call*>& calls) {
+std::vector<CallGroup> group_by_kernel_key(const std::vector<Call*>& calls) {
     // A merged kernel has to be compiled too, which a few launches do not repay.
     constexpr std::size_t fewest = 4;
     std::vector<CallGroup> groups;
@@ -124,15 +124,15 @@ std::vector<CallGroup> group_by_kinship(const std::vector<Call*>& calls) {
         for (const std::size_t k : positions) group.calls.push_back({calls[k], nullptr, nullptr});
         if (positions.size() > 1) group.merged.emplace(static_cast<Launch&>(*calls[positions[0]]));
     };
-    std::map<std::string_view, std::vector<std::size_t>> kin;
+    std::map<std::string_view, std::vector<std::size_t>> by_key;
     for (std::size_t k = 0; k < calls.size(); ++k) {
         if (const auto* launch = dynamic_cast<const Launch*>(calls[k])) {
-            kin[launch->kinship()].push_back(k);
+            by_key[launch->kernel_key()].push_back(k);
         } else {
             add({k});
         }
     }
-    for (const auto& [kinship, members] : kin) {
+    for (const auto& [kernel_key, members] : by_key) {
         if (members.size() >= fewest) {
             add(members);
         } else {

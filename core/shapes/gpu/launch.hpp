@@ -14,7 +14,7 @@ struct BoundCall {
     void* const* outputs;
 };
 
-/// Launches of one kinship, none of which reads or writes what another writes, as one. Their
+/// Launches of one kernel key, none of which reads or writes what another writes, as one. Their
 /// arguments go through a table on the device, which is uploaded when they change.
 class MergedLaunch {
    public:
@@ -38,8 +38,8 @@ class Launch : public Call {
 
     bool can_overlap() const override { return true; }
 
-    /// Launches of one kinship differ only in their arrays and their numbers.
-    const std::string& kinship() const { return kinship_; }
+    /// Launches of one kernel key differ only in their arrays and their numbers.
+    const std::string& kernel_key() const { return kernel_key_; }
 
    private:
     friend class MergedLaunch;
@@ -58,7 +58,7 @@ class Launch : public Call {
     const FaultFlag* fault_flag_;
     std::vector<std::uint64_t> numbers_;
     LaunchShape shape_;
-    std::string kinship_;
+    std::string kernel_key_;
     std::string call_;  ///< of the function, on `Arguments a`
     std::optional<Kernel> kernel_;
     std::optional<MergedLaunch> by_table_;  ///< instead, for more arguments than a kernel takes
@@ -75,7 +75,7 @@ struct CallGroup {
 };
 
 /// For calls that do not depend on each other.
-std::vector<CallGroup> group_by_kinship(const std::vector<Call*>& calls);
+std::vector<CallGroup> group_by_kernel_key(const std::vector<Call*>& calls);
 
 /// Calls on the same arguments that write apart from each other, with like launches merged.
 std::unique_ptr<Call> overlapping(std::vector<std::unique_ptr<Call>> calls);

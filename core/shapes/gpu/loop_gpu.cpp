@@ -11,9 +11,9 @@ namespace gna {
 namespace {
 
 constexpr Index block_threads = 256;
-constexpr Index busy_threads = 1 << 16;  // about what fills a large card
+constexpr Index busy_threads = 1 << 16;  // about what fills a large GPU
 
-/// How the work is spread. A unit is one element of the results; `lanes` threads of a block share
+/// How the work is spread. A unit is one element of the results; `members` threads of a block share
 /// the terms of its sum, and so do `splits` blocks where the sum is very long. Sums are added in
 /// a fixed order, so a result is the same from run to run.
 struct Spread : Dimensions {
@@ -21,16 +21,16 @@ struct Spread : Dimensions {
         const Index wanted = std::max<Index>(busy_threads / units, terms_adjacent ? 32 : 1);
         const Index room =
             terms_adjacent ? block_threads : block_threads / std::min<Index>(units, 8);
-        lanes = static_cast<Index>(
+        members = static_cast<Index>(
             std::bit_floor<std::uint64_t>(std::max<Index>(1, std::min({wanted, terms / 2, room}))));
-        splits =
-            std::max<Index>(1, std::min(4 * busy_threads / (units * lanes), terms / (lanes * 64)));
+        splits = std::max<Index>(
+            1, std::min(4 * busy_threads / (units * members), terms / (members * 64)));
     }
 
-    Index units_per_block() const { return block_threads / lanes; }
+    Index units_per_block() const { return block_threads / members; }
     Index blocks() const { return (units + units_per_block() - 1) / units_per_block() * splits; }
 
-    Index lanes = 1;
+    Index members = 1;
     Index splits = 1;
 };
 
@@ -58,20 +58,20 @@ class Writer : public KernelText {
 
     void place_thread() {
         const Index width = spread_.units_per_block();
-        const std::string by_lanes = text(spread_.lanes, "u");
+        const std::string by_members = text(spread_.members, "u");
         const std::string by_units = text(width, "u");
         const bool adjacent = spread_.terms_adjacent;
-        line("const I lane = threadIdx.x ", adjacent ? "% " + by_lanes : "/ " + by_units, ";");
+        line("const I member = threadIdx.x ", adjacent ? "% " + by_members : "/ " + by_units, ";");
         line("const I split = block % ", spread_.splits, "u;");
         line("const I unit = I(block / ", spread_.splits, "u) * ", width, "u + threadIdx.x ",
-             adjacent ? "/ " + by_lanes : "% " + by_units, ";");
+             adjacent ? "/ " + by_members : "% " + by_units, ";");
         split_index("unit", spread_.kept);
     }
 
     int open_sums() {
-        const Index sharers = spread_.lanes * spread_.splits;
+        const Index sharers = spread_.members * spread_.splits;
         if (sharers > 1) {
-            line("for (I term = split * ", spread_.lanes, "u + lane; term < ", spread_.terms,
+            line("for (I term = split * ", spread_.members, "u + member; term < ", spread_.terms,
                  "u; term += ", sharers, "u) {");
             split_index("term", spread_.summed);
             return 1;
@@ -85,14 +85,14 @@ class Writer : public KernelText {
     }
 
     void finish_sums() {
-        if (spread_.lanes > 1) {
+        if (spread_.members > 1) {
             const Index apart = spread_.terms_adjacent ? 1 : spread_.units_per_block();
             line("__shared__ T shared[", block_threads, "];");
             each_sum([&](std::size_t k) {
                 line("shared[threadIdx.x] = sum", k, ";");
-                line("for (I half = ", spread_.lanes / 2, "u; half > 0; half /= 2) {");
+                line("for (I half = ", spread_.members / 2, "u; half > 0; half /= 2) {");
                 line("    __syncthreads();");
-                line("    if (lane < half) shared[threadIdx.x] = sum", k,
+                line("    if (member < half) shared[threadIdx.x] = sum", k,
                      " += shared[threadIdx.x + half * ", apart, "u];");
                 line("}");
                 line("__syncthreads();");
@@ -101,7 +101,7 @@ class Writer : public KernelText {
         each_sum([&](std::size_t k) {
             const Loop::Store& store = loop_.stores[k];
             const bool partial = spread_.splits > 1;
-            line("if (unit < ", spread_.units, "u && lane == 0) out", k, "[",
+            line("if (unit < ", spread_.units, "u && member == 0) out", k, "[",
                  partial ? text("unit * ", spread_.splits, "u + split") : position(store.to), "] ",
                  store.add && !partial ? "+=" : "=", " sum", k, ";");
         });

@@ -62,7 +62,7 @@ std::unique_ptr<Call> launch_with_partial_sums(Loop loop, const KernelText& code
         const int slot = static_cast<int>(finish.loads.size());
         finish.loads.push_back({0, loop.dtype, slot * size, scratch_strides});
         Loop::Access to{store.to.array, loop.dtype, store.to.offset, {}};
-        if (entries > 1) to.strides.push_back(store.to.step);
+        if (entries > 1) to.strides.push_back(store.to.index_stride);
         if (splits > 1) to.strides.push_back(0);
         for (const std::size_t d : dimensions.kept) to.strides.push_back(store.to.strides[d]);
         finish.stores.push_back({to, finish.formula.input(slot).id, -1, store.add});

@@ -31,7 +31,7 @@ std::unique_ptr<Call> thread_for_each_unit(const Loop& loop, const Dimensions& d
     code.split_index("term", dimensions.summed);
     code.compute_and_store();
     code.line("if (", in_range(store), ") out", k, "[", code.position(store.to), " + I(v",
-              store.index, ") * ", store.to.step, "u] += v", store.value, ";");
+              store.index, ") * ", store.to.index_stride, "u] += v", store.value, ";");
     code.line("}");
     return std::make_unique<Launch>(loop, code, LaunchShape{(dimensions.units + 255) / 256});
 }

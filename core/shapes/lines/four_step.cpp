@@ -1,4 +1,4 @@
-// Strided lines need no turning if each transform is done in two halves: see four_step.cuh.
+// Strided lines need no transposing if each transform is a four-step FFT: see four_step.cuh.
 
 #include "core/shapes/lines/line_passes.hpp"
 
@@ -13,12 +13,12 @@ constexpr int longest_piece = 512;
 
 int direction_of(const Pass& transform) { return transform.is_forward() ? 1 : -1; }
 
-/// The length of the first half's pieces: the power of two that makes the halves most alike. It is
-/// 0 if a half would not fit a block.
+/// A, for length = A B: the power of two that makes A and B most alike. It is 0 if a transform of
+/// either length would not fit a block.
 int first_piece(int length, int shared_memory) {
     const auto fits = [&](int piece) {
         return piece <= longest_piece && fits_registers(piece) &&
-               Pass::Halves{.piece = piece}.shared_bytes(true) <= shared_memory;
+               Pass::FourStep{.piece = piece}.shared_bytes(true) <= shared_memory;
     };
     int best = 0;
     for (int piece = in_a_thread; length % piece == 0 && length >= shortest; piece *= 2) {
@@ -36,27 +36,29 @@ bool can_finish(const Pass& segment, bool is_last) {
 }
 
 void start(Pass& pass, const Pass& transform, int piece) {
-    pass.halves.starts = direction_of(transform);
-    if (pass.halves.finishes) return;
-    pass.halves.piece = piece;
-    pass.halves.groups = pass.length / pass.halves.piece;
+    pass.four_step.starts = direction_of(transform);
+    if (pass.four_step.finishes) return;
+    pass.four_step.piece = piece;
+    pass.four_step.groups = pass.length / pass.four_step.piece;
 }
 
 }  // namespace
 
-int LinePass::Halves::threads() const {
+int LinePass::FourStep::threads() const {
     int count = piece;
     while (count < 192 || count % 32) count *= 2;
     return count;
 }
 
-int LinePass::Halves::shared_bytes(bool with_tables) const {
+int LinePass::FourStep::shared_bytes(bool with_tables) const {
     const int tables = piece + threads() / piece * (piece + 1);
     return (threads() * in_a_thread + (with_tables ? tables : 0)) * int{sizeof(Sample<float>)};
 }
 
-std::vector<LinePass> in_halves(const std::vector<LinePass>& passes, const LineProgram& program) {
-    if (program.precision != DType::float32 || program.inner < Pass::Halves::abreast) return {};
+std::vector<LinePass> as_four_step(const std::vector<LinePass>& passes,
+                                   const LineProgram& program) {
+    if (program.precision != DType::float32 || program.inner < Pass::FourStep::tile_width)
+        return {};
     std::vector<Pass> result;
     auto at = passes.begin();
     if (at->kind == Pass::Kind::segment) result.push_back(*at++);
@@ -66,19 +68,19 @@ std::vector<LinePass> in_halves(const std::vector<LinePass>& passes, const LineP
         const int piece = first_piece(transform.length, program.shared_memory);
         if (transform.kind != Pass::Kind::fourier || !piece) return {};
         const Pass copying = Pass::copying(transform.length);
-        if (result.empty() || (result.back().halves.finishes && result.back().gathers()))
+        if (result.empty() || (result.back().four_step.finishes && result.back().gathers()))
             result.push_back(copying);
         start(result.back(), transform, piece);
-        const Pass::Halves first = result.back().halves;
+        const Pass::FourStep first = result.back().four_step;
         const bool goes_on = at != passes.end() && at->kind == Pass::Kind::segment;
         if (goes_on && !can_finish(*at, at + 1 == passes.end())) return {};
         result.push_back(goes_on ? *at++ : copying);
-        result.back().halves = {.finishes = first.starts,
-                                .piece = first.groups,
-                                .groups = first.piece,
-                                .packed = !first.packed};
+        result.back().four_step = {.finishes = first.starts,
+                                   .piece = first.groups,
+                                   .groups = first.piece,
+                                   .packed = !first.packed};
     }
-    for (Pass& pass : result) pass.kind = Pass::Kind::halves;
+    for (Pass& pass : result) pass.kind = Pass::Kind::four_step;
     return result;
 }
 

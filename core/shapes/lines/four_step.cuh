@@ -1,8 +1,18 @@
-// A transform of strided lines in two halves, each on neighbouring lines at once.
+// The four-step FFT (Bailey, J. Supercomputing 4 (1990) 23), on a tile of neighbouring strided
+// lines.
 //
-// With length = A * B, the first half transforms each of B groups of the samples b + B * a, and the
-// second each of A groups of B results. That gives the bins a + A * b, which are also a group of
-// the next transform's first half, so one kernel can finish a transform and start another.
+// Let the length be N = A B, and w_N = exp(-2 pi i / N). With the sample n = b + B a and the bin
+// k = c + A d, w_N^(n k) = w_A^(a c) w_N^(b c) w_B^(b d), since w_N^(A B a d) = 1. So
+//
+//     X[c + A d] = sum_b w_B^(b d) ( w_N^(b c) sum_a w_A^(a c) x[b + B a] ).
+//
+// The four steps are B transforms of length A, the twiddle factors w_N^(b c), a transposition, and
+// A transforms of length B. One kernel *starts* the FFT with the first two, and the next *finishes*
+// it; the transposition is only the order in which that reads its rows. In either kernel, `piece`
+// is the length of the short transforms and `groups` their number.
+//
+// The group c ends with the bins c + A d for all d. Those are a group of the next FFT's first step,
+// with A and B exchanged, so one kernel can finish an FFT and start another.
 
 namespace gna {
 
@@ -32,27 +42,27 @@ struct PassingLine : Line<float, stride> {
 };
 
 /// `finishes` and `starts` are 1 for a forward transform, -1 for an inverse one, and 0 for none.
-/// A side whose `inner` is 1 is scratch memory of [tiles][length][abreast] samples, from the line
-/// `first` on.
+/// A side whose `inner` is 1 is scratch memory of [tiles][length][tile_width] samples, from the
+/// line `first` on.
 template <class Pass>
-void run_halves(const Sample<float>* from, Sample<float>* to, long long first, int lines,
-                const Tables* tables) {
-    constexpr int piece = Pass::piece, groups = Pass::groups, abreast = Pass::abreast;
+void run_four_step(const Sample<float>* from, Sample<float>* to, long long first, int lines,
+                   const Tables* tables) {
+    constexpr int piece = Pass::piece, groups = Pass::groups, tile_width = Pass::tile_width;
     constexpr int threads = piece / 16;
     constexpr int together = Pass::threads / threads;  // pieces of a block
     constexpr bool from_scratch = Pass::from_inner == 1, to_scratch = Pass::to_inner == 1;
-    constexpr long long from_step = from_scratch ? abreast : Pass::from_inner;
-    constexpr long long to_step = to_scratch ? abreast : Pass::to_inner;
+    constexpr long long from_stride = from_scratch ? tile_width : Pass::from_inner;
+    constexpr long long to_stride = to_scratch ? tile_width : Pass::to_inner;
 
-    const unsigned tiles = (lines + abreast - 1) / abreast;
+    const unsigned tiles = (lines + tile_width - 1) / tile_width;
     const int place = threadIdx.x % together, thread = threadIdx.x / together;
-    const int column = place % abreast, within = place / abreast;
-    const int group = blockIdx.x / tiles * (together / abreast) + within;
-    const int wanted = blockIdx.x % tiles * abreast + column;
+    const int column = place % tile_width, within = place / tile_width;
+    const int group = blockIdx.x / tiles * (together / tile_width) + within;
+    const int wanted = blockIdx.x % tiles * tile_width + column;
     const unsigned own = min(wanted, lines - 1);
     const long long line = first + own;
-    from += start_of<from_step>(from_scratch ? own : line, Pass::from_length);
-    to += start_of<to_step>(to_scratch ? own : line, Pass::length);
+    from += start_of<from_stride>(from_scratch ? own : line, Pass::from_length);
+    to += start_of<to_stride>(to_scratch ? own : line, Pass::length);
     // A pass in place writes a group where it read it, so groups are packed and spread in turn.
     const auto row_of = [&](bool packed, int j) {
         return packed ? group * piece + thread + j * threads
@@ -61,11 +71,11 @@ void run_halves(const Sample<float>* from, Sample<float>* to, long long first, i
 
     // The lines share these. A transform has a barrier before it reads any.
     extern __shared__ Sample<float> exchange[];
-    __shared__ Sample<float> roots[piece], twiddles[together / abreast][piece + 1];
-    if (threadIdx.x < piece) roots[threadIdx.x] = half_turns(threadIdx.x * (-2.0f / piece));
+    __shared__ Sample<float> roots[piece], twiddles[together / tile_width][piece + 1];
+    if (threadIdx.x < piece) roots[threadIdx.x] = exp_i_pi(threadIdx.x * (-2.0f / piece));
     if constexpr (Pass::starts) {
         const int k = thread + column * threads;
-        twiddles[within][k] = half_turns(group * k * (-2.0f / Pass::length));
+        twiddles[within][k] = exp_i_pi(group * k * (-2.0f / Pass::length));
     }
 
     constexpr int aliases = Pass::aliases;
@@ -74,10 +84,11 @@ void run_halves(const Sample<float>* from, Sample<float>* to, long long first, i
     Sample<float> x[16];
     if constexpr (Pass::finishes) {
 #pragma unroll
-        for (int j = 0; j < 16; ++j) x[j] = from[row_of(Pass::packed, j) * from_step];
+        for (int j = 0; j < 16; ++j) x[j] = from[row_of(Pass::packed, j) * from_stride];
         transform<piece, together>(x, exchange + place, thread, roots);
         if constexpr (!Pass::starts)  // all threads have read their rows, for the last time
-            intrinsic::discard(from - own % abreast + row_of(Pass::packed, column) * from_step);
+            intrinsic::discard(from - own % tile_width +
+                               row_of(Pass::packed, column) * from_stride);
 #pragma unroll
         for (int j = 0; j < kept; ++j) {
             Aliases<aliases, Pass::length> in;
@@ -88,7 +99,7 @@ void run_halves(const Sample<float>* from, Sample<float>* to, long long first, i
             x[j] = Pass::value(tables, in, line, k);
         }
     } else {
-        const PassingLine<from_step> in{{from, Pass::from_length}};
+        const PassingLine<from_stride> in{{from, Pass::from_length}};
 #pragma unroll
         for (int j = 0; j < 16; ++j) x[j] = Pass::value(tables, in, line, row_of(false, j));
     }
@@ -103,7 +114,7 @@ void run_halves(const Sample<float>* from, Sample<float>* to, long long first, i
 #pragma unroll
     for (int j = 0; j < kept; ++j) {
         if (crops && row_of(false, j) >= Pass::length) break;
-        Sample<float>* target = to + row_of(Pass::packed && Pass::starts, j) * to_step;
+        Sample<float>* target = to + row_of(Pass::packed && Pass::starts, j) * to_stride;
         if constexpr (to_scratch) {
             *target = x[j];
         } else {

@@ -16,7 +16,7 @@ constexpr const char* transforms =
 constexpr const char* whole_lines =
 #include "core/shapes/lines/lines.cuh.inc"
     ;
-constexpr const char* halved_lines =
+constexpr const char* four_step_lines =
 #include "core/shapes/lines/four_step.cuh.inc"
     ;
 
@@ -31,37 +31,38 @@ class PassText {
     std::string source() {
         const std::string members = constants() + functions();  // which choose the header
         const bool filters = pass_.kind == Pass::Kind::filter;
-        const bool halves = pass_.kind == Pass::Kind::halves;
+        const bool four_step = pass_.kind == Pass::Kind::four_step;
         // The threads of a multiprocessor that its registers must allow.
         const int resident = filters ? 768 : 1024;
-        return text(header_, transforms, whole_lines, halves ? halved_lines : "",
+        return text(header_, transforms, whole_lines, four_step ? four_step_lines : "",
                     "using T = ", cuda_type_name(program_.precision),
                     ";\nusing S = gna::Sample<T>;\n", "struct Pass {\n", members,
                     "};\nstruct All { gna::Tables of[", std::max<std::size_t>(stages_.size(), 1),
                     "]; };\nextern \"C\" __global__ void ", "__launch_bounds__(", pass_.threads(),
-                    filters || halves ? text(", ", std::max(resident / pass_.threads(), 1)) : "",
+                    filters || four_step ? text(", ", std::max(resident / pass_.threads(), 1)) : "",
                     ") kernel(const S* from, S* to, long long first, int lines, ",
                     "const __grid_constant__ All all) {\n    gna::run_",
-                    filters  ? "filter"
-                    : halves ? "halves"
-                             : "segment",
+                    filters     ? "filter"
+                    : four_step ? "four_step"
+                                : "segment",
                     "<Pass>(from, to, first, lines, all.of);\n}\n");
     }
 
    private:
     std::string constants() const {
-        const Pass::Halves& halves = pass_.halves;
-        return text(
-            "static constexpr int from_length = ", pass_.from_length, ", length = ", pass_.length,
-            ", threads = ", pass_.threads(), ", phases = ", pass_.phases,
-            ", samples_a_block = ", pass_.samples_a_block(), ", padded = ", pads_lines() ? 1 : 0,
-            ", finishes = ", halves.finishes, ", starts = ", halves.starts,
-            ", piece = ", halves.piece, ", groups = ", halves.groups,
-            ", abreast = ", Pass::Halves::abreast, ", packed = ", halves.packed ? 1 : 0,
-            ", aliases = ", halves.finishes ? pass_.aliases() : 1, ", filtered = ", pass_.filtered,
-            ", lead_in = ", pass_.lead_in, ", lead_out = ", pass_.lead_out,
-            ";\nstatic constexpr long long from_inner = ", pass_.from_inner,
-            ", to_inner = ", pass_.to_inner, ";\n");
+        const Pass::FourStep& four_step = pass_.four_step;
+        return text("static constexpr int from_length = ", pass_.from_length,
+                    ", length = ", pass_.length, ", threads = ", pass_.threads(),
+                    ", phases = ", pass_.phases, ", samples_a_block = ", pass_.samples_a_block(),
+                    ", padded = ", pads_lines() ? 1 : 0, ", finishes = ", four_step.finishes,
+                    ", starts = ", four_step.starts, ", piece = ", four_step.piece,
+                    ", groups = ", four_step.groups, ", tile_width = ", Pass::FourStep::tile_width,
+                    ", packed = ", four_step.packed ? 1 : 0,
+                    ", aliases = ", four_step.finishes ? pass_.aliases() : 1,
+                    ", filtered = ", pass_.filtered, ", lead_in = ", pass_.lead_in,
+                    ", lead_out = ", pass_.lead_out,
+                    ";\nstatic constexpr long long from_inner = ", pass_.from_inner,
+                    ", to_inner = ", pass_.to_inner, ";\n");
     }
 
     /// Whether a functor gathers from whole lines in shared memory.

@@ -1,5 +1,5 @@
-// cuFFT is several times faster on lines that lie end to end. So a strip of lines is turned that
-// way by the kernel that gathers and scales before a transform, and back by the one after it.
+// cuFFT is several times faster on lines that lie end to end. So a strip of lines is transposed
+// by the kernel that gathers and scales before a transform, and back by the one after it.
 
 #include "core/shapes/lines/line_passes.hpp"
 
@@ -83,10 +83,10 @@ std::vector<Pass> arranged(const LineProgram& program) {
             passes.push_back({kind, stage.from_length, stage.length});
         passes.back().stages.push_back(&stage);
     }
-    if (auto halves = in_halves(passes, program); !halves.empty()) {
-        halves.front().from_inner = halves.back().to_inner = program.inner;
-        halves.back().scale = program.scale;
-        return halves;
+    if (auto four_step = as_four_step(passes, program); !four_step.empty()) {
+        four_step.front().from_inner = four_step.back().to_inner = program.inner;
+        four_step.back().scale = program.scale;
+        return four_step;
     }
     join_filters(passes, program);
     shorten_transforms(passes);
@@ -119,7 +119,7 @@ LinePass::Stages LinePass::all_stages() const {
 }
 
 bool LinePass::works_in_place() const {
-    if (kind == Kind::halves) return !gathers();
+    if (kind == Kind::four_step) return !gathers();
     if (kind == Kind::filter) return from_length == length;
     if (kind != Kind::segment || (!gathers() && phases == 1)) return true;
     // Then a block reads its lines whole before it writes them.
@@ -127,7 +127,7 @@ bool LinePass::works_in_place() const {
 }
 
 int LinePass::threads() const {
-    if (kind == Kind::halves) return halves.threads();
+    if (kind == Kind::four_step) return four_step.threads();
     // A filter's blocks are small, so that some load while others compute.
     if (kind == Kind::filter) return filtered / 16 * std::max(128 * 16 / filtered, 1);
     const int for_a_line = (length + 32 * each_thread - 1) / (32 * each_thread) * 32;
@@ -141,10 +141,10 @@ int LinePass::samples_a_block() const {
 }
 
 LaunchShape LinePass::shape(Index lines) const {
-    if (kind == Kind::halves) {
-        const Index tiles = (lines + Halves::abreast - 1) / Halves::abreast;
-        return {tiles * halves.groups * halves.piece / threads(), threads(),
-                halves.shared_bytes(false)};
+    if (kind == Kind::four_step) {
+        const Index tiles = (lines + FourStep::tile_width - 1) / FourStep::tile_width;
+        return {tiles * four_step.groups * four_step.piece / threads(), threads(),
+                four_step.shared_bytes(false)};
     }
     if (is_strided()) return {(lines + 31) / 32 * ((length + 63) / 64)};
     return {(lines * length + samples_a_block() - 1) / samples_a_block(), threads(),

@@ -6,12 +6,17 @@ namespace gna {
 
 /// One kernel or one call of cuFFT, over a strip of lines.
 struct LinePass {
-    enum class Kind : std::uint8_t { segment, fourier, filter, halves };
+    enum class Kind : std::uint8_t {
+        segment,    ///< the stages between two transforms: a gather, factors, or both
+        fourier,    ///< cuFFT
+        filter,     ///< a transform, factors and the inverse transform
+        four_step,  ///< a segment, with the end of one four-step FFT or the start of another
+    };
     using Stages = std::vector<const LineProgram::Stage*>;
 
     /// What a pass does of the transforms before and after its stages. See four_step.cuh.
-    struct Halves {
-        static constexpr int abreast = 16;  ///< lines
+    struct FourStep {
+        static constexpr int tile_width = 16;  ///< lines
 
         int finishes = 0, starts = 0;
         int piece = 0, groups = 0;  ///< so many transforms of that length
@@ -35,7 +40,7 @@ struct LinePass {
     /// itself.
     int phases = 1;
     bool sums_phases = false;  ///< its gather then completes that transform
-    Halves halves = {};
+    FourStep four_step = {};
     Index from_inner = 1, to_inner = 1;
     std::optional<Kernel> kernel = {};
 
@@ -68,7 +73,7 @@ std::vector<LinePass> passes_of(const LineProgram& program);
 bool fits_registers(int length);
 
 /// The same work without cuFFT, from segments and transforms. Empty unless all of it fits.
-std::vector<LinePass> in_halves(const std::vector<LinePass>& passes, const LineProgram& program);
+std::vector<LinePass> as_four_step(const std::vector<LinePass>& passes, const LineProgram& program);
 
 std::string kernel_source(const LineProgram& program, const LinePass& pass);
 

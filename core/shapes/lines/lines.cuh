@@ -135,7 +135,7 @@ template <int phases>
 struct SumOfPhases {
     template <class In, class T = typename In::Real>
     static Sample<T> gather(const Tables& tables, const In& in, int /*line*/, int k) {
-        const Sample<T> delay = turn<T>(tables(0, k) * (-1.0 / in.length));
+        const Sample<T> delay = phasor<T>(tables(0, k) * (-1.0 / in.length));
         Sample<T> sum = in[k + (phases - 1) * (in.length / phases)];
 #pragma unroll
         for (int p = phases - 2; p >= 0; --p) sum = sum * delay + in[k + p * (in.length / phases)];

@@ -13,23 +13,24 @@ namespace {
 
 constexpr Index smallest_strip = 16 << 20, largest_strip = 128 << 20;  // bytes
 
-// Transforms in halves keep their scratch memory in the cache, which on an H100 holds 24 MB of it.
-// Small strips side by side fill the card best, and a single one is best at 16 MB.
+// Four-step FFTs keep their scratch memory in the cache, which on an H100 holds 24 MB of it.
+// Small strips side by side fill the GPU best, and a single one is best at 16 MB.
 constexpr Index overlapping_strip = 4 << 20, cached_bytes = 24 << 20, single_strip = 16 << 20;
 
 using Pass = LinePass;
 
 struct Strips {
-    Index lines = 1;  ///< of each
-    int lanes = 1;    ///< so many at once
+    Index lines = 1;   ///< of each
+    int branches = 1;  ///< so many at once
 };
 
-Strips strips_for_halves(Index all_lines, Index line_bytes, Index strip_bytes, Index all_bytes) {
-    constexpr Index abreast = Pass::Halves::abreast;
-    const Index tiles = (all_lines + abreast - 1) / abreast;
-    const Index lines = abreast * std::clamp<Index>(strip_bytes / line_bytes / abreast, 1, tiles);
+Strips strips_for_four_step(Index all_lines, Index line_bytes, Index strip_bytes, Index all_bytes) {
+    constexpr Index tile_width = Pass::FourStep::tile_width;
+    const Index tiles = (all_lines + tile_width - 1) / tile_width;
+    const Index lines =
+        tile_width * std::clamp<Index>(strip_bytes / line_bytes / tile_width, 1, tiles);
     const Index strips = (all_lines + lines - 1) / lines;
-    const Index most = std::min<Index>(strips, max_lanes);
+    const Index most = std::min<Index>(strips, max_branches);
     return {lines, static_cast<int>(std::clamp<Index>(all_bytes / line_bytes / lines, 1, most))};
 }
 
@@ -61,10 +62,10 @@ class OnGpu : public Call {
           passes_(passes_of(program_)),
           sample_bytes_(2 * size_of(program_.precision)) {
         const Index line_bytes = program_.longest() * sample_bytes_;
-        if (passes_[0].kind == Pass::Kind::halves) {
-            single_ = strips_for_halves(program_.lines, line_bytes, single_strip, 0);
+        if (passes_[0].kind == Pass::Kind::four_step) {
+            single_ = strips_for_four_step(program_.lines, line_bytes, single_strip, 0);
             overlapping_ =
-                strips_for_halves(program_.lines, line_bytes, overlapping_strip, cached_bytes);
+                strips_for_four_step(program_.lines, line_bytes, overlapping_strip, cached_bytes);
         } else {
             const bool needs_scratch = passes_.size() > 1 || !passes_[0].kernel;
             single_ = strips_for_whole_lines(program_.lines, line_bytes, needs_scratch);
@@ -82,14 +83,14 @@ class OnGpu : public Call {
             for (const auto* stage : pass.all_stages()) own.push_back(stage->bound(inputs));
             if (own.empty()) own.emplace_back();
         }
-        const Strips strips = lanes_overlap() ? overlapping_ : single_;
-        in_lanes(strips.lanes, [&](int lane) {
-            const Index step = strips.lanes * strips.lines;
-            for (Index first = lane * strips.lines; first < program_.lines; first += step) {
+        const Strips strips = branches_overlap() ? overlapping_ : single_;
+        in_branches(strips.branches, [&](int branch) {
+            const Index step = strips.branches * strips.lines;
+            for (Index first = branch * strips.lines; first < program_.lines; first += step) {
                 const Index skipped = program_.inner > 1 ? 0 : first * sample_bytes_;
                 run_strip(static_cast<const char*>(inputs[0]) + skipped * program_.from_length(),
                           static_cast<char*>(outputs[0]) + skipped * program_.length(), first,
-                          strips.lines, lane, tables.data());
+                          strips.lines, branch, tables.data());
             }
         });
         if (inspector_ && faulty_)
@@ -115,7 +116,8 @@ for (long long l = 1LL * blockIdx.x * blockDim.x + threadIdx.x; l < lines; l += 
 })");
     }
 
-    /// Not at the first run, where cuFFT would load its kernels while a stream's other lanes work.
+    /// Not at the first run, where cuFFT would load its kernels while a stream's other workers
+    /// work.
     void plan_transforms() {
         for (const Pass& pass : passes_) {
             if (pass.kind != Pass::Kind::fourier) continue;
@@ -136,8 +138,8 @@ for (long long l = 1LL * blockIdx.x * blockDim.x + threadIdx.x; l < lines; l += 
         for (const auto& [batch, plan] : plans_)
             workspace = std::max(workspace, plan.workspace_bytes());
         if (inspector_) faulty_.emplace(1);
-        workspace_at_ = std::max(lane_bytes(single_.lines),
-                                 overlapping_.lanes * lane_bytes(overlapping_.lines));
+        workspace_at_ = std::max(branch_bytes(single_.lines),
+                                 overlapping_.branches * branch_bytes(overlapping_.lines));
         block_ = shared_block(workspace_at_ + workspace);
     }
 
@@ -147,14 +149,14 @@ for (long long l = 1LL * blockIdx.x * blockDim.x + threadIdx.x; l < lines; l += 
     Index buffer_bytes(Index lines) const {
         return passes_.size() > 1 ? room(lines, program_.longest()) : 0;
     }
-    Index lane_bytes(Index lines) const {
+    Index branch_bytes(Index lines) const {
         return buffer_bytes(lines) + room(lines, second_length_);
     }
 
-    void run_strip(const void* from, void* result, Index first, Index strip, int lane,
+    void run_strip(const void* from, void* result, Index first, Index strip, int branch,
                    std::vector<Tables>* tables) {
         auto lines = static_cast<int>(std::min(strip, program_.lines - first));
-        char* block = static_cast<char*>(block_.get()) + lane * lane_bytes(strip);
+        char* block = static_cast<char*>(block_.get()) + branch * branch_bytes(strip);
         char* buffer = block;
         for (const Pass& pass : passes_) {
             if (!pass.works_in_place() && from == buffer)
@@ -183,7 +185,7 @@ for (long long l = 1LL * blockIdx.x * blockDim.x + threadIdx.x; l < lines; l += 
     std::optional<Kernel> inspector_;
 
     std::map<std::pair<int, Index>, DeviceFourier> plans_;  ///< by length and lines
-    std::shared_ptr<void> block_;  ///< up to two strips for each lane, and cuFFT's workspace
+    std::shared_ptr<void> block_;  ///< up to two strips for each branch, and cuFFT's workspace
     int second_length_ = 0;        ///< of the lines in a second buffer
     Index workspace_at_ = 0;
     std::optional<Flags> faulty_;

@@ -29,7 +29,7 @@ T alternating_series(T x_squared) {
 
 /// exp(2 pi i cycles). Whole cycles are dropped before the precision narrows.
 template <class T>
-Sample<T> turn(double cycles) {
+Sample<T> phasor(double cycles) {
     constexpr double rounder = 6755399441055744.0;  // adding 1.5 * 2^52 leaves no fraction
     const T half = static_cast<T>(cycles - ((cycles + rounder) - rounder)) * T(3.141592653589793);
     if constexpr (intrinsic::has_quick_sine && sizeof(T) == 4)

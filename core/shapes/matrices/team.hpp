@@ -8,7 +8,7 @@
 namespace gna {
 
 /// An algorithm on small dense arrays is written once, against a team: one CPU thread here, or one
-/// GPU block in team.cuh. All members follow the same path, and each step ends when all have ended
+/// GPU block in team.cuh. All members follow the same path, and each call ends when all have ended
 /// it.
 struct HostTeam {
     static bool leader() { return true; }

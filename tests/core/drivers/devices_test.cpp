@@ -86,7 +86,7 @@ struct Boxes {
 
 /// With a compute capability: a T4, an H100 and an RTX 5090.
 struct DriverSources : testing::TestWithParam<int> {};
-INSTANTIATE_TEST_SUITE_P(Cards, DriverSources, testing::Values(75, 90, 120));
+INSTANTIATE_TEST_SUITE_P(Gpus, DriverSources, testing::Values(75, 90, 120));
 
 TEST_P(DriverSources, OfAFitCompile) {
     GNA_SKIP_WITHOUT_NVRTC();

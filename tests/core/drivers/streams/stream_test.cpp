@@ -10,7 +10,7 @@
 namespace gna::tests {
 namespace {
 
-const Axes block = {{"pulse", 40}, {"sample", 3}};
+const Axes block = {{"line", 40}, {"sample", 3}};
 constexpr Index block_size = 120;
 
 Output on_stand_in(const Output& a, const Output& b) {
@@ -44,7 +44,7 @@ std::vector<Doubles> chunks(int count, Index size) {
 class Streams : public OnDevice {};
 GNA_ON_BOTH_DEVICES(Streams);
 
-TEST_P(Streams, TakeChunksOfFixedShapeInOrderOnSeveralCards) {
+TEST_P(Streams, TakeChunksOfFixedShapeInOrderOnSeveralGpus) {
     const Output x = drawn_variable(block, 0);
     const auto scale = parameter("scale", 2);
     Stream stream({x * scale->output() + x}, {x});
@@ -85,7 +85,7 @@ TEST(StreamCopies, AreOneUpAndOneDownForEachChunk) {
     const auto given = chunks(30, block_size);
     trial.stream.start(3);
     for (const Doubles& chunk : given) trial.submit(chunk);
-    std::vector<std::vector<ChunkResult>> held;  // more than the lanes have blocks for
+    std::vector<std::vector<ChunkResult>> held;  // more than the workers have blocks for
     for (std::size_t k = 0; k < given.size(); ++k) held.push_back(trial.stream.next());
     for (std::size_t k = 0; k < given.size(); ++k) Trial::expect(held[k], given[k]);
     EXPECT_EQ(trial.device.uploads(), 30);
@@ -110,9 +110,9 @@ TEST(StreamCopies, AllocateNothingAfterTheFirstChunk) {
     }
 }
 
-TEST(StreamCopies, GoToEachCardsOwnMemory) {
+TEST(StreamCopies, GoToEachGpusOwnMemory) {
     const auto second = [] {
-        const CardScope card(1);
+        const GpuScope gpu(1);
         return std::make_shared<StandInDevice>();
     };
     auto other = second();
@@ -120,14 +120,14 @@ TEST(StreamCopies, GoToEachCardsOwnMemory) {
         Trial trial;
         const Doubles chunk = drawn(block_size, 0);
         trial.stream.start(2, 2);
-        const auto serves = [](StandInDevice& card) { return card.memory().allocations > 0; };
+        const auto serves = [](StandInDevice& gpu) { return gpu.memory().allocations > 0; };
         for (int round = 0; round < 10000 && !(serves(*other) && serves(trial.device)); ++round) {
             for (int k = 0; k < 8; ++k) trial.submit(chunk);
             for (int k = 0; k < 8; ++k) Trial::expect(trial.stream.next(), chunk);
         }
         EXPECT_EQ(other->memory().allocations, trial.device.memory().allocations);
     }
-    const CardScope card(1);
+    const GpuScope gpu(1);
     other.reset();
 }
 

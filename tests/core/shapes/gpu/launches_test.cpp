@@ -1,4 +1,4 @@
-// The kernels that share work between lanes, rows and siblings, for compute-sanitizer too.
+// The kernels that share work between threads, rows and siblings, for compute-sanitizer too.
 
 #include "core/drivers/plans/plan.hpp"
 #include "core/graph/registry.hpp"

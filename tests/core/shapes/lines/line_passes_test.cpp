@@ -1,4 +1,4 @@
-// The kernels of lines keep to the limits of a card.
+// The kernels of lines keep to the limits of a GPU.
 
 #include "core/shapes/lines/line_passes.hpp"
 
@@ -18,15 +18,16 @@ LineProgram program_of(const std::vector<LineStage>& stages, int length, Index i
 
 LineStage factor() { return {.kind = LineStage::Kind::scale, .functor = "Factor"}; }
 
-TEST(LinePasses, TakeNoMoreSharedMemoryThanTheCardHas) {
+TEST(LinePasses, TakeNoMoreSharedMemoryThanTheGpuHas) {
     for (const Index inner : {1, 64}) {
         for (const int length : {4096, 7680, 8192, 1 << 16, 1 << 17, 15 << 13, 1 << 18}) {
             const LineProgram program =
                 program_of({fourier(), factor(), inverse_fourier()}, length, inner);
             for (const LinePass& pass : passes_of(program)) {
-                const bool halves = pass.kind == LinePass::Kind::halves;
-                EXPECT_LE(halves ? pass.halves.shared_bytes(true) : pass.shape(64).shared_bytes,
-                          on_a_t4)
+                const bool four_step = pass.kind == LinePass::Kind::four_step;
+                EXPECT_LE(
+                    four_step ? pass.four_step.shared_bytes(true) : pass.shape(64).shared_bytes,
+                    on_a_t4)
                     << length;
             }
         }
