@@ -59,7 +59,7 @@ Output scale_chirps(const Step& step) {
     });
     tables.push_back(by_range(step, &Radar::range));
     return along_lines("ChirpScaling", step.samples(), "doppler",
-                       {line_stage<ChirpScaling>(header(), "range", tables)});
+                       {factor_stage<ChirpScaling>(header(), "range", tables)});
 }
 
 Output compress_range(const Step& step) {
@@ -95,7 +95,7 @@ Output compress_range(const Step& step) {
     const Index dropped = step.flag("keeps_guard") ? 0 : step.guard();
     return along_lines(
         "RangeCompression", step.samples(), "range",
-        filtering(given, bins.size, line_stage<RangeCompression>(header(), "doppler", tables),
+        filtering(given, bins.size, factor_stage<RangeCompression>(header(), "doppler", tables),
                   -dropped));
 }
 
@@ -107,7 +107,7 @@ Output remove_residual_phase(const Step& step) {
         return square(radar.range(m) - radar.reference_range(step.swath()));
     }));
     return along_lines("ResidualPhase", step.samples(), "range",
-                       {line_stage<ResidualPhase>(header(), "doppler", tables)});
+                       {factor_stage<ResidualPhase>(header(), "doppler", tables)});
 }
 
 /// The window over the two-way antenna pattern. A beamwidth of 0 stands for no pattern.
@@ -165,7 +165,7 @@ Output compress_azimuth(const Step& step) {
         },
         "the Doppler bandwidth must lie within the antenna's main lobe, but does not"));
     tables.back() = within_zeros(step, tables.back());
-    std::vector stages{line_stage<AzimuthCompression>(header(), "range", tables),
+    std::vector stages{factor_stage<AzimuthCompression>(header(), "range", tables),
                        inverse_fourier({"line"})};
     const Index all = step.axis("doppler").size;
     if (const Index lines = step.count("lines", all, 1); lines != all)

@@ -6,6 +6,7 @@
 #include "core/shapes/arrays/views.hpp"
 #include "transformations/calculus/interpolation.hpp"
 #include "transformations/radar/radar.hpp"
+#include "transformations/radar/shifted.hpp"
 #include "transformations/radar/steps.device.hpp"
 #include "transformations/signals/resampling.hpp"
 
@@ -57,7 +58,7 @@ Output calibrate(const Step& step) {
     require_along(step.array(1), step.axis("pulse"), "the gain of the pulses");
     require_along(step.array(2), step.axis("range"), "the gain over range");
     return along_lines("Gain", step.samples(), "range",
-                       {line_stage<Gain>(header(), "pulse", {step.array(1), step.array(2)})});
+                       {factor_stage<Gain>(header(), "pulse", {step.array(1), step.array(2)})});
 }
 
 Output first_order(const Step& step) {
@@ -98,7 +99,7 @@ Output first_order(const Step& step) {
     const Outputs tables = {delay, moves ? above_ground(step, frequency) : frequency, filter};
     return along_lines(
         "FirstOrder", step.samples(), "range",
-        filtering(samples, length, line_stage<FirstOrder>(header(), "pulse", tables), guard));
+        filtering(samples, length, factor_stage<FirstOrder>(header(), "pulse", tables), guard));
 }
 
 Output rising(const Output& x) {
@@ -216,9 +217,8 @@ Output second_order(const Step& step) {
                      x[0].formula->number(static_cast<double>(step.guard()))};
     }));
     tables[RemainingError::ground] = above_ground(step, tables[RemainingError::ground]);
-    LineStage shift = line_stage<Shifted<SecondOrderShift>>(header(), "line", tables);
-    shift.to = swath;
-    const LineStage phase = line_stage<SecondOrderPhase>(header(), "line", tables);
+    const LineStage shift = shift_stage<SecondOrderShift>(swath, "line", tables);
+    const LineStage phase = factor_stage<SecondOrderPhase>(header(), "line", tables);
 
     const Output lines = along_lines("ToLines", step.samples(), "doppler", {inverse_fourier(line)});
     return along_lines("ToDoppler", along_lines("SecondOrder", lines, "range", {shift, phase}),

@@ -3,6 +3,7 @@
 // What the steps do to each sample. Phases are in cycles. Each enum lists a functor's tables.
 
 #include "transformations/radar/kaiser_sinc.device.hpp"
+#include "transformations/radar/shifted.device.hpp"
 
 namespace gna::radar {
 

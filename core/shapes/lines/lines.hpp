@@ -21,10 +21,13 @@ struct LineStage {
     Kind kind;
     Axis to = {};  ///< the axis of its result; without a name, that of its input
 
-    Outputs tables = {};       ///< float64, except that a complex one is as precise as the samples
-    std::string across = {};   ///< the axis whose position is a functor's `line`
-    int count = 0;             ///< the taps of `resampling`
-    std::string functor = {};  ///< its C++ name
+    Outputs tables = {};      ///< float64, except that a complex one is as precise as the samples
+    std::string across = {};  ///< the axis whose position is a functor's `line`
+    int count = 0;            ///< the taps of `resampling`
+
+    /// The C++ name of a struct for the GPU, and the text that defines it. A scale's has `factor`,
+    /// and a gather's has `gather`, as `Resized` does.
+    std::string functor = {};
     const char* header = nullptr;
     std::array<HostLoop, 2> loops = {};  ///< for float32 and float64; none for the gathers below
 
@@ -59,11 +62,11 @@ LineStage resized(Axis to, Index lead = 0);
 /// 5, 7, 9 or 15, and from 1024 on a multiple of 256.
 Index fast_length(Index samples);
 
-/// A stage from a struct that the text `header` defines: a `Shifted` one, or one with
+/// Multiplies each sample by what a struct computes, which the text `header` defines with
 ///
 ///     template <class T> static Sample<T> factor(const Tables&, int line, int k);
 template <class Functor>
-LineStage line_stage(const char* header, std::string across, Outputs tables);
+LineStage factor_stage(const char* header, std::string across, Outputs tables);
 
 class Lines : public Transformation {
    public:
@@ -98,73 +101,30 @@ class Lines : public Transformation {
 Output along_lines(std::string kind, const Output& x, const std::string& over,
                    const std::vector<LineStage>& stages, std::string unless_finite = "");
 
-/// Neighbours mostly share the whole part of their offsets, and such a run is a vector loop.
-template <class Functor, class T>
-void shift_line(const Tables& tables, Line<T> in, Sample<T>* __restrict to, int length, int line) {
-    using Inner = typename Functor::Inner;
-    constexpr int together = 256;
-    int firsts[together];
-    T fractions[together];
-    for (int start = 0; start < length; start += together) {
-        const int count = min(together, length - start);
-        for (int j = 0; j < count; ++j) {
-            const auto at = Functor::template place<T>(tables, line, start + j);
-            firsts[j] = at.first;
-            fractions[j] = at.fraction;
-        }
-        for (int j = 0; j < count;) {
-            const int first = start + firsts[j];
-            int end = j;
-            const int limit = first + j < 0 ? j : min(count, in.length - Inner::taps - first + 1);
-            while (end < limit && firsts[end] == firsts[j]) ++end;
-            if (end == j) {
-                to[start + j] = Functor::gather(tables, in, line, start + j);
-                ++j;
-            }
-            for (; j < end; ++j) {
-                const Sample<T>* near = in.data + (first + j);
-                const Sample<T> value = Inner::between(
-                    [near](int tap) {
-                        return Sample<T>{near[tap].re, near[tap].im};
-                    },
-                    fractions[j]);
-                to[start + j].re = value.re;
-                to[start + j].im = value.im;
-            }
-        }
-    }
-}
-
 template <class Functor, class T>
 #ifndef __SANITIZE_ADDRESS__
 [[gnu::flatten]]
 #endif
-void host_loop(const Tables& given, const void* from, int from_length, void* to, int length,
+void scale_line(const Tables& given, const void* /*from*/, int /*from_length*/, void* to, int length,
                int line) {
     const Tables tables = given;
     auto* __restrict samples = static_cast<Sample<T>*>(to);
-    if constexpr (requires { typename Functor::Inner; }) {
-        shift_line<Functor, T>(tables, {static_cast<const Sample<T>*>(from), from_length}, samples,
-                               length, line);
-    } else {
-        for (int k = 0; k < length; ++k) {
-            const Sample<T> factor = Functor::template factor<T>(tables, line, k);
-            const T re = samples[k].re, im = samples[k].im;
-            samples[k].re = re * factor.re - im * factor.im;
-            samples[k].im = re * factor.im + im * factor.re;
-        }
+    for (int k = 0; k < length; ++k) {
+        const Sample<T> factor = Functor::template factor<T>(tables, line, k);
+        const T re = samples[k].re, im = samples[k].im;
+        samples[k].re = re * factor.re - im * factor.im;
+        samples[k].im = re * factor.im + im * factor.re;
     }
 }
 
 template <class Functor>
-LineStage line_stage(const char* header, std::string across, Outputs tables) {
-    constexpr bool gathers = requires { typename Functor::Inner; };
-    return {.kind = gathers ? LineStage::Kind::gather : LineStage::Kind::scale,
+LineStage factor_stage(const char* header, std::string across, Outputs tables) {
+    return {.kind = LineStage::Kind::scale,
             .tables = std::move(tables),
             .across = std::move(across),
             .functor = device_code<Functor>(header)[0].name(),
             .header = header,
-            .loops = {host_loop<Functor, float>, host_loop<Functor, double>}};
+            .loops = {scale_line<Functor, float>, scale_line<Functor, double>}};
 }
 
 }  // namespace gna
