@@ -30,7 +30,7 @@ extern "C" __global__ void kernel(Source left, Source right, T* result, long lon
 
 template <class T, class Operation>
 void compute_on_host(Source left, Source right, T* result, Index size) {
-    constexpr Index piece = 1 << 16;
+    constexpr Index piece = 1 << 16;  // elements that repay waking a thread
     parallel_for((size + piece - 1) / piece, [&](Index task, int) {
         const auto *a = static_cast<const T*>(left.values),
                    *b = static_cast<const T*>(right.values);

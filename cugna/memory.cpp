@@ -42,7 +42,7 @@ void prefer_huge_pages(void* memory, std::size_t bytes) {
 std::shared_ptr<void> allocate_on_host(Index bytes) {
     // Linux grants more than it has, and kills the process once that is touched. Asking first
     // takes several file reads, which only a large array can afford.
-    constexpr Index large = 64 << 20;
+    constexpr Index large = 64 << 20;  // bytes
     void* memory = nullptr;
     if ((bytes >= large && bytes > resource_limits::memory()) ||
         posix_memalign(&memory, 64, std::max<Index>(bytes, 1)) != 0) {
@@ -55,7 +55,7 @@ std::shared_ptr<void> allocate_on_host(Index bytes) {
 }
 
 void copy_on_host(char* to, const char* from, Index bytes) {
-    constexpr Index piece = 256 << 10;
+    constexpr Index piece = 256 << 10;  // bytes that repay waking a thread
     if (bytes <= 2 * piece || thread_count() == 1) {
         std::memcpy(to, from, bytes);
         return;

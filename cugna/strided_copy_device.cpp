@@ -88,6 +88,9 @@ extern "C" __global__ void kernel(const From* from, To* to, long long count, Lay
 }
 )";
 
+// Elements that repay a transposing kernel: half a tile along each side, and 64 tiles in all.
+constexpr Index shortest_transposed_side = 16, fewest_transposed = 1 << 16;
+
 Index count_of(const Dimensions& dimensions) {
     Index count = 1;
     for (const auto& dimension : dimensions) count *= dimension.size;
@@ -99,8 +102,9 @@ Index count_of(const Dimensions& dimensions) {
 Index arrange_for_transposing(Dimensions& dimensions) {
     const auto rows = std::ranges::find(dimensions, 1, &Conversion::Dimension::from_stride);
     const Index count = count_of(dimensions);
-    if (rows >= dimensions.end() - 1 || std::min(rows->size, dimensions.back().size) < 16 ||
-        count < 1 << 16 || count > Index(1) << 38)
+    if (rows >= dimensions.end() - 1 ||
+        std::min(rows->size, dimensions.back().size) < shortest_transposed_side ||
+        count < fewest_transposed || count > Index(1) << 38)
         return 0;
     const Index height = rows->size;
     const Index width = dimensions.back().size;

@@ -16,7 +16,11 @@ using Dimension = Conversion::Dimension;
 using Contiguous = std::integral_constant<Index, 1>;
 using Repeated = std::integral_constant<Index, 0>;
 
-constexpr Index elements_per_task = 1 << 15;
+constexpr Index elements_per_task = 1 << 15;  // that repay waking a thread
+// Elements of a transposed tile and of its rows. In float64, both sides fill a 32 kB cache.
+constexpr Index transposed_tile = 2048, transposed_row = 32;
+// Elements of a row: fewer do not repay a loop of their own, or a call of memcpy.
+constexpr Index shortest_loop = 8, shortest_memcpy = 32;
 
 Index pieces(Index size, Index piece) { return (size + piece - 1) / piece; }
 
@@ -54,7 +58,7 @@ int copy_tile(const From* from, To* to, Dimension rows, Dimension columns) {
     if (columns.from_stride != 1) {
         return copy_rows(from, to, rows, columns.size, columns.from_stride, Contiguous());
     }
-    if (std::is_same_v<From, To> && columns.size >= 32) {
+    if (std::is_same_v<From, To> && columns.size >= shortest_memcpy) {
         for (Index row = 0; row < rows.size; ++row) {
             std::memcpy(to + row * rows.to_stride, from + row * rows.from_stride,
                         columns.size * sizeof(To));
@@ -91,12 +95,11 @@ HostCopy::HostCopy(DType from, DType to, Dimensions dimensions) : loops_(std::mo
         rows_ = *chosen;
         loops_.erase(chosen);
     }
-    // A short inner loop is all overhead.
-    const bool swapped = columns_.size < 8 && rows_.size > columns_.size;
+    const bool swapped = columns_.size < shortest_loop && rows_.size > columns_.size;
     if (swapped) std::swap(rows_, columns_);
 
-    const Index tile = transposes || swapped ? 2048 : elements_per_task;
-    const Index width = swapped ? tile / rows_.size : transposes ? 32 : tile;
+    const Index tile = transposes || swapped ? transposed_tile : elements_per_task;
+    const Index width = swapped ? tile / rows_.size : transposes ? transposed_row : tile;
     tile_columns_ = std::min(columns_.size, width);
     tile_rows_ = std::min(rows_.size, tile / tile_columns_);
     for (const auto& [dimension, length] :

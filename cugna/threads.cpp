@@ -24,9 +24,11 @@ thread_local bool within_task = false;
 /// than a sleeping thread wakes.
 class Signal {
    public:
+    static constexpr std::chrono::microseconds spin_time{100};
+
     template <class Condition>
     void wait(Condition holds) {
-        const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
+        const auto deadline = std::chrono::steady_clock::now() + spin_time;
         while (!holds()) {
             if (std::chrono::steady_clock::now() < deadline) continue;
             std::unique_lock lock(mutex_);

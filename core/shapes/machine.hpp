@@ -6,7 +6,8 @@
 //
 // The unit of cost is the time of four multiply-adds in float64. A number whose comment derives it
 // from the hardware is an estimate; all others were tuned by timing the fits of docs/benchmarks.md,
-// on an x86-64 core with AVX2 and on an H100.
+// on an x86-64 core with AVX2 and on an H100. cugna lies below this file, and names the sizes of
+// its copies where it makes them.
 
 #include "cugna/types.hpp"
 
@@ -220,5 +221,140 @@ inline constexpr int many_loops = 24;
 inline constexpr std::size_t wide_sum = 24, fan_in = 32;
 
 }  // namespace fusion
+
+// The rest is how a single step uses a device. Where a comment gives no reason, the number is a
+// rule of thumb, which only the timings of docs/benchmarks.md have checked.
+
+/// Loops on the CPU, which run tile by tile.
+namespace tiles {
+
+inline constexpr Index live_bytes = 20
+                                    << 10;  ///< of all tiles in use, in a 32 kB first-level cache
+inline constexpr Index shortest = 256, longest = 1024;  ///< elements, where the loop has so many
+
+// To choose the dimension along the tile, in additions:
+inline constexpr double instruction_call = 40;  ///< for each instruction and tile
+inline constexpr double strided_element = 5;    ///< that is not next to the one before
+inline constexpr double summed_element = 0.1;   ///< breaks a tie in favour of a kept dimension
+
+inline constexpr double thread_additions = 1e5;  ///< repay waking a thread
+/// Threads split the terms of the sums if each would get fewer tiles of the results than this, and
+/// if merging their partial sums, at so many additions an element, costs less than the loop.
+inline constexpr Index tiles_a_thread = 4;
+inline constexpr double merged_element = 50;
+
+inline constexpr double native_operations = 2000;  ///< in a loop, repay writing its machine code
+
+}  // namespace tiles
+
+/// Loops on a GPU. A unit is one element of the results, and a term one addend of its sum.
+namespace kernels {
+
+inline constexpr Index block_threads = 256;
+inline constexpr Index busy_threads = 1 << 16;  ///< about what fills a large GPU
+inline constexpr Index split_terms = 64;     ///< the fewest for a thread, where blocks share a sum
+inline constexpr Index adjacent_terms = 8;   ///< from here on, neighbouring threads take them
+inline constexpr double unrolled_cost = 15;  ///< additions in a term, up to which a sum is unrolled
+
+/// Dimensions are ordered for the cache from so many adjacent units and reused elements on.
+inline constexpr Index reordered_units = 128;
+inline constexpr double reused_elements = 1e5;
+
+/// From so many units on, and up to so many instructions, a thread of a map takes several units.
+inline constexpr Index long_map_units = 16 * busy_threads;
+inline constexpr int long_map_instructions = 64;
+
+/// A merged kernel has to be compiled too, which fewer launches do not repay.
+inline constexpr std::size_t merged_launches = 4;
+
+}  // namespace kernels
+
+/// Sums on a GPU whose blocks first copy their coefficients to shared memory.
+namespace blocked_sums {
+
+inline constexpr Index block_threads = 128;
+inline constexpr Index fewest_units = 1 << 13, fewest_terms = 8;
+inline constexpr std::size_t most_coefficients = 256;  ///< arrays
+inline constexpr Index shared_bytes = 32 << 10;        ///< of the 48 kB that a block may declare
+
+/// A thread takes up to so many units, while its formula has fewer instructions than the next, its
+/// sums fit so many registers, and so many threads are left.
+inline constexpr Index most_items = 4, instructions = 400, accumulators = 64,
+                       busy_threads = 1 << 17;
+inline constexpr double unrolled_cost = 40;  ///< additions in a thread's term
+
+}  // namespace blocked_sums
+
+/// Scatters on a GPU, where each warp fills a histogram of its own.
+namespace scatters {
+
+inline constexpr Index busy_warps = 1 << 13;  ///< an H100 holds 132 times 64
+inline constexpr Index block_warps = 4;
+inline constexpr Index shared_bytes = 48 << 10;     ///< all that a block may declare
+inline constexpr Index scratch_elements = 1 << 25;  ///< of all the histograms: 256 MB in float64
+inline constexpr Index fewest_rounds = 4;           ///< of 32 terms, for each histogram
+inline constexpr Index long_row_rounds = 8;  ///< from here on, adjacent terms always get a warp
+/// One round takes about as long as clearing and adding up so many entries.
+inline constexpr double entries_a_round = 1e5;
+
+}  // namespace scatters
+
+/// When a contraction goes to Eigen or cuBLAS.
+namespace gemm {
+
+inline constexpr double shortest_side = 8;  ///< entries
+// Multiply-adds:
+inline constexpr double single_work = 4096;    ///< of a product by itself
+inline constexpr double batched_work = 16384;  ///< of each product of a batch
+inline constexpr double thread_work = 5e5;     ///< that repay waking a thread
+
+}  // namespace gemm
+
+/// Fourier transforms and the stages around them, on strips of neighbouring lines.
+namespace lines {
+
+inline constexpr int cpu_strip = 32;            ///< lines: four cache lines of complex64 in a row
+inline constexpr int prefetched_rows = 16;      ///< a processor foresees no stride beyond a page
+inline constexpr Index task_samples = 1 << 16;  ///< that a CPU thread takes at a time
+
+/// A strip for cuFFT is this part of the array, within these bytes. One that needs no scratch
+/// memory may be larger.
+inline constexpr Index strips_an_array = 6, smallest_strip = 16 << 20, largest_strip = 128 << 20;
+inline constexpr Index strip_without_scratch = 1 << 30;
+
+/// Four-step FFTs keep their scratch memory in the cache, which on an H100 holds 24 MB of it. Small
+/// strips side by side fill the GPU best, and a single one is best at 16 MB.
+inline constexpr Index cached_bytes = 24 << 20, overlapping_strip = 4 << 20,
+                       single_strip = 16 << 20;
+inline constexpr int shortest_four_step = 1 << 10;  ///< samples in a line
+inline constexpr int longest_piece = 512;  ///< samples: a tile of 16 takes 64 kB of shared memory
+
+/// Samples of a line whose transform, factors and inverse are one kernel. A thread holds 16.
+inline constexpr int shortest_filter = 256, longest_filter = 8192;
+/// The threads of a multiprocessor that its 65,536 registers must allow: 85 or 64 for each.
+inline constexpr int resident_filter_threads = 768, resident_threads = 1024;
+
+inline constexpr int most_phases = 16;  ///< shorter transforms that replace a pruned one
+/// A gather first copies its lines to shared memory from so many samples on, and up to so many
+/// bytes.
+inline constexpr int shortest_padded = 256, padded_bytes = 40 << 10;
+
+}  // namespace lines
+
+/// Steps on tables, and streams of them.
+namespace columns {
+
+inline constexpr int grain = 2048;  ///< items that repay a CPU thread, unless a functor says
+inline constexpr Index pieces_a_thread = 16;  ///< many, since items differ in their work
+inline constexpr int block_threads = 256;     ///< on a GPU, unless a functor says
+
+/// The bits of a digit in the CPU's radix sort, whose counters then take 8 kB of the first-level
+/// cache. Fewer rows than the last do not repay clearing them, and take narrow digits.
+inline constexpr int wide_digit = 11, narrow_digit = 8, wide_digit_rows = 1024;
+
+/// From here on, an input in pinned memory is uploaded by itself, and not packed with the others.
+inline constexpr Index direct_upload_bytes = 1 << 20;
+
+}  // namespace columns
 
 }  // namespace gna::machine

@@ -6,6 +6,7 @@
 namespace gna::cuda {
 namespace {
 
+// Pinning is slow, so blocks are whole granules of bytes, and freed ones are kept for reuse.
 constexpr Index granule = 256 << 10;
 constexpr Index most_spare_bytes = Index{4} << 30;
 

@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "core/graph/monitor.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/device.hpp"
 #include "cugna/gpus.hpp"
 #include "cugna/memory.hpp"
 
 namespace gna {
 namespace {
-
-constexpr Index large_input = 1 << 20;  // bytes
 
 Index aligned(Index bytes) { return (bytes + 255) / 256 * 256; }
 
@@ -83,7 +82,8 @@ void StreamWorker::load(const std::vector<ChunkInput>& chunk) {
         lend(arrays_[input.on_host], Device::cpu, chunk[k].data, chunk[k].size);
         if (input.on_device < 0) continue;
         const Index bytes = aligned(arrays_[input.on_host].bytes());
-        const bool as_it_is = bytes >= large_input && is_pinned(chunk[k].data);
+        const bool as_it_is =
+            bytes >= machine::columns::direct_upload_bytes && is_pinned(chunk[k].data);
         (as_it_is ? direct : copied).push_back(k);
         total += bytes;
         if (!as_it_is) staged_bytes += bytes;

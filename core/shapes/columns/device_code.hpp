@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/shapes/columns/items.device.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/kernel.hpp"
 
 namespace gna {
@@ -29,7 +30,8 @@ template <class... Functors>
 DeviceCode device_code(const char* header) {
     [[maybe_unused]] const auto describe = [&]<class Functor>(const Functor*) {
         static_assert(std::is_trivially_copyable_v<Functor>);
-        FunctorCode code{&typeid(Functor), sizeof(Functor), 256, header};
+        FunctorCode code{&typeid(Functor), sizeof(Functor), machine::columns::block_threads,
+                         header};
         if constexpr (requires { Functor::block_size; }) code.block_size = Functor::block_size;
         return code;
     };

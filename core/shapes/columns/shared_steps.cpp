@@ -8,6 +8,7 @@
 
 #include "core/shapes/columns/shared_steps.device.hpp"
 #include "core/shapes/columns/step_call.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/primitives.hpp"
 
 namespace gna {
@@ -35,7 +36,7 @@ struct Rows {
 
 /// Least significant digit first, over only the bits in which the keys differ.
 void sort_on_host(Rows rows, Rows other, int size, int bits) {
-    constexpr int widest = 11;
+    constexpr int widest = machine::columns::wide_digit;
     Key differing = 0;
     for (int i = 0; i < size; ++i) differing |= rows.keys[i] ^ rows.keys[0];
     if (bits < 64) differing &= (Key{1} << bits) - 1;
@@ -43,8 +44,9 @@ void sort_on_host(Rows rows, Rows other, int size, int bits) {
     std::array<int, 1 << widest> starts;
     while (differing != 0) {
         const int shift = std::countr_zero(differing);
-        const int width =
-            std::min(size < 1024 ? 8 : widest, static_cast<int>(std::bit_width(differing)) - shift);
+        const int width = std::min(
+            size < machine::columns::wide_digit_rows ? machine::columns::narrow_digit : widest,
+            static_cast<int>(std::bit_width(differing)) - shift);
         const Key mask = (Key{1} << width) - 1;
         std::fill_n(starts.begin(), mask + 1, 0);
         for (int i = 0; i < size; ++i) ++starts[rows.keys[i] >> shift & mask];

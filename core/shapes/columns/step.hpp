@@ -6,6 +6,7 @@
 
 #include "core/graph/registry.hpp"
 #include "core/shapes/columns/device_code.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/memory.hpp"
 
 namespace gna {
@@ -66,7 +67,7 @@ class Work {
     void each(Index count, const Functor& functor) {
         const int items = checked(count);
         if (launched(typeid(Functor), &functor, items)) return;
-        int grain = 2048;
+        int grain = machine::columns::grain;
         if constexpr (requires { Functor::grain; }) grain = Functor::grain;
         if (!is_worth_threads(items, grain)) return run_items<false>(functor, 0, items);
         share_out(items, grain, [&](int from, int to) { run_items<true>(functor, from, to); });

@@ -4,6 +4,7 @@
 
 #include "core/shapes/columns/shared_steps.device.hpp"
 #include "core/shapes/columns/step_call.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/gpu_array.hpp"
 #include "cugna/threads.hpp"
 
@@ -91,8 +92,8 @@ bool Work::is_worth_threads(int items, int grain) {
 }
 
 void Work::share_out(int items, int grain, const std::function<void(int, int)>& run) {
-    // Many pieces a thread, since items differ in their work.
-    const Index pieces = std::min<Index>(items / std::max(grain, 1), Index{16} * thread_count());
+    const Index pieces = std::min<Index>(items / std::max(grain, 1),
+                                         machine::columns::pieces_a_thread * thread_count());
     parallel_for(pieces, [&](Index piece, int /*worker*/) {
         run(static_cast<int>(items * piece / pieces),
             static_cast<int>(items * (piece + 1) / pieces));

@@ -8,23 +8,23 @@
 
 #include "core/shapes/cpu/tile_program.hpp"
 #include "core/shapes/formula/fault_flag.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/memory.hpp"
 #include "cugna/threads.hpp"
 
 namespace gna {
 namespace {
 
-constexpr Index register_bytes = 20 << 10;  // of a 32 kB L1 cache
-constexpr double work_per_thread = 1e5;     // additions that repay waking a thread
-
 /// The dimension along which tiles are cheapest: long, and contiguous in the arrays.
 int choose_inner(const Loop& loop) {
     const auto accesses = loop.accesses();
     const auto cost = [&](std::size_t d) {
         double total =
-            40.0 * loop.formula.size() / static_cast<double>(std::min<Index>(loop.sizes[d], 256));
-        for (const Loop::Access* access : accesses) total += access->strides[d] > 1 ? 5 : 0;
-        return total + (loop.summed(d) ? 0.1 : 0);
+            machine::tiles::instruction_call * loop.formula.size() /
+            static_cast<double>(std::min<Index>(loop.sizes[d], machine::tiles::shortest));
+        for (const Loop::Access* access : accesses)
+            total += access->strides[d] > 1 ? machine::tiles::strided_element : 0;
+        return total + (loop.summed(d) ? machine::tiles::summed_element : 0);
     };
     int best = -1;
     for (int d = 0; d < std::ssize(loop.sizes); ++d) {
@@ -42,7 +42,8 @@ class CpuLoop : public Call {
         const auto live = std::ranges::count(programs_[1].cells, true, &TileProgram::Cell::tile) +
                           std::ssize(loop_.stores) + 2;
         const Index longest =
-            std::clamp<Index>(register_bytes / size_of(loop_.dtype) / live, 256, 1024);
+            std::clamp<Index>(machine::tiles::live_bytes / size_of(loop_.dtype) / live,
+                              machine::tiles::shortest, machine::tiles::longest);
         const Index tiles = (length_ + longest - 1) / longest;
         tile_ = std::min(length_, ((length_ + tiles - 1) / tiles + 15) / 16 * 16);
         order_levels(inner);
@@ -51,7 +52,8 @@ class CpuLoop : public Call {
     }
 
     void run(const void* const* inputs, void* const* outputs) override {
-        if (work_ >= 2 * work_per_thread && thread_count() > 1) return share_out(inputs, outputs);
+        if (work_ >= 2 * machine::tiles::thread_additions && thread_count() > 1)
+            return share_out(inputs, outputs);
         if (workspaces_.empty()) workspaces_.push_back(new_workspace());
         run_part({0, units_}, {0, terms_}, workspaces_[0], inputs, outputs, false);
     }
@@ -85,14 +87,15 @@ class CpuLoop : public Call {
     /// Threads take a range of units each. With too few units they take a range of terms, and
     /// all but the first sum into memory of their own.
     void share_out(const void* const* inputs, void* const* outputs) {
-        const Index most =
-            std::min<Index>(thread_count(), static_cast<Index>(work_ / work_per_thread));
-        const bool few_units = units_ < 4 * most && units_ % most != 0;
+        const Index most = std::min<Index>(
+            thread_count(), static_cast<Index>(work_ / machine::tiles::thread_additions));
+        const bool few_units = units_ < machine::tiles::tiles_a_thread * most && units_ % most != 0;
         double spans = 0;
         for (const Loop::Store& store : loop_.stores)
             spans += loop_.sums(store) ? static_cast<double>(reach(store.to)) : 0;
         const bool by_terms =
-            few_units && terms_ > units_ && 50 * spans * static_cast<double>(most * most) < work_;
+            few_units && terms_ > units_ &&
+            machine::tiles::merged_element * spans * static_cast<double>(most * most) < work_;
         const Index count = by_terms ? terms_ : units_;
         const Index tasks = std::min(most, count);
         while (std::ssize(workspaces_) < tasks) workspaces_.push_back(new_workspace());

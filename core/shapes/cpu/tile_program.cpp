@@ -3,11 +3,10 @@
 #include <numeric>
 
 #include "core/shapes/cpu/tile_native.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
-
-constexpr double native_work = 2000;  // operations in a loop that repay writing machine code
 
 template <class T>
 class Compiler {
@@ -43,7 +42,8 @@ class Compiler {
         const double work =
             std::accumulate(loop_.sizes.begin(), loop_.sizes.end(),
                             static_cast<double>(instructions_.size()), std::multiplies());
-        if (work >= native_work) compile_natively(program_, arithmetic, loop_.dtype, first_cell_);
+        if (work >= machine::tiles::native_operations)
+            compile_natively(program_, arithmetic, loop_.dtype, first_cell_);
         return std::move(program_);
     }
 

@@ -3,15 +3,12 @@
 #include <algorithm>
 
 #include "core/shapes/gpu/launch.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
 
-constexpr Index blocked_sum_threads = 128;
-constexpr Index fewest_units = 1 << 13;
-constexpr Index blocked_sum_busy_threads = 1 << 17;
-constexpr Index max_accumulators = 64;
-constexpr Index coefficient_bytes = 32 << 10;
+namespace blocked = machine::blocked_sums;
 
 /// The loads that differ from term to term, but not along the fastest dimension.
 std::vector<int> coefficients_of(const Loop& loop, const Dimensions& dimensions) {
@@ -27,10 +24,10 @@ std::vector<int> coefficients_of(const Loop& loop, const Dimensions& dimensions)
 }
 
 Index items_for(const Loop& loop, const Dimensions& dimensions) {
-    Index items = loop.formula.size() < 400 ? 4 : 1;
-    while (items > 1 && (items * std::ssize(loop.stores) > max_accumulators ||
-                         loop.sizes[dimensions.kept[0]] % (blocked_sum_threads * items) != 0 ||
-                         dimensions.units < items * blocked_sum_busy_threads)) {
+    Index items = loop.formula.size() < blocked::instructions ? blocked::most_items : 1;
+    while (items > 1 && (items * std::ssize(loop.stores) > blocked::accumulators ||
+                         loop.sizes[dimensions.kept[0]] % (blocked::block_threads * items) != 0 ||
+                         dimensions.units < items * blocked::busy_threads)) {
         items /= 2;
     }
     return items;
@@ -59,11 +56,11 @@ class BlockedSumWriter : public KernelText {
           item_(text("i", loop.sizes.size() - 1)) {
         // An even width lets one instruction load two.
         const Index width = (std::ssize(coefficients_) + 1) / 2 * 2;
-        const Index most = coefficient_bytes / (width * size_of(loop.dtype));
+        const Index most = blocked::shared_bytes / (width * size_of(loop.dtype));
         const Index tiles = (dimensions.terms + most - 1) / most;
         tile_ = (dimensions.terms + tiles - 1) / tiles;
         line("__shared__ __align__(16) T staged[", tile_, "][", width, "];");
-        line("const I unit = I(block) * ", blocked_sum_threads, "u + threadIdx.x;");
+        line("const I unit = I(block) * ", blocked::block_threads, "u + threadIdx.x;");
         split_index("unit", dimensions.kept);
         line("T sums[", loop.stores.size(), "][", loop.sizes.back(), "];");
         if (has_sines(loop)) watch_angles();
@@ -98,7 +95,7 @@ class BlockedSumWriter : public KernelText {
              "u; first += ", tile_, "u) {");
         line("const I count = min(I(", tile_, "u), I(", dimensions_.terms, "u - first));");
         line("__syncthreads();");
-        line("for (I term = threadIdx.x; term < count; term += ", blocked_sum_threads, "u) {");
+        line("for (I term = threadIdx.x; term < count; term += ", blocked::block_threads, "u) {");
         split_index("(first + term)", dimensions_.summed);
         read_from({});
         std::map<int, std::string> staged;
@@ -110,7 +107,8 @@ class BlockedSumWriter : public KernelText {
         line("}\n__syncthreads();");
         read_from(staged);
         const bool light =
-            loop_.formula.cost(loop_.roots()) * static_cast<double>(loop_.sizes.back()) < 40;
+            loop_.formula.cost(loop_.roots()) * static_cast<double>(loop_.sizes.back()) <
+            blocked::unrolled_cost;
         line("#pragma unroll ", light ? 8 : 1, "\nfor (I term = 0; term < count; ++term) {");
         split_index("(first + term)", dimensions_.summed);
         open_items();
@@ -133,18 +131,18 @@ std::unique_ptr<Call> prepare_blocked_sums(const Loop& loop, const Dimensions& d
     const auto is_plain_sum = [&](const Loop::Store& store) {
         return loop.sums(store) && !store.add;
     };
-    if (dimensions.units < fewest_units || dimensions.terms < 8 || dimensions.terms_adjacent ||
-        loop.sizes[dimensions.kept[0]] % blocked_sum_threads != 0 ||
+    if (dimensions.units < blocked::fewest_units || dimensions.terms < blocked::fewest_terms ||
+        dimensions.terms_adjacent || loop.sizes[dimensions.kept[0]] % blocked::block_threads != 0 ||
         !std::ranges::all_of(loop.stores, is_plain_sum)) {
         return nullptr;
     }
     std::vector<int> coefficients = coefficients_of(loop, dimensions);
-    if (coefficients.size() < 2 || coefficients.size() > 256) return nullptr;
+    if (coefficients.size() < 2 || coefficients.size() > blocked::most_coefficients) return nullptr;
     const Index items = items_for(loop, dimensions);
     const Loop in_items = split(loop, dimensions.kept[0], items);
     return std::make_unique<Launch>(
         loop, BlockedSumWriter(in_items, dimensions, std::move(coefficients)),
-        LaunchShape{dimensions.units / items / blocked_sum_threads, blocked_sum_threads});
+        LaunchShape{dimensions.units / items / blocked::block_threads, blocked::block_threads});
 }
 
 }  // namespace gna

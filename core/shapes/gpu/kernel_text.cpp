@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/shapes/machine.hpp"
 #include "cugna/kernel.hpp"
 
 namespace gna {
@@ -45,16 +46,17 @@ Dimensions::Dimensions(const Loop& loop) {
     std::ranges::sort(summed, {}, [&](std::size_t d) {
         return largest.strides[d] ? largest.strides[d] : std::numeric_limits<Index>::max();
     });
-    terms_adjacent =
-        !summed.empty() && largest.strides[summed[0]] == 1 && loop.sizes[summed[0]] >= 8;
-    if (terms_adjacent || kept.empty() || loop.sizes[kept[0]] < 128) return;
+    terms_adjacent = !summed.empty() && largest.strides[summed[0]] == 1 &&
+                     loop.sizes[summed[0]] >= machine::kernels::adjacent_terms;
+    if (terms_adjacent || kept.empty() || loop.sizes[kept[0]] < machine::kernels::reordered_units)
+        return;
 
     // What the threads of a warp load side by side is best used again soon, while it is cached.
     const auto reuse = [&](std::size_t d) {
         double elements = 0;
         for (const Loop::Access& load : loop.loads)
             elements += load.strides[kept[0]] && !load.strides[d] ? loop.footprint(load) : 0;
-        return elements < 1e5 ? 0 : elements;
+        return elements < machine::kernels::reused_elements ? 0 : elements;
     };
     std::ranges::stable_sort(kept.begin() + 1, kept.end(), std::greater(), reuse);
     std::ranges::stable_sort(summed, std::greater(), reuse);

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/shapes/formula/fault_flag.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
@@ -116,8 +117,6 @@ void CallGroup::run() {
 }
 
 std::vector<CallGroup> group_by_kernel_key(const std::vector<Call*>& calls) {
-    // A merged kernel has to be compiled too, which a few launches do not repay.
-    constexpr std::size_t fewest = 4;
     std::vector<CallGroup> groups;
     const auto add = [&](const std::vector<std::size_t>& positions) {
         CallGroup& group = groups.emplace_back(CallGroup{positions});
@@ -133,7 +132,7 @@ std::vector<CallGroup> group_by_kernel_key(const std::vector<Call*>& calls) {
         }
     }
     for (const auto& [kernel_key, members] : by_key) {
-        if (members.size() >= fewest) {
+        if (members.size() >= machine::kernels::merged_launches) {
             add(members);
         } else {
             for (const std::size_t k : members) add({k});

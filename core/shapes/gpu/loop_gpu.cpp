@@ -6,12 +6,13 @@
 #include "core/shapes/gpu/blocked_sums.hpp"
 #include "core/shapes/gpu/launch.hpp"
 #include "core/shapes/gpu/partial_sums.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
 
-constexpr Index block_threads = 256;
-constexpr Index busy_threads = 1 << 16;  // about what fills a large GPU
+using machine::kernels::block_threads;
+using machine::kernels::busy_threads;
 
 /// How the work is spread. A unit is one element of the results; `members` threads of a block share
 /// the terms of its sum, and so do `splits` blocks where the sum is very long. Sums are added in
@@ -23,8 +24,8 @@ struct Spread : Dimensions {
             terms_adjacent ? block_threads : block_threads / std::min<Index>(units, 8);
         members = static_cast<Index>(
             std::bit_floor<std::uint64_t>(std::max<Index>(1, std::min({wanted, terms / 2, room}))));
-        splits = std::max<Index>(
-            1, std::min(4 * busy_threads / (units * members), terms / (members * 64)));
+        splits = std::max<Index>(1, std::min(4 * busy_threads / (units * members),
+                                             terms / (members * machine::kernels::split_terms)));
     }
 
     Index units_per_block() const { return block_threads / members; }
@@ -76,7 +77,7 @@ class Writer : public KernelText {
             split_index("term", spread_.summed);
             return 1;
         }
-        const bool heavy = loop_.formula.cost(loop_.roots()) > 15;
+        const bool heavy = loop_.formula.cost(loop_.roots()) > machine::kernels::unrolled_cost;
         for (auto d = spread_.summed.rbegin(); d != spread_.summed.rend(); ++d) {
             line("#pragma unroll ", heavy || *d != spread_.summed[0] ? 1 : 8);
             line("for (I i", *d, " = 0; i", *d, " < ", loop_.sizes[*d], "u; ++i", *d, ") {");
@@ -153,7 +154,8 @@ std::unique_ptr<Call> prepare_gpu(const Loop& loop) {
     const Spread spread(loop);
     // A fault's instructions come first, and leave the registers to the others.
     const int length = loop.formula.size() - (loop.fault + 1);
-    if (spread.summed.empty() && spread.units >= 16 * busy_threads && length <= 64)
+    if (spread.summed.empty() && spread.units >= machine::kernels::long_map_units &&
+        length <= machine::kernels::long_map_instructions)
         return several_items_a_thread(loop, spread);
     if (auto blocked = prepare_blocked_sums(loop, spread)) return blocked;
     const Writer code(loop, spread);

@@ -6,14 +6,14 @@
 
 #include "core/shapes/gpu/launch.hpp"
 #include "core/shapes/gpu/partial_sums.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
 
+namespace scatters = machine::scatters;
+
 constexpr Index warp = 32;
-constexpr Index busy_warps = 1 << 13;
-constexpr Index shared_bytes = 48 << 10;
-constexpr Index scratch_elements = 1 << 25;
 
 std::string in_range(const Loop::Store& store) {
     return text("v", store.index, " >= 0 && v", store.index, " < T(", store.to.extent, ")");
@@ -41,16 +41,17 @@ std::unique_ptr<Call> warp_for_each_row(const Loop& loop, const Dimensions& dime
                                         std::size_t k) {
     const Loop::Store& store = loop.stores[k];
     const Index entries = store.to.extent;
-    const Index rows_that_fit = shared_bytes / (entries * size_of(loop.dtype));
-    const Index warps = rows_that_fit ? std::min<Index>(rows_that_fit, 4) : 4;
-    // More rows shorten each warp's walk, but must all be cleared and added up. One round of the
-    // walk takes about as long as that does for 100,000 entries.
+    const Index rows_that_fit = scatters::shared_bytes / (entries * size_of(loop.dtype));
+    const Index warps = rows_that_fit ? std::min<Index>(rows_that_fit, scatters::block_warps)
+                                      : scatters::block_warps;
+    // More rows shorten each warp's walk, but must all be cleared and added up.
     const auto cells = static_cast<double>(dimensions.units * entries);
-    const auto balanced =
-        static_cast<Index>(std::sqrt(1e5 * static_cast<double>(dimensions.terms) / warp / cells));
+    const auto balanced = static_cast<Index>(std::sqrt(
+        scatters::entries_a_round * static_cast<double>(dimensions.terms) / warp / cells));
     const Index splits =
-        std::max<Index>(1, std::min({busy_warps / dimensions.units, dimensions.terms / (4 * warp),
-                                     balanced, scratch_elements / (dimensions.units * entries)}));
+        std::max<Index>(1, std::min({scatters::busy_warps / dimensions.units,
+                                     dimensions.terms / (scatters::fewest_rounds * warp), balanced,
+                                     scatters::scratch_elements / (dimensions.units * entries)}));
     const Index rows = dimensions.units * splits;
     const Index rounds = (dimensions.terms + splits * warp - 1) / (splits * warp);
 
@@ -97,9 +98,10 @@ std::unique_ptr<Call> prepare_gpu_scatter(const Loop& loop) {
     const auto scattered = std::ranges::find_if(
         loop.stores, [](const Loop::Store& store) { return store.index >= 0; });
     const std::size_t k = scattered - loop.stores.begin();
-    const bool long_rows = dimensions.terms_adjacent && dimensions.terms >= 8 * warp;
+    const bool long_rows =
+        dimensions.terms_adjacent && dimensions.terms >= scatters::long_row_rounds * warp;
     if (dimensions.terms < warp || scattered->to.extent == 0 ||
-        (dimensions.units >= 2 * busy_warps && !long_rows))
+        (dimensions.units >= 2 * scatters::busy_warps && !long_rows))
         return thread_for_each_unit(loop, dimensions, k);
     return warp_for_each_row(loop, dimensions, k);
 }

@@ -1,15 +1,14 @@
 // Strided lines need no transposing if each transform is a four-step FFT: see four_step.cuh.
 
 #include "core/shapes/lines/line_passes.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
 
 using Pass = LinePass;
 
-constexpr int shortest = 1 << 10;
 constexpr int in_a_thread = 16;  // samples
-constexpr int longest_piece = 512;
 
 int direction_of(const Pass& transform) { return transform.is_forward() ? 1 : -1; }
 
@@ -17,11 +16,12 @@ int direction_of(const Pass& transform) { return transform.is_forward() ? 1 : -1
 /// either length would not fit a block.
 int first_piece(int length, int shared_memory) {
     const auto fits = [&](int piece) {
-        return piece <= longest_piece && fits_registers(piece) &&
+        return piece <= machine::lines::longest_piece && fits_registers(piece) &&
                Pass::FourStep{.piece = piece}.shared_bytes(true) <= shared_memory;
     };
     int best = 0;
-    for (int piece = in_a_thread; length % piece == 0 && length >= shortest; piece *= 2) {
+    for (int piece = in_a_thread;
+         length % piece == 0 && length >= machine::lines::shortest_four_step; piece *= 2) {
         if (fits(piece) && fits(length / piece) && (!best || piece < length / best)) best = piece;
     }
     return best;

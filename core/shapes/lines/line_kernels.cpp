@@ -3,6 +3,7 @@
 #include <iomanip>
 
 #include "core/shapes/lines/line_passes.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
@@ -32,8 +33,8 @@ class PassText {
         const std::string members = constants() + functions();  // which choose the header
         const bool filters = pass_.kind == Pass::Kind::filter;
         const bool four_step = pass_.kind == Pass::Kind::four_step;
-        // The threads of a multiprocessor that its registers must allow.
-        const int resident = filters ? 768 : 1024;
+        const int resident =
+            filters ? machine::lines::resident_filter_threads : machine::lines::resident_threads;
         return text(header_, transforms, whole_lines, four_step ? four_step_lines : "",
                     "using T = ", cuda_type_name(program_.precision),
                     ";\nusing S = gna::Sample<T>;\n", "struct Pass {\n", members,
@@ -69,10 +70,11 @@ class PassText {
     bool pads_lines() const {
         return pass_.kind == Pass::Kind::segment && pass_.gathers() && pass_.stages[0]->header &&
                !pass_.is_strided() && pass_.samples_a_block() % pass_.length == 0 &&
-               pass_.length >= 256 && pass_.from_length <= 2 * pass_.length &&
+               pass_.length >= machine::lines::shortest_padded &&
+               pass_.from_length <= 2 * pass_.length &&
                2 * size_of(program_.precision) * (pass_.samples_a_block() / pass_.length) *
                        pass_.from_length <=
-                   40 << 10;
+                   machine::lines::padded_bytes;
     }
 
     std::string functions() {

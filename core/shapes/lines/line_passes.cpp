@@ -6,11 +6,12 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/shapes/machine.hpp"
+
 namespace gna {
 namespace {
 
 constexpr int each_thread = 8;  // samples, in a segment
-constexpr int most_phases = 16;
 // A kernel's parameters may take 4096 bytes before CUDA 12.1, and a filter joins three segments.
 constexpr std::size_t most_stages = 4000 / sizeof(Tables) / 3;  // in a segment
 
@@ -19,8 +20,9 @@ using Pass = LinePass;
 bool fits_filter(int length, const LineProgram& program) {
     const Pass filter{
         .kind = Pass::Kind::filter, .from_length = length, .length = length, .filtered = length};
-    return program.precision == DType::float32 && length >= 256 && length <= 8192 &&
-           fits_registers(length) && filter.shape(1).shared_bytes <= program.shared_memory;
+    return program.precision == DType::float32 && length >= machine::lines::shortest_filter &&
+           length <= machine::lines::longest_filter && fits_registers(length) &&
+           filter.shape(1).shared_bytes <= program.shared_memory;
 }
 
 /// The stage with which a segment only pads or crops before it scales, or null.
@@ -66,7 +68,7 @@ void shorten_transforms(std::vector<Pass>& passes) {
     for (auto at = passes.begin(); passes.end() - at >= 2; ++at) {
         if (!at->is_forward() || !at[1].gathers() || !at[1].stages[0]->keeps_one_alias) continue;
         const int phases = at->length / at[1].length;
-        if (phases > most_phases) continue;
+        if (phases > machine::lines::most_phases) continue;
         if (at == passes.begin() || at[-1].kind != Pass::Kind::segment)
             at = passes.insert(at, Pass::copying(at->length)) + 1;
         at[-1].phases = at->phases = phases;

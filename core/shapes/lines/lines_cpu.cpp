@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "core/shapes/lines/line_program.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/fourier.hpp"
 #include "cugna/lanes.device.hpp"
 #include "cugna/memory.hpp"
@@ -15,9 +16,8 @@
 namespace gna {
 namespace {
 
-constexpr int widest = 32;  // lines in a strip
+constexpr int widest = machine::lines::cpu_strip;
 constexpr int block_rows = 8;
-constexpr int rows_ahead = 16;  // the processor does not foresee strides beyond a page
 
 template <class T>
 class OnCpu : public Call {
@@ -32,7 +32,8 @@ class OnCpu : public Call {
         const Index inner = program_.inner;
         const Index across = (inner + width_ - 1) / width_;
         const Index strips = program_.lines / inner * across;
-        const Index share = std::max<Index>((1 << 16) / (Index{width_} * program_.longest()), 1);
+        const Index share =
+            std::max<Index>(machine::lines::task_samples / (Index{width_} * program_.longest()), 1);
         workers_.resize(std::max<std::size_t>(workers_.size(), thread_count()));
         parallel_for((strips + share - 1) / share, [&](Index task, int worker) {
             if (!workers_[worker]) workers_[worker] = std::make_unique<Worker>(program_, width_);
@@ -171,7 +172,7 @@ class OnCpu : public Call {
         spread(lines, widest, program_.stages[0].length, [&](int k, S* sums) {
             const int first = position_of(tables(0, k));
             const S* weight = tables.as<S>(1) + Index{k} * tables.count;
-            prefetch(from, first + rows_ahead, from_length);
+            prefetch(from, first + machine::lines::prefetched_rows, from_length);
             T by_re[2 * widest] = {}, by_im[2 * widest] = {};
             for (int row = first; row < first + tables.count; ++row, ++weight) {
                 if (row < 0 || row >= from_length) continue;
@@ -194,7 +195,7 @@ class OnCpu : public Call {
         const int length = program_.from_length();
         if (program_.inner == 1) return void(std::memcpy(lines[0], from, length * sizeof(S)));
         spread(lines, width, length, [&](int k, S* row) {
-            prefetch(from, k + rows_ahead, length);
+            prefetch(from, k + machine::lines::prefetched_rows, length);
             copy_row(row, from + k * program_.inner, width);
         });
     }
@@ -217,7 +218,7 @@ class OnCpu : public Call {
                     std::memcpy(&block[r][l], scaled + r, sizeof(S));
             }
             for (int k = first; k < std::min(first + block_rows, length); ++k) {
-                prefetch(to, k + rows_ahead, length);
+                prefetch(to, k + machine::lines::prefetched_rows, length);
                 copy_row(to + k * program_.inner, block[k - first], width);
             }
         }

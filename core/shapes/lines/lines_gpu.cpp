@@ -4,18 +4,13 @@
 #include <map>
 
 #include "core/shapes/lines/line_passes.hpp"
+#include "core/shapes/machine.hpp"
 #include "cugna/device.hpp"
 #include "cugna/fourier.hpp"
 #include "cugna/memory.hpp"
 
 namespace gna {
 namespace {
-
-constexpr Index smallest_strip = 16 << 20, largest_strip = 128 << 20;  // bytes
-
-// Four-step FFTs keep their scratch memory in the cache, which on an H100 holds 24 MB of it.
-// Small strips side by side fill the GPU best, and a single one is best at 16 MB.
-constexpr Index overlapping_strip = 4 << 20, cached_bytes = 24 << 20, single_strip = 16 << 20;
 
 using Pass = LinePass;
 
@@ -35,9 +30,10 @@ Strips strips_for_four_step(Index all_lines, Index line_bytes, Index strip_bytes
 }
 
 Strips strips_for_whole_lines(Index all_lines, Index line_bytes, bool needs_scratch) {
-    const Index bytes = needs_scratch
-                            ? std::clamp(all_lines * line_bytes / 6, smallest_strip, largest_strip)
-                            : Index{1} << 30;
+    const Index bytes =
+        needs_scratch ? std::clamp(all_lines * line_bytes / machine::lines::strips_an_array,
+                                   machine::lines::smallest_strip, machine::lines::largest_strip)
+                      : machine::lines::strip_without_scratch;
     const Index most = std::max<Index>(bytes / line_bytes, 1);
     const Index strips = (all_lines + most - 1) / most;
     const Index even = (all_lines + strips - 1) / strips;
@@ -63,9 +59,11 @@ class OnGpu : public Call {
           sample_bytes_(2 * size_of(program_.precision)) {
         const Index line_bytes = program_.longest() * sample_bytes_;
         if (passes_[0].kind == Pass::Kind::four_step) {
-            single_ = strips_for_four_step(program_.lines, line_bytes, single_strip, 0);
+            single_ =
+                strips_for_four_step(program_.lines, line_bytes, machine::lines::single_strip, 0);
             overlapping_ =
-                strips_for_four_step(program_.lines, line_bytes, overlapping_strip, cached_bytes);
+                strips_for_four_step(program_.lines, line_bytes, machine::lines::overlapping_strip,
+                                     machine::lines::cached_bytes);
         } else {
             const bool needs_scratch = passes_.size() > 1 || !passes_[0].kernel;
             single_ = strips_for_whole_lines(program_.lines, line_bytes, needs_scratch);

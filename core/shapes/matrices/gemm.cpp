@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/shapes/machine.hpp"
+
 namespace gna {
 namespace {
 
@@ -70,7 +72,8 @@ class GemmCall : public Call {
 
 bool suits_gemm(double batch, double m, double n, double k) {
     constexpr double largest = 2e9;  // cuBLAS counts in 32 bits
-    return std::min({m, n, k}) >= 8 && batch >= 1 && m * n * k >= (batch > 1 ? 16384 : 4096) &&
+    return std::min({m, n, k}) >= machine::gemm::shortest_side && batch >= 1 &&
+           m * n * k >= (batch > 1 ? machine::gemm::batched_work : machine::gemm::single_work) &&
            std::max({batch, m, n, k}) < largest;
 }
 

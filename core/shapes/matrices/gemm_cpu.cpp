@@ -1,5 +1,6 @@
 #include <Eigen/Core>
 
+#include "core/shapes/machine.hpp"
 #include "core/shapes/matrices/gemm.hpp"
 #include "cugna/threads.hpp"
 
@@ -20,7 +21,8 @@ void multiply(const library::Gemm& shape, const T* a, const T* b, T* c) {
     // Threads take whole products, or else slices along the longer side of the result.
     const double work =
         static_cast<double>(shape.batch * shape.m) * static_cast<double>(shape.n * shape.k);
-    const Index threads = std::clamp<Index>(static_cast<Index>(work / 5e5), 1, thread_count());
+    const Index threads =
+        std::clamp<Index>(static_cast<Index>(work / machine::gemm::thread_work), 1, thread_count());
     const bool by_rows = shape.m > shape.n;
     const Index side = by_rows ? shape.m : shape.n;
     const Index slices = std::min((threads + shape.batch - 1) / shape.batch, side);
