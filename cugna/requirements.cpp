@@ -12,10 +12,10 @@ std::string cuda_version_text(int version) {
 
 void require_fit(const Installation& given) {
     constexpr int oldest = 75;
-    const int capability = given.capability;
-    const std::string capability = "compute capability " + std::to_string(capability / 10) + "." +
-                                   std::to_string(capability % 10);
-    if (capability < oldest || capability < given.nvrtc_knows.front())
+    const int found = given.capability;
+    const std::string capability =
+        "compute capability " + std::to_string(found / 10) + "." + std::to_string(found % 10);
+    if (found < oldest || found < given.nvrtc_knows.front())
         throw DeviceError("the GPU has " + capability + ", but gna needs 7.5 or later");
 
     // Machine code runs on later GPUs of its generation, under any driver of its major version.
@@ -26,16 +26,14 @@ void require_fit(const Installation& given) {
                            " for this GPU of " + capability + "; update the driver, or " +
                            otherwise);
     };
-    const auto serves = [&](int code) {
-        return code / 10 == capability / 10 && code <= capability;
-    };
+    const auto serves = [&](int code) { return code / 10 == found / 10 && code <= found; };
     if (std::ranges::none_of(given.machine_code, serves)) {
-        const std::string rebuild = "build gna with GNA_CUDA_CODE=sm_" + std::to_string(capability);
-        if (std::ranges::none_of(given.ptx, [&](int code) { return code <= capability; }))
+        const std::string rebuild = "build gna with GNA_CUDA_CODE=sm_" + std::to_string(found);
+        if (std::ranges::none_of(given.ptx, [&](int code) { return code <= found; }))
             throw DeviceError("this build has no code for " + capability + "; " + rebuild);
         if (given.driver < given.toolkit) throw too_old(given.toolkit, rebuild);
     }
-    if (!std::ranges::binary_search(given.nvrtc_knows, capability) && given.driver < given.nvrtc)
+    if (!std::ranges::binary_search(given.nvrtc_knows, found) && given.driver < given.nvrtc)
         throw too_old(given.nvrtc, "install an NVRTC that knows this GPU");
 }
 
