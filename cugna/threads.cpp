@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "cugna/allowance.hpp"
+#include "cugna/resource_limits.hpp"
 
 namespace gna {
 namespace {
@@ -24,9 +24,11 @@ thread_local bool within_task = false;
 /// than a sleeping thread wakes.
 class Signal {
    public:
+    static constexpr std::chrono::microseconds spin_time{100};
+
     template <class Condition>
     void wait(Condition holds) {
-        const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
+        const auto deadline = std::chrono::steady_clock::now() + spin_time;
         while (!holds()) {
             if (std::chrono::steady_clock::now() < deadline) continue;
             std::unique_lock lock(mutex_);
@@ -150,7 +152,7 @@ struct Loop {
 }  // namespace
 
 int thread_count() {
-    static const int by_default = allowance::threads();
+    static const int by_default = resource_limits::threads();
     const int chosen = chosen_count;
     return chosen > 0 ? chosen : by_default;
 }

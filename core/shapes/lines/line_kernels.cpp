@@ -3,6 +3,7 @@
 #include <iomanip>
 
 #include "core/shapes/lines/line_passes.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
@@ -16,8 +17,8 @@ constexpr const char* transforms =
 constexpr const char* whole_lines =
 #include "core/shapes/lines/lines.cuh.inc"
     ;
-constexpr const char* halved_lines =
-#include "core/shapes/lines/line_halves.cuh.inc"
+constexpr const char* four_step_lines =
+#include "core/shapes/lines/four_step.cuh.inc"
     ;
 
 using Pass = LinePass;
@@ -31,47 +32,49 @@ class PassText {
     std::string source() {
         const std::string members = constants() + functions();  // which choose the header
         const bool filters = pass_.kind == Pass::Kind::filter;
-        const bool halves = pass_.kind == Pass::Kind::halves;
-        // The threads of a multiprocessor that its registers must allow.
-        const int resident = filters ? 768 : 1024;
-        return text(header_, transforms, whole_lines, halves ? halved_lines : "",
+        const bool four_step = pass_.kind == Pass::Kind::four_step;
+        const int resident =
+            filters ? machine::lines::resident_filter_threads : machine::lines::resident_threads;
+        return text(header_, transforms, whole_lines, four_step ? four_step_lines : "",
                     "using T = ", cuda_type_name(program_.precision),
                     ";\nusing S = gna::Sample<T>;\n", "struct Pass {\n", members,
                     "};\nstruct All { gna::Tables of[", std::max<std::size_t>(stages_.size(), 1),
                     "]; };\nextern \"C\" __global__ void ", "__launch_bounds__(", pass_.threads(),
-                    filters || halves ? text(", ", std::max(resident / pass_.threads(), 1)) : "",
+                    filters || four_step ? text(", ", std::max(resident / pass_.threads(), 1)) : "",
                     ") kernel(const S* from, S* to, long long first, int lines, ",
                     "const __grid_constant__ All all) {\n    gna::run_",
-                    filters  ? "filter"
-                    : halves ? "halves"
-                             : "segment",
+                    filters     ? "filter"
+                    : four_step ? "four_step"
+                                : "segment",
                     "<Pass>(from, to, first, lines, all.of);\n}\n");
     }
 
    private:
     std::string constants() const {
-        const Pass::Halves& halves = pass_.halves;
-        return text(
-            "static constexpr int from_length = ", pass_.from_length, ", length = ", pass_.length,
-            ", threads = ", pass_.threads(), ", phases = ", pass_.phases,
-            ", samples_a_block = ", pass_.samples_a_block(), ", padded = ", pads_lines() ? 1 : 0,
-            ", finishes = ", halves.finishes, ", starts = ", halves.starts,
-            ", piece = ", halves.piece, ", groups = ", halves.groups,
-            ", abreast = ", Pass::Halves::abreast, ", packed = ", halves.packed ? 1 : 0,
-            ", aliases = ", halves.finishes ? pass_.aliases() : 1, ", filtered = ", pass_.filtered,
-            ", lead_in = ", pass_.lead_in, ", lead_out = ", pass_.lead_out,
-            ";\nstatic constexpr long long from_inner = ", pass_.from_inner,
-            ", to_inner = ", pass_.to_inner, ";\n");
+        const Pass::FourStep& four_step = pass_.four_step;
+        return text("static constexpr int from_length = ", pass_.from_length,
+                    ", length = ", pass_.length, ", threads = ", pass_.threads(),
+                    ", phases = ", pass_.phases, ", samples_a_block = ", pass_.samples_a_block(),
+                    ", padded = ", pads_lines() ? 1 : 0, ", finishes = ", four_step.finishes,
+                    ", starts = ", four_step.starts, ", piece = ", four_step.piece,
+                    ", groups = ", four_step.groups, ", tile_width = ", Pass::FourStep::tile_width,
+                    ", packed = ", four_step.packed ? 1 : 0,
+                    ", aliases = ", four_step.finishes ? pass_.aliases() : 1,
+                    ", filtered = ", pass_.filtered, ", lead_in = ", pass_.lead_in,
+                    ", lead_out = ", pass_.lead_out,
+                    ";\nstatic constexpr long long from_inner = ", pass_.from_inner,
+                    ", to_inner = ", pass_.to_inner, ";\n");
     }
 
     /// Whether a functor gathers from whole lines in shared memory.
     bool pads_lines() const {
         return pass_.kind == Pass::Kind::segment && pass_.gathers() && pass_.stages[0]->header &&
                !pass_.is_strided() && pass_.samples_a_block() % pass_.length == 0 &&
-               pass_.length >= 256 && pass_.from_length <= 2 * pass_.length &&
+               pass_.length >= machine::lines::shortest_padded &&
+               pass_.from_length <= 2 * pass_.length &&
                2 * size_of(program_.precision) * (pass_.samples_a_block() / pass_.length) *
                        pass_.from_length <=
-                   40 << 10;
+                   machine::lines::padded_bytes;
     }
 
     std::string functions() {

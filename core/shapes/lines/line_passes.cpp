@@ -1,16 +1,17 @@
-// cuFFT is several times faster on lines that lie end to end. So a strip of lines is turned that
-// way by the kernel that gathers and scales before a transform, and back by the one after it.
+// cuFFT is several times faster on lines that lie end to end. So a strip of lines is transposed
+// by the kernel that gathers and scales before a transform, and back by the one after it.
 
 #include "core/shapes/lines/line_passes.hpp"
 
 #include <algorithm>
 #include <bit>
 
+#include "core/shapes/machine.hpp"
+
 namespace gna {
 namespace {
 
 constexpr int each_thread = 8;  // samples, in a segment
-constexpr int most_phases = 16;
 // A kernel's parameters may take 4096 bytes before CUDA 12.1, and a filter joins three segments.
 constexpr std::size_t most_stages = 4000 / sizeof(Tables) / 3;  // in a segment
 
@@ -19,8 +20,9 @@ using Pass = LinePass;
 bool fits_filter(int length, const LineProgram& program) {
     const Pass filter{
         .kind = Pass::Kind::filter, .from_length = length, .length = length, .filtered = length};
-    return program.precision == DType::float32 && length >= 256 && length <= 8192 &&
-           fits_registers(length) && filter.shape(1).shared_bytes <= program.shared_memory;
+    return program.precision == DType::float32 && length >= machine::lines::shortest_filter &&
+           length <= machine::lines::longest_filter && fits_registers(length) &&
+           filter.shape(1).shared_bytes <= program.shared_memory;
 }
 
 /// The stage with which a segment only pads or crops before it scales, or null.
@@ -66,7 +68,7 @@ void shorten_transforms(std::vector<Pass>& passes) {
     for (auto at = passes.begin(); passes.end() - at >= 2; ++at) {
         if (!at->is_forward() || !at[1].gathers() || !at[1].stages[0]->keeps_one_alias) continue;
         const int phases = at->length / at[1].length;
-        if (phases > most_phases) continue;
+        if (phases > machine::lines::most_phases) continue;
         if (at == passes.begin() || at[-1].kind != Pass::Kind::segment)
             at = passes.insert(at, Pass::copying(at->length)) + 1;
         at[-1].phases = at->phases = phases;
@@ -83,10 +85,10 @@ std::vector<Pass> arranged(const LineProgram& program) {
             passes.push_back({kind, stage.from_length, stage.length});
         passes.back().stages.push_back(&stage);
     }
-    if (auto halves = in_halves(passes, program); !halves.empty()) {
-        halves.front().from_inner = halves.back().to_inner = program.inner;
-        halves.back().scale = program.scale;
-        return halves;
+    if (auto four_step = as_four_step(passes, program); !four_step.empty()) {
+        four_step.front().from_inner = four_step.back().to_inner = program.inner;
+        four_step.back().scale = program.scale;
+        return four_step;
     }
     join_filters(passes, program);
     shorten_transforms(passes);
@@ -119,7 +121,7 @@ LinePass::Stages LinePass::all_stages() const {
 }
 
 bool LinePass::works_in_place() const {
-    if (kind == Kind::halves) return !gathers();
+    if (kind == Kind::four_step) return !gathers();
     if (kind == Kind::filter) return from_length == length;
     if (kind != Kind::segment || (!gathers() && phases == 1)) return true;
     // Then a block reads its lines whole before it writes them.
@@ -127,7 +129,7 @@ bool LinePass::works_in_place() const {
 }
 
 int LinePass::threads() const {
-    if (kind == Kind::halves) return halves.threads();
+    if (kind == Kind::four_step) return four_step.threads();
     // A filter's blocks are small, so that some load while others compute.
     if (kind == Kind::filter) return filtered / 16 * std::max(128 * 16 / filtered, 1);
     const int for_a_line = (length + 32 * each_thread - 1) / (32 * each_thread) * 32;
@@ -141,10 +143,10 @@ int LinePass::samples_a_block() const {
 }
 
 LaunchShape LinePass::shape(Index lines) const {
-    if (kind == Kind::halves) {
-        const Index tiles = (lines + Halves::abreast - 1) / Halves::abreast;
-        return {tiles * halves.groups * halves.piece / threads(), threads(),
-                halves.shared_bytes(false)};
+    if (kind == Kind::four_step) {
+        const Index tiles = (lines + FourStep::tile_width - 1) / FourStep::tile_width;
+        return {tiles * four_step.groups * four_step.piece / threads(), threads(),
+                four_step.shared_bytes(false)};
     }
     if (is_strided()) return {(lines + 31) / 32 * ((length + 63) / 64)};
     return {(lines * length + samples_a_block() - 1) / samples_a_block(), threads(),
