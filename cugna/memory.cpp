@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "cugna/allowance.hpp"
 #include "cugna/log.hpp"
 #include "cugna/pool.hpp"
+#include "cugna/resource_limits.hpp"
 #include "cugna/threads.hpp"
 
 namespace gna {
@@ -42,20 +42,20 @@ void prefer_huge_pages(void* memory, std::size_t bytes) {
 std::shared_ptr<void> allocate_on_host(Index bytes) {
     // Linux grants more than it has, and kills the process once that is touched. Asking first
     // takes several file reads, which only a large array can afford.
-    constexpr Index large = 64 << 20;
+    constexpr Index large = 64 << 20;  // bytes
     void* memory = nullptr;
-    if ((bytes >= large && bytes > allowance::memory()) ||
+    if ((bytes >= large && bytes > resource_limits::memory()) ||
         posix_memalign(&memory, 64, std::max<Index>(bytes, 1)) != 0) {
         throw OutOfMemory(
             "Cannot allocate " + format_bytes(static_cast<double>(bytes)) + " of host memory: " +
-            format_bytes(static_cast<double>(allowance::memory())) + " is available.");
+            format_bytes(static_cast<double>(resource_limits::memory())) + " is available.");
     }
     prefer_huge_pages(memory, bytes);
     return {memory, std::free};
 }
 
 void copy_on_host(char* to, const char* from, Index bytes) {
-    constexpr Index piece = 256 << 10;
+    constexpr Index piece = 256 << 10;  // bytes that repay waking a thread
     if (bytes <= 2 * piece || thread_count() == 1) {
         std::memcpy(to, from, bytes);
         return;
@@ -75,7 +75,7 @@ std::shared_ptr<void> allocate(Device device, Index bytes) {
 }
 
 Index available_bytes(Device device) {
-    return device == Device::cpu ? allowance::memory() : current_pool()->available_bytes();
+    return device == Device::cpu ? resource_limits::memory() : current_pool()->available_bytes();
 }
 
 void upload(void* device, const void* host, Index bytes) {
