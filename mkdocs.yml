@@ -23,4 +23,5 @@ nav:
       - reference/transformations.md
       - formats.md
       - limits.md
-  - About: [benchmarks.md, architecture.md, credits.md]
+  - The engine: [architecture.md, engine-kernels.md, engine-plans.md, engine-minimiser.md]
+  - About: [benchmarks.md, credits.md]

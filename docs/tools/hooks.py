@@ -10,7 +10,7 @@ from mkdocs.structure.files import File, Files
 
 def on_files(files: Files, config: Any) -> Files:
     readme = (Path(config.docs_dir).parent / "README.md").read_text("utf-8")
-    first = re.sub(r'(?<=[("])docs/', "", readme)
+    first = re.sub(r'(?<=[("])docs/', "", readme).replace("(CONTRIBUTING", "(../CONTRIBUTING")
     for path, content in {"index.md": first, **reference.pages()}.items():
         files.append(File.generated(config, path, content=content))
     return files

@@ -31,7 +31,7 @@ class Blocks:
     margin: int
     pulses: int
     first_pulses: tuple[int, ...]
-    lanes: int = 1
+    workers: int = 1
 
     @property
     def kept(self) -> int:
@@ -64,7 +64,7 @@ class Scene:
     def whole(self) -> Blocks:
         return Blocks(self.radar.lines(self.pulses), 0, self.pulses, (0,))
 
-    def cut(self, lines: int, lanes: int = 1) -> Blocks:
+    def cut(self, lines: int, workers: int = 1) -> Blocks:
         radar, margin = self.radar, self.radar.margin(self.samples)
         if not isinstance(lines, Integral) or isinstance(lines, bool):
             raise WiringError(f"`block` must be a whole number of lines, not {lines!r}.")
@@ -84,7 +84,7 @@ class Scene:
             low, high = np.searchsorted(self.x, edges) + [[-_SPARE], [_SPARE]]
             count = min(int((high - low).max()), self.pulses)
             firsts = np.clip(low, 0, self.pulses - count)
-        return Blocks(int(lines), margin, int(count), tuple(firsts.tolist()), lanes)
+        return Blocks(int(lines), margin, int(count), tuple(firsts.tolist()), workers)
 
     def needs(self, blocks: Blocks, gpu: bool) -> Room:
         row = (self.samples + 2 * self.padding.guard) * self.itemsize
@@ -95,13 +95,13 @@ class Scene:
             host, image = 2 * echoes + image, row * self.padding.lines
             work = 2 * image
         else:
-            # A stream reads a block ahead of its lanes, and the variable holds one more. Each lane
+            # A stream reads a block ahead of its workers, and the variable holds one more. Each worker
             # has four results with a quarter to spare, and the caller may hold another.
-            ahead = min(blocks.lanes + 1, len(blocks))
-            host, work = (ahead + 1) * echoes + (5 * blocks.lanes + 1) * image, echoes + 2 * image
+            ahead = min(blocks.workers + 1, len(blocks))
+            host, work = (ahead + 1) * echoes + (5 * blocks.workers + 1) * image, echoes + 2 * image
         if gpu:
-            return Room(host, blocks.lanes * (3 * echoes + 2 * image))
-        return Room(host + blocks.lanes * work, None)
+            return Room(host, blocks.workers * (3 * echoes + 2 * image))
+        return Room(host + blocks.workers * work, None)
 
     def fits(self, blocks: Blocks, room: Room) -> bool:
         needed = self.needs(blocks, room.device is not None)
@@ -115,10 +115,10 @@ class Scene:
         """The whole scene if it fits and `lines` is None, and else the fastest blocks that do."""
         if lines is None and self.fits(self.whole(), room):
             return self.whole()
-        # One lane has all the CPU's threads. On a GPU, two overlap the copies with the kernels.
-        lanes = (1,) if room.device is None else (1, 2, 3)
+        # One worker has all the CPU's threads. On a GPU, two overlap the copies with the kernels.
+        workers = (1,) if room.device is None else (1, 2, 3)
         lengths = self._lengths() if lines is None else [lines]
-        options = [self.cut(length, count) for length in lengths for count in lanes]
+        options = [self.cut(length, count) for length in lengths for count in workers]
         if fitting := [blocks for blocks in options if self.fits(blocks, room)]:
             return max(fitting, key=self._speed)
         gpu = room.device is not None
@@ -142,7 +142,7 @@ class Scene:
 
     def _speed(self, blocks: Blocks) -> float:
         """A rough measure, for ranking only."""
-        overlap = (1.0, 1.4, 1.45)[min(blocks.lanes, len(blocks)) - 1]
+        overlap = (1.0, 1.4, 1.45)[min(blocks.workers, len(blocks)) - 1]
         radix = 1.0 if blocks.lines.bit_count() == 1 else 0.9
         return overlap * radix / (len(blocks) * blocks.lines)
 

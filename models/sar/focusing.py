@@ -171,7 +171,7 @@ class Focusing:
         names = ["echoes", *(["track", "start"] if self._track is not None else [])]
         names += ["pulse_gain"] if "pulse" in self._gain else []
         sources = [getattr(chain, name) for name in names]
-        stream = gna.stream({"image": chain.image}, sources, lanes=blocks.lanes)
+        stream = gna.stream({"image": chain.image}, sources, lanes=blocks.workers)
         allocate: Any = gna.pinned_empty if self._device == "cuda" else np.empty
         # The stream reads a buffer in place until it has given that block's image.
         busy: deque[NDArray[Any]] = deque()

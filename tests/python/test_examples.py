@@ -51,3 +51,9 @@ def test_the_python_blocks_of_a_document_run_in_order(document, tmp_path, monkey
         source = "\n" * text.count("\n", 0, block.start(1)) + block[1]
         exec(compile(source, str(document), "exec"), namespace)
     assert len(BLOCK.findall(text)) == text.count("```python"), "a block is indented or not closed"
+
+
+def test_the_schedule_in_the_architecture_is_what_its_model_prints(capsys):
+    text = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    exec(BLOCK.search(text)[1], {})
+    assert f"```text\n{capsys.readouterr().out}```" in text

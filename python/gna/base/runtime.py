@@ -119,7 +119,7 @@ def release_gpu_memory() -> None:
 
 
 def set_threads(count: int) -> None:
-    """The CPU threads to use. The default is OMP_NUM_THREADS, else the process's CPU allowance."""
+    """The CPU threads to use. The default is OMP_NUM_THREADS, else the cores that may be used."""
     _core.set_thread_count(count)
 
 

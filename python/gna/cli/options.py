@@ -64,7 +64,7 @@ def add_shared_options(parser: argparse.ArgumentParser, batch: bool) -> None:
         "--threads",
         type=_thread_count,
         metavar="N",
-        help="CPU threads (default: the process's CPU allowance, or OMP_NUM_THREADS)",
+        help="CPU threads (default: the cores that the process may use, or OMP_NUM_THREADS)",
     )
     group.add_argument(
         "--precision",

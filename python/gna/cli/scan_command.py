@@ -21,7 +21,7 @@ from gna.inference.profiles.crossings import Crossings
 from gna.inference.profiles.grid_options import MAX_POINTS, make_grid
 from gna.inference.profiles.impacts import impacts_at_minimum
 from gna.inference.profiles.levels import ONE_SIGMA, levels
-from gna.inference.profiles.profile_likelihood import Profiler
+from gna.inference.profiles.profile_likelihood import ProfileLikelihood
 from gna.inference.profiles.scan import SHOWN, Scan
 from gna.ops.constraints import pulled
 
@@ -121,21 +121,21 @@ def _run(model: Model, options: argparse.Namespace) -> Report:
     content: dict[str, Any] = {}
     plots, failed = {}, 0
     with progress_bar(True, "profile", "fits") as show:
-        profiler = Profiler(model, options.device, show)
-        for_errors = chosen_elements(profiler, options.errors or usual)
-        for_impacts = chosen_elements(profiler, options.impacts or usual)
+        likelihood = ProfileLikelihood(model, options.device, show)
+        for_errors = chosen_elements(likelihood, options.errors or usual)
+        for_impacts = chosen_elements(likelihood, options.impacts or usual)
         if not options.impacts:
-            for_impacts = [k for k in for_impacts if k not in profiler.fitter.choices]
+            for_impacts = [k for k in for_impacts if k not in likelihood.fitter.choices]
         if given:
-            grid = make_grid(profiler, given)
-            scan = Scan(profiler, grid, profiler.profile(grid))
+            grid = make_grid(likelihood, given)
+            scan = Scan(likelihood, grid, likelihood.profile(grid))
             texts, failed = [scan._text(shown)], scan.failed
             plots["grid"] = partial(scan.plot, cl=options.cl, sigma=options.sigma)
             content = {name: getattr(scan, name) for name in ("grid", "delta_chi2", "status")}
             content["profiled"] = scan.values
             content["regions"] = [{"cl": 1 - x.alpha, **scan._region(x)} for x in shown]
         if options.errors is not None:
-            errors = AsymmetricErrors(Crossings(profiler, for_errors, at.critical(1)), at)
+            errors = AsymmetricErrors(Crossings(likelihood, for_errors, at.critical(1)), at)
             texts.append(repr(errors))
             plots["errors"], failed = partial(errors.plot), failed + errors.failed
             content["asymmetric_errors"] = {
@@ -144,7 +144,7 @@ def _run(model: Model, options: argparse.Namespace) -> Report:
                 for name, (below, above) in errors.errors.items()
             }
         if options.impacts is not None:
-            parts = impacts_at_minimum(profiler, for_impacts, None)
+            parts = impacts_at_minimum(likelihood, for_impacts, None)
             texts.append(repr(parts))
             plots["impacts"], failed = partial(parts.plot), failed + (not parts.converged)
             content["impacts"] = {
@@ -153,9 +153,9 @@ def _run(model: Model, options: argparse.Namespace) -> Report:
                 for name, error in parts.errors.items()
             }
     content |= {
-        "values": profiler.by_name(profiler.best.values[0]),
-        "statistic": profiler.minimum,
-        "fits": profiler.fits,
+        "values": likelihood.by_name(likelihood.best.values[0]),
+        "statistic": likelihood.minimum,
+        "fits": likelihood.fits,
         "failed": failed,
         "device": options.device,
         "settings": model_settings(model, options),

@@ -76,7 +76,7 @@ CLASSES: dict[str, type] = {
     "toy_fits.ToyFits": fits.ToyFits,
     "toy_summary.Histograms": summary.Histograms,
     "toy_summary.Moments": summary.Moments,
-    "toy_summary.Tally": summary.Tally,
+    "toy_summary.Tally": summary.Outcomes,
     "toys.Toys": toys.Toys,
 }
 
@@ -84,8 +84,6 @@ CLASSES: dict[str, type] = {
 # functions, which a pickle names if a user's object refers to one.
 _MOVED = {
     "unpickling": "gna.pickles.reading",
-    "sources": "gna.graph.sources",  # TEMPORARY
-    "errors": "gna.base.errors",  # TEMPORARY
     "found": "gna.models.tracking.found",
     "truth": "gna.models.tracking.truth",
     "quality": "gna.models.tracking.quality",
@@ -94,7 +92,7 @@ _MOVED = {
             *("algebra", "array_stream", "axes", "calculus", "constraints", "detector"),
             *("elementary", "fit", "function", "grid_filter", "histogram", "loading", "matrices"),
             *("merge", "neutrino", "oscillation", "output", "parameter_files", "plugins", "random"),
-            *("rewrites", "sampling", "saving", "selection", "signals", "statistics"),
+            *("rewrites", "sampling", "saving", "selection", "signals", "sources", "statistics"),
         ),
         "gna",
     ),

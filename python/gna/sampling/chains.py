@@ -125,7 +125,7 @@ class Chains:
         self.state.adopt(trial, accepted)
         return accepted
 
-    def glide(self, step: float, time: float) -> Trajectories:
+    def leapfrog(self, step: float, time: float) -> Trajectories:
         """Leapfrog for about this time, in units of the metric. All chains take as many steps.
 
         Each has its own step size, so that none is caught in a resonance or in a narrow place.
@@ -206,7 +206,7 @@ class Chains:
         if self.posterior.choices:
             self.choose()
         if self.posterior.size:
-            return self.glide(step, time)
+            return self.leapfrog(step, time)
         return Trajectories(np.ones(self.count), *np.zeros((2, self.count), bool))
 
 

@@ -65,7 +65,7 @@ class LocalWorkers:
             raise DeviceError(f"The stream asks for {gpus} GPUs, but can use {visible}.")
         if lanes and lanes > MAX_WORKERS:
             raise WiringError(f"A stream has at most {MAX_WORKERS} lanes, not {lanes}.")
-        self._wanted, self._cards = lanes, max(min(gpus or visible, visible), 1)
+        self._wanted, self._gpus = lanes, max(min(gpus or visible, visible), 1)
         self._queued, self._running = queued, 0
         self._tickets: deque[int] = deque()
 
@@ -77,9 +77,7 @@ class LocalWorkers:
         threads = _core.thread_count()
         if not self._raw.uses_gpu:
             return self._wanted or self._workers_on_cpu or threads
-        return self._wanted or self._cards * min(
-            max(threads // self._cards, 2), self._workers_a_gpu
-        )
+        return self._wanted or self._gpus * min(max(threads // self._gpus, 2), self._workers_a_gpu)
 
     def good_rows(self, total: int | None) -> int:
         """For a chunk, of an input with so many rows if that is known."""
@@ -95,7 +93,7 @@ class LocalWorkers:
         self._tickets.clear()
         self._running = 1 if alone else self._count()
         _started.add(self)
-        self._raw.start(self._running, self._cards)
+        self._raw.start(self._running, self._gpus)
 
     def width(self) -> int:
         return self._queued * self._running + 1
@@ -142,5 +140,5 @@ _started: WeakSet[LocalWorkers] = WeakSet()
 @atexit.register
 def _close_all() -> None:
     """Runs that were left open end before the interpreter does, which a worker may be calling."""
-    for lanes in list(_started):
-        lanes.close()
+    for workers in list(_started):
+        workers.close()

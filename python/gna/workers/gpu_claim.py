@@ -21,16 +21,16 @@ VISIBLE = "CUDA_VISIBLE_DEVICES"
 def claim_gpu() -> None:
     """Keep this process to the least claimed of the GPUs that it sees."""
     started = [f"GPU-{UUID(bytes=uuid)}" for uuid in _core.gpus_of_started_cuda()]
-    if len(started) == 1 or len(cards := _cards()) < 2:
+    if len(started) == 1 or len(gpus := _gpus()) < 2:
         return
-    card = _least_claimed(cards)
+    gpu = _least_claimed(gpus)
     if not started:
-        os.environ[VISIBLE] = card  # which other libraries follow too
+        os.environ[VISIBLE] = gpu  # which other libraries follow too
         return
     try:
-        if len(started) != len(cards):
+        if len(started) != len(gpus):
             raise DeviceError(f"{VISIBLE} has changed since CUDA started")
-        _core.keep_to_gpu((started if card in started else cards).index(card))
+        _core.keep_to_gpu((started if gpu in started else gpus).index(gpu))
     except DeviceError as error:
         raise DeviceError(
             f"the worker on {os.uname().nodename} cannot take a GPU of its own: {error}. Restart "
@@ -38,20 +38,20 @@ def claim_gpu() -> None:
         ) from error
 
 
-def _least_claimed(cards: list[str]) -> str:
+def _least_claimed(gpus: list[str]) -> str:
     """A claim is a lock on a file, so it ends with the process however that ends."""
     folder = Path(tempfile.gettempdir())
-    for turn, card in ((turn, card) for turn in itertools.count() for card in cards):
-        path = folder / f"gna-{os.getuid()}-gpu-{quote(card, safe='')}-{turn}.lock"
+    for turn, gpu in ((turn, gpu) for turn in itertools.count() for gpu in gpus):
+        path = folder / f"gna-{os.getuid()}-gpu-{quote(gpu, safe='')}-{turn}.lock"
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         with suppress(BlockingIOError):
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             break
         os.close(descriptor)
-    return card
+    return gpu
 
 
-def _cards() -> list[str]:
+def _gpus() -> list[str]:
     if VISIBLE in os.environ:
         return os.environ[VISIBLE].replace(",", " ").split()
     try:

@@ -21,7 +21,7 @@ from gna.inference.profiles import map_plot
 from gna.inference.profiles.grid import Grid
 from gna.inference.profiles.grid_options import GridLike
 from gna.inference.profiles.levels import TIE, Level, Levels, critical_error, levels, of_cl
-from gna.inference.profiles.profile_likelihood import Minima, Profiler
+from gna.inference.profiles.profile_likelihood import Minima, ProfileLikelihood
 from gna.inference.toy_studies.throw_and_fit import ToyFitter
 from gna.runs.header import ShardLike
 from gna.runs.jobs import Numbers, Work
@@ -158,30 +158,30 @@ class _Job:
         return best
 
 
-def _observe(profiler: Profiler, grid: Grid, minima: Minima) -> dict[str, Any]:
-    if (missed := profiler.first_minimum - profiler.minimum) > 0.01:
+def _observe(likelihood: ProfileLikelihood, grid: Grid, minima: Minima) -> dict[str, Any]:
+    if (missed := likelihood.first_minimum - likelihood.minimum) > 0.01:
         warn(
             f"The grid led to a minimum {missed:.3g} below that of the model's own fit. The toys"
             " look there too, but `model.fit` does not: give the model `starts`."
         )
-    found = {"observed": profiler.rise(minima), "valleys": _valleys(profiler, grid, minima)}
+    found = {"observed": likelihood.rise(minima), "valleys": _valleys(likelihood, grid, minima)}
     if grid.continuous != 1:
         return found
-    parts = parts_for(grid, profiler.fixed.size)
-    lattice, fits = Lattice(grid, parts), profiler.fits
+    parts = parts_for(grid, likelihood.fixed.size)
+    lattice, fits = Lattice(grid, parts), likelihood.fits
     if parts > 1:
-        between = _between(profiler, lattice, minima)
+        between = _between(likelihood, lattice, minima)
         minima = Minima(
             *map(np.concatenate, zip(vars(minima).values(), vars(between).values(), strict=True))
         )
-    profiler.fits = fits  # those that get toys are counted then
-    return found | {"observed": profiler.rise(minima), "truths": minima.values, "parts": parts}
+    likelihood.fits = fits  # those that get toys are counted then
+    return found | {"observed": likelihood.rise(minima), "truths": minima.values, "parts": parts}
 
 
-def _valleys(profiler: Profiler, grid: Grid, minima: Minima) -> Array:
+def _valleys(likelihood: ProfileLikelihood, grid: Grid, minima: Minima) -> Array:
     """Where the free fits of toys start too, if the data have several minima and the model does
     not say where to look."""
-    rise = np.nan_to_num(profiler.rise(minima), nan=np.inf)
+    rise = np.nan_to_num(likelihood.rise(minima), nan=np.inf)
     source, target = grid.edges()
     rise[
         target[
@@ -189,12 +189,12 @@ def _valleys(profiler: Profiler, grid: Grid, minima: Minima) -> Array:
         ]
     ] = np.inf
     lowest = np.argsort(rise, kind="stable")[: min(np.sum(rise < DEEP), MOST_VALLEYS)]
-    f = profiler.fitter
-    has_starts = profiler.model.starts is not None or f.periodic.any() or bool(f.choices)
+    f = likelihood.fitter
+    has_starts = likelihood.model.starts is not None or f.periodic.any() or bool(f.choices)
     return minima.values[lowest[:0] if has_starts or lowest.size < 2 else lowest]
 
 
-def _between(profiler: Profiler, lattice: Lattice, minima: Minima) -> Minima:
+def _between(likelihood: ProfileLikelihood, lattice: Lattice, minima: Minima) -> Minima:
     """The fits of the data at the points between the grid's, from the neighbour on each side."""
     size, index = minima.statistic.size, lattice.axis.index
     count = lattice.numbers.size - size
@@ -204,11 +204,11 @@ def _between(profiler: Profiler, lattice: Lattice, minima: Minima) -> Minima:
         after, rows = np.searchsorted(own, new), line[new] - size
         values[rows] = lattice.axis.wrapped(lattice.axis.from_even(lattice.x[new]))
         sides[:, rows] = line[own.take([after - 1, after], mode="wrap")]
-    held, found = profiler.mask(lattice.fine.indices), []
+    held, found = likelihood.mask(lattice.fine.indices), []
     for side in sides:
         start = minima.values[side]
         start[:, index] = values
-        found.append(profiler.fit(start, held, multistart=False))
+        found.append(likelihood.fit(start, held, multistart=False))
     found[0].improve(np.arange(count), found[1])
     found[0].statistic[found[0].failed] = np.nan  # so that no toys go there
     return found[0]

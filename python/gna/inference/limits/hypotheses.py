@@ -28,7 +28,7 @@ from gna.inference.limits.asymptotic_cls import (
 from gna.inference.limits.validity import lopsided, too_few_events
 from gna.inference.profiles.grid import Flags, Grid
 from gna.inference.profiles.levels import FAR, TIE
-from gna.inference.profiles.profile_likelihood import Minima, Profiler
+from gna.inference.profiles.profile_likelihood import Minima, ProfileLikelihood
 from gna.ops.constraints import centre, pulled
 from gna.ops.selection import snapshot
 from gna.runs.jobs import Numbers
@@ -94,27 +94,27 @@ class Hypotheses:
 
 
 def _null_fit(
-    profiler: Profiler, grid: Grid, null: Mapping[str, float] | None
+    likelihood: ProfileLikelihood, grid: Grid, null: Mapping[str, float] | None
 ) -> tuple[Minima, Flags]:
-    f = profiler.fitter
+    f = likelihood.fitter
     given = {grid.axes[0].name: 0.0} if null is None else null
-    indices = [profiler.index(name) for name in given]
+    indices = [likelihood.index(name) for name in given]
     for k, value in zip(indices, given.values(), strict=True):
         if not (f.lower[k] <= value <= f.upper[k] and value in f.choices.get(k, [value])):
             raise WiringError(
                 f'"{f.names[k]}" cannot be {value:g}. Give another `null` hypothesis.'
             )
-    found = profiler.held_at(indices, np.array([list(given.values())]))
+    found = likelihood.held_at(indices, np.array([list(given.values())]))
     if not np.isfinite(found.statistic[0]):
         raise EvaluationError("The data are impossible under the null hypothesis, so CLs has none.")
-    return found, profiler.mask(indices)
+    return found, likelihood.mask(indices)
 
 
 class _Asimov:
     """`Model.asimov` at many values. options: those of the toys."""
 
-    def __init__(self, profiler: Profiler, options: Mapping[str, Any]) -> None:
-        self._profiler, model = profiler, profiler.model
+    def __init__(self, likelihood: ProfileLikelihood, options: Mapping[str, Any]) -> None:
+        self._likelihood, model = likelihood, likelihood.model
         if options["nuisances"] != "none":
             require_no_penalty(model)
         self._statistic, auxiliary = with_measurements(model)
@@ -135,8 +135,8 @@ class _Asimov:
 
     def _true(self, truth: Array) -> dict[Parameter, Output]:
         batch = [Axis("Asimov point", len(truth))] * (truth.ndim - 1)
-        values = self._profiler.by_name(truth)
-        free = self._profiler.model.free
+        values = self._likelihood.by_name(truth)
+        free = self._likelihood.model.free
         return {p: constant(values[p.name], [*batch, *map(p.axis, p.axes)]) for p in free}
 
     @staticmethod
@@ -146,18 +146,18 @@ class _Asimov:
 
     def fitter(self, truth: Array) -> Fitter:
         """At these values, or at each row of them."""
-        model, true = self._profiler.model, self._true(truth)
+        model, true = self._likelihood.model, self._true(truth)
         replaced = {centre(p): true[p] for p in pulled(model.statistic, true)}
         with Scope(model.statistic.node.device):
             replaced |= {seen: snapshot(self._at(mean, true)) for mean, seen in self._samples}
-            statistic = moved(self._statistic, [*true, *replaced], self._profiler.device)
+            statistic = moved(self._statistic, [*true, *replaced], self._likelihood.device)
             statistic = substitute(statistic, replaced)
         return Fitter(statistic, model.free, model.fixed, model.starts)
 
     def counts(self, null: Array, rows: Array) -> list[tuple[Array, Array]]:
         """What the samples of counts expect at the values `null`, and at each row."""
         true, found = self._true(np.vstack([null, rows])), []
-        with Scope(self._profiler.model.statistic.node.device):
+        with Scope(self._likelihood.model.statistic.node.device):
             for prediction in self._counted:
                 if "Asimov point" in (mean := self._at(prediction, true)).axes:
                     values = mean.transpose("Asimov point", *prediction.axes).data
@@ -171,22 +171,22 @@ def _is_upper_limit(grid: Grid, null: Array, held: Flags) -> bool:
     return alone and not (axis.discrete or axis.periodic) and axis.values[0] >= null[axis.index]
 
 
-def _one_sided(profiler: Profiler, grid: Grid, minima: Minima, null: Minima) -> Array:
+def _one_sided(likelihood: ProfileLikelihood, grid: Grid, minima: Minima, null: Minima) -> Array:
     """q-tilde as `Hypotheses.compare` has it, at each point and then at the null hypothesis."""
     axis, at_null = grid.axes[0], null.statistic[0]
-    best, start = profiler.best.values[0, axis.index], null.values[0, axis.index]
-    lowest = min(profiler.minimum, at_null) if best >= start else at_null
+    best, start = likelihood.best.values[0, axis.index], null.values[0, axis.index]
+    lowest = min(likelihood.minimum, at_null) if best >= start else at_null
     heights, values = np.append(at_null, minima.statistic), np.append(start, axis.values)
     rise = heights - np.fmin(np.fmin.accumulate(heights), np.where(values >= best, lowest, np.inf))
     return np.roll(np.where((values < best) & (rise < TIE), lowest - heights, rise), -1)
 
 
 def observe_hypotheses(
-    options: Mapping[str, Any], profiler: Profiler, grid: Grid, minima: Minima
+    options: Mapping[str, Any], likelihood: ProfileLikelihood, grid: Grid, minima: Minima
 ) -> dict[str, Any]:
     """options: `null`, `data` and `nuisances`; and `toys` if those go only where needed."""
-    asimov = _Asimov(profiler, options)
-    fit, held = _null_fit(profiler, grid, options["null"])
+    asimov = _Asimov(likelihood, options)
+    fit, held = _null_fit(likelihood, grid, options["null"])
     t = minima.statistic - fit.statistic[0]
     pair = Hypotheses(grid.indices, minima.values, fit.values[0], held)
     one_sided, automatic = _is_upper_limit(grid, pair.null, held), "toys" in options
@@ -199,15 +199,17 @@ def observe_hypotheses(
     for first in range(0, possible.size, chunk):
         points = possible[first : first + chunk]
         at_null[points], status, imitations = pair.difference(on_null, points)
-        profiler.fits += 2 * points.size
+        likelihood.fits += 2 * points.size
         if automatic or not one_sided:
             at_point[points], other, _ = pair.difference(asimov.fitter(pair.truths[points]), points)
             status = status if one_sided else np.maximum(status, other)
-            profiler.fits += 2 * points.size
+            likelihood.fits += 2 * points.size
         failed[points] |= (status != 0) & (t[points] <= FAR)
         if automatic:
             doubtful[points] = too_few_events(asimov.counts(pair.null, imitations), at_null[points])
-        profiler.show(profiler.fits, profiler.fits + 4 * (possible.size - first - points.size))
+        likelihood.show(
+            likelihood.fits, likelihood.fits + 4 * (possible.size - first - points.size)
+        )
 
     found = {"null": pair.null, "null_held": held, "best_failed": fit.failed[0], "failed": failed}
     if automatic:
@@ -220,7 +222,7 @@ def observe_hypotheses(
         found["asymptotic"] = gaussian_cls(t, at_point, at_null)
         return found | {"observed": t, "expected": gaussian_expected(at_point, at_null)}
 
-    q = _one_sided(profiler, grid, minima, fit)
+    q = _one_sided(likelihood, grid, minima, fit)
     if automatic:
         # One limit rests on one method. The points that decide are those up to its bands.
         nearest = np.min(at_null[at_null > TIE], initial=np.inf)

@@ -22,7 +22,7 @@ from gna.inference.limits.toy_map import ToyMap
 from gna.inference.profiles.grid import Flags, Grid, GridAxis
 from gna.inference.profiles.grid_options import GridLike, grid_pairs, make_grid
 from gna.inference.profiles.levels import Level
-from gna.inference.profiles.profile_likelihood import Minima, Profiler
+from gna.inference.profiles.profile_likelihood import Minima, ProfileLikelihood
 from gna.ops.constraints import pulled
 from gna.runs.campaign import Campaign
 from gna.runs.jobs import Job
@@ -71,31 +71,31 @@ class Request:
 
 
 # From the profile on a grid, the method's arrays for a `Design`.
-Observe = Callable[[Profiler, Grid, Minima], dict[str, Any]]
+Observe = Callable[[ProfileLikelihood, Grid, Minima], dict[str, Any]]
 
 
 def design_of(request: Request, kind: type[ToyMap], observe: Observe, device: str | None) -> Design:
     with progress_bar(request.progress, "profile", "fits") as show:
-        profiler = Profiler(request.model, device, show)
-        grid = make_grid(profiler, request.grid)
+        likelihood = ProfileLikelihood(request.model, device, show)
+        grid = make_grid(likelihood, request.grid)
         if request.mask is not None and (shape := request.given_mask().shape) not in (
             (),
             grid.shape,
         ):
             raise WiringError(f"The mask must have the grid's shape {grid.shape}, not {shape}.")
-        drawn = pulled(request.model.statistic, [profiler.owners[k] for k in grid.indices])
+        drawn = pulled(request.model.statistic, [likelihood.owners[k] for k in grid.indices])
         if drawn and request.options["nuisances"] == "parameters":
             raise WiringError(f'nuisances="parameters" would draw "{drawn[0].name}" off the grid.')
-        minima = profiler.profile(grid)
-        if why := profiler.why_no_minimum():
+        minima = likelihood.profile(grid)
+        if why := likelihood.why_no_minimum():
             raise EvaluationError(f"There is no map: {why}.")
-        if why := profiler.why_too_coarse(grid, minima):
+        if why := likelihood.why_too_coarse(grid, minima):
             warn(f"Regions will be missing: {why}.")
         arrays = {"truths": minima.values, "failed": minima.failed} | observe(
-            profiler, grid, minima
+            likelihood, grid, minima
         )
-    arrays |= {"best": profiler.best.values[0, grid.indices], "fits": profiler.fits}
-    arrays["best_failed"] = profiler.best.failed[0] | arrays.get("best_failed", False)
+    arrays |= {"best": likelihood.best.values[0, grid.indices], "fits": likelihood.fits}
+    arrays["best_failed"] = likelihood.best.failed[0] | arrays.get("best_failed", False)
     design = Design(request.model.name, grid, request.levels, request.toys, request.risk, arrays)
     arrays["mask"] = _first_mask(request, kind._TALLY(design))
     arrays["mask"] = kind._mask(design) & (request.toys > 0)

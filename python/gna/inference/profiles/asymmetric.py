@@ -20,7 +20,7 @@ from gna.inference.profiles import map_plot
 from gna.inference.profiles.crossings import Crossings, Line
 from gna.inference.profiles.grid import GridAxis, Interval, digits, listed
 from gna.inference.profiles.levels import ONE_SIGMA, Level, level
-from gna.inference.profiles.profile_likelihood import Profiler
+from gna.inference.profiles.profile_likelihood import ProfileLikelihood
 from gna.ops.constraints import pulled
 
 Names = str | Parameter | Iterable[str | Parameter] | None
@@ -40,9 +40,13 @@ class AsymmetricErrors:
     """
 
     def __init__(self, crossings: Crossings, at: Level) -> None:
-        profiler = crossings.profiler
-        self._level, self._name = at, profiler.model.name
-        self.statistic, self.fits, self.failed = profiler.minimum, profiler.fits, crossings.failed
+        likelihood = crossings.likelihood
+        self._level, self._name = at, likelihood.model.name
+        self.statistic, self.fits, self.failed = (
+            likelihood.minimum,
+            likelihood.fits,
+            crossings.failed,
+        )
         self.values: dict[str, float] = ByParameter()
         self.errors: dict[str, tuple[float, float]] = ByParameter()
         self.intervals: dict[str, list[Interval]] = ByParameter()
@@ -52,7 +56,7 @@ class AsymmetricErrors:
 
     def _add(self, crossings: Crossings, line: Line) -> None:
         x, rise = line.sorted(self.statistic)
-        axis, centre = crossings.profiler.axis(line.index, x), line.centre
+        axis, centre = crossings.likelihood.axis(line.index, x), line.centre
         self._curves.append((axis, rise))
         self.values[axis.name] = centre
         self.intervals[axis.name] = found = crossings.intervals(line)
@@ -98,18 +102,18 @@ class AsymmetricErrors:
         return f"{TextTable(header, rows, header[1:4]).text()}\n{counts}"
 
 
-def chosen_elements(profiler: Profiler, names: Names) -> list[int]:
+def chosen_elements(likelihood: ProfileLikelihood, names: Names) -> list[int]:
     """By default those without a pull, or all if there are none. An array stands for its own."""
-    model, free = profiler.model, np.flatnonzero(~profiler.fixed).tolist()
+    model, free = likelihood.model, np.flatnonzero(~likelihood.fixed).tolist()
     if names is None:
         constrained = set(pulled(model.statistic, model.free))
-        indices = [k for k in free if profiler.owners[k] not in constrained] or free
+        indices = [k for k in free if likelihood.owners[k] not in constrained] or free
     else:
         indices = []
         several: Any = names if is_several(names) else [names]
         for name in several:
-            own = [k for k in free if name in (profiler.owners[k], profiler.owners[k].name)]
-            indices += own or [profiler.index(name)]
+            own = [k for k in free if name in (likelihood.owners[k], likelihood.owners[k].name)]
+            indices += own or [likelihood.index(name)]
     if not 0 < len(indices) <= MAX_ELEMENTS:
         raise WiringError(f"Name 1 to {MAX_ELEMENTS} fitted elements, not {len(indices)}.")
     return list(dict.fromkeys(indices))
@@ -137,6 +141,6 @@ def asymmetric_errors(
     """
     at = level(cl, sigma, ONE_SIGMA)
     with progress_bar(progress, "errors", "fits") as show:
-        profiler = Profiler(model, device, show)
-        indices = chosen_elements(profiler, names)
-        return AsymmetricErrors(Crossings(profiler, indices, at.critical(1)), at)
+        likelihood = ProfileLikelihood(model, device, show)
+        indices = chosen_elements(likelihood, names)
+        return AsymmetricErrors(Crossings(likelihood, indices, at.critical(1)), at)

@@ -11,7 +11,7 @@ from gna.base.errors import EvaluationError
 from gna.graph.axes import Array
 from gna.inference.profiles.grid import Flags, Interval
 from gna.inference.profiles.levels import TIE, margin
-from gna.inference.profiles.profile_likelihood import Minima, Profiler
+from gna.inference.profiles.profile_likelihood import Minima, ProfileLikelihood
 
 # First trials, in units of the distance at which a parabola would cross.
 TRIALS = np.array([0.9, 1.1, 2.0])
@@ -39,9 +39,11 @@ class Line:
 class Crossings:
     """Brackets each crossing of the rise `critical`, and closes in on it."""
 
-    def __init__(self, profiler: Profiler, indices: Sequence[int], critical: float) -> None:
-        self.profiler, self.critical = profiler, critical
-        self._others = profiler.other_minima()
+    def __init__(
+        self, likelihood: ProfileLikelihood, indices: Sequence[int], critical: float
+    ) -> None:
+        self.likelihood, self.critical = likelihood, critical
+        self._others = likelihood.other_minima()
         while not self._search(indices):
             pass
 
@@ -54,14 +56,14 @@ class Crossings:
             if not rows:
                 break
             found = self._fit(rows)
-            lower = found.statistic < self.profiler.minimum - TIE
-            if lower.any() and self.profiler.restart(found.values[lower]):
+            lower = found.statistic < self.likelihood.minimum - TIE
+            if lower.any() and self.likelihood.restart(found.values[lower]):
                 return False
             trials = [self._next_trials(line, halve=step % 3 == 2) for line in self.lines]
         return True
 
     def _line(self, index: int) -> Line:
-        best, f = self.profiler.best, self.profiler.fitter
+        best, f = self.likelihood.best, self.likelihood.fitter
         centre, error = float(best.values[0, index]), float(best.errors[0, index])
         if not 0 < error < np.inf:
             error = 0.1 * (abs(centre) or 1)
@@ -69,15 +71,15 @@ class Crossings:
         return Line(index, centre, reach, {centre: best[[0]]})
 
     def _new(self, line: Line, values: Sequence[float] | Array) -> list[float]:
-        axis = self.profiler.axis(line.index, np.zeros(0))
+        axis = self.likelihood.axis(line.index, np.zeros(0))
         allowed = np.clip(axis.wrapped(np.asarray(values, np.float64)), *axis.bounds)
         return [x for x in np.unique(allowed).tolist() if x not in line.fits]
 
     def _first_trials(self, line: Line) -> list[float]:
-        f = self.profiler.fitter
+        f = self.likelihood.fitter
         if line.index in f.choices:
             return [x for x in f.choices[line.index] if x not in line.fits]
-        low = self._others.statistic < self.profiler.minimum + self.critical
+        low = self._others.statistic < self.likelihood.minimum + self.critical
         centres = [line.centre]
         for x in self._others.values[low, line.index]:
             if min(abs(x - c) for c in centres) > line.reach / 10:
@@ -91,8 +93,8 @@ class Crossings:
         return self._new(line, np.concatenate(trials))
 
     def _next_trials(self, line: Line, halve: bool) -> list[float]:
-        x, rise = line.sorted(self.profiler.minimum)
-        axis, y = self.profiler.axis(line.index, x), margin(rise, self.critical)
+        x, rise = line.sorted(self.likelihood.minimum)
+        axis, y = self.likelihood.axis(line.index, x), margin(rise, self.critical)
         if axis.discrete:
             return []
         trials = []
@@ -124,8 +126,8 @@ class Crossings:
                 starts.append(origins[-1].copy())
                 starts[-1][line.index] = x
                 owners.append(k)
-        held = np.array([self.profiler.mask([rows[k][0].index]) for k in owners])
-        every = self.profiler.fit_from(np.array(origins), np.array(starts), held, True)
+        held = np.array([self.likelihood.mask([rows[k][0].index]) for k in owners])
+        every = self.likelihood.fit_from(np.array(origins), np.array(starts), held, True)
         found = every[np.unique(owners, return_index=True)[1]]
         found.improve(np.array(owners), every)
         for k, (line, x) in enumerate(rows):
@@ -133,21 +135,21 @@ class Crossings:
         return found
 
     def intervals(self, line: Line) -> list[Interval]:
-        x, rise = line.sorted(self.profiler.minimum)
+        x, rise = line.sorted(self.likelihood.minimum)
         self._require_sound(line, x, margin(rise, self.critical) >= 0)
-        found = self.profiler.axis(line.index, x).intervals(margin(rise, self.critical))
+        found = self.likelihood.axis(line.index, x).intervals(margin(rise, self.critical))
         # Where the search gave up, the profile stays under the level as far as can be told.
-        lower, upper = self.profiler.axis(line.index, x).bounds
+        lower, upper = self.likelihood.axis(line.index, x).bounds
         found = [replace(i, lower=lower) if i.lower_end == "open" else i for i in found]
         return [replace(i, upper=upper) if i.upper_end == "open" else i for i in found]
 
     def _require_sound(self, line: Line, x: Array, inside: Flags) -> None:
         """An end lies between two fits, which must both have converged, as must the global one."""
-        name, why = self.profiler.fitter.names[line.index], self.profiler.why_no_minimum()
+        name, why = self.likelihood.fitter.names[line.index], self.likelihood.why_no_minimum()
         ends = np.flatnonzero(inside[:-1] != inside[1:])
         for value in x[np.union1d(ends, ends + 1)].tolist():
             if not why and value != line.centre and (fit := line.fits[value]).failed[0]:
-                cause = self.profiler.explain(fit, self.profiler.mask([line.index]))
+                cause = self.likelihood.explain(fit, self.likelihood.mask([line.index]))
                 why = f"the fit at {value:.6g}, beside an end, has failed ({cause})"
         if why:
             raise EvaluationError(f'There is no interval for "{name}": {why}.')
@@ -156,4 +158,4 @@ class Crossings:
     def failed(self) -> int:
         """Among the fits that the intervals rest on."""
         fits = [fit for line in self.lines for x, fit in line.fits.items() if x != line.centre]
-        return sum(int(fit.failed[0]) for fit in (self.profiler.best, *fits))
+        return sum(int(fit.failed[0]) for fit in (self.likelihood.best, *fits))

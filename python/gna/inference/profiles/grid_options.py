@@ -15,7 +15,7 @@ from gna.graph.axes import Array, as_numbers, is_several
 from gna.graph.sources import Parameter
 from gna.inference.profiles.crossings import Crossings
 from gna.inference.profiles.grid import Grid, GridAxis
-from gna.inference.profiles.profile_likelihood import Profiler
+from gna.inference.profiles.profile_likelihood import ProfileLikelihood
 
 # Names, or values by name. None stands for an automatic range.
 GridLike = str | Parameter | Iterable[str | Parameter] | Mapping[Any, ArrayLike | None]
@@ -38,18 +38,18 @@ def grid_pairs(given: GridLike) -> list[tuple[Any, ArrayLike | None]]:
     return pairs
 
 
-def make_grid(profiler: Profiler, given: GridLike) -> Grid:
+def make_grid(likelihood: ProfileLikelihood, given: GridLike) -> Grid:
     pairs = grid_pairs(given)
-    indices = [profiler.index(name) for name, _ in pairs]
+    indices = [likelihood.index(name) for name, _ in pairs]
     if len(pairs) not in (1, 2) or len(set(indices)) < len(pairs):
         raise WiringError(f"A grid has one parameter or two different ones, not {len(pairs)}.")
-    if len(indices) == 2 and all(index in profiler.fitter.choices for index in indices):
+    if len(indices) == 2 and all(index in likelihood.fitter.choices for index in indices):
         raise WiringError("One of a grid's two parameters must be continuous.")
     axes = [
-        _checked(profiler, index, _automatic(profiler, index, len(pairs)) if x is None else x)
+        _checked(likelihood, index, _automatic(likelihood, index, len(pairs)) if x is None else x)
         for index, (_, x) in zip(indices, pairs, strict=True)
     ]
-    size, elements = math.prod(axis.values.size for axis in axes), profiler.fixed.size
+    size, elements = math.prod(axis.values.size for axis in axes), likelihood.fixed.size
     if size > (most := min(MAX_POINTS, MAX_VALUES // elements)):
         raise WiringError(f"A grid of this model takes up to {most:,} points, not {size:,}.")
     grid = Grid(axes)
@@ -58,16 +58,16 @@ def make_grid(profiler: Profiler, given: GridLike) -> Grid:
     return grid
 
 
-def _checked(profiler: Profiler, index: int, given: ArrayLike) -> GridAxis:
-    what = f'The grid of "{profiler.fitter.names[index]}"'
+def _checked(likelihood: ProfileLikelihood, index: int, given: ArrayLike) -> GridAxis:
+    what = f'The grid of "{likelihood.fitter.names[index]}"'
     values = np.array(as_numbers(given, what), ndmin=1)
     if values.ndim > 1 or not values.size or not np.isfinite(values).all():
         raise WiringError(f"{what} must be a list of finite values.")
     if np.any(np.diff(values) <= 0):
         raise WiringError(f"{what} must increase.")
-    axis = profiler.axis(index, values)
+    axis = likelihood.axis(index, values)
     lower, upper = axis.bounds
-    if axis.discrete and not set(values) <= set(choices := profiler.fitter.choices[index]):
+    if axis.discrete and not set(values) <= set(choices := likelihood.fitter.choices[index]):
         raise WiringError(f"{what} must be among its choices, {choices}.")
     if axis.periodic and np.ptp(values) > 1.001 * axis.period:
         raise WiringError(f"{what} spans more than its period, {axis.period:g}.")
@@ -77,13 +77,13 @@ def _checked(profiler: Profiler, index: int, given: ArrayLike) -> GridAxis:
     return axis
 
 
-def _automatic(profiler: Profiler, index: int, dimensions: int) -> Array:
-    f, count = profiler.fitter, AUTOMATIC_POINTS[dimensions]
+def _automatic(likelihood: ProfileLikelihood, index: int, dimensions: int) -> Array:
+    f, count = likelihood.fitter, AUTOMATIC_POINTS[dimensions]
     if index in f.choices:
         return np.sort(np.array(f.choices[index], np.float64))
     if f.periodic[index]:
         return np.linspace(f.lower[index], f.upper[index], count)
-    crossings = Crossings(profiler, [index], AUTOMATIC_RISE)
+    crossings = Crossings(likelihood, [index], AUTOMATIC_RISE)
     intervals = crossings.intervals(crossings.lines[0])
     lower, upper = intervals[0].lower, intervals[-1].upper
     if not 0 < upper - lower < math.inf:

@@ -32,7 +32,7 @@ from gna.graph.sources import Parameter, constant, variable
 from gna.graph.traversal import given_name
 from gna.inference.profiles import map_plot
 from gna.inference.profiles.asymmetric import Names, chosen_elements
-from gna.inference.profiles.profile_likelihood import Profiler
+from gna.inference.profiles.profile_likelihood import ProfileLikelihood
 from gna.inspection.plot import plain_text
 from gna.ops.constraints import centre, in_covariances, pull_nodes, pulled, widths
 from gna.ops.data_terms import Inputs, Place, rewired, zeros
@@ -127,16 +127,18 @@ def impacts(
     shift            3            36.0%
     """
     with progress_bar(progress, "impacts", "fits") as show:
-        profiler = Profiler(model, device, show)
-        indices = chosen_elements(profiler, names)
+        likelihood = ProfileLikelihood(model, device, show)
+        indices = chosen_elements(likelihood, names)
         if names is None:
-            indices = [k for k in indices if k not in profiler.fitter.choices]
-        return impacts_at_minimum(profiler, indices, groups)
+            indices = [k for k in indices if k not in likelihood.fitter.choices]
+        return impacts_at_minimum(likelihood, indices, groups)
 
 
-def impacts_at_minimum(profiler: Profiler, indices: list[int], groups: Groups | None) -> Impacts:
-    model, names, best = profiler.model, profiler.fitter.names, profiler.best.values[0]
-    if discrete := [names[k] for k in indices if k in profiler.fitter.choices]:
+def impacts_at_minimum(
+    likelihood: ProfileLikelihood, indices: list[int], groups: Groups | None
+) -> Impacts:
+    model, names, best = likelihood.model, likelihood.fitter.names, likelihood.best.values[0]
+    if discrete := [names[k] for k in indices if k in likelihood.fitter.choices]:
         raise WiringError(f'"{discrete[0]}" is discrete, so it has no error to split.')
     with_pull = set(pulled(model.statistic, model.parameters.values()))
     free = set(model.free)
@@ -146,7 +148,7 @@ def impacts_at_minimum(profiler: Profiler, indices: list[int], groups: Groups | 
         if not p.fixed and (p in with_pull if p in free else p.sigma is not None)
     ]
     grouped = _grouped(model, nuisances, groups)
-    fit = model.fit(start=profiler.by_name(best))
+    fit = model.fit(start=likelihood.by_name(best))
     places = [fit.names.index(name) for name in names]  # a fit also lists what was fixed later
     rows = fit.covariance[np.ix_([places[k] for k in indices], places)]
     if bounded := [names[k] for k in indices if names[k] in fit.at_bound]:

@@ -63,7 +63,7 @@ class Minima:
         return changed
 
 
-class Profiler:
+class ProfileLikelihood:
     """best: the global minimum, as one row. fits: the number made so far."""
 
     def __init__(self, model: Model, device: str | None, show: Callable[[int, int], None]) -> None:

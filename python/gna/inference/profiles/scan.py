@@ -17,7 +17,7 @@ from gna.inference.profiles import map_plot
 from gna.inference.profiles.grid import Grid
 from gna.inference.profiles.grid_options import GridLike, make_grid
 from gna.inference.profiles.levels import ONE_SIGMA, Level, Levels, level, levels, margin, of_sigma
-from gna.inference.profiles.profile_likelihood import Minima, Profiler, status_text
+from gna.inference.profiles.profile_likelihood import Minima, ProfileLikelihood, status_text
 
 SHOWN = [of_sigma(k) for k in (1, 2, 3)]
 
@@ -36,20 +36,23 @@ class Scan:
 
     _no_region = ""
 
-    def __init__(self, profiler: Profiler, grid: Grid, minima: Minima) -> None:
-        self._grid, self._name = grid, profiler.model.name
-        self._best = profiler.best.values[0, grid.indices]
+    def __init__(self, likelihood: ProfileLikelihood, grid: Grid, minima: Minima) -> None:
+        self._grid, self._name = grid, likelihood.model.name
+        self._best = likelihood.best.values[0, grid.indices]
         self.grid = grid.by_name()
-        self.delta_chi2 = profiler.rise(minima).reshape(grid.shape)
-        self.values = profiler.by_name(minima.values.reshape(*grid.shape, -1))
+        self.delta_chi2 = likelihood.rise(minima).reshape(grid.shape)
+        self.values = likelihood.by_name(minima.values.reshape(*grid.shape, -1))
         self.status = status_text(minima).reshape(grid.shape)
-        self.best, self.statistic = profiler.by_name(profiler.best.values[0]), profiler.minimum
-        self.fits = profiler.fits
+        self.best, self.statistic = (
+            likelihood.by_name(likelihood.best.values[0]),
+            likelihood.minimum,
+        )
+        self.fits = likelihood.fits
         self._failed = minima.failed.reshape(grid.shape)
-        self.failed = int(self._failed.sum() + profiler.best.failed[0])
-        self._no_region = profiler.why_no_minimum()
+        self.failed = int(self._failed.sum() + likelihood.best.failed[0])
+        self._no_region = likelihood.why_no_minimum()
         if len(grid.axes) > 1:
-            self._no_region = self._no_region or profiler.why_too_coarse(grid, minima)
+            self._no_region = self._no_region or likelihood.why_too_coarse(grid, minima)
 
     def _margin(self, at: Level) -> Array:
         return margin(self.delta_chi2, at.critical(self._grid.degrees))
@@ -143,6 +146,6 @@ def scan(
     [[-1, 7]]
     """
     with progress_bar(progress, "profile", "fits") as show:
-        profiler = Profiler(model, device, show)
-        points = make_grid(profiler, grid)
-        return Scan(profiler, points, profiler.profile(points))
+        likelihood = ProfileLikelihood(model, device, show)
+        points = make_grid(likelihood, grid)
+        return Scan(likelihood, points, likelihood.profile(points))

@@ -12,7 +12,7 @@ from gna.base.errors import WiringError, warn
 from gna.base.progress import Progress, progress_bar
 from gna.fitting.model import Model, degrees_of_freedom
 from gna.graph.axes import Array
-from gna.inference.toy_studies.summary import Tally
+from gna.inference.toy_studies.summary import Outcomes
 from gna.inference.toy_studies.throw_and_fit import ToyFitter
 from gna.runs.campaign import Campaign
 from gna.runs.header import Rows, Shard
@@ -88,7 +88,7 @@ class ToyResult:
         self.seed, self._shard = int(seed), shard
         self._name, self._freedom = str(notes["model"]), int(notes["degrees_of_freedom"])
         self._expected = len(shard.share(0, range(asked)))
-        self._tally = Tally()
+        self._tally = Outcomes()
         self.fits_per_second: float | None = None
         self.setup_seconds = 0.0
         self.device: str | None = None

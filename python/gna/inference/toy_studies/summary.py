@@ -97,7 +97,7 @@ class Histograms:
         self.counts += counted.reshape(columns, width)
 
 
-class Tally:
+class Outcomes:
     """How the fits ended. `failures` has the status of the first failed ones, by toy."""
 
     def __init__(self) -> None:
