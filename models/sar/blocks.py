@@ -95,7 +95,7 @@ class Scene:
             host, image = 2 * echoes + image, row * self.padding.lines
             work = 2 * image
         else:
-            # A stream reads a block ahead of its workers, and the variable holds one more. Each worker
+            # A stream reads a block ahead of its workers, and the variable holds one more. Each
             # has four results with a quarter to spare, and the caller may hold another.
             ahead = min(blocks.workers + 1, len(blocks))
             host, work = (ahead + 1) * echoes + (5 * blocks.workers + 1) * image, echoes + 2 * image
