@@ -13,6 +13,7 @@ import pytest
 
 import gna
 from gna.models import dayabay, juno
+from gna.sampling.posterior import Posterior
 
 
 def appearance():
@@ -50,14 +51,36 @@ def minimiser(model):
     return MODELS[model]()._fitter().minimiser
 
 
-def cost(model, device, slots):
-    table = minimiser(model).explain_for(getattr(gna._core.Device, device), slots)
+def cost(table):
     rows = [row.split() for row in table.splitlines() if re.match(r" *\d+ +[\d.]", row)]
     return len(rows), *(sum(float(row[column]) for row in rows) for column in (1, 2))
+
+
+def assert_within(table, bounds):
+    for name, found, bound in zip(("steps", "flops", "bytes"), cost(table), bounds, strict=True):
+        assert bound / 1.5 < found <= bound, name
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("plan", "bounds"), BOUNDS.items(), ids=str)
 def test_a_plan_keeps_within_its_bounds(plan, bounds):
-    for name, found, bound in zip(("steps", "flops", "bytes"), cost(*plan), bounds, strict=True):
-        assert bound / 1.5 < found <= bound, name
+    model, device, slots = plan
+    assert_within(minimiser(model).explain_for(getattr(gna._core.Device, device), slots), bounds)
+
+
+def planned_gradient(model):
+    return gna.plan([model.statistic, gna.gradient(model.statistic, model.free)], model.free)
+
+
+def samplers_plan(model):
+    plan, _, _ = Posterior(model._fitter(), 1)._compile(1)
+    return plan
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "plan_of", [planned_gradient, lambda model: gna.Cost(model)._gradient_plan, samplers_plan]
+)
+def test_a_gradient_outside_a_fit_takes_the_faster_forms(plan_of):
+    """With the survival probability as it is written, each of these has over 2.4e7 flops."""
+    assert_within(plan_of(dayabay.build()).explain(), (63, 2.05e7, 3.92e7))
