@@ -17,8 +17,14 @@ export PATH := $(BIN):$(PATH)
 CONFIGURE = $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python
 COMPILE = $(BIN)/cmake --build
 BYTECODE = $(BIN)/python -m compileall -q $(BUILD)/python/gna
+PYTEST = $(BIN)/pytest -n $(JOBS) --dist worksteal
 CPP_FOLDERS := cugna core transformations python tests
 CPP_FILES = gna.hpp $(shell find $(CPP_FOLDERS) examples -name '*.[ch]pp' -o -name '*.cuh' -o -name '*.cu')
+
+# The Python tests that exercise C++. The others test Python that calls the same C++ again.
+SANITIZED_TESTS ?= $(addprefix tests/,core cugna transformations test_limits.py test_threads.py \
+    python/graph python/tables python/inspection/test_timing.py python/inference/test_toy_fits.py \
+    models/sar models/stt models/tpc)
 
 # Reading the standard headers once halves the time. They are the same under each target's flags.
 TIDY_FLAGS = -quiet -p $(BUILD) \
@@ -28,7 +34,7 @@ TIDY_FLAGS = -quiet -p $(BUILD) \
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check
 INSTALL_SHELL = $(INSTALL) --no-build-isolation -C wheel.cmake=false -C 'wheel.exclude=gna/**'
 
-.PHONY: fit build build-tests test docs sanitize races lint lint-python lint-format lint-cpp format clean
+.PHONY: fit build build-tests test test-cpp test-python docs sanitize races lint lint-python lint-format lint-cpp format clean
 .NOTPARALLEL:
 
 fit: build
@@ -44,9 +50,13 @@ build-tests: .venv/ready-test
 	$(COMPILE) $(BUILD) -j $(JOBS)
 	$(BYTECODE)
 
-test: build-tests
+test: test-cpp test-python
+
+test-cpp: build-tests
 	$(BUILD)/gna_tests --gtest_brief=1
-	$(BIN)/pytest -n $(JOBS) $(ARGS)
+
+test-python: build-tests
+	$(PYTEST) $(ARGS)
 
 # The site is in build/site. A broken link is an error.
 docs: build-tests .venv/ready-docs
@@ -62,11 +72,12 @@ sanitize: .venv/ready-test
 	ASAN_OPTIONS=allocator_may_return_null=1 $(SANITIZED)/gna_tests --gtest_brief=1
 	ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0:malloc_context_size=0:detect_stack_use_after_return=0 \
 	LD_PRELOAD="$$($(CLANG) -print-file-name=$(ASAN_RUNTIME)) $$($(CLANG) -print-file-name=libstdc++.so)" \
-	PYTHONPATH=$(CURDIR)/$(SANITIZED)/python $(BIN)/pytest -n $(JOBS) --capture=sys -m "not slow" $(ARGS)
+	PYTHONPATH=$(CURDIR)/$(SANITIZED)/python $(PYTEST) --capture=sys -m "not slow" $(SANITIZED_TESTS) $(ARGS)
 
 # ThreadSanitizer cannot follow a forked child that starts threads.
 races: .venv/ready
-	$(CONFIGURE) -B $(RACES) -DGNA_RACES=ON -DGNA_PYTHON=OFF -DGNA_PORTABLE=ON -DGNA_CUDA=OFF -DGNA_FFTW=OFF
+	$(CONFIGURE) -B $(RACES) -DCMAKE_CXX_COMPILER=$(CLANG) \
+	    -DGNA_RACES=ON -DGNA_PYTHON=OFF -DGNA_PORTABLE=ON -DGNA_CUDA=OFF -DGNA_FFTW=OFF
 	$(COMPILE) $(RACES) -j $(JOBS)
 	OMP_NUM_THREADS=4 TSAN_OPTIONS=allocator_may_return_null=1 \
 	$(RACES)/gna_tests --gtest_brief=1 --gtest_filter='-*Fork*'
@@ -86,7 +97,8 @@ lint-format:
 lint-cpp: build-tests
 	$(CLANG) -std=c++20 -fpch-instantiate-templates -x c++-header cmake/standard.hpp \
 	    -o $(BUILD)/standard.pch
-	run-clang-tidy-$(CLANG_VERSION) $(TIDY_FLAGS) -hide-progress -j $(JOBS) $(addprefix $(CURDIR)/,$(CPP_FOLDERS))
+	run-clang-tidy-$(CLANG_VERSION) $(TIDY_FLAGS) -hide-progress -j $(JOBS) \
+	    $(addprefix $(CURDIR)/,$(CPP_FOLDERS) $(BUILD)/unity)
 	clang-tidy-$(CLANG_VERSION) $(TIDY_FLAGS) cugna/no_*/*.cpp examples/*/*.cpp
 
 format: .venv/ready-lint
