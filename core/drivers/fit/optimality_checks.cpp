@@ -26,7 +26,7 @@ constexpr double confirming = 1e-3;
 constexpr double near = 0.02;
 constexpr int between_points = 7;
 constexpr int over_the_rim = 2 * between_points + 6;  // points
-/// Beyond so many, dormant elements share their scans.
+/// Beyond so many, insensitive elements share their scans.
 constexpr std::size_t most_scans = 8;
 
 /// The values to try for an element that has no effect at x, on one side, from near to far. Its
@@ -117,15 +117,16 @@ class Examination {
     }
 
     void add_scans(Index task, const std::vector<bool>& used, bool coarse) {
-        std::vector<Index> dormant;
+        std::vector<Index> insensitive;
         for (Index i = 0; i < tasks_.settings.n; ++i) {
-            if (used[i] && reports_.hint(task)[i] == newton::Hint::dormant) dormant.push_back(i);
+            if (used[i] && reports_.hint(task)[i] == newton::Hint::insensitive)
+                insensitive.push_back(i);
         }
-        for (std::size_t first = 0; first < std::min(dormant.size(), most_scans); ++first) {
+        for (std::size_t first = 0; first < std::min(insensitive.size(), most_scans); ++first) {
             for (const double side : {-1, 1}) {
                 Probe probe{task, std::nullopt, {}};
-                for (std::size_t k = first; k < dormant.size(); k += most_scans) {
-                    const Index i = dormant[k];
+                for (std::size_t k = first; k < insensitive.size(); k += most_scans) {
+                    const Index i = insensitive[k];
                     auto values = scan_points(tasks_, i, reports_.point(task)[i], tasks_[task][i],
                                               side, coarse);
                     if (!values.empty()) probe.moves.emplace_back(i, std::move(values));
@@ -143,7 +144,7 @@ class Examination {
         for (std::size_t position = 0; !probes_.empty(); ++position) {
             Tasks looks(tasks_.settings, tasks_.bounds());
             looks.settings.max_evaluations = 1;
-            looks.settings.wary = 1;
+            looks.settings.limits_moves = 1;
             looks.settings.errors = 0;
             for (const Probe& probe : probes_) add(probe, position, looks);
             const Reports seen = search_(looks);

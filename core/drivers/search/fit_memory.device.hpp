@@ -34,7 +34,7 @@ struct Settings {
     int only_terms = 0;          ///< whether it holds nothing else, and so cannot fall below 0
     int thorough = 0;            ///< whether to check every minimum
     int careful = 0;             ///< whether the plan is
-    int wary = 0;                ///< whether each element starts with a move limit
+    int limits_moves = 0;        ///< whether each element starts with a move limit
     double tolerance = 1e-6;     ///< on the estimated distance to the minimum
     double epsilon = 0x1p-53;    ///< the unit roundoff of the graph
     double noise = 1e-11;        ///< relative rounding error of the statistic
@@ -52,8 +52,8 @@ enum Check {
 /// What the report of such a search says of each element.
 struct Hint {
     static constexpr double none = 0;
-    static constexpr double suspect = 1;  ///< of being on a saddle
-    static constexpr double dormant = 2;  ///< it has no effect here
+    static constexpr double suspect = 1;      ///< of being on a saddle
+    static constexpr double insensitive = 2;  ///< it has no effect here
 };
 
 struct Progress {
@@ -61,12 +61,12 @@ struct Progress {
     Cause cause;
     int evaluations;
     int checks;
-    int refused;    ///< trial points that were not finite
-    int failures;   ///< steps that were rejected in a row
-    int corrected;  ///< whether the curvature holds a secant correction
-    int cuts;       ///< besides the gradient itself
-    int rough;      ///< good steps to go until the statistic counts as smooth again
-    int bent;       ///< whether the last step holds a second-order correction
+    int refused;       ///< trial points that were not finite
+    int failures;      ///< steps that were rejected in a row
+    int corrected;     ///< whether the curvature holds a secant correction
+    int cuts;          ///< besides the gradient itself
+    int nonsmooth;     ///< good steps to go until the statistic counts as smooth again
+    int second_order;  ///< whether the last step holds a second-order correction
     double value;
     double distance;
     double tolerance;  ///< on the present scale of the statistic

@@ -13,7 +13,7 @@ struct Rules {
     static constexpr double wild = -3;        ///< one with a lower ratio teaches no curvature
     /// A poor step gets a second-order correction if that promises this ratio, and is shorter than
     /// this share of the step. A longer one would leave the range of the model.
-    static constexpr double bent = 0.5;
+    static constexpr double second_order = 0.5;
     static constexpr double longest_correction = 0.5;
 
     /// After a good step, the radius is at least this many times its length.
@@ -95,7 +95,7 @@ struct Rules {
     /// A graph that shows no kinks may still hide one, if so many steps in a row have failed.
     static constexpr int unexplained = 2;
     /// Cuts are dropped after so many good steps that have not needed them.
-    static constexpr int rough_steps = 3;
+    static constexpr int nonsmooth_steps = 3;
 
     /// Added to a matrix with a unit diagonal. Cuts need more, since their products are formed.
     static constexpr double ridge = 1e-13;

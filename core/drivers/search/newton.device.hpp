@@ -11,7 +11,7 @@ namespace gna::newton {
 template <class Team>
 class Problem : Termination<Team> {
     using Base = Termination<Team>;
-    using Base::any, Base::at_floor_, Base::column, Base::diagonal, Base::dormant, Base::dot,
+    using Base::any, Base::at_floor_, Base::column, Base::diagonal, Base::insensitive, Base::dot,
         Base::extent, Base::free, Base::gradient, Base::hint, Base::is_close, Base::matrix,
         Base::movable, Base::n_, Base::noise_, Base::move_limit, Base::scale, Base::settings_,
         Base::size, Base::state_, Base::steady, Base::steepest, Base::step, Base::surprise,
@@ -30,7 +30,7 @@ class Problem : Termination<Team> {
         Team::wait();
         if (state_.evaluations > 0) Base::load();
         judge(value, slopes, curvature);
-        while (state_.status == Status::running && !state_.bent && !propose()) retreat();
+        while (state_.status == Status::running && !state_.second_order && !propose()) retreat();
         if (state_.status == Status::running && gives_up()) state_.status = Status::exhausted;
         if (state_.status != Status::running && settings_.errors) Base::report_errors();
         if (state_.status == Status::running) Base::store();
@@ -56,8 +56,8 @@ class Problem : Termination<Team> {
 
     void judge(double value, const double* slopes, const double* curvature) {
         const bool first = state_.evaluations++ == 0;
-        const bool bent = state_.bent != 0;
-        state_.bent = 0;
+        const bool second_order = state_.second_order != 0;
+        state_.second_order = 0;
         const double poison =
             value * 0 + Team::sum(n_, [&](int i) {
                 return movable(i) ? slopes[i] * 0 + curvature[i * (n_ + 1LL)] * 0 : 0;
@@ -66,7 +66,7 @@ class Problem : Termination<Team> {
             Team::each(n_, [&](int i) {
                 x_[i] = hint()[i] = trial_[i];
                 scale()[i] = steepest()[i] = extent()[i] = steady()[i] = 0;
-                move_limit()[i] = settings_.wary ? size(i) : huge;
+                move_limit()[i] = settings_.limits_moves ? size(i) : huge;
             });
             state_.value = state_.first_value = value;
         } else {
@@ -85,13 +85,13 @@ class Problem : Termination<Team> {
             if (state_.refused >= settings_.max_refusals) stall(Cause::wall);
             return;
         }
-        if (!first) return judge_step(value, slopes, curvature, bent);
+        if (!first) return judge_step(value, slopes, curvature, second_order);
         move_on(value, slopes, curvature);
         const double errors =
             Rules::first_radius * ::sqrt(n_ * larger(unit(), Rules::far_unit * ::fabs(value)));
         state_.radius = settings_.convex ? huge : larger(Base::eta_ / settings_.epsilon, errors);
         Team::each(n_, [&](int i) {
-            if (!Base::nonlinear(i) || settings_.wary || column()[i] == 0) return;
+            if (!Base::nonlinear(i) || settings_.limits_moves || column()[i] == 0) return;
             move_limit()[i] = larger(Rules::first_move_limit * size(i),
                                      Rules::move_limit_in_errors * ::sqrt(unit()) / column()[i]);
         });
@@ -102,7 +102,8 @@ class Problem : Termination<Team> {
     /// model, the value has risen by `lost` and the slope by `gained`. A further curvature c gives
     /// lost = c / 2 and gained = c. A kink at t that adds the slope s gives lost = (1 - t) s and
     /// gained = s. So lost / gained tells a kink in the first part of the step from a parabola.
-    void judge_step(double value, const double* slopes, const double* curvature, bool bent) {
+    void judge_step(double value, const double* slopes, const double* curvature,
+                    bool second_order) {
         // It may have fallen through the others, while one element has leapt onto a plateau.
         const auto leaps = [&](int i) { return runs_away(i, curvature, Rules::leap); };
         if (any(leaps)) return reject(Rules::least_shrink, curvature, Cause::noise);
@@ -118,7 +119,7 @@ class Problem : Termination<Team> {
         double fall = state_.value - value;
         const double by_slopes = -0.5 * (here + there);
         const bool as_expected =
-            ::fabs(by_slopes / state_.predicted - 1) < Rules::expected_fall && !state_.rough;
+            ::fabs(by_slopes / state_.predicted - 1) < Rules::expected_fall && !state_.nonsmooth;
         if (::fabs(fall) < noise_ ||
             (as_expected && ::fabs(fall - by_slopes) < Rules::same_fall * unit()))
             fall = by_slopes;
@@ -126,37 +127,37 @@ class Problem : Termination<Team> {
         const double lost = -fall - here - 0.5 * bend;  // against M alone
         const double gained = there - here - bend;
         const bool kinked =
-            !bent && lost > Rules::kink * gained && gained > lost / (2 - Rules::kink);
+            !second_order && lost > Rules::kink * gained && gained > lost / (2 - Rules::kink);
         const bool at_kink = kinked && (settings_.kinks || state_.failures >= Rules::unexplained);
-        if (ratio < Rules::poor && (at_kink || state_.rough)) {
-            state_.rough = Rules::rough_steps;
+        if (ratio < Rules::poor && (at_kink || state_.nonsmooth)) {
+            state_.nonsmooth = Rules::nonsmooth_steps;
             state_.corrected = 0;
         }
 
-        if (ratio < Rules::poor && !bent && !state_.rough && n_ > 1) {
-            state_.bent = Base::add_second_order_correction(
-                slopes, curvature, Rules::ridge, (Rules::bent - ratio) * state_.predicted);
-            if (state_.bent) return;
+        if (ratio < Rules::poor && !second_order && !state_.nonsmooth && n_ > 1) {
+            state_.second_order = Base::add_second_order_correction(
+                slopes, curvature, Rules::ridge, (Rules::second_order - ratio) * state_.predicted);
+            if (state_.second_order) return;
             Base::curve();
         }
 
         // The parabola f(0) + here t - (here + fall) t^2 has the value and slope of f at 0 and its
         // value at 1. It is least at t = here / (2 (here + fall)).
-        const double shrink =
-            bent ? Rules::least_shrink
-                 : within(0.5 * here / (here + fall), Rules::most_shrink, Rules::least_shrink);
+        const double shrink = second_order ? Rules::least_shrink
+                                           : within(0.5 * here / (here + fall), Rules::most_shrink,
+                                                    Rules::least_shrink);
         if (!(ratio > Rules::accepted)) {
             const Cause cause = -fall > Rules::jump * unit() ? Cause::jump : Cause::noise;
             Team::each(n_, [&](int i) {
-                w()[i] = slope_there(i) - u()[i] - (state_.rough ? 0 : gradient()[i] + v()[i]);
+                w()[i] = slope_there(i) - u()[i] - (state_.nonsmooth ? 0 : gradient()[i] + v()[i]);
             });
             bool explained = false;
-            if (state_.rough) {
+            if (state_.nonsmooth) {
                 const double below = fall + there - 0.5 * bend;
                 const double cut_error = larger(::fabs(below), Base::locality * ::fabs(bend));
                 explained = there - 0.5 * bend - cut_error > -0.5 * state_.predicted;
                 Base::add_cut(below, ::sqrt(::fabs(bend)));
-            } else if (!settings_.exact && !bent &&
+            } else if (!settings_.exact && !second_order &&
                        (ratio > Rules::wild || ::fabs(lost / gained - 0.5) < Rules::kink - 0.5)) {
                 learn(gained - added_bend);
             }
@@ -165,7 +166,7 @@ class Problem : Termination<Team> {
 
         state_.failures = 0;
         if (ratio < Rules::poor) {
-            state_.radius = (state_.rough ? Rules::shrink_at_cut : Rules::least_shrink) *
+            state_.radius = (state_.nonsmooth ? Rules::shrink_at_cut : Rules::least_shrink) *
                             smaller(state_.radius, Rules::idle_radius * state_.length);
         } else if (ratio > Rules::good) {
             const double growth =
@@ -174,12 +175,14 @@ class Problem : Termination<Team> {
             Team::each(n_, [&](int i) {
                 move_limit()[i] = larger(move_limit()[i], growth * ::fabs(step()[i]));
             });
-            if (state_.rough && !Base::rests_on_cuts() && --state_.rough == 0) state_.cuts = 0;
+            if (state_.nonsmooth && !Base::rests_on_cuts() && --state_.nonsmooth == 0)
+                state_.cuts = 0;
         }
         const bool small_residuals = fall > Rules::small_residuals * ::fabs(state_.value);
-        const bool learns = !state_.rough && !settings_.exact && !bent && !small_residuals;
+        const bool learns =
+            !state_.nonsmooth && !settings_.exact && !second_order && !small_residuals;
         if (!learns || ::fabs(lost - 0.5 * added_bend) > ::fabs(lost)) state_.corrected = 0;
-        if (state_.rough) Base::move_cuts(fall);
+        if (state_.nonsmooth) Base::move_cuts(fall);
         // What the gradient changed by, beyond the mean of the matrices at both ends.
         Team::each(n_, [&](int i) {
             surprise()[i] = slope_there(i) - gradient()[i] - 0.5 * u()[i];
@@ -257,7 +260,7 @@ class Problem : Termination<Team> {
     }
 
     bool may_move(int i, const double* slopes) const {
-        return movable(i) && !dormant(i) && !Base::pushes_out(i, -slopes[i]);
+        return movable(i) && !insensitive(i) && !Base::pushes_out(i, -slopes[i]);
     }
 
     /// The largest fall that one free element promises by itself.
@@ -301,7 +304,7 @@ class Problem : Termination<Team> {
             Team::each(n_, [&](int i) { free()[i] = may_move(i, gradient()) ? 1 : 0; });
         };
         release();
-        double ridge = state_.rough ? Rules::wide_ridge : Rules::ridge;
+        double ridge = state_.nonsmooth ? Rules::wide_ridge : Rules::ridge;
         bool solved = false;
         double confirm = 0;  // a radius within which to test the correction's claim
         if (state_.corrected) {
@@ -321,12 +324,12 @@ class Problem : Termination<Team> {
                 Base::conclude(solved, ridge);
                 return true;
             }
-            if (solved && !state_.rough && is_held_by(ridge)) {
+            if (solved && !state_.nonsmooth && is_held_by(ridge)) {
                 stall(Cause::ill_conditioned);
                 return true;
             }
             if (confirm > 0) {
-                state_.rough = Rules::rough_steps;
+                state_.nonsmooth = Rules::nonsmooth_steps;
                 state_.radius = smaller(state_.radius, confirm);
             }
         }
@@ -347,7 +350,7 @@ class Problem : Termination<Team> {
     /// The region has shrunk to nothing. That may be the doing of an element with hardly any slope,
     /// which is then left to itself.
     void retreat() {
-        const auto idle = [&](int i) { return movable(i) && !dormant(i) && Base::is_idle(i); };
+        const auto idle = [&](int i) { return movable(i) && !insensitive(i) && Base::is_idle(i); };
         if (any(idle)) {
             Team::each(n_, [&](int i) { move_limit()[i] = idle(i) ? size(i) : move_limit()[i]; });
             state_.radius = larger(state_.radius, ::sqrt(unit()));

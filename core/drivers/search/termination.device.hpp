@@ -65,7 +65,7 @@ class Termination : protected TrustRegion<Team> {
         return is_idle(i, state_.cause == Cause::wall ? larger(size(i), extent()[i]) : size(i));
     }
 
-    bool dormant(int i) const {
+    bool insensitive(int i) const {
         return column()[i] == 0 ||
                (move_limit()[i] < huge && is_idle(i) && is_idle(i, move_limit()[i]));
     }
@@ -85,7 +85,7 @@ class Termination : protected TrustRegion<Team> {
         state_.cause = Cause::none;
         const bool weak = definite && is_ill_conditioned(ridge);
         state_.checks = weak ? Check::weak : 0;
-        if (definite && !weak && !state_.rough && !state_.refused) take_last_step();
+        if (definite && !weak && !state_.nonsmooth && !state_.refused) take_last_step();
         if (settings_.convex && definite) return;
         if (settings_.only_terms &&
             ::fabs(state_.value) < Rules::zero_tolerances * state_.tolerance)
@@ -161,10 +161,10 @@ class Termination : protected TrustRegion<Team> {
     }
 
     /// Even a slope that has never misled a step may be that of a plateau.
-    bool is_asleep(int i) const {
+    bool may_be_on_plateau(int i) const {
         const double way = larger(extent()[i], 1);
         const bool faint_hill = diagonal(i) < 0 && column()[i] * way < ::sqrt(unit());
-        return dormant(i) || is_idle(i, way) || faint_hill;
+        return insensitive(i) || is_idle(i, way) || faint_hill;
     }
 
     /// A small distance does not tell a minimum from a saddle. But a saddle repels these steps, so
@@ -181,8 +181,8 @@ class Termination : protected TrustRegion<Team> {
         double* slope = w();  // in errors, or -1 for an element that is out of question
         Team::each(n_, [&](int i) {
             const bool held = !movable(i) || (column()[i] > 0 && pressing(i));
-            hint()[i] = !held && is_asleep(i) ? Hint::dormant : Hint::none;
-            slope[i] = held || is_asleep(i) ? -1 : ::fabs(slopes[i]) / column()[i];
+            hint()[i] = !held && may_be_on_plateau(i) ? Hint::insensitive : Hint::none;
+            slope[i] = held || may_be_on_plateau(i) ? -1 : ::fabs(slopes[i]) / column()[i];
         });
         Team::each(n_, [&](int i) {
             if (slope[i] < 0) return;
@@ -196,7 +196,7 @@ class Termination : protected TrustRegion<Team> {
             }
             if (suspect || apart) hint()[i] = Hint::suspect;
         });
-        if (any([&](int i) { return hint()[i] == Hint::dormant; })) {
+        if (any([&](int i) { return hint()[i] == Hint::insensitive; })) {
             state_.checks |= Check::plateau;
             if (any([&](int i) { return movable(i) && pressing(i); }))
                 state_.checks |= Check::on_bound;
