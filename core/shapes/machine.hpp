@@ -145,6 +145,37 @@ inline constexpr Index checked_elements = 1 << 22;
 
 }  // namespace fits
 
+/// When a fit takes Jacobians and its curvature as sparse, and how it solves with that.
+namespace sparsity {
+
+/// A smaller variable gets a dense sweep, whose products run as matrix products.
+inline constexpr Index least_elements = 64;
+/// A sparse array must be smaller than the dense one by this factor, to make up for its indices.
+inline constexpr Index least_saving = 4;
+/// The distinct patterns in one tangent. Each pair of them adds nodes to the curvature.
+inline constexpr std::size_t most_patterns = 32;
+/// Entries of the curvature before like ones are added. Planning takes 50 bytes for each.
+inline constexpr double most_triplets = 3e8;
+
+/// Elements from which the matrix is sparse too. That search runs on the host, so a GPU keeps the
+/// dense one for longer.
+inline constexpr Index least_on_cpu = 128, least_on_gpu = 768;
+/// Beyond this, the dense matrices of one problem take gigabytes.
+inline constexpr Index most_dense = 10000;
+/// A dense Cholesky factorisation does so many flops in the time of one of the sparse one's.
+inline constexpr double dense_advantage = 8;
+/// A sparse factorisation of more flops takes minutes, and is not tried.
+inline constexpr double most_factor_flops = 3e11;
+/// Conjugate gradients are tried if the factor costs as much as the least number of their steps.
+inline constexpr double least_iterations = 100, most_iterations = 5000;
+
+/// An ill-conditioned problem that has converged is looked at again with dense Jacobians, up to so
+/// many elements and so many further entries of those.
+inline constexpr Index whitened_elements = 2000;
+inline constexpr double whitened_entries = 1e8;
+
+}  // namespace sparsity
+
 /// How large the graph of a derivative may grow.
 namespace derivatives {
 

@@ -199,6 +199,7 @@ void bind_drivers(py::module_& module) {
                  return copied(
                      without_gil([&] { return minimiser.errors(result, Curvature::exact); }));
              })
+        .def("is_sparse", &Minimiser::is_sparse, WithoutGil())
         .def("flops", &Minimiser::flops, WithoutGil())
         .def("explain_for", &Minimiser::explain_for, WithoutGil())
         .def("explain", &Minimiser::explain, py::arg("starts") = 1, WithoutGil());

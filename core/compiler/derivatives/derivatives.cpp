@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "core/compiler/derivatives/alternatives.hpp"
+#include "core/compiler/derivatives/chain_rule.hpp"
 #include "core/compiler/derivatives/choices.hpp"
 #include "core/compiler/derivatives/derivative_marks.hpp"
-#include "core/compiler/derivatives/differences.hpp"
-#include "core/compiler/derivatives/tails.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/source.hpp"
 #include "core/shapes/arrays/sparse.hpp"
@@ -16,52 +15,9 @@
 namespace gna {
 namespace {
 
-bool any(const Outputs& outputs) {
-    return std::ranges::any_of(outputs,
-                               [](const Output& output) { return static_cast<bool>(output); });
-}
-
 Output lookup(const OutputMap& known, const Output& output) {
     const auto found = known.find(output);
     return found == known.end() ? Output() : found->second;
-}
-
-/// Applies one of the node's two rules, and names what it makes after the node.
-Outputs differentiate(const Node& node, const TransformationPtr& transformation,
-                      const Linearization& linearization, bool forward, bool again) {
-    const PlacementScope scope(derived_placement(node));
-    const Index first_id = Node::next_id();
-
-    std::optional<Outputs> results;
-    try {
-        results = forward ? transformation->tangent(linearization)
-                          : transformation->adjoint(linearization);
-        if (!results) {
-            if (!again)
-                warn(text("Node ", quote(node.name()),
-                          " has no derivative rule, so it is differenced numerically."));
-            results =
-                (forward ? tangent_by_differences : adjoint_by_differences)(node, linearization);
-        }
-    } catch (const WiringError& error) {
-        throw WiringError(text("Differentiating node ", quote(node.name()), ": ", error.what()));
-    }
-    Outputs made = *results;
-    std::erase(made, Output());
-    const std::string name = "derivative of " + node.name();
-    for (Node* part :
-         upstream(made, [&](const Output& output) { return output.node().id() < first_id; })) {
-        part->set_name(name);
-    }
-    return *results;
-}
-
-Placement placement_for(const Outputs& outputs) {
-    Placement placement{Device::cpu, DType::float64, true};
-    for (const Output& output : outputs) {
-        if (output && output.node().device() == Device::cuda) placement.device = Device::cuda;
-    }
-    return placement;
 }
 
 /// `known` starts with the variables' tangents.
@@ -73,7 +29,7 @@ Outputs sweep_forward(const Outputs& outputs, const DependentSubgraph& subgraph,
         for (int k = 0; k < std::ssize(inputs); ++k) {
             if (transformation->differentiable(k)) changes[k] = lookup(known, inputs[k]);
         }
-        if (!any(changes)) continue;
+        if (!any_present(changes)) continue;
         const Outputs own = node->outputs();
         const Outputs results =
             differentiate(*node, transformation, {inputs, own, changes}, true, tails);
@@ -100,7 +56,7 @@ Outputs sweep_back(const Output& output, const Outputs& variables,
         for (int k = 0; k < std::ssize(inputs); ++k) {
             wanted.push_back(subgraph.varies(inputs[k]) && transformation->differentiable(k));
         }
-        if (!any(seeds) || std::ranges::count(wanted, true) == 0) continue;
+        if (!any_present(seeds) || std::ranges::count(wanted, true) == 0) continue;
         if (solves_a_system(*transformation)) {
             const PlacementScope place(Placement{node.device(), seeds[0].type().dtype, true});
             seeds[0] = apply<AdjointOf>({seeds[0], own[0]});
@@ -123,10 +79,7 @@ Outputs sweep_back(const Output& output, const Outputs& variables,
 Outputs with_rules_for_tails(const DependentSubgraph& subgraph,
                              const std::function<Outputs(bool tails)>& sweep) {
     Outputs results = sweep(false);
-    const auto is_of_tail = [&](const Node* node) {
-        return as_function_of_tail(*node, subgraph).has_value();
-    };
-    if (std::ranges::none_of(subgraph.nodes(), is_of_tail)) return results;
+    if (!has_tails(subgraph)) return results;
     const Outputs careful = sweep(true);
     for (std::size_t k = 0; k < results.size(); ++k)
         results[k] = alternatives(results[k], careful[k]);
@@ -264,7 +217,7 @@ Output hessian(const Outputs& adjoints, const Outputs& variables, const Axis& ax
         for (std::size_t row = 0; row < rows.size(); ++row) {
             if (ranks[row] < rank) rows[row] = {};
         }
-        if (!any(rows)) continue;
+        if (!any_present(rows)) continue;
         const Slopes found = slopes(rows, sweep);
         for (std::size_t row = 0; row < rows.size(); ++row) {
             if (!found.outputs[row]) continue;

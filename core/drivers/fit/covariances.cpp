@@ -6,6 +6,7 @@
 #include "core/drivers/fit/minimiser.hpp"
 #include "core/drivers/fit/slots.hpp"
 #include "core/drivers/fit/whitening.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 namespace {
@@ -57,7 +58,7 @@ void Minimiser::each_covariance(const FitResult& result, Kind kind,
 
 /// Leaves out the problems whose curvature a careful plan may find to be finite, and gives those.
 std::vector<Index> Minimiser::invert(const FitResult& result, Kind kind,
-                                     const std::vector<Index>& chosen, const OnCovariance& take) {
+                                     const std::vector<Index>& chosen, const OnCovariance& wanted) {
     if (chosen.empty()) return {};
     const Index n = elements_;
     const FitOptions options = at_minima(result, n, chosen);
@@ -66,11 +67,13 @@ std::vector<Index> Minimiser::invert(const FitResult& result, Kind kind,
     const auto work = [&](Solver& solver, Problems::Block& block, const Solver::Sources& sources,
                           Index first, bool /*calling*/) {
         const Tasks& tasks = block.tasks;
-        std::vector<double> covariance(n * n);
+        const SparsePattern* pattern = tasks.settings.pattern;
+        std::vector<double> covariance(pattern && !wanted.whole ? 0 : n * n);
         const auto give = [&](Index task) {
             for (const Index i : conditioning_of(result, chosen[first + task]).flat)
                 mark_undetermined(n, i, covariance.data());
-            take(chosen[first + task], covariance.data());
+            for (Index i = 0; i < n && !wanted.whole; ++i) covariance[i] = covariance[i * (n + 1)];
+            wanted.take(chosen[first + task], covariance.data());
         };
         if (kind.form == Form::whitened) {
             const Whitening whitening(solver, sources, tasks);
@@ -82,13 +85,24 @@ std::vector<Index> Minimiser::invert(const FitResult& result, Kind kind,
         }
         solver.evaluate(
             tasks, sources, [&](Index task, const double* gradient, const double* matrix) {
+                const Index size = pattern ? pattern->entries() : n * n;
                 const bool finite =
-                    std::all_of(matrix, matrix + n * n, [](double x) { return std::isfinite(x); });
+                    std::all_of(matrix, matrix + size, [](double x) { return std::isfinite(x); });
                 const bool again = !finite && !kind.careful &&
                                    result.status[chosen[first + task]] != FitStatus::not_finite;
                 poisoned[first + task] = again ? 1 : 0;
                 if (again) return;
-                covariance_from_curvature(matrix, freedoms(tasks, task, gradient, matrix),
+                const std::vector<Freedom> freedom = freedoms(tasks, task, gradient, matrix);
+                const Index problem = chosen[first + task];
+                if (pattern && !wanted.whole) {
+                    std::vector<double> variances = sparse_variances(*pattern, matrix, freedom);
+                    for (const Index i : conditioning_of(result, problem).flat)
+                        variances[i] = std::nan("");
+                    return wanted.take(problem, variances.data());
+                }
+                const std::vector<double> dense =
+                    pattern ? pattern->to_dense(matrix) : std::vector<double>();
+                covariance_from_curvature(pattern ? dense.data() : matrix, freedom,
                                           covariance.data());
                 give(task);
             });
@@ -102,21 +116,29 @@ std::vector<Index> Minimiser::invert(const FitResult& result, Kind kind,
 }
 
 std::vector<double> Minimiser::covariance(const FitResult& result, Curvature curvature) {
+    if (elements_ > machine::sparsity::most_dense) {
+        throw EvaluationError(text("A covariance has at most ", machine::sparsity::most_dense,
+                                   " rows, but this fit has ", elements_, ". Read its errors."));
+    }
     const Index each = elements_ * elements_;
     std::vector<double> all(result.values.size() * elements_);
-    each_covariance(result, curvature, [&](Index problem, const double* covariance) {
-        std::copy_n(covariance, each, all.begin() + problem * each);
-    });
+    each_covariance(result, curvature, {true, [&](Index problem, const double* covariance) {
+                                            std::copy_n(covariance, each,
+                                                        all.begin() + problem * each);
+                                        }});
     return all;
 }
 
 std::vector<double> Minimiser::errors(const FitResult& result, Curvature curvature) {
     std::vector<double> all(result.values.size());
-    each_covariance(result, curvature, [&](Index problem, const double* covariance) {
-        for (Index i = 0; i < elements_; ++i)
-            all[problem * elements_ + i] = std::sqrt(covariance[i * (elements_ + 1)]);
-    });
+    each_covariance(result, curvature, errors_into(all));
     return all;
+}
+
+Minimiser::OnCovariance Minimiser::errors_into(std::vector<double>& errors) const {
+    return {false, [&errors, n = elements_](Index problem, const double* variances) {
+                for (Index i = 0; i < n; ++i) errors[problem * n + i] = std::sqrt(variances[i]);
+            }};
 }
 
 }  // namespace gna

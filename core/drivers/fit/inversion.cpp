@@ -3,7 +3,9 @@
 #include <Eigen/Eigenvalues>
 #include <limits>
 
+#include "core/shapes/machine.hpp"
 #include "core/shapes/matrices/dense.hpp"
+#include "core/shapes/matrices/sparse_factor.hpp"
 
 namespace gna {
 namespace {
@@ -58,7 +60,8 @@ std::vector<Freedom> freedoms(const Tasks& tasks, Index task, const double* grad
     for (Index i = 0; i < n; ++i) {
         const double x = tasks[task][i];
         const bool outwards = gradient[i] > 0 ? x <= tasks.lower(i) : x >= tasks.upper(i);
-        if (outwards && !tasks.periodic(i) && newton::presses(gradient[i], curvature[i * (n + 1)]))
+        if (outwards && !tasks.periodic(i) &&
+            newton::presses(gradient[i], tasks.diagonal(curvature, i)))
             found[i] = Freedom::on_bound;
         if (tasks.roles(task)[i] == newton::Role::held) found[i] = Freedom::fixed;
     }
@@ -83,6 +86,31 @@ void covariance_from_curvature(const double* curvature, const std::vector<Freedo
     for (Index k = 0; k < std::ssize(varied); ++k) {
         if (freedom[varied[k]] == Freedom::on_bound) result(varied[k], varied[k]) = unbounded(k, k);
     }
+}
+
+std::vector<double> sparse_variances(const SparsePattern& pattern, const double* curvature,
+                                     const std::vector<Freedom>& freedom) {
+    const Index n = pattern.size();
+    std::vector<double> variances(n), is_free(n);
+    SparseFactor factor(pattern);
+    // First with the elements on bounds free, for their own variances, and then with them held.
+    const auto invert = [&](bool on_bounds) {
+        for (Index i = 0; i < n; ++i)
+            is_free[i] =
+                freedom[i] == Freedom::free || (on_bounds && freedom[i] == Freedom::on_bound);
+        const bool definite = factor.invert_diagonal(curvature, is_free.data(), variances.data());
+        for (Index i = 0; i < n; ++i) {
+            if (is_free[i] != 0) variances[i] = definite ? 2 * variances[i] : unknown;
+        }
+        return definite;
+    };
+    if (std::ranges::count(freedom, Freedom::on_bound) > 0) invert(true);
+    if (invert(false) || n > machine::sparsity::whitened_elements) return variances;
+    // Only the eigenvectors tell which elements take part in a direction that falls.
+    std::vector<double> covariance(n * n);
+    covariance_from_curvature(pattern.to_dense(curvature).data(), freedom, covariance.data());
+    for (Index i = 0; i < n; ++i) variances[i] = covariance[i * (n + 1)];
+    return variances;
 }
 
 void mark_undetermined(Index n, Index element, double* covariance) {

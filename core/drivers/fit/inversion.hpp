@@ -16,6 +16,10 @@ std::vector<Freedom> freedoms(const Tasks& tasks, Index task, const double* grad
 void covariance_from_curvature(const double* curvature, const std::vector<Freedom>& freedom,
                                double* covariance);
 
+/// The diagonal of the same, for a sparse curvature.
+std::vector<double> sparse_variances(const SparsePattern& pattern, const double* curvature,
+                                     const std::vector<Freedom>& freedom);
+
 /// Fills the element's row and column with NaN.
 void mark_undetermined(Index n, Index element, double* covariance);
 

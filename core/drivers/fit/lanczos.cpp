@@ -2,6 +2,9 @@
 
 #include <Eigen/Eigenvalues>
 #include <algorithm>
+#include <optional>
+
+#include "core/shapes/matrices/sparse_factor.hpp"
 
 namespace gna {
 namespace {
@@ -17,27 +20,77 @@ constexpr double difference = 0.1;
 constexpr double soft = 0.2;
 constexpr double exhausted = 0.02;
 
+/// L with L L^T the objective's matrix over some of its elements, be that dense or sparse.
+class Root {
+   public:
+    explicit Root(const newton::Settings& settings) : n_(settings.n) {
+        if (settings.pattern) sparse_.emplace(*settings.pattern);
+    }
+
+    bool factorise(const double* matrix, const std::vector<Index>& free, const VectorXd& added) {
+        free_ = free;
+        if (sparse_) {
+            return sparse_->factorise(matrix, spread(VectorXd::Ones(added.size())).data(),
+                                      spread(added).data());
+        }
+        const MatrixXd own = Eigen::Map<const MatrixXd>(matrix, n_, n_)(free, free);
+        return dense_.compute(own + MatrixXd(added.asDiagonal())).info() == Eigen::Success;
+    }
+
+    VectorXd transposed_times(const VectorXd& x) const {
+        return sparse_ ? by(&SparseFactor::multiply_by_root_transposed, x) : dense_.matrixU() * x;
+    }
+    VectorXd solve(const VectorXd& x) const {
+        return sparse_ ? by(&SparseFactor::solve_root, x) : dense_.matrixL().solve(x);
+    }
+    VectorXd solve_transposed(const VectorXd& x) const {
+        return sparse_ ? by(&SparseFactor::solve_root_transposed, x) : dense_.matrixU().solve(x);
+    }
+
+   private:
+    VectorXd spread(const VectorXd& x) const {
+        VectorXd all = VectorXd::Zero(n_);
+        all(free_) = x;
+        return all;
+    }
+
+    VectorXd by(void (SparseFactor::*operation)(double*) const, const VectorXd& x) const {
+        VectorXd all = spread(x);
+        ((*sparse_).*operation)(all.data());
+        return all(free_);
+    }
+
+    Index n_;
+    std::vector<Index> free_;
+    Eigen::LLT<MatrixXd> dense_;
+    std::optional<SparseFactor> sparse_;
+};
+
 /// In the coordinates L^T x, where L L^T is the objective's matrix.
 class Subspace {
    public:
     Subspace(const Tasks& tasks, const Reports& reports, Index task, const double* gradient,
              const double* matrix)
-        : tasks_(&tasks), x_(reports.point(task)), perturbation_(reports[task].perturbation) {
+        : tasks_(&tasks),
+          x_(reports.point(task)),
+          perturbation_(reports[task].perturbation),
+          root_(tasks.settings) {
         const Index n = tasks.settings.n;
         for (Index i = 0; i < n; ++i) {
             if (reports.hint(task)[i] == newton::Hint::suspect) free_.push_back(i);
         }
         gradient_ = Eigen::Map<const VectorXd>(gradient, n)(free_);
-        const MatrixXd own = Eigen::Map<const MatrixXd>(matrix, n, n)(free_, free_);
-        const VectorXd diagonal = own.diagonal().binaryExpr(gradient_, [](double m, double g) {
-            return m != 0 ? std::abs(m) : g != 0 ? g * g : 1;
-        });
+        VectorXd diagonal = gradient_;
+        for (Index k = 0; k < diagonal.size(); ++k) {
+            const double m = tasks.diagonal(matrix, free_[k]);
+            diagonal[k] = m != 0              ? std::abs(m)
+                          : gradient_[k] != 0 ? gradient_[k] * gradient_[k]
+                                              : 1;
+        }
         // Without a wide ridge, a perturbation along a flat direction would go far out.
         const bool weak = (reports[task].checks & newton::Check::weak) != 0;
         for (double ridge = weak ? 1e-2 : 1e-5; ridge < 1e100; ridge = std::max(10 * ridge, 1e-2)) {
-            if (factor_.compute(own + MatrixXd((ridge * diagonal).asDiagonal())).info() ==
-                Eigen::Success)
-                break;
+            if (root_.factorise(matrix, free_, ridge * diagonal)) break;
         }
         next_ = VectorXd::NullaryExpr(std::ssize(free_),
                                       [](Index i) { return newton::irregular(int(i)); });
@@ -66,7 +119,7 @@ class Subspace {
                 .eval();
         };
         const auto whitened = [&](double side) -> VectorXd {
-            return factor_.matrixU() * taken(side);
+            return root_.transposed_times(taken(side));
         };
         const auto miss = [&](double side) {
             return (whitened(side) - side * difference * perturbation_ * next_).norm();
@@ -78,7 +131,7 @@ class Subspace {
 
     /// Takes the gradient at that point.
     void extend(const double* gradient) {
-        VectorXd product = factor_.matrixL().solve(
+        VectorXd product = root_.solve(
             Eigen::Map<const VectorXd>(gradient, tasks_->settings.n)(free_) - gradient_);
         const VectorXd known = basis_.transpose() * next_;
         next_ -= basis_ * known;
@@ -108,7 +161,7 @@ class Subspace {
    private:
     std::vector<double> in_x(const VectorXd& whitened) const {
         std::vector<double> step(tasks_->settings.n);
-        const VectorXd own = factor_.matrixU().solve(whitened);
+        const VectorXd own = root_.solve_transposed(whitened);
         for (Index k = 0; k < own.size(); ++k) step[free_[k]] = own[k];
         return step;
     }
@@ -116,9 +169,9 @@ class Subspace {
     const Tasks* tasks_;
     const double* x_;
     double perturbation_;
+    Root root_;
     std::vector<Index> free_;
     VectorXd gradient_;
-    Eigen::LLT<MatrixXd> factor_;
     MatrixXd basis_;
     MatrixXd products_;
     VectorXd next_;

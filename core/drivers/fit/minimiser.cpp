@@ -98,7 +98,8 @@ Slots& Minimiser::compiled_with(Kind kind, bool many, Index slots) {
         .counts = !structure_->counts.empty(),
         .only_terms = objective.only_terms,
         .thorough = !many && objective.schedule->flops() < machine::fits::cheap_flops,
-        .careful = kind.careful};
+        .careful = kind.careful,
+        .pattern = objective.pattern.get()};
     if (settings.counts && kind.form == Form::plain) settings.max_refusals = refusals_at_a_wall;
     if (DependentSubgraph({statistic_}, variables_).has_float32()) {
         settings.epsilon = float32_epsilon;
@@ -113,9 +114,10 @@ Slots& Minimiser::compiled(Kind kind, Index tasks) {
     structure();
     if (tasks <= 1) return compiled_with(kind, false, 1);
     const bool cpu = device_between({statistic_}, variables_) == Device::cpu;
-    const Index some = cpu || kind.form == Form::whitened ? 1 : machine::gpu::least_slots;
+    const bool large = elements_ >= machine::sparsity::least_on_gpu;
+    const Index some = cpu || large || kind.form == Form::whitened ? 1 : machine::gpu::least_slots;
     const Slots& sample = compiled_with(kind, true, some);
-    Index slots = most_slots(*sample.objective.schedule, some, elements_);
+    Index slots = most_slots(*sample.objective.schedule, some, sample.settings);
     while (slots / machine::fits::slot_ratio >= tasks) slots /= machine::fits::slot_ratio;
     return compiled_with(kind, true, slots);
 }
@@ -128,6 +130,13 @@ std::string Minimiser::explain(Index starts) {
 std::string Minimiser::explain_for(Device device, Index slots) const {
     const GraphLock lock;
     return objective_for({}, slots > 1, slots, device).schedule->explain();
+}
+
+bool Minimiser::is_sparse() {
+    const GraphLock lock;
+    return std::ranges::any_of(compiled_, [](const auto& entry) {
+        return entry.second && entry.second->objective.pattern;
+    });
 }
 
 double Minimiser::flops() {
@@ -199,8 +208,8 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
         const auto poll = [&](Index /*ended*/, double /*statistic*/) {
             if (calling) poll_interrupt();
         };
-        const bool hands_on =
-            plan.slots >= machine::gpu::handing_on_slots && !plan.objective.loader;
+        const bool hands_on = plan.slots >= machine::gpu::handing_on_slots &&
+                              !plan.objective.loader && !plan.objective.pattern;
         const Index few =
             hands_on ? std::max(plan.slots / machine::fits::slot_ratio, machine::gpu::least_slots)
                      : 0;

@@ -16,8 +16,8 @@ struct ProfilePoint;
 /// statistic's axes is a problem of its own. Plans are compiled at first use and kept.
 class Minimiser {
    public:
-    /// Beyond this a problem's matrices alone take gigabytes.
-    static constexpr Index max_elements = 10000;
+    /// For a sparse curvature. A dense one has the limit `machine::sparsity::most_dense`.
+    static constexpr Index max_elements = 1 << 22;
 
     Minimiser(Output statistic, std::vector<ParameterPtr> parameters);
     ~Minimiser();
@@ -39,6 +39,10 @@ class Minimiser {
     /// The same for so many slots of a device, which need not be there.
     std::string explain_for(Device device, Index slots) const;
 
+    /// Whether the fits so far have found the curvature sparse. `errors` is then far cheaper than
+    /// `covariance`.
+    bool is_sparse();
+
     /// The operations of one problem's evaluation.
     double flops();
 
@@ -51,7 +55,11 @@ class Minimiser {
 
         auto operator<=>(const Kind&) const = default;
     };
-    using OnCovariance = std::function<void(Index, const double*)>;
+    /// Takes a problem's number and its covariance, or without `whole` only the diagonal.
+    struct OnCovariance {
+        bool whole;
+        std::function<void(Index, const double*)> take;
+    };
 
     const Structure& structure();
     Objective objective_for(Kind kind, bool many, Index slots, Device device) const;
@@ -64,17 +72,19 @@ class Minimiser {
     void enter_domain(const Problems& problems, FitResult& result);
     void retry_carefully(const Problems& problems, FitResult& result);
     void follow_walls(const Problems& problems, FitResult& result);
+    bool can_whiten(const FitResult& result, Index problem) const;
     void resolve_weak_directions(const Problems& problems, FitResult& result);
     std::set<Index> walk_valleys(const Problems& problems,
                                  const std::map<Index, std::vector<ProfilePoint>>& profile_points,
                                  FitResult& result);
     std::vector<Index> search_whitened(const Problems& problems, const std::vector<Index>& chosen,
                                        FitResult& result);
+    OnCovariance errors_into(std::vector<double>& errors) const;
     void each_covariance(const FitResult& result, Curvature curvature, const OnCovariance& take);
     void each_covariance(const FitResult& result, Kind kind, const std::vector<Index>& chosen,
                          const OnCovariance& take);
     std::vector<Index> invert(const FitResult& result, Kind kind, const std::vector<Index>& chosen,
-                              const OnCovariance& take);
+                              const OnCovariance& wanted);
     std::string trace_at(std::span<const double> point) const;
 
     Output statistic_;

@@ -7,10 +7,12 @@
 
 namespace gna {
 
-Index most_slots(const Schedule& sample, Index slots, Index elements) {
+Index most_slots(const Schedule& sample, Index slots, const newton::Settings& settings) {
+    // A search keeps about four copies of a sparse matrix.
+    const Index work =
+        newton::work_size(settings) + (settings.pattern ? 4 * settings.pattern->entries() : 0);
     const bool cpu = sample.device() == Device::cpu;
-    const Index each =
-        sample.least_bytes() / slots + newton::work_size(elements) * size_of(DType::float64);
+    const Index each = sample.least_bytes() / slots + work * size_of(DType::float64);
     const double flops = sample.flops() / static_cast<double>(slots);
     const auto filling = static_cast<Index>(
         (cpu ? machine::cpu::filling_flops : machine::gpu::filling_flops) / (flops + 1));

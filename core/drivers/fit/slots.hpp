@@ -8,7 +8,7 @@ namespace gna {
 
 /// As many slots as fill the device, judged by a `sample` that has `slots`. More would only
 /// lengthen the wait for a block's last tasks.
-Index most_slots(const Schedule& sample, Index slots, Index elements);
+Index most_slots(const Schedule& sample, Index slots, const newton::Settings& settings);
 
 /// An objective with a solver for each thread, which share out blocks of problems.
 struct Slots {

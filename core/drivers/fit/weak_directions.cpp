@@ -5,6 +5,7 @@
 #include "core/drivers/fit/minimiser.hpp"
 #include "core/drivers/fit/slots.hpp"
 #include "core/drivers/fit/whitening.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 
@@ -86,11 +87,25 @@ std::vector<Index> Minimiser::search_whitened(const Problems& problems,
     return open;
 }
 
+/// Whitening takes dense matrices. Where sparse ones have served, that is worth it for a problem
+/// that has not converged, or if it costs little. The errors of any other say what is undetermined.
+bool Minimiser::can_whiten(const FitResult& result, Index problem) const {
+    if (!result.endings[problem].ill_conditioned || elements_ > machine::sparsity::most_dense)
+        return false;
+    return result.status[problem] != FitStatus::converged ||
+           std::ranges::all_of(compiled_, [&](const auto& entry) {
+               const Objective* objective = entry.second ? &entry.second->objective : nullptr;
+               return !objective || !objective->pattern ||
+                      (elements_ <= machine::sparsity::whitened_elements &&
+                       objective->spared <= machine::sparsity::whitened_entries);
+           });
+}
+
 /// A whitened search knows nothing of saddles, plateaus and most bounds, so plain ones take turns
 /// with it until neither moves.
 void Minimiser::resolve_weak_directions(const Problems& problems, FitResult& result) {
     constexpr int most_turns = 20;
-    auto open = problems_where(result, [&](Index k) { return result.endings[k].ill_conditioned; });
+    auto open = problems_where(result, [&](Index k) { return can_whiten(result, k); });
     for (int turn = 0; !open.empty(); ++turn) {
         open = search_whitened(problems, open, result);
         if (open.empty() || turn == most_turns) break;
@@ -109,11 +124,7 @@ void Minimiser::resolve_weak_directions(const Problems& problems, FitResult& res
     if (result.errors.empty() || result.conditioning.empty()) return;
     std::vector<Index> all;
     for (const auto& [problem, conditioning] : result.conditioning) all.push_back(problem);
-    each_covariance(
-        result, {.careful = result.careful}, all, [&](Index k, const double* covariance) {
-            for (Index i = 0; i < elements_; ++i)
-                result.errors[k * elements_ + i] = std::sqrt(covariance[i * (elements_ + 1)]);
-        });
+    each_covariance(result, {.careful = result.careful}, all, errors_into(result.errors));
 }
 
 }  // namespace gna

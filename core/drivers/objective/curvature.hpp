@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "core/graph/output.hpp"
+#include "core/shapes/matrices/sparse_pattern.hpp"
 
 namespace gna {
 
@@ -17,9 +20,16 @@ struct Expansion {
     Output matrix;
     bool exact;       ///< whether the matrix is the Hessian
     bool only_terms;  ///< whether the statistic holds nothing but terms and sums of squares
+
+    /// If there is one, the matrix is its values, along `entry_axis`.
+    std::shared_ptr<const SparsePattern> pattern = {};
+    double spared = 0;  ///< the entries of dense derivatives that sparse ones stand for
 };
 
+inline const std::string entry_axis = "#matrix entry";
+
+/// With `sparse_for`, it uses the sparsity that it finds, where that pays on this device.
 Expansion expand_statistic(const Output& statistic, const Outputs& variables, Curvature curvature,
-                           const std::string& axis);
+                           const std::string& name, std::optional<Device> sparse_for);
 
 }  // namespace gna

@@ -120,7 +120,9 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
         : form == Form::shortfall ? shortfall(faster, parameters)
         : form == Form::whitened  ? whitened(faster, parameters)
                                   : Restated{faster, parameters};
-    const Expansion expansion = expand_statistic(statistic, variables, curvature, element_name);
+    const Expansion expansion =
+        expand_statistic(statistic, variables, curvature, element_name,
+                         form == Form::whitened ? std::nullopt : std::optional(options.device));
     Outputs varying = variables;
     varying.insert(varying.end(), extras.begin(), extras.end());
     Outputs outputs = specialise({statistic, expansion.gradient, expansion.matrix}, varying,
@@ -165,7 +167,7 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
         output = slot.empty() ? output : broadcast(output, positions(slot[0]));
 
     const auto arranged = [](const Output& result) {
-        Names order = {slot_name, element_name, element_name + "'"};
+        Names order = {slot_name, element_name, element_name + "'", entry_axis};
         std::erase_if(order, [&](const std::string& name) { return !result.type().has(name); });
         return arrange(result, result.type().with_inner(order).as(DType::float64));
     };
@@ -174,7 +176,9 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
                         std::move(assumptions),
                         static_cast<int>(FlatVariables(extras).size()),
                         expansion.exact,
-                        expansion.only_terms};
+                        expansion.only_terms,
+                        expansion.pattern,
+                        expansion.spared};
     if (form != Form::whitened) {
         objective.schedule = compile(outputs, inputs, options, arranged);
         return objective;

@@ -28,8 +28,11 @@ struct Objective {
     std::shared_ptr<BatchLoader> loader;
     Assumptions assumptions;  ///< once they fail, it must be compiled again
     int extras;
-    bool exact;       ///< whether the matrices are Hessians
-    bool only_terms;  ///< as in `Expansion`
+    bool exact;  ///< whether the matrices are Hessians
+    // As in `Expansion`. With a pattern, the matrices are (slot, entry).
+    bool only_terms;
+    std::shared_ptr<const SparsePattern> pattern;
+    double spared;
 };
 
 Objective compile_objective(const Output& statistic, const Outputs& variables, Curvature curvature,

@@ -2,8 +2,14 @@
 
 #include <cmath>
 
+namespace gna {
+class SparsePattern;
+}
+
 // What the host and the searches of a batch tell each other, and where it lies.
 namespace gna::newton {
+
+class SparseState;
 
 constexpr double huge = 1e300;
 
@@ -39,6 +45,8 @@ struct Settings {
     double epsilon = 0x1p-53;    ///< the unit roundoff of the graph
     double noise = 1e-11;        ///< relative rounding error of the statistic
     double ceiling = huge;       ///< a search that is too slow to get under this is ended
+
+    const SparsePattern* pattern = nullptr;  ///< of a sparse matrix, whose search is on the host
 };
 
 /// What a search that has converged cannot rule out by itself.
@@ -116,13 +124,15 @@ constexpr long long task_size(const Settings& s) { return 2LL * s.n + s.axes + s
 constexpr long long report_size(const Settings& s) {
     return progress_size + (s.errors ? 3LL : 2LL) * s.n;
 }
-/// A minimum on k kinks takes k + 1 gradients to prove.
-constexpr long long most_cuts(long long n) { return n < 254 ? n + 2 : 256; }
+/// A minimum on k kinks takes k + 1 gradients to prove. Long ones would take too much memory.
+constexpr long long most_cuts(long long n) { return n < 254 ? n + 2 : n <= 65536 ? 256 : 16; }
 /// The vectors of a search, of which the first outlast a step.
 constexpr int lasting_vectors = 10;
 constexpr int vectors = 15;
-constexpr long long work_size(long long n) {
-    return vectors * n + 3 * n * n + most_cuts(n) * (2 * n + 2 * most_cuts(n) + 8);
+constexpr long long work_size(const Settings& s) {
+    const long long n = s.n;
+    return vectors * n + (s.pattern ? 0 : 3 * n * n) +
+           most_cuts(n) * (2 * n + 2 * most_cuts(n) + 8);
 }
 constexpr long long near_size(long long n) { return vectors * n + n * n; }
 
@@ -141,6 +151,7 @@ struct Memory {
     const double* values;
     const double* gradients;
     const double* matrices;
+    SparseState* sparse;  ///< for each slot, if the matrices are
 };
 
 constexpr long long idle = -1;

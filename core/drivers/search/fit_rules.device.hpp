@@ -87,6 +87,8 @@ struct Rules {
     static constexpr double small_residuals = 0.2;
     /// A correction is made where the curvature along a step is off by this share.
     static constexpr double worth_correcting = 0.1;
+    /// The correction of a sparse matrix is the sum of the latest updates, as in L-SR1.
+    static constexpr int remembered_updates = 8;
     /// If only the correction claims a minimum, M alone tests that within so many times its step.
     static constexpr double confirming_radius = 2.5;
     /// What a step lost against the model, over what its slope gained, is 1/2 for a parabola and 1

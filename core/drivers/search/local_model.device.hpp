@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/drivers/search/fit_memory.device.hpp"
+#include "core/drivers/search/matrices.device.hpp"
 #include "core/drivers/search/simplex.device.hpp"
 
 namespace gna::newton {
@@ -27,7 +27,11 @@ class LocalModel {
     /// A cut from a distance d, in the norm of M, counts as wrong by at least this times d^2.
     static constexpr double locality = 0.05;
 
-    LocalModel(int n, double* work, double* near) : n_(n), work_(work), near_(near ? near : work) {}
+    LocalModel(const Settings& settings, const Memory& memory, long long slot, double* near)
+        : n_(settings.n),
+          work_(memory.work + slot * work_size(settings)),
+          near_(near ? near : work_),
+          matrices_(settings, memory, slot, work_, near_) {}
 
     /// Brings the vectors into the faster memory for a step, and takes them back after it.
     void load() const { copy_vectors(work_, near_); }
@@ -38,15 +42,14 @@ class LocalModel {
     double* free() const { return vector(2); }    ///< 1 for the elements that a solve moves
     double* step() const { return vector(3); }
     double* own(int k) const { return vector(4 + k); }  ///< five for the search
-    double* gradient(int cut = 0) const { return cut == 0 ? vector(9) : far(3 * n_ + cut); }
+    double* gradient(int cut = 0) const { return cut == 0 ? vector(9) : far(cut); }
     double* mean_gradient() const { return vector(10); }  ///< the cuts, with their weights
     double* u() const { return vector(11); }
     double* v() const { return vector(12); }
     double* w() const { return vector(13); }
-    double* factor() const { return vector(vectors); }
-    double* matrix() const { return far(n_); }
-    double* correction() const { return far(2 * n_); }
-    double diagonal(int i) const { return matrix()[i * (n_ + 1LL)]; }
+    const Matrices<Team>& matrices() const { return matrices_; }
+    double diagonal(int i) const { return diagonal(matrices_.matrix(), i); }
+    double diagonal(const double* m, int i) const { return m[matrices_.diagonal_at(i)]; }
 
     __attribute__((noinline)) double dot(const double* a, const double* b) const {
         return Team::sum(n_, [&](int i) { return a[i] * b[i]; });
@@ -66,8 +69,8 @@ class LocalModel {
 
     /// u = M step, and v = S step.
     __attribute__((noinline)) void curve() {
-        Team::multiply(n_, matrix(), step(), u());
-        if (state_.corrected) return Team::multiply(n_, correction(), step(), v());
+        matrices_.multiply(step(), u());
+        if (state_.corrected) return matrices_.multiply_correction(step(), v());
         Team::each(n_, [&](int i) { v()[i] = 0; });
     }
 
@@ -80,26 +83,18 @@ class LocalModel {
     }
 
     /// Of M + S + ridge diag(M) + damping D^2, over the free elements. False if that is indefinite.
-    bool factorise(double ridge, double damping) { return factorise(matrix(), ridge, damping); }
+    bool factorise(double ridge, double damping) {
+        return factorise(matrices_.matrix(), ridge, damping);
+    }
 
     /// The same with another matrix for M.
     __attribute__((noinline)) bool factorise(const double* m, double ridge, double damping) {
-        double* to = factor();
-        const double* is_free = free();
-        const double* s = correction();
-        const bool corrected = state_.corrected != 0;
-        Team::each_pair(n_, [&](int i, int j, long long at) {
-            to[at] = is_free[i] * is_free[j] == 0 ? 0 : corrected ? m[at] + s[at] : m[at];
+        return matrices_.factorise(m, state_.corrected != 0, free(), [&](int i) {
+            return ridge * column()[i] * column()[i] + damping * scale()[i] * scale()[i];
         });
-        Team::each(n_, [&](int i) {
-            const double added =
-                ridge * column()[i] * column()[i] + damping * scale()[i] * scale()[i];
-            to[i * (n_ + 1LL)] += is_free[i] > 0 ? added : 1;
-        });
-        return Team::cholesky(n_, to);
     }
 
-    __attribute__((noinline)) void divide(double* b) { Team::solve(n_, factor(), b); }
+    __attribute__((noinline)) void divide(double* b) { matrices_.divide(b); }
 
     /// The best step for the free elements, with the factor at hand. With `offsets`, the others
     /// keep the steps that they have, and else they stay. Gives the fall that it should bring then.
@@ -150,10 +145,7 @@ class LocalModel {
     /// The symmetric rank-one update, after which S step is larger by w (Conn, Gould and Toint
     /// 1991). `along` is w . step.
     __attribute__((noinline)) void correct(double along) {
-        const bool keep = state_.corrected != 0;
-        Team::each_pair(n_, [&](int i, int j, long long at) {
-            correction()[at] = (keep ? correction()[at] : 0) + w()[i] * (w()[j] / along);
-        });
+        matrices_.correct(w(), along, state_.corrected != 0);
         state_.corrected = 1;
     }
 
@@ -198,11 +190,9 @@ class LocalModel {
 
    private:
     double* vector(int k) const { return near_ + k * n_; }
-    double* far(long long k) const { return work_ + (vectors + k) * n_; }
-    double* solved(int cut) const {
-        return cut == 0 ? vector(14) : far(3 * n_ + most_cuts(n_) + cut);
-    }
-    double* gaps() const { return far(3 * n_ + 2 * most_cuts(n_)); }
+    double* far(long long k) const { return work_ + (vectors + matrices_.columns() + k) * n_; }
+    double* solved(int cut) const { return cut == 0 ? vector(14) : far(most_cuts(n_) + cut); }
+    double* gaps() const { return far(2 * most_cuts(n_)); }
     double* distances() const { return gaps() + most_cuts(n_); }
     double* weights() const { return distances() + most_cuts(n_); }
     double* levels() const { return weights() + most_cuts(n_); }
@@ -239,6 +229,7 @@ class LocalModel {
 
     double* work_;
     double* near_;
+    Matrices<Team> matrices_;
 };
 
 }  // namespace gna::newton

@@ -12,7 +12,7 @@ template <class Team>
 class Problem : Termination<Team> {
     using Base = Termination<Team>;
     using Base::any, Base::at_floor_, Base::column, Base::diagonal, Base::insensitive, Base::dot,
-        Base::extent, Base::free, Base::gradient, Base::hint, Base::is_close, Base::matrix,
+        Base::extent, Base::free, Base::gradient, Base::hint, Base::is_close, Base::matrices,
         Base::movable, Base::n_, Base::noise_, Base::move_limit, Base::scale, Base::settings_,
         Base::size, Base::state_, Base::steady, Base::steepest, Base::step, Base::surprise,
         Base::estimate_rounding, Base::trial_, Base::u, Base::unit, Base::v, Base::w, Base::x_;
@@ -60,7 +60,7 @@ class Problem : Termination<Team> {
         state_.second_order = 0;
         const double poison =
             value * 0 + Team::sum(n_, [&](int i) {
-                return movable(i) ? slopes[i] * 0 + curvature[i * (n_ + 1LL)] * 0 : 0;
+                return movable(i) ? slopes[i] * 0 + diagonal(curvature, i) * 0 : 0;
             });
         if (first) {
             Team::each(n_, [&](int i) {
@@ -186,11 +186,11 @@ class Problem : Termination<Team> {
         // What the gradient changed by, beyond the mean of the matrices at both ends.
         Team::each(n_, [&](int i) {
             surprise()[i] = slope_there(i) - gradient()[i] - 0.5 * u()[i];
-            steady()[i] = !settings_.exact && ::fabs(curvature[i * (n_ + 1LL)] - diagonal(i)) <
+            steady()[i] = !settings_.exact && ::fabs(diagonal(curvature, i) - diagonal(i)) <
                                                   Rules::steady_curvature * diagonal(i);
         });
         move_on(value, slopes, curvature);
-        Team::multiply(n_, matrix(), step(), u());
+        matrices().multiply(step(), u());
         Team::each(n_, [&](int i) {
             surprise()[i] -= 0.5 * u()[i];
             w()[i] = surprise()[i] - (state_.corrected ? v()[i] : 0);
@@ -210,15 +210,13 @@ class Problem : Termination<Team> {
     __attribute__((noinline)) void move_on(double value, const double* slopes,
                                            const double* curvature) {
         state_.value = value;
-        double* to = matrix();
-        Team::each_pair(n_, [&](int i, int j, long long at) {
-            to[at] = movable(i) && movable(j) ? curvature[at] : 0;
-        });
+        matrices().keep(curvature, [&](int i) { return movable(i); });
         Team::each(n_, [&](int i) {
             x_[i] = trial_[i];
             extent()[i] = larger(extent()[i], ::fabs(x_[i]));
             gradient()[i] = movable(i) ? slopes[i] : 0;
-            if (::fabs(diagonal(i)) < Rules::least_curvature) to[i * (n_ + 1LL)] = 0;
+            if (::fabs(diagonal(i)) < Rules::least_curvature)
+                matrices().matrix()[matrices().diagonal_at(i)] = 0;
             // An element without curvature takes its scale from its slopes.
             double norm = ::sqrt(::fabs(diagonal(i)));
             for (int j = 0; j <= state_.cuts && diagonal(i) == 0; ++j)
@@ -235,7 +233,7 @@ class Problem : Termination<Team> {
     bool runs_away(int i, const double* curvature, double factor) const {
         if (!(::fabs(step()[i]) > Rules::runaway * size(i))) return false;
         if (!curvature) return state_.failures > 0;
-        const double change = ::sqrt(::fabs(curvature[i * (n_ + 1LL)])) / column()[i];
+        const double change = ::sqrt(::fabs(diagonal(curvature, i))) / column()[i];
         return diagonal(i) != 0 && (change > factor || change < 1 / factor);
     }
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/drivers/search/newton.device.hpp"
+#include "core/shapes/machine.hpp"
 #include "core/shapes/matrices/team.hpp"
 #include "cugna/memory.hpp"
 
@@ -66,9 +67,11 @@ double* writable(GpuArray& array, Device device) {
 Solver::Solver(std::shared_ptr<const Schedule> objective, Index slots,
                const newton::Settings& settings)
     : device_(objective->device()),
+      searching_on_(settings.pattern ? Device::cpu : device_),
       executor_(std::move(objective)),
       slots_(slots),
       elements_(settings.n),
+      matrix_size_(settings.pattern ? settings.pattern->entries() : Index(elements_) * elements_),
       axes_(settings.axes),
       extras_size_(settings.extras),
       entries_apart_((slots + 31) / 32 * 32),
@@ -76,14 +79,15 @@ Solver::Solver(std::shared_ptr<const Schedule> objective, Index slots,
       trials_(slots * elements_),
       entries_(axes_ * entries_apart_),
       extras_(slots * extras_size_),
-      work_(slots * newton::work_size(elements_)) {
-    if (device_ == Device::cpu) return;
+      work_(slots * newton::work_size(settings)) {
+    for (Index slot = 0; settings.pattern && slot < slots; ++slot)
+        sparse_.emplace_back(*settings.pattern);
+    if (searching_on_ == Device::cpu) return;
     advance_.emplace(team_kernel(
 #include "core/drivers/search/newton.device.hpp.inc"
         , advance_kernel));
     refill_.emplace(team_kernel(
 #include "core/drivers/search/fit_memory.device.hpp.inc"
-#include "core/shapes/machine.hpp"
         , refill_kernel));
 }
 
@@ -103,6 +107,31 @@ void Solver::run(const Sources& sources) {
     if (extras_size_ > 0) inputs.push_back(extras_.read(device_));
     inputs.insert(inputs.end(), sources.inputs.begin(), sources.inputs.end());
     executor_.run(inputs, sources.constants);
+}
+
+std::array<const double*, 3> Solver::results_in_place() const {
+    const auto result = [&](std::size_t k) {
+        return static_cast<const double*>(executor_.result(k));
+    };
+    return {result(0), result(1), result(2)};
+}
+
+std::array<const double*, 3> Solver::results_on_host() {
+    executor_.check();
+    std::array<const double*, 3> results = results_in_place();
+    const std::array<Index, 3> sizes = {1, elements_, matrix_size_};
+    for (std::size_t k = 0; k < results.size() && device_ == Device::cuda; ++k) {
+        downloads_[k].resize(slots_ * sizes[k]);
+        download(downloads_[k].data(), results[k], slots_ * sizes[k] * size_of(DType::float64));
+        results[k] = downloads_[k].data();
+    }
+    return results;
+}
+
+void Solver::touch_inputs() {
+    for (GpuArray* input : {&trials_, &entries_, &extras_}) {
+        if (input->size() > 0) input->modify(Device::cpu);
+    }
 }
 
 std::optional<double> Solver::step_on_gpu(const newton::Settings& settings,
@@ -149,10 +178,13 @@ std::optional<double> Solver::step_on_cpu(const newton::Settings& settings,
             newton::show(settings, memory, slot, 0);
             memory.assigned[slot] = newton::idle;
         } else if (const Index task = memory.assigned[slot]; task != newton::idle) {
-            const newton::Progress state =
-                newton::Problem<HostTeam>(settings, memory, slot, task)
+            const auto advance = [&]<class Team>(Team /*team*/) {
+                return newton::Problem<Team>(settings, memory, slot, task)
                     .advance(memory.values[slot], memory.gradients + slot * elements_,
-                             memory.matrices + slot * elements_ * elements_);
+                             memory.matrices + slot * matrix_size_);
+            };
+            const newton::Progress state =
+                settings.pattern ? advance(newton::SparseTeam()) : advance(HostTeam());
             if (state.status != newton::Status::running) memory.assigned[slot] = newton::idle;
             value = state.value;
         }
@@ -172,21 +204,24 @@ Reports Solver::minimise(const Tasks& tasks, const Sources& sources, const OnSte
     reports_.resize(tasks_ * newton::report_size(settings));
     std::ranges::copy(tasks.setup(), writable(setup_, Device::cpu));
 
-    newton::Memory memory = slots_on(device_);
-    memory.bounds = static_cast<const double*>(setup_.read(device_));
+    newton::Memory memory = slots_on(searching_on_);
+    memory.bounds = static_cast<const double*>(setup_.read(searching_on_));
     memory.tasks = memory.bounds + newton::bounds_size(settings);
-    memory.reports = writable(reports_, device_);
-    memory.assigned = static_cast<long long*>(assigned_.write(device_));
-    memory.work = writable(work_, device_);
+    memory.reports = writable(reports_, searching_on_);
+    memory.assigned = static_cast<long long*>(assigned_.write(searching_on_));
+    memory.work = writable(work_, searching_on_);
+    memory.sparse = sparse_.data();
     const auto step = [&] {
         return advance_ ? step_on_gpu(settings, memory) : step_on_cpu(settings, memory);
     };
     step();
     for (int waited = 0;;) {
         run(sources);
-        memory.values = static_cast<const double*>(executor_.result(0));
-        memory.gradients = static_cast<const double*>(executor_.result(1));
-        memory.matrices = static_cast<const double*>(executor_.result(2));
+        const auto results = searching_on_ == device_ ? results_in_place() : results_on_host();
+        memory.values = results[0];
+        memory.gradients = results[1];
+        memory.matrices = results[2];
+        if (searching_on_ != device_) touch_inputs();
         const auto value = step();
         if (advance_ && working_ <= few) ++waited;
         if (!value || waited > patience)
@@ -196,25 +231,15 @@ Reports Solver::minimise(const Tasks& tasks, const Sources& sources, const OnSte
 }
 
 void Solver::evaluate(const Tasks& tasks, const Sources& sources, const OnDerivatives& take) {
-    const Index n = elements_;
-    std::vector<double> gradients(std::min(slots_, tasks.size()) * n);
-    std::vector<double> matrices(gradients.size() * n);
-    const auto fetch = [&](std::vector<double>& to, std::size_t result) {
-        const Index bytes = std::ssize(to) * size_of(DType::float64);
-        if (device_ == Device::cuda) return download(to.data(), executor_.result(result), bytes);
-        copy_bytes(device_, to.data(), executor_.result(result), bytes);
-    };
     for (Index first = 0; first < tasks.size(); first += slots_) {
         newton::Memory memory = slots_on(Device::cpu);
         memory.tasks = tasks[0];
         for (Index slot = 0; slot < slots_; ++slot)
             newton::show(tasks.settings, memory, slot, std::min(first + slot, tasks.size() - 1));
         run(sources);
-        executor_.check();
-        fetch(gradients, 1);
-        fetch(matrices, 2);
+        const auto results = results_on_host();
         for (Index k = 0; k < std::min(slots_, tasks.size() - first); ++k)
-            take(first + k, gradients.data() + k * n, matrices.data() + k * n * n);
+            take(first + k, results[1] + k * elements_, results[2] + k * matrix_size_);
     }
 }
 

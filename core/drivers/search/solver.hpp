@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/compiler/schedule/executor.hpp"
+#include "core/drivers/search/sparse_matrices.hpp"
 #include "core/drivers/search/tasks.hpp"
 #include "cugna/device.hpp"
 
@@ -8,7 +9,7 @@ namespace gna {
 
 /// Runs a compiled objective on a block of tasks, for one thread. A slot whose task has ended takes
 /// the next, in the order of the slots, so a run repeats to the bit. On the GPU the steps are taken
-/// there too, and the host only watches flags.
+/// there too, and the host only watches flags, unless the matrix is sparse.
 class Solver {
    public:
     /// The arrays that the objective reads besides the slots' points and entries.
@@ -37,6 +38,13 @@ class Solver {
     newton::Memory slots_on(Device device);
     void run(const Sources& sources);
 
+    /// The values, the gradients and the matrices of the last run.
+    std::array<const double*, 3> results_in_place() const;
+    std::array<const double*, 3> results_on_host();
+
+    /// Says that the host is about to change what the objective has read on the GPU.
+    void touch_inputs();
+
     /// Each begins, if `memory` has no values yet, or else advances every slot. Gives the first
     /// one's statistic, or nothing once all tasks have ended.
     std::optional<double> step_on_cpu(const newton::Settings& settings,
@@ -45,9 +53,11 @@ class Solver {
                                       const newton::Memory& memory);
 
     Device device_;
+    Device searching_on_;
     Executor executor_;
     Index slots_;
     int elements_;
+    Index matrix_size_;
     int axes_;
     int extras_size_;
     Index entries_apart_;
@@ -62,6 +72,8 @@ class Solver {
     GpuArray entries_;
     GpuArray extras_;
     GpuArray work_;
+    std::vector<newton::SparseState> sparse_;
+    std::array<std::vector<double>, 3> downloads_;
     std::optional<Kernel> advance_;
     std::optional<Kernel> refill_;
     std::optional<Flags> flags_;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/drivers/search/fit_memory.device.hpp"
-#include "cugna/types.hpp"
+#include "core/shapes/matrices/sparse_pattern.hpp"
 
 namespace gna {
 
@@ -26,6 +26,11 @@ class Tasks {
     double lower(Index i) const { return setup_[i]; }
     double upper(Index i) const { return setup_[settings.n + i]; }
     bool periodic(Index i) const { return setup_[Index(2) * settings.n + i] != 0; }
+
+    /// An entry of the diagonal of the objective's matrix.
+    double diagonal(const double* matrix, Index i) const {
+        return matrix[settings.pattern ? settings.pattern->diagonal(i) : i * (settings.n + 1)];
+    }
 
     void mark_nonlinear(const std::vector<bool>& marks) {
         std::ranges::copy(marks, setup_.begin() + Index(3) * settings.n);

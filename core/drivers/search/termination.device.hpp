@@ -11,9 +11,9 @@ class Termination : protected TrustRegion<Team> {
     using Base = TrustRegion<Team>;
 
    protected:
-    using Base::any, Base::column, Base::diagonal, Base::factor, Base::free, Base::gradient,
-        Base::movable, Base::n_, Base::noise_, Base::pushes_out, Base::move_limit, Base::state_,
-        Base::step, Base::trial_, Base::w, Base::x_;
+    using Base::any, Base::column, Base::diagonal, Base::free, Base::gradient, Base::movable,
+        Base::n_, Base::noise_, Base::pushes_out, Base::move_limit, Base::state_, Base::step,
+        Base::trial_, Base::w, Base::x_;
 
     Termination(const Settings& settings, const Memory& memory, long long slot, long long task,
                 double* near)
@@ -116,22 +116,8 @@ class Termination : protected TrustRegion<Team> {
         for (int pass = 0; pass < passes; ++pass) {
             Team::each(n_,
                        [&](int i) { free()[i] = diagonal(i) > 0 && !(pass > 0 && w()[i] > 0); });
-            if (!Base::factorise(Rules::ridge, 0)) continue;
-            Team::each(n_, [&](int i) {
-                if (free()[i] == 0) return;
-                double variance = 0;
-                double* inverse = Base::correction() + 1LL * i * n_;  // a column of the factor's
-                for (int k = i; k < n_; ++k) inverse[k] = k == i ? 1 : 0;
-                for (int j = i; j < n_; ++j) {
-                    const double* lower = factor() + 1LL * j * n_;
-                    const double y = inverse[j] / lower[j];
-                    variance += y * y;
-                    for (int k = j + 1; k < n_; ++k) inverse[k] -= lower[k] * y;
-                }
-                const bool known =
-                    variance * diagonal(i) < Rules::ridge_share_of_error / Rules::ridge;
-                errors[i] = known ? ::sqrt(2 * variance) : ::nan("");
-            });
+            Base::matrices().find_errors(
+                free(), [&] { return Base::factorise(Rules::ridge, 0); }, errors);
         }
     }
 
@@ -188,12 +174,11 @@ class Termination : protected TrustRegion<Team> {
             if (slope[i] < 0) return;
             bool suspect = all || steepest()[i] < felt || slope[i] < zero;
             bool apart = steady()[i] > 0;
-            for (int j = 0; j < n_; ++j) {
-                if (j == i || slope[j] < 0) continue;
+            Base::matrices().each_in_row(i, [&](int j, double coupling) {
+                if (j == i || slope[j] < 0) return;
                 suspect |= ::fabs(slope[j] - slope[i]) < Rules::twin_slopes * slope[i];
-                apart &= ::fabs(Base::matrix()[1LL * j * n_ + i]) <
-                         Rules::uncorrelated * column()[i] * column()[j];
-            }
+                apart &= ::fabs(coupling) < Rules::uncorrelated * column()[i] * column()[j];
+            });
             if (suspect || apart) hint()[i] = Hint::suspect;
         });
         if (any([&](int i) { return hint()[i] == Hint::insensitive; })) {

@@ -17,7 +17,7 @@ class TrustRegion : protected LocalModel<Team> {
 
     TrustRegion(const Settings& settings, const Memory& memory, long long slot, long long task,
                 double* near)
-        : Base(settings.n, memory.work + slot * work_size(settings.n), near),
+        : Base(settings, memory, slot, near),
           roles_(memory.tasks + task * task_size(settings) + n_),
           bounds_(memory.bounds),
           trial_(memory.trials + slot * n_),

@@ -94,6 +94,10 @@ class Assemble : public Transformation {
         return adjoints;
     }
 
+    Output alone(std::size_t k, const Output& x) const {
+        return assemble({x}, {blocks_[k]}, divided_);
+    }
+
    private:
     /// Whether the blocks are known not to overlap, and to leave no gap.
     std::pair<bool, bool> coverage() const {
@@ -171,6 +175,14 @@ Output assemble(const Outputs& pieces, const std::vector<Block>& blocks, const A
         places.emplace_back(divided.size(), Run{{{"#none", 0}}, 0});
     }
     return apply<Assemble>(present, places, divided);
+}
+
+bool assembles(const Transformation& transformation) {
+    return dynamic_cast<const Assemble*>(&transformation) != nullptr;
+}
+
+Output in_its_block(const Transformation& assembling, std::size_t k, const Output& x) {
+    return dynamic_cast<const Assemble&>(assembling).alone(k, x);
 }
 
 Output extract(const Output& whole, const Block& block, const Names& divided) {

@@ -19,6 +19,10 @@ using Block = std::vector<Run>;
 /// skipped.
 Output assemble(const Outputs& pieces, const std::vector<Block>& blocks, const Axes& divided);
 
+/// Whether it is what `assemble` applies, and `x` alone in the block of that one's piece k.
+bool assembles(const Transformation& transformation);
+Output in_its_block(const Transformation& assembling, std::size_t k, const Output& x);
+
 /// The transpose: one block of `whole`.
 Output extract(const Output& whole, const Block& block, const Names& divided);
 

@@ -94,7 +94,7 @@ class FitResult:
 
     def _names_where(self, marks: np.ndarray[Any, Any]) -> list[str]:
         anywhere = np.atleast_1d(marks.any(axis=tuple(range(len(self._batch)))))
-        return [name for name, marked in zip(self.names, anywhere, strict=True) if marked]
+        return [self.names[k] for k in np.flatnonzero(anywhere)]
 
     @cached_property
     def covariance(self) -> Array:
@@ -140,7 +140,8 @@ class FitResult:
 
     @cached_property
     def _sigmas(self) -> Array:
-        if self._is_small or not self._batch or "_inverse_hessian" in vars(self):
+        known = "_inverse_hessian" in vars(self)
+        if known or ((self._is_small or not self._batch) and not self._graph().is_sparse()):
             return np.sqrt(np.diagonal(self.covariance, axis1=-2, axis2=-1))
         sigmas = self._graph().errors(self._raw).reshape(self._point.shape)
         self._warn_of_unknown(sigmas)

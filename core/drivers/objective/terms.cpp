@@ -1,0 +1,92 @@
+#include "core/drivers/objective/terms.hpp"
+
+#include <algorithm>
+
+#include "core/compiler/derivatives/chain_rule.hpp"
+#include "core/compiler/derivatives/derivatives.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/arrays/map.hpp"
+
+namespace gna {
+namespace {
+
+/// x, if the node is x * x or a sum of that.
+Output root_of_square(Node& node) {
+    if (dynamic_cast<const Contract*>(node.transformation().get())) {
+        const Outputs& factors = node.inputs();
+        return factors.size() == 2 && factors[0] == factors[1] ? factors[0] : Output();
+    }
+    const auto* map = dynamic_cast<const Map*>(node.transformation().get());
+    if (!map || map->results().size() != 1) return {};
+    const Instruction& product = map->formula()[map->results()[0]];
+    const auto operand = [&](int k) {
+        const Instruction& instruction = map->formula()[product.operands[k]];
+        return instruction.op == Op::input ? node.inputs()[instruction.slot] : Output();
+    };
+    const bool squares = product.op == Op::multiply && operand(0) && operand(0) == operand(1);
+    return squares && operand(0).axes().size() == node.output().axes().size() ? operand(0)
+                                                                              : Output();
+}
+
+std::vector<CurvatureTerm> find_terms(const Output& statistic, const Outputs& variables) {
+    std::vector<CurvatureTerm> terms;
+    const DependentSubgraph subgraph({statistic}, variables);
+    for (Node* node : subgraph.nodes()) {
+        // A term whose prediction is fixed varies in some other way, which J^T W J does not
+        // see.
+        const auto* kind = dynamic_cast<const StatisticTerm*>(node->transformation().get());
+        if (kind && subgraph.varies(node->inputs()[1]))
+            terms.push_back({node->output(), node->inputs()[1], kind});
+        const Output root = root_of_square(*node);
+        if (root && !without(root.axes(), names_of(statistic.axes())).empty())
+            terms.push_back({node->output(), root, nullptr});
+    }
+    return terms;
+}
+
+/// Gives each term its scale, and `slopes` those of what the statistic holds besides. False if
+/// some terms had to go, because the statistic is no plain sum of them.
+bool separate(const Output& statistic, const Outputs& variables, std::vector<CurvatureTerm>& terms,
+              Outputs& slopes) {
+    Outputs cut = variables;
+    for (const CurvatureTerm& term : terms) cut.push_back(term.value);
+    slopes = adjoints(statistic, cut);
+    const Outputs scales(slopes.begin() + std::ssize(variables), slopes.end());
+    slopes.resize(variables.size());
+    const Outputs changes = tangents(scales, variables, variables);
+    std::vector<CurvatureTerm> kept;
+    for (std::size_t k = 0; k < terms.size(); ++k) {
+        terms[k].scale = scales[k];
+        if (scales[k] && !changes[k]) kept.push_back(terms[k]);
+    }
+    terms = std::move(kept);
+    return !any_present(changes);
+}
+
+}  // namespace
+
+Output CurvatureTerm::weigh(const Output& change) const {
+    return kind ? kind->weigh(value.node().inputs(), change) : 2 * change;
+}
+
+Names CurvatureTerm::over(const Output& statistic) const {
+    Names names = kind ? kind->over() : Names();
+    for (const Axis& axis : without((kind ? value : prediction).axes(), names_of(statistic.axes())))
+        names.push_back(axis.name);
+    return names;
+}
+
+Decomposition::Decomposition(const Output& statistic, const Outputs& variables,
+                             Curvature curvature) {
+    if (curvature == Curvature::gauss_newton) terms = find_terms(statistic, variables);
+    while (!separate(statistic, variables, terms, slopes)) {
+    }
+    OutputSet seen;
+    for (const CurvatureTerm& term : terms) {
+        if (seen.insert(term.prediction).second) predictions.push_back(term.prediction);
+    }
+}
+
+bool Decomposition::only_terms() const { return !any_present(slopes); }
+
+}  // namespace gna
