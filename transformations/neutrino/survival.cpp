@@ -38,8 +38,10 @@ struct SolarPair {
     template <Accuracy accuracy>
     Expr waves(Expr shifted) const {
         if constexpr (accuracy == Accuracy::absolute) return 0.5 - depth * cos(shifted);
-        return loss / (2 + 4 * depth) + 2 * depth * square(sin(shifted / 2));
+        return least() + 2 * depth * square(sin(shifted / 2));
     }
+
+    Expr least() const { return loss / (2 + 4 * depth); }
 
     Expr phase;
     Expr depth;
@@ -74,18 +76,20 @@ Expr sterile_survival(Expr energy, Expr baseline, Expr sin2_2theta12, Expr sin2_
     return 1 - cos4_from(sin2_2theta14) * (1 - active) - sin2_2theta14 * sterile;
 }
 
-/// One wave for each heavy neutrino against the light ones, and one between the two.
+/// One wave for each heavy neutrino against the light ones, and one between the two. The first two
+/// are added before they meet their depth, so that a plan reads the fixed arrays in one loop.
 Expr with_three_waves(Expr energy, Expr baseline, Expr sin2_2theta12, Expr sin2_2theta13,
                       Expr dm2_21, Expr dm2_32, Expr sin2_2theta14, Expr dm2_41) {
     const SolarPair solar(energy, baseline, sin2_2theta12, dm2_21);
-    const auto waves = [&](Expr dm2) {
-        return solar.waves<Accuracy::relative>(dm2 * solar.phase + solar.shift);
-    };
+    const auto wave = [&](Expr dm2) { return square(sin((dm2 * solar.phase + solar.shift) / 2)); };
     const Expr between = square(sin((dm2_41 - dm2_21 - dm2_32) * solar.phase / 2));
     const Expr cos2_13 = cos2_from(sin2_2theta13);
-    const Expr active = sin2_2theta13 * waves(dm2_32) + square(cos2_13) * solar.loss;
-    const Expr sterile = cos2_13 * waves(dm2_41 - dm2_21) + (1 - cos2_13) * between;
-    return 1 - cos4_from(sin2_2theta14) * active - sin2_2theta14 * sterile;
+    const Expr cos4_14 = cos4_from(sin2_2theta14);
+    const Expr third = cos4_14 * sin2_2theta13;
+    const Expr fourth = sin2_2theta14 * cos2_13;
+    const Expr waves = third * wave(dm2_32) + fourth * wave(dm2_41 - dm2_21);
+    return 1 - 2 * solar.depth * waves - (third + fourth) * solar.least() -
+           cos4_14 * square(cos2_13) * solar.loss - sin2_2theta14 * (1 - cos2_13) * between;
 }
 
 /// The phase between the heavy neutrinos is the difference of their two against the light ones. A
