@@ -49,8 +49,8 @@ void bind_stream(py::module_& module) {
         py::array array = as_array(Type(DType::uint8, {{"byte", bytes}}), memory);
         return py::array(array.dtype(), {bytes}, memory.get(), array.base());
     });
-    module.def("card_count", gpu_count);
-    module.def("card_memory", [] { return device_info().memory; });
+    module.def("gpu_count", gpu_count);
+    module.def("device_bytes", [] { return device_info().memory; });
 }
 
 }  // namespace gna::python

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/drivers/search/newton.device.hpp"
+#include "core/shapes/machine.hpp"
 #include "core/shapes/matrices/team.hpp"
 #include "cugna/memory.hpp"
 
@@ -83,7 +84,6 @@ Solver::Solver(std::shared_ptr<const Schedule> objective, Index slots,
         , advance_kernel));
     refill_.emplace(team_kernel(
 #include "core/drivers/search/fit_memory.device.hpp.inc"
-#include "core/shapes/machine.hpp"
         , refill_kernel));
 }
 

@@ -60,7 +60,7 @@ class LocalWorkers:
             [source._raw for source in program.sources],
             None if program.device is None else as_device(program.device),
         )
-        visible = min(_core.card_count(), MAX_GPUS) if self._raw.uses_gpu else 1
+        visible = min(_core.gpu_count(), MAX_GPUS) if self._raw.uses_gpu else 1
         if self._raw.uses_gpu and gpus and gpus > visible:
             raise DeviceError(f"The stream asks for {gpus} GPUs, but can use {visible}.")
         if lanes and lanes > MAX_WORKERS:
@@ -83,7 +83,7 @@ class LocalWorkers:
         """For a chunk, of an input with so many rows if that is known."""
         fewest, most = GPU_ROWS if self._raw.uses_gpu else CPU_ROWS
         if self._raw.uses_gpu:
-            most = min(most, max(_core.card_memory() // GPU_BYTES_A_ROW, fewest))
+            most = min(most, max(_core.device_bytes() // GPU_BYTES_A_ROW, fewest))
         # Several chunks for each worker, so that they end at about the same time.
         shares = self._count() * (4 if self._raw.uses_gpu else 16)
         return most if total is None else min(max(total // shares, fewest), most)

@@ -317,5 +317,5 @@ def test_one_large_splitting_cannot_stand_in_for_the_other():
         gna.survival(4.0, 1000.0, **fixed, dm2_32=gna.Parameter("far.dm2_31", 2.575e-3))
     with pytest.raises(gna.WiringError, match='"dm2_32" is given as dm2_31'):
         gna.oscillation(**BEAM | {"dm2_31": gna.Parameter("dm2_32", 2.5e-3)})
-    with pytest.raises(gna.WiringError, match="dm2_31 = dm2_32 \\+ dm2_21"):
+    with pytest.raises(gna.WiringError, match="number differs, so it is not the same"):
         gna.Parameters([gna.Parameter("dm2_32", 2.5e-3)])["dm2_31"]
