@@ -33,6 +33,8 @@ UNNAMED = {
 }
 # Members that the package's own modules share, and that may change.
 INTERNAL = {
+    "ByName": {"kind"},
+    "cached_property": {"lock"},
     "Commands": {"parse"},
     "Form": {"columns", "fits", "headings"},
     "Chunk": {"kind"},
@@ -80,6 +82,8 @@ def _arguments(function: Any) -> str:
         default = argument.default
         if inspect.isclass(default) and default is not argument.empty:
             default = default.__name__
+        elif repr(default).startswith("<") and default is not argument.empty:
+            default = "..."  # a function, or what a dataclass makes anew each time
         return argument.replace(annotation=argument.empty, default=default)
 
     given = inspect.signature(function).parameters.values()
