@@ -304,6 +304,28 @@ class Emitter {
         return make({x}, dtype, [&] { return sorted_scatter(x, tables, over[0], to); });
     }
 
+    /// A sum of an indicator alone is a gather or a scatter of ones. Null for anything else.
+    Output count_indicator(const Product& product, const Order::Contraction& sum) {
+        const Order::Contraction& part = product.order.contractions[sum.left];
+        if (sum.right >= 0 || part.kind != Order::Contraction::Kind::factor) return {};
+        const Factor& indicator = product.term.factors[part.left];
+        if (indicator.value->kind != Value::Kind::indicator) return {};
+        const int target = target_index(indicator);
+        const Axis axis = expressions_.axis(product.order.dims[target]);
+        const Output index = in_term(product, indicator, *indicator.value->operands[0]);
+        if (index.type().has(axis.name)) return {};
+        Names over;
+        for_each_index(part.mask & ~sum.mask & ~(Mask(1) << target), [&](int k) {
+            over.push_back(expressions_.axis(product.order.dims[k]).name);
+        });
+        return make({index}, DType::float64, [&] {
+            if (sum.mask >> target & 1)
+                return apply<Scatter>({repeat_first({number(1), index}), index}, over, axis);
+            const Output ones = constant(std::vector<double>(axis.size, 1), {axis});
+            return contract({gather(ones, axis.name, index)}, over);
+        });
+    }
+
     Output emit_contraction(const Product& product, int position) {
         using Kind = Order::Contraction::Kind;
         const Term& term = product.term;
@@ -316,6 +338,11 @@ class Emitter {
                           in_term(product, factor, *factor.value), term.dtype);
         }
         if (contraction.kind == Kind::known) return partials_.at(contraction.key);
+
+        if (const Output counted = count_indicator(product, contraction)) {
+            if (scaled_factor < 0) partials_.emplace(contraction.key, counted);
+            return counted;
+        }
 
         Outputs inputs = {emit_contraction(product, contraction.left)};
         Mask touched = order.contractions[contraction.left].mask;

@@ -85,7 +85,8 @@ class SparseCurvature {
         const Axes rows = without(part.columns.axes(), names_of(part.slots));
         return std::ranges::all_of(parts_.terms, [&](const CurvatureTerm& term) {
             if (term.prediction != prediction) return true;
-            const DependentSubgraph weight({term.weigh(part.values)}, {part.values});
+            const Output weighed = term.weigh(part.values);
+            const DependentSubgraph weight({weighed}, {part.values});
             return std::ranges::all_of(rows, [&](const Axis& x) { return weight.passes(x.name); });
         });
     }

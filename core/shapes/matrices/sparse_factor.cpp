@@ -4,6 +4,7 @@
 #include <Eigen/SparseCholesky>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "core/graph/context.hpp"
 #include "core/graph/errors.hpp"

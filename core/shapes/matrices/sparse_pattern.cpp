@@ -2,8 +2,10 @@
 
 #include <Eigen/OrderingMethods>
 #include <Eigen/SparseCore>
+#include <algorithm>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "core/shapes/machine.hpp"
 
