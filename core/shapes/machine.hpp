@@ -156,6 +156,9 @@ inline constexpr Index least_saving = 4;
 inline constexpr std::size_t most_patterns = 32;
 /// Entries of the curvature before like ones are added. Planning takes 50 bytes for each.
 inline constexpr double most_triplets = 3e8;
+/// In the flops of a matrix product: computing and scattering one of those entries, which takes
+/// about 2 ns; and, as a rule of thumb, an entry of the largest array in a dense sweep.
+inline constexpr double triplet_flops = 50, swept_flops = 100;
 
 /// Elements from which the matrix is sparse too. That search runs on the host, so a GPU keeps the
 /// dense one for longer.
@@ -169,10 +172,9 @@ inline constexpr double most_factor_flops = 3e11;
 /// Conjugate gradients are tried if the factor costs as much as the least number of their steps.
 inline constexpr double least_iterations = 100, most_iterations = 5000;
 
-/// An ill-conditioned problem that has converged is looked at again with dense Jacobians, up to so
-/// many elements and so many further entries of those.
-inline constexpr Index whitened_elements = 2000;
-inline constexpr double whitened_entries = 1e8;
+/// An ill-conditioned problem that has converged is looked at again with dense derivatives, if
+/// those have at most so many entries: 2 GB.
+inline constexpr double whitened_entries = 2.5e8;
 
 }  // namespace sparsity
 

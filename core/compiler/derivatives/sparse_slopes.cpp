@@ -26,6 +26,20 @@ namespace {
 
 const Placement for_columns{Device::cpu, DType::float64};
 
+/// Whether an index is the same in every run and for every problem.
+bool is_structure(const Output& index, const Names& batch) {
+    const auto can_change = [](const Node* node) {
+        const auto* source = dynamic_cast<const Source*>(node);
+        return source && source->settable();
+    };
+    return without(index.axes(), batch).size() == index.axes().size() &&
+           std::ranges::none_of(upstream({index}), can_change);
+}
+
+double rows_of(const Output& x, const Names& batch) {
+    return static_cast<double>(element_count(without(x.axes(), batch)));
+}
+
 /// The columns of some nonzeros. Equal ones are kept once, so that their values are added.
 class ColumnPatterns {
    public:
@@ -65,7 +79,8 @@ class SparseSweep {
                 ColumnPatterns& patterns, bool tails)
         : patterns_(patterns),
           batch_(batch),
-          most_slots_(variable.type().size() / machine::sparsity::least_saving),
+          size_(static_cast<double>(variable.type().size())),
+          dense_size_(size_ * size_),
           tails_(tails) {
         const Output ones = broadcast(marked_as_seed(number(1), Mode::forward), variable);
         const int own = with_columns([&] { return counted_from(1, variable.axes()); }, {});
@@ -77,6 +92,8 @@ class SparseSweep {
         const auto found = known_.find(output);
         return found == known_.end() ? SparseTangent(std::in_place) : found->second;
     }
+
+    double dense_size() const { return dense_size_; }
 
    private:
     using Pattern = ColumnPatterns::Pattern;
@@ -116,6 +133,11 @@ class SparseSweep {
         if (any_present(dense)) give_up(own, tangent_of(node, form.transformation, form, dense));
     }
 
+    bool is_sparse(const Output& output, Index slots) const {
+        const double entries = rows_of(output, batch_) * static_cast<double>(slots);
+        return entries * machine::sparsity::least_saving <= dense_size_;
+    }
+
     void give_up(const Outputs& outputs, const Outputs& affected) {
         for (std::size_t k = 0; k < outputs.size(); ++k) {
             if (affected[k]) known_[outputs[k]].reset();
@@ -129,7 +151,8 @@ class SparseSweep {
         (*tangent)[pattern] = plus((*tangent)[pattern], values);
         Index slots = 0;
         for (const auto& [own, unused] : *tangent) slots += element_count(patterns_[own].slots);
-        if (slots > most_slots_ || tangent->size() > machine::sparsity::most_patterns)
+        dense_size_ = std::max(dense_size_, rows_of(output, batch_) * size_);
+        if (!is_sparse(output, slots) || tangent->size() > machine::sparsity::most_patterns)
             tangent.reset();
     }
 
@@ -158,7 +181,7 @@ class SparseSweep {
         }
         if (const auto* lookup = dynamic_cast<const Gather*>(kind)) {
             const Output& index = form.inputs[1];
-            if (!is_structure(index)) return {};
+            if (!is_structure(index, batch_)) return {};
             return {{moved_by([&] { return gather(pattern.columns, lookup->indexed(), index); },
                               seeds)}};
         }
@@ -181,16 +204,6 @@ class SparseSweep {
         return {};
     }
 
-    /// Whether an index is the same in every run and for every problem.
-    bool is_structure(const Output& index) const {
-        const auto can_change = [](const Node* node) {
-            const auto* source = dynamic_cast<const Source*>(node);
-            return source && source->settable();
-        };
-        return without(index.axes(), batch_).size() == index.axes().size() &&
-               std::ranges::none_of(upstream({index}), can_change);
-    }
-
     static Axis next_slot(const Axes& slots, Index size) {
         return {text("#nonzero", slots.size()), size};
     }
@@ -205,7 +218,7 @@ class SparseSweep {
             changes.push_back({axis.name, slots.emplace_back(next_slot(slots, axis.size))});
             std::erase(over, axis.name);
         }
-        if (element_count(slots) > most_slots_) return {};
+        if (!is_sparse(node.output(), element_count(slots))) return {};
         const Output terms =
             tangent_of(node, std::make_shared<Contract>(seeds.size(), over), form, seeds)[0];
         const PlacementScope scope(derived_placement(node));
@@ -217,7 +230,8 @@ class SparseSweep {
     std::optional<std::vector<Moved>> list_terms(Node& node, const Scatter& scatter,
                                                  const Output& index, const Pattern& pattern,
                                                  const Output& seed) {
-        if (!is_structure(index) || !without(index.axes(), scatter.over()).empty()) return {};
+        if (!is_structure(index, batch_) || !without(index.axes(), scatter.over()).empty())
+            return {};
         Axes over;
         const Type all(DType::float64, aligned_axes({seed.type(), index.type()}));
         for (const auto& name : scatter.over()) over.push_back(all.axis(name));
@@ -238,7 +252,7 @@ class SparseSweep {
         }
         Axes slots = pattern.slots;
         slots.push_back(next_slot(slots, static_cast<Index>(most)));
-        if (element_count(slots) > most_slots_) return {};
+        if (!is_sparse(node.output(), element_count(slots))) return {};
         std::vector<double> table;
         for (std::vector<double>& own : terms) {
             own.resize(most, -1);
@@ -253,7 +267,8 @@ class SparseSweep {
 
     ColumnPatterns& patterns_;
     Names batch_;
-    Index most_slots_;
+    double size_;
+    double dense_size_;
     bool tails_;
     std::unordered_map<Output, SparseTangent> known_;
 };
@@ -267,8 +282,33 @@ Output counted_from(Index first, const Axes& axes) {
     return constant(values, axes);
 }
 
-std::optional<std::vector<SparseSlopes>> sparse_slopes(const Outputs& outputs,
-                                                       const Output& variable, const Names& batch) {
+std::vector<Selection> selections_of(const Output& variable, const Output& output,
+                                     const Names& batch) {
+    const PlacementScope scope(for_columns);
+    std::vector<Selection> found = {{variable, counted_from(1, variable.axes())}};
+    OutputMap positions = {{variable, found[0].positions}};
+    const DependentSubgraph subgraph({output}, {variable});
+    for (Node* node : subgraph.nodes()) {
+        Outputs inputs = operands(*node);
+        const auto known = positions.find(inputs[0]);
+        if (known == positions.end() || node->outputs().size() > 1) continue;
+        const TransformationPtr kind = operation(*node);
+        const bool gathers =
+            dynamic_cast<const Gather*>(kind.get()) && is_structure(inputs[1], batch);
+        inputs[0] = known->second;
+        if (gathers || dynamic_cast<const Rename*>(kind.get())) {
+            positions[node->output()] = apply_all(kind, inputs)[0];
+        } else if (dynamic_cast<const Alias*>(kind.get()) && kind->differentiable(0)) {
+            positions[node->output()] = inputs[0];
+        }
+        if (gathers && found.size() < machine::sparsity::most_patterns)
+            found.push_back({node->output(), positions[node->output()]});
+    }
+    return found;
+}
+
+std::optional<SparseDerivatives> sparse_slopes(const Outputs& outputs, const Output& variable,
+                                               const Names& batch) {
     const PlacementScope scope(placement_for(outputs));
     Outputs present = outputs;
     std::erase(present, Output());
@@ -294,7 +334,7 @@ std::optional<std::vector<SparseSlopes>> sparse_slopes(const Outputs& outputs,
     for (SparseSlopes& own : found) {
         for (Nonzeros& nonzeros : own) nonzeros.values = *next++;
     }
-    return found;
+    return SparseDerivatives{found, fast.dense_size()};
 }
 
 }  // namespace gna

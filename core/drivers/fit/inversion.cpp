@@ -105,7 +105,7 @@ std::vector<double> sparse_variances(const SparsePattern& pattern, const double*
         return definite;
     };
     if (std::ranges::count(freedom, Freedom::on_bound) > 0) invert(true);
-    if (invert(false) || n > machine::sparsity::whitened_elements) return variances;
+    if (invert(false) || n > machine::sparsity::most_dense) return variances;
     // Only the eigenvectors tell which elements take part in a direction that falls.
     std::vector<double> covariance(n * n);
     covariance_from_curvature(pattern.to_dense(curvature).data(), freedom, covariance.data());

@@ -87,8 +87,8 @@ std::vector<Index> Minimiser::search_whitened(const Problems& problems,
     return open;
 }
 
-/// Whitening takes dense matrices. Where sparse ones have served, that is worth it for a problem
-/// that has not converged, or if it costs little. The errors of any other say what is undetermined.
+/// Whitening takes dense matrices. Where those are out of reach, a problem that has converged stays
+/// so, and its errors say which elements are undetermined.
 bool Minimiser::can_whiten(const FitResult& result, Index problem) const {
     if (!result.endings[problem].ill_conditioned || elements_ > machine::sparsity::most_dense)
         return false;
@@ -96,8 +96,7 @@ bool Minimiser::can_whiten(const FitResult& result, Index problem) const {
            std::ranges::all_of(compiled_, [&](const auto& entry) {
                const Objective* objective = entry.second ? &entry.second->objective : nullptr;
                return !objective || !objective->pattern ||
-                      (elements_ <= machine::sparsity::whitened_elements &&
-                       objective->spared <= machine::sparsity::whitened_entries);
+                      objective->spared <= machine::sparsity::whitened_entries;
            });
 }
 

@@ -23,7 +23,8 @@ struct Expansion {
 
     /// If there is one, the matrix is its values, along `entry_axis`.
     std::shared_ptr<const SparsePattern> pattern = {};
-    double spared = 0;  ///< the entries of dense derivatives that sparse ones stand for
+    double spared =
+        0;  ///< the entries of the largest dense derivative that a sparse one stands for
 };
 
 inline const std::string entry_axis = "#matrix entry";

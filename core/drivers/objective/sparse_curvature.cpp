@@ -57,8 +57,9 @@ class SparseCurvature {
         try_hessian();
     }
 
-    /// The elements of dense Jacobians and Hessians that are not computed.
+    /// The largest array that dense derivatives would have, and the flops of their curvature.
     double spared() const { return spared_; }
+    double spared_flops() const { return spared_flops_; }
 
     std::vector<Triplets> triplets() {
         for (std::size_t p = 0; p < jacobians_.size(); ++p) {
@@ -72,14 +73,6 @@ class SparseCurvature {
     }
 
    private:
-    Index rows_of(const Output& x) const { return element_count(without(x.axes(), batch_)); }
-
-    void count_spared(const Output& output, std::size_t variable, const SparseSlopes& found) {
-        Index width = found.empty() ? 0 : variables_[variable].type().size();
-        for (const Nonzeros& part : found) width -= element_count(part.slots);
-        spared_ += static_cast<double>(rows_of(output)) * static_cast<double>(width);
-    }
-
     /// A weight with a covariance mixes the rows, and so makes them dense.
     bool is_weighed_row_by_row(const Output& prediction, const Nonzeros& part) const {
         const Axes rows = without(part.columns.axes(), names_of(part.slots));
@@ -97,13 +90,22 @@ class SparseCurvature {
         const auto stays_sparse = [&](const Nonzeros& part) {
             return is_weighed_row_by_row(prediction, part);
         };
-        if (!found || !std::ranges::all_of(found->front(), stays_sparse)) return;
-        count_spared(prediction, variable, found->front());
-        jacobians_[number][variables_[variable]] = std::move(found->front());
+        if (!found || !std::ranges::all_of(found->outputs[0], stays_sparse)) return;
+        Index slots = 0;
+        for (const Nonzeros& part : found->outputs[0]) slots += element_count(part.slots);
+        if (slots * machine::sparsity::least_saving > variables_[variable].type().size()) return;
+        if (slots > 0) spare(*found, 2.0 * static_cast<double>(flat_.size()));
+        jacobians_[number][variables_[variable]] = std::move(found->outputs[0]);
+    }
+
+    void spare(const SparseDerivatives& found, double flops_an_entry) {
+        spared_ = std::max(spared_, found.dense_size);
+        spared_flops_ += flops_an_entry * found.dense_size;
     }
 
     /// A large variable's sweep gives its blocks with itself and with those that were found sparse
-    /// before it. The dense sweeps of the others give the rest.
+    /// before it. The dense sweeps of the others give the rest. The rows of a block are the
+    /// slopes in each selection of a variable, so that no scatter has to add them up first.
     void try_hessian() {
         std::vector<std::size_t> by_size;
         for (std::size_t k = 0; k < variables_.size(); ++k) {
@@ -113,18 +115,27 @@ class SparseCurvature {
         }
         std::ranges::stable_sort(by_size, std::greater(),
                                  [&](std::size_t k) { return variables_[k].type().size(); });
+        Outputs slopes;
+        Outputs rows;
         for (const std::size_t k : by_size) {
-            std::vector<std::size_t> rows = sparse_in_rest_;
-            rows.push_back(k);
-            Outputs slopes;
-            for (const std::size_t row : rows) slopes.push_back(parts_.slopes[row]);
+            const std::size_t earlier = slopes.size();
+            Outputs selected;
+            for (const Selection& selection : selections_of(variables_[k], statistic_, batch_)) {
+                selected.push_back(selection.values);
+                rows.push_back(shifted(selection.positions, flat_.offset(k)));
+            }
+            std::ranges::copy(parts_.slopes_of_rest(statistic_, selected), back_inserter(slopes));
             const auto found = sparse_slopes(slopes, variables_[k], batch_);
-            if (!found) continue;
-            sparse_in_rest_ = rows;
+            if (!found) {
+                slopes.resize(earlier);
+                rows.resize(earlier);
+                continue;
+            }
+            sparse_in_rest_.push_back(k);
+            spare(*found, machine::sparsity::swept_flops);
             for (std::size_t r = 0; r < rows.size(); ++r) {
-                count_spared(slopes[r], k, (*found)[r]);
-                for (const Nonzeros& part : (*found)[r]) {
-                    triplets_.push_back({(rows[r] == k ? 0.5 : 1) * part.values, own_rows(rows[r]),
+                for (const Nonzeros& part : found->outputs[r]) {
+                    triplets_.push_back({(r < earlier ? 1 : 0.5) * part.values, rows[r],
                                          shifted(part.columns, flat_.offset(k))});
                 }
             }
@@ -215,6 +226,7 @@ class SparseCurvature {
     std::vector<std::size_t> sparse_in_rest_;
     std::vector<Triplets> triplets_;
     double spared_ = 0;
+    double spared_flops_ = 0;
 };
 
 /// All values of the triplets in one row, and for each the key of `SparsePattern`, or -1.
@@ -268,7 +280,9 @@ std::optional<Expansion> expand_sparsely(const Output& statistic, const Outputs&
     for (const Triplets& block : triplets)
         count += static_cast<double>(element_count(block.axes()));
     const bool spares_much = curvature.spared() >= machine::sparsity::least_saving * square;
+    const double dense_flops = curvature.spared_flops() + square * static_cast<double>(n) / 3;
     if (count > machine::sparsity::most_triplets ||
+        count * machine::sparsity::triplet_flops > dense_flops ||
         (!spares_much && count * machine::sparsity::least_saving > square))
         return {};
 

@@ -87,6 +87,14 @@ Decomposition::Decomposition(const Output& statistic, const Outputs& variables,
     }
 }
 
+Outputs Decomposition::slopes_of_rest(const Output& statistic, const Outputs& arrays) const {
+    Outputs cut = arrays;
+    for (const CurvatureTerm& term : terms) cut.push_back(term.value);
+    Outputs found = adjoints(statistic, cut);
+    found.resize(arrays.size());
+    return found;
+}
+
 bool Decomposition::only_terms() const { return !any_present(slopes); }
 
 }  // namespace gna

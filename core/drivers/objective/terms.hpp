@@ -28,6 +28,9 @@ struct Decomposition {
     Outputs slopes;       ///< of the rest, in each variable
 
     bool only_terms() const;
+
+    /// The slopes of the rest in some arrays, each taken as independent of the others.
+    Outputs slopes_of_rest(const Output& statistic, const Outputs& arrays) const;
 };
 
 }  // namespace gna

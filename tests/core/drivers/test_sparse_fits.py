@@ -67,6 +67,23 @@ def test_offsets_from_their_differences(device, size, rows, reach, written):
     assert flops(statistic, [x]) < 200 * rows + 10 * size**2
 
 
+def test_a_reference_that_all_rows_share():
+    """Dense derivatives would take 6 GB, and so would rows that are padded to the reference's."""
+    size, rows = 2000, 400_000
+    first, _, _, seen = differences(size, rows)
+    x = gna.Parameter("x", np.zeros(size), sigma=2.0, axes="tube")
+    statistic = gna.chi2(difference_of(x, first, 0 * first), seen, 1.0) + gna.pulls(x)
+    result = gna.fit(statistic, x)
+    every = np.arange(rows)
+    design = sparse.coo_array((np.ones(rows), (every, first)), (rows, size))
+    design -= sparse.coo_array((np.ones(rows), (every, 0 * first)), (rows, size))
+    values, errors = least_squares(
+        sparse.vstack([design, sparse.eye_array(size) / 2]), np.r_[seen, np.zeros(size)]
+    )
+    assert_allclose(result.values["x"], values, atol=1e-6)
+    assert_allclose(result.errors["x"], errors, rtol=1e-7)
+
+
 def bins_with_their_own(bins, shapes=5, bounds=(1e-10, 10)):
     rng = np.random.default_rng(1)
     background = rng.uniform(20, 200, bins)
@@ -195,7 +212,7 @@ def test_a_start_on_a_saddle_is_left():
     assert abs(result.values["x"][7]) == pytest.approx(np.sqrt(4 - 0.005), abs=1e-3)
 
 
-@pytest.mark.parametrize("size", [200, 3000])
+@pytest.mark.parametrize("size", [200, 12000])
 def test_a_common_shift_leaves_the_offsets_undetermined_but_not_the_rest(size):
     first, second, design, seen = differences(size, 8 * size, reach=40)
     x, y = gna.Parameter("x", np.zeros(size), axes="tube"), gna.Parameter("y", 0.0)
@@ -228,6 +245,7 @@ def test_a_covariance_couples_all_bins():
     assert_allclose(result.covariance, matrix, atol=1e-9)
 
 
+PICKED = np.random.default_rng(5).integers(0, 60, 900)
 WAYS = {
     "a sum over a short axis": (lambda x: (x**2).sum("b"), lambda x: (x**2).sum(1)),
     "a sum over a long axis": (lambda x: gna.sin(x).sum("a"), lambda x: np.sin(x).sum(0)),
@@ -243,6 +261,14 @@ WAYS = {
     "an outer product": (
         lambda x: x * x.rename({"b": "c"}),
         lambda x: x[:, :, None] * x[:, None, :],
+    ),
+    "a gather of a function": (
+        lambda x: gna.take(gna.exp(x), "a", gna.constant(PICKED * 1.0, "a")) ** 2 / 9,
+        lambda x: np.exp(x)[PICKED] ** 2 / 9,
+    ),
+    "a gather of a slice": (
+        lambda x: gna.take(x.sel(a=slice(0, 50)), "a", gna.constant(PICKED % 50.0, "a")) ** 2,
+        lambda x: x[PICKED % 50] ** 2,
     ),
     "a tail": (lambda x: gna.log(gna.exp(x) + 1), lambda x: np.log(np.exp(x) + 1)),
 }
