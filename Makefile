@@ -24,7 +24,8 @@ CPP_FILES = gna.hpp $(shell find $(CPP_FOLDERS) examples -name '*.[ch]pp' -o -na
 # The Python tests that exercise C++. The others test Python that calls the same C++ again.
 SANITIZED_TESTS ?= $(addprefix tests/,core cugna transformations test_limits.py test_threads.py \
     python/graph python/tables python/inspection/test_timing.py python/inference/test_toy_fits.py \
-    models/sar models/stt models/tpc)
+    models/sar/test_sar_steps.py models/sar/test_sar_focusing.py models/stt models/tpc) \
+    --ignore-glob='*_command.py' --ignore-glob='*_files.py'
 
 # Reading the standard headers once halves the time. They are the same under each target's flags.
 TIDY_FLAGS = -quiet -p $(BUILD) \
@@ -76,8 +77,7 @@ sanitize: .venv/ready-test
 
 # ThreadSanitizer cannot follow a forked child that starts threads.
 races: .venv/ready
-	$(CONFIGURE) -B $(RACES) -DCMAKE_CXX_COMPILER=$(CLANG) \
-	    -DGNA_RACES=ON -DGNA_PYTHON=OFF -DGNA_PORTABLE=ON -DGNA_CUDA=OFF -DGNA_FFTW=OFF
+	$(CONFIGURE) -B $(RACES) -DGNA_RACES=ON -DGNA_PYTHON=OFF -DGNA_PORTABLE=ON -DGNA_CUDA=OFF -DGNA_FFTW=OFF
 	$(COMPILE) $(RACES) -j $(JOBS)
 	OMP_NUM_THREADS=4 TSAN_OPTIONS=allocator_may_return_null=1 \
 	$(RACES)/gna_tests --gtest_brief=1 --gtest_filter='-*Fork*'
