@@ -43,7 +43,16 @@ def test_each_step_follows_its_formula(device, dtype, limit):
 # Lengths from 256 to 8192 take the GPU's kernel that keeps a line in registers.
 @pytest.mark.parametrize(
     "shape",
-    [(1024, 512), (131, 1024), (24, 2048), (8, 4096), (8, 7000), (32768, 3), (2, 1), (5, 300)],
+    [
+        (1024, 512),
+        (131, 1024),
+        (24, 2048),
+        (8, 4096),
+        pytest.param((8, 7000), marks=pytest.mark.slow),
+        (32768, 3),
+        (2, 1),
+        (5, 300),
+    ],
 )
 def test_a_plan_of_any_size_follows_the_formulas(device, shape):
     given = case(*shape)

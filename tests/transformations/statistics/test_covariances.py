@@ -143,7 +143,11 @@ def loose_model(size, events, kind, follows):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("size", "events", "follows"),
-    [(200, 2, False), (100, 400, False), pytest.param(30, 400, True, marks=pytest.mark.slow)],
+    [
+        pytest.param(200, 2, False, marks=pytest.mark.slow),
+        (100, 400, False),
+        pytest.param(30, 400, True, marks=pytest.mark.slow),
+    ],
 )
 def test_the_default_has_no_bias(device, kind, size, events, follows):
     model = loose_model(size, events, kind, follows)
@@ -184,6 +188,7 @@ def with_nuisances(events=1e4, background=0.0, count=20, **options):
 
 
 @pytest.mark.parametrize("events", [1e4, 1e7])
+@pytest.mark.slow
 def test_a_covariance_of_factors_follows_without_bias(events):
     model, _ = with_nuisances(events)
     found = model.fit(start={"norm": 3, "slope": 0.4}).values
