@@ -7,7 +7,8 @@ set(GNA_CUDA_CODE "sm_80;sm_90;compute_75" CACHE STRING
 set(architectures)
 foreach(code IN LISTS GNA_CUDA_CODE)
     string(REPLACE sm_ compute_ virtual ${code})
-    list(APPEND architectures -gencode arch=${virtual},code=${code})
+    # ccache would take the short form, -gencode, for debug information that names the build folder.
+    list(APPEND architectures --generate-code=arch=${virtual},code=${code})
     string(REGEX MATCH "^(sm|compute)_([0-9]+)" parts ${code})
     string(APPEND ${CMAKE_MATCH_1}_codes "${CMAKE_MATCH_2},")
 endforeach()
