@@ -93,7 +93,7 @@ def _arguments(function: Any) -> str:
 def _members(kind: type) -> Iterator[Entry]:
     """Without those that another public class lists."""
     listed = {base for other in kind.__mro__[1:] if _is_exported(other) for base in other.__mro__}
-    own = [x for x in kind.__mro__ if x.__module__.startswith("gna.") and x not in listed]
+    own = [x for x in kind.__mro__ if x.__module__.startswith("gna") and x not in listed]
     names = {name for x in own for name in (*vars(x), *_attributes(x)) if not name.startswith("_")}
     names -= INTERNAL.get(kind.__name__, set())
     if any("__call__" in vars(x) for x in own):
@@ -107,7 +107,9 @@ def _is_exported(kind: type) -> bool:
 
 def _attributes(kind: type) -> Iterator[str]:
     yield from inspect.get_annotations(kind)
-    for node in ast.walk(ast.parse(textwrap.dedent(inspect.getsource(kind)))):
+    # An error is known by the package that exports it, where `inspect` does not find its class.
+    source: Any = vars(kind).get("__init__") if issubclass(kind, Exception) else kind
+    for node in ast.walk(ast.parse(textwrap.dedent(inspect.getsource(source) if source else ""))):
         match node:
             case ast.Attribute(ast.Name("self"), name, ast.Store()):
                 yield name

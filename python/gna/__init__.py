@@ -275,6 +275,7 @@ __all__ = [
 
 
 _writing.register()
-# A pickle names a function by its module, and this is the one that stays.
-for _function in filter(_inspect.isfunction, map(globals().get, __all__)):
-    _function.__module__ = __name__
+# A pickle names a function or an error by its module, and this is the one that stays.
+for _public in map(globals().__getitem__, __all__):
+    if _inspect.isfunction(_public) or (_inspect.isclass(_public) and issubclass(_public, Error)):
+        _public.__module__ = __name__

@@ -25,7 +25,7 @@ def advice(word: str, known: Iterable[str]) -> str:
     names = {name.casefold(): name for name in known}
     if nearest := get_close_matches(word.casefold(), names, n=1):
         # Another index looks like a slip of the finger, but as a rule names another quantity.
-        if nearest[0] != word.casefold() and _form(nearest[0]) == _form(word.casefold()):
+        if _has_other_digits(word.casefold(), nearest[0]):
             return f'There is "{names[nearest[0]]}", but its number differs, so it is not the same.'
         return f'Did you mean "{names[nearest[0]]}"?'
     listed = list(names.values())
@@ -34,8 +34,8 @@ def advice(word: str, known: Iterable[str]) -> str:
     return f"Choose from {', '.join(listed)}." if listed else "There are none."
 
 
-def _form(name: str) -> str:
-    return re.sub(r"\d", "0", name)
+def _has_other_digits(one: str, other: str) -> bool:
+    return re.sub(r"\d", "0", one) == re.sub(r"\d", "0", other) and sorted(one) != sorted(other)
 
 
 class ByName(dict[str, Entry]):

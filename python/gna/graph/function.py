@@ -149,7 +149,7 @@ def call(
         respect to it, shaped like the result and then like that input, or just like the result if
         `elementwise`. Without one, the node is differenced numerically, with a warning.
 
-    >>> import gna
+    >>> import gna, numpy as np
     >>> call(np.sort, gna.constant([3.0, 1.0, 2.0], axes="i")).data
     array([1., 2., 3.])
     """

@@ -189,7 +189,7 @@ class Cluster:
         for _ in range(SCATTERINGS):
             while not await self._client.nthreads():
                 await asyncio.sleep(POLLING)
-            with suppress(OSError), ExitStack() as held:
+            with suppress(OSError, waiting.CancelledError), ExitStack() as held:
                 (data,) = await self._client.scatter([order], hash=False, direct=False)
                 held.callback(data.release)
                 task = self._submitted("rows", self._remote.compute, data)

@@ -14,8 +14,8 @@ from sar_scenes import RADARSAT, gentle_flight, low_radar, noise
 
 import gna
 from gna import cli
-from gna.base import figures
 from gna.models import sar
+from gna.models.sar import picture
 
 IQ = np.random.default_rng(0).integers(-100, 100, (301, 37, 2))
 ECHOES = IQ[..., 0] + 1j * IQ[..., 1]
@@ -221,9 +221,9 @@ def test_the_command_writes_the_image_in_each_format(device, scene, capsys):
 
 
 def test_the_picture_of_blocks_shows_the_target_where_it_is(scene, monkeypatch):
-    saved, save_figure = [], figures.save_figure
+    saved, save_figure = [], picture.save_figure
     monkeypatch.setattr(
-        figures,
+        picture,
         "save_figure",
         lambda figure, *rest, **options: (
             saved.append(figure),

@@ -51,7 +51,7 @@ def test_its_command_fits_a_file_in_other_units(install, capsys):
 
 def test_the_general_commands_take_its_model(install, capsys):
     install()
-    toys = printed_json("toys decay --toys 200", capsys)
+    toys = printed_json("toys decay --count 200", capsys)
     assert toys["settings"]["data"] is None
     assert cli.main(["parameters", "decay"]) == 0
     assert "lifetime" in capsys.readouterr().out
