@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from gna import _core
 from gna.base.errors import WiringError
 from gna.base.integers import require_exact_integers
+from gna.base.resources import require_room
 from gna.graph import complex_arrays
 from gna.graph.axes import Array, AxesLike, Axis, as_array, as_numbers, resolve_axes, shaped
 from gna.graph.convert import axes_of
@@ -51,10 +52,10 @@ def complex_source(
 def refuse_rounding(values: Any, what: str) -> None:
     if hasattr(values, "_raw") or getattr(getattr(values, "dtype", None), "kind", "") == "f":
         return
+    array = as_array(values, what)
+    require_room(8 * array.size, what)  # first, since a broadcast array may be too long to read
     try:
-        require_exact_integers(as_array(values, what))
-    except WiringError:
-        raise
+        require_exact_integers(array)
     except ValueError as error:
         raise WiringError(f'{what}: {error}. A constant can also have dtype="int64".') from None
 
