@@ -11,7 +11,7 @@ from pathlib import Path
 
 SCRIPTS = (
     *("dayabay", "toys", "oscillation", "appearance", "juno", "sampling", "overhead", "minimiser"),
-    *("straws", "digitizer", "tpc_tracks", "radar"),
+    *("straws", "digitizer", "tpc_tracks", "radar", "suite"),
 )
 SCALING = ("toys", "straws")
 WITH_PEER_FOLDER = ("dayabay", "toys")
@@ -48,7 +48,8 @@ def main() -> int:
         print(f"== {title}", flush=True)
         if options.peers and script in WITH_PEER_FOLDER:
             flags += ["--peers", options.peers]
-        command = [sys.executable, str(Path(__file__).with_name(f"{script}.py")), *flags]
+        path = Path(__file__).parent / ("suite/run.py" if script == "suite" else f"{script}.py")
+        command = [sys.executable, str(path), *flags]
         done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
         print(done.stdout, flush=True)
         outputs += ["", f"## {title}", "", "```text", done.stdout.rstrip(), "```"]
