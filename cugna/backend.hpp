@@ -29,8 +29,9 @@ std::string compiler_identity();
 /// DeviceError with the compiler's log.
 std::string compile(const std::string& source, int capability = 0);
 
-/// The function named "kernel". It stays loaded, since a captured graph may outlive its Kernel.
+/// A module. It stays loaded, since a captured graph may outlive its Kernel.
 void* load(const std::string& code);
+void* find_function(void* module, const std::string& name);
 void allow_shared_memory(void* function, int bytes);
 void launch(void* function, LaunchShape shape, void** arguments);
 

@@ -1,5 +1,6 @@
 #include "cugna/kernel.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <limits>
@@ -17,13 +18,22 @@
 
 namespace gna {
 
+/// What one run of the compiler gives: one kernel, or a bundle of them.
+struct CompiledProgram {
+    explicit CompiledProgram(std::string compiled) : code(std::move(compiled)) {}
+
+    const std::string code;
+    std::array<void*, max_gpus> modules = {};
+};
+
 struct Kernel::State {
     explicit State(std::string text) : source(std::move(text)) {}
     ~State();
 
     const std::string source;
-    std::string code;   ///< empty until compiled
-    std::string error;  ///< the compiler's log, if it refused the source
+    std::shared_ptr<CompiledProgram> program;  ///< null until compiled
+    std::string name;                          ///< of the function in that program
+    std::string error;                         ///< the compiler's log, if it refused the source
 
     struct Loaded {
         std::atomic<void*> function{nullptr};
@@ -38,6 +48,12 @@ namespace {
 
 using States = std::vector<std::shared_ptr<Kernel::State>>;
 
+// NVRTC 13 takes 30 ms to start on a program, largely one thread at a time, and 4 ms more for
+// a small kernel. So kernels are compiled in bundles, of at least this much source.
+constexpr std::size_t least_bundle_bytes = 8'000;
+// A thread takes several bundles beyond this, since a process loads a whole bundle for one kernel.
+constexpr std::size_t most_bundle_bytes = 200'000;
+
 /// The live kernels, by source.
 struct Catalogue {
     struct Entry {
@@ -49,8 +65,9 @@ struct Catalogue {
 };
 
 struct Compilation {
-    std::mutex mutex;  ///< guards `loaded`, and each State's code and error
+    std::mutex mutex;  ///< guards `loaded`, and each State's program and error
     States loaded;     ///< kept, so that a source is loaded once in a process
+    std::unordered_map<std::string, std::weak_ptr<CompiledProgram>> programs;  ///< by cache key
 };
 
 States take_queue() {
@@ -64,27 +81,112 @@ States take_queue() {
     return queue;
 }
 
-/// Errors stay with their kernels, so that a bad source does not fail the launch of a good one.
-void compile(const States& states) {
-    if (states.empty()) return;
-    const std::string identity = backend::compiler_identity();
-    const KernelCache cache;
-    parallel_for(std::ssize(states), [&](Index index, int) {
-        Kernel::State& state = *states[index];
-        if (!state.code.empty() || !state.error.empty()) return;
-        const std::string key = identity + '\n' + state.source;
-        if (auto code = cache.find(key)) {
-            state.code = std::move(*code);
-            return;
-        }
-        try {
-            if (logs(LogLevel::plan)) write_log("compiling a kernel that is not in the cache");
-            state.code = backend::compile(state.source);
-            cache.store(key, state.code);
-        } catch (const DeviceError& error) {
-            state.error = error.what();
-        }
+/// On disk, a kernel's entry is its function's name on a line, and then its code or, for a kernel
+/// in a bundle, the key of the bundle's entry.
+class CachedPrograms {
+   public:
+    bool find(Kernel::State& state) const {
+        const auto entry = cache_.find(identity_ + state.source);
+        if (!entry) return false;
+        const std::size_t end = entry->find('\n');
+        state.name = entry->substr(0, end);
+        std::string rest = entry->substr(end + 1);
+        state.program = state.name == "kernel" ? std::make_shared<CompiledProgram>(std::move(rest))
+                                               : bundle(rest);
+        return state.program != nullptr;
+    }
+
+    void store(const States& states) const {
+        const std::string& code = states[0]->program->code;
+        if (states.size() == 1) return store(*states[0], code);
+        const std::string key = identity_ + "bundle " + std::to_string(code.size()) + " " +
+                                std::to_string(std::hash<std::string>()(code));
+        cache_.store(key, code);
+        for (const auto& state : states) store(*state, key);
+    }
+
+   private:
+    void store(const Kernel::State& state, const std::string& rest) const {
+        cache_.store(identity_ + state.source, state.name + '\n' + rest);
+    }
+
+    std::shared_ptr<CompiledProgram> bundle(const std::string& key) const {
+        auto& known = immortal<Compilation>().programs[key];
+        auto program = known.lock();
+        if (auto code = program ? std::nullopt : cache_.find(key))
+            known = program = std::make_shared<CompiledProgram>(std::move(*code));
+        return program;
+    }
+
+    std::string identity_ = backend::compiler_identity() + '\n';
+    KernelCache cache_;
+};
+
+/// The kernels of each program: first those that stay alone, then bundles of like length.
+std::vector<States> programs_for(States states) {
+    std::ranges::sort(states, std::greater(), [](const auto& state) {
+        return std::pair(state->source.size(), std::string_view(state->source));
     });
+    std::vector<States> programs;
+    States bundled;
+    std::size_t bytes = 0;
+    for (const auto& state : states) {
+        if (state->source.starts_with(may_be_bundled)) {
+            bundled.push_back(state);
+            bytes += state->source.size();
+        } else {
+            programs.push_back({state});
+        }
+    }
+    const std::size_t threads = can_use_threads() ? thread_count() : 1;
+    const std::size_t wanted =
+        std::max(std::min(bytes / least_bundle_bytes, threads), bytes / most_bundle_bytes + 1);
+    std::vector<std::size_t> lengths(std::min(wanted, bundled.size()));
+    const std::size_t first = programs.size();
+    programs.resize(first + lengths.size());
+    for (const auto& state : bundled) {
+        const auto shortest = std::ranges::min_element(lengths);
+        *shortest += state->source.size();
+        programs[first + (shortest - lengths.begin())].push_back(state);
+    }
+    return programs;
+}
+
+/// Errors stay with their kernels, so that a bad source does not fail the launch of a good one.
+void compile_together(const States& states, const CachedPrograms& cache) {
+    const bool alone = states.size() == 1;
+    std::string source;
+    for (std::size_t k = 0; k < states.size(); ++k) {
+        const std::string& name = states[k]->name = alone ? "kernel" : "kernel" + std::to_string(k);
+        source += alone ? states[k]->source
+                        : "#define kernel " + name + "\nnamespace of_" + name + " {\n" +
+                              states[k]->source + "\n}\n#undef kernel\n";
+    }
+    try {
+        const auto program = std::make_shared<CompiledProgram>(backend::compile(source));
+        for (const auto& state : states) state->program = program;
+        cache.store(states);
+    } catch (const DeviceError& error) {
+        if (alone) {
+            states[0]->error = error.what();
+        } else {
+            for (const auto& state : states) compile_together({state}, cache);
+        }
+    }
+}
+
+void compile(States states) {
+    std::erase_if(states,
+                  [](const auto& state) { return state->program || !state->error.empty(); });
+    if (states.empty()) return;
+    const CachedPrograms cache;
+    std::erase_if(states, [&](const auto& state) { return cache.find(*state); });
+    const std::vector<States> programs = programs_for(states);
+    if (!states.empty() && logs(LogLevel::plan)) {
+        write_log("compiling kernels that are not in the cache: " + std::to_string(states.size()) +
+                  " in " + std::to_string(programs.size()) + " program(s)");
+    }
+    parallel_for(std::ssize(programs), [&](Index k, int) { compile_together(programs[k], cache); });
 }
 
 void load(const std::shared_ptr<Kernel::State>& state) {
@@ -95,7 +197,9 @@ void load(const std::shared_ptr<Kernel::State>& state) {
     compile(take_queue());
     compile({state});  // it may have left the queue in a pass that was cut short
     if (!state->error.empty()) throw DeviceError(state->error);
-    state->here().function = backend::load(state->code);
+    void*& module = state->program->modules[current_gpu()];
+    if (module == nullptr) module = backend::load(state->program->code);
+    state->here().function = backend::find_function(module, state->name);
     compilation.loaded.push_back(state);
 }
 

@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 
 // An entry is the hash of its code on a line, the key, a NUL, and the code. Another layout takes
 // another folder.
-constexpr const char* versioned_folder = "kernels-v1";
+constexpr const char* versioned_folder = "kernels-v2";
 
 /// FNV-1a, which unlike std::hash is the same in every build.
 std::string hash(std::string_view text) {

@@ -6,6 +6,7 @@
 #include "cugna/backend.hpp"
 #include "cugna/cuda/runtime.hpp"
 #include "cugna/immortal.hpp"
+#include "cugna/kernel_cache.hpp"
 
 namespace gna {
 namespace {
@@ -107,6 +108,12 @@ std::string backend::compile(const std::string& source, int capability) {
     std::vector<const char*> options(target.options.size());
     std::ranges::transform(target.options, options.begin(), &std::string::c_str);
     if (source.starts_with(unfused_arithmetic)) options.push_back("--fmad=false");
+    if (nvrtc.version >= 13000) {
+        options.push_back("--no-cache");  // the driver's, which would only repeat ours
+        // Without the declarations of textures and of CUDA's runtime, NVRTC starts a quarter
+        // faster.
+        if (source.find(may_be_bundled) != std::string::npos) options.push_back("--minimal");
+    }
 
     nvrtcProgram program = nullptr;
     nvrtc.check(nvrtc.nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", 0, {}, {}));

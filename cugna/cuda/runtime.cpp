@@ -283,11 +283,16 @@ int count_gpus() { return static_cast<int>(cuda::ordinals().size()); }
 
 void* load(const std::string& code) {
     const cuda::Active active;
-    const auto& driver = immortal<cuda::Driver>();
     CUmodule module = nullptr;
+    check(immortal<cuda::Driver>().cuModuleLoadData(&module, code.c_str()), "loading a kernel");
+    return module;
+}
+
+void* find_function(void* module, const std::string& name) {
+    const cuda::Active active;
     CUfunction function = nullptr;
-    check(driver.cuModuleLoadData(&module, code.c_str()), "loading a kernel");
-    check(driver.cuModuleGetFunction(&function, module, "kernel"),
+    check(immortal<cuda::Driver>().cuModuleGetFunction(&function, static_cast<CUmodule>(module),
+                                                       name.c_str()),
           "looking for extern \"C\" __global__ void kernel");
     return function;
 }

@@ -54,6 +54,7 @@ bool has_compiler() { return false; }
 std::string compiler_identity() { refuse(); }
 std::string compile(const std::string&, int) { refuse(); }
 void* load(const std::string&) { refuse(); }
+void* find_function(void*, const std::string&) { refuse(); }
 void allow_shared_memory(void*, int) { refuse(); }
 void launch(void*, LaunchShape, void**) { refuse(); }
 std::shared_ptr<void> capture(const std::function<void()>&) { refuse(); }

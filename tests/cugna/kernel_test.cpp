@@ -101,6 +101,31 @@ TEST_F(Compiling, AnErrorCarriesTheLog) {
     EXPECT_EQ(compile_queued_kernels(), 0);
 }
 
+TEST_F(Compiling, ReusesABundleAndReplacesADamagedOne) {
+    const auto compile = [] {
+        const Kernel first(may_be_bundled + adding(105)), second(may_be_bundled + adding(106));
+        compile_queued_kernels();
+    };
+    compile();
+    ASSERT_EQ(entries().size(), 3U);
+    const fs::path bundle =
+        std::ranges::max(entries(), {}, [](const fs::path& entry) { return fs::file_size(entry); });
+    const auto yesterday = fs::last_write_time(bundle) - std::chrono::hours(24);
+    fs::last_write_time(bundle, yesterday);
+    compile();
+    EXPECT_TRUE(fs::last_write_time(bundle) == yesterday);
+    fs::resize_file(bundle, 300);
+    compile();
+    EXPECT_GT(fs::file_size(bundle), 300U);
+}
+
+TEST_F(Compiling, ABrokenSourceLeavesTheRestOfItsBundleCompiled) {
+    const Kernel broken(may_be_bundled + std::string("misspelt")),
+        sound(may_be_bundled + adding(107));
+    EXPECT_TRUE(throws_with<DeviceError>("misspelt", compile_queued_kernels));
+    EXPECT_EQ(entries().size(), 1U);
+}
+
 TEST(MissingDevice, IsExplainedAtTheFirstRealLaunch) {
     if (device_info().usable) GTEST_SKIP() << "There is a GPU";
     const Kernel kernel(adding(1));
@@ -121,6 +146,18 @@ TEST_F(KernelsOnGpu, ABrokenSourceFailsOnlyItsOwnLaunch) {
     sound({.threads = 2}, array.modify(Device::cuda));
     EXPECT_THROW(broken({}, nullptr), DeviceError);
     EXPECT_EQ(values_of(array), (Doubles{5, 15}));
+}
+
+TEST_F(KernelsOnGpu, InABundleKeepTheirOwnNames) {
+    const auto scaling = [](const std::string& factor) {
+        return Kernel(may_be_bundled + ("constexpr double factor = " + factor) +
+                      "; extern \"C\" __global__ void kernel(double* x) { x[1] *= factor; }");
+    };
+    const Kernel twice = scaling("2"), thrice = scaling("3");
+    twice({.threads = 1}, array.modify(Device::cuda));
+    EXPECT_EQ(values_of(array), (Doubles{0, 20}));
+    thrice({.threads = 1}, array.modify(Device::cuda));
+    EXPECT_EQ(values_of(array), (Doubles{0, 60}));
 }
 
 TEST_F(KernelsOnGpu, MayUseMoreThanTheDefaultSharedMemory) {

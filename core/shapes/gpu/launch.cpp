@@ -5,6 +5,7 @@
 
 #include "core/shapes/formula/fault_flag.hpp"
 #include "core/shapes/machine.hpp"
+#include "cugna/kernel_cache.hpp"
 
 namespace gna {
 namespace {
@@ -70,7 +71,7 @@ Launch::Launch(const Loop& loop, const KernelText& code, LaunchShape shape)
     if (loads_.size() + stores_.size() + (fault_flag_ ? 1 : 0) + numbers_.size() > max_words) {
         by_table_.emplace(*this);
     } else {
-        kernel_.emplace(text(kernel_key_, entry(shape, "const Arguments a"),
+        kernel_.emplace(text(may_be_bundled, kernel_key_, entry(shape, "const Arguments a"),
                              "const unsigned block = blockIdx.x;\n", call_, "\n}\n"));
     }
 }
@@ -95,7 +96,8 @@ void Launch::run(const void* const* inputs, void* const* outputs) {
 
 MergedLaunch::MergedLaunch(const Launch& first)
     : shape_(first.shape_),
-      kernel_(text(first.kernel_key_, entry(shape_, "const Arguments* __restrict__ all"),
+      kernel_(text(may_be_bundled, first.kernel_key_,
+                   entry(shape_, "const Arguments* __restrict__ all"),
                    "const Arguments& a = all[blockIdx.x / blocks];\n"
                    "const unsigned block = blockIdx.x % blocks;\n",
                    first.call_, "\n}\n")) {}
