@@ -5,6 +5,7 @@
 
 #include "core/graph/inspection.hpp"
 #include "core/graph/layout.hpp"
+#include "core/graph/lookahead.hpp"
 #include "core/graph/monitor.hpp"
 #include "cugna/memory.hpp"
 
@@ -40,6 +41,7 @@ void Node::evaluate() {
     signature();
     if (!tainted()) return;
     const bool monitored = monitor::active();
+    std::optional<Lookahead> lookahead;
     std::vector<std::pair<State*, std::size_t>> path = {{state_, 0}};
     while (!path.empty()) {
         auto& [state, next] = path.back();
@@ -50,6 +52,8 @@ void Node::evaluate() {
             if (source && source->due()) path.emplace_back(source, 0);
             continue;
         }
+        if (state->calls == 0 && !lookahead && state->node->device() == Device::cuda)
+            lookahead.emplace(std::vector{this});
         try {
             state->function && !monitored ? state->compute() : state->node->run();
         } catch (...) {

@@ -10,6 +10,7 @@
 #include "core/compiler/rewrite.hpp"
 #include "core/compiler/schedule/layouts.hpp"
 #include "core/graph/layout.hpp"
+#include "core/graph/lookahead.hpp"
 #include "core/shapes/arrays/views.hpp"
 #include "core/shapes/machine.hpp"
 #include "cugna/device.hpp"
@@ -215,6 +216,9 @@ void Schedule::place_buffers(const std::vector<Index>& sizes) {
 }
 
 std::vector<const void*> Schedule::constants() const {
+    const GraphLock lock;
+    const Lookahead lookahead(device_ == Device::cuda ? never_run(constants_)
+                                                      : std::vector<Node*>());
     std::vector<const void*> memory;
     for (const Output& constant : constants_) memory.push_back(constant.read(device_));
     return memory;
@@ -268,6 +272,10 @@ std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& v
     const GraphLock lock;
     const PlacementScope scope(Placement{options.device});
     const PartsScope on_parts;
+    // The passes read the fixed arrays one by one, for their magnitudes.
+    const Lookahead lookahead(options.device == Device::cuda
+                                  ? never_run(DependentSubgraph(outputs, vary).boundary())
+                                  : std::vector<Node*>());
     Outputs results = run_passes(outputs, vary, options);
     if (arranged) std::ranges::transform(results, results.begin(), arranged);
     auto schedule = std::make_shared<Schedule>(results, vary, options.device);
