@@ -4,7 +4,7 @@ import json
 import resource
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -55,6 +55,8 @@ def main() -> None:
         try:
             contestant = library(method, device, int(threads), scopes)
             problem, formula = MODELS[name].prepare(size)
+            with suppress(OSError):  # Linux then forgets the peak memory of making the data.
+                Path("/proc/self/clear_refs").write_text("5")
             for figures in measure(partial(contestant, problem, formula, style)):
                 print(json.dumps(figures), file=lines)
         except ImportError as error:
