@@ -15,7 +15,7 @@ from timing import Results, median_time, timed
 from suite.models import MODELS
 
 
-def measure(wire: Callable[[], Any]) -> Iterator[Results]:
+def measure(method: str, wire: Callable[[], Any]) -> Iterator[Results]:
     """Each figure as soon as it is known, so that a job that is stopped leaves those before it."""
     wiring, contestant = timed(wire)
     first_fit, _ = timed(contestant.fit)
@@ -25,12 +25,14 @@ def measure(wire: Callable[[], Any]) -> Iterator[Results]:
     else:
         once, _ = timed(contestant.fit)
         yield {"fit": once if once > 0.2 else median_time(lambda _: contestant.fit(), 0.1)}
+    if method == "L-BFGS-B":  # It has compiled the gradient already, and its errors may not end.
+        yield {"gradient": median_time(contestant.gradient(), 0.05)}
     errors, sigmas = timed(contestant.errors)
     memory = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     first = wiring + first_fit + errors
     yield {"errors": errors, "first": first, "sigmas": sigmas.tolist(), "memory": memory}
-    if gradient := contestant.gradient():
-        yield {"gradient": median_time(gradient, 0.05)}
+    if method == "gna":  # Last, since the gradient's own plan is no part of the first answer.
+        yield {"gradient": median_time(contestant.gradient(), 0.05)}
 
 
 def library(method: str, device: str, threads: int, scopes: ExitStack) -> Callable[..., Any]:
@@ -57,7 +59,7 @@ def main() -> None:
             problem, formula = MODELS[name].prepare(size)
             with suppress(OSError):  # Linux then forgets the peak memory of making the data.
                 Path("/proc/self/clear_refs").write_text("5")
-            for figures in measure(partial(contestant, problem, formula, style)):
+            for figures in measure(method, partial(contestant, problem, formula, style)):
                 print(json.dumps(figures), file=lines)
         except ImportError as error:
             print(json.dumps({"stopped": "skipped", "reason": str(error)}), file=lines)

@@ -170,9 +170,6 @@ class Contestant:
     def errors(self) -> NDArray[np.float64]:
         return np.asarray(self._errors(self._end[3:], self._constants))
 
-    def gradient(self) -> Callable[[int], object] | None:
-        """Only L-BFGS-B has compiled it already."""
-        if self._method != "L-BFGS-B":
-            return None
+    def gradient(self) -> Callable[[int], object]:
         points = [self._start, self._start + 1e-9]
         return lambda k: np.asarray(self._value_and_gradient(points[k % 2], self._constants))
