@@ -38,6 +38,8 @@ Index Slots::block_length(const Problems& problems) const {
 }
 
 void Slots::each_block(const Problems& problems, const Work& work) {
+    if (solvers.empty())
+        add_solver();  // Its kernels are then compiled with those of the constants.
     Solver::Sources sources{{}, objective.schedule->constants()};
     BatchLoader* loader = objective.loader.get();
     const Index length = block_length(problems);

@@ -27,7 +27,6 @@ extern "C" __global__ void __launch_bounds__(512) kernel(Settings settings, Memo
     const Progress state = problem.advance(memory.values[slot], memory.gradients + slot * n, memory.matrices + slot * n * n);
     if (threadIdx.x > 0) return;
     if (state.status != Status::running) memory.assigned[slot] = idle;
-    else if (gridDim.x == 1) flags[0] = 1;
     if (slot == 0) flags[1] = __float_as_int(state.value);
 }
 )";
@@ -67,7 +66,8 @@ double* writable(GpuArray& array, Device device) {
 Solver::Solver(std::shared_ptr<const Schedule> objective, Index slots,
                const newton::Settings& settings)
     : device_(objective->device()),
-      searching_on_(settings.pattern ? Device::cpu : device_),
+      // One block is no faster than a core, and its kernel takes seconds to compile.
+      searching_on_(settings.pattern || slots == 1 ? Device::cpu : device_),
       executor_(std::move(objective)),
       slots_(slots),
       elements_(settings.n),
@@ -139,7 +139,6 @@ std::optional<double> Solver::step_on_gpu(const newton::Settings& settings,
     if (!flags_) flags_.emplace(3);
     int* flags = flags_->data();
     flags[working] = 0;
-    const bool refills = begun_ < tasks_ || slots_ > 1;
     if (memory.values) {
         // With few problems the GPU has threads to spare, and a warp takes a column each.
         const int threads = std::clamp(
@@ -153,17 +152,15 @@ std::optional<double> Solver::step_on_gpu(const newton::Settings& settings,
         (*advance_)({slots_, threads, fits ? static_cast<int>(near_bytes) : 0}, settings, memory,
                     flags, fits);
     }
-    if (refills) {
-        (*refill_)({1, 1024}, settings, memory, static_cast<int>(slots_), static_cast<int>(begun_),
-                   static_cast<int>(tasks_), flags);
-    }
+    (*refill_)({1, 1024}, settings, memory, static_cast<int>(slots_), static_cast<int>(begun_),
+               static_cast<int>(tasks_), flags);
     if (!memory.values) {
         begun_ = std::min(slots_, tasks_);
         return {};
     }
     synchronize();
     executor_.check();
-    if (refills) begun_ = flags[begun];
+    begun_ = flags[begun];
     working_ = flags[working];
     if (working_ == 0) return {};
     return std::bit_cast<float>(flags[statistic]);

@@ -9,7 +9,7 @@ namespace gna {
 
 /// Runs a compiled objective on a block of tasks, for one thread. A slot whose task has ended takes
 /// the next, in the order of the slots, so a run repeats to the bit. On the GPU the steps are taken
-/// there too, and the host only watches flags, unless the matrix is sparse.
+/// there too, and the host only watches flags, unless there is one slot or the matrix is sparse.
 class Solver {
    public:
     /// The arrays that the objective reads besides the slots' points and entries.

@@ -71,18 +71,32 @@ def test_a_repeated_plan_moves_its_argument_and_its_result():
         np.testing.assert_allclose(plan({x: 3.0}), np.sin(3 * VALUES))
 
 
-def test_a_repeated_fit_makes_one_small_upload_and_one_small_download():
+@pytest.fixture
+def growth():
     rate = gna.Parameter("rate", 1.0)
     with gna.cuda:
         chi2 = gna.chi2(100 * gna.exp(rate * gna.constant(VALUES, "i")), 100 * np.exp(2 * VALUES))
+    return chi2, rate
+
+
+def test_a_lone_fit_moves_only_its_points_and_their_derivatives(growth):
+    chi2, rate = growth
     gna.fit(chi2, rate)
     before = gna.transfers()
-    with copies(1, 1):
-        result = gna.fit(chi2, rate, start={rate: 1.5})
+    result = gna.fit(chi2, rate, start={rate: 1.5})
     after = gna.transfers()
     assert (result.device, result.values["rate"]) == ("cuda", pytest.approx(2, abs=1e-4))
     assert after.bytes_to_device - before.bytes_to_device < 500
     assert after.bytes_to_host - before.bytes_to_host < 500
+
+
+def test_a_repeated_batch_of_fits_makes_one_upload_and_one_download(growth):
+    chi2, rate = growth
+    starts = {rate: gna.constant(np.linspace(1.4, 1.6, 8), "start")}
+    gna.fit(chi2, rate, start=starts)
+    with copies(1, 1):
+        result = gna.fit(chi2, rate, start=starts)
+    np.testing.assert_allclose(result.values["rate"], 2, atol=1e-4)
 
 
 def test_substitute_moves_a_graph_to_the_gpu_and_leaves_the_original():
