@@ -152,6 +152,8 @@ namespace derivatives {
 inline constexpr Index separate_sweeps = 24, sweep_width = 64;
 /// Maps behind a choice that are differentiated with it as one formula.
 inline constexpr std::size_t joined_maps = 200;
+/// Further choices among those maps. With more, as in a recurrence, each choice stops at the next.
+inline constexpr int joined_choices = 4;
 
 }  // namespace derivatives
 
@@ -165,6 +167,21 @@ inline constexpr double most_elements = gpu::cached_elements / 5;
 inline constexpr double least_uses = 10;
 
 }  // namespace map_forms
+
+/// When a fit makes a small graph of one that a loop in Python has wired.
+namespace rerolling {
+
+/// Like terms of a sum, from which on they get an axis: more than have sweeps of their own.
+inline constexpr std::size_t fewest_terms = derivatives::separate_sweeps + 1;
+inline constexpr Index most_elements = 1 << 24;  ///< of all the terms together: 134 MB
+inline constexpr int deepest = 40;               ///< maps within each other that a term is read to
+
+/// Maps in a row, sums aside, from which on they are a recurrence. Folding finds nothing in such.
+inline constexpr int long_chain = 32;
+/// Of one formula. Its second derivative is about as long as a fused loop may be.
+inline constexpr std::size_t chain_maps = 256;
+
+}  // namespace rerolling
 
 /// When a lookup at fixed indices reads a window of its table for each bin.
 namespace windows {
@@ -188,6 +205,12 @@ inline constexpr double negligible_ratio = 16;
 /// A sum over so many elements ends a large loop, unless it leaves no more than so many.
 inline constexpr double loop_elements = 2 * large_array, few_results = 64;
 
+/// Elements of the constants that one plan may make: 268 MB, three times what the models' take, or
+/// so many times its largest fixed array.
+inline constexpr double stored_elements = 1 << 25, stored_arrays = 4;
+/// Beyond that, the cost of each element of a large one: more than any way around it.
+inline constexpr double unwanted_element = 1000;
+
 }  // namespace folding
 
 /// How far the planner searches. Efforts are the planner's own time, in units of the CPU's cost.
@@ -207,6 +230,15 @@ inline constexpr double candidate_share = 0.05;  ///< a factor that is worth a t
 inline constexpr double partner_share = 0.02;    ///< the elements of a fixed factor beside it
 inline constexpr double dominant_share = 0.4;    ///< a factor that is tried without a guess
 inline constexpr double accepted_share = 0.97;   ///< what the opened form must stay under
+
+/// As measured: to set up the search for one term's order, and to price one split.
+inline constexpr double order_effort = 1e4, split_effort = 100;
+/// The effort for one plan: 0.15 s, seven times what any of the models takes, and some for each
+/// value.
+inline constexpr double plan_budget = 5e8, value_budget = 2e4;
+inline constexpr double batch_budgets = 10;  ///< at most, for a plan that runs more often than most
+/// Once that is spent: the terms tried for each further value.
+inline constexpr int hurried_attempts = 24;
 
 /// A guess, in passes over a term's largest factor: the loss if a fixed factor is made to vary.
 inline constexpr double unfolding_passes = 2;

@@ -83,14 +83,21 @@ bool cancels(const std::vector<Term>& terms) {
     return (negative > 0 && negative < std::ssize(terms)) || std::ranges::any_of(terms, is_input);
 }
 
+double search_budget(const Expressions& expressions, const CostModel& model) {
+    namespace search = machine::search;
+    const double often = 1 / (model.fixed_weight * machine::runs::plan);
+    return std::clamp(often, 1.0, search::batch_budgets) * search::plan_budget +
+           search::value_budget * static_cast<double>(expressions.values().size());
+}
+
 }  // namespace
 
-Expander::Expander(Expressions& expressions, const CostModel& model, const Partials& partials)
+Expander::Expander(Expressions& expressions, CostModel& model, const Partials& partials)
     : expressions_(expressions),
       model_(model),
       partials_(partials),
-
-      share_(expressions.values().size()) {
+      share_(expressions.values().size()),
+      effort_left_(search_budget(expressions, model)) {
     // A private product is always written out, and so is a private sum of tangents within a sum.
     std::vector<bool> within_sum(share_.size());
     for (const Value& value : expressions.values()) {
@@ -206,7 +213,8 @@ std::vector<std::size_t> Expander::candidates(const Term& term, double cost) con
 }
 
 Expander::Expansion Expander::best_of(const Value& value) {
-    attempts_left_ = machine::search::attempts;
+    attempts_ = model_.hurried ? machine::search::hurried_attempts : machine::search::attempts;
+    attempts_left_ = attempts_;
     Expansion all;
     for (const Term& term : written_out(value, false)) {
         const Expansion part = best_of(term, machine::search::guesses);
@@ -229,9 +237,12 @@ Expander::Expansion Expander::best_of(const Term& term, int guesses) {
     for_each_index(kept, [&](int index) {
         adding *= static_cast<double>(expressions_.axis(term.indices[index]).size);
     });
-    Expansion whole{
-        {term},
-        choose_order(term, expressions_, model_, partials_).cost + model_.weight(varies) * adding};
+    const Order order = choose_order(term, expressions_, model_, partials_);
+    effort_left_ -= order.effort;
+    model_.hurried = effort_left_ < 0;
+    if (model_.hurried)
+        attempts_left_ = std::min(attempts_left_, machine::search::hurried_attempts);
+    Expansion whole{{term}, order.cost + model_.weight(varies) * adding};
     const double cost = total(whole);
     const double effort = machine::search::opening_effort * std::pow(term.factors.size(), 2);
     if (cost < 2 * model_.step() + machine::search::least_cost || !model_.repays(cost, effort))
@@ -241,8 +252,7 @@ Expander::Expansion Expander::best_of(const Term& term, int guesses) {
         const Factor& factor = term.factors[k];
         const bool dominant =
             share_[factor.value->id] + factor.value->size > machine::search::dominant_share * cost;
-        if (attempts_left_ <= (dominant ? 0 : machine::search::attempts / 2) ||
-            (!dominant && guesses == 0))
+        if (attempts_left_ <= (dominant ? 0 : attempts_ / 2) || (!dominant && guesses == 0))
             continue;
         const std::vector<Term> inner = written_out(*factor.value, true);
         if (!std::ranges::all_of(inner, [&](const Term& part) { return fits(term, part); }))

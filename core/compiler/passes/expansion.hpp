@@ -8,8 +8,9 @@ namespace gna::algebra {
 /// or spare a large intermediate array, at the price of more terms.
 class Expander {
    public:
-    /// A careful model has it multiply out tangents only.
-    Expander(Expressions& expressions, const CostModel& model, const Partials& partials);
+    /// A careful model has it multiply out tangents only. The model becomes hurried once the
+    /// search has spent its budget.
+    Expander(Expressions& expressions, CostModel& model, const Partials& partials);
 
     /// The cheapest terms found that add up to a product or a sum.
     std::vector<Term> expand(const Value& value) { return best_of(value).terms; }
@@ -32,11 +33,13 @@ class Expander {
     Expansion best_of(const Term& term, int guesses);
 
     Expressions& expressions_;
-    const CostModel& model_;
+    CostModel& model_;
     const Partials& partials_;
 
     std::vector<double> share_;  ///< for each value, one user's share of what it costs to compute
+    int attempts_ = 0;           ///< that the present value may take
     int attempts_left_ = 0;
+    double effort_left_;
 };
 
 }  // namespace gna::algebra

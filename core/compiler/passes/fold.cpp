@@ -31,7 +31,12 @@ class Emitter {
           expressions_(outputs, vary, options.careful, options.guard),
           expander_(expressions_, model_, partials_),
           arrays_(expressions_.values().size()),
-          varying_(vary.begin(), vary.end()) {}
+          varying_(vary.begin(), vary.end()) {
+        for (const Value& value : expressions_.values()) {
+            if (value.kind == Value::Kind::leaf && !value.varies)
+                room_ = std::max(room_, machine::folding::stored_arrays * value.size);
+        }
+    }
 
     Output result(std::size_t k, const Output& original) {
         const Value* root = expressions_.results()[k];
@@ -86,9 +91,13 @@ class Emitter {
         const Index first_id = Node::next_id();
         Outputs results = wire();
         for (const Output& x : results) {
-            if (x.node().id() >= first_id) x.named(name_);
             if (varying) varying_.insert(x);
+            if (x.node().id() < first_id) continue;
+            x.named(name_);
+            if (!varying && stores_ && !x.node().transformation()->is_view())
+                room_ -= static_cast<double>(x.type().size());
         }
+        model_.full = room_ < 0;
         return results;
     }
 
@@ -174,6 +183,7 @@ class Emitter {
     Output emit(const Value& value, const std::vector<Term>& terms) {
         Outputs inputs;
         for (const Value* operand : value.operands) inputs.push_back(arrays_[operand->id]);
+        stores_ = value.kind != Value::Kind::indicator && value.kind != Value::Kind::identity;
         switch (value.kind) {
             case Value::Kind::leaf:
                 return as_dims(value.output);
@@ -364,6 +374,8 @@ class Emitter {
     Expander expander_;
     Outputs arrays_;  ///< by value
     OutputSet varying_;
+    double room_ = machine::folding::stored_elements;  ///< for further constants
+    bool stores_ = true;  ///< false for a value that stands for a selection, and is seldom read
     std::unordered_map<Output, bool> moderate_;
     std::map<Dim, Output> positions_;
     std::map<int, Outputs> opaque_;

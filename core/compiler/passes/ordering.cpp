@@ -61,6 +61,7 @@ class Chooser {
         }
         if (parts_.size() > 1) search();
         if (!parts_.empty()) order_.cost = parts_[0].cost;
+        order_.effort += machine::search::order_effort;
         return std::move(order_);
     }
 
@@ -272,8 +273,14 @@ class Chooser {
             const double cost = weight * way.cost + storing(x);
             if (cost < best.cost || model_.careful) best = {way.kind, cost, swapped};
         }
-        best.cost += weight * model_.step() + a.cost + b.cost;
+        best.cost += weight * model_.step() + a.cost + b.cost + overflow(result);
         return best;
+    }
+
+    /// The price of a constant for which the budget has no room.
+    double overflow(const Part& part) const {
+        const bool unwanted = model_.full && !part.varies && part.size >= machine::large_array;
+        return unwanted ? machine::folding::unwanted_element * part.size : 0;
     }
 
     Part multiply(const Part& a, const Part& b, Mask needed) {
@@ -297,6 +304,7 @@ class Chooser {
                                  ? machine::search::unfolding_passes
                                  : 0;
         return model_.weight(x.varies || y.varies) * size(x.mask | y.mask) +
+               (model_.full ? overflow(joined(x, y, needed_beside(a, b))) : 0) +
                largest_ * (mixed + std::max(growth - 1, 0.0));
     }
 
@@ -311,7 +319,8 @@ class Chooser {
                 const Part& x = parts_[a];
                 const Part& y = parts_[b];
                 const bool alike =
-                    x.varies == y.varies && !x.target && !y.target && x.mask == y.mask;
+                    x.varies == y.varies && !x.target && !y.target && x.mask == y.mask &&
+                    (!model_.full || overflow(joined(x, y, needed_beside(a, b))) == 0);
                 if (!alike && parts_.size() <= limit_) continue;
                 const double cost = alike ? 0 : regret(a, b);
                 if (cost >= lowest) continue;
@@ -355,6 +364,7 @@ class Chooser {
             }
             for (unsigned b = rest; b; b = (b - 1) & rest) {
                 if (subsets_[set ^ b].cost + subsets_[b].cost >= part.cost) continue;
+                order_.effort += machine::search::split_effort;
                 const double cost = best_way(subsets_[set ^ b], subsets_[b], part).cost;
                 if (cost >= part.cost) continue;
                 part.cost = cost;
@@ -403,11 +413,12 @@ int target_index(const Factor& factor) {
 Order choose_order(const Term& term, Expressions& expressions, const CostModel& model,
                    const Partials& partials) {
     Order quick = Chooser(term, expressions, model, partials, machine::search::quick_factors).run();
-    if (term.factors.size() <= machine::search::quick_factors ||
+    if (term.factors.size() <= machine::search::quick_factors || model.hurried ||
         !model.repays(quick.cost, machine::search::exact_effort))
         return quick;
     Order thorough =
         Chooser(term, expressions, model, partials, machine::search::exact_factors).run();
+    quick.effort = thorough.effort += quick.effort;
     return thorough.cost <= quick.cost ? thorough : quick;
 }
 

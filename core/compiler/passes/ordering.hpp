@@ -22,6 +22,12 @@ struct CostModel {
     /// As in `FoldOptions`.
     bool careful = false;
 
+    /// The search has spent its budget, and from now on tries little.
+    bool hurried = false;
+
+    /// The constants have filled their budget, and from now on large ones are avoided.
+    bool full = false;
+
     /// Whether work of this cost, over all runs, outweighs a search that takes `effort`.
     bool repays(double cost, double effort) const { return cost > effort * fixed_weight; }
 
@@ -51,6 +57,7 @@ struct Order {
     std::vector<Contraction> contractions;  ///< the last gives the term; none for a plain number
     std::vector<Dim> dims;                  ///< a different one for each index
     double cost = 0;
+    double effort = 0;  ///< that finding it took
 };
 
 /// A cheap order: the cheapest for up to six factors, and up to nine where the term is costly.
