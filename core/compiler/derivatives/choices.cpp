@@ -34,6 +34,42 @@ bool only_chooses(const Map& map) {
 /// It chooses too, among branches that were fixed for the first derivative and may vary now.
 bool is_slope_of_choice(const Map& map) { return map.kind().starts_with("d" + joined_kind + "/"); }
 
+bool is_choice(const Node& node) {
+    const Map* map = as_map(node);
+    return map && (only_chooses(*map) || is_slope_of_choice(*map));
+}
+
+/// What the maps behind a choice read. Nothing if they hold too many further choices.
+std::optional<Outputs> leaves_behind(const Node& node, const DependentSubgraph& subgraph,
+                                     bool tails, bool through_choices) {
+    std::vector<const Node*> joined = {&node};
+    std::unordered_set<const Node*> members = {&node};
+    Outputs leaves;
+    OutputSet seen;
+    int choices = 0;
+    for (std::size_t k = 0; k < joined.size(); ++k) {
+        for (const Output& input : joined[k]->inputs()) {
+            const Node* behind = &input.node();
+            const bool joins = subgraph.varies(input) && !subgraph.is_source(input) &&
+                               (as_map(*behind) || is_composite(*behind)) &&
+                               behind->precision() == node.precision() &&
+                               (through_choices || !is_choice(*behind)) &&
+                               !as_steep_quotient(*behind) &&
+                               !(tails && as_function_of_tail(*behind, subgraph));
+            if (joins && members.contains(behind)) continue;
+            if (joins && joined.size() < machine::derivatives::joined_maps) {
+                if (is_choice(*behind) && ++choices > machine::derivatives::joined_choices)
+                    return {};
+                joined.push_back(behind);
+                members.insert(behind);
+            } else if (seen.insert(input).second) {
+                leaves.push_back(input);
+            }
+        }
+    }
+    return leaves;
+}
+
 }  // namespace
 
 Differentiated as_differentiated(const Node& node, const DependentSubgraph& subgraph, bool tails) {
@@ -41,29 +77,12 @@ Differentiated as_differentiated(const Node& node, const DependentSubgraph& subg
         return *std::move(quotient);
     if (auto tail = tails ? as_function_of_tail(node, subgraph) : std::nullopt)
         return *std::move(tail);
+    if (!is_choice(node)) return {operation(node), operands(node)};
+
     const Map* choice = as_map(node);
-    if (!choice || !(only_chooses(*choice) || is_slope_of_choice(*choice)))
-        return {operation(node), operands(node)};
-
-    std::vector<const Node*> joined = {&node};
-    Outputs leaves;
-    for (std::size_t k = 0; k < joined.size(); ++k) {
-        for (const Output& input : joined[k]->inputs()) {
-            const Node* behind = &input.node();
-            const bool joins = subgraph.varies(input) && !subgraph.is_source(input) &&
-                               (as_map(*behind) || is_composite(*behind)) &&
-                               behind->precision() == node.precision() &&
-                               !as_steep_quotient(*behind) &&
-                               !(tails && as_function_of_tail(*behind, subgraph));
-            if (joins && std::ranges::count(joined, behind)) continue;
-            if (joins && joined.size() < machine::derivatives::joined_maps) {
-                joined.push_back(behind);
-            } else if (!std::ranges::count(leaves, input)) {
-                leaves.push_back(input);
-            }
-        }
-    }
-
+    std::optional<Outputs> found = leaves_behind(node, subgraph, tails, true);
+    if (!found) found = leaves_behind(node, subgraph, tails, false);
+    const Outputs leaves = std::move(found).value_or(Outputs());
     const auto definition = [&](const Exprs& symbols) {
         std::unordered_map<Output, Expr> known;
         for (std::size_t k = 0; k < leaves.size(); ++k) known[leaves[k]] = symbols[k];
