@@ -1,6 +1,7 @@
 #include "core/graph/traversal.hpp"
 
 #include <algorithm>
+#include <memory_resource>
 
 namespace gna {
 namespace {
@@ -33,22 +34,30 @@ std::vector<Node*> upstream(const Outputs& outputs,
                             const std::function<bool(const Output&)>& stop) {
     struct Visit {
         Node* node;
-        Outputs operands;
+        const Outputs* inputs;
+        Output definition = {};  ///< stands for the inputs, if it has one
         std::size_t next = 0;
     };
     for (const Output& output : outputs) output.node().signature();
     std::vector<Node*> order;
-    std::unordered_set<const Node*> seen;
-    for (std::vector<Visit> path = {{nullptr, outputs}}; !path.empty();) {
+    std::pmr::monotonic_buffer_resource arena;
+    std::pmr::unordered_set<const Node*> seen(&arena);
+    for (std::vector<Visit> path = {{nullptr, &outputs}}; !path.empty();) {
         Visit& visit = path.back();
-        if (visit.next == visit.operands.size()) {
+        const std::size_t count = visit.definition ? 1 : visit.inputs ? visit.inputs->size() : 0;
+        if (visit.next == count) {
             if (visit.node) order.push_back(visit.node);
             path.pop_back();
             continue;
         }
-        const Output operand = visit.operands[visit.next++];
+        const Output& operand = visit.definition ? visit.definition : (*visit.inputs)[visit.next];
+        ++visit.next;
         if ((stop && stop(operand)) || !seen.insert(&operand.node()).second) continue;
-        path.push_back({&operand.node(), operands(operand.node())});
+        // As `operands` has it, but without copies, which would take half the time.
+        Node& node = operand.node();
+        path.push_back(node.frozen()
+                           ? Visit{&node, nullptr}
+                           : Visit{&node, &node.inputs(), node.transformation()->definition()});
     }
     return order;
 }
@@ -57,12 +66,15 @@ DependentSubgraph::DependentSubgraph(const Outputs& outputs, const Outputs& sour
     : sources_(sources.begin(), sources.end()) {
     refuse_columns(outputs);
     refuse_columns(sources);
-    for (Node* node :
-         upstream(outputs, [&](const Output& output) { return sources_.contains(output); })) {
-        if (std::ranges::none_of(operands(*node),
-                                 [&](const Output& input) { return varies(input); })) {
+    const std::vector<Node*> all =
+        upstream(outputs, [&](const Output& output) { return sources_.contains(output); });
+    members_.reserve(all.size());
+    for (Node* node : all) {
+        const Output definition = node->transformation()->definition();
+        const auto follows = [&](const Output& input) { return varies(input); };
+        if (node->frozen() ||
+            !(definition ? varies(definition) : std::ranges::any_of(node->inputs(), follows)))
             continue;
-        }
         refuse_columns(node->inputs());
         if (std::ranges::any_of(node->signature().outputs, &Type::is_column))
             refuse_columns(node->outputs());
