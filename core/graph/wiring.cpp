@@ -31,6 +31,17 @@ struct NamedWiringError : WiringError {
     std::string cause;
 };
 
+/// Nodes are also destroyed because memory has run out. What the queue cannot take is then released
+/// at once, which makes room.
+void hand_over(Outputs& held, Outputs& queue) noexcept {
+    if (queue.empty()) return queue.swap(held);
+    try {
+        std::ranges::move(held, std::back_inserter(queue));
+    } catch (const std::bad_alloc&) {
+        held.clear();
+    }
+}
+
 }  // namespace
 
 Node::Node(TransformationPtr transformation, std::string name)
@@ -52,12 +63,9 @@ Node::~Node() {
     Outputs own;
     Outputs& queue = orphans ? *orphans : own;
     for (int i = 0; i < std::ssize(inputs_); ++i) {
-        if (!inputs_[i]) continue;
-        detach(i);
-        queue.push_back(std::move(inputs_[i]));
+        if (inputs_[i]) detach(i);
     }
-    std::ranges::move(ports_, std::back_inserter(queue));
-    std::ranges::move(origin_.arguments, std::back_inserter(queue));
+    for (Outputs* held : {&inputs_, &ports_, &origin_.arguments}) hand_over(*held, queue);
     states().delete_object(state_);
     if (orphans) return;
     orphans = &own;

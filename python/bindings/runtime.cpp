@@ -12,9 +12,11 @@
 namespace gna::python {
 namespace {
 
-void raise_as(const char* kind, const std::exception& error) {
-    py::set_error(py::module_::import("gna.base.errors").attr(kind), error.what());
+void raise_as(const char* kind, const char* message) {
+    py::set_error(py::module_::import("gna.base.errors").attr(kind), message);
 }
+
+void raise_as(const char* kind, const std::exception& error) { raise_as(kind, error.what()); }
 
 void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
     try {
@@ -28,6 +30,8 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
         raise_as("WiringError", error);
     } catch (const OutOfMemory& error) {
         raise_as("OutOfMemoryError", error);
+    } catch (const std::bad_alloc&) {
+        raise_as("OutOfMemoryError", "The host has run out of memory.");
     } catch (const DeviceError& error) {
         raise_as("DeviceError", error);
     } catch (const Error& error) {
