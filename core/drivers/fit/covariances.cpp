@@ -41,6 +41,13 @@ void Minimiser::each_covariance(const FitResult& result, Curvature curvature,
     }
     const Snapshot::Visit visit(result.sources);
     if (result.values.empty()) return;
+    // For a statistic without terms, the fit's own plan gives the Hessian.
+    const auto gives_hessian = [](const auto& entry) {
+        const Kind& kind = std::get<Kind>(entry.first);
+        return kind.curvature == Curvature::gauss_newton && kind.form == Form::plain &&
+               entry.second && entry.second->objective.exact;
+    };
+    if (std::ranges::any_of(compiled_, gives_hessian)) curvature = Curvature::gauss_newton;
     each_covariance(result, {curvature, result.careful},
                     problems_where(result, [](Index /*problem*/) { return true; }), take);
 }
