@@ -5,6 +5,7 @@
 #include <limits>
 #include <ranges>
 
+#include "core/compiler/passes/chains.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/require.hpp"
 #include "core/shapes/arrays/sparse.hpp"
@@ -118,6 +119,7 @@ Demands::Demands(const Outputs& outputs, const std::vector<Node*>& nodes) {
         const bool searches = dynamic_cast<const Search*>(held.get()) != nullptr;
         const bool copies = gathers || dynamic_cast<const Require*>(held.get());
         const bool rearranges = held->kind() == "Assemble" || held->kind() == "Extract";
+        const auto* chain = dynamic_cast<const Chain*>(held.get());
         const bool compared =
             std::ranges::any_of(node->outputs(), [&](const Output& x) { return on(x).compared; });
         for (int k = 0; k < std::ssize(inputs); ++k) {
@@ -133,6 +135,7 @@ Demands::Demands(const Outputs& outputs, const std::vector<Node*>& nodes) {
                 demand |= {.summed = sums, .returned = !sums, .not_phase = true};
                 demand.compared |= compared;
                 if (rearranges || (copies && k == 0)) demand |= exactness;
+                if (chain) demand |= chain->demand_on(k);
             }
         }
     }

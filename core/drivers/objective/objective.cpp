@@ -4,7 +4,9 @@
 #include <limits>
 
 #include "core/compiler/derivatives/derivatives.hpp"
+#include "core/compiler/passes/chains.hpp"
 #include "core/compiler/passes/fuse.hpp"
+#include "core/compiler/passes/reroll.hpp"
 #include "core/compiler/passes/specialise.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/drivers/objective/statistic.hpp"
@@ -89,6 +91,26 @@ void read_from(const Output& row, const std::string& axis, const Outputs& parts,
     }
 }
 
+/// With its nodes' faster forms, and as a small graph if a loop has wired a large one.
+Restated faster_statistic(const Output& statistic, const Outputs& variables, double runs,
+                          Assumptions& assumptions) {
+    const Outputs faster =
+        reroll(specialise({statistic}, variables, {Accuracy::absolute, &assumptions, runs, true}),
+               variables);
+    const Outputs chained = join_chains(faster, variables);
+    const Index count = std::ssize(variables);
+    const auto single = [](const Output& x) { return x.axes().empty(); };
+    if (chained == faster || count < 2 || count > machine::derivatives::separate_sweeps ||
+        !std::ranges::all_of(variables, single))
+        return {chained[0], variables};
+    // Each sweep would copy the whole recurrence, and as one array the variables need only one.
+    const Axis axis{"#packed", count};
+    const Output packed = placeholder(Type(DType::float64, {axis}), "variables");
+    OutputMap replaced;
+    read_from(packed, axis.name, variables, replaced);
+    return {replace(chained, replaced)[0], {packed}};
+}
+
 /// A trial point that fails a check should shorten the step, not end the fit.
 Outputs adapt_to_slots(const Node& node, const Outputs& inputs) {
     if (!dynamic_cast<const Require*>(node.transformation().get()))
@@ -111,15 +133,14 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
     // Taken before the derivatives, a form also serves those that are made of several nodes at
     // once.
     Assumptions assumptions(names_of(given.axes()));
-    const Output faster =
-        options.careful ? given
-                        : specialise({given}, parameters,
-                                     {Accuracy::absolute, &assumptions, options.runs, true})[0];
+    const Restated faster = options.careful
+                                ? Restated{given, parameters}
+                                : faster_statistic(given, parameters, options.runs, assumptions);
     const auto [statistic, variables, extras] =
-        form == Form::barrier     ? with_barrier(faster, parameters)
-        : form == Form::shortfall ? shortfall(faster, parameters)
-        : form == Form::whitened  ? whitened(faster, parameters)
-                                  : Restated{faster, parameters};
+        form == Form::barrier     ? with_barrier(faster.statistic, faster.variables)
+        : form == Form::shortfall ? shortfall(faster.statistic, faster.variables)
+        : form == Form::whitened  ? whitened(faster.statistic, faster.variables)
+                                  : faster;
     const Expansion expansion = expand_statistic(statistic, variables, curvature, element_name);
     Outputs varying = variables;
     varying.insert(varying.end(), extras.begin(), extras.end());

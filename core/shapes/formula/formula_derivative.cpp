@@ -1,7 +1,8 @@
+#include "core/shapes/formula/formula_derivative.hpp"
+
 #include <numbers>
 
 #include "core/graph/errors.hpp"
-#include "core/shapes/formula/formula.hpp"
 
 namespace gna {
 namespace {
@@ -99,24 +100,56 @@ Expr differential(Op op, Expr y, const std::array<Expr, 3>& operands,
     }
 }
 
+/// That of an instruction, given the changes of its operands.
+Expr differential_at(Formula& formula, int id, const std::array<Expr, 3>& changes) {
+    if (!changes[0] && !changes[1] && !changes[2]) return {};
+    const Instruction instruction = formula[id];
+    std::array<Expr, 3> operands;
+    for (int k = 0; k < 3 && instruction.operands[k] >= 0; ++k)
+        operands[k] = {&formula, instruction.operands[k]};
+    return differential(instruction.op, {&formula, id}, operands, changes);
+}
+
+void follow_operands(Formula& formula, int id, Exprs& changes) {
+    const std::array<int, 3> operands = formula[id].operands;
+    std::array<Expr, 3> given;
+    for (int k = 0; k < 3 && operands[k] >= 0; ++k) given[k] = changes[operands[k]];
+    if (operands[0] >= 0) changes[id] = differential_at(formula, id, given);
+}
+
 }  // namespace
+
+void push_forward(Formula& formula, Exprs& changes) {
+    for (int id = 0; id < std::ssize(changes); ++id) follow_operands(formula, id, changes);
+}
+
+void pull_back(Formula& formula, Exprs& adjoints, const std::vector<bool>& wanted) {
+    const int count = static_cast<int>(adjoints.size());
+    std::vector<bool> active(count);
+    for (int id = 0; id < count; ++id) {
+        active[id] = formula[id].op == Op::input && wanted[formula[id].slot];
+        for (const int operand : formula[id].operands)
+            active[id] = active[id] || (operand >= 0 && active[operand]);
+    }
+    // A differential is linear in each change, and a scalar slope is its own transpose.
+    for (int id = count - 1; id >= 0; --id) {
+        const std::array<int, 3> operands = formula[id].operands;
+        for (int k = 0; k < 3 && operands[k] >= 0; ++k) {
+            if (!active[operands[k]]) continue;
+            std::array<Expr, 3> seed;
+            seed[k] = adjoints[id];
+            adjoints[operands[k]] = plus(adjoints[operands[k]], differential_at(formula, id, seed));
+        }
+    }
+}
 
 Expr Formula::derivative(int root, int slot) {
     const auto marks = needed({root});
     Exprs changes(root + 1);
     for (int id = 0; id <= root; ++id) {
         if (!marks[id]) continue;
-        const Instruction instruction = code_[id];
-        if (instruction.op == Op::input && instruction.slot == slot) changes[id] = number(1);
-        std::array<Expr, 3> operands;
-        std::array<Expr, 3> operand_changes;
-        for (int k = 0; k < 3 && instruction.operands[k] >= 0; ++k) {
-            operands[k] = {this, instruction.operands[k]};
-            operand_changes[k] = changes[instruction.operands[k]];
-        }
-        if (operand_changes[0] || operand_changes[1] || operand_changes[2]) {
-            changes[id] = differential(instruction.op, {this, id}, operands, operand_changes);
-        }
+        if (code_[id].op == Op::input && code_[id].slot == slot) changes[id] = number(1);
+        follow_operands(*this, id, changes);
     }
     return changes[root];
 }

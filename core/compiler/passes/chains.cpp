@@ -1,0 +1,305 @@
+#include "core/compiler/passes/chains.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <typeinfo>
+
+#include "core/compiler/derivatives/steep_quotients.hpp"
+#include "core/compiler/rewrite.hpp"
+#include "core/shapes/arrays/contract.hpp"
+#include "core/shapes/formula/formula_derivative.hpp"
+#include "core/shapes/formula/loop.hpp"
+#include "core/shapes/machine.hpp"
+
+namespace gna {
+namespace {
+
+/// Whether it is more than a sum of multiples of its inputs.
+bool is_curved(const Map& map) {
+    const Formula& formula = map.formula();
+    const auto [op, operands, slot, number] = formula[map.results()[0]];
+    if (op == Op::multiply)
+        return !formula.as_number(operands[0]) && !formula.as_number(operands[1]);
+    if (op == Op::divide) return !formula.as_number(operands[1]);
+    return op != Op::add && op != Op::subtract && op != Op::negate && op != Op::input;
+}
+
+bool have_same_loop(const Output& a, const Output& b) {
+    const auto agree = [](const auto& x, const auto& y) { return x == y || (x && y && *x == *y); };
+    const auto same = [&](const Axis& x, const Axis& y) {
+        return x.name == y.name && x.size == y.size && agree(x.labels, y.labels) &&
+               agree(x.edges, y.edges);
+    };
+    return a.type().dtype == b.type().dtype && std::ranges::equal(a.axes(), b.axes(), same);
+}
+
+/// Maps over the same axes form a stretch unless another kind of node lies between them. Each
+/// node's level counts such changes of kind behind it, so that no path leaves a stretch and comes
+/// back.
+class ChainJoiner {
+   public:
+    ChainJoiner(const Outputs& outputs, const Outputs& vary)
+        : outputs_(outputs), subgraph_(outputs, vary) {}
+
+    Outputs run() {
+        if (std::ssize(subgraph_.nodes()) < machine::rerolling::long_chain) return outputs_;
+        find_links();
+        const auto stretches = find_stretches();
+        if (std::ranges::none_of(stretches | std::views::values, &Stretch::is_long))
+            return outputs_;
+        demands_.emplace(outputs_, subgraph_.nodes());
+        for (const Output& output : outputs_) ++uses_[output];
+        for (const Node* node : subgraph_.nodes()) {
+            for (const Output& input : operands(*node)) ++uses_[input];
+        }
+        for (const Stretch& stretch : stretches | std::views::values) {
+            const std::span<Node* const> all = stretch.nodes;
+            const std::size_t length = stretch.is_long() ? machine::rerolling::chain_maps : 1;
+            for (std::size_t first = 0; first < all.size(); first += length) {
+                const auto some = all.subspan(first, std::min(length, all.size() - first));
+                some.size() == 1 ? copy(*some[0]) : join(some);
+            }
+        }
+        return now(outputs_);
+    }
+
+   private:
+    struct Link {
+        const Map* map = nullptr;  ///< null for a node that stays as it is
+        bool followed = false;     ///< by a curved map, with only maps in between
+        bool steep = false;        ///< it leads from an exponential to a steep quotient
+        int level = 0;
+        int depth = 0;  ///< curved maps in a row within its stretch
+    };
+    struct Stretch {
+        std::vector<Node*> nodes;
+        int depth = 0;
+
+        bool is_long() const { return depth >= machine::rerolling::long_chain; }
+    };
+
+    /// The last curved map stays a node, since a fit looks for sums of squares. So does all that
+    /// has a rule of its own.
+    void find_links() {
+        for (Node* node : subgraph_.nodes() | std::views::reverse) {
+            const Transformation& kind = *node->transformation();
+            if (typeid(kind) != typeid(Map)) continue;
+            const auto& map = static_cast<const Map&>(kind);
+            Link& link = links_[node];
+            link.steep = link.steep || as_steep_quotient(*node).has_value();
+            if (link.followed && !link.steep && is_one_operation(map) &&
+                map.faster_forms().empty() && node->device() == Device::cpu)
+                link.map = &map;
+            for (const Output& input : node->inputs()) {
+                Link& before = links_[&input.node()];
+                before.followed |= link.followed || is_curved(map);
+                before.steep |= link.steep && holds_exponential(input);
+            }
+        }
+    }
+
+    /// By level and loop, which is an order in which they can run.
+    std::map<std::pair<int, int>, Stretch> find_stretches() {
+        std::map<std::pair<int, int>, Stretch> stretches;
+        Outputs loops;
+        for (Node* node : subgraph_.nodes()) {
+            Link& link = links_[node];
+            std::pair<int, int> reached;
+            for (const Output& input : operands(*node)) {
+                if (!subgraph_.varies(input) || subgraph_.is_source(input)) continue;
+                const Link& before = links_[&input.node()];
+                const bool inside = link.map && before.map && have_same_loop(input, node->output());
+                reached = std::max(reached, inside ? std::pair(before.level, before.depth)
+                                                   : std::pair(before.level + 1, 0));
+            }
+            std::tie(link.level, link.depth) = reached;
+            int loop = -1;
+            if (link.map) {
+                link.depth += is_curved(*link.map) ? 1 : 0;
+                const auto same = [&](const Output& x) {
+                    return have_same_loop(x, node->output());
+                };
+                loop = static_cast<int>(std::ranges::find_if(loops, same) - loops.begin());
+                if (loop == std::ssize(loops)) loops.push_back(node->output());
+            }
+            Stretch& stretch = stretches[{link.level, loop}];
+            stretch.nodes.push_back(node);
+            stretch.depth = std::max(stretch.depth, link.depth);
+        }
+        return stretches;
+    }
+
+    Outputs now(Outputs outputs) const {
+        for (Output& output : outputs) {
+            if (const auto found = current_.find(output); found != current_.end())
+                output = found->second;
+        }
+        return outputs;
+    }
+
+    void copy(Node& node) {
+        const Outputs before = operands(node);
+        const Outputs inputs = now(before);
+        if (inputs == before) return;
+        const PlacementScope scope(derived_placement(node));
+        const Outputs copies = reapply(node, inputs);
+        for (int k = 0; k < std::ssize(copies); ++k) {
+            if (!subgraph_.is_source(node.output(k))) current_[node.output(k)] = copies[k];
+        }
+    }
+
+    /// A node rounds its product. Adding -0 keeps the loop from fusing it into a sum that follows.
+    Expr written(Node& node, const Exprs& given) const {
+        const Map& map = *links_.at(&node).map;
+        Formula& formula = *given[0].formula;
+        const auto operand = [&](int id) {
+            if (id < 0) return Expr{};
+            return id < std::ssize(given) ? given[id] : formula.number(map.formula()[id].number);
+        };
+        const int result = map.results()[0];
+        const auto [a, b, c] = map.formula()[result].operands;
+        const Op op = map.formula()[result].op;
+        if (a < 0) return operand(result);
+        if (op == Op::multiply && demands_->on(node.output()).bits > 0)
+            return formula.apply(Op::multiply_add, operand(a), operand(b), formula.number(-0.0));
+        return formula.apply(op, operand(a), operand(b), operand(c));
+    }
+
+    void join(std::span<Node* const> members) {
+        std::unordered_map<Output, int> uses_within;
+        Outputs inputs;
+        std::vector<Demand> demands;
+        for (Node* member : members) {
+            for (const Output& input : member->inputs()) {
+                if (!uses_within.contains(input)) {
+                    inputs.push_back(input);
+                    const Demand all = demands_->on(input);
+                    demands.push_back({all.bits, all.sign, all.sign_of_sums});
+                    demands.back().compared = all.compared;
+                }
+                ++uses_within[input];
+            }
+            uses_within[member->output()] = 0;
+        }
+        Outputs results;
+        for (Node* member : members) {
+            if (uses_within[member->output()] < uses_[member->output()])
+                results.push_back(member->output());
+        }
+        const auto definition = [&](const Exprs& symbols) {
+            std::unordered_map<Output, Expr> known;
+            for (std::size_t k = 0; k < inputs.size(); ++k) known[inputs[k]] = symbols[k];
+            const auto values_of = [&](const Outputs& outputs) {
+                Exprs values;
+                for (const Output& output : outputs) values.push_back(known.at(output));
+                return values;
+            };
+            for (Node* member : members)
+                known[member->output()] = written(*member, values_of(member->inputs()));
+            return values_of(results);
+        };
+        const PlacementScope scope(derived_placement(*members.back()));
+        const Outputs made = apply_all(std::make_shared<Chain>(demands, results.size(), definition),
+                                       now(inputs), members.back()->name());
+        for (std::size_t k = 0; k < made.size(); ++k) current_[results[k]] = made[k];
+    }
+
+    Outputs outputs_;
+    DependentSubgraph subgraph_;
+    std::optional<Demands> demands_;
+    std::unordered_map<const Node*, Link> links_;
+    std::unordered_map<Output, int> uses_;
+    OutputMap current_;
+};
+
+}  // namespace
+
+Chain::Chain(std::vector<Demand> demands, std::size_t results, const Map::Definition& definition)
+    : Transformation("Chain", numbered("x", demands.size()), numbered("result", results)),
+      demands_(std::move(demands)),
+      map_(kind(), inputs(), outputs(), definition) {}
+
+// One loop. A map would first store all that lacks an axis, which here is most of the formula.
+std::unique_ptr<Call> Chain::prepare(const Signature& signature, const Function& function) const {
+    Nest nest{signature.outputs[0].dtype, map_.formula(), signature.inputs};
+    for (int k = 0; k < std::ssize(map_.results()); ++k)
+        nest.results.push_back({map_.results()[k], k, signature.outputs[k]});
+    return gna::prepare(nest, function.device);
+}
+
+Outputs Chain::derived(const Linearization& node, const Formula& formula,
+                       const Exprs& results) const {
+    Exprs present;
+    std::ranges::copy_if(results, std::back_inserter(present),
+                         [](Expr x) { return static_cast<bool>(x); });
+    if (present.empty()) return Outputs(results.size());
+    const std::vector<int> roots = ids(present);
+    const std::vector<bool> needed = formula.needed(roots);
+    Outputs used;
+    std::vector<Demand> demands;
+    std::unordered_map<int, std::size_t> positions;
+    for (int id = 0; id < formula.size(); ++id) {
+        if (!needed[id] || formula[id].op != Op::input) continue;
+        const std::size_t slot = formula[id].slot;
+        const bool seed = slot >= demands_.size();
+        positions[id] = used.size();
+        used.push_back(seed ? node.seeds[slot - demands_.size()] : node.inputs[slot]);
+        demands.push_back(seed ? Demand{} : demands_[slot]);
+    }
+    if (used.empty()) return Outputs(results.size());  // no seed reaches a result
+    const auto definition = [&](const Exprs& symbols) {
+        return symbols[0].formula->import(formula, roots, [&](int id) {
+            return formula[id].op == Op::input ? symbols[positions.at(id)] : Expr{};
+        });
+    };
+    const Outputs made =
+        apply_all(std::make_shared<Chain>(demands, roots.size(), definition), used);
+    Outputs all;
+    auto next = made.begin();
+    for (const Expr result : results) all.push_back(result ? *next++ : Output());
+    return all;
+}
+
+std::optional<Outputs> Chain::tangent(const Linearization& node) const {
+    Formula formula = map_.formula();
+    const int count = static_cast<int>(node.inputs.size());
+    Exprs changes(formula.size());
+    for (int k = 0; k < count; ++k) {  // instruction k is input k
+        if (node.seeds[k]) changes[k] = formula.input(count + k);
+    }
+    push_forward(formula, changes);
+    Exprs results;
+    for (const int id : map_.results()) results.push_back(changes[id]);
+    Outputs tangents = derived(node, formula, results);
+    for (std::size_t k = 0; k < tangents.size(); ++k)
+        tangents[k] = broadcast(tangents[k], node.outputs[k]);
+    return tangents;
+}
+
+std::optional<Outputs> Chain::adjoint(const Linearization& node) const {
+    Formula formula = map_.formula();
+    const int count = static_cast<int>(node.inputs.size());
+    Exprs shares(formula.size());
+    for (int k = 0; k < std::ssize(node.seeds); ++k) {
+        if (!node.seeds[k]) continue;
+        Expr& share = shares[map_.results()[k]];
+        const Expr seed = formula.input(count + k);
+        share = share ? share + seed : seed;
+    }
+    pull_back(formula, shares, node.wanted);
+    shares.resize(count);
+    for (int k = 0; k < count; ++k) {
+        if (!node.wanted[k]) shares[k] = {};
+    }
+    Outputs adjoints = derived(node, formula, shares);
+    for (int k = 0; k < count; ++k) {
+        if (adjoints[k]) adjoints[k] = sum_to({adjoints[k]}, node.inputs[k], node.kept);
+    }
+    return adjoints;
+}
+
+Outputs join_chains(const Outputs& outputs, const Outputs& vary) {
+    return ChainJoiner(outputs, vary).run();
+}
+
+}  // namespace gna
