@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
-#include <set>
 #include <utility>
 
 #include "core/shapes/cpu/x86.hpp"
@@ -152,6 +151,8 @@ struct Block {
 Block interleaved(Block block, int copies) {
     const auto values = std::exchange(block.values, {});
     const auto operations = std::exchange(block.operations, {});
+    block.values.reserve(values.size() * copies);
+    block.operations.reserve(operations.size() * copies);
     const auto twin = [&](int value, int copy) {
         const auto& home = values[value].home;
         return value * copies + (home && home->kind == Operand::Kind::slot ? 0 : copy);
@@ -209,12 +210,16 @@ class Pass {
 
     int free_register() {
         int best = -1;
-        for (int r = 0; r < x86::vector_registers; ++r) {
+        std::size_t furthest = 0;
+        for (int r = 0; r < x86::vector_registers && furthest != never; ++r) {
             if (locked_ >> r & 1) continue;
-            if (best < 0 || use_from(holders_[r], now_) > use_from(holders_[best], now_)) best = r;
+            const std::size_t next = use_from(holders_[r], now_);
+            if (best >= 0 && next <= furthest) continue;
+            best = r;
+            furthest = next;
         }
         const int evicted = holders_[best];
-        if (use_from(evicted, now_) != never && !values_[evicted].home) {
+        if (furthest != never && !values_[evicted].home) {
             values_[evicted].home = Operand{Operand::Kind::slot, slots_++};
             assembler_.store(*values_[evicted].home, best);
         }
@@ -312,10 +317,10 @@ std::shared_ptr<void> assemble(const Block& block, DType dtype) {
     for (const auto& [bits, value] : block.constants)
         assembler.fill_slot(slot_of(value), std::bit_cast<double>(bits));
     int slots = 0;
-
+    const Block wide = interleaved(block, side_by_side);
     for (const int vectors : {side_by_side, 0}) {
-        const Block wide = interleaved(block, std::max(vectors, 1));
-        assembler.loop(vectors, [&] { slots = std::max(slots, Pass(wide, assembler).slots()); });
+        const Block& own = vectors > 1 ? wide : block;
+        assembler.loop(vectors, [&] { slots = std::max(slots, Pass(own, assembler).slots()); });
     }
     return assembler.finish(slots);
 }
@@ -330,20 +335,25 @@ void compile_natively(TileProgram& program,
         return arithmetic[k] && has_machine_code(arithmetic[k]->op);
     };
     // From the last instruction back, so that it is known which tiles are still to be read.
-    std::set<int> wanted;
+    int tiles = 0;
+    for (const TileInstruction& x : program.instructions)
+        tiles = std::max({tiles, x.out + 1, x.a + 1, x.b + 1, x.c + 1});
+    std::vector<bool> wanted(tiles);
     std::vector<TileInstruction> reversed;
     for (std::size_t end = program.instructions.size(), begin = 0; end > 0; end = begin) {
         for (begin = end - 1;
              begin > 0 && end - begin < longest_run && is_native(begin) && is_native(begin - 1);)
             --begin;
         std::vector<bool> kept(end - begin);
-        std::set<int> wanted_after = wanted;
+        std::vector<bool> wanted_after = wanted;
         for (std::size_t k = end; k-- > begin;) {
             const TileInstruction& instruction = program.instructions[k];
-            kept[k - begin] =
-                wanted_after.erase(instruction.out) > 0 || instruction.out < first_cell;
-            wanted.erase(instruction.out);
-            wanted.insert({instruction.a, instruction.b, instruction.c});
+            kept[k - begin] = instruction.out < first_cell || wanted_after[instruction.out];
+            if (instruction.out >= 0)
+                wanted[instruction.out] = wanted_after[instruction.out] = false;
+            for (const int tile : {instruction.a, instruction.b, instruction.c}) {
+                if (tile >= 0) wanted[tile] = true;
+            }
         }
         const auto code =
             end - begin < shortest_run
