@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <unordered_map>
 
 #include "core/graph/output.hpp"
 
@@ -15,6 +16,12 @@ namespace gna {
 class RangeGuard {
    public:
     using Factors = std::vector<int>;
+
+    /// A placeholder for a piece of an array has no values, and is judged by the whole.
+    void add_piece(const Output& piece, const Output& whole) { wholes_[piece] = whole; }
+    const Output& whole_of(const Output& x) const {
+        return wholes_.contains(x) ? wholes_.at(x) : x;
+    }
 
     void add_leaf(int id, const Output& output, double magnitude);
 
@@ -48,6 +55,7 @@ class RangeGuard {
     double growth_of(const Factors& factors) const;
     void propagate();
 
+    std::unordered_map<Output, Output> wholes_;
     std::vector<Entry> entries_;
     std::vector<std::pair<Factors, double>> limits_;
     Outputs leaves_;

@@ -89,8 +89,8 @@ Regrouping::Traits Regrouping::of_number(double number) {
             .fixed_span = std::abs(magnitude)};
 }
 
-Regrouping::Traits Regrouping::of_leaf(const Value& value) {
-    const auto [least, greatest] = extremes(value.output, value.varies);
+Regrouping::Traits Regrouping::of_leaf(const Value& value) const {
+    const auto [least, greatest] = extremes(guard_.whole_of(value.output), value.varies);
     Traits traits = of_number(greatest);
     traits.factors = 1;
     traits.given = is_given(value.output);

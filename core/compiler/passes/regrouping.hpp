@@ -51,7 +51,7 @@ class Regrouping {
     };
 
     static Traits of_number(double number);
-    static Traits of_leaf(const Value& value);
+    Traits of_leaf(const Value& value) const;
     Traits of_operation(const Value& value);
     Traits of_terms(const Value& value);
     Traits of(Scaled x);

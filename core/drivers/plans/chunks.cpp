@@ -171,6 +171,7 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
     const Outputs piece = rewrite(outputs_, subgraph.nodes(), replacements);
     options.detaches_checks = true;
     guard_ = {};
+    for (const auto& [whole, part] : replacements) guard_.add_piece(part, whole);
     if (!options.careful) options.guard = &guard_;
     if (assumptions_) options.assumptions = &assumptions_.emplace();
     schedule_ = compile(piece, inputs_, options);
