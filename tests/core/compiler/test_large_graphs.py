@@ -244,3 +244,19 @@ def test_memory_that_runs_out_while_planning_is_an_exception():
         check=False,
     )
     assert done.stdout.split() == ["True", "2.0"], done.stderr
+
+
+def test_a_recurrence_has_the_errors_of_its_graph_whatever_its_operations():
+    """gna.gradient and gna.jacobian differentiate node by node."""
+    free = a, b = [gna.Parameter("a", 0.7), gna.Parameter("b", 1.3)]
+    y = gna.constant(np.linspace(0.2, 0.9, 6), "i")
+    for _ in range(8):
+        y = 0.3 * abs(y - 2 * a) ** b + 0.1 * gna.minimum(gna.log(y + b), gna.sqrt(y))
+        y = gna.where(y > 0.4, y * gna.cos(a * y), gna.maximum(y, 0.1 * b)) + 0.1 * gna.exp(-y / b)
+    statistic = ((y - 0.5) ** 2).sum() * 50 + (a - 0.7) ** 2 * 100 + (b - 1.3) ** 2 * 100
+    assert "Chain" in plan_of(statistic, free)
+    result = gna.fit(statistic, free)
+    a.value, b.value = result.values["a"], result.values["b"]
+    slope = gna.gradient(statistic, free)
+    matrix = gna.jacobian(slope.rename({"parameter": "row"}), free).data
+    np.testing.assert_allclose(result.covariance, 2 * np.linalg.inv(matrix), rtol=1e-9)
