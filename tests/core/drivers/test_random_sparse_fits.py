@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from random_graphs import seeds
 
 import gna
 from gna.fitting.fitter import Fitter
-from random_graphs import seeds
 
 
 def random_prediction(rng, free):
