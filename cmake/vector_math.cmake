@@ -18,7 +18,7 @@ macro(gna_probe_vector_functions arguments)
 endmacro()
 
 if(GNA_NEEDS_AVX2)
-    gna_probe_vector_functions(v exp log erf erfc asin acos tanh log1p expm1)
+    gna_probe_vector_functions(v erf erfc asin acos tanh log1p expm1)
     gna_probe_vector_functions(vv pow atan2)
 endif()
 if(vector_functions)

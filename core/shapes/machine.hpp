@@ -138,6 +138,12 @@ namespace fits {
 inline constexpr Index slot_ratio = 16;
 /// A lone fit of fewer flops takes less time than its call, so its minimum is always checked.
 inline constexpr double cheap_flops = 3e5;
+/// From so many elements on, a lone fit on the CPU gets its gradient by a sweep back, and not from
+/// the Jacobian. Many of its evaluations then need no Jacobian.
+inline constexpr Index swept_elements = 32;
+/// A lone fit keeps its curvature near the minimum if that spares this share of an evaluation. It
+/// keeps it further away too if the curvature costs so many gradients.
+inline constexpr double spared_share = 0.15, costly_curvature = 6;
 /// An array of more bytes that differs from problem to problem is computed in stretches of so many.
 inline constexpr Index held_bytes = Index{256} << 20, stretch_bytes = Index{128} << 20;
 /// Doubles in the matrices of the minima that are checked for saddles together: 32 MB.
@@ -321,6 +327,11 @@ inline constexpr double merged_element = 50;
 
 inline constexpr double native_operations = 2000;  ///< in a loop, repay writing its machine code
 
+/// The entries of an outer dimension that one pass along a tile takes at most, and the additions
+/// and the arrays that they may come to.
+inline constexpr Index most_jammed = 8, jammed_accesses = 32;
+inline constexpr double jammed_cost = 48;
+
 }  // namespace tiles
 
 /// Loops on a GPU. A unit is one element of the results, and a term one addend of its sum.
@@ -383,6 +394,11 @@ inline constexpr double shortest_side = 8;  ///< entries
 inline constexpr double single_work = 4096;    ///< of a product by itself
 inline constexpr double batched_work = 16384;  ///< of each product of a batch
 inline constexpr double thread_work = 5e5;     ///< that repay waking a thread
+
+/// A product J^T W J takes so many rows of J at a time, and skips the columns that are 0 in them.
+inline constexpr Index gram_rows = 128;
+/// The columns from which half of that product is cheaper than the whole.
+inline constexpr Index gram_columns = 12;
 
 }  // namespace gemm
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/shapes/cpu/tile_program.hpp"
+#include "core/shapes/cpu/unroll_and_jam.hpp"
 #include "core/shapes/formula/fault_flag.hpp"
 #include "core/shapes/machine.hpp"
 #include "cugna/memory.hpp"
@@ -35,18 +36,19 @@ int choose_inner(const Loop& loop) {
 
 class CpuLoop : public Call {
    public:
-    explicit CpuLoop(Loop loop) : loop_(std::move(loop)), accesses_(loop_.accesses()) {
-        const int inner = choose_inner(loop_);
-        programs_ = {compile_tiles(loop_, inner, true), compile_tiles(loop_, inner, false)};
+    CpuLoop(Loop loop, int inner) : loop_(std::move(loop)), accesses_(loop_.accesses()) {
+        programs_[0] = compile_tiles(loop_, inner, true);
         length_ = inner < 0 ? 1 : loop_.sizes[inner];
-        const auto live = std::ranges::count(programs_[1].cells, true, &TileProgram::Cell::tile) +
+        const auto live = std::ranges::count(programs_[0].cells, true, &TileProgram::Cell::tile) +
                           std::ssize(loop_.stores) + 2;
         const Index longest =
             std::clamp<Index>(machine::tiles::live_bytes / size_of(loop_.dtype) / live,
                               machine::tiles::shortest, machine::tiles::longest);
         const Index tiles = (length_ + longest - 1) / longest;
-        tile_ = std::min(length_, ((length_ + tiles - 1) / tiles + 15) / 16 * 16);
+        tile_ = std::min(length_, ((length_ + tiles - 1) / tiles + tile_multiple - 1) /
+                                      tile_multiple * tile_multiple);
         order_levels(inner);
+        if (terms_ > 1) programs_[1] = compile_tiles(loop_, inner, false);
         work_ = (loop_.formula.cost(loop_.roots()) + static_cast<double>(accesses_.size())) *
                 std::accumulate(loop_.sizes.begin(), loop_.sizes.end(), 1.0, std::multiplies());
     }
@@ -192,7 +194,7 @@ class CpuLoop : public Call {
         const int depth = static_cast<int>(levels_.size());
         void** starting = workspace.pointers[0].data();
         void** adding = workspace.pointers[1].data();
-        void** cursors = adding + 1;
+        void** cursors = (terms_ > 1 ? adding : starting) + 1;
         for (std::size_t k = 0; k < count; ++k) {
             const Loop::Access& access = *accesses_[k];
             const void* array =
@@ -209,8 +211,15 @@ class CpuLoop : public Call {
         const auto move = [&](int l, Index by) {
             const Level& level = levels_[l];
             counters[l] += by;
-            for (std::size_t k = 0; k < count; ++k)
-                cursors[k] = static_cast<char*>(cursors[k]) + by * level.strides[k];
+            const Index* strides = level.strides.data();
+            if (by == 1) {
+#pragma omp simd
+                for (std::size_t k = 0; k < count; ++k)
+                    cursors[k] = static_cast<char*>(cursors[k]) + strides[k];
+            } else {
+                for (std::size_t k = 0; k < count; ++k)
+                    cursors[k] = static_cast<char*>(cursors[k]) + by * strides[k];
+            }
             if (level.tiles) n = std::min(tile_, length_ - counters[l] * tile_);
         };
         std::fill_n(counters.begin(), depth, 0);
@@ -220,7 +229,7 @@ class CpuLoop : public Call {
                 for (int l = depth - 1; l >= 0; rest /= levels_[l--].count)
                     move(l, rest % levels_[l].count - counters[l]);
             }
-            std::copy_n(cursors, count, starting + 1);
+            if (terms_ > 1) std::copy_n(cursors, count, starting + 1);
             for (Index term = terms.begin; term < terms.end; ++term) {
                 void* const* pointers = term == terms.begin ? starting : adding;
                 for (const TileInstruction& instruction :
@@ -235,7 +244,7 @@ class CpuLoop : public Call {
     }
 
     void report_faults(Workspace& workspace) const {
-        for (std::size_t k = 0; k < programs_.size(); ++k) {
+        for (std::size_t k = 0; k < (terms_ > 1 ? 2 : 1); ++k) {
             void* count = workspace.pointers[k][programs_[k].faults];
             const double faults = loop_.dtype == DType::float32
                                       ? std::exchange(*static_cast<float*>(count), 0)
@@ -258,6 +267,13 @@ class CpuLoop : public Call {
 
 }  // namespace
 
-std::unique_ptr<Call> prepare_cpu(Loop loop) { return std::make_unique<CpuLoop>(std::move(loop)); }
+std::unique_ptr<Call> prepare_cpu(Loop loop) {
+    const int inner = choose_inner(loop);
+    std::vector<Loop> parts = unroll_and_jam(std::move(loop), inner);
+    if (parts.size() == 1) return std::make_unique<CpuLoop>(std::move(parts[0]), inner);
+    auto sequence = std::make_unique<Sequence>(Device::cpu);
+    for (Loop& part : parts) sequence->append(std::make_unique<CpuLoop>(std::move(part), inner));
+    return sequence;
+}
 
 }  // namespace gna

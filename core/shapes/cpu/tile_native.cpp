@@ -21,6 +21,9 @@ constexpr bool available = false;
 
 constexpr int side_by_side = 2;  // vectors; more would spill too many registers
 constexpr std::size_t shortest_run = 2;
+/// A longer block hides the wait for a partial sum that lies in memory. In a shorter one, the
+/// partial sums of so many totals keep registers of their own.
+constexpr std::size_t short_block = 16, totals_in_registers = 4;
 constexpr std::size_t longest_run = 1500;  // bounds the stack frame
 
 bool has_machine_code(Op op) {
@@ -44,15 +47,32 @@ struct Block {
         std::vector<int> operands;
         std::optional<int> immediate = {};
         int copy = 0;
+        bool sums = false;  ///< adds its operand, or the product of two, to the total `result`
+    };
+    /// It has a slot for each vector side by side, and one for the single elements.
+    struct Total {
+        int pointer;
+        bool continued;
+        int slot;
     };
 
     /// `kept` says for each instruction whether its result must reach its tile.
     Block(std::span<const std::optional<TileArithmetic>> run, const std::vector<bool>& kept) {
         for (std::size_t k = 0; k < run.size(); ++k) {
-            const auto& [op, out, operands, single] = *run[k];
+            const auto& [op, out, operands, single, sum] = *run[k];
             std::array<int, 3> x = {};
             for (int i = 0; i < std::max(info(op).operands, 1); ++i)
                 x[i] = read(operands[i], single >> i & 1);
+            if (sum != TileArithmetic::Sum::none) {
+                const bool product = op == Op::multiply;
+                add({.code = product ? Code::accumulate : Code::add,
+                     .result = static_cast<int>(totals.size()),
+                     .operands = {x.begin(), x.begin() + (product ? 2 : 1)},
+                     .sums = true});
+                totals.push_back({out, sum == TileArithmetic::Sum::continued, slots});
+                slots += side_by_side + 1;
+                continue;
+            }
             const int result = contents_[out] = lower(op, x[0], x[1], x[2]);
             if (kept[k]) add({{}, out, {result}});
         }
@@ -67,6 +87,7 @@ struct Block {
 
     std::vector<Value> values;
     std::vector<Operation> operations;
+    std::vector<Total> totals;
     std::map<int, int> numbers;              ///< values, by pointer
     std::map<std::uint64_t, int> constants;  ///< by their bits
     int slots = 0;
@@ -167,7 +188,7 @@ Block interleaved(Block block, int copies) {
         for (int copy = 0; copy < copies; ++copy) {
             Block::Operation own = operation;
             for (int& operand : own.operands) operand = twin(operand, copy);
-            own.result = operation.code ? twin(operation.result, copy) : operation.result;
+            if (operation.code && !operation.sums) own.result = twin(operation.result, copy);
             own.copy = copy;
             block.add(std::move(own));
         }
@@ -179,8 +200,11 @@ Block interleaved(Block block, int copies) {
 /// next use is furthest away.
 class Pass {
    public:
-    Pass(const Block& block, x86::Assembler& assembler)
-        : values_(block.values),
+    /// The partial sums are in the registers from `usable` on, if there are any such.
+    Pass(const Block& block, x86::Assembler& assembler, int usable)
+        : totals_(block.totals),
+          usable_(usable),
+          values_(block.values),
           registers_(values_.size(), -1),
           assembler_(assembler),
           slots_(block.slots) {
@@ -211,7 +235,7 @@ class Pass {
     int free_register() {
         int best = -1;
         std::size_t furthest = 0;
-        for (int r = 0; r < x86::vector_registers && furthest != never; ++r) {
+        for (int r = 0; r < usable_ && furthest != never; ++r) {
             if (locked_ >> r & 1) continue;
             const std::size_t next = use_from(holders_[r], now_);
             if (best >= 0 && next <= furthest) continue;
@@ -272,7 +296,22 @@ class Pass {
         assign(to, result);
     }
 
+    void write_sum(const Block::Operation& operation) {
+        const std::vector<int>& x = operation.operands;
+        const int first = x.size() == 2 ? in_register(x[0]) : 0;
+        const Operand last = anywhere(x.back());
+        const int copy = assembler_.reads_vectors() ? operation.copy : side_by_side;
+        const bool held = usable_ < x86::vector_registers && copy < side_by_side;
+        const Operand slot{Operand::Kind::slot, totals_[operation.result].slot + copy};
+        const int to = held ? usable_ + side_by_side * operation.result + copy : free_register();
+        if (!held) assembler_.load(to, slot);
+        assembler_.operate(x.size() == 2 ? Code::accumulate : Code::add, to,
+                           x.size() == 2 ? first : to, last);
+        if (!held) assembler_.store(slot, to);
+    }
+
     void write(const Block::Operation& operation) {
+        if (operation.sums) return write_sum(operation);
         std::vector<int> x = operation.operands;
         if (!operation.code)
             return assembler_.store({Operand::Kind::tile, operation.result, operation.copy},
@@ -291,6 +330,8 @@ class Pass {
         assign(to, operation.result);
     }
 
+    const std::vector<Block::Total>& totals_;
+    int usable_;
     std::vector<Block::Value> values_;
     std::vector<int> registers_;  ///< by value
     std::array<int, x86::vector_registers> holders_;
@@ -300,7 +341,7 @@ class Pass {
     int slots_;
 };
 
-std::shared_ptr<void> assemble(const Block& block, DType dtype) {
+std::shared_ptr<void> assemble(const Block& block, DType dtype, Index length) {
     std::vector<int> tiles;
     for (const Block::Value& value : block.values) {
         if (value.home && value.home->kind == Operand::Kind::tile)
@@ -316,12 +357,38 @@ std::shared_ptr<void> assemble(const Block& block, DType dtype) {
         assembler.fill_slot_from(slot_of(value), pointer);
     for (const auto& [bits, value] : block.constants)
         assembler.fill_slot(slot_of(value), std::bit_cast<double>(bits));
-    int slots = 0;
-    const Block wide = interleaved(block, side_by_side);
-    for (const int vectors : {side_by_side, 0}) {
-        const Block& own = vectors > 1 ? wide : block;
-        assembler.loop(vectors, [&] { slots = std::max(slots, Pass(own, assembler).slots()); });
+
+    const bool holds_sums =
+        block.operations.size() <= short_block && block.totals.size() <= totals_in_registers;
+    const int usable = x86::vector_registers -
+                       (holds_sums ? side_by_side * static_cast<int>(block.totals.size()) : 0);
+    const auto slot_of_sum = [&](int r) {
+        return Operand{Operand::Kind::slot, block.totals[(r - usable) / side_by_side].slot +
+                                                (r - usable) % side_by_side};
+    };
+    const auto clear = [&](int r) {
+        assembler.operate(Code::bit_xor, r, r, {Operand::Kind::vector, r});
+    };
+    clear(0);
+    for (const Block::Total& total : block.totals) {
+        for (int copy = holds_sums ? side_by_side : 0; copy <= side_by_side; ++copy)
+            assembler.store({Operand::Kind::slot, total.slot + copy}, 0);
     }
+    for (int r = usable; r < x86::vector_registers; ++r) clear(r);
+
+    int slots = 0;
+    const auto write_loop = [&](int vectors, const Block& own) {
+        assembler.loop(vectors,
+                       [&] { slots = std::max(slots, Pass(own, assembler, usable).slots()); });
+    };
+    const Index lanes = x86::vector_bytes / size_of(dtype);
+    if (length >= side_by_side * lanes) write_loop(side_by_side, interleaved(block, side_by_side));
+    if (length % (side_by_side * lanes) >= lanes) write_loop(1, block);
+    if (length % lanes > 0) write_loop(0, block);
+
+    for (int r = usable; r < x86::vector_registers; ++r) assembler.store(slot_of_sum(r), r);
+    for (const auto& [pointer, continued, slot] : block.totals)
+        assembler.store_total(pointer, slot, slot + side_by_side, continued);
     return assembler.finish(slots);
 }
 
@@ -329,7 +396,7 @@ std::shared_ptr<void> assemble(const Block& block, DType dtype) {
 
 void compile_natively(TileProgram& program,
                       const std::vector<std::optional<TileArithmetic>>& arithmetic, DType dtype,
-                      int first_cell) {
+                      int first_cell, Index length) {
     if (!available) return;
     const auto is_native = [&](std::size_t k) {
         return arithmetic[k] && has_machine_code(arithmetic[k]->op);
@@ -358,7 +425,8 @@ void compile_natively(TileProgram& program,
         const auto code =
             end - begin < shortest_run
                 ? nullptr
-                : assemble(Block(std::span(arithmetic).subspan(begin, end - begin), kept), dtype);
+                : assemble(Block(std::span(arithmetic).subspan(begin, end - begin), kept), dtype,
+                           length);
         if (code) {
             program.code.push_back(code);
             reversed.push_back(

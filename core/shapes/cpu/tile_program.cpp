@@ -42,8 +42,10 @@ class Compiler {
         const double work =
             std::accumulate(loop_.sizes.begin(), loop_.sizes.end(),
                             static_cast<double>(instructions_.size()), std::multiplies());
-        if (work >= machine::tiles::native_operations)
-            compile_natively(program_, arithmetic, loop_.dtype, first_cell_);
+        if (work >= machine::tiles::native_operations) {
+            compile_natively(program_, arithmetic, loop_.dtype, first_cell_,
+                             inner_ < 0 ? 1 : loop_.sizes[inner_]);
+        }
         return std::move(program_);
     }
 
@@ -190,16 +192,31 @@ class Compiler {
         for (const int operand : operands) release(operand);
     }
 
+    /// A sum in float32 needs its running total in float64, which only the routine keeps.
+    std::optional<TileArithmetic> meaning_of_sum(const TileInstruction& instruction, bool product,
+                                                 unsigned numbers, bool adds) const {
+        if (loop_.dtype == DType::float32) return {};
+        return TileArithmetic{product ? Op::multiply : Op::input,
+                              instruction.out,
+                              {instruction.a, instruction.b},
+                              numbers,
+                              adds ? TileArithmetic::Sum::continued : TileArithmetic::Sum::started};
+    }
+
     std::optional<TileArithmetic> meaning_of_store(const Loop::Store& store,
                                                    const TileInstruction& instruction) const {
-        if (store.index >= 0 || instruction.stride != 1 || !values_[store.value].tile) return {};
-        if (!values_[store.value].absorbed)
+        if (store.index >= 0 || !values_[store.value].tile) return {};
+        const bool product = values_[store.value].absorbed;
+        const auto [a, b, none] = formula_[store.value].operands;
+        const unsigned numbers = !product || (values_[a].tile && values_[b].tile) ? 0 : 2;
+        if (instruction.stride == 0)
+            return meaning_of_sum(instruction, product, numbers, adds(store));
+        if (instruction.stride != 1) return {};
+        if (!product)
             return TileArithmetic{adds(store) ? Op::add : Op::input,
                                   instruction.out,
                                   {instruction.a, instruction.out},
                                   0};
-        const auto [a, b, none] = formula_[store.value].operands;
-        const unsigned numbers = values_[a].tile && values_[b].tile ? 0 : 2;
         return TileArithmetic{adds(store) ? Op::multiply_add : Op::multiply,
                               instruction.out,
                               {instruction.a, instruction.b, instruction.out},
@@ -233,14 +250,14 @@ class Compiler {
         release(b);
     }
 
-    /// This comes last, where it splits no run of arithmetic.
     void count_faults() {
         program_.faults = new_cell(false);
-        add({.run = Tiles<T>::store(true, 0),
-             .out = program_.faults,
-             .a = values_[loop_.fault].pointer,
-             .c = new_cell(false),
-             .single = !values_[loop_.fault].tile});
+        const TileInstruction count{.run = Tiles<T>::store(true, 0),
+                                    .out = program_.faults,
+                                    .a = values_[loop_.fault].pointer,
+                                    .c = new_cell(false),
+                                    .single = !values_[loop_.fault].tile};
+        add(count, meaning_of_sum(count, false, 0, true));
     }
 
     const Loop& loop_;

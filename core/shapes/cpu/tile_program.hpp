@@ -20,6 +20,9 @@ struct TileProgram {
     std::vector<std::shared_ptr<void>> code;  ///< of the instructions that were compiled natively
 };
 
+/// Elements: two vectors in float32.
+inline constexpr Index tile_multiple = 16;
+
 /// `inner` is the dimension along the tile, or -1 where the loop has none. Sums are started if
 /// `first` is set, and otherwise added to.
 TileProgram compile_tiles(const Loop& loop, int inner, bool first);

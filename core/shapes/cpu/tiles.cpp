@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <utility>
 
 #include "core/shapes/cpu/vector_math.hpp"
@@ -52,6 +53,10 @@ void run_operation(const TileInstruction& instruction, Pointers pointers, Index 
         vector_math::sin(n, out, a);
     } else if constexpr (op == Op::cos) {
         vector_math::cos(n, out, a);
+    } else if constexpr (op == Op::exp) {
+        vector_math::exp(n, out, a);
+    } else if constexpr (op == Op::log) {
+        vector_math::log(n, out, a);
     } else {
         const T a0 = *a;
         const T b0 = *b;
@@ -91,18 +96,53 @@ void run_load(const TileInstruction& instruction, Pointers pointers, Index n) {
               static_cast<const From*>(pointers[instruction.a]), instruction.stride);
 }
 
+/// `found(i, offset)` for each key that lies within the indexed axis, and `missing(i)` for the
+/// others. Keys are checked and converted a block at a time, which vector instructions can do.
+template <class T, class Found, class Missing>
+void each_key(const TileInstruction& instruction, const T* keys, Index n, Found found,
+              Missing missing) {
+    constexpr Index block = 256;
+    const auto extent = static_cast<T>(instruction.extent);
+    const Index stride = instruction.stride;
+    const Index pitch = instruction.index_stride;
+    const bool plain = stride == 0 && pitch == 1;
+    const bool narrow = instruction.extent < Index(1) << std::numeric_limits<float>::digits;
+    const int last = narrow ? static_cast<int>(instruction.extent) - 1 : 0;
+    std::array<int, block> entries;
+    for (Index start = 0; start < n; start += block) {
+        const Index count = std::min(block, n - start);
+        int signs = narrow ? 0 : -1;
+        for (Index k = 0; narrow && k < count; ++k) {
+            const T key = keys[start + k];
+            const T floored = std::floor(std::min(extent, std::max(T(-1), key)));
+            entries[k] = static_cast<int>(floored);
+            signs |= entries[k] | (last - entries[k]);
+        }
+        if (signs >= 0 && plain) {
+#pragma GCC unroll 4
+            for (Index k = 0; k < count; ++k) found(start + k, entries[k]);
+            continue;
+        }
+        for (Index i = start; i < start + count; ++i) {
+            if (signs >= 0) {
+                found(i, i * stride + entries[i - start] * pitch);
+            } else if (keys[i] >= 0 && keys[i] < extent) {
+                found(i, i * stride + static_cast<Index>(keys[i]) * pitch);
+            } else {
+                missing(i);
+            }
+        }
+    }
+}
+
 template <class T, class From>
 void run_gather(const TileInstruction& instruction, Pointers pointers, Index n) {
-    T* __restrict out = static_cast<T*>(pointers[instruction.out]);
-    const T* keys = static_cast<const T*>(pointers[instruction.b]);
-    for (Index i = 0; i < n; ++i) {
-        const From* table =
-            static_cast<const From*>(pointers[instruction.a]) + i * instruction.stride;
-        const bool inside = keys[i] >= 0 && keys[i] < static_cast<T>(instruction.extent);
-        out[i] = inside
-                     ? static_cast<T>(table[static_cast<Index>(keys[i]) * instruction.index_stride])
-                     : 0;
-    }
+    T* out = static_cast<T*>(pointers[instruction.out]);
+    const From* table = static_cast<const From*>(pointers[instruction.a]);
+    each_key(
+        instruction, static_cast<const T*>(pointers[instruction.b]), n,
+        [=](Index i, Index at) { out[i] = static_cast<T>(table[at]); },
+        [=](Index i) { out[i] = 0; });
 }
 
 /// Many bisections at once: one alone waits for each load, or guesses a branch and is wrong.
@@ -198,14 +238,9 @@ template <class T>
 void run_scatter(const TileInstruction& instruction, Pointers pointers, Index n) {
     T* out = static_cast<T*>(pointers[instruction.out]);
     const T* a = static_cast<const T*>(pointers[instruction.a]);
-    const T* keys = static_cast<const T*>(pointers[instruction.b]);
-    const auto extent = static_cast<T>(instruction.extent);
-    const Index stride = instruction.stride;
-    const Index pitch = instruction.index_stride;
-    for (Index i = 0; i < n; ++i) {
-        if (keys[i] >= 0 && keys[i] < extent)
-            out[i * stride + static_cast<Index>(keys[i]) * pitch] += a[i];
-    }
+    each_key(
+        instruction, static_cast<const T*>(pointers[instruction.b]), n,
+        [=](Index i, Index at) { out[at] += a[i]; }, [](Index /*i*/) {});
 }
 
 }  // namespace

@@ -15,7 +15,6 @@ namespace {
 
 constexpr int rax = 0;
 constexpr std::array pointer_registers = {7, 9, 10, 11};  // rdi, and r9 to r11
-constexpr int vector_bytes = 32;
 
 // The prefixes that VEX encodes in two bits.
 constexpr int no_prefix = 0;
@@ -123,6 +122,22 @@ void Assembler::loop(int vectors, const std::function<void()>& body) {
     patch32(start - 4, bytes_.size() - start);
     emit({0x4C, 0x39, 0xC1, 0x0F, 0x8E});  // cmp rcx, r8; jle start
     emit32(static_cast<std::uint32_t>(start - (bytes_.size() + 4)));
+}
+
+void Assembler::store_total(int pointer, int first_slot, int last_slot, bool add) {
+    const Operand total{Operand::Kind::vector, 0};
+    const Operand half{Operand::Kind::vector, 1};
+    load(0, {Operand::Kind::slot, first_slot});
+    for (int slot = first_slot + 1; slot < last_slot; ++slot)
+        operate(Code::add, 0, 0, {Operand::Kind::slot, slot});
+    vex(0x306, prefix_66, false, 1, 0, total);  // vperm2f128: the halves swapped
+    emit({1});
+    operate(Code::add, 0, 0, half);
+    vex(0x17C, prefix_66, false, 0, 0, total);  // vhaddpd
+    operate(Code::add, 0, 0, {Operand::Kind::slot, last_slot});
+    fetch_pointer(rax, pointer);
+    if (add) emit({0xC5, 0xFB, 0x58, 0x00});  // vaddsd xmm0, xmm0, [rax]
+    emit({0xC5, 0xFB, 0x11, 0x00});           // vmovsd [rax], xmm0
 }
 
 void Assembler::move(int code, int reg, Operand memory) {

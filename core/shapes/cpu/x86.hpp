@@ -11,6 +11,7 @@
 namespace gna::x86 {
 
 inline constexpr int vector_registers = 16;
+inline constexpr int vector_bytes = 32;
 
 struct Operand {
     enum class Kind : std::uint8_t {
@@ -57,6 +58,10 @@ class Assembler {
 
     /// Whether a tile can be an instruction's operand, which reads a whole vector of it.
     bool reads_vectors() const { return !single_; }
+
+    /// After the loops, in float64: the number behind a pointer becomes the sum of all the lanes of
+    /// some slots and of the first lane of the `last`, or grows by it.
+    void store_total(int pointer, int first_slot, int last_slot, bool add);
 
     void load(int to, Operand from);
     void store(Operand to, int from);
