@@ -202,6 +202,12 @@ class Substitution : public Call {
             return;
         }
         const Index slices = std::clamp<Index>(n_ * columns_ / 8192, 1, thread_count());
+        constexpr Index saving_of_inverse = 3;
+        if (columns_ == n_ && (count_ > 1 || slices <= saving_of_inverse) && are_unit_matrices(b)) {
+            return parallel_for(count_, [&](Index k, int /*worker*/) {
+                dense::cholesky_inverse(n_, factors + k * n_ * n_, b + k * n_ * n_);
+            });
+        }
         parallel_for(count_ * slices, [&](Index task, int /*worker*/) {
             const Index k = task / slices;
             const Index first = columns_ * (task % slices) / slices;
@@ -211,6 +217,14 @@ class Substitution : public Call {
     }
 
    private:
+    bool are_unit_matrices(const double* b) const {
+        for (Index column = 0; column < count_ * n_; ++column) {
+            const double* own = b + column * n_;
+            if (own[column % n_] != 1 || std::count(own, own + n_, 0.0) != n_ - 1) return false;
+        }
+        return true;
+    }
+
     Device device_;
     Index n_;
     Index count_;

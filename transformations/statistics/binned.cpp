@@ -73,15 +73,19 @@ Expr count_weight(Expr mu, Expr n) {
 }
 
 Output sum_of_bins(const Outputs& inputs, const Names& over, const BinFormula& term,
-                   const BinFormula& weight, bool counts) {
+                   const BinFormula& weight, bool counts, const BinFormula& variance_weight) {
     Outputs marked = {contract({per_bin("Bin", inputs, term)}, over)};
     marked.insert(marked.end(), inputs.begin(), inputs.end());
-    return apply<StatisticTerm>(
-        marked, marked.size(), over,
-        [weight](const Outputs& in, const Output& change) {
-            return per_bin("Weight", {in.begin() + 1, in.end()}, weight) * change;
-        },
-        counts);
+    const auto weighed_by = [](const BinFormula& formula) {
+        return [formula](const Outputs& in, const Output& change) {
+            return per_bin("Weight", {in.begin() + 1, in.end()}, formula) * change;
+        };
+    };
+    StatisticTerm::Traits traits{.counts = counts, .data = 2};
+    if (variance_weight)
+        traits.dispersion = {
+            {3}, [](const Outputs& in) { return in[3]; }, weighed_by(variance_weight)};
+    return apply<StatisticTerm>(marked, marked.size(), over, weighed_by(weight), traits);
 }
 
 Output poisson_ratio(const Output& prediction, const Output& counts, const Names& over) {

@@ -29,9 +29,9 @@ Expr half_deviance(Expr mu, Expr n);
 using BinFormula = std::function<Expr(const Exprs& bin)>;
 
 /// The sum of `term` over the bins. `weight` is about its second derivative in the prediction.
-/// `counts` is as for a `StatisticTerm`.
+/// `counts` is as for a `StatisticTerm`. `variance_weight` is the same in the variance.
 Output sum_of_bins(const Outputs& inputs, const Names& over, const BinFormula& term,
-                   const BinFormula& weight, bool counts);
+                   const BinFormula& weight, bool counts, const BinFormula& variance_weight = {});
 
 /// The sum of Poisson's deviance over the bins.
 Output poisson_ratio(const Output& prediction, const Output& counts, const Names& over);

@@ -50,7 +50,12 @@ Output uncorrelated(const Outputs& bins, const Names& over, Variance kind, bool 
             kind == Variance::cnp ? where(bin[1] > 0, 2 * (1 / bin[1] + pearson) / 3, 0) : pearson;
         return where(bin[0] > 0, maximum(exact, 0.2 * count_weight(bin[0], bin[1])), 0);
     };
-    return sum_of_bins(bins, over, term, weight, follows(kind));
+    // The expected second derivative of r^2 / v + ln v in v.
+    const BinFormula information = [](const Exprs& bin) {
+        return where(bin[2] > 0, square(1 / bin[2]), 0);
+    };
+    return sum_of_bins(bins, over, term, weight, follows(kind),
+                       log_det && kind == Variance::given ? information : BinFormula());
 }
 
 /// What is added to the covariance's `own` diagonal. A bin that is impossible, or empty and
@@ -83,6 +88,21 @@ Names rows_of(const Output& covariance, const Names& over) {
         throw WiringError(
             "the covariance needs a summed axis and its prime, like energy and energy'.");
     return rows;
+}
+
+/// In the parameters of V, the second derivative of r^T V^-1 r + ln det V is on average
+/// tr(V^-1 dV V^-1 dV), and so is that of (dV u)^T V^-1 (dV u), which needs no product of two
+/// matrices (Gilmour, Thompson and Cullis 1995). The inputs are those that `correlated` marks.
+StatisticTerm::Dispersion average_information(const SymmetricSystem& system, const Names& rows,
+                                              bool with_diagonal) {
+    const auto image = [rows, with_diagonal](const Outputs& in) {
+        const Output u = stop_derivatives(in[2]);
+        return with_diagonal ? matvec(in[4], u, rows) + in[5] * u : matvec(in[4], u, rows);
+    };
+    const auto weigh = [solve = system.rough_solver()](const Outputs& in, const Output& change) {
+        return solve({in.begin() + 3, in.begin() + 6}, change);
+    };
+    return {with_diagonal ? std::vector{4, 5} : std::vector{4}, image, weigh};
 }
 
 Output correlated(const Outputs& bins, const Output& covariance, const Names& over, Variance kind,
@@ -118,7 +138,7 @@ Output correlated(const Outputs& bins, const Output& covariance, const Names& ov
     // a term of second order in u. D is near 1, yet without it the steps converge only linearly.
     const auto weigh = [kind, solve = system.rough_solver()](const Outputs& in,
                                                              const Output& change) {
-        const Outputs parts(in.begin() + 3, in.end());
+        const Outputs parts(in.begin() + 3, in.begin() + 6);
         if (!follows(kind)) return 2 * solve(parts, change);
         const auto stretch = [kind](Expr mu, Expr u, Expr variance) {
             const Expr slope =
@@ -130,7 +150,10 @@ Output correlated(const Outputs& bins, const Output& covariance, const Names& ov
     };
     Outputs marked = {contract({value}, rest), bins[0], u};
     marked.insert(marked.end(), system.parts().begin(), system.parts().end());
-    return apply<StatisticTerm>(marked, marked.size(), over, weigh, follows(kind));
+    marked.push_back(bins[1]);
+    StatisticTerm::Traits traits{.counts = follows(kind), .data = 6};
+    if (log_det) traits.dispersion = average_information(system, rows, kind == Variance::given);
+    return apply<StatisticTerm>(marked, marked.size(), over, weigh, traits);
 }
 
 Output chi2(const Outputs& in, const Attributes& attributes, Variance kind) {

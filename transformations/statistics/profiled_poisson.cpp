@@ -263,13 +263,15 @@ Output profiled_poisson(const Output& prediction, const Output& counts, const Ou
 
     const SymmetricSystem expected = start.maker()(matrix, variance_at(shifted, own));
     const auto weigh = [solve = expected.rough_solver()](const Outputs& in, const Output& change) {
-        return 2 * solve(Outputs(in.begin() + 2, in.end()), change);
+        return 2 * solve(Outputs(in.begin() + 2, in.begin() + 5), change);
     };
     Names rest = over;
     std::erase_if(rest, [&](const std::string& name) { return contains(rows, name); });
     Outputs marked = {contract({value}, rest), prediction};
     marked.insert(marked.end(), expected.parts().begin(), expected.parts().end());
-    return apply<StatisticTerm>(marked, marked.size(), over, weigh, true);
+    marked.push_back(counts);
+    return apply<StatisticTerm>(marked, marked.size(), over, weigh,
+                                StatisticTerm::Traits{.counts = true, .data = 5});
 }
 
 }  // namespace gna

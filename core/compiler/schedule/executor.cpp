@@ -141,16 +141,34 @@ void Executor::record_steps() {
     }
 }
 
+void Executor::bind_to(const std::vector<const void*>& inputs,
+                       const std::vector<const void*>& constants,
+                       const std::vector<void*>& places) {
+    if (warm_ && inputs == inputs_ && constants == constants_ && places == places_) return;
+    warm_ = false;
+    graph_.reset();
+    inputs_ = inputs;
+    constants_ = constants;
+    places_ = places;
+    bind();
+}
+
+void Executor::begin(const std::vector<const void*>& inputs,
+                     const std::vector<const void*>& constants, std::size_t steps) {
+    bind_to(inputs, constants, {});
+    for (next_group_ = 0;
+         next_group_ < groups_.size() && groups_[next_group_].positions[0] < steps;)
+        run_group(groups_[next_group_++]);
+    warm_ = true;
+}
+
+void Executor::finish() {
+    while (next_group_ < groups_.size()) run_group(groups_[next_group_++]);
+}
+
 void Executor::run(const std::vector<const void*>& inputs,
                    const std::vector<const void*>& constants, const std::vector<void*>& places) {
-    if (!warm_ || inputs != inputs_ || constants != constants_ || places != places_) {
-        warm_ = false;
-        graph_.reset();
-        inputs_ = inputs;
-        constants_ = constants;
-        places_ = places;
-        bind();
-    }
+    bind_to(inputs, constants, places);
     if (warm_ && capturable_ && !monitor::active()) {
         if (!graph_) graph_.emplace([&] { record_steps(); });
         graph_->replay();

@@ -16,6 +16,12 @@ class Executor {
     /// A result for which `places` has memory of its type is written there, if a step writes it.
     void run(const std::vector<const void*>& inputs, const std::vector<const void*>& constants,
              const std::vector<void*>& places = {});
+
+    /// A run on the CPU in two parts: its first steps, and then, if they are wanted, the others.
+    void begin(const std::vector<const void*>& inputs, const std::vector<const void*>& constants,
+               std::size_t steps);
+    void finish();
+
     void check() { check_first(steps_.size()); }
 
     /// On the schedule's device, until the next run.
@@ -37,6 +43,8 @@ class Executor {
     const void* address(Schedule::Slot slot) const;
     void group_steps();
     void bind();
+    void bind_to(const std::vector<const void*>& inputs, const std::vector<const void*>& constants,
+                 const std::vector<void*>& places);
     void run_group(CallGroup& group);
 
     void record_steps();
@@ -49,7 +57,8 @@ class Executor {
     /// For each wave, its branches; for each branch, its groups.
     std::vector<std::vector<std::vector<std::size_t>>> waves_;
     bool capturable_;
-    bool warm_ = false;  ///< has run on the memory that is bound
+    std::size_t next_group_ = 0;  ///< of a run that has begun
+    bool warm_ = false;           ///< has run on the memory that is bound
     std::vector<const void*> inputs_;
     std::vector<const void*> constants_;
     std::vector<void*> places_;

@@ -224,9 +224,19 @@ std::vector<const void*> Schedule::constants() const {
     return memory;
 }
 
-double Schedule::flops() const {
+std::size_t Schedule::steps_for(std::size_t results) const {
+    const auto wanted = std::span(results_).first(results);
+    std::size_t count = steps_.size();
+    while (count > 0 && std::ranges::find_first_of(steps_[count - 1].outputs, wanted) ==
+                            steps_[count - 1].outputs.end())
+        --count;
+    return count;
+}
+
+double Schedule::flops_of(std::size_t first_steps) const {
     double total = 0;
-    for (const Step& step : steps_) total += step.transformation->flops(step.signature);
+    for (const Step& step : std::span(steps_).first(first_steps))
+        total += step.transformation->flops(step.signature);
     return total;
 }
 

@@ -38,7 +38,11 @@ class Schedule {
     const std::vector<Slot>& results() const { return results_; }
     const Type& result_type(std::size_t k) const { return outputs_[k].type(); }
 
-    double flops() const;
+    /// The first so many steps give the first `results`.
+    std::size_t steps_for(std::size_t results) const;
+
+    double flops() const { return flops_of(steps_.size()); }
+    double flops_of(std::size_t first_steps) const;
     Index bytes() const { return bytes_; }
     /// What it would take if steps shared buffers, as they do once memory matters.
     Index least_bytes() const { return least_bytes_; }

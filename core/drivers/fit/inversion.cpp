@@ -21,10 +21,10 @@ constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
 MatrixXd inverse_of(const MatrixXd& matrix) {
     const Index n = matrix.rows();
     MatrixXd factor = matrix;
-    MatrixXd inverse = MatrixXd::Identity(n, n);
+    MatrixXd inverse(n, n);
     if (!matrix.allFinite()) return inverse.setConstant(unknown);
     if (dense::cholesky(n, factor.data())) {
-        dense::cholesky_solve(n, n, factor.data(), inverse.data());
+        dense::cholesky_inverse(n, factor.data(), inverse.data());
         if (n == 0 || inverse.diagonal().maxCoeff() < 1 / flat) return inverse;
     }
     const Eigen::SelfAdjointEigenSolver<MatrixXd> modes(matrix);

@@ -121,11 +121,19 @@ class Subspace {
         const auto whitened = [&](double side) -> VectorXd {
             return root_.transposed_times(taken(side));
         };
-        const auto miss = [&](double side) {
-            return (whitened(side) - side * difference * perturbation_ * next_).norm();
+        const auto miss = [&](double side, const VectorXd& found) {
+            return (found - side * difference * perturbation_ * next_).norm();
         };
-        const double side = miss(-1) < miss(1) - 1e-3 * perturbation_ ? -1 : 1;
-        next_ = whitened(side);
+        const double slack = 1e-3 * perturbation_;
+        double side = 1;
+        VectorXd found = whitened(side);
+        if (const double forward = miss(side, found); forward > slack) {
+            const VectorXd back = whitened(-1);
+            side = miss(-1, back) < forward - slack ? -1 : 1;
+            if (side < 0) found = back;
+            if (miss(side, found) > slack) residuals_ = std::numeric_limits<double>::infinity();
+        }
+        next_ = found;
         for (const Index i : free_) point[i] = tasks_->inside(i, x_[i] + side * step[i]);
     }
 
@@ -152,9 +160,15 @@ class Subspace {
             found_.softest = in_x(perturbation_ * basis_ * modes.eigenvectors().col(0));
         next_ = products_.col(count - 1) - basis_ * projected.col(count - 1);
         // Among m elements, one direction has a share of only 1 / sqrt(m) in the first vector.
-        const double size = static_cast<double>(free_.size());
+        const double least = exhausted / std::sqrt(static_cast<double>(free_.size()));
+        // The next vector is p(H) times the first, over the product of the residuals' lengths,
+        // where p has the Ritz values for its roots (Parlett 1998, chapter 12). So an eigenvalue
+        // under `soft` has a share in the first vector of at most that product over |p(soft)|.
+        residuals_ *= next_.norm();
+        const double gaps = (modes.eigenvalues().array() - soft).max(0).prod();
         open_ = count < std::min(most_products, std::ssize(free_)) &&
-                modes.eigenvalues()[0] > -soft && next_.norm() > exhausted / std::sqrt(size);
+                modes.eigenvalues()[0] > -soft && next_.norm() > least &&
+                !(residuals_ < least * gaps);
         next_.normalize();
     }
 
@@ -176,6 +190,7 @@ class Subspace {
     MatrixXd products_;
     VectorXd next_;
     Directions found_;
+    double residuals_ = 1;  ///< infinite once a bound has turned a direction
     bool open_ = true;
 };
 
@@ -188,7 +203,7 @@ std::vector<Directions> find_directions(const Tasks& tasks, const Reports& repor
     spaces.reserve(chosen.size());
     Tasks minima(tasks.settings, tasks.bounds());
     for (const Index task : chosen) minima.add(tasks, task, reports.point(task));
-    evaluate(minima, [&](Index k, const double* gradient, const double* matrix) {
+    evaluate(minima, Wanted::curvature, [&](Index k, const double* gradient, const double* matrix) {
         reports[chosen[k]].evaluations++;
         spaces.emplace_back(tasks, reports, chosen[k], gradient, matrix);
     });
@@ -202,9 +217,10 @@ std::vector<Directions> find_directions(const Tasks& tasks, const Reports& repor
             owners.push_back(k);
         }
         if (owners.empty()) break;
-        evaluate(displaced, [&](Index k, const double* gradient, const double* /*matrix*/) {
-            spaces[owners[k]].extend(gradient);
-        });
+        evaluate(displaced, Wanted::gradient,
+                 [&](Index k, const double* gradient, const double* /*matrix*/) {
+                     spaces[owners[k]].extend(gradient);
+                 });
     }
     std::vector<Directions> found;
     std::ranges::transform(spaces, back_inserter(found), &Subspace::directions);

@@ -230,11 +230,12 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
         const SearchFunction again = [&](const Tasks& tasks) {
             return tasks.size() <= few ? in_few_slots(tasks) : run(tasks, poll);
         };
-        const Evaluate evaluate = [&](const Tasks& tasks, const OnDerivatives& take) {
+        const Evaluate evaluate = [&](const Tasks& tasks, Wanted wanted,
+                                      const OnDerivatives& take) {
             poll(0, 0);
-            if (tasks.size() > few) return solver.evaluate(tasks, sources, take);
+            if (tasks.size() > few) return solver.evaluate(tasks, sources, take, wanted);
             const auto [other, its] = small();
-            other.evaluate(tasks, its, take);
+            other.evaluate(tasks, its, take, wanted);
         };
 
         block.tasks.mark_nonlinear(structure_->nonlinear);

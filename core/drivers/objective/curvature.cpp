@@ -23,23 +23,23 @@ Outputs joined(Outputs first, const Outputs& second) {
 class Derivatives {
    public:
     Derivatives(const Output& statistic, const Outputs& variables, const Decomposition& parts,
-                const Axis& axis)
+                const Axis& axis, bool apart)
         : statistic_(statistic), variables_(variables), flat_(variables), axis_(axis) {
         add_block(hessian(parts.slopes, variables, axis_), {{{axis_}, 0}, {{axis_.primed()}, 0}},
                   matrix_);
 
-        // With the predictions' Jacobians at hand, the gradient needs no sweep back through the
-        // model.
+        // Unless it is to be `apart` from them, the gradient comes from the predictions' Jacobians,
+        // and needs no sweep back through the model.
         const Outputs& predictions = parts.predictions;
         const Outputs cut = joined(variables, predictions);
-        const Outputs pulls = adjoints(statistic, cut);
+        const Outputs pulls = adjoints(statistic, apart ? variables : cut);
         for (std::size_t k = 0; k < cut.size(); ++k) {
             if (k < variables.size())
                 add_block(pulls[k], {{variables[k].axes(), flat_.offset(k)}}, gradient_);
             if (!std::ranges::count(predictions, cut[k])) continue;
             const Jacobian jacobian = jacobian_of(cut[k]);
             if (!jacobian.output) continue;
-            if (k >= variables.size() && pulls[k]) {
+            if (k >= variables.size() && !apart && pulls[k]) {
                 const Names over = names_of(without(cut[k].axes(), names_of(statistic.axes())));
                 add_block(contract({jacobian.output, pulls[k]}, over), {jacobian.run}, gradient_);
             }
@@ -112,7 +112,7 @@ class Derivatives {
 }  // namespace
 
 Expansion expand_statistic(const Output& statistic, const Outputs& variables, Curvature curvature,
-                           const std::string& name, std::optional<Device> sparse_for) {
+                           const std::string& name, std::optional<Device> sparse_for, bool apart) {
     const Axis axis{name, FlatVariables(variables).size()};
     const Decomposition parts(statistic, variables, curvature);
     if (sparse_for) {
@@ -124,7 +124,8 @@ Expansion expand_statistic(const Output& statistic, const Outputs& variables, Cu
                                " parameter elements, but got ", axis.size,
                                ". It takes more only if each is coupled to few others."));
     }
-    const Derivatives derivatives(statistic, variables, parts, axis);
+    const Derivatives derivatives(statistic, variables, parts, axis,
+                                  apart && axis.size >= machine::fits::swept_elements);
     return {derivatives.gradient(), derivatives.matrix(), parts.terms.empty(), parts.only_terms()};
 }
 

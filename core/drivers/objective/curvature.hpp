@@ -29,8 +29,9 @@ struct Expansion {
 
 inline const std::string entry_axis = "#matrix entry";
 
-/// With `sparse_for`, it uses the sparsity that it finds, where that pays on this device.
+/// With `sparse_for`, it uses the sparsity that it finds, where that pays on this device. With
+/// `apart`, the gradient in many elements does not need the Jacobians.
 Expansion expand_statistic(const Output& statistic, const Outputs& variables, Curvature curvature,
-                           const std::string& name, std::optional<Device> sparse_for);
+                           const std::string& name, std::optional<Device> sparse_for, bool apart);
 
 }  // namespace gna

@@ -11,6 +11,7 @@
 #include "core/compiler/rewrite.hpp"
 #include "core/drivers/objective/statistic.hpp"
 #include "core/drivers/objective/structure.hpp"
+#include "core/drivers/objective/symmetric_products.hpp"
 #include "core/graph/source.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/require.hpp"
@@ -44,7 +45,8 @@ Restated with_barrier(Output statistic, const Outputs& variables) {
         };
         const Names over = names_of(without(counts.axes(), batch));
         const Output value = contract({map("Barrier", term, counts, strength)}, over);
-        statistic = statistic + apply<StatisticTerm>({value, counts, strength}, 3, over, weigh);
+        statistic = statistic + apply<StatisticTerm>({value, counts, strength}, 3, over, weigh,
+                                                     StatisticTerm::Traits());
     }
     return {statistic, variables, {strength}};
 }
@@ -57,7 +59,7 @@ Restated shortfall(const Output& statistic, const Outputs& variables) {
         const Names over = names_of(without(counts.axes(), names_of(statistic.axes())));
         const auto weigh = [](const Outputs& /*in*/, const Output& change) { return 2 * change; };
         total = plus(total, apply<StatisticTerm>({contract({missing, missing}, over), missing}, 2,
-                                                 over, weigh));
+                                                 over, weigh, StatisticTerm::Traits()));
     }
     return {broadcast(total, statistic), variables};
 }
@@ -143,7 +145,8 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
                                   : faster;
     const Expansion expansion =
         expand_statistic(statistic, variables, curvature, element_name,
-                         form == Form::whitened ? std::nullopt : std::optional(options.device));
+                         form == Form::whitened ? std::nullopt : std::optional(options.device),
+                         slots == 1 && options.device == Device::cpu && form != Form::whitened);
     Outputs varying = variables;
     varying.insert(varying.end(), extras.begin(), extras.end());
     Outputs outputs = specialise({statistic, expansion.gradient, expansion.matrix}, varying,
@@ -187,7 +190,10 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
     for (Output& output : outputs)
         output = slot.empty() ? output : broadcast(output, positions(slot[0]));
 
-    const auto arranged = [](const Output& result) {
+    const bool gram = options.device == Device::cpu && !options.careful && form != Form::whitened;
+    const auto arranged = [&](const Output& planned) {
+        const bool matrix = planned.type().has(element_name + "'");
+        const Output result = gram && matrix ? with_symmetric_products(planned, inputs) : planned;
         Names order = {slot_name, element_name, element_name + "'", entry_axis};
         std::erase_if(order, [&](const std::string& name) { return !result.type().has(name); });
         return arrange(result, result.type().with_inner(order).as(DType::float64));

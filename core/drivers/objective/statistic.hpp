@@ -13,18 +13,30 @@ class StatisticTerm : public Transformation {
     /// W times a change of the prediction: about the term's second derivative, and never negative.
     using Weigh = std::function<Output(const Outputs& inputs, const Output& change)>;
 
-    /// `counts`: whether the prediction is of counts, so that the term is infinite below 0.
-    StatisticTerm(std::size_t inputs, Names over, Weigh weigh, bool counts = false)
+    /// What a likelihood's variances add to the curvature, where they are fitted too. It has the
+    /// same form, with an array of its own for the prediction.
+    struct Dispersion {
+        std::vector<int> inputs;  ///< the variances
+        std::function<Output(const Outputs& inputs)> prediction;
+        Weigh weigh;
+    };
+
+    /// What else there is to know of a term.
+    struct Traits {
+        bool counts = false;  ///< whether the prediction is of counts: it is infinite below 0
+        int data = -1;        ///< the input that holds them, which J^T W J takes for fixed
+        std::optional<Dispersion> dispersion = {};
+    };
+
+    StatisticTerm(std::size_t inputs, Names over, Weigh weigh, Traits traits)
         : Transformation("Term", numbered("x", inputs)),
           over_(std::move(over)),
           weigh_(std::move(weigh)),
-          counts_(counts) {}
+          traits_(std::move(traits)) {}
 
     const Names& over() const { return over_; }
-    bool counts() const { return counts_; }
-    Output weigh(const Outputs& inputs, const Output& change) const {
-        return weigh_(inputs, change);
-    }
+    const Weigh& weigh() const { return weigh_; }
+    const Traits& traits() const { return traits_; }
 
     Signature infer(const std::vector<Type>& inputs, DType /*precision*/) const override {
         return {inputs, {inputs[0]}};
@@ -40,7 +52,7 @@ class StatisticTerm : public Transformation {
    private:
     Names over_;
     Weigh weigh_;
-    bool counts_;
+    Traits traits_;
 };
 
 }  // namespace gna

@@ -211,6 +211,12 @@ bool chooses(const Node& node) {
     return false;
 }
 
+bool is_modelled(const StatisticTerm& term, std::size_t input) {
+    const auto& [counts, data, dispersion] = term.traits();
+    const auto k = static_cast<int>(input);
+    return k == 1 || k == data || (dispersion && std::ranges::count(dispersion->inputs, k) > 0);
+}
+
 /// The nodes of the model, each after those that read it. What a term does with its prediction
 /// does not count, nor do checks.
 std::vector<const Node*> model_of(const Output& statistic, const DependentSubgraph& subgraph) {
@@ -222,7 +228,8 @@ std::vector<const Node*> model_of(const Output& statistic, const DependentSubgra
         const Outputs inputs = operands(*node);
         const std::vector<Use> uses = uses_of(*node);
         for (std::size_t k = 0; k < inputs.size(); ++k) {
-            if (as_term(*node) ? k == 1 : uses[k] != Use::none) reached.insert(&inputs[k].node());
+            if (as_term(*node) ? is_modelled(*as_term(*node), k) : uses[k] != Use::none)
+                reached.insert(&inputs[k].node());
         }
     }
     return model;
@@ -261,7 +268,7 @@ Structure::Structure(const Output& statistic, const Outputs& variables) {
         nonlinear.insert(nonlinear.end(), size, inside.contains(&variable.node()));
     }
     for (const Node* node : subgraph.nodes()) {
-        if (as_term(*node) && as_term(*node)->counts() && subgraph.varies(node->inputs()[1]))
+        if (as_term(*node) && as_term(*node)->traits().counts && subgraph.varies(node->inputs()[1]))
             counts.push_back(node->inputs()[1]);
     }
 }

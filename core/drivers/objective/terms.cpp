@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/compiler/derivatives/chain_rule.hpp"
+#include "core/compiler/derivatives/derivative_marks.hpp"
 #include "core/compiler/derivatives/derivatives.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/map.hpp"
@@ -28,15 +29,44 @@ Output root_of_square(Node& node) {
                                                                               : Output();
 }
 
+/// Whether the variances have to tell the curvature of some variable. Those from linearised
+/// nuisances only follow the prediction as a rule, and their slopes cost far more than its.
+bool needs_dispersion(const Output& prediction, const Outputs& variances,
+                      const Outputs& variables) {
+    const DependentSubgraph behind(variances, variables);
+    const auto is_derivative = [](const Node* node) {
+        return dynamic_cast<const DerivativeMark*>(node->transformation().get()) != nullptr;
+    };
+    if (std::ranges::none_of(variances, [&](const Output& x) { return behind.varies(x); }))
+        return false;
+    if (std::ranges::none_of(behind.nodes(), is_derivative)) return true;
+    const Outputs predicted = DependentSubgraph({prediction}, variables).boundary();
+    return std::ranges::any_of(behind.boundary(), [&](const Output& x) {
+        return behind.is_source(x) && std::ranges::count(predicted, x) == 0;
+    });
+}
+
+/// None where its data vary, or nothing that J^T W J sees. It then gets its exact Hessian.
+void add_parts(Node& node, const StatisticTerm& kind, const DependentSubgraph& subgraph,
+               const Outputs& variables, std::vector<CurvatureTerm>& terms) {
+    const Outputs& inputs = node.inputs();
+    const auto& [counts, data, dispersion] = kind.traits();
+    if (data >= 0 && subgraph.varies(inputs[data])) return;
+    if (subgraph.varies(inputs[1]))
+        terms.push_back({node.output(), inputs[1], &kind, &kind.weigh()});
+    if (!dispersion) return;
+    Outputs variances;
+    for (const int k : dispersion->inputs) variances.push_back(inputs[k]);
+    if (needs_dispersion(inputs[1], variances, variables))
+        terms.push_back({node.output(), dispersion->prediction(inputs), &kind, &dispersion->weigh});
+}
+
 std::vector<CurvatureTerm> find_terms(const Output& statistic, const Outputs& variables) {
     std::vector<CurvatureTerm> terms;
     const DependentSubgraph subgraph({statistic}, variables);
     for (Node* node : subgraph.nodes()) {
-        // A term whose prediction is fixed varies in some other way, which J^T W J does not
-        // see.
-        const auto* kind = dynamic_cast<const StatisticTerm*>(node->transformation().get());
-        if (kind && subgraph.varies(node->inputs()[1]))
-            terms.push_back({node->output(), node->inputs()[1], kind});
+        if (const auto* kind = dynamic_cast<const StatisticTerm*>(node->transformation().get()))
+            add_parts(*node, *kind, subgraph, variables, terms);
         const Output root = root_of_square(*node);
         if (root && !without(root.axes(), names_of(statistic.axes())).empty())
             terms.push_back({node->output(), root, nullptr});
@@ -66,7 +96,7 @@ bool separate(const Output& statistic, const Outputs& variables, std::vector<Cur
 }  // namespace
 
 Output CurvatureTerm::weigh(const Output& change) const {
-    return kind ? kind->weigh(value.node().inputs(), change) : 2 * change;
+    return kind ? (*weight)(value.node().inputs(), change) : 2 * change;
 }
 
 Names CurvatureTerm::over(const Output& statistic) const {

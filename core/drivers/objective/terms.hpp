@@ -10,7 +10,8 @@ struct CurvatureTerm {
     Output value;
     Output prediction;
     const StatisticTerm* kind;
-    Output scale = {};  ///< the statistic's slope in the value
+    const StatisticTerm::Weigh* weight = nullptr;  ///< one of the kind's
+    Output scale = {};                             ///< the statistic's slope in the value
 
     /// W times a change of the prediction.
     Output weigh(const Output& change) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "core/drivers/search/newton.device.hpp"
 #include "core/shapes/machine.hpp"
@@ -61,6 +62,15 @@ double* writable(GpuArray& array, Device device) {
     return static_cast<double*>(array.write(device));
 }
 
+double cost_of_matrix(const Schedule& objective, Index slots) {
+    const double all = objective.flops();
+    const double gradient = objective.flops_of(objective.steps_for(2));
+    const bool worth_sparing = objective.device() == Device::cpu && slots == 1 &&
+                               all >= machine::fits::cheap_flops &&
+                               all - gradient > machine::fits::spared_share * all;
+    return worth_sparing ? (all - gradient) / (gradient + 1) : 0;
+}
+
 }  // namespace
 
 Solver::Solver(std::shared_ptr<const Schedule> objective, Index slots,
@@ -68,6 +78,8 @@ Solver::Solver(std::shared_ptr<const Schedule> objective, Index slots,
     : device_(objective->device()),
       // One block is no faster than a core, and its kernel takes seconds to compile.
       searching_on_(settings.pattern || slots == 1 ? Device::cpu : device_),
+      gradient_steps_(objective->steps_for(2)),
+      matrix_cost_(cost_of_matrix(*objective, slots)),
       executor_(std::move(objective)),
       slots_(slots),
       elements_(settings.n),
@@ -100,12 +112,14 @@ newton::Memory Solver::slots_on(Device device) {
     return memory;
 }
 
-void Solver::run(const Sources& sources) {
+void Solver::run(const Sources& sources, Wanted wanted) {
     std::vector<const void*> inputs = {trials_.read(device_)};
     for (int a = 0; a < axes_; ++a)
         inputs.push_back(static_cast<const double*>(entries_.read(device_)) + a * entries_apart_);
     if (extras_size_ > 0) inputs.push_back(extras_.read(device_));
     inputs.insert(inputs.end(), sources.inputs.begin(), sources.inputs.end());
+    if (device_ == Device::cpu && wanted == Wanted::gradient)
+        return executor_.begin(inputs, sources.constants, gradient_steps_);
     executor_.run(inputs, sources.constants);
 }
 
@@ -166,6 +180,43 @@ std::optional<double> Solver::step_on_gpu(const newton::Settings& settings,
     return std::bit_cast<float>(flags[statistic]);
 }
 
+template <class Team>
+newton::Progress Solver::advance(const newton::Settings& settings, const newton::Memory& memory,
+                                 Index slot) {
+    const Index task = memory.assigned[slot];
+    const double value = memory.values[slot];
+    const double* slopes = memory.gradients + slot * elements_;
+    const double* kept = nullptr;
+    const Reports reports(settings, memory.reports);
+    const bool descends = reports[task].evaluations == 0 || value < reports[task].value;
+    newton::MatrixAge age = age_;
+    if (matrix_cost_ > 0) {
+        kept = newton::CurvatureReuse<Team>(settings, memory, task)
+                   .matrix_for(value, slopes, matrix_cost_, age);
+        if (!kept) executor_.finish();
+    }
+    const newton::Progress state =
+        newton::Problem<Team>(settings, memory, slot, task)
+            .advance(value, slopes, kept ? kept : memory.matrices + slot * matrix_size_);
+    // A rejected step leaves the search with the matrix that it had.
+    if (kept ? state.value == value || descends : descends && !(state.value > value))
+        age_ = std::move(age);
+    if (state.status == newton::Status::running) return state;
+
+    // What an outdated matrix has concluded does not count, and the search begins again there.
+    if (age_.outdated && earlier_evaluations_ + state.evaluations < settings.max_evaluations) {
+        earlier_evaluations_ += state.evaluations;
+        newton::assign(settings, memory, slot, task);
+        std::copy_n(reports.point(task), elements_, memory.trials);
+        newton::Progress begun = reports[task];
+        begun.value = state.value;
+        return begun;
+    }
+    if (age_.outdated) reports[task].status = newton::Status::exhausted;
+    reports[task].evaluations += std::exchange(earlier_evaluations_, 0);
+    return state;
+}
+
 std::optional<double> Solver::step_on_cpu(const newton::Settings& settings,
                                           const newton::Memory& memory) {
     std::optional<double> first;
@@ -174,14 +225,10 @@ std::optional<double> Solver::step_on_cpu(const newton::Settings& settings,
         if (!memory.values) {
             newton::show(settings, memory, slot, 0);
             memory.assigned[slot] = newton::idle;
-        } else if (const Index task = memory.assigned[slot]; task != newton::idle) {
-            const auto advance = [&]<class Team>(Team /*team*/) {
-                return newton::Problem<Team>(settings, memory, slot, task)
-                    .advance(memory.values[slot], memory.gradients + slot * elements_,
-                             memory.matrices + slot * matrix_size_);
-            };
-            const newton::Progress state =
-                settings.pattern ? advance(newton::SparseTeam()) : advance(HostTeam());
+        } else if (memory.assigned[slot] != newton::idle) {
+            const newton::Progress state = settings.pattern
+                                               ? advance<newton::SparseTeam>(settings, memory, slot)
+                                               : advance<HostTeam>(settings, memory, slot);
             if (state.status != newton::Status::running) memory.assigned[slot] = newton::idle;
             value = state.value;
         }
@@ -196,7 +243,7 @@ Reports Solver::minimise(const Tasks& tasks, const Sources& sources, const OnSte
                          Index few) {
     const newton::Settings& settings = tasks.settings;
     tasks_ = tasks.size();
-    begun_ = 0;
+    begun_ = earlier_evaluations_ = 0;
     setup_.resize(std::ssize(tasks.setup()));
     reports_.resize(tasks_ * newton::report_size(settings));
     std::ranges::copy(tasks.setup(), writable(setup_, Device::cpu));
@@ -213,7 +260,7 @@ Reports Solver::minimise(const Tasks& tasks, const Sources& sources, const OnSte
     };
     step();
     for (int waited = 0;;) {
-        run(sources);
+        run(sources, matrix_cost_ > 0 ? Wanted::gradient : Wanted::curvature);
         const auto results = searching_on_ == device_ ? results_in_place() : results_on_host();
         memory.values = results[0];
         memory.gradients = results[1];
@@ -227,13 +274,14 @@ Reports Solver::minimise(const Tasks& tasks, const Sources& sources, const OnSte
     }
 }
 
-void Solver::evaluate(const Tasks& tasks, const Sources& sources, const OnDerivatives& take) {
+void Solver::evaluate(const Tasks& tasks, const Sources& sources, const OnDerivatives& take,
+                      Wanted wanted) {
     for (Index first = 0; first < tasks.size(); first += slots_) {
         newton::Memory memory = slots_on(Device::cpu);
         memory.tasks = tasks[0];
         for (Index slot = 0; slot < slots_; ++slot)
             newton::show(tasks.settings, memory, slot, std::min(first + slot, tasks.size() - 1));
-        run(sources);
+        run(sources, wanted);
         const auto results = results_on_host();
         for (Index k = 0; k < std::min(slots_, tasks.size() - first); ++k)
             take(first + k, results[1] + k * elements_, results[2] + k * matrix_size_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/compiler/schedule/executor.hpp"
+#include "core/drivers/search/curvature_reuse.hpp"
 #include "core/drivers/search/sparse_matrices.hpp"
 #include "core/drivers/search/tasks.hpp"
 #include "cugna/device.hpp"
@@ -32,11 +33,13 @@ class Solver {
     /// Keeps the last reports from being overwritten, until it is called again.
     void set_aside() { std::swap(reports_, aside_); }
 
-    void evaluate(const Tasks& tasks, const Sources& sources, const OnDerivatives& take);
+    void evaluate(const Tasks& tasks, const Sources& sources, const OnDerivatives& take,
+                  Wanted wanted = Wanted::curvature);
 
    private:
     newton::Memory slots_on(Device device);
-    void run(const Sources& sources);
+    /// On the CPU, `executor_.finish()` then adds a curvature that was not wanted.
+    void run(const Sources& sources, Wanted wanted);
 
     /// The values, the gradients and the matrices of the last run.
     std::array<const double*, 3> results_in_place() const;
@@ -52,8 +55,18 @@ class Solver {
     std::optional<double> step_on_gpu(const newton::Settings& settings,
                                       const newton::Memory& memory);
 
+    /// One step of a slot's search on the host.
+    template <class Team>
+    newton::Progress advance(const newton::Settings& settings, const newton::Memory& memory,
+                             Index slot);
+
     Device device_;
     Device searching_on_;
+    std::size_t gradient_steps_;
+    /// In gradients, what a lone search on the CPU spares by keeping its matrix. 0 if too little.
+    double matrix_cost_;
+    newton::MatrixAge age_;
+    int earlier_evaluations_ = 0;  ///< of the present task, if it had to begin again
     Executor executor_;
     Index slots_;
     int elements_;

@@ -106,6 +106,8 @@ using SearchFunction = std::function<Reports(const Tasks&)>;
 
 /// Takes a task's number, and the gradient and the curvature at its start.
 using OnDerivatives = std::function<void(Index, const double*, const double*)>;
-using Evaluate = std::function<void(const Tasks&, const OnDerivatives&)>;
+/// Whether that curvature is read, or only the gradient.
+enum class Wanted : std::uint8_t { gradient, curvature };
+using Evaluate = std::function<void(const Tasks&, Wanted, const OnDerivatives&)>;
 
 }  // namespace gna

@@ -14,6 +14,9 @@ Index first_indefinite_row(Index n, const double* a);
 /// In place, B = (L L^T)^-1 B for B of n x columns.
 void cholesky_solve(Index n, Index columns, const double* factor, double* b);
 
+/// out = (L L^T)^-1, in a third of the time that solving for the unit matrix takes.
+void cholesky_inverse(Index n, const double* factor, double* out);
+
 /// out = A B for B of n x columns.
 void multiply(Index n, Index columns, const double* a, const double* b, double* out);
 

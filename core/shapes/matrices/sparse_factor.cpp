@@ -110,7 +110,8 @@ struct SparseFactor::State {
                      " elements so widely that it cannot be factorised,",
                      " which errors and ill-conditioned fits need. Fit fewer elements at once."));
         }
-        if (bytes > static_cast<double>(available_bytes(Device::cpu))) {
+        if (bytes > machine::plans::small_bytes &&
+            bytes > static_cast<double>(available_bytes(Device::cpu))) {
             throw OutOfMemory(text("The factor of the curvature takes ", std::ceil(bytes / 1e6),
                                    " MB, which are not free."));
         }
