@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/shapes/matrices/dense.hpp"
 #include "core/shapes/matrices/sparse_factor.hpp"
 
 namespace gna {
@@ -33,21 +34,28 @@ class Root {
             return sparse_->factorise(matrix, spread(VectorXd::Ones(added.size())).data(),
                                       spread(added).data());
         }
-        const MatrixXd own = Eigen::Map<const MatrixXd>(matrix, n_, n_)(free, free);
-        return dense_.compute(own + MatrixXd(added.asDiagonal())).info() == Eigen::Success;
+        dense_ = Eigen::Map<const MatrixXd>(matrix, n_, n_)(free, free);
+        dense_.diagonal() += added;
+        return dense::cholesky(dense_.rows(), dense_.data());
     }
 
     VectorXd transposed_times(const VectorXd& x) const {
-        return sparse_ ? by(&SparseFactor::multiply_by_root_transposed, x) : dense_.matrixU() * x;
+        return sparse_ ? by(&SparseFactor::multiply_by_root_transposed, x)
+                       : dense_.transpose().triangularView<Eigen::Upper>() * x;
     }
     VectorXd solve(const VectorXd& x) const {
-        return sparse_ ? by(&SparseFactor::solve_root, x) : dense_.matrixL().solve(x);
+        return sparse_ ? by(&SparseFactor::solve_root, x) : lower().solve(x);
     }
     VectorXd solve_transposed(const VectorXd& x) const {
-        return sparse_ ? by(&SparseFactor::solve_root_transposed, x) : dense_.matrixU().solve(x);
+        return sparse_ ? by(&SparseFactor::solve_root_transposed, x)
+                       : dense_.transpose().triangularView<Eigen::Upper>().solve(x);
     }
 
    private:
+    Eigen::TriangularView<const MatrixXd, Eigen::Lower> lower() const {
+        return dense_.triangularView<Eigen::Lower>();
+    }
+
     VectorXd spread(const VectorXd& x) const {
         VectorXd all = VectorXd::Zero(n_);
         all(free_) = x;
@@ -62,7 +70,7 @@ class Root {
 
     Index n_;
     std::vector<Index> free_;
-    Eigen::LLT<MatrixXd> dense_;
+    MatrixXd dense_;
     std::optional<SparseFactor> sparse_;
 };
 

@@ -34,7 +34,7 @@ class Gram : public Transformation {
         align(axes, mirrored_);
         return {{inputs[0].as(precision).with_inner(in_a_row(batch, own_, over_)),
                  inputs[1].as(precision).with_inner(in_a_row(batch, over_))},
-                {Type(precision, axes).with_inner(in_a_row(batch, names_of(mirrored_), own_))}};
+                {Type(precision, axes).with_inner(in_a_row(batch, own_, names_of(mirrored_)))}};
     }
 
     std::unique_ptr<Call> prepare(const Signature& signature,

@@ -9,7 +9,7 @@ class SparsePattern;
 // What the host and the searches of a batch tell each other, and where it lies.
 namespace gna::newton {
 
-class SparseState;
+class LargeMatrix;
 
 constexpr double huge = 1e300;
 
@@ -41,10 +41,11 @@ struct Settings {
     int thorough = 0;            ///< whether to check every minimum
     int careful = 0;             ///< whether the plan is
     int limits_moves = 0;        ///< whether each element starts with a move limit
-    double tolerance = 1e-6;     ///< on the estimated distance to the minimum
-    double epsilon = 0x1p-53;    ///< the unit roundoff of the graph
-    double noise = 1e-11;        ///< relative rounding error of the statistic
-    double ceiling = huge;       ///< a search that is too slow to get under this is ended
+    int large = 0;  ///< whether the matrices are sparse or large, and so apart on the host
+    double tolerance = 1e-6;   ///< on the estimated distance to the minimum
+    double epsilon = 0x1p-53;  ///< the unit roundoff of the graph
+    double noise = 1e-11;      ///< relative rounding error of the statistic
+    double ceiling = huge;     ///< a search that is too slow to get under this is ended
 
     const SparsePattern* pattern = nullptr;  ///< of a sparse matrix, whose search is on the host
 };
@@ -131,8 +132,7 @@ constexpr int lasting_vectors = 10;
 constexpr int vectors = 15;
 constexpr long long work_size(const Settings& s) {
     const long long n = s.n;
-    return vectors * n + (s.pattern ? 0 : 3 * n * n) +
-           most_cuts(n) * (2 * n + 2 * most_cuts(n) + 8);
+    return vectors * n + (s.large ? 0 : 3 * n * n) + most_cuts(n) * (2 * n + 2 * most_cuts(n) + 8);
 }
 constexpr long long near_size(long long n) { return vectors * n + n * n; }
 
@@ -151,7 +151,7 @@ struct Memory {
     const double* values;
     const double* gradients;
     const double* matrices;
-    SparseState* sparse;  ///< for each slot, if the matrices are
+    LargeMatrix* const* large;  ///< for each slot, if the matrices are
 };
 
 constexpr long long idle = -1;

@@ -41,6 +41,10 @@ struct Rules {
     static constexpr int most_refinements = 10;
     static constexpr int most_rounds = 8;
     static constexpr int most_radii = 50;
+    /// A large matrix is multiplied by up to this in place of a damping, which needs a new factor;
+    /// and by that, while the correction makes it indefinite.
+    static constexpr double most_stiffness = 10;
+    static constexpr double stiffness_growth = 1.5;
     /// A periodic element moves by this share of its period at most: from a sine's zero to its
     /// peak.
     static constexpr double period_share = 0.25;
@@ -87,7 +91,7 @@ struct Rules {
     static constexpr double small_residuals = 0.2;
     /// A correction is made where the curvature along a step is off by this share.
     static constexpr double worth_correcting = 0.1;
-    /// The correction of a sparse matrix is the sum of the latest updates, as in L-SR1.
+    /// The correction of a sparse or large matrix is the sum of the latest updates, as in L-SR1.
     static constexpr int remembered_updates = 8;
     /// If only the correction claims a minimum, M alone tests that within so many times its step.
     static constexpr double confirming_radius = 2.5;

@@ -5,11 +5,19 @@
 
 namespace gna::newton {
 
+/// Whether an entry on the diagonal of M^-1 owes little to the ridge. M has `curvature` there.
+inline bool is_determined(double variance, double curvature) {
+    return variance * curvature < Rules::ridge_share_of_error / Rules::ridge;
+}
+
 /// The matrices of a search: the objective's M, its secant correction S, and a Cholesky factor.
-/// These are dense. sparse_matrices.hpp has the same for a sparse M, on the host.
+/// These are dense. host_matrices.hpp has the same for a sparse or large M, on the host.
 template <class Team>
 class Matrices {
    public:
+    /// Whether the factor also serves for multiples of M.
+    static constexpr bool stiffens = false;
+
     Matrices(const Settings& settings, const Memory& /*memory*/, long long /*slot*/, double* work,
              double* near)
         : n_(settings.n),
@@ -81,8 +89,7 @@ class Matrices {
                 variance += y * y;
                 for (int k = j + 1; k < n_; ++k) inverse[k] -= lower[k] * y;
             }
-            const bool known =
-                variance * matrix_[diagonal_at(i)] < Rules::ridge_share_of_error / Rules::ridge;
+            const bool known = is_determined(variance, matrix_[diagonal_at(i)]);
             errors[i] = known ? ::sqrt(2 * variance) : ::nan("");
         });
     }

@@ -92,8 +92,8 @@ Solver::Solver(std::shared_ptr<const Schedule> objective, Index slots,
       entries_(axes_ * entries_apart_),
       extras_(slots * extras_size_),
       work_(slots * newton::work_size(settings)) {
-    for (Index slot = 0; settings.pattern && slot < slots; ++slot)
-        sparse_.emplace_back(*settings.pattern);
+    for (Index slot = 0; settings.large && slot < slots; ++slot)
+        large_by_slot_.push_back(&large_.emplace_back(settings));
     if (searching_on_ == Device::cpu) return;
     advance_.emplace(team_kernel(
 #include "core/drivers/search/newton.device.hpp.inc"
@@ -226,8 +226,8 @@ std::optional<double> Solver::step_on_cpu(const newton::Settings& settings,
             newton::show(settings, memory, slot, 0);
             memory.assigned[slot] = newton::idle;
         } else if (memory.assigned[slot] != newton::idle) {
-            const newton::Progress state = settings.pattern
-                                               ? advance<newton::SparseTeam>(settings, memory, slot)
+            const newton::Progress state = settings.large
+                                               ? advance<newton::LargeTeam>(settings, memory, slot)
                                                : advance<HostTeam>(settings, memory, slot);
             if (state.status != newton::Status::running) memory.assigned[slot] = newton::idle;
             value = state.value;
@@ -254,7 +254,7 @@ Reports Solver::minimise(const Tasks& tasks, const Sources& sources, const OnSte
     memory.reports = writable(reports_, searching_on_);
     memory.assigned = static_cast<long long*>(assigned_.write(searching_on_));
     memory.work = writable(work_, searching_on_);
-    memory.sparse = sparse_.data();
+    memory.large = large_by_slot_.data();
     const auto step = [&] {
         return advance_ ? step_on_gpu(settings, memory) : step_on_cpu(settings, memory);
     };

@@ -2,7 +2,7 @@
 
 #include "core/compiler/schedule/executor.hpp"
 #include "core/drivers/search/curvature_reuse.hpp"
-#include "core/drivers/search/sparse_matrices.hpp"
+#include "core/drivers/search/host_matrices.hpp"
 #include "core/drivers/search/tasks.hpp"
 #include "cugna/device.hpp"
 
@@ -85,7 +85,8 @@ class Solver {
     GpuArray entries_;
     GpuArray extras_;
     GpuArray work_;
-    std::vector<newton::SparseState> sparse_;
+    std::deque<newton::LargeMatrix> large_;
+    std::vector<newton::LargeMatrix*> large_by_slot_;
     std::array<std::vector<double>, 3> downloads_;
     std::optional<Kernel> advance_;
     std::optional<Kernel> refill_;

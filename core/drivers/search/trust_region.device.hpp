@@ -136,6 +136,26 @@ class TrustRegion : protected LocalModel<Team> {
         return larger(Rules::damping_growth * damping, Rules::first_damping);
     }
 
+    /// Brings the step within the ellipsoid by t M + S in place of M + S, if a small t will do.
+    /// That is a trust region in the norm of M (Conn, Gould and Toint 2000, section 6.7).
+    bool stiffen(double ridge, bool solved, bool offsets) {
+        if (!solved) Base::factorise(ridge, 0);
+        for (double t = 1; t < Rules::most_stiffness; solved = false) {
+            if (!solved && !Base::matrices().stiffen(t)) {
+                t *= Rules::stiffness_growth;
+                continue;
+            }
+            if (!solved) Base::solve(offsets);
+            const double length = ::sqrt(Team::sum(n_, [&](int i) {
+                const double scaled = free()[i] * scale()[i] * step()[i];
+                return scaled * scaled;
+            }));
+            if (length <= Rules::overshoot * state_.radius) return true;
+            t *= length / state_.radius;
+        }
+        return false;
+    }
+
     /// Finds the damping at which the step of the free elements ends on the ellipsoid, by Newton's
     /// method on 1 / length within a bracket (Moré and Sorensen 1983, algorithm 3.2). Where an
     /// indefinite matrix has no such damping, the step stays shorter.
@@ -147,6 +167,10 @@ class TrustRegion : protected LocalModel<Team> {
     bool damp(double ridge, bool solved, bool offsets) {
         double& damping = state_.damping;
         damping = 0;
+        if constexpr (Matrices<Team>::stiffens) {
+            if (stiffen(ridge, solved, offsets)) return true;
+            solved = false;
+        }
         double low = 0;
         double high = huge;
         for (int attempt = 0, refinements = 0; attempt < Rules::most_dampings; ++attempt) {

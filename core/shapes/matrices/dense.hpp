@@ -17,6 +17,9 @@ void cholesky_solve(Index n, Index columns, const double* factor, double* b);
 /// out = (L L^T)^-1, in a third of the time that solving for the unit matrix takes.
 void cholesky_inverse(Index n, const double* factor, double* out);
 
+/// Only the diagonal of that, in half the time and without the memory.
+void inverse_diagonal(Index n, const double* factor, double* diagonal);
+
 /// out = A B for B of n x columns.
 void multiply(Index n, Index columns, const double* a, const double* b, double* out);
 

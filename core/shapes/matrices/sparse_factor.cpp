@@ -64,20 +64,6 @@ VectorXd selected_inverse(const SparseMatrix& factor) {
     return diagonal;
 }
 
-/// The same for a dense factor: the squared lengths of the columns of L^-1, a panel at a time.
-VectorXd dense_inverse_diagonal(const Eigen::MatrixXd& factor) {
-    constexpr Index panel = 128;
-    const Index n = factor.rows();
-    VectorXd diagonal(n);
-    for (Index j = 0; j < n; j += panel) {
-        poll_interrupt();
-        Eigen::MatrixXd columns = Eigen::MatrixXd::Identity(n - j, std::min(panel, n - j));
-        factor.bottomRightCorner(n - j, n - j).triangularView<Eigen::Lower>().solveInPlace(columns);
-        diagonal.segment(j, columns.cols()) = columns.colwise().squaredNorm();
-    }
-    return diagonal;
-}
-
 }  // namespace
 
 /// It works on the matrix scaled to a unit diagonal.
@@ -188,8 +174,11 @@ struct SparseFactor::State {
     }
 
     VectorXd inverse_diagonal() const {
-        if (method == Method::dense) return dense_inverse_diagonal(lower);
-        return order.transpose() * selected_inverse(sparse.matrixL().nestedExpression());
+        if (method != Method::dense)
+            return order.transpose() * selected_inverse(sparse.matrixL().nestedExpression());
+        VectorXd diagonal(n);
+        dense::inverse_diagonal(n, lower.data(), diagonal.data());
+        return diagonal;
     }
 
     const SparsePattern& pattern;

@@ -1,0 +1,66 @@
+#include "core/drivers/search/host_matrices.hpp"
+
+#include <algorithm>
+
+namespace gna::newton {
+
+LargeMatrix::LargeMatrix(const Settings& settings)
+    : n(settings.n),
+      pattern(settings.pattern),
+      values(pattern ? pattern->entries() : n * n),
+      added(n),
+      factor(
+          n, Rules::remembered_updates * (pattern ? 1 : 3),
+          // A held element costs one solution, and a dense factor about n / 16 of them.
+          pattern ? 0 : std::min<Index>(n / 16, 64),
+          [this](const double* m, const double* is_free, const double* more) {
+              return sparse_ ? sparse_->factorise(m, is_free, more)
+                             : factorise_densely(m, is_free, more);
+          },
+          [this](double* b) {
+              sparse_ ? sparse_->solve(b) : dense::cholesky_solve(n, 1, lower_.data(), b);
+          }),
+      lower_(pattern ? 0 : n * n) {
+    if (pattern) sparse_.emplace(*pattern);
+}
+
+void LargeMatrix::keep(const double* curvature, const std::vector<bool>& held) {
+    factor.forget();
+    if (pattern) {
+        return pattern->each_entry(
+            [&](int i, int j, int at) { values[at] = held[i] || held[j] ? 0 : curvature[at]; });
+    }
+    std::copy_n(curvature, n * n, values.begin());
+    for (Index i = 0; i < n; ++i) {
+        for (Index j = 0; held[i] && j < n; ++j) values[i * n + j] = values[j * n + i] = 0;
+    }
+}
+
+void LargeMatrix::multiply(const double* x, double* out) const {
+    pattern ? pattern->multiply(values.data(), x, out)
+            : dense::multiply(n, 1, values.data(), x, out);
+}
+
+bool LargeMatrix::factorise_densely(const double* m, const double* is_free, const double* more) {
+    for (Index j = 0; j < n; ++j) {
+        double* column = &lower_[j * n];
+        const double* given = m + j * n;
+        const double own = is_free[j];
+        for (Index i = j; i < n; ++i) {
+            const double entry = given[i];
+            column[i] = own * is_free[i] == 0 ? 0 : entry;
+        }
+        column[j] += own > 0 ? more[j] : 1;
+    }
+    return dense::cholesky(n, lower_.data());
+}
+
+void LargeMatrix::invert_diagonal(const double* is_free, double* diagonal) {
+    if (sparse_) return void(sparse_->invert_diagonal(values.data(), is_free, diagonal));
+    dense::inverse_diagonal(n, lower_.data(), diagonal);
+    for (Index i = 0; i < n; ++i) {
+        if (!is_determined(diagonal[i], values[diagonal_at(i)])) diagonal[i] = std::nan("");
+    }
+}
+
+}  // namespace gna::newton
