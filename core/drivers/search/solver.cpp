@@ -189,15 +189,19 @@ newton::Progress Solver::advance(const newton::Settings& settings, const newton:
     const double* kept = nullptr;
     const Reports reports(settings, memory.reports);
     const bool descends = reports[task].evaluations == 0 || value < reports[task].value;
+    const double* fresh = memory.matrices + slot * matrix_size_;
     newton::MatrixAge age = age_;
     if (matrix_cost_ > 0) {
-        kept = newton::CurvatureReuse<Team>(settings, memory, task)
-                   .matrix_for(value, slopes, matrix_cost_, age);
-        if (!kept) executor_.finish();
+        newton::CurvatureReuse<Team> reuse(settings, memory, task);
+        kept = reuse.kept_matrix(value, slopes, matrix_cost_, age);
+        if (!kept) {
+            executor_.finish();
+            age = reuse.renewed(fresh, age.origin);
+        }
     }
     const newton::Progress state =
         newton::Problem<Team>(settings, memory, slot, task)
-            .advance(value, slopes, kept ? kept : memory.matrices + slot * matrix_size_);
+            .advance(value, slopes, kept ? kept : fresh);
     // A rejected step leaves the search with the matrix that it had.
     if (kept ? state.value == value || descends : descends && !(state.value > value))
         age_ = std::move(age);
