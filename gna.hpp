@@ -2,6 +2,7 @@
 
 /// All that a plugin or a C++ program needs. docs/extending.md lists what later releases keep.
 
+#include "core/compiler/recurrences/iterate.hpp"
 #include "core/drivers/fit/minimiser.hpp"
 #include "core/drivers/plans/plan.hpp"
 #include "core/drivers/plans/rewrites.hpp"

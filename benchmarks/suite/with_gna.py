@@ -7,14 +7,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 import gna
-from suite.problem import Adapter, Formula, Free, Problem, Table, Value
+from suite.problem import Adapter, Formula, Free, Problem, State, Table, Value
 
 
 class Graph(Adapter):
     def __init__(self, problem: Problem, style: str) -> None:
         super().__init__(problem, style)
+        self._positions: dict[str, Value] = {}  # within the step of a loop
         self._made = {free: self._parameters_of(free) for free in problem.parameters}
         self.parameters = [parameter for made in self._made.values() for parameter in made]
+
+    def __call__(self, given: Table | Free) -> Value:
+        value = super().__call__(given)
+        for axis in self._positions.keys() & given.axes:
+            value = gna.take(value, axis, self._positions[axis])
+        return value
+
+    def steps(self, axis: str, step: Callable[..., State], *state: Value) -> tuple[State, Value]:
+        if self.style == "loop":
+            return super().steps(axis, step, *state)
+
+        def body(carried: State, position: Value) -> State:
+            self._positions[axis] = position
+            return step(*carried)
+
+        positions = gna.constant(np.arange(self.problem.sizes[axis], dtype=float), axis)
+        last, history = gna.iterate(body, state, axis, positions)
+        del self._positions[axis]
+        return last, history[0]
 
     def _parameters_of(self, free: Free) -> list[gna.Parameter]:
         def make(name: str, start: Any, spread: Any, axes: Sequence[str]) -> gna.Parameter:

@@ -216,6 +216,31 @@ inline constexpr std::size_t chain_maps = 256;
 
 }  // namespace rerolling
 
+/// What a recurrence stores, and when its step becomes one formula. These are rules of thumb.
+namespace recurrences {
+
+/// Elements of all that follows from slices alone and is computed for all steps together: 8 MB.
+inline constexpr double hoisted_elements = 1 << 20;
+/// Beyond that, only arrays so many times smaller than a state are, within 268 MB.
+inline constexpr double small_ratio = 8, hoisted_small_elements = 1 << 25;
+/// Elements of the history that a tangent may read, 8 MB. Beyond that it carries the states too.
+inline constexpr double stored_elements = 1 << 20;
+/// An adjoint is summed after the last step if it is at most so many times larger than a state.
+inline constexpr Index deferred_ratio = 16;
+
+/// Entries of one array that are written out: the first if the other axes fill two vectors.
+inline constexpr Index most_entries = 64, most_scalars = 16, vector_elements = 8;
+inline constexpr int most_instructions = 12000;
+
+inline constexpr Index shortest_tile = 64;  ///< elements; the states must stay in the cache too
+inline constexpr int block_threads = 64;    ///< few, since each thread runs long
+
+/// A loop of more additions, some milliseconds, looks for Ctrl-C once in so many steps.
+inline constexpr double polled_additions = 1e7;
+inline constexpr Index polled_steps = 1024;
+
+}  // namespace recurrences
+
 /// When a lookup at fixed indices reads a window of its table for each bin.
 namespace windows {
 

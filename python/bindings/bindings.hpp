@@ -37,6 +37,7 @@ void bind_function(py::module_& module);
 void bind_runtime(py::module_& module);
 void bind_graph(py::module_& module);
 void bind_drivers(py::module_& module);
+void bind_recurrences(py::module_& module);
 void bind_stream(py::module_& module);
 void bind_tables(py::module_& module);
 

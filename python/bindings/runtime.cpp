@@ -137,6 +137,7 @@ PYBIND11_MODULE(_core, module) {
     gna::python::bind_runtime(module);
     gna::python::bind_graph(module);
     gna::python::bind_drivers(module);
+    gna::python::bind_recurrences(module);
     gna::python::bind_tables(module);
     gna::python::bind_stream(module);
     gna::python::bind_function(module);

@@ -23,7 +23,8 @@ Index compile_steps(const Outputs& outputs, int capability) {
     for (Node* node : upstream(joined)) {
         const TransformationPtr transformation = operation(*node);
         if ((transformation->takes_columns() && !transformation->is_view()) ||
-            dynamic_cast<const Lines*>(transformation.get()))
+            dynamic_cast<const Lines*>(transformation.get()) ||
+            transformation->kind() == "Recurrence")
             calls.push_back(transformation->prepare(node->signature(), {"gpu", Device::cuda}));
     }
     return capability ? compile_queued_kernels_for(capability) : compile_queued_kernels();

@@ -90,6 +90,7 @@ from gna.ops.elementary import (
     tan,
     tanh,
 )
+from gna.ops.equations import find_root, solve_ode
 from gna.ops.grid_filter import grid_filter
 from gna.ops.histogram import histogram
 from gna.ops.matrices import cholesky, matmul, matvec, renormalize_diagonal, solve
@@ -109,6 +110,7 @@ from gna.ops.oscillation import (
 )
 from gna.ops.quadrature import Quadrature
 from gna.ops.random import gaussian_toys, poisson_toys
+from gna.ops.recurrences import iterate
 from gna.ops.selection import clip, concatenate, snapshot, stack, switch, where
 from gna.ops.signals import fast_length, fft, ifft, resample
 from gna.ops.statistics import barlow_beeston, chi2, poisson
@@ -185,6 +187,7 @@ __all__ = [
     "fast_length",
     "feldman_cousins",
     "fft",
+    "find_root",
     "fit",
     "fit_toys",
     "floor",
@@ -201,6 +204,7 @@ __all__ = [
     "interpolate",
     "inverse_beta_decay",
     "inverse_beta_decay_of_neutrino",
+    "iterate",
     "jacobian",
     "limit_gpu_memory",
     "load",
@@ -253,6 +257,7 @@ __all__ = [
     "sinh",
     "snapshot",
     "solve",
+    "solve_ode",
     "spline",
     "sqrt",
     "stack",

@@ -40,10 +40,10 @@ Outputs sweep_forward(const Outputs& outputs, const DependentSubgraph& subgraph,
     return results;
 }
 
-Outputs sweep_back(const Output& output, const Outputs& variables,
+/// `known` starts with the outputs' adjoints.
+Outputs sweep_back(OutputMap known, const Names& kept, const Outputs& variables,
                    const DependentSubgraph& subgraph, bool tails) {
     const OutputSet independent(variables.begin(), variables.end());
-    OutputMap known = {{output, broadcast(marked_as_seed(number(1), Mode::reverse), output)}};
     for (auto position = subgraph.nodes().rbegin(); position != subgraph.nodes().rend();
          ++position) {
         Node& node = **position;
@@ -63,7 +63,7 @@ Outputs sweep_back(const Output& output, const Outputs& variables,
         }
         const Outputs results =
             differentiate(node, transformation,
-                          {inputs, own, seeds, wanted, names_of(output.axes())}, false, tails);
+                          {inputs, own, seeds, wanted, kept}, false, tails);
         for (std::size_t k = 0; k < inputs.size(); ++k) {
             if (!wanted[k]) continue;
             const PlacementScope place(Placement{node.device(), inputs[k].type().dtype, true});
@@ -105,8 +105,29 @@ Outputs tangents(const Outputs& outputs, const Outputs& variables, const Outputs
 Outputs adjoints(const Output& output, const Outputs& variables) {
     const PlacementScope scope(placement_for({output}));
     const DependentSubgraph subgraph({output}, variables);
-    const auto sweep = [&](bool tails) { return sweep_back(output, variables, subgraph, tails); };
+    const auto sweep = [&](bool tails) {
+        const Output seed = broadcast(marked_as_seed(number(1), Mode::reverse), output);
+        return sweep_back({{output, seed}}, names_of(output.axes()), variables, subgraph, tails);
+    };
     return marked_as_results(with_rules_for_tails(subgraph, sweep), variables, Mode::reverse);
+}
+
+Outputs tangents_within(const Outputs& outputs, const Outputs& variables, const Outputs& seeds) {
+    OutputMap known;
+    for (std::size_t k = 0; k < variables.size(); ++k) known.emplace(variables[k], seeds[k]);
+    const DependentSubgraph subgraph(outputs, variables);
+    return with_rules_for_tails(
+        subgraph, [&](bool tails) { return sweep_forward(outputs, subgraph, known, tails); });
+}
+
+Outputs adjoints_within(const Outputs& outputs, const Outputs& seeds, const Outputs& variables,
+                        const Names& kept) {
+    OutputMap known;
+    for (std::size_t k = 0; k < outputs.size(); ++k)
+        known[outputs[k]] = plus(known[outputs[k]], seeds[k]);
+    const DependentSubgraph subgraph(outputs, variables);
+    return with_rules_for_tails(
+        subgraph, [&](bool tails) { return sweep_back(known, kept, variables, subgraph, tails); });
 }
 
 Slopes slopes(const Outputs& outputs, const Sweep& sweep) {

@@ -18,6 +18,11 @@ Outputs tangents(const Outputs& outputs, const Outputs& variables, const Outputs
 /// must pass through the graph, and are added to each.
 Outputs adjoints(const Output& output, const Outputs& variables);
 
+/// The same two sweeps within the rule of a node that holds a graph, whose seeds they carry on.
+Outputs tangents_within(const Outputs& outputs, const Outputs& variables, const Outputs& seeds);
+Outputs adjoints_within(const Outputs& outputs, const Outputs& seeds, const Outputs& variables,
+                        const Names& kept);
+
 /// Neighbouring variables that share one forward sweep.
 struct Sweep {
     Outputs variables;

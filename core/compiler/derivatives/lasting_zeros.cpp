@@ -163,6 +163,18 @@ class Annihilator {
         return now(outputs);
     }
 
+    MaskedArrays run_within(const Outputs& outputs, const MaskedArrays& arguments,
+                            const std::vector<bool>& chained) {
+        has_derivatives_ = true;
+        for (std::size_t k = 0; k < chained.size(); ++k) {
+            if (arguments.masks[k]) masks_[arguments.values[k]] = arguments.masks[k];
+            if (chained[k]) chain_rule_.insert(&arguments.values[k].node());
+        }
+        MaskedArrays results{run(outputs), {}};
+        for (const Output& x : outputs) results.masks.push_back(masks_[x]);
+        return results;
+    }
+
    private:
     Outputs now(Outputs outputs) const {
         for (Output& x : outputs) x = current_.contains(x) ? current_.at(x) : x;
@@ -193,7 +205,15 @@ class Annihilator {
         if (annihilates) placement.precision = DType::float64;
         const PlacementScope scope(placement);
         Outputs results = node.outputs();
-        if (mark && planned) {
+        Outputs masks;
+        const auto* holder = dynamic_cast<const MaskedInside*>(transformation.get());
+        if (holder && planned) {
+            std::vector<bool> seeded;
+            for (const Output& x : before) seeded.push_back(chain_rule_.contains(&x.node()));
+            const MaskedArrays followed = holder->follow_masks({inputs_, moves_}, seeded);
+            results = followed.values;
+            masks = followed.masks;
+        } else if (mark && planned) {
             results = {rescaled(*mark)};
         } else if (annihilates && dynamic_cast<const AdjointOf*>(transformation.get()) &&
                    moves_[1]) {
@@ -207,7 +227,7 @@ class Annihilator {
         } else if (planned && (annihilates || inputs_ != before)) {
             results = reapply(node, inputs_);
         }
-        const Outputs masks = masks_of(*transformation, results, annihilates);
+        if (masks.empty()) masks = masks_of(*transformation, results, annihilates);
         for (int k = 0; k < std::ssize(results); ++k) {
             if (results[k] != node.output(k))
                 current_[node.output(k)] = results[k].named(node.name());
@@ -334,6 +354,12 @@ class Annihilator {
 Outputs with_lasting_zeros(const Outputs& outputs, const Outputs& vary) {
     const Outputs chosen = choose_alternatives(outputs, vary, true);
     return Annihilator(chosen, vary).run(chosen);
+}
+
+MaskedArrays with_lasting_zeros_within(const Outputs& outputs, const MaskedArrays& arguments,
+                                       const std::vector<bool>& chained) {
+    const Outputs chosen = choose_alternatives(outputs, arguments.values, true);
+    return Annihilator(chosen, arguments.values).run_within(chosen, arguments, chained);
 }
 
 }  // namespace gna

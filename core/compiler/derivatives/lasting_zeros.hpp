@@ -15,4 +15,22 @@ namespace gna {
 /// only careful plans use it. What is fixed for `vary` and has a plan of its own is left alone.
 Outputs with_lasting_zeros(const Outputs& outputs, const Outputs& vary);
 
+/// Each mask is positive where its value changes with the variables, or null if it does nowhere.
+struct MaskedArrays {
+    Outputs values;
+    Outputs masks;
+};
+
+/// The same for the graph that a node holds. `chained` are the arguments that carry a seed.
+MaskedArrays with_lasting_zeros_within(const Outputs& outputs, const MaskedArrays& arguments,
+                                       const std::vector<bool>& chained);
+
+/// A transformation that holds a graph, and follows the masks through it.
+class MaskedInside {
+   public:
+    virtual ~MaskedInside() = default;
+    virtual MaskedArrays follow_masks(const MaskedArrays& inputs,
+                                      const std::vector<bool>& chained) const = 0;
+};
+
 }  // namespace gna

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "core/compiler/passes/chains.hpp"
+#include "core/compiler/recurrences/recurrence.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/require.hpp"
 #include "core/shapes/arrays/sparse.hpp"
@@ -120,6 +121,9 @@ Demands::Demands(const Outputs& outputs, const std::vector<Node*>& nodes) {
         const bool copies = gathers || dynamic_cast<const Require*>(held.get());
         const bool rearranges = held->kind() == "Assemble" || held->kind() == "Extract";
         const auto* chain = dynamic_cast<const Chain*>(held.get());
+        const auto* recurrence = dynamic_cast<const Recurrence*>(held.get());
+        std::optional<StepDemands> step;
+        if (recurrence) step.emplace(*recurrence->body());
         const bool compared =
             std::ranges::any_of(node->outputs(), [&](const Output& x) { return on(x).compared; });
         for (int k = 0; k < std::ssize(inputs); ++k) {
@@ -136,6 +140,7 @@ Demands::Demands(const Outputs& outputs, const std::vector<Node*>& nodes) {
                 demand.compared |= compared;
                 if (rearranges || (copies && k == 0)) demand |= exactness;
                 if (chain) demand |= chain->demand_on(k);
+                if (step) demand |= step->on(recurrence->body()->arguments()[k]);
             }
         }
     }
@@ -171,6 +176,18 @@ void Demands::pass_through(Node& node, const Map& map) {
 Demand Demands::on(const Output& output) const {
     const auto found = outputs_.find(output);
     return found == outputs_.end() ? Demand{} : found->second;
+}
+
+StepDemands::StepDemands(const Body& body) : within_(body.results(), body.nodes()) {
+    for (const Output& state : body.arguments() | std::views::take(body.states())) {
+        if (within_.on(state).bits > 0) on_all_.bits = everywhere;
+        on_all_.compared |= within_.on(state).compared;
+    }
+}
+
+Demand StepDemands::on(const Output& output) const {
+    Demand demand = within_.on(output);
+    return demand |= on_all_;
 }
 
 }  // namespace gna

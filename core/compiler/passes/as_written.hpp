@@ -5,6 +5,8 @@
 
 namespace gna {
 
+class Body;
+
 /// What the readers of a value ask of it.
 struct Demand {
     /// Its very bits, because a comparison, a floor or a bin follows: 49 * (1 / 49) is less than 1.
@@ -45,6 +47,19 @@ class Demands {
 
     std::unordered_map<Output, Demand> outputs_;
     std::unordered_map<const Node*, std::vector<Demand>> instructions_;
+};
+
+/// Within the step of a recurrence. What is asked of the bits of a state reaches back through the
+/// steps before, and so is asked of every value.
+class StepDemands {
+   public:
+    explicit StepDemands(const Body& body);
+
+    Demand on(const Output& output) const;
+
+   private:
+    Demands within_;
+    Demand on_all_;
 };
 
 }  // namespace gna

@@ -10,6 +10,7 @@
 #include "core/compiler/passes/join_lines.hpp"
 #include "core/compiler/passes/long_sums.hpp"
 #include "core/compiler/passes/specialise.hpp"
+#include "core/compiler/passes/trim_recurrences.hpp"
 #include "core/compiler/passes/wide_sums.hpp"
 
 namespace gna {
@@ -23,6 +24,9 @@ Outputs run_passes(Outputs outputs, const Outputs& vary, const FoldOptions& opti
     // Of two formulas for a derivative, take the fast one. Or take the careful one, and let lasting
     // zeros annihilate infinities in the chain rule.
     outputs = fast ? choose_alternatives(outputs, vary, false) : with_lasting_zeros(outputs, vary);
+
+    // Run each recurrence once, and only for the states and histories that are read.
+    outputs = trim_recurrences(outputs, vary, options.careful);
 
     // Make one node of neighbours that work along the same lines.
     outputs = join_lines(outputs, vary);

@@ -40,9 +40,9 @@ Index result_bytes(const Schedule::Step& step) { return step.signature.outputs[0
 
 }  // namespace
 
-Executor::Executor(std::shared_ptr<const Schedule> schedule)
+Executor::Executor(std::shared_ptr<const Schedule> schedule, bool captures)
     : schedule_(std::move(schedule)),
-      capturable_(schedule_->device() == Device::cuda && schedule_->steps().size() > 1) {
+      capturable_(captures && schedule_->device() == Device::cuda && schedule_->steps().size() > 1) {
     for (const auto& step : schedule_->steps()) {
         try {
             auto call = step.transformation->prepare(step.signature, step.node->function());

@@ -9,7 +9,8 @@ namespace gna {
 /// on the same memory as the last is replayed as one CUDA graph.
 class Executor {
    public:
-    explicit Executor(std::shared_ptr<const Schedule> schedule);
+    /// One that runs within a step of another must leave the capturing to that.
+    explicit Executor(std::shared_ptr<const Schedule> schedule, bool captures = true);
 
     /// The inputs, in the order and the types of the schedule's sources, and its `constants()`.
     /// On the GPU this only launches: call `check` before relying on the results.

@@ -44,6 +44,8 @@ class Schedule {
     Index least_bytes() const { return least_bytes_; }
     Index offset(int buffer) const { return offsets_[buffer]; }
 
+    const Outputs& fixed_arrays() const { return constants_; }
+
     /// Brings the fixed arrays up to date, and gives their memory on the schedule's device.
     std::vector<const void*> constants() const;
 

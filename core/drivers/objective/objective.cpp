@@ -8,6 +8,7 @@
 #include "core/compiler/passes/fuse.hpp"
 #include "core/compiler/passes/reroll.hpp"
 #include "core/compiler/passes/specialise.hpp"
+#include "core/compiler/recurrences/recurrence.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/drivers/objective/statistic.hpp"
 #include "core/drivers/objective/structure.hpp"
@@ -113,6 +114,8 @@ Restated faster_statistic(const Output& statistic, const Outputs& variables, dou
 
 /// A trial point that fails a check should shorten the step, not end the fit.
 Outputs adapt_to_slots(const Node& node, const Outputs& inputs) {
+    if (const auto* recurrence = dynamic_cast<const Recurrence*>(node.transformation().get()))
+        return recurrence->adapted(inputs, adapt_to_slots);
     if (!dynamic_cast<const Require*>(node.transformation().get()))
         return rename_what_remains(node, inputs);
     const Output poison = map(

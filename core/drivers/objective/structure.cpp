@@ -4,6 +4,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "core/compiler/recurrences/recurrence.hpp"
 #include "core/drivers/objective/statistic.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/require.hpp"
@@ -195,6 +196,8 @@ Names find_staircases(const Output& statistic, const Outputs& variables,
 }
 
 bool chooses(const Node& node) {
+    if (const auto* loop = dynamic_cast<const Recurrence*>(node.transformation().get()))
+        return std::ranges::any_of(loop->body()->nodes(), [](const Node* x) { return chooses(*x); });
     // Nothing is known of a function that the user gives.
     if (dynamic_cast<const Search*>(node.transformation().get()) ||
         node.transformation()->needs_calling_thread()) {

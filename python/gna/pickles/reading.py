@@ -140,6 +140,12 @@ def _call_again(recipe: tuple[Any, ...], inputs: list[Any]) -> _core.Node:
         return _core.apply(settings[0], inputs, settings[1])[0].node
     if call == "call":
         return _core.call(Callback(*settings), inputs).node
+    if call == "stand-in":
+        return _core.stand_in(settings[0], settings[1], "").node
+    if call == "iterate":
+        return _core.iterate(inputs, *settings)[0].node
+    if call == "find_root":
+        return _core.find_root(inputs, *settings).node
     if call == "pulls":
         return _core.pulls([x.node for x in inputs]).node
     if call == "node":

@@ -1,0 +1,139 @@
+// How a recurrence runs: as one loop if its step is a formula, and else through a schedule.
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/compiler/schedule/executor.hpp"
+#include "core/compiler/schedule/step_formula.hpp"
+#include "core/graph/layout.hpp"
+#include "core/graph/source.hpp"
+#include "core/shapes/arrays/views.hpp"
+#include "cugna/memory.hpp"
+
+namespace gna {
+namespace {
+
+/// The body's operations stay as written: nothing is known of the magnitudes that a state reaches.
+std::shared_ptr<const Schedule> schedule_of(const Body& body, Device device) {
+    const PlacementScope scope(Placement{device, body.precision(), true});
+    Outputs arguments;
+    for (const Output& argument : body.arguments())
+        arguments.push_back(placeholder(argument.type(), argument.name()));
+    return compile(body.inlined(arguments), arguments, {.device = device, .careful = true},
+                   [&](const Output& x) { return arrange(x, Type(body.precision(), x.axes())); });
+}
+
+/// Runs the schedule once for each step, and always on the same memory, into which the states and
+/// the entries are copied. So a GPU can capture all the steps in the graph of a plan.
+class Stepping : public Call {
+   public:
+    Stepping(const Recurrence& recurrence, const Signature& signature, Device device)
+        : Stepping(recurrence, signature, schedule_of(*recurrence.body_for(signature), device)) {}
+
+    void run(const void* const* inputs, void* const* outputs) override {
+        for (std::size_t k = 0; k < arguments_.size(); ++k) {
+            const bool own = k < places_.size() || is_sliced_[k];
+            memory_[k] = own ? arguments_[k].write(device_) : inputs[k];
+        }
+        for (std::size_t k = 0; k < constants_.size(); ++k)
+            constant_memory_[k] = constants_[k].read(device_);
+        for (std::size_t k = 0; k < places_.size(); ++k) {
+            places_[k] = outputs[k];
+            starts_[k].run(inputs[k], argument(k));
+            if (steps_.axis.size == 0) copy(outputs[k], memory_[k], k);
+        }
+        for (Index count = 0; count < steps_.axis.size; ++count) {
+            const Index entry = steps_.reversed ? steps_.axis.size - 1 - count : count;
+            if (!take_step(entry, inputs, outputs)) break;
+            if (count % machine::recurrences::polled_steps == 1) poll_interrupt();
+        }
+    }
+
+    void check() override { executor_.check(); }
+
+   private:
+    Stepping(const Recurrence& recurrence, const Signature& signature,
+             const std::shared_ptr<const Schedule>& schedule)
+        : device_(schedule->device()),
+          steps_(recurrence.steps()),
+          histories_(recurrence.histories()),
+          executor_(schedule, false),
+          memory_(signature.inputs.size()),
+          places_(recurrence.body()->states()) {
+        for (std::size_t k = 0; k < signature.inputs.size(); ++k) {
+            const Type& given = signature.inputs[k];
+            const bool is_state = k < places_.size();
+            const Type type = is_state ? signature.outputs[k] : entry_type(given, steps_.axis.name);
+            arguments_.emplace_back(type.size(), type.dtype);
+            is_sliced_.push_back(given.has(steps_.axis.name));
+            if (is_state) starts_.push_back(conversion(device_, given, type, type.axes));
+        }
+        may_settle_ =
+            device_ == Device::cpu && histories_.empty() && !std::ranges::count(is_sliced_, true);
+        // Its own copies, since it may run on a thread that must not touch the graph.
+        for (const Output& constant : schedule->fixed_arrays()) {
+            constants_.emplace_back(constant.type().size(), constant.type().dtype)
+                .borrow(Device::cpu, constant.share());
+        }
+        constant_memory_.resize(constants_.size());
+    }
+
+    void* argument(std::size_t k) const { return const_cast<void*>(memory_[k]); }
+
+    void copy(void* to, const void* from, std::size_t like) const {
+        const Index bytes = arguments_[like].bytes();
+        if (bytes > 0 && to != from) copy_bytes(device_, to, from, bytes);
+    }
+
+    /// False if no further step could change anything.
+    bool take_step(Index entry, const void* const* inputs, void* const* outputs) {
+        const std::size_t states = places_.size();
+        for (std::size_t k = states; k < arguments_.size(); ++k) {
+            if (!is_sliced_[k]) continue;
+            copy(argument(k), static_cast<const char*>(inputs[k]) + entry * arguments_[k].bytes(), k);
+        }
+        try {
+            executor_.run(memory_, constant_memory_, places_);
+        } catch (const EvaluationError& error) {
+            throw EvaluationError(text("in step ", entry, ": ", error.what()));
+        }
+        // A result may be another state as it was, so all are put aside before any is replaced.
+        for (std::size_t k = 0; k < states; ++k) copy(places_[k], executor_.result(k), k);
+        for (std::size_t h = 0; h < histories_.size(); ++h) {
+            const auto [k, before] = histories_[h];
+            copy(static_cast<char*>(outputs[states + h]) + entry * arguments_[k].bytes(),
+                 before ? memory_[k] : places_[k], k);
+        }
+        bool changes = !may_settle_;
+        for (std::size_t k = 0; k < states; ++k) {
+            changes = changes || std::memcmp(memory_[k], places_[k], arguments_[k].bytes()) != 0;
+            copy(argument(k), places_[k], k);
+        }
+        return changes;
+    }
+
+    Device device_;
+    Steps steps_;
+    std::vector<History> histories_;
+    Executor executor_;
+    std::vector<GpuArray> arguments_;  ///< they get memory only if they change from step to step
+    std::vector<bool> is_sliced_;
+    std::vector<Conversion> starts_;
+    std::vector<GpuArray> constants_;
+    std::vector<const void*> memory_;
+    std::vector<const void*> constant_memory_;
+    std::vector<void*> places_;  ///< of the next states: the outputs for the last ones
+    bool may_settle_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Call> Recurrence::prepare(const Signature& signature,
+                                          const Function& function) const {
+    const GraphLock lock;
+    if (const std::optional<CarriedLoop> loop = as_carried_loop(*this, signature))
+        return function.device == Device::cpu ? prepare_cpu(*loop) : prepare_gpu(*loop);
+    return std::make_unique<Stepping>(*this, signature, function.device);
+}
+
+}  // namespace gna
