@@ -225,12 +225,15 @@ inline constexpr std::size_t chain_maps = 256;
 /// What a recurrence stores, and when its step becomes one formula. These are rules of thumb.
 namespace recurrences {
 
-/// Elements of all that follows from slices alone and is computed for all steps together: 8 MB.
-inline constexpr double hoisted_elements = 1 << 20;
-/// Beyond that, only arrays so many times smaller than a state are, within 268 MB.
-inline constexpr double small_ratio = 8, hoisted_small_elements = 1 << 25;
+/// For each element of a node that follows from slices alone: from here on it is computed for all
+/// steps together. A sine is above it, and a quotient below.
+inline constexpr double hoisted_flops = 10;
+/// Of all such nodes: 16 MB, or 268 MB of those that lack the longest axis of the states.
+inline constexpr double hoisted_elements = 1 << 21, hoisted_small_elements = 1 << 25;
 /// Elements of the history that a tangent may read, 8 MB. Beyond that it carries the states too.
 inline constexpr double stored_elements = 1 << 20;
+/// From so many variable elements on, a fit takes a Jacobian by one sweep back where it can.
+inline constexpr Index reversed_elements = 4;
 /// An adjoint is summed after the last step if it is at most so many times larger than a state.
 inline constexpr Index deferred_ratio = 16;
 

@@ -6,6 +6,7 @@
 
 #include "core/compiler/derivatives/alternatives.hpp"
 #include "core/compiler/derivatives/derivative_marks.hpp"
+#include "core/compiler/recurrences/iterate.hpp"
 #include "core/compiler/recurrences/recurrence.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/source.hpp"
@@ -59,19 +60,14 @@ class SharedLoop {
         const Body whole =
             without_false_reads(*recurrence.body_for(members_[0]->signature()), careful);
         kept_ = whole.with_sources(wanted);
-        Outputs results = chosen(whole.results());
-        if (results.empty()) return {};
-        std::vector<History> histories = histories_;
-        for (History& history : histories) history.state = position(history.state);
-        trimmed_ = std::make_shared<Recurrence>(
-            std::make_shared<Body>(chosen(whole.arguments()), results, whole.precision()),
-            recurrence.steps(), histories);
+        arguments_ = chosen(whole.arguments());
+        next_ = chosen(whole.results());
         return chosen(first().inputs());
     }
 
     /// In the place of a member's outputs. One that nothing reads stays as it is.
-    Outputs outputs_of(Node& member, const Outputs& inputs) {
-        if (made_.empty()) made_ = apply_all(trimmed_, chosen(inputs), member.name());
+    Outputs outputs_of(Node& member, const Outputs& inputs, const DependentSubgraph& subgraph) {
+        if (made_.empty()) wire(member, chosen(inputs), subgraph);
         Outputs outputs = member.outputs();
         const std::vector<History>& own = as_recurrence(member)->histories();
         const std::size_t states = outputs.size() - own.size();
@@ -87,6 +83,24 @@ class SharedLoop {
     }
 
    private:
+    /// Now that the sizes are known and what varies, the step is closed anew.
+    void wire(const Node& member, Outputs inputs, const DependentSubgraph& subgraph) {
+        const Outputs before = chosen(member.inputs());
+        OpenStep step{{arguments_.begin(), arguments_.begin() + std::ssize(next_)}, next_};
+        OutputSet& fixed = step.fixed.emplace();
+        for (std::size_t k = next_.size(); k < inputs.size(); ++k) {
+            step.outside[arguments_[k]] = inputs[k];
+            if (!subgraph.varies(before[k])) fixed.insert(arguments_[k]);
+        }
+        inputs.resize(next_.size());
+        for (std::size_t k = 0; k < inputs.size(); ++k)
+            inputs[k] = repeated_along(inputs[k], arguments_[k].axes());
+        std::vector<History> histories = histories_;
+        for (History& history : histories) history.state = position(history.state);
+        made_ = wire_recurrence(step, inputs, as_recurrence(member)->steps(), histories);
+        made_[0].named(member.name());
+    }
+
     Outputs chosen(const Outputs& all) const {
         Outputs some;
         for (std::size_t k = 0; k < all.size(); ++k) {
@@ -102,7 +116,8 @@ class SharedLoop {
     std::vector<Node*> members_;
     std::vector<History> histories_;
     Body::Marks kept_;
-    TransformationPtr trimmed_;
+    Outputs arguments_;
+    Outputs next_;
     Outputs made_;
 };
 
@@ -152,7 +167,7 @@ Outputs trim_recurrences(const Outputs& outputs, const Outputs& vary, bool caref
     for (const Output& x : vary) replaced[x] = x;
     return rewrite(outputs, nodes, replaced, [&](Node& node, const Outputs& inputs) {
         if (const auto found = loop_of.find(&node); found != loop_of.end())
-            return found->second->outputs_of(node, inputs);
+            return found->second->outputs_of(node, inputs, subgraph);
         const bool joins = dynamic_cast<const Alias*>(node.transformation().get()) &&
                            !node.frozen() && inputs.size() > 1;
         return joins ? inputs : Outputs();

@@ -19,31 +19,6 @@ Outputs leaves_of(const Outputs& results) {
     return leaves;
 }
 
-/// On the present device. Unless its own is pinned, it takes the precision `moved`, if given.
-Outputs copied(const Node& node, const Outputs& inputs, std::optional<DType> moved = {}) {
-    const TransformationPtr held = operation(node);
-    const Transformation& transformation = *held;
-    if (typeid(transformation) == typeid(Alias) && !transformation.precision()) return inputs;
-    Placement placement = current_placement();
-    placement.pinned = node.precision_is_pinned() || (placement.pinned && moved);
-    placement.precision =
-        node.precision_is_pinned() ? node.precision() : moved.value_or(node.precision());
-    const PlacementScope scope(placement);
-    const PartsScope on_parts;
-    return reapply(node, inputs);
-}
-
-void note_results(OutputMap& known, Node& node, const Outputs& results) {
-    for (int k = 0; k < std::ssize(results); ++k) known.emplace(node.output(k), results[k]);
-}
-
-Outputs looked_up(const OutputMap& known, Outputs outputs) {
-    for (Output& output : outputs) {
-        if (const auto found = known.find(output); found != known.end()) output = found->second;
-    }
-    return outputs;
-}
-
 bool are_identical(const Type& a, const Type& b) {
     return a.dtype == b.dtype &&
            std::ranges::equal(a.axes, b.axes, [](const Axis& x, const Axis& y) {
@@ -51,135 +26,6 @@ bool are_identical(const Type& a, const Type& b) {
                       x.edges == y.edges;
            });
 }
-
-Placement inside_a_body() {
-    Placement placement = current_placement();
-    placement.derived = true;
-    return placement;
-}
-
-class Closing {
-   public:
-    Closing(const OpenStep& step, const Axis& steps)
-        : steps_(steps), precision_(current_placement().precision.value()), outer_(step.outside) {
-        double state_size = 0;
-        for (const Output& state : step.states) {
-            inner_[state] = new_argument(state.type().as(precision_), state.name());
-            carried_.insert(&state.node());
-            state_size = std::max(state_size, static_cast<double>(state.type().size()));
-        }
-        const std::vector<Node*> nodes = upstream(step.next, [&](const Output& x) {
-            return inner_.contains(x) || outer_.contains(x);
-        });
-        choose_hoisted(nodes, state_size);
-        for (Node* node : nodes) place(*node);
-        for (const Output& next : step.next) results_.push_back(inner(next));
-    }
-
-    ClosedStep result() const {
-        return {std::make_shared<Body>(arguments_, results_, precision_), inputs_};
-    }
-
-   private:
-    bool is_sliced(const Output& x) const {
-        const auto found = outer_.find(x);
-        return found == outer_.end() ? sliced_.contains(&x.node())
-                                     : found->second.type().has(steps_.name);
-    }
-
-    /// The nodes that follow from slices alone leave the body if all of them fit the budget, or
-    /// else those that are much smaller than a state.
-    void choose_hoisted(const std::vector<Node*>& nodes, double state_size) {
-        namespace limits = machine::recurrences;
-        double all = 0;
-        double small = 0;
-        for (Node* node : nodes) {
-            const Outputs inputs = operands(*node);
-            const auto is_carried = [&](const Output& x) { return carried_.contains(&x.node()); };
-            if (std::ranges::any_of(inputs, is_carried)) {
-                carried_.insert(node);
-            } else if (std::ranges::any_of(inputs, [&](const Output& x) { return is_sliced(x); })) {
-                sliced_.insert(node);
-                const double size = size_of_results(*node);
-                all += size;
-                small += size * limits::small_ratio <= state_size ? size : 0;
-            }
-        }
-        const auto count = static_cast<double>(steps_.size);
-        largest_hoisted_ = all * count <= limits::hoisted_elements ? all
-                           : small * count <= limits::hoisted_small_elements
-                               ? state_size / limits::small_ratio
-                               : 0;
-    }
-
-    static double size_of_results(Node& node) {
-        if (operation(node)->is_view()) return 0;
-        double size = 0;
-        for (const Type& type : node.signature().outputs) size += static_cast<double>(type.size());
-        return size;
-    }
-
-    void place(Node& node) {
-        Outputs inputs = operands(node);
-        if (inputs.empty()) return;
-        const auto is_inside = [&](const Output& x) { return carried_.contains(&x.node()); };
-        if (std::ranges::none_of(inputs, is_inside) &&
-            (!sliced_.contains(&node) || size_of_results(node) <= largest_hoisted_) && hoist(node))
-            return;
-        carried_.insert(&node);
-        for (Output& input : inputs) input = inner(input);
-        const PlacementScope scope(inside_a_body());
-        note_results(inner_, node, copied(node, inputs));
-    }
-
-    /// False for a node that takes no further axis on one of its inputs.
-    bool hoist(Node& node) {
-        try {
-            note_results(outer_, node, copied(node, looked_up(outer_, operands(node))));
-            return true;
-        } catch (const WiringError&) {
-            if (!sliced_.contains(&node)) throw;
-            return false;
-        }
-    }
-
-    /// Indices and the like stay in the body, where their values can choose its instructions.
-    bool stays_inside(const Output& x) const {
-        const auto* source = dynamic_cast<const Source*>(&x.node());
-        return as_number(x) ||
-               (source && source->role() == Source::Role::Constant && !outer_.contains(x) &&
-                x.type().size() <= machine::recurrences::most_entries);
-    }
-
-    Output inner(const Output& x) {
-        if (const auto found = inner_.find(x); found != inner_.end()) return found->second;
-        if (stays_inside(x)) return x;
-        const Output whole = looked_up(outer_, {x})[0];
-        Output& argument = arguments_by_input_[whole];
-        if (!argument) {
-            argument = new_argument(entry_type(whole.type(), steps_.name), whole.name());
-            inputs_.push_back(whole);
-        }
-        return argument;
-    }
-
-    Output new_argument(const Type& type, std::string name) {
-        const PlacementScope scope(inside_a_body());
-        return arguments_.emplace_back(placeholder(Type(type.dtype, type.axes), std::move(name)));
-    }
-
-    Axis steps_;
-    DType precision_;
-    OutputMap outer_;  ///< from the open step to the graph around the recurrence
-    OutputMap inner_;  ///< and to the body
-    OutputMap arguments_by_input_;
-    std::unordered_set<const Node*> carried_;  ///< computed within the body
-    std::unordered_set<const Node*> sliced_;   ///< they differ from step to step, without a state
-    double largest_hoisted_ = 0;
-    Outputs arguments_;
-    Outputs results_;
-    Outputs inputs_;
-};
 
 }  // namespace
 
@@ -317,8 +163,28 @@ Body::Marks Body::with_sources(Marks marks) const {
     return marks;
 }
 
-ClosedStep close_step(const OpenStep& step, const Axis& steps) {
-    return Closing(step, steps).result();
+Outputs copied(const Node& node, const Outputs& inputs, std::optional<DType> moved) {
+    const TransformationPtr held = operation(node);
+    const Transformation& transformation = *held;
+    if (typeid(transformation) == typeid(Alias) && !transformation.precision()) return inputs;
+    Placement placement = current_placement();
+    placement.pinned = node.precision_is_pinned() || (placement.pinned && moved);
+    placement.precision =
+        node.precision_is_pinned() ? node.precision() : moved.value_or(node.precision());
+    const PlacementScope scope(placement);
+    const PartsScope on_parts;
+    return reapply(node, inputs);
+}
+
+void note_results(OutputMap& known, Node& node, const Outputs& results) {
+    for (int k = 0; k < std::ssize(results); ++k) known.emplace(node.output(k), results[k]);
+}
+
+Outputs looked_up(const OutputMap& known, Outputs outputs) {
+    for (Output& output : outputs) {
+        if (const auto found = known.find(output); found != known.end()) output = found->second;
+    }
+    return outputs;
 }
 
 Type entry_type(const Type& type, const std::string& axis) {

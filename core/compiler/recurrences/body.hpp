@@ -66,24 +66,14 @@ class Body : public std::enable_shared_from_this<Body> {
     mutable std::pair<Adaptation, BodyPtr> adapted_ = {};
 };
 
-/// A step whose graph still leads to other arrays.
-struct OpenStep {
-    Outputs states;
-    Outputs next;
+/// A node on other inputs and on the present device. Unless its own is pinned, it takes the
+/// precision `moved`, if given.
+Outputs copied(const Node& node, const Outputs& inputs, std::optional<DType> moved = {});
 
-    /// The array for which each other leaf stands. The leaf is one entry of it if it has the axis
-    /// of the steps.
-    OutputMap outside = {};
-};
+void note_results(OutputMap& known, Node& node, const Outputs& results);
 
-struct ClosedStep {
-    BodyPtr body;
-    Outputs inputs;  ///< for the arguments that are no states
-};
-
-/// What does not depend on the states is wired outside the body: once, or for all the steps
-/// together where that takes little memory. All is placed as `current_placement()` says.
-ClosedStep close_step(const OpenStep& step, const Axis& steps);
+/// The outputs, with those that are known replaced.
+Outputs looked_up(const OutputMap& known, Outputs outputs);
 
 /// The type of one entry along an axis, in the standard layout.
 Type entry_type(const Type& type, const std::string& axis);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/shapes/arrays/map.hpp"
+#include "core/shapes/machine.hpp"
 
 namespace gna {
 
@@ -34,13 +35,16 @@ Outputs Recurrence::adapted(const Outputs& inputs, Body::Adaptation rule) const 
                      inputs);
 }
 
-// The axis of the steps lies outermost, so that each entry is one stretch of memory.
 Signature Recurrence::infer(const std::vector<Type>& inputs, DType precision) const {
     const std::vector<Type> entries = argument_types(inputs, precision);
     Signature signature;
     for (std::size_t k = 0; k < inputs.size(); ++k) {
-        signature.inputs.push_back(
-            inputs[k].as(entries[k].dtype).with_inner(entries[k].memory_order()));
+        // A step can read its entry in any layout, but would waste most of each cache line if the
+        // steps lay innermost.
+        const Type given = inputs[k].as(entries[k].dtype);
+        const bool serves = given.has(steps_.axis.name) && (given.stride(steps_.axis.name) > 1 ||
+                                                            given.size() < machine::large_array);
+        signature.inputs.push_back(serves ? given : given.with_inner(entries[k].memory_order()));
     }
     const BodyPtr body = body_->for_types(entries, precision);
     for (std::size_t k = 0; k < body->states(); ++k)

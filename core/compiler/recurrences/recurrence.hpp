@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/compiler/derivatives/lasting_zeros.hpp"
-#include "core/compiler/recurrences/body.hpp"
+#include "core/compiler/recurrences/closing.hpp"
 
 namespace gna {
 

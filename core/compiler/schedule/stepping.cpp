@@ -32,14 +32,13 @@ class Stepping : public Call {
 
     void run(const void* const* inputs, void* const* outputs) override {
         for (std::size_t k = 0; k < arguments_.size(); ++k) {
-            const bool own = k < places_.size() || is_sliced_[k];
-            memory_[k] = own ? arguments_[k].write(device_) : inputs[k];
+            memory_[k] = loads_[k] ? arguments_[k].write(device_) : inputs[k];
         }
         for (std::size_t k = 0; k < constants_.size(); ++k)
             constant_memory_[k] = constants_[k].read(device_);
         for (std::size_t k = 0; k < places_.size(); ++k) {
             places_[k] = outputs[k];
-            starts_[k].run(inputs[k], argument(k));
+            loads_[k]->run(inputs[k], argument(k));
             if (steps_.axis.size == 0) copy(outputs[k], memory_[k], k);
         }
         for (Index count = 0; count < steps_.axis.size; ++count) {
@@ -52,6 +51,12 @@ class Stepping : public Call {
     void check() override { executor_.check(); }
 
    private:
+    struct Slice {
+        std::size_t argument;
+        Index pitch;  ///< in bytes, from step to step
+        bool unbroken;
+    };
+
     Stepping(const Recurrence& recurrence, const Signature& signature,
              const std::shared_ptr<const Schedule>& schedule)
         : device_(schedule->device()),
@@ -65,11 +70,13 @@ class Stepping : public Call {
             const bool is_state = k < places_.size();
             const Type type = is_state ? signature.outputs[k] : entry_type(given, steps_.axis.name);
             arguments_.emplace_back(type.size(), type.dtype);
-            is_sliced_.push_back(given.has(steps_.axis.name));
-            if (is_state) starts_.push_back(conversion(device_, given, type, type.axes));
+            const Index pitch = given.stride(steps_.axis.name) * size_of(given.dtype);
+            if (pitch > 0) slices_.push_back({k, pitch, type.same_layout(given)});
+            loads_.push_back(is_state || pitch > 0
+                                 ? std::make_unique<Conversion>(conversion(device_, given, type, type.axes))
+                                 : nullptr);
         }
-        may_settle_ =
-            device_ == Device::cpu && histories_.empty() && !std::ranges::count(is_sliced_, true);
+        may_settle_ = device_ == Device::cpu && histories_.empty() && slices_.empty();
         // Its own copies, since it may run on a thread that must not touch the graph.
         for (const Output& constant : schedule->fixed_arrays()) {
             constants_.emplace_back(constant.type().size(), constant.type().dtype)
@@ -88,9 +95,9 @@ class Stepping : public Call {
     /// False if no further step could change anything.
     bool take_step(Index entry, const void* const* inputs, void* const* outputs) {
         const std::size_t states = places_.size();
-        for (std::size_t k = states; k < arguments_.size(); ++k) {
-            if (!is_sliced_[k]) continue;
-            copy(argument(k), static_cast<const char*>(inputs[k]) + entry * arguments_[k].bytes(), k);
+        for (const auto [k, pitch, unbroken] : slices_) {
+            const char* from = static_cast<const char*>(inputs[k]) + entry * pitch;
+            unbroken ? copy(argument(k), from, k) : loads_[k]->run(from, argument(k));
         }
         try {
             executor_.run(memory_, constant_memory_, places_);
@@ -117,8 +124,8 @@ class Stepping : public Call {
     std::vector<History> histories_;
     Executor executor_;
     std::vector<GpuArray> arguments_;  ///< they get memory only if they change from step to step
-    std::vector<bool> is_sliced_;
-    std::vector<Conversion> starts_;
+    std::vector<std::unique_ptr<Conversion>> loads_;  ///< for those
+    std::vector<Slice> slices_;
     std::vector<GpuArray> constants_;
     std::vector<const void*> memory_;
     std::vector<const void*> constant_memory_;

@@ -69,10 +69,24 @@ class Derivatives {
         to.blocks.push_back(std::move(block));
     }
 
+    /// A recurrence carries a tangent for each element of the variables. But if the entries of the
+    /// prediction are independent of each other, one sweep back gives all their slopes.
+    Jacobian by_one_sweep_back(const Output& prediction) const {
+        if (flat_.size() < machine::recurrences::reversed_elements) return {};
+        const DependentSubgraph subgraph({prediction}, variables_);
+        const auto recurs = [](const Node* x) { return x->declared().kind() == "Recurrence"; };
+        if (std::ranges::none_of(subgraph.nodes(), recurs) || !subgraph.is_batch(prediction.axes()))
+            return {};
+        const Axis all{"#stretch", flat_.size()};
+        const Output found = assemble_gradient(adjoints(prediction, variables_), variables_, all);
+        return {broadcast(found, prediction), {{all}, 0}};
+    }
+
     /// Over the shortest stretch of variables that holds all those that it depends on.
     Jacobian jacobian_of(const Output& prediction) const {
         const auto nodes = upstream({prediction});
         const std::unordered_set<const Node*> behind(nodes.begin(), nodes.end());
+        if (const Jacobian reverse = by_one_sweep_back(prediction); reverse.output) return reverse;
         Blocks found;
         Index end = 0;
         for (const Sweep& sweep : flat_.sweeps(

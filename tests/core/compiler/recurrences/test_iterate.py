@@ -419,9 +419,10 @@ def test_a_drawing_shows_one_node():
 def test_a_sampler_goes_through_a_loop(device):
     start = gna.Parameter("start", 1.0)
     last, _ = gna.iterate(lambda x: 2 * x, start, gna.Axis("time", 3))
-    samples = gna.sample((last - 8) ** 2, [start], draws=400, seed=1)
-    assert samples["start"].mean() == pytest.approx(1, abs=0.02)
-    assert samples["start"].std() == pytest.approx(1 / 8, rel=0.1)
+    seen = gna.variable(8.0)
+    samples = gna.sample(gna.Model(last, seen, gna.chi2(last, seen, 1), [start]), draws=400, seed=1)
+    assert samples.values["start"].mean() == pytest.approx(1, abs=0.02)
+    assert samples.values["start"].std() == pytest.approx(1 / 8, rel=0.1)
 
 
 X = gna.constant([1.0, 2.0], "i")
