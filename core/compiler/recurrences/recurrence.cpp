@@ -30,9 +30,15 @@ BodyPtr Recurrence::body_for(const std::vector<Type>& inputs, DType precision) c
     return body_->for_types(argument_types(inputs, precision), precision);
 }
 
-Outputs Recurrence::adapted(const Outputs& inputs, Body::Adaptation rule) const {
-    return apply_all(std::make_shared<Recurrence>(body_->adapted(rule), steps_, histories_),
-                     inputs);
+TransformationPtr Recurrence::adapted(Body::Adaptation rule) const {
+    return std::make_shared<Recurrence>(body_->adapted(rule), steps_, histories_);
+}
+
+double Recurrence::stored_elements(const Outputs& outputs) const {
+    double elements = 0;
+    for (std::size_t k = 0; k < body_->states(); ++k)
+        elements += static_cast<double>(outputs[k].type().size());
+    return elements * static_cast<double>(steps_.axis.size);
 }
 
 Signature Recurrence::infer(const std::vector<Type>& inputs, DType precision) const {

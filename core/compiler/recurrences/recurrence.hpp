@@ -36,8 +36,11 @@ class Recurrence : public Transformation, public MaskedInside {
         return body_for(signature.inputs, signature.outputs[0].dtype);
     }
 
-    /// The outputs for these inputs, with the body under a rewrite.
-    Outputs adapted(const Outputs& inputs, Body::Adaptation rule) const;
+    /// The same, with the body under a rewrite.
+    TransformationPtr adapted(Body::Adaptation rule) const;
+
+    /// Of the histories of all states, for a node with these outputs.
+    double stored_elements(const Outputs& outputs) const;
 
     Signature infer(const std::vector<Type>& inputs, DType precision) const override;
     std::vector<Function> functions() const override;

@@ -151,19 +151,17 @@ std::optional<Outputs> Recurrence::tangent(const Linearization& node) const {
             align(directions, without(node.seeds[k].axes(), names_of(node.inputs[k].axes())));
     }
     Outputs changes(arguments.size());
-    double stored = 0;
     for (std::size_t k = 0; k < arguments.size(); ++k) {
         if (k >= body.states()) {
             changes[k] = derived.entry_of(node.seeds[k]);
-            continue;
+        } else if (active[k]) {
+            changes[k] = derived.new_state(arguments[k], directions);
         }
-        if (active[k]) changes[k] = derived.new_state(arguments[k], directions);
-        stored += static_cast<double>(arguments[k].type().size() * steps_.axis.size);
     }
     const Outputs next = tangents_within(body.results(), arguments, changes);
 
     // Where the history would be large, the states are carried again beside their tangents.
-    const bool augmented = stored > machine::recurrences::stored_elements;
+    const bool augmented = stored_elements(node.outputs) > machine::recurrences::stored_elements;
     if (!augmented) derived.read_histories();
     Positions positions(body.states());
     for (std::size_t k = 0; k < body.states(); ++k) {

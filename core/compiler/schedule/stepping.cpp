@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <thread>
 
 #include "core/compiler/schedule/executor.hpp"
 #include "core/compiler/schedule/step_formula.hpp"
@@ -44,7 +45,9 @@ class Stepping : public Call {
         for (Index count = 0; count < steps_.axis.size; ++count) {
             const Index entry = steps_.reversed ? steps_.axis.size - 1 - count : count;
             if (!take_step(entry, inputs, outputs)) break;
-            if (count % machine::recurrences::polled_steps == 1) poll_interrupt();
+            if ((unpolled_ += step_cost_) < machine::recurrences::polled_additions) continue;
+            unpolled_ = 0;
+            if (std::this_thread::get_id() == caller_) poll_interrupt();
         }
     }
 
@@ -63,6 +66,7 @@ class Stepping : public Call {
           steps_(recurrence.steps()),
           histories_(recurrence.histories()),
           executor_(schedule, false),
+          step_cost_(schedule->flops() + machine::cpu::step),
           memory_(signature.inputs.size()),
           places_(recurrence.body()->states()) {
         for (std::size_t k = 0; k < signature.inputs.size(); ++k) {
@@ -123,6 +127,9 @@ class Stepping : public Call {
     Steps steps_;
     std::vector<History> histories_;
     Executor executor_;
+    double step_cost_;
+    double unpolled_ = 0;
+    std::thread::id caller_ = std::this_thread::get_id();  ///< a worker must not wait for the host
     std::vector<GpuArray> arguments_;  ///< they get memory only if they change from step to step
     std::vector<std::unique_ptr<Conversion>> loads_;  ///< for those
     std::vector<Slice> slices_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/compiler/derivatives/derivatives.hpp"
+#include "core/compiler/recurrences/recurrence.hpp"
 #include "core/drivers/objective/sparse_curvature.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/map.hpp"
@@ -74,8 +75,13 @@ class Derivatives {
     Jacobian by_one_sweep_back(const Output& prediction) const {
         if (flat_.size() < machine::recurrences::reversed_elements) return {};
         const DependentSubgraph subgraph({prediction}, variables_);
-        const auto recurs = [](const Node* x) { return x->declared().kind() == "Recurrence"; };
-        if (std::ranges::none_of(subgraph.nodes(), recurs) || !subgraph.is_batch(prediction.axes()))
+        double stored = 0;
+        for (Node* node : subgraph.nodes()) {
+            if (const auto* loop = dynamic_cast<const Recurrence*>(node->transformation().get()))
+                stored += loop->stored_elements(node->outputs());
+        }
+        if (stored == 0 || stored > machine::folding::stored_elements ||
+            !subgraph.is_batch(prediction.axes()))
             return {};
         const Axis all{"#stretch", flat_.size()};
         const Output found = assemble_gradient(adjoints(prediction, variables_), variables_, all);

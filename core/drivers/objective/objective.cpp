@@ -117,7 +117,7 @@ Restated faster_statistic(const Output& statistic, const Outputs& variables, dou
 /// A trial point that fails a check should shorten the step, not end the fit.
 Outputs adapt_to_slots(const Node& node, const Outputs& inputs) {
     if (const auto* recurrence = dynamic_cast<const Recurrence*>(node.transformation().get()))
-        return recurrence->adapted(inputs, adapt_to_slots);
+        return apply_all(recurrence->adapted(adapt_to_slots), inputs, node.name());
     if (!dynamic_cast<const Require*>(node.transformation().get()))
         return rename_what_remains(node, inputs);
     const Output poison = map(

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <numeric>
+#include <thread>
 
 #include "core/graph/context.hpp"
 #include "core/shapes/cpu/tile_program.hpp"
@@ -28,6 +29,8 @@ class CarriedTiles : public Call {
         Loop tiled = loop_;
         for (std::size_t k = 0; k < states_; ++k)
             tiled.loads[k].strides[inner_] = tiled.stores[k].to.strides[inner_] = 1;
+        // A short loop may lie within the step of a long one, so each gets machine code.
+        tiled.sizes[0] = static_cast<Index>(machine::tiles::native_operations);
         program_ = compile_tiles(tiled, static_cast<int>(inner_), true);
 
         const Index length = loop_.sizes[inner_];
@@ -54,8 +57,9 @@ class CarriedTiles : public Call {
         const auto repaid = static_cast<Index>(work_ / machine::tiles::thread_additions);
         const Index tasks = std::clamp<Index>(repaid, 1, std::min<Index>(thread_count(), units_));
         while (std::ssize(workspaces_) < tasks) workspaces_.push_back(new_workspace());
-        const auto run_share = [&](Index task, int worker) {
-            const bool polls = worker == 0 && work_ > machine::recurrences::polled_additions;
+        const auto run_share = [&](Index task, int /*worker*/) {
+            const bool polls = work_ > machine::recurrences::polled_additions &&
+                               std::this_thread::get_id() == caller_;
             for (Index unit = units_ * task / tasks; unit < units_ * (task + 1) / tasks; ++unit)
                 run_unit(unit, workspaces_[task].pointers.data(), inputs, outputs, polls);
         };
@@ -152,6 +156,7 @@ class CarriedTiles : public Call {
     bool reversed_;
     bool may_settle_;
     std::size_t inner_;  ///< the dimension along the tiles
+    std::thread::id caller_ = std::this_thread::get_id();  ///< a worker must not wait for the host
     TileProgram program_;
     Index registers_ = 0;  ///< tiles in a workspace
     Index tile_ = 1;

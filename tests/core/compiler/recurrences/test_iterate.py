@@ -201,6 +201,20 @@ def test_second_derivatives(model, inner, device):
     assert_allclose(reverse.data, hessian.data[0], rtol=1e-10, atol=1e-11)
 
 
+def test_a_careful_plan_agrees(model, device):
+    p = parameters()
+
+    def derivatives(loop):
+        found = model(loop, *p)
+        slopes = gna.gradient(gna.sin(found).sum(), p)
+        return [gna.jacobian(found, p).sum(found.axes), slopes, gna.jacobian(slopes, p)]
+
+    *careful, undefined = gna.plan([*derivatives(gna.iterate), gna.log(-p[0])], vary=p)()
+    assert np.isnan(undefined)  # which is what calls for the careful plan
+    for found, expected in zip(careful, derivatives(unrolled), strict=True):
+        assert_allclose(found, expected.data, rtol=1e-10, atol=1e-11)
+
+
 def test_a_batch_matches_its_entries(model, device):
     p = a, _, _ = parameters()
     total = gna.sin(model(gna.iterate, *p)).sum()
@@ -306,12 +320,48 @@ def test_long_arrays_go_through_in_tiles(device):
     """Their history is too large to be stored for the tangent, too."""
     x, rate = np.linspace(0.1, 0.9, 30_011), gna.Parameter("rate", 2.5)
     last, _ = gna.iterate(lambda y: rate * y * (1 - y), gna.constant(x, "i"), gna.Axis("time", 40))
-    slope = 0 * x
+    slope = second = 0 * x
     for _ in range(40):
+        second = 2 * (1 - 2 * x) * slope - 5 * slope**2 + 2.5 * (1 - 2 * x) * second
         x, slope = 2.5 * x * (1 - x), x * (1 - x) + 2.5 * (1 - 2 * x) * slope
     assert_allclose(last.data, x, rtol=1e-13)
     assert_allclose(gna.jacobian(last, rate).data[:, 0], slope, rtol=1e-12)
     assert_allclose(gna.gradient(last.sum(), rate).data, [slope.sum()], rtol=1e-12)
+    for inner in (gna.gradient, gna.jacobian):
+        found = gna.jacobian(inner(last.sum(), rate), rate)
+        assert_allclose(found.data, [[second.sum()]], rtol=1e-11)
+
+
+def test_a_large_batch_goes_through_in_chunks(device):
+    x, rates = np.linspace(0.1, 0.9, 100), np.linspace(1, 2, 3001)
+    rate = gna.Parameter("rate", 1.0)
+    start = gna.constant(x, "i")
+    last, _ = gna.iterate(lambda y: rate * y / (1 + y.sum()), start, gna.Axis("time", 8))
+    plan = gna.plan([last.sum(), gna.gradient(last.sum(), rate)], vary=[rate])
+    values, slopes = plan({rate: gna.constant(rates, "trial")})
+    total, slope = x.sum(), 0
+    for _ in range(8):
+        total, slope = rates * total / (1 + total), (total + rates * slope / (1 + total)) / (1 + total)
+    assert device == "cuda" or "chunks of" in plan.explain()
+    assert_allclose(values, total, rtol=1e-13)
+    assert_allclose(slopes[:, 0], slope, rtol=1e-12)
+
+
+def test_any_input_may_be_substituted(device):
+    start, gain, push = drawn(("i", 3)), 2 * gna.Parameter("gain", 1.0), drawn(("time", 2))
+    last, _ = gna.iterate(lambda x, u: gain * x + u, start, "time", push)
+    each = gna.constant([1.0, 2.0, 3.0], "i")
+    other = gna.substitute(last, {start: np.ones(3), gain: each, push: [10.0, 100.0]})
+    assert_allclose(other.data, [111, 124, 139])
+
+
+def test_a_loop_runs_again_only_after_a_change(device):
+    gain = gna.Parameter("gain", 2.0)
+    last, history = gna.iterate(lambda x: gain * x, 1, gna.Axis("time", 3))
+    assert (last.value, last.value, last.node.calls, history.node.calls) == (8, 8, 1, 0)
+    gain.value = 3
+    assert last.node.tainted
+    assert (last.value, last.node.calls) == (27, 2)
 
 
 def test_a_plan_does_not_grow_with_the_steps(device):
@@ -348,6 +398,35 @@ def test_a_fit_has_the_errors_of_the_closed_form(device):
     for name in ("size", "q"):
         assert looped.values[name] == pytest.approx(closed.values[name], rel=1e-5)
         assert looped.errors[name] == pytest.approx(closed.errors[name], rel=1e-4)
+
+
+@pytest.mark.parametrize("axis", ["time", "run"])
+def test_a_fit_of_many_parameters_matches_the_steps_one_by_one(axis, device):
+    """Along time its Jacobian comes from one sweep back, and along the runs it is sparse."""
+    gain = gna.Parameter("gain", np.ones(STEPS if axis == "time" else 150), sigma=0.1, axes=axis)
+    pushes, data = drawn(("time", STEPS), ("run", 150)), drawn(("run", 150), seed=3)
+
+    def fitted(loop):
+        last, _ = loop(lambda s, u: (gna.sin(s[0] + u),), (data,), "time", gain * pushes)
+        return gna.fit(gna.chi2(last[0], 0.8 + 0.2 * data, 0.01) + gna.pulls(gain), gain)
+
+    found, expected = fitted(gna.iterate), fitted(unrolled)
+    assert (found.converged, found.evaluations) == (True, expected.evaluations)
+    assert_allclose(found.values["gain"], expected.values["gain"], rtol=1e-8)
+    assert_allclose(found.errors["gain"], expected.errors["gain"], rtol=1e-8)
+
+
+def test_a_fit_steps_back_from_a_check_that_fails_within_a_step(device):
+    shift = gna.Parameter("shift", 2.5)
+    knots = gna.constant([-0.1, 4.0], "knot")
+
+    def step(x):
+        return gna.interpolate(x, knots, knots, "knot", outside="error")
+
+    last, _ = gna.iterate(step, shift, gna.Axis("time", 2))
+    result = gna.fit(gna.chi2(gna.atan(last), 0.0, 1e-2), shift)
+    assert result.converged
+    assert result.values["shift"] == pytest.approx(0, abs=1e-3)
 
 
 def test_a_batch_of_fits(model, device):
@@ -421,8 +500,8 @@ def test_a_sampler_goes_through_a_loop(device):
     last, _ = gna.iterate(lambda x: 2 * x, start, gna.Axis("time", 3))
     seen = gna.variable(8.0)
     samples = gna.sample(gna.Model(last, seen, gna.chi2(last, seen, 1), [start]), draws=400, seed=1)
-    assert samples.values["start"].mean() == pytest.approx(1, abs=0.02)
-    assert samples.values["start"].std() == pytest.approx(1 / 8, rel=0.1)
+    assert samples.mean["start"] == pytest.approx(1, abs=0.02)
+    assert samples.std["start"] == pytest.approx(1 / 8, rel=0.1)
 
 
 X = gna.constant([1.0, 2.0], "i")
