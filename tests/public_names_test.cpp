@@ -32,6 +32,8 @@ using gna::GpuArray;
 using gna::gradient;
 using gna::grid_stride_shape;
 using gna::Index;
+using gna::iterate;
+using gna::Iterated;
 using gna::jacobian;
 using gna::Kernel;
 using gna::Linearization;
@@ -60,6 +62,18 @@ TEST(PublicNames, AreEnoughToWireAndDifferentiate) {
     const Output x = parameter("x", 3.0)->output();
     const Output slope = gradient(x * x + x, {x});
     EXPECT_EQ(slope.values(), std::vector{7.0});
+}
+
+TEST(PublicNames, AreEnoughForALoop) {
+    const Output rate = parameter("rate", 2.0)->output();
+    const Axis year{"year", 3};
+    const Output paid = constant(std::vector{1.0, 0.0, 5.0}, {year});
+    const auto step = [&](const Outputs& state, const Outputs& entries) {
+        return Outputs{rate * state[0] + entries[0]};
+    };
+    const Iterated account = iterate(step, {constant(std::vector{0.0}, {})}, year, {paid});
+    EXPECT_EQ(account.history[0].values(), (std::vector{1.0, 2.0, 9.0}));
+    EXPECT_EQ(gradient(account.last[0], {rate}).values(), std::vector{4.0});
 }
 
 }  // namespace promised

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "core/compiler/derivatives/chain_rule.hpp"
 #include "core/compiler/derivatives/derivatives.hpp"
 #include "core/compiler/recurrences/recurrence.hpp"
 #include "core/graph/source.hpp"
@@ -89,6 +90,17 @@ class DerivedRecurrence {
                                    {steps.axis, steps.reversed != against_the_steps}, histories_);
     }
 
+    /// Once it is wired: a value of the step for all steps together, from the histories of the
+    /// carried states as each step finds them.
+    Output for_all_steps(const Output& x) const {
+        OutputMap arrays = step_.outside;
+        for (std::size_t h = 0; h < histories_.size(); ++h) {
+            if (histories_[h].before)
+                arrays[step_.states[histories_[h].state]] = outputs_[initial_.size() + h];
+        }
+        return replace({x}, arrays)[0];
+    }
+
     Outputs outputs(const Positions& positions) const {
         Outputs chosen;
         for (const auto& position : positions)
@@ -136,6 +148,20 @@ Axes deferred_sums(const Body& body, const Body::Marks& active) {
             return {};
     }
     return axes;
+}
+
+/// Whether a step's share in the adjoint of an input is larger than the states, as that of a
+/// matrix is. Its sum over the steps is then a matrix product, and best taken after the loop.
+bool is_outer_product(const Output& share, const Output& input, const Outputs& states,
+                      const Axis& steps) {
+    namespace limits = machine::recurrences;
+    Index largest = 0;
+    for (const Output& state : states) largest = std::max(largest, state ? state.type().size() : 0);
+    // A plan does not store the terms of a sum of products, but might those of anything else.
+    const bool fits = dynamic_cast<const Contract*>(share.node().transformation().get()) ||
+                      static_cast<double>(share.type().size() * steps.size) <=
+                          limits::hoisted_small_elements;
+    return fits && input.type().size() > std::max(limits::most_entries, largest);
 }
 
 }  // namespace
@@ -218,25 +244,31 @@ std::optional<Outputs> Recurrence::adjoint(const Linearization& node) const {
     const Outputs shares = adjoints_within(body.results(), seeds, variables, kept);
 
     Positions positions(arguments.size());
+    Outputs afterwards(arguments.size());
     auto share = shares.begin();
     for (std::size_t k = 0; k < arguments.size(); ++k) {
         const Output own = active[k] ? *share++ : Output();
+        const bool sliced = node.inputs[k].type().has(steps_.axis.name);
         if (active[k] && k < states) {
             const Output initial = broadcast(or_zero(node.seeds[k]), node.outputs[k]);
             positions[k] = derived.carry(carried[k], initial, plus(own, before[k]));
+        } else if (own && !sliced && is_outer_product(own, arguments[k], carried, steps_.axis)) {
+            afterwards[k] = own;
         } else if (own) {
             const Output total = derived.new_state(own);
-            const bool sliced = node.inputs[k].type().has(steps_.axis.name);
             positions[k] = derived.carry(total, {}, sliced ? own : total + own);
         }
     }
-    for (std::size_t k = states; k < arguments.size(); ++k) {
+    for (std::size_t k = 0; k < arguments.size(); ++k) {
+        if (positions[k] && k < states && any_present(afterwards))
+            derived.record({positions[k].value(), true});
         if (positions[k] && node.inputs[k].type().has(steps_.axis.name))
             positions[k] = derived.record({positions[k].value()});
     }
     derived.wire(true);
     Outputs adjoints = derived.outputs(positions);
     for (std::size_t k = 0; k < adjoints.size(); ++k) {
+        if (afterwards[k]) adjoints[k] = derived.for_all_steps(afterwards[k]);
         adjoints[k] = adjoints[k] && node.wanted[k]
                           ? sum_to({adjoints[k]}, node.inputs[k], node.kept)
                           : Output();
