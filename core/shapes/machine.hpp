@@ -232,8 +232,10 @@ inline constexpr double hoisted_flops = 10;
 inline constexpr double hoisted_elements = 1 << 21, hoisted_small_elements = 1 << 25;
 /// Elements of the history that a tangent may read, 8 MB. Beyond that it carries the states too.
 inline constexpr double stored_elements = 1 << 20;
-/// From so many variable elements on, a fit takes a Jacobian by one sweep back where it can.
+/// From so many variable elements on, a fit takes a Jacobian by one sweep back where it can, if the
+/// history for that has at most so many elements: 268 MB.
 inline constexpr Index reversed_elements = 4;
+inline constexpr double reversed_history = 1 << 25;
 /// An adjoint is summed after the last step if it is at most so many times larger than a state.
 inline constexpr Index deferred_ratio = 16;
 

@@ -16,7 +16,8 @@ void bind_recurrences(py::module_& module) {
     });
     // The arguments: the initial states, their stand-ins and their next values; then the sliced
     // arrays and their stand-ins.
-    module.def("iterate", [](const Outputs& arguments, const Axis& axis, Index states, bool history) {
+    module.def("iterate", [](const Outputs& arguments, const Axis& axis, Index states,
+                             bool history) {
         const Index sliced = (std::ssize(arguments) - 3 * states) / 2;
         const auto part = [&](Index first, Index count) {
             return Outputs(arguments.begin() + first, arguments.begin() + first + count);
@@ -34,8 +35,12 @@ void bind_recurrences(py::module_& module) {
     // The arguments: the stand-in, the residual, and the guess or the bracket.
     module.def("find_root", [](const Outputs& arguments, const std::optional<std::string>& over,
                                double tolerance, Index iterations) {
-        Output root = find_root({arguments[0], arguments[1], {arguments.begin() + 2, arguments.end()},
-                                 over, tolerance, iterations});
+        Output root = find_root({arguments[0],
+                                 arguments[1],
+                                 {arguments.begin() + 2, arguments.end()},
+                                 over,
+                                 tolerance,
+                                 iterations});
         remember(root.node(), py::make_tuple("find_root", over, tolerance, iterations), arguments);
         return root;
     });

@@ -25,8 +25,8 @@ constexpr double unbounded = std::numeric_limits<double>::infinity();
 /// leaves room for a function that loses half its digits.
 constexpr double accepted_step = 0x1p-26;
 
-/// A damped step is given up at this share of Newton's.
-constexpr double least_damping = 0x1p-60;
+/// A step from a guess is at most so many times as long as the one before.
+constexpr double most_growth = 64;
 
 /// A search from a guess must lower the residual by this factor, unless it moves by no more than
 /// this share. Far out, a periodic function's Newton step is below the rounding of x, root or not.
@@ -76,7 +76,9 @@ struct Equation {
 
     /// The sum of the magnitudes within each system.
     Output norm(const Output& x) const {
-        return contract({map("Abs", [](Expr y) { return abs(y); }, x)}, over);
+        return contract({map(
+                            "Abs", [](Expr y) { return abs(y); }, x)},
+                        over);
     }
 
     /// 1 where the condition holds for a whole system.
@@ -184,9 +186,9 @@ class RootSearch {
             const Expr enough = 2 * rounding * abs(x) + traced_.tolerance;
             const Expr done =
                 either(equal(y, 0), either(abs(step) <= enough, abs(above - below) <= enough));
-            const Expr next = where(done, x,
-                                    where(both(inside, abs(step) <= 0.5 * moved), newton,
-                                          0.5 * below + 0.5 * above));
+            const Expr next = where(
+                done, x,
+                where(both(inside, abs(step) <= 0.5 * moved), newton, 0.5 * below + 0.5 * above));
             return Exprs{next, below, above, abs(next - x)};
         });
     }
@@ -229,31 +231,42 @@ class RootSearch {
     Outputs damped_newton(const Outputs& state) const {
         const auto [x, best, step, damping] = std::tuple(state[0], state[1], state[2], state[3]);
         const Output trial = map(
-            "Trial", [](Expr from, Expr by, Expr share) { return where(share, from - share * by, from); },
-            x, step, damping);
+            "Trial",
+            [](Expr from, Expr by, Expr share) { return where(share, from - share * by, from); }, x,
+            step, damping);
         const Equation::Copy f = at(trial);
         const Output size = equation_.norm(f.residual);
-        const Output better = map(
-            "Less", [](Expr a, Expr b) { return a < b; }, size, best);
+        const Output slope = equation_.slope(f);
+        const Names& over = equation_.over;
+        // On a plateau the residual may be lower, but nothing shows the way on.
+        const auto improves = [](Expr now, Expr before, Expr next_step) {
+            return both(now < before, is_bounded(next_step));
+        };
+        const Output better =
+            map("Improves", improves, size, best, over.empty() ? f.residual / slope : size);
         const auto if_better = [&](const Output& yes, const Output& no) {
             return map(
                 "Where", [](Expr c, Expr a, Expr b) { return where(c, a, b); }, better, yes, no);
         };
-        const Names& over = equation_.over;
         const Output unit =
             over.empty() ? number(1) : identity({x.type().axis(over[0])}, primed(over));
-        const Output newton = equation_.divided(if_better(f.residual, number(0)),
-                                                if_better(equation_.slope(f), unit));
+        const Output newton =
+            equation_.divided(if_better(f.residual, number(0)), if_better(slope, unit));
+        const auto first_share = [](Expr moved, Expr length) {
+            return where(both(moved > 0, most_growth * moved < length),
+                         most_growth * moved / length, 1);
+        };
+        const Output share =
+            map("FirstShare", first_share, damping * equation_.norm(step), equation_.norm(newton));
         Outputs next = {if_better(trial, x), if_better(size, best), if_better(newton, step),
-                        if_better(number(1), 0.5 * damping)};
-        const auto is_negligible = [&](Expr from, Expr by, Expr share) {
-            const Expr enough = 2 * rounding * abs(from) + share * traced_.tolerance;
-            return either(share * abs(by) <= enough, share < least_damping);
+                        if_better(share, 0.5 * damping)};
+        const auto is_negligible = [&](Expr from, Expr by, Expr part) {
+            return part * abs(by) <= 2 * rounding * abs(from) + part * traced_.tolerance;
         };
         const Output done =
             equation_.everywhere(map("IsNegligible", is_negligible, next[0], next[2], next[3]));
         next[3] = map(
-            "Damping", [](Expr ends, Expr share) { return where(ends, 0, share); }, done, next[3]);
+            "Damping", [](Expr ends, Expr part) { return where(ends, 0, part); }, done, next[3]);
         return next;
     }
 
@@ -265,7 +278,8 @@ class RootSearch {
                                  repeat_first({number(0), first})};
         const Outputs last =
             settled(initial, [&](const Outputs& state) { return damped_newton(state); });
-        const auto is_root = [&](Expr x, Expr step, Expr scale, Expr moved, Expr best, Expr before) {
+        const auto is_root = [&](Expr x, Expr step, Expr scale, Expr moved, Expr best,
+                                 Expr before) {
             const Expr room = accepted_step * abs(x) + 8 * rounding * scale + traced_.tolerance;
             const Expr progress =
                 either(best <= least_progress * before, moved <= least_progress * scale);
@@ -296,12 +310,12 @@ void check_equation(const TracedEquation& traced, const Body& body) {
     for (const Axis& axis : x.axes()) {
         const bool couples = axis.name == traced.over;
         if (couples ? traced.residual.type().has(axis.name) : body.passes(axis.name)) continue;
-        throw WiringError(
-            couples ? text("the function must give an equation for each entry of ",
-                           quote(axis.name), ", but has the axes ",
-                           to_string(traced.residual.axes()), ".")
-                    : text("the function mixes the entries of axis ", quote(axis.name),
-                           ". For a system of equations along it, give it as `over`."));
+        throw WiringError(couples
+                              ? text("the function must give an equation for each entry of ",
+                                     quote(axis.name), ", but has the axes ",
+                                     to_string(traced.residual.axes()), ".")
+                              : text("the function mixes the entries of axis ", quote(axis.name),
+                                     ". For a system of equations along it, give it as `over`."));
     }
 }
 

@@ -62,8 +62,7 @@ Outputs sweep_back(OutputMap known, const Names& kept, const Outputs& variables,
             seeds[0] = apply<AdjointOf>({seeds[0], own[0]});
         }
         const Outputs results =
-            differentiate(node, transformation,
-                          {inputs, own, seeds, wanted, kept}, false, tails);
+            differentiate(node, transformation, {inputs, own, seeds, wanted, kept}, false, tails);
         for (std::size_t k = 0; k < inputs.size(); ++k) {
             if (!wanted[k]) continue;
             const PlacementScope place(Placement{node.device(), inputs[k].type().dtype, true});

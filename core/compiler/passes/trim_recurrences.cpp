@@ -134,7 +134,8 @@ Outputs trim_recurrences(const Outputs& outputs, const Outputs& vary, bool caref
     for (Node* node : nodes) {
         if (!as_recurrence(*node)) continue;
         Key key{as_recurrence(*node)->body().get(), node->precision(), {}};
-        for (const Output& x : node->inputs()) std::get<2>(key).emplace_back(x.node().id(), x.index());
+        for (const Output& x : node->inputs())
+            std::get<2>(key).emplace_back(x.node().id(), x.index());
         (loop_of[node] = &loops[key])->add(*node);
     }
     if (loops.empty()) return outputs;

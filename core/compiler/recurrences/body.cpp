@@ -44,7 +44,8 @@ bool Body::passes(const std::string& axis) const {
 
 Outputs Body::inlined(const Outputs& given) const {
     const std::optional<DType> wanted = current_placement().precision;
-    const bool moves = wanted != precision_ || (current_placement().pinned && wanted == DType::float64);
+    const bool moves =
+        wanted != precision_ || (current_placement().pinned && wanted == DType::float64);
     OutputMap known;
     for (std::size_t k = 0; k < given.size(); ++k) known[arguments_[k]] = given[k];
     for (Node* node : nodes()) {

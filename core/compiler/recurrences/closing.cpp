@@ -50,9 +50,8 @@ class Closing {
             for (const Axis& axis : state.axes())
                 if (axis.size > longest_.size) longest_ = axis;
         }
-        const std::vector<Node*> nodes = upstream(step.next, [&](const Output& x) {
-            return inner_.contains(x) || outer_.contains(x);
-        });
+        const std::vector<Node*> nodes = upstream(
+            step.next, [&](const Output& x) { return inner_.contains(x) || outer_.contains(x); });
         for (Node* node : nodes) classify(*node);
         if (!choose_hoisted(nodes, false, limits::hoisted_elements) &&
             !choose_hoisted(nodes, true, limits::hoisted_small_elements))
@@ -111,7 +110,8 @@ class Closing {
         double elements = 0;
         for (Node* node : nodes | std::views::reverse) {
             if (!sliced_.contains(node)) continue;
-            if (!hoisted_.contains(node) && !(only_small ? is_small(*node) : repays_hoisting(*node)))
+            if (!hoisted_.contains(node) &&
+                !(only_small ? is_small(*node) : repays_hoisting(*node)))
                 continue;
             hoisted_.insert(node);
             for (const Output& x : operands(*node)) hoisted_.insert(&x.node());

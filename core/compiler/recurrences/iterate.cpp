@@ -59,7 +59,8 @@ void check_next_state(const Output& state, const Output& next, const Axis& axis)
     } catch (const WiringError& error) {
         throw WiringError(text("the step changes ", name, ": ", error.what()));
     }
-    if (!visible_axes(next).empty() && !without(visible_axes(state), names_of(next.axes())).empty()) {
+    if (!visible_axes(next).empty() &&
+        !without(visible_axes(state), names_of(next.axes())).empty()) {
         throw WiringError(text("the step gets ", name, " with the axes ",
                                to_string(visible_axes(state)), ", but returns it with ",
                                to_string(visible_axes(next)),

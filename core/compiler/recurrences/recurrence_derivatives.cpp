@@ -158,9 +158,9 @@ bool is_outer_product(const Output& share, const Output& input, const Outputs& s
     Index largest = 0;
     for (const Output& state : states) largest = std::max(largest, state ? state.type().size() : 0);
     // A plan does not store the terms of a sum of products, but might those of anything else.
-    const bool fits = dynamic_cast<const Contract*>(share.node().transformation().get()) ||
-                      static_cast<double>(share.type().size() * steps.size) <=
-                          limits::hoisted_small_elements;
+    const bool fits =
+        dynamic_cast<const Contract*>(share.node().transformation().get()) ||
+        static_cast<double>(share.type().size() * steps.size) <= limits::hoisted_small_elements;
     return fits && input.type().size() > std::max(limits::most_entries, largest);
 }
 

@@ -40,9 +40,10 @@ Index result_bytes(const Schedule::Step& step) { return step.signature.outputs[0
 
 }  // namespace
 
-Executor::Executor(std::shared_ptr<const Schedule> schedule, bool captures)
+Executor::Executor(std::shared_ptr<const Schedule> schedule, bool nested)
     : schedule_(std::move(schedule)),
-      capturable_(captures && schedule_->device() == Device::cuda && schedule_->steps().size() > 1) {
+      nested_(nested),
+      capturable_(!nested && schedule_->device() == Device::cuda && schedule_->steps().size() > 1) {
     for (const auto& step : schedule_->steps()) {
         try {
             auto call = step.transformation->prepare(step.signature, step.node->function());
@@ -123,8 +124,9 @@ void Executor::bind() {
 void Executor::run_group(CallGroup& group) {
     const Schedule::Step& step = schedule_->steps()[group.positions[0]];
     try {
-        monitor::active() ? monitor::compute(*step.node, step.signature, [&] { group.run(); })
-                          : group.run();
+        monitor::active() && !nested_
+            ? monitor::compute(*step.node, step.signature, [&] { group.run(); })
+            : group.run();
         if (schedule_->device() == Device::cpu) group.calls[0].call->check();
     } catch (...) {
         // An earlier step may have found the cause.

@@ -9,8 +9,8 @@ namespace gna {
 /// on the same memory as the last is replayed as one CUDA graph.
 class Executor {
    public:
-    /// One that runs within a step of another must leave the capturing to that.
-    explicit Executor(std::shared_ptr<const Schedule> schedule, bool captures = true);
+    /// One that is `nested` in a step of another is captured and timed with that step.
+    explicit Executor(std::shared_ptr<const Schedule> schedule, bool nested = false);
 
     /// The inputs, in the order and the types of the schedule's sources, and its `constants()`.
     /// On the GPU this only launches: call `check` before relying on the results.
@@ -57,6 +57,7 @@ class Executor {
 
     /// For each wave, its branches; for each branch, its groups.
     std::vector<std::vector<std::vector<std::size_t>>> waves_;
+    bool nested_;
     bool capturable_;
     std::size_t next_group_ = 0;  ///< of a run that has begun
     bool warm_ = false;           ///< has run on the memory that is bound

@@ -65,7 +65,7 @@ class Stepping : public Call {
         : device_(schedule->device()),
           steps_(recurrence.steps()),
           histories_(recurrence.histories()),
-          executor_(schedule, false),
+          executor_(schedule, true),
           step_cost_(schedule->flops() + machine::cpu::step),
           memory_(signature.inputs.size()),
           places_(recurrence.body()->states()) {
@@ -76,9 +76,9 @@ class Stepping : public Call {
             arguments_.emplace_back(type.size(), type.dtype);
             const Index pitch = given.stride(steps_.axis.name) * size_of(given.dtype);
             if (pitch > 0) slices_.push_back({k, pitch, type.same_layout(given)});
-            loads_.push_back(is_state || pitch > 0
-                                 ? std::make_unique<Conversion>(conversion(device_, given, type, type.axes))
-                                 : nullptr);
+            loads_.push_back(is_state || pitch > 0 ? std::make_unique<Conversion>(conversion(
+                                                         device_, given, type, type.axes))
+                                                   : nullptr);
         }
         may_settle_ = device_ == Device::cpu && histories_.empty() && slices_.empty();
         // Its own copies, since it may run on a thread that must not touch the graph.

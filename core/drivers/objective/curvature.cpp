@@ -80,7 +80,7 @@ class Derivatives {
             if (const auto* loop = dynamic_cast<const Recurrence*>(node->transformation().get()))
                 stored += loop->stored_elements(node->outputs());
         }
-        if (stored == 0 || stored > machine::folding::stored_elements ||
+        if (stored == 0 || stored > machine::recurrences::reversed_history ||
             !subgraph.is_batch(prediction.axes()))
             return {};
         const Axis all{"#stretch", flat_.size()};

@@ -197,7 +197,8 @@ Names find_staircases(const Output& statistic, const Outputs& variables,
 
 bool chooses(const Node& node) {
     if (const auto* loop = dynamic_cast<const Recurrence*>(node.transformation().get()))
-        return std::ranges::any_of(loop->body()->nodes(), [](const Node* x) { return chooses(*x); });
+        return std::ranges::any_of(loop->body()->nodes(),
+                                   [](const Node* x) { return chooses(*x); });
     // Nothing is known of a function that the user gives.
     if (dynamic_cast<const Search*>(node.transformation().get()) ||
         node.transformation()->needs_calling_thread()) {

@@ -36,9 +36,9 @@ class CarriedTiles : public Call {
         const Index length = loop_.sizes[inner_];
         registers_ = 1 + std::ranges::count(program_.cells, true, &TileProgram::Cell::tile) +
                      2 * static_cast<Index>(states_);
-        const Index longest = std::clamp<Index>(
-            machine::tiles::live_bytes / Index{sizeof(T)} / registers_,
-            machine::recurrences::shortest_tile, machine::tiles::longest);
+        const Index longest =
+            std::clamp<Index>(machine::tiles::live_bytes / Index{sizeof(T)} / registers_,
+                              machine::recurrences::shortest_tile, machine::tiles::longest);
         const Index tiles = (length + longest - 1) / longest;
         tile_ = std::min(length, ((length + tiles - 1) / tiles + 15) / 16 * 16);
         const Index elements = std::accumulate(loop_.sizes.begin() + 1, loop_.sizes.end(), Index{1},
@@ -117,7 +117,8 @@ class CarriedTiles : public Call {
             char* first = address(load, inputs[load.array], unit);
             if (k >= states_) pointers[1 + k] = first;
             for (Index i = 0; k < states_ && i < n; ++i)
-                static_cast<T*>(pointers[1 + k])[i] = reinterpret_cast<T*>(first)[i * load.strides[inner_]];
+                static_cast<T*>(pointers[1 + k])[i] =
+                    reinterpret_cast<T*>(first)[i * load.strides[inner_]];
         }
         for (std::size_t k = states_; k < loop_.stores.size(); ++k) {
             const Loop::Access& to = loop_.stores[k].to;
@@ -155,7 +156,7 @@ class CarriedTiles : public Call {
     std::size_t states_;
     bool reversed_;
     bool may_settle_;
-    std::size_t inner_;  ///< the dimension along the tiles
+    std::size_t inner_;                                    ///< the dimension along the tiles
     std::thread::id caller_ = std::this_thread::get_id();  ///< a worker must not wait for the host
     TileProgram program_;
     Index registers_ = 0;  ///< tiles in a workspace

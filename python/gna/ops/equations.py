@@ -64,7 +64,7 @@ def solve_ode(
     if times._raw.is_complex:
         raise WiringError("The times must be real.")
     if over is None and len(times.axes) != 1:
-        raise WiringError(f"The times have the axes {times.axes}. Name the one to follow as `over`.")
+        raise WiringError(f"The times have axes {times.axes}. Name the one to follow as `over`.")
     over = times.axes[0] if over is None else over
     require_axis(times, over)
     axis, layout = times.axis(over), Layout(initial)

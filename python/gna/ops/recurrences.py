@@ -62,15 +62,20 @@ class Layout:
 
 
 def trace(
-    function: Callable[[list[Output]], list[Output]], start: Sequence[Output], names: Sequence[str]
+    function: Callable[[list[Output]], list[Output]],
+    start: Sequence[Output],
+    names: Sequence[str],
+    beside: Sequence[Output] = (),
 ) -> tuple[list[Output], list[Output]]:
     """Stand-ins like `start`, and the function's results for them.
 
     Where a result has more axes than its stand-in, or is complex, the function is called again with
-    a stand-in that is so too. It then sees what every later call of it would.
+    a stand-in that is so too. It then sees what every later call of it would. Numbers and
+    parameters take the precision of the arrays `beside` them.
     """
     scope = _core.placement()[1]
-    narrow = any(x._raw.dtype == "float32" for x in start)
+    arrays = [x for x in start if x.node.kind not in ("Number", "Parameter")] or beside
+    narrow = any(x._raw.dtype == "float32" for x in arrays)
     dtype = scope.name if scope is not None else "float32" if narrow else "float64"
     axes = [x._raw.axes for x in start]
     while True:
@@ -113,7 +118,7 @@ class Loop:
             result = step(layout.joined(states), *map(Output, entries))
             return layout.parts(result, "What the step returns")
 
-        states, results = trace(traced, start, layout.names)
+        states, results = trace(traced, start, layout.names, sliced)
 
         def like_states(parts: list[Output]) -> list[_core.Output]:
             pairs = zip(parts, states, strict=True)
@@ -160,5 +165,3 @@ def iterate(
     """
     loop = Loop(step, initial, over, arrays)
     return loop.wire(history=False), loop.wire(history=True)
-
-

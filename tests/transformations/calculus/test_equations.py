@@ -74,7 +74,9 @@ def test_a_fit_of_an_oscillator_has_the_errors_of_the_closed_form(device):
     data = gna.constant(np.cos(2 * t.data) + np.random.default_rng(2).normal(0, 0.1, 30), "time")
     x, _ = gna.solve_ode(lambda t, y: (y[1], -(omega**2) * y[0]), (size, 0), t, substeps=10)
     x, size, omega = pickle.loads(pickle.dumps((x, size, omega)))
-    found, exact = (gna.fit(gna.chi2(y, data, 0.01), [size, omega]) for y in (x, size * gna.cos(omega * t)))
+    found, exact = (
+        gna.fit(gna.chi2(y, data, 0.01), [size, omega]) for y in (x, size * gna.cos(omega * t))
+    )
     for name in ("size", "omega"):
         assert found.values[name] == pytest.approx(exact.values[name], rel=1e-5)
         assert found.errors[name] == pytest.approx(exact.errors[name], rel=1e-4)
@@ -160,6 +162,8 @@ def test_a_root_of_a_sum(device):
     [
         (gna.atan, {"guess": 5.0}, 0),  # plain Newton runs away
         (lambda x: gna.log(x) - 1, {"guess": 100.0}, np.e),  # and here leaves the domain
+        (lambda x: gna.tanh(x) + 0.5, {"guess": 2.5}, np.arctanh(-0.5)),  # or lands on a plateau
+        (lambda x: gna.erf(x) + 0.5, {"guess": 1.5}, special.erfinv(-0.5)),
         (lambda x: gna.log(x) + 30, {"bracket": (0, 1)}, np.exp(-30)),
         (lambda x: gna.sqrt(x) - 1, {"bracket": (0, 1e6)}, 1),
         (lambda x: x * (x - 5), {"bracket": (0, 3)}, 0),
@@ -214,7 +218,9 @@ def test_a_failure_names_its_element(start, message, device):
 def test_a_fit_steps_back_from_where_no_root_is(start, device):
     area = gna.Parameter("area", 30.0)
     data = gna.constant([0.9, 1.1], "reading")
-    result = gna.fit(gna.chi2(gna.find_root(lambda x: x**2 - area, **start) + 0 * data, data, 0.02), area)
+    result = gna.fit(
+        gna.chi2(gna.find_root(lambda x: x**2 - area, **start) + 0 * data, data, 0.02), area
+    )
     assert result.values["area"] == pytest.approx(1, abs=1e-3)
     assert result.errors["area"] == pytest.approx(0.2, rel=1e-2)
 

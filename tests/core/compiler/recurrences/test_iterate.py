@@ -242,6 +242,11 @@ def test_float32(model, device):
     assert_same(gna.gradient(total, p), gna.gradient(expected.sum(), p), 1e-4)
 
 
+def test_a_number_takes_the_precision_of_the_slices(device):
+    last, _ = gna.iterate(lambda total, x: total + x, 0, "time", TIMES.astype("float32"))
+    assert (last.dtype, last.value) == (np.float32, 6)
+
+
 def test_a_pickle_keeps_the_step(model, device):
     p = parameters()
     copy, (a, _, _) = pickle.loads(pickle.dumps((model(gna.iterate, *p), p)))
@@ -288,7 +293,9 @@ def test_a_geometric_series_has_its_closed_form(device):
 
 def test_a_state_may_be_a_dict_or_a_named_tuple(device):
     days = gna.Axis("day", labels=["mon", "tue", "wed"])
-    last, history = gna.iterate(lambda s: {"b": s["a"] + s["b"], "a": s["b"]}, {"a": 1, "b": 1}, days)
+    last, history = gna.iterate(
+        lambda s: {"b": s["a"] + s["b"], "a": s["b"]}, {"a": 1, "b": 1}, days
+    )
     assert (last["a"].value, history["b"].sel(day="wed").value) == (3, 5)
     Pair = namedtuple("Pair", "x y")
     assert gna.iterate(lambda s: (s.y, s.x), Pair(1, 2), days)[0].x.value == 2
@@ -341,7 +348,10 @@ def test_a_large_batch_goes_through_in_chunks(device):
     values, slopes = plan({rate: gna.constant(rates, "trial")})
     total, slope = x.sum(), 0
     for _ in range(8):
-        total, slope = rates * total / (1 + total), (total + rates * slope / (1 + total)) / (1 + total)
+        total, slope = (
+            rates * total / (1 + total),
+            (total + rates * slope / (1 + total)) / (1 + total),
+        )
     assert device == "cuda" or "chunks of" in plan.explain()
     assert_allclose(values, total, rtol=1e-13)
     assert_allclose(slopes[:, 0], slope, rtol=1e-12)
@@ -392,7 +402,9 @@ def test_a_fit_has_the_errors_of_the_closed_form(device):
     size, q = gna.Parameter("size", 8.0), gna.Parameter("q", 0.7)
     k = gna.constant(np.arange(1.0, 21), "time")
     data = gna.constant(10 * 0.8**k.data + np.random.default_rng(1).normal(0, 0.3, 20), "time")
-    looped = gna.fit(gna.chi2(gna.iterate(lambda y: q * y, size, k.axis("time"))[1], data, 0.09), [size, q])
+    looped = gna.fit(
+        gna.chi2(gna.iterate(lambda y: q * y, size, k.axis("time"))[1], data, 0.09), [size, q]
+    )
     closed = gna.fit(gna.chi2(size * q**k, data, 0.09), [size, q])
     assert looped.converged
     for name in ("size", "q"):
@@ -493,6 +505,20 @@ def test_a_drawing_shows_one_node():
     source = elementwise(gna.iterate, a, b, drive).draw().dot
     assert source.count("Iterate") == 1
     assert "Sin" not in source
+
+
+def test_a_profile_counts_a_loop_as_one_node():
+    listed = str(gna.profile(mean_field(gna.iterate, *parameters())))
+    assert "Iterate" in listed
+    assert "Cos" not in listed
+
+
+def test_a_stream_runs_a_loop_on_its_workers(device):
+    record = gna.variable(np.zeros(100), "i")
+    last, _ = gna.iterate(lambda x: x + x.sum(), record, gna.Axis("time", 2))
+    stream = gna.stream({"last": last}, [record], lanes=2)
+    found = [chunk["last"][0] for chunk in stream((np.full(100, x),) for x in (1.0, 2.0, 3.0))]
+    assert found == [101**2, 2 * 101**2, 3 * 101**2]
 
 
 def test_a_sampler_goes_through_a_loop(device):
