@@ -222,6 +222,36 @@ inline constexpr std::size_t chain_maps = 256;
 
 }  // namespace rerolling
 
+/// What a recurrence stores, and when its step becomes one formula. These are rules of thumb.
+namespace recurrences {
+
+/// For each element of a node that follows from slices alone: from here on it is computed for all
+/// steps together. A sine is above it, and a quotient below.
+inline constexpr double hoisted_flops = 10;
+/// Of all such nodes: 16 MB, or 268 MB of those that lack the longest axis of the states.
+inline constexpr double hoisted_elements = 1 << 21, hoisted_small_elements = 1 << 25;
+/// Elements of the history that a tangent may read, 8 MB. Beyond that it carries the states too.
+inline constexpr double stored_elements = 1 << 20;
+/// From so many variable elements on, a fit takes a Jacobian by one sweep back where it can, if the
+/// history for that has at most so many elements: 268 MB.
+inline constexpr Index reversed_elements = 4;
+inline constexpr double reversed_history = 1 << 25;
+/// An adjoint is summed after the last step if it is at most so many times larger than a state.
+inline constexpr Index deferred_ratio = 16;
+
+/// Entries of one array that are written out: the first if the other axes fill two vectors.
+inline constexpr Index most_entries = 64, most_scalars = 16, vector_elements = 8;
+inline constexpr int most_instructions = 12000;
+
+inline constexpr Index shortest_tile = 64;  ///< elements; the states must stay in the cache too
+inline constexpr int block_threads = 64;    ///< few, since each thread runs long
+
+/// A loop of more additions, some milliseconds, looks for Ctrl-C once in so many steps.
+inline constexpr double polled_additions = 1e7;
+inline constexpr Index polled_steps = 1024;
+
+}  // namespace recurrences
+
 /// When a lookup at fixed indices reads a window of its table for each bin.
 namespace windows {
 

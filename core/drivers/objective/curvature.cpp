@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/compiler/derivatives/derivatives.hpp"
+#include "core/compiler/recurrences/recurrence.hpp"
 #include "core/drivers/objective/sparse_curvature.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/map.hpp"
@@ -69,10 +70,29 @@ class Derivatives {
         to.blocks.push_back(std::move(block));
     }
 
+    /// A recurrence carries a tangent for each element of the variables. But if the entries of the
+    /// prediction are independent of each other, one sweep back gives all their slopes.
+    Jacobian by_one_sweep_back(const Output& prediction) const {
+        if (flat_.size() < machine::recurrences::reversed_elements) return {};
+        const DependentSubgraph subgraph({prediction}, variables_);
+        double stored = 0;
+        for (Node* node : subgraph.nodes()) {
+            if (const auto* loop = dynamic_cast<const Recurrence*>(node->transformation().get()))
+                stored += loop->stored_elements(node->outputs());
+        }
+        if (stored == 0 || stored > machine::recurrences::reversed_history ||
+            !subgraph.is_batch(prediction.axes()))
+            return {};
+        const Axis all{"#stretch", flat_.size()};
+        const Output found = assemble_gradient(adjoints(prediction, variables_), variables_, all);
+        return {broadcast(found, prediction), {{all}, 0}};
+    }
+
     /// Over the shortest stretch of variables that holds all those that it depends on.
     Jacobian jacobian_of(const Output& prediction) const {
         const auto nodes = upstream({prediction});
         const std::unordered_set<const Node*> behind(nodes.begin(), nodes.end());
+        if (const Jacobian reverse = by_one_sweep_back(prediction); reverse.output) return reverse;
         Blocks found;
         Index end = 0;
         for (const Sweep& sweep : flat_.sweeps(
