@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "core/graph/locking.hpp"
 #include "cugna/types.hpp"
 
 namespace gna {
@@ -20,15 +21,6 @@ void warn(const std::string& message);
 
 /// Throws Interrupted if the host asks for it. Cheap enough to call at every step of long work.
 void poll_interrupt();
-
-/// Held by whatever changes or evaluates a graph, so that threads take turns. Re-entrant.
-class GraphLock {
-   public:
-    GraphLock();
-    ~GraphLock();
-    GraphLock(const GraphLock&) = delete;
-    GraphLock& operator=(const GraphLock&) = delete;
-};
 
 /// Where and how new nodes compute.
 struct Placement {

@@ -13,6 +13,8 @@ namespace gna {
 namespace {
 
 constexpr Index small_array = 1024;
+/// A node with fewer operations takes about as long as handing the mutex to another thread.
+constexpr double long_run_flops = 2000;
 
 Device side_of(const GpuArray& array) {
     return array.location() == GpuArray::Location::Device ? Device::cuda : Device::cpu;
@@ -37,8 +39,8 @@ void Node::taint_consumers() {
 }
 
 void Node::evaluate() {
-    const GraphLock lock;
     signature();
+    const GraphLock lock(*this);
     if (!tainted()) return;
     const bool monitored = monitor::active();
     std::optional<Lookahead> lookahead;
@@ -49,7 +51,12 @@ void Node::evaluate() {
             State* source =
                 state->function ? state->operands[next] : state->node->inputs_[next].node().state_;
             ++next;
-            if (source && source->due()) path.emplace_back(source, 0);
+            if (!source || !source->due()) continue;
+            if (source->steady && !state->steady) {
+                source->node->evaluate();  // under a claim of its own
+            } else {
+                path.emplace_back(source, 0);
+            }
             continue;
         }
         if (state->calls == 0 && !lookahead && state->node->device() == Device::cuda)
@@ -123,6 +130,9 @@ void Node::prepare() {
         call_ = transformation_->prepare(signature_, function_);
     column_call_ = dynamic_cast<ColumnCall*>(call_.get());
     if (column_call_) input_arrays_.resize(inputs_.size());
+    long_running_ = call_ && !column_call_ && device() == Device::cpu &&
+                    (planned_ || transformation_->needs_calling_thread() ||
+                     transformation_->flops(signature_) >= long_run_flops);
     input_memory_.resize(inputs_.size());
     output_memory_.resize(arrays_.size());
     prepared_ = true;
@@ -171,6 +181,7 @@ void Node::compute() {
     if (column_call_) return column_call_->run_on(input_arrays_, arrays_);
     for (std::size_t i = 0; i < arrays_.size(); ++i)
         output_memory_[i] = window_ ? nullptr : arrays_[i].write(device());
+    const Unlocked unlocked(long_running_);
     call_->run(input_memory_.data(), output_memory_.data());
     call_->check();
 }
@@ -203,7 +214,7 @@ void Node::run() {
 }
 
 void Node::taint() {
-    const GraphLock lock;
+    const GraphLock lock = lock_with_readers();
     if (is_source()) return;
     for (Node* part : parts_) {
         if (part != this) part->taint();
@@ -213,7 +224,7 @@ void Node::taint() {
 }
 
 void Node::freeze_at(const std::vector<std::span<const double>>& values) {
-    const GraphLock lock;
+    const GraphLock lock = lock_with_readers();
     const auto& types = signature().outputs;
     if (is_source() || std::ranges::any_of(types, &Type::is_column) ||
         !std::ranges::equal(values, types, {}, std::ranges::ssize, &Type::size))
@@ -225,12 +236,12 @@ void Node::freeze_at(const std::vector<std::span<const double>>& values) {
         storage_[i] = &arrays_[i];
     }
     state_->tainted = state_->frozen = true;
-    ++freezes_;
+    revise(freezes_);
     taint_consumers();
 }
 
 void Node::freeze() {
-    const GraphLock lock;
+    const GraphLock lock = lock_with_readers();
     if (state_->frozen) return;
     if (is_source()) {
         throw WiringError(
@@ -259,20 +270,20 @@ void Node::freeze() {
         }
     }
     state_->frozen = true;
-    ++freezes_;
+    revise(freezes_);
 }
 
 void Node::unfreeze() {
-    const GraphLock lock;
+    const GraphLock lock = lock_with_readers();
     if (!std::exchange(state_->frozen, false)) return;
-    ++freezes_;
+    revise(freezes_);
     if (state_->tainted) taint_consumers();
 }
 
 std::string Node::context() const {
     const Node* named = this;
     while (named->name_.empty() && named->owner()) named = named->owner().get();
-    // A worker thread fails while its caller holds the graph's lock, and must not wait for that.
+    // A worker thread fails while its caller may hold the graph's lock, and must not wait for that.
     return "Node " + quote(named->name_unlocked());
 }
 

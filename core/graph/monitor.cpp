@@ -64,12 +64,12 @@ std::string reason(const char* purpose, const Node& node) {
 }  // namespace
 
 void start_profile() {
-    const GraphLock lock;
+    const GraphLock lock(GraphLock::Scope::everything);
     if (profiling.exchange(true)) throw Error("A profile is being taken already.");
 }
 
 std::vector<Record> stop_profile() {
-    const GraphLock lock;
+    const GraphLock lock(GraphLock::Scope::everything);
     profiling = false;
     auto& profile = immortal<Profile>();
     profile.positions.clear();

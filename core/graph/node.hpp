@@ -21,7 +21,7 @@ class Node : public std::enable_shared_from_this<Node> {
     void set_name(std::string name);
     const std::string& given_name() const { return name_; }
 
-    /// For threads that work on behalf of the one that holds the graph's lock.
+    /// For threads that work on behalf of the one that has claimed the graph.
     std::string name_unlocked() const;
 
     /// Increases with each node made.
@@ -75,6 +75,10 @@ class Node : public std::enable_shared_from_this<Node> {
 
     bool derived() const { return placement_.derived; }
 
+    /// Whether it is a constant, or computed from constants alone.
+    bool steady() const { return state_->steady; }
+    std::shared_ptr<Component>& component() { return component_; }
+
     bool is_source() const { return declared_->inputs().empty(); }
     bool tainted() const { return state_->due(); }
     Index calls() const { return state_->calls; }
@@ -90,6 +94,9 @@ class Node : public std::enable_shared_from_this<Node> {
     /// How often it was frozen or thawed, and switched. Either makes a plan through it stale.
     Index freezes() const { return freezes_; }
     Index switches() const { return switches_; }
+
+    /// The same for all nodes together.
+    static Index revisions();
 
     /// Run again at the next read, although no input has changed.
     void taint();
@@ -121,6 +128,7 @@ class Node : public std::enable_shared_from_this<Node> {
         Node* node;
         bool tainted = true;
         bool frozen = false;
+        bool steady = false;
         bool unstored = false;  ///< `value` is newer than the node's array
         Index calls = 0;
         State* only_consumer = nullptr;
@@ -151,7 +159,10 @@ class Node : public std::enable_shared_from_this<Node> {
     void refuse_cycle(const Output& source) const;
     bool ready() const;
     void wire();
+    void join_component();
     void wire_downstream();
+    GraphLock lock_with_readers();
+    void revise(Index& events);
     void refuse_columns() const;
     DType common_precision() const;
     void adopt_parts(const Outputs& results, Index first_id);
@@ -170,6 +181,7 @@ class Node : public std::enable_shared_from_this<Node> {
     bool prepared_ = false;
     bool view_ = false;
     bool planned_ = false;
+    bool long_running_ = false;  ///< other threads go on while it computes
 
     DType precision_ = DType::float64;
     std::optional<Index> window_;
@@ -198,6 +210,7 @@ class Node : public std::enable_shared_from_this<Node> {
     std::vector<Node*> parts_;
     std::weak_ptr<Node> owner_;
     Origin origin_;
+    std::shared_ptr<Component> component_;
 };
 
 /// Wire a new node, all at once; or for complex inputs, what its `ComplexRule` puts in its place.

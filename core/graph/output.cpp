@@ -9,7 +9,7 @@ const Type& Output::type() const { return node_->signature().outputs[index_]; }
 
 Type Output::closed_type() const {
     if (!type().is_open()) return type();
-    const GraphLock lock;
+    const GraphLock lock(*node_);
     node_->evaluate();
     return type().closed(node_->array(index_).size());
 }
@@ -25,7 +25,7 @@ const Output& Output::named(std::string name) const {
 }
 
 const void* Output::read(Device side) const {
-    const GraphLock lock;
+    const GraphLock lock(*node_);
     node_->evaluate();
     try {
         GpuArray& array = node_->array(index_);
@@ -38,13 +38,13 @@ const void* Output::read(Device side) const {
 }
 
 std::shared_ptr<const void> Output::share(Device side) const {
-    const GraphLock lock;
+    const GraphLock lock(*node_);
     read(side);
     return node_->array(index_).share(side);
 }
 
 Device Output::side() const {
-    const GraphLock lock;
+    const GraphLock lock(*node_);
     node_->evaluate();
     const GpuArray& array = node_->array(index_);
     const bool written_there = array.location() == GpuArray::Location::Device;
@@ -52,7 +52,7 @@ Device Output::side() const {
 }
 
 std::vector<double> Output::values() const {
-    const GraphLock lock;
+    const GraphLock lock(*node_);
     const auto memory = share();
     std::vector<double> result(node_->array(index_).size());
     if (type().is_column()) {

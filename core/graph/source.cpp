@@ -62,14 +62,14 @@ void Source::set(const void* values, const Type& layout) {
 }
 
 void Source::borrow(Device side, const std::shared_ptr<const void>& memory) {
-    const GraphLock lock;
+    const GraphLock lock(*this);
     require_variable();
     array(0).borrow(side, memory);
     taint_consumers();
 }
 
 void Source::set_rows(const void* values, Index rows) {
-    const GraphLock lock;
+    const GraphLock lock(*this);
     const Type& type = signature().outputs[0];
     if (role_ != Role::Column) throw WiringError(text(quote(name()), " is no column of a table."));
     if (rows < 0 || rows > max_rows / type.row_size()) {
@@ -112,7 +112,7 @@ void Source::store(std::span<const double> values, bool compare) {
 }
 
 void Source::store(const void* values, const Type& layout, bool compare) {
-    const GraphLock lock;
+    const GraphLock lock(*this);
     const Type& type = signature().outputs[0];
     GpuArray staged(type.size(), type.dtype);
     try {

@@ -1,6 +1,7 @@
 #include "core/graph/traversal.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <memory_resource>
 
 namespace gna {
@@ -115,16 +116,44 @@ Outputs DependentSubgraph::boundary() const {
     return result;
 }
 
-Revision::Revision(const Outputs& outputs)
-    : outputs_(outputs),
-      nodes_(upstream(outputs)),
-      freezes_(count(&Node::freezes)),
-      switches_(count(&Node::switches)) {}
+struct Revision::Watched {
+    Outputs outputs;
+    std::vector<Node*> nodes = upstream(outputs);
+    std::atomic<Index> checked_at = Node::revisions();  ///< when it was last found current
+    Index freezes = count(&Node::freezes);
+    Index switches = count(&Node::switches);
 
-Index Revision::count(Index (Node::*events)() const) const {
-    Index total = 0;
-    for (const Node* node : nodes_) total += (node->*events)();
-    return total;
+    Index count(Index (Node::*events)() const) const {
+        Index total = 0;
+        for (const Node* node : nodes) total += (node->*events)();
+        return total;
+    }
+};
+
+Revision::Revision(const Outputs& outputs) : watched_(new Watched{outputs}) {}
+
+bool Revision::same_values() const {
+    return watched_->checked_at == Node::revisions() ||
+           watched_->count(&Node::freezes) == watched_->freezes;
+}
+
+bool Revision::current() const {
+    const Index now = Node::revisions();
+    if (watched_->checked_at == now) return true;
+    if (!same_values() || watched_->count(&Node::switches) != watched_->switches) return false;
+    watched_->checked_at = now;
+    return true;
+}
+
+Outputs one_of_each_graph(const Outputs& outputs) {
+    const GraphLock lock;
+    Outputs found;
+    std::unordered_set<const Component*> seen = {nullptr};
+    for (const Output& x : outputs) {
+        x.node().signature();
+        if (seen.insert(Component::root(x.node().component())).second) found.push_back(x);
+    }
+    return found;
 }
 
 }  // namespace gna

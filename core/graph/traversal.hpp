@@ -57,18 +57,18 @@ class DependentSubgraph {
 class Revision {
    public:
     explicit Revision(const Outputs& outputs);
-    bool current() const { return same_values() && count(&Node::switches) == switches_; }
+    bool current() const;
 
     /// Whether the same sources still give the same values, to rounding.
-    bool same_values() const { return count(&Node::freezes) == freezes_; }
+    bool same_values() const;
 
    private:
-    Index count(Index (Node::*events)() const) const;
+    struct Watched;
 
-    Outputs outputs_;
-    std::vector<Node*> nodes_;
-    Index freezes_;
-    Index switches_;
+    std::shared_ptr<Watched> watched_;
 };
+
+/// As few of `outputs` as a `GraphLock` needs to claim all their graphs.
+Outputs one_of_each_graph(const Outputs& outputs);
 
 }  // namespace gna

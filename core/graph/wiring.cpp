@@ -13,6 +13,7 @@ namespace gna {
 namespace {
 
 std::atomic<Index> nodes_made = 0;
+std::atomic<Index> nodes_revised = 0;
 
 std::pmr::polymorphic_allocator<> states() {
     return &immortal<std::pmr::synchronized_pool_resource>();
@@ -77,6 +78,21 @@ Node::~Node() {
 }
 
 Index Node::next_id() { return nodes_made; }
+Index Node::revisions() { return nodes_revised; }
+
+void Node::revise(Index& events) {
+    ++events;
+    ++nodes_revised;
+}
+
+// The readers of a steady node may be in any graph.
+GraphLock Node::lock_with_readers() {
+    const auto is_shared = [&] {
+        const GraphLock lock;
+        return steady() && !consumers_.empty();
+    };
+    return is_shared() ? GraphLock(GraphLock::Scope::everything) : GraphLock(*this);
+}
 
 std::string Node::name() const {
     const GraphLock lock;
@@ -90,7 +106,7 @@ std::string Node::name_unlocked() const {
 }
 
 void Node::set_name(std::string name) {
-    const GraphLock lock;
+    const GraphLock lock(*this);
     name_ = std::move(name);
 }
 
@@ -246,7 +262,20 @@ DType Node::common_precision() const {
     return common.value_or(DType::float64);
 }
 
+void Node::join_component() {
+    const auto is_steady = [](const Output& x) { return x.node().steady(); };
+    const bool constant = is_source() && contains({"Number", "Constant"}, declared_->kind());
+    state_->steady = is_source() ? constant : std::ranges::all_of(inputs_, is_steady);
+    for (const Output& input : inputs_) {
+        if (is_steady(input) == steady()) Component::join(component_, input.node().component_);
+    }
+    if (!component_ && !constant) component_ = std::make_shared<Component>();
+}
+
 void Node::wire() {
+    const Outputs given = inputs_;
+    const GraphLock lock(given);
+    if (wired_) return;  // by another thread, while this one waited
     const auto explain = [&](const std::string& cause) {
         std::string message = text("Node ", quote(name()), ": ", cause);
         for (std::size_t i = 0; i < inputs_.size(); ++i) {
@@ -285,6 +314,7 @@ void Node::wire() {
     for (GpuArray& array : arrays_) storage_.push_back(&array);
     window_ = transformation_->window(signature_);
     choose_scalar_rule();
+    join_component();
     state_->tainted = !is_source();
     wired_ = true;
 }
@@ -310,7 +340,7 @@ void Node::adopt_parts(const Outputs& results, Index first_id) {
 }
 
 void Node::switch_function(const std::string& function) {
-    const GraphLock lock;
+    const GraphLock lock = lock_with_readers();
     const auto functions = declared_->functions();
     const auto chosen = std::ranges::find(functions, function, &Function::name);
     if (chosen == functions.end()) {
@@ -327,7 +357,7 @@ void Node::switch_function(const std::string& function) {
         node->prepared_ = false;
         node->drop_scalar_rule();
         if (node->wired_ && !node->frozen()) node->choose_scalar_rule();
-        node->switches_++;
+        node->revise(node->switches_);
         node->taint();
     }
 }

@@ -201,13 +201,20 @@ inline constexpr double least_uses = 10;
 
 }  // namespace map_forms
 
-/// When a fit makes a small graph of one that a loop in Python has wired.
+/// When a plan or a fit makes a small graph of one that a loop in Python has wired.
 namespace rerolling {
 
-/// Like terms of a sum, from which on they get an axis: more than have sweeps of their own.
-inline constexpr std::size_t fewest_terms = derivatives::separate_sweeps + 1;
-inline constexpr Index most_elements = 1 << 24;  ///< of all the terms together: 134 MB
-inline constexpr int deepest = 40;               ///< maps within each other that a term is read to
+/// So many like terms get an axis, however small each is: more than have sweeps of their own.
+inline constexpr std::size_t many_terms = derivatives::separate_sweeps + 1;
+/// Fewer get one, from the first number on, if that spares so many nodes, each a step of a plan.
+inline constexpr std::size_t few_terms = 4;
+inline constexpr double spared_nodes = 20;
+inline constexpr double long_term = 100;  ///< nodes, as in a loop of its own: then two are enough
+/// Terms that only end alike are computed together up to so many elements. Copying those into one
+/// array costs about a step.
+inline constexpr double copied_elements = cpu::step / cpu::copied_element;
+inline constexpr double most_elements = 1 << 24;  ///< of all the terms together: 134 MB
+inline constexpr std::size_t most_axes = 4;       ///< for loops within each other
 
 /// Maps in a row, sums aside, from which on they are a recurrence. Folding finds nothing in such.
 inline constexpr int long_chain = 32;

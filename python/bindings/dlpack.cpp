@@ -73,7 +73,7 @@ py::capsule lend(const Output& output, Device side, bool copy) {
     {
         const py::gil_scoped_release released;
         reclaim();
-        const GraphLock lock;
+        const GraphLock lock(output.node());
         const PlacementScope scope(Placement{side});
         const Output dense =
             is_complex(output.type()) ? arrange(output, interleaved(output.type())) : output;

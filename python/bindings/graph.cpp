@@ -253,7 +253,7 @@ void bind_graph(py::module_& module) {
             std::optional<Type> closed;
             {
                 const py::gil_scoped_release released;
-                const GraphLock lock;
+                const GraphLock lock(output.node());
                 memory = output.share();
                 if (output.type().is_open()) closed = output.closed_type();
             }

@@ -121,7 +121,7 @@ void bind_runtime(py::module_& module) {
 
     module.def("thread_count", thread_count);
     module.def("set_thread_count", [](int count) {
-        const GraphLock lock;
+        const GraphLock lock(GraphLock::Scope::everything);
         set_thread_count(count);
     });
 #ifdef __AVX2__

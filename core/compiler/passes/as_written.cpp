@@ -92,6 +92,7 @@ Demand& Demand::operator|=(const Demand& other) {
     returned |= other.returned;
     not_phase |= other.not_phase;
     compared |= other.compared;
+    counted |= other.counted;
     return *this;
 }
 
@@ -113,7 +114,10 @@ Demands::Demands(const Outputs& outputs, const std::vector<Node*>& nodes) {
             continue;
         }
         const Demand own = on(node->output());
-        const Demand exactness{own.bits, own.sign, own.sign_of_sums};
+        const Demand exactness{.bits = own.bits,
+                               .sign = own.sign,
+                               .sign_of_sums = own.sign_of_sums,
+                               .counted = own.counted};
         const bool gathers = dynamic_cast<const Gather*>(held.get()) != nullptr;
         const bool looks_up = dynamic_cast<const Lookup*>(held.get()) != nullptr;
         const bool searches = dynamic_cast<const Search*>(held.get()) != nullptr;
@@ -127,7 +131,7 @@ Demands::Demands(const Outputs& outputs, const std::vector<Node*>& nodes) {
             if (held->is_view()) {
                 if (k < std::ssize(node->signature().outputs)) demand |= on(node->output(k));
             } else if (searches || (looks_up && k == 1)) {
-                demand |= {.bits = everywhere, .not_phase = true};
+                demand |= {.bits = everywhere, .not_phase = true, .counted = true};
             } else {
                 const auto whole = [&](const Axis& axis) { return !held->passes(axis.name); };
                 const bool sums = looks_up || dynamic_cast<const Contract*>(held.get()) ||
@@ -163,6 +167,7 @@ void Demands::pass_through(Node& node, const Map& map) {
             demands[x.operands[k]] |= own_demand(formula, x, k, alone);
             demands[x.operands[k]].compared |=
                 demand.compared || (alone && hides_nan(formula, x, k));
+            demands[x.operands[k]].counted |= demand.counted || (alone && x.op == Op::floor);
             demands[x.operands[k]] |= inherited(x.op, demand, alone);
         }
     }

@@ -23,6 +23,9 @@ struct Demand {
     /// A comparison or a condition depends on it, which gives a finite result for a NaN.
     bool compared = false;
 
+    /// A floor or an index depends on it, which a last bit can move by a whole step.
+    bool counted = false;
+
     Demand& operator|=(const Demand& other);
 };
 

@@ -41,6 +41,7 @@ double sampled_magnitude(const void* memory, DType dtype, Index count) {
 }
 
 double WatchedMagnitude::of(const Output& x, bool sampled) {
+    const GraphLock lock(x.node());
     x.node().evaluate();
     GpuArray& array = x.node().array(x.index());
     const std::tuple now(x.node().id(), x.index(), array.version());

@@ -90,16 +90,16 @@ class Reroller {
     void find_runs(Node& last) {
         std::vector<Node*> sums = {&last};
         while (continues(*sums.back())) sums.push_back(&sums.back()->inputs()[0].node());
-        if (sums.size() < rerolling::fewest_terms) return;
+        if (sums.size() < rerolling::many_terms) return;
         std::vector<Summand> run;
         const auto close = [&] {
-            if (run.size() >= rerolling::fewest_terms) runs_[run.back().sum] = run;
+            if (run.size() >= rerolling::many_terms) runs_[run.back().sum] = run;
             run.clear();
         };
         for (auto sum = sums.rbegin(); sum != sums.rend(); ++sum) {
             Summand next = read(**sum);
             if (!run.empty() && (next.shape != run[0].shape ||
-                                 (std::ssize(run) + 1) * next.largest > rerolling::most_elements))
+                                 (std::ssize(run) + 1) * next.largest > (1<<24)))
                 close();
             // Folding adds up fixed terms once, and gains nothing from an axis of whole arrays.
             if (!next.inputs[0].empty()) run.push_back(std::move(next));
@@ -115,7 +115,7 @@ class Reroller {
         // A map is opened once all its readers have been.
         std::vector<std::pair<int, int>> open;  // the position, and the depth
         const auto offer = [&](const Output& x, int depth) {
-            if (is_computed(x) && seen[x] == uses_.at(x) && depth < rerolling::deepest &&
+            if (is_computed(x) && seen[x] == uses_.at(x) && depth < 40 &&
                 as_plain_map(x.node()) && x.node().device() == sum.device())
                 open.emplace_back(positions[x], depth);
         };

@@ -94,6 +94,9 @@ class Assemble : public Transformation {
         return adjoints;
     }
 
+    const std::vector<Block>& blocks() const { return blocks_; }
+    const Axes& divided() const { return divided_; }
+
     Output alone(std::size_t k, const Output& x) const {
         return assemble({x}, {blocks_[k]}, divided_);
     }
@@ -183,6 +186,14 @@ bool assembles(const Transformation& transformation) {
 
 Output in_its_block(const Transformation& assembling, std::size_t k, const Output& x) {
     return dynamic_cast<const Assemble&>(assembling).alone(k, x);
+}
+
+const std::vector<Block>& blocks_of(const Transformation& assembling) {
+    return dynamic_cast<const Assemble&>(assembling).blocks();
+}
+
+const Axes& divided_by(const Transformation& assembling) {
+    return dynamic_cast<const Assemble&>(assembling).divided();
 }
 
 Output extract(const Output& whole, const Block& block, const Names& divided) {

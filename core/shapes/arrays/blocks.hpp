@@ -23,6 +23,10 @@ Output assemble(const Outputs& pieces, const std::vector<Block>& blocks, const A
 bool assembles(const Transformation& transformation);
 Output in_its_block(const Transformation& assembling, std::size_t k, const Output& x);
 
+/// What it was given, but for the blocks of null pieces.
+const std::vector<Block>& blocks_of(const Transformation& assembling);
+const Axes& divided_by(const Transformation& assembling);
+
 /// The transpose: one block of `whole`.
 Output extract(const Output& whole, const Block& block, const Names& divided);
 
