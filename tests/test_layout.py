@@ -19,7 +19,7 @@ LAYERS = [
     "cugna",
     "core/graph",
     *within("core/shapes", "formula matrices cpu gpu columns arrays lines"),
-    *within("core/compiler", "derivatives passes schedule"),
+    *within("core/compiler", "derivatives passes rerolling schedule"),
     *within("core/drivers", "plans streams objective search fit"),
     *within("transformations", "algebra calculus statistics neutrino detector signals radar"),
     *(f"transformations/{name}" for name in ("tables", "tracking", "digitization")),

@@ -1,5 +1,7 @@
 #include <pybind11/functional.h>
 
+#include <cstring>
+
 #include "core/drivers/fit/minimiser.hpp"
 #include "core/drivers/plans/plan.hpp"
 #include "core/drivers/plans/rewrites.hpp"
@@ -28,29 +30,83 @@ auto without_gil(Work work) {
     return work();
 }
 
-py::list call(Plan& plan, const py::list& given, bool to_host) {
-    std::vector<Plan::Argument> arguments(given.size());
-    std::vector<Doubles> held;
-    for (std::size_t k = 0; k < arguments.size(); ++k) {
-        if (given[k].is_none()) continue;
-        if (py::isinstance<Output>(given[k])) {
-            arguments[k].output = given[k].cast<Output>();
-        } else if (py::isinstance<Floats>(given[k])) {
-            const auto values = given[k].cast<Floats>();  // the list keeps it alive
-            arguments[k].float32_values.emplace(values.data(), values.size());
-        } else {
-            arguments[k].values = span_of(held.emplace_back(given[k].cast<Doubles>()));
+/// A plan that reads its arguments from a dict, whose keys are the Python objects of its sources.
+class DictPlan : public Plan {
+   public:
+    using Plan::Plan;
+
+    /// The caller keeps them alive.
+    void set_keys(const py::list& keys) {
+        singles_.clear();
+        for (std::size_t k = 0; k < vary().size(); ++k) {
+            const bool single = vary()[k].axes().empty();
+            singles_.push_back(single ? keys[k].ptr() : nullptr);
+            if (single) positions_[singles_.back()] = k;
         }
     }
-    auto results =
-        without_gil([&] { return to_host ? plan(arguments) : plan.evaluate(arguments); });
+
+    /// Takes the plain numbers for single sources, and gives all other items to `convert`. That
+    /// returns a position, and an output or an array.
+    py::list call(const py::dict& values, const py::function& convert, bool to_host);
+
+   private:
+    /// Mostly it is the one after the last.
+    std::optional<std::size_t> position_of(PyObject* key, std::size_t guess) const {
+        if (guess < singles_.size() && singles_[guess] == key) return guess;
+        const auto found = positions_.find(key);
+        return found == positions_.end() ? std::nullopt : std::optional(found->second);
+    }
+
+    std::vector<PyObject*> singles_;
+    std::unordered_map<PyObject*, std::size_t> positions_;
+};
+
+/// NaN for what is neither a float nor an array of one float64 without axes.
+double as_plain_number(py::handle value) {
+    if (PyFloat_Check(value.ptr())) return PyFloat_AS_DOUBLE(value.ptr());
+    const bool is_array = Py_TYPE(value.ptr()) == py::detail::npy_api::get().PyArray_Type_;
+    if (!is_array || !py::isinstance<py::array_t<double>>(value)) return std::nan("");
+    const auto array = py::reinterpret_borrow<py::array>(value);
+    double number = std::nan("");
+    if (array.ndim() == 0) std::memcpy(&number, array.data(), sizeof number);
+    return number;
+}
+
+py::list DictPlan::call(const py::dict& values, const py::function& convert, bool to_host) {
+    std::vector<double> numbers(positions_.empty() ? 0 : vary().size(), std::nan(""));
+    std::vector<std::pair<py::object, py::object>> others;
+    std::size_t next = 0;
+    for (const auto [key, value] : values) {
+        const auto k = position_of(key.ptr(), next++);
+        if (k) next = *k + 1;
+        if (k && !std::isnan(numbers[*k] = as_plain_number(value))) continue;
+        others.emplace_back(py::reinterpret_borrow<py::object>(key),
+                            py::reinterpret_borrow<py::object>(value));
+    }
+    std::vector<Plan::Argument> arguments;
+    for (auto& [key, held] : others) {
+        std::size_t k = 0;
+        std::tie(k, held) = convert(key, held).cast<std::pair<std::size_t, py::object>>();
+        arguments.resize(std::max(arguments.size(), k + 1));
+        if (py::isinstance<Output>(held)) {
+            arguments[k].output = held.cast<Output>();
+        } else if (py::isinstance<Floats>(held)) {
+            const auto floats = held.cast<Floats>();
+            arguments[k].float32_values.emplace(floats.data(), floats.size());
+        } else {
+            const auto doubles = held.cast<Doubles>();
+            arguments[k].values = span_of(doubles);
+            held = doubles;
+        }
+    }
+    auto results = without_gil([&] { return run({arguments, numbers}, to_host); });
     py::list converted;
     for (auto& [type, memory] : results) {
         if (to_host) {
             converted.append(as_array(type, std::move(memory)));
         } else {
             converted.append(
-                std::make_shared<Source>(Source::Role::Constant, type, plan.device(), memory, "")
+                std::make_shared<Source>(Source::Role::Constant, type, device(), memory, "")
                     ->output());
         }
     }
@@ -79,6 +135,67 @@ void remember_rewrite(const Output& result, Index first_id, const char* call, Ou
 template <class Enum>
 std::optional<std::string> name_of(std::optional<Enum> value) {
     return value ? std::optional<std::string>(to_string(*value)) : std::nullopt;
+}
+
+/// The elements of some parameters in a row, without a call from Python for each.
+struct ParameterRow {
+    std::vector<ParameterPtr> parameters;
+    Names names = {};  ///< as they were when it was made
+
+    /// `part` gives the values of a parameter, or one for all its elements.
+    template <class Part>
+    py::array_t<double> filled(Part part) const {
+        std::vector<double> row;
+        for (const auto& parameter : parameters) {
+            const auto& own = part(*parameter);
+            if constexpr (std::is_same_v<decltype(own), const bool&>) {
+                row.insert(row.end(), parameter->prior().lower.size(), own ? 1 : 0);
+            } else {
+                row.insert(row.end(), own.begin(), own.end());
+            }
+        }
+        return copied(row);
+    }
+};
+
+void bind_parameter_row(py::module_& module) {
+    const auto of_prior = [](auto member) {
+        return [member](const ParameterRow& row) {
+            return row.filled([&](Parameter& x) -> const auto& { return x.prior().*member; });
+        };
+    };
+    py::class_<ParameterRow>(module, "ParameterRow")
+        .def(py::init([](std::vector<ParameterPtr> parameters) {
+            ParameterRow row{std::move(parameters)};
+            for (const auto& parameter : row.parameters) row.names.push_back(parameter->name());
+            return row;
+        }))
+        .def_readonly("names", &ParameterRow::names)
+        .def("renamed",
+             [](const ParameterRow& row) {
+                 const GraphLock lock;
+                 return !std::ranges::equal(row.parameters, row.names, {}, &Node::given_name);
+             })
+        .def("values",
+             [](const ParameterRow& row) {
+                 std::vector<double> values;
+                 without_gil([&] {
+                     for (const auto& parameter : row.parameters) {
+                         const GraphLock lock(*parameter);
+                         if (parameter->prior().lower.size() == 1) {
+                             values.push_back(*static_cast<const double*>(
+                                 parameter->array(0).read(Device::cpu)));
+                         } else {
+                             std::ranges::copy(parameter->output().values(), back_inserter(values));
+                         }
+                     }
+                 });
+                 return copied(values);
+             })
+        .def("fixed", of_prior(&Parameter::Prior::fixed))
+        .def("periodic", of_prior(&Parameter::Prior::periodic))
+        .def("lower", of_prior(&Parameter::Prior::lower))
+        .def("upper", of_prior(&Parameter::Prior::upper));
 }
 
 void bind_rewrites(py::module_& module) {
@@ -132,13 +249,15 @@ void bind_rewrites(py::module_& module) {
 
 void bind_drivers(py::module_& module) {
     bind_rewrites(module);
-    py::class_<Plan>(module, "Plan")
+    bind_parameter_row(module);
+    py::class_<DictPlan>(module, "Plan")
         .def(py::init([](Outputs outputs, Outputs vary) {
             const py::gil_scoped_release released;
-            return std::make_unique<Plan>(std::move(outputs), std::move(vary));
+            return std::make_unique<DictPlan>(std::move(outputs), std::move(vary));
         }))
-        .def("__call__", call)
-        .def_property_readonly("device", [](Plan& plan) { return to_string(plan.device()); })
+        .def("set_keys", &DictPlan::set_keys)
+        .def("__call__", &DictPlan::call)
+        .def_property_readonly("device", [](DictPlan& plan) { return to_string(plan.device()); })
         .def("explain", &Plan::explain, WithoutGil());
 
     py::class_<Revision>(module, "Revision")

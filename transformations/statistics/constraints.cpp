@@ -157,8 +157,9 @@ Output pulls(const std::vector<ParameterPtr>& parameters) {
     return total ? total : number(0);
 }
 
-Output covariance(const Output& prediction, const std::vector<ParameterPtr>& parameters) {
+Output covariance(const Output& given, const std::vector<ParameterPtr>& parameters) {
     const GraphLock lock;
+    const Output prediction = as_written({given}, {})[0];
     const PlacementScope scope(Placement{prediction.node().device(), DType::float64, true});
     Outputs pieces;
     std::vector<Block> blocks;

@@ -27,7 +27,6 @@ std::string short_name(const Node& node) {
 }  // namespace
 
 Outputs join_lines(const Outputs& outputs, const Outputs& vary) {
-    const GraphLock lock;
     const auto all = upstream(outputs);
     const auto has_columns = [](Node* node) {
         return std::ranges::any_of(node->signature().outputs, &Type::is_column);

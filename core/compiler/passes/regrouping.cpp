@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/compiler/passes/magnitudes.hpp"
+#include "core/shapes/arrays/blocks.hpp"
 #include "core/shapes/arrays/require.hpp"
 #include "core/shapes/machine.hpp"
 
@@ -40,7 +41,7 @@ std::pair<double, double> extremes(const Output& x, bool varies) {
 bool is_given(const Output& x) {
     const Node* node = &x.node();
     while (!node->is_source() && !node->frozen() &&
-           (node->transformation()->is_view() ||
+           (node->transformation()->is_view() || assembles(*node->transformation()) ||
             dynamic_cast<const Require*>(node->transformation().get()))) {
         node = &node->inputs()[0].node();
     }

@@ -216,7 +216,6 @@ void Schedule::place_buffers(const std::vector<Index>& sizes) {
 }
 
 std::vector<const void*> Schedule::constants() const {
-    const GraphLock lock;
     const Lookahead lookahead(device_ == Device::cuda ? never_run(constants_)
                                                       : std::vector<Node*>());
     std::vector<const void*> memory;
@@ -269,7 +268,6 @@ Device device_between(const Outputs& outputs, const Outputs& vary) {
 std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& vary,
                                         const FoldOptions& options,
                                         const std::function<Output(const Output&)>& arranged) {
-    const GraphLock lock;
     const PlacementScope scope(Placement{options.device});
     const PartsScope on_parts;
     // The passes read the fixed arrays one by one, for their magnitudes.

@@ -34,7 +34,8 @@ FitOptions at_minima(const FitResult& result, Index n, const std::vector<Index>&
 
 void Minimiser::each_covariance(const FitResult& result, Curvature curvature,
                                 const OnCovariance& take) {
-    const GraphLock lock;
+    const GraphLock lock(claimed_);
+    const Unlocked unlocked(is_on_cpu());
     if (!result.revision.same_values()) {
         throw EvaluationError(
             "A node of the statistic was frozen or thawed after this fit, so its errors are no "

@@ -53,6 +53,9 @@ Minimiser::Minimiser(Output statistic, std::vector<ParameterPtr> parameters)
     const GraphLock lock;
     require_real(statistic_, "A statistic");
     for (const auto& parameter : parameters_) variables_.push_back(parameter->output());
+    claimed_ = variables_;
+    claimed_.push_back(statistic_);
+    claimed_ = one_of_each_graph(claimed_);
     elements_ = FlatVariables(variables_).size();
     if (elements_ > max_elements) {
         throw WiringError(text("A fit takes at most ", max_elements,
@@ -71,9 +74,16 @@ const Structure& Minimiser::structure() {
     if (!revision_ || !revision_->current()) {
         compiled_.clear();
         structure_.emplace(statistic_, variables_);
+        settable_ = settable_behind(statistic_, variables_);
+        device_ = device_between({statistic_}, variables_);
         revision_.emplace(Outputs{statistic_});
     }
     return *structure_;
+}
+
+bool Minimiser::is_on_cpu() {
+    structure();
+    return device_ == Device::cpu;
 }
 
 Objective Minimiser::objective_for(Kind kind, bool many, Index slots, Device device) const {
@@ -113,7 +123,7 @@ Slots& Minimiser::compiled_with(Kind kind, bool many, Index slots) {
 Slots& Minimiser::compiled(Kind kind, Index tasks) {
     structure();
     if (tasks <= 1) return compiled_with(kind, false, 1);
-    const bool cpu = device_between({statistic_}, variables_) == Device::cpu;
+    const bool cpu = is_on_cpu();
     const bool large = elements_ >= machine::sparsity::least_on_gpu;
     const Index some = cpu || large || kind.form == Form::whitened ? 1 : machine::gpu::least_slots;
     const Slots& sample = compiled_with(kind, true, some);
@@ -123,24 +133,24 @@ Slots& Minimiser::compiled(Kind kind, Index tasks) {
 }
 
 std::string Minimiser::explain(Index starts) {
-    const GraphLock lock;
+    const GraphLock lock(claimed_);
     return compiled({}, statistic_.type().size() * starts).objective.schedule->explain();
 }
 
 std::string Minimiser::explain_for(Device device, Index slots) const {
-    const GraphLock lock;
+    const GraphLock lock(claimed_);
     return objective_for({}, slots > 1, slots, device).schedule->explain();
 }
 
 bool Minimiser::is_sparse() {
-    const GraphLock lock;
+    const GraphLock lock(claimed_);
     return std::ranges::any_of(compiled_, [](const auto& entry) {
         return entry.second && entry.second->objective.pattern;
     });
 }
 
 double Minimiser::flops() {
-    const GraphLock lock;
+    const GraphLock lock(claimed_);
     return compiled({}, 1).objective.schedule->flops();
 }
 
@@ -160,8 +170,9 @@ std::string Minimiser::trace_at(std::span<const double> point) const {
 }
 
 void Minimiser::refuse_staircases(const Problems& problems) {
-    const FlatVariables flat(variables_);
     const Names& staircases = structure().staircases;
+    if (std::ranges::all_of(staircases, &std::string::empty)) return;
+    const FlatVariables flat(variables_);
     for (std::size_t k = 0; k < variables_.size(); ++k) {
         const std::string& node = staircases[k];
         for (Index i = flat.offset(k); i < flat.offset(k + 1) && !node.empty(); ++i) {
@@ -189,10 +200,9 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
                      problems.held(),
                      options.entries,
                      kind.careful,
-                     Snapshot(statistic_),
+                     Snapshot(settable_),
                      *revision_,
                      std::vector<Ending>(count)};
-    for (const Output& variable : variables_) result.sources.forget(variable);
 
     std::atomic<Index> done = 0;
     std::vector<double> refused;
@@ -326,7 +336,8 @@ void Minimiser::enter_domain(const Problems& problems, FitResult& result) {
 }
 
 FitResult Minimiser::minimise(const FitOptions& options) {
-    const GraphLock lock;
+    const GraphLock lock(claimed_);
+    const Unlocked unlocked(is_on_cpu());
     const LogReason why("fitting " + quote(statistic_.name()));
     const Problems problems(parameters_, statistic_.axes(), options);
     refuse_staircases(problems);

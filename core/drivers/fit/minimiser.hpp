@@ -62,6 +62,7 @@ class Minimiser {
     };
 
     const Structure& structure();
+    bool is_on_cpu();
     Objective objective_for(Kind kind, bool many, Index slots, Device device) const;
     Slots& compiled(Kind kind, Index tasks);
     Slots& compiled_with(Kind kind, bool many, Index slots);
@@ -90,7 +91,10 @@ class Minimiser {
     Output statistic_;
     std::vector<ParameterPtr> parameters_;
     Outputs variables_;
+    Outputs claimed_;  ///< by each call
     Index elements_ = 0;
+    Outputs settable_;  ///< the statistic's other sources
+    Device device_ = Device::cpu;
     std::optional<Revision> revision_;
     std::optional<Structure> structure_;
     std::map<std::tuple<Kind, bool, Index>, std::unique_ptr<Slots>> compiled_;

@@ -5,16 +5,21 @@
 
 namespace gna {
 
-Snapshot::Snapshot(const Output& output) {
-    for (Node* node : upstream({output})) {
+Outputs settable_behind(const Output& output, const Outputs& left_out) {
+    const OutputSet others(left_out.begin(), left_out.end());
+    Outputs found;
+    for (Node* node : upstream({output}, [&](const Output& x) { return others.contains(x); })) {
         const auto* source = dynamic_cast<const Source*>(node);
-        if (source && source->settable())
-            values_.emplace_back(node->output(), node->output().share());
+        if (source && source->settable()) found.push_back(node->output());
     }
+    return found;
 }
 
-void Snapshot::forget(const Output& source) {
-    std::erase_if(values_, [&](const auto& entry) { return entry.first == source; });
+Snapshot::Snapshot(const Outputs& sources) {
+    const GraphLock lock(sources);
+    values_.reserve(sources.size());
+    for (const Output& source : sources)
+        values_.emplace_back(source, source.node().array(0).share(Device::cpu));
 }
 
 Snapshot::Visit::Visit(const Snapshot& snapshot) : Visit() {

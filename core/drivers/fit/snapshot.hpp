@@ -4,10 +4,13 @@
 
 namespace gna {
 
-/// The values that the sources behind an output have now.
+/// The variables and parameters behind an output, but for some.
+Outputs settable_behind(const Output& output, const Outputs& left_out);
+
+/// The values that some sources have now.
 class Snapshot {
    public:
-    explicit Snapshot(const Output& output);
+    explicit Snapshot(const Outputs& sources);
 
     /// While it lives, sources have other values; then they get theirs back.
     class Visit {
@@ -23,9 +26,6 @@ class Snapshot {
        private:
         std::vector<std::pair<Output, std::vector<double>>> present_;
     };
-
-    /// For a source that the snapshot's user sets anyway.
-    void forget(const Output& source);
 
    private:
     std::vector<std::pair<Output, std::shared_ptr<const void>>> values_;

@@ -6,9 +6,10 @@
 #include "core/compiler/derivatives/derivatives.hpp"
 #include "core/compiler/passes/chains.hpp"
 #include "core/compiler/passes/fuse.hpp"
-#include "core/compiler/passes/reroll.hpp"
 #include "core/compiler/passes/specialise.hpp"
+#include "core/compiler/rerolling/reroll.hpp"
 #include "core/compiler/rewrite.hpp"
+#include "core/drivers/objective/element_order.hpp"
 #include "core/drivers/objective/statistic.hpp"
 #include "core/drivers/objective/structure.hpp"
 #include "core/graph/source.hpp"
@@ -29,6 +30,7 @@ struct Restated {
     Output statistic;
     Outputs variables;
     Outputs extras = {};
+    std::vector<double> places = {};  ///< of the given elements, as in `Rerolled`
 };
 
 Restated with_barrier(Output statistic, const Outputs& variables) {
@@ -62,7 +64,8 @@ Restated shortfall(const Output& statistic, const Outputs& variables) {
     return {broadcast(total, statistic), variables};
 }
 
-Restated whitened(const Output& statistic, const Outputs& variables) {
+Restated whitened(const Restated& given) {
+    const auto& [statistic, variables, no_extras, places] = given;
     const FlatVariables flat(variables);
     const Axis row{"#row", flat.size()};
     const Axis column{"#column", flat.size()};
@@ -75,6 +78,7 @@ Restated whitened(const Output& statistic, const Outputs& variables) {
     Output x = extras[1] + contract({extras[0], z - extras[2]}, {column.name});
     const auto inside = [](Expr at, Expr low, Expr high) { return both(low <= at, at <= high); };
     x = require(x, map("Inside", inside, x, extras[3], extras[4]), "a bound is passed");
+    x = in_rerolled_order(x, row.name, places);
     OutputMap replaced;
     for (std::size_t k = 0; k < variables.size(); ++k)
         replaced[variables[k]] = extract(x, {{variables[k].axes(), flat.offset(k)}}, {row.name});
@@ -92,23 +96,24 @@ void read_from(const Output& row, const std::string& axis, const Outputs& parts,
 }
 
 /// With its nodes' faster forms, and as a small graph if a loop has wired a large one.
-Restated faster_statistic(const Output& statistic, const Outputs& variables, double runs,
+Restated faster_statistic(const Output& statistic, const Outputs& given, double runs,
                           Assumptions& assumptions) {
+    const Rerolled rerolled = reroll({statistic}, given, names_of(statistic.axes()));
+    const Outputs variables = rerolled.arrays();
     const Outputs faster =
-        reroll(specialise({statistic}, variables, {Accuracy::absolute, &assumptions, runs, true}),
-               variables);
+        specialise(rerolled.outputs, variables, {Accuracy::absolute, &assumptions, runs, true});
     const Outputs chained = join_chains(faster, variables);
-    const Index count = std::ssize(variables);
+    const Index count = std::ssize(given);
     const auto single = [](const Output& x) { return x.axes().empty(); };
-    if (chained == faster || count < 2 || count > machine::derivatives::separate_sweeps ||
-        !std::ranges::all_of(variables, single))
-        return {chained[0], variables};
+    if (chained == faster || variables.size() < 2 || count > machine::derivatives::separate_sweeps ||
+        !std::ranges::all_of(given, single))
+        return {chained[0], variables, {}, rerolled.places()};
     // Each sweep would copy the whole recurrence, and as one array the variables need only one.
     const Axis axis{"#packed", count};
     const Output packed = placeholder(Type(DType::float64, {axis}), "variables");
     OutputMap replaced;
     read_from(packed, axis.name, variables, replaced);
-    return {replace(chained, replaced)[0], {packed}};
+    return {replace(chained, replaced)[0], {packed}, {}, rerolled.places()};
 }
 
 /// A trial point that fails a check should shorten the step, not end the fit.
@@ -127,7 +132,6 @@ Outputs adapt_to_slots(const Node& node, const Outputs& inputs) {
 
 Objective compile_objective(const Output& given, const Outputs& parameters, Curvature curvature,
                             Index slots, const FoldOptions& options, Form form) {
-    const GraphLock lock;
     const PlacementScope scope(Placement{options.device, DType::float64, true});
     const PartsScope on_parts;
     // Taken before the derivatives, a form also serves those that are made of several nodes at
@@ -136,14 +140,16 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
     const Restated faster = options.careful
                                 ? Restated{given, parameters}
                                 : faster_statistic(given, parameters, options.runs, assumptions);
-    const auto [statistic, variables, extras] =
+    const auto [statistic, variables, extras, no_places] =
         form == Form::barrier     ? with_barrier(faster.statistic, faster.variables)
         : form == Form::shortfall ? shortfall(faster.statistic, faster.variables)
-        : form == Form::whitened  ? whitened(faster.statistic, faster.variables)
+        : form == Form::whitened  ? whitened(faster)
                                   : faster;
-    const Expansion expansion =
+    Expansion expansion =
         expand_statistic(statistic, variables, curvature, element_name,
                          form == Form::whitened ? std::nullopt : std::optional(options.device));
+    const std::vector<double> places = form == Form::whitened ? no_places : faster.places;
+    expansion = in_given_order(expansion, element_name, places);
     Outputs varying = variables;
     varying.insert(varying.end(), extras.begin(), extras.end());
     Outputs outputs = specialise({statistic, expansion.gradient, expansion.matrix}, varying,
@@ -156,7 +162,9 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
         Axes axes = slot;
         axes.push_back({axis, FlatVariables(parts).size()});
         inputs.push_back(placeholder(Type(DType::float64, axes).row_major(), std::move(name)));
-        read_from(inputs.back(), axis, parts, replaced);
+        const Output& row = inputs.back();
+        read_from(axis == element_name ? in_rerolled_order(row, axis, places) : row, axis, parts,
+                  replaced);
     };
     add_row(variables, element_name, "point");
     for (const Axis& axis : given.axes())

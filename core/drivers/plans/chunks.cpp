@@ -72,14 +72,29 @@ void for_each_chunk(const Schedule& schedule, Index chunks, std::size_t workers,
     for (Index chunk = 0; !shared && chunk < chunks; ++chunk) task(chunk, 0);
 }
 
+Names axes_to_cut(const Outputs& outputs, const Outputs& vary) {
+    Names names;
+    for (const Output& output : outputs) {
+        for (const Axis& axis : output.axes()) {
+            const auto has = [&](const Output& x) { return x.type().has(axis.name); };
+            if (!contains(names, axis.name) && std::ranges::any_of(vary, has))
+                names.push_back(axis.name);
+        }
+    }
+    return names;
+}
+
 struct ChunkedPlan::Worker {
     Executor executor;
     std::vector<GpuArray> inputs = {};
     std::map<std::pair<Index, std::string>, Conversion> copies = {};  ///< by array and extent
 };
 
-ChunkedPlan::ChunkedPlan(Outputs outputs, Outputs vary, FoldOptions options)
-    : outputs_(std::move(outputs)), vary_(std::move(vary)), options_(options) {
+ChunkedPlan::ChunkedPlan(Outputs outputs, Outputs vary, FoldOptions options, AsWritten as_written)
+    : outputs_(std::move(outputs)),
+      vary_(std::move(vary)),
+      options_(options),
+      as_written_(std::move(as_written)) {
     // Looking at the fixed values does not repay itself in a single run.
     compile_within_budget(!options.careful && options.runs > 1);
 }
@@ -119,6 +134,7 @@ Index ChunkedPlan::working_bytes() const {
 Axes ChunkedPlan::divisible_axes() const {
     const DependentSubgraph subgraph(outputs_, vary_);
     const Outputs boundary = subgraph.boundary();
+    const Names shared = axes_to_cut(outputs_, vary_);
     Axes axes;
     for (const Output& output : outputs_) {
         for (const Axis& axis : output.axes()) {
@@ -127,7 +143,7 @@ Axes ChunkedPlan::divisible_axes() const {
                 return has(other) &&
                        (other.node().derived() || other.type().axis(axis.name).size != axis.size);
             };
-            if (!find(axes, axis.name) && std::ranges::any_of(vary_, has) &&
+            if (!find(axes, axis.name) && contains(shared, axis.name) &&
                 std::ranges::none_of(boundary, unfit) && subgraph.passes(axis.name)) {
                 axes.push_back(axis);
             }
@@ -175,7 +191,7 @@ void ChunkedPlan::compile_for(const Axes& chunk) {
     if (!options.careful) options.guard = &guard_;
     if (assumptions_) options.assumptions = &assumptions_.emplace();
     schedule_ = compile(piece, inputs_, options);
-    retries_errors_ = schedule_->results().size() > piece.size() ||
+    retries_errors_ = as_written_ || schedule_->results().size() > piece.size() ||
                       (!options.careful && checks_a_selection(subgraph));
     guard_.finish();
     watched_.clear();
@@ -320,7 +336,7 @@ bool ChunkedPlan::run(const std::vector<const void*>& inputs, const std::vector<
 ChunkedPlan& ChunkedPlan::careful() {
     if (!careful_) {
         // Before it is cut into chunks, which would hide what lies behind the arrays that are fed.
-        Outputs outputs = with_lasting_zeros(outputs_, vary_);
+        Outputs outputs = with_lasting_zeros(as_written_ ? as_written_() : outputs_, vary_);
         for (std::size_t k = 0; k < outputs.size(); ++k) {
             const Type& type = outputs_[k].type();
             const PlacementScope scope(Placement{device(), type.dtype, true});

@@ -16,11 +16,17 @@ void for_each_chunk(const Schedule& schedule, Index chunks, std::size_t workers,
                     const std::function<void()>& add_worker,
                     const std::function<void(Index chunk, int worker)>& task);
 
+/// The axes that outputs share with `vary`, along which a plan may be cut into chunks.
+Names axes_to_cut(const Outputs& outputs, const Outputs& vary);
+
 /// A compiled plan that is fed in chunks along the axes that pass through it, if it would
 /// otherwise need more than the working budget. On the CPU, threads take a chunk each.
 class ChunkedPlan {
    public:
-    ChunkedPlan(Outputs outputs, Outputs vary, FoldOptions options);
+    /// If the outputs were rerolled: the same from `vary`, by the nodes that the user has wired.
+    using AsWritten = std::function<Outputs()>;
+
+    ChunkedPlan(Outputs outputs, Outputs vary, FoldOptions options, AsWritten as_written = {});
     ~ChunkedPlan();
 
     Device device() const { return options_.device; }
@@ -56,6 +62,7 @@ class ChunkedPlan {
     Outputs outputs_;
     Outputs vary_;
     FoldOptions options_;
+    AsWritten as_written_;
     Outputs fed_;     ///< `vary_`, then the fixed arrays that are divided too
     Outputs inputs_;  ///< of the schedule, one for each of `fed_`
     Axes whole_;      ///< the axes that are divided

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "core/compiler/derivatives/derivatives.hpp"
+#include "core/compiler/rerolling/reroll.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/drivers/plans/chunks.hpp"
 #include "core/drivers/plans/rewrites.hpp"
 #include "core/graph/source.hpp"
+#include "core/shapes/arrays/blocks.hpp"
 #include "core/shapes/machine.hpp"
 #include "cugna/device.hpp"
 #include "cugna/log.hpp"
@@ -43,37 +45,68 @@ Output as_output(const Plan::Argument& argument, const Output& source) {
     return constant(values, source.axes(), source.name(), source.type().dtype);
 }
 
+/// Has single numbers read from the array that holds them all.
+void read_members(const Rerolled& graph, const Rerolled::Variable& joined, const Output& array,
+                  OutputMap& replaced) {
+    const PlacementScope scope(Placement{Device::cpu, DType::float64, true});
+    const Axis row{"#member", array.type().size()};
+    const Output flat = assemble({array}, {{{array.axes(), 0}}}, {row});
+    for (Index k = 0; k < row.size; ++k) {
+        const Output& member = graph.given[joined.members[k]];
+        replaced[member] = extract(flat, {{{}, k}}, {row.name}).named(member.name());
+    }
+}
+
 }  // namespace
 
 struct Plan::Variant {
     std::vector<Type> arguments;
-    std::vector<Type> types;
-    std::vector<GpuArray> results;
-    std::unique_ptr<ChunkedPlan> plan;
-    std::vector<WatchedMagnitude> magnitudes = std::vector<WatchedMagnitude>(arguments.size());
+    bool plain = true;  ///< those are the types of `vary`
+    std::vector<PlanInput> inputs = {};
+    std::vector<Type> types = {};
+    std::vector<GpuArray> results = {};
+    std::unique_ptr<ChunkedPlan> plan = {};
 };
 
-Plan::Plan(Outputs outputs, Outputs vary)
-    : outputs_(std::move(outputs)),
-      vary_(std::move(vary)),
-      values_(vary_.size()),
-      uploads_(vary_.size()) {
+Plan::Plan(Outputs outputs, Outputs vary) : outputs_(std::move(outputs)), vary_(std::move(vary)) {
     const FlatVariables each_once(vary_);
+    claimed_ = outputs_;
+    claimed_.insert(claimed_.end(), vary_.begin(), vary_.end());
+    claimed_.push_back(variable(std::array{0.0}, {}));
+    claimed_ = one_of_each_graph(claimed_);
+    const GraphLock lock(claimed_);
     latest();
 }
 
 Plan::~Plan() = default;
 
 Plan::Variant& Plan::latest() {
-    const GraphLock lock;
-    std::vector<Type> types;
-    for (const Output& source : vary_) types.push_back(source.type());
-    return variant_for(variants_.empty() ? types : std::vector(variants_.front().arguments));
+    return variants_.empty() ? variant_for(PlanArguments{{}})
+                             : variant_for(std::vector(variants_.front().arguments));
 }
 
-Device Plan::device() { return latest().plan->device(); }
+Device Plan::device() {
+    const GraphLock lock(claimed_);
+    return latest().plan->device();
+}
 
-std::string Plan::explain() { return latest().plan->explain(); }
+std::string Plan::explain() {
+    const GraphLock lock(claimed_);
+    return latest().plan->explain();
+}
+
+Plan::Variant& Plan::variant_for(const PlanArguments& arguments) {
+    const auto has_output = [](const Argument& x) { return static_cast<bool>(x.output); };
+    if (!variants_.empty() && variants_.front().plain && revision_ && revision_->current() &&
+        std::ranges::none_of(arguments.general, has_output))
+        return variants_.front();
+    std::vector<Type> types;
+    for (std::size_t k = 0; k < vary_.size(); ++k) {
+        const Output given = arguments[k].output;
+        types.push_back((given ? given : vary_[k]).type());
+    }
+    return variant_for(types);
+}
 
 Plan::Variant& Plan::variant_for(const std::vector<Type>& types) {
     if (!revision_ || !revision_->current()) {
@@ -87,27 +120,65 @@ Plan::Variant& Plan::variant_for(const std::vector<Type>& types) {
         variants_.splice(variants_.begin(), variants_, known);
         return variants_.front();
     }
+    variants_.push_front(compiled_for(types));
+    if (variants_.size() > machine::plans::variants_kept) variants_.pop_back();
+    return variants_.front();
+}
 
+Plan::Variant Plan::compiled_for(const std::vector<Type>& types) const {
+    const Device device = device_between(outputs_, vary_);
+    const Unlocked unlocked(device == Device::cpu);
     std::vector<std::pair<Output, Axes>> shapes;
     for (std::size_t k = 0; k < types.size(); ++k) shapes.emplace_back(vary_[k], types[k].axes);
     const AxisRenaming renaming(outputs_, shapes);
+    Variant variant{types};
     Outputs inputs = vary_;
     OutputMap replaced;
     for (std::size_t k = 0; k < types.size(); ++k) {
         replaced[vary_[k]] = vary_[k];  // it does not follow another that it is computed from
         if (same(types[k], vary_[k].type())) continue;
+        variant.plain = false;
         Type type = types[k];
         type.axes = renaming.applied_to(type.axes);
         const PlacementScope scope(Placement{Device::cpu, type.dtype});
         inputs[k] = placeholder(type, vary_[k].name());
         replaced[vary_[k]] = standing_in(inputs[k], vary_[k]);
     }
-    const Outputs outputs = replace(outputs_, replaced);
-    Variant variant{types,
-                    {},
-                    {},
-                    std::make_unique<ChunkedPlan>(outputs, inputs,
-                                                  FoldOptions{device_between(outputs_, vary_)})};
+    const Outputs whole = replace(for_planning(outputs_, vary_), replaced);
+    const Rerolled graph = reroll(whole, inputs, axes_to_cut(whole, inputs));
+
+    // Single numbers are put together on the host, and arrays by the plan.
+    Outputs fed;
+    OutputMap joined;
+    for (const Rerolled::Variable& own : graph.variables) {
+        const auto is_single = [&](std::size_t k) {
+            return types[k].axes.empty() && vary_[k].type().dtype == DType::float64;
+        };
+        if (own.members.size() > 1 && std::ranges::all_of(own.members, is_single)) {
+            const PlanInput& input = variant.inputs.emplace_back(vary_, own.members, own.array.type());
+            fed.push_back(joined[own.array] = input.array());
+            continue;
+        }
+        if (own.members.size() > 1) joined[own.array] = graph.from_members(own);
+        for (const std::size_t k : own.members) {
+            variant.inputs.emplace_back(vary_, k);
+            fed.push_back(joined[inputs[k]] = inputs[k]);
+        }
+    }
+    const Outputs outputs = graph.changed ? replace(graph.outputs, joined) : whole;
+    ChunkedPlan::AsWritten written;
+    if (graph.changed || has_rerolled_derivatives(outputs_)) {
+        written = [this, graph, joined, replaced] {
+            OutputMap members;
+            for (const Output& input : graph.given) members[input] = input;
+            for (const Rerolled::Variable& own : graph.variables) {
+                if (own.members.size() > 1 && joined.at(own.array).node().is_source())
+                    read_members(graph, own, joined.at(own.array), members);
+            }
+            return replace(replace(as_written(outputs_, vary_), replaced), members);
+        };
+    }
+    variant.plan = std::make_unique<ChunkedPlan>(outputs, fed, FoldOptions{device}, written);
     Names given;
     for (const Output& input : inputs)
         std::ranges::copy(names_of(input.axes()), std::back_inserter(given));
@@ -117,73 +188,33 @@ Plan::Variant& Plan::variant_for(const std::vector<Type>& types) {
         type.axes = renaming.undone_in(type.axes);
         variant.results.emplace_back(type.size(), type.dtype);
     }
-    variants_.push_front(std::move(variant));
-    if (variants_.size() > machine::plans::variants_kept) variants_.pop_back();
-    return variants_.front();
-}
-
-const void* Plan::memory_of(std::size_t k, const Argument& argument, Device device) {
-    const auto& [wide, output, narrow] = argument;
-    if (!wide && !narrow) return (output ? output : vary_[k]).read(device);
-    const Type& type = vary_[k].type();
-    const Index size = wide ? std::ssize(*wide) : std::ssize(*narrow);
-    if (size != type.size()) {
-        throw WiringError(text(quote(vary_[k].name()), " has axes ", to_string(type.axes),
-                               ", but got ", size, " values."));
-    }
-    if (auto* parameter = dynamic_cast<Parameter*>(&vary_[k].node()))
-        wide ? parameter->check(*wide)
-             : parameter->check(std::vector<double>(narrow->begin(), narrow->end()));
-
-    const void* values = wide ? static_cast<const void*>(wide->data()) : narrow->data();
-    const Type layout = type.row_major().as(wide ? DType::float64 : DType::float32);
-    if (size >= machine::plans::large_argument && layout.same_layout(type)) {
-        if (device == Device::cpu) return values;
-        if (uploads_[k].size() != size) uploads_[k] = GpuArray(size, type.dtype);
-        void* memory = uploads_[k].write(device);
-        upload(memory, values, type.bytes());
-        return memory;
-    }
-    // A variable converts them, and spares the upload of values that it has already.
-    if (!values_[k]) {
-        values_[k] = std::make_shared<Source>(Source::Role::Variable, type,
-                                              std::vector<double>(size), vary_[k].name())
-                         ->output();
-    }
-    static_cast<Source&>(values_[k].node()).set(values, layout);
-    return values_[k].read(device);
+    return variant;
 }
 
 std::vector<Plan::Result> Plan::operator()(const std::vector<Argument>& arguments) {
-    return run(arguments, true);
+    return run({arguments}, true);
 }
 
 std::vector<Plan::Result> Plan::evaluate(const std::vector<Argument>& arguments) {
-    return run(arguments, false);
+    return run({arguments}, false);
 }
 
-std::vector<Plan::Result> Plan::run(const std::vector<Argument>& arguments, bool to_host) {
-    const GraphLock lock;
-    for (std::size_t k = 0; k < std::min(arguments.size(), vary_.size()); ++k) {
-        const Output& given = arguments[k].output;
+std::vector<Plan::Result> Plan::run(const PlanArguments& arguments, bool to_host) {
+    Outputs claimed = claimed_;
+    for (std::size_t k = 0; k < std::min(arguments.general.size(), vary_.size()); ++k) {
+        const Output& given = arguments.general[k].output;
+        if (given) claimed.push_back(given);
         if (!given || is_complex(given.type()) == is_complex(vary_[k].type())) continue;
-        std::vector<Argument> alike = arguments;
+        std::vector<Argument> alike = arguments.general;
         alike[k].output = alike_in_parts(given, vary_[k]);
-        return run(alike, to_host);
+        return run({alike, arguments.numbers}, to_host);
     }
-    const Argument none;
-    const auto argument = [&](std::size_t k) -> const Argument& {
-        return k < arguments.size() ? arguments[k] : none;
-    };
-    std::vector<Type> types;
-    for (std::size_t k = 0; k < vary_.size(); ++k)
-        types.push_back((argument(k).output ? argument(k).output : vary_[k]).type());
-    Variant& variant = variant_for(types);
+    const GraphLock lock(claimed);
+    Variant& variant = variant_for(arguments);
     const Device device = variant.plan->device();
     const LogReason why(logs(LogLevel::memory) ? "calling a plan" : "");
     std::vector<const void*> inputs;
-    for (std::size_t k = 0; k < vary_.size(); ++k)
-        inputs.push_back(memory_of(k, argument(k), device));
+    for (PlanInput& input : variant.inputs) inputs.push_back(input.load(arguments, device));
     std::vector<void*> memory;
     for (std::size_t k = 0; k < outputs_.size(); ++k) {
         try {
@@ -196,16 +227,15 @@ std::vector<Plan::Result> Plan::run(const std::vector<Argument>& arguments, bool
     const auto given = [&] {
         Replacements replacements;
         for (std::size_t k = 0; k < vary_.size(); ++k)
-            replacements.emplace_back(vary_[k], as_output(argument(k), vary_[k]));
+            replacements.emplace_back(vary_[k], as_output(arguments[k], vary_[k]));
         return replacements;
     };
-    const auto magnitude = [&](std::size_t k) {
-        const auto& [wide, output, narrow] = argument(k);
-        if (wide) return sampled_magnitude(wide->data(), DType::float64, std::ssize(*wide));
-        if (narrow) return sampled_magnitude(narrow->data(), DType::float32, std::ssize(*narrow));
-        return variant.magnitudes[k].of(output ? output : vary_[k], true);
-    };
-    if (variant.plan->run(inputs, memory, magnitude)) refuse_undefined_derivatives(outputs_, given);
+    const auto magnitude = [&](std::size_t k) { return variant.inputs[k].magnitude(arguments); };
+    {
+        const Unlocked unlocked(device == Device::cpu);
+        if (variant.plan->run(inputs, memory, magnitude))
+            refuse_undefined_derivatives(outputs_, given);
+    }
     std::vector<Result> results;
     for (std::size_t k = 0; k < outputs_.size(); ++k)
         results.push_back(

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "core/drivers/plans/arguments.hpp"
 #include "core/graph/traversal.hpp"
 
 namespace gna {
@@ -10,13 +11,8 @@ namespace gna {
 /// depend on is taken as it is at each call.
 class Plan {
    public:
-    /// For one of `vary`: plain values, with the last axis running fastest, or an output, which
-    /// may add batch axes; they come first in the results. With neither, the source's own value.
-    struct Argument {
-        std::optional<std::span<const double>> values = {};
-        Output output = {};
-        std::optional<std::span<const float>> float32_values = {};
-    };
+    /// Batch axes that an argument adds come first in the results.
+    using Argument = PlanArgument;
     struct Result {
         Type type;
         std::shared_ptr<const void> memory;
@@ -34,21 +30,23 @@ class Plan {
     /// The same, but the results stay on `device()`, and are complete when this returns.
     std::vector<Result> evaluate(const std::vector<Argument>& arguments);
 
+    /// Either of the two, with a cheaper way to give single numbers.
+    std::vector<Result> run(const PlanArguments& arguments, bool to_host);
+
     /// The steps of the last call, with their operations and bytes.
     std::string explain();
 
    private:
     struct Variant;
 
+    Variant compiled_for(const std::vector<Type>& types) const;
     Variant& variant_for(const std::vector<Type>& types);
+    Variant& variant_for(const PlanArguments& arguments);
     Variant& latest();
-    const void* memory_of(std::size_t k, const Argument& argument, Device device);
-    std::vector<Result> run(const std::vector<Argument>& arguments, bool to_host);
 
     Outputs outputs_;
     Outputs vary_;
-    Outputs values_;                 ///< variables that hold plain arguments
-    std::vector<GpuArray> uploads_;  ///< for large ones, which skip the variables
+    Outputs claimed_;  ///< by each call: its graphs, and a variable that stands for the plan itself
     std::optional<Revision> revision_;
     std::list<Variant> variants_;  ///< one for each shape of arguments, the latest first
 };

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "core/compiler/derivatives/derivatives.hpp"
+#include "core/compiler/rerolling/reroll.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/drivers/plans/chunks.hpp"
 #include "core/drivers/plans/trace.hpp"
-#include "core/shapes/arrays/map.hpp"
+#include "core/graph/source.hpp"
+#include "core/shapes/arrays/sparse.hpp"
 #include "core/shapes/arrays/views.hpp"
 
 namespace gna {
@@ -22,6 +24,13 @@ struct Definition {
 
     /// Called when the result holds a NaN. It may throw.
     std::function<void()> on_nan = {};
+
+    /// If a rerolled derivative is part of it: makes the node again, as in `as_written`.
+    std::function<Output(const Outputs& kept)> as_written = {};
+
+    /// For a rerolled derivative: what stands for the output within it, while that is current.
+    Output rerolled = {};
+    std::optional<Revision> revision = {};
 };
 
 class PlannedCall : public Call {
@@ -33,7 +42,7 @@ class PlannedCall : public Call {
 
     void run(const void* const* /*inputs*/, void* const* outputs) override {
         if (!revision_ || !revision_->current()) {
-            plan_.emplace(Outputs{definition_.result}, definition_.vary, FoldOptions{device_, 1});
+            compile();
             revision_.emplace(Outputs{definition_.result});
         }
         std::vector<const void*> inputs;
@@ -46,6 +55,24 @@ class PlannedCall : public Call {
     }
 
    private:
+    void compile() {
+        const Outputs& vary = definition_.vary;
+        Outputs outputs = {definition_.result};
+        if (definition_.differentiated.empty()) {
+            const Rerolled graph = reroll(outputs, vary, axes_to_cut(outputs, vary));
+            outputs = graph.from_given(graph.outputs);
+        }
+        ChunkedPlan::AsWritten written;
+        if (definition_.as_written) {
+            written = [this] { return Outputs{definition_.as_written(definition_.vary)}; };
+        } else if (outputs[0] != definition_.result) {
+            written = [this] { return Outputs{definition_.result}; };
+        }
+        const Type& type = definition_.result.type();
+        const PlacementScope scope(Placement{device_, type.dtype, true});
+        plan_.emplace(Outputs{arrange(outputs[0], type)}, vary, FoldOptions{device_, 1}, written);
+    }
+
     Definition definition_;
     Device device_;
     std::vector<WatchedMagnitude> magnitudes_;
@@ -59,7 +86,7 @@ class Planned : public Transformation {
         : Transformation(std::move(kind), numbered("x", inputs)),
           definition_(std::move(definition)) {}
 
-    const Outputs& differentiated() const { return definition_.differentiated; }
+    const Definition& details() const { return definition_; }
     ComplexRule complex_rule() const override { return ComplexRule::own(); }
     Output definition() const override { return definition_.result; }
     std::optional<DType> precision() const override { return definition().type().dtype; }
@@ -95,24 +122,77 @@ Output planned_node(Definition definition, std::string kind) {
     return apply<Planned>(inputs, std::move(kind), inputs.size(), std::move(definition));
 }
 
-Output with_parameter_last(const Output& derivatives, const Output& output,
-                           const Outputs& variables, const Axis& axis, std::string kind) {
-    const PlacementScope scope(Placement{output.node().device(), output.type().dtype, true});
-    Axes axes = output.axes();
-    axes.push_back(axis);
-    Outputs differentiated = variables;
-    differentiated.insert(differentiated.begin(), output);
-    return planned_node({.result = relabel(broadcast(derivatives, output), axes),
-                         .vary = {},
-                         .differentiated = differentiated,
-                         .on_nan = [=] { refuse_undefined_derivative(output, variables); }},
-                        std::move(kind));
+/// The nodes behind the outputs, as far back as `kept`, that have a rerolled derivative in them.
+std::vector<std::pair<Output, const Definition*>> rerolled_behind(const Outputs& outputs,
+                                                                  const Outputs& kept) {
+    std::vector<std::pair<Output, const Definition*>> found;
+    OutputSet seen(kept.begin(), kept.end());
+    upstream(outputs, [&](const Output& x) {
+        const auto* own = dynamic_cast<const Planned*>(x.node().transformation().get());
+        if (!own || !own->details().as_written || x.node().frozen()) return seen.contains(x);
+        if (seen.insert(x).second) found.emplace_back(x, &own->details());
+        return true;
+    });
+    return found;
+}
+
+bool are_settable(const Outputs& outputs) {
+    return std::ranges::all_of(outputs, [](const Output& x) {
+        const auto* source = dynamic_cast<const Source*>(&x.node());
+        return source && source->settable();
+    });
+}
+
+/// With derivatives that read each of the outputs that are to be `changed`.
+Outputs for_changing(const Outputs& outputs, const Outputs& changed) {
+    return are_settable(changed) ? outputs : as_written(outputs, changed);
+}
+
+Outputs concatenated(Outputs first, const Outputs& second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
 }
 
 Axis parameter_axis(const Output& output, const Outputs& variables) {
     if (std::ranges::any_of(variables, [](const Output& x) { return is_complex(x.type()); }))
         throw WiringError("Derivatives are taken along real numbers. Build it as a + 1j * b.");
     return FlatVariables(variables).labelled(fresh_name("parameter", {&output.node()}));
+}
+
+/// By reverse mode or else forward, along the axis of the parameters, which comes last.
+Output derivative(const Output& output, const Outputs& variables, bool reverse, bool rerolls) {
+    const GraphLock lock;
+    const Axis axis = parameter_axis(output, variables);
+    const Output given = for_changing({output}, variables)[0];
+    const Rerolled graph = rerolls ? reroll({given}, variables, reverse ? names_of(output.axes()) : Names())
+                                   : Rerolled{{given}, {}, variables};
+    const Outputs arrays = graph.changed ? graph.arrays() : variables;
+    const std::vector<double> places = graph.changed ? graph.places() : std::vector<double>();
+    const Axis own = places.empty() ? axis : Axis{"#rerolled order", axis.size};
+    Output result = reverse ? assemble_gradient(adjoints(graph.outputs[0], arrays), arrays, own)
+                            : forward_jacobian(graph.outputs[0], arrays, own);
+
+    const PlacementScope scope(Placement{output.node().device(), output.type().dtype, true});
+    if (!places.empty()) result = gather(result, own.name, constant(places, {axis}));
+    Axes axes = output.axes();
+    axes.push_back(axis);
+    const Outputs results =
+        graph.from_given({relabel(broadcast(result, graph.outputs[0]), axes), graph.outputs[0]});
+    Definition definition{.result = results[0],
+                          .vary = {},
+                          .differentiated = concatenated({output}, variables),
+                          .on_nan = [=] { refuse_undefined_derivative(output, variables); }};
+    if (graph.changed || has_rerolled_derivatives({given})) {
+        definition.as_written = [=](const Outputs& kept) {
+            return derivative(as_written({output}, concatenated(kept, variables))[0], variables,
+                              reverse, false);
+        };
+    }
+    if (graph.changed && are_settable(variables)) {
+        definition.rerolled = results[1];
+        definition.revision.emplace(Outputs{output});
+    }
+    return planned_node(std::move(definition), reverse ? "Gradient" : "Jacobian");
 }
 
 AxisRenaming renaming_of(const Outputs& outputs, const Replacements& replacements) {
@@ -136,6 +216,29 @@ OutputMap stand_ins(const Replacements& replacements, const AxisRenaming& renami
 
 }  // namespace
 
+bool has_rerolled_derivatives(const Outputs& outputs) {
+    return !rerolled_behind(outputs, {}).empty();
+}
+
+Outputs as_written(const Outputs& outputs, const Outputs& kept) {
+    OutputMap replaced;
+    for (const auto& [output, definition] : rerolled_behind(outputs, kept))
+        replaced[output] = definition->as_written(kept);
+    if (replaced.empty()) return outputs;
+    for (const Output& output : kept) replaced[output] = output;
+    return replace(outputs, replaced);
+}
+
+Outputs for_planning(const Outputs& outputs, const Outputs& vary) {
+    if (!are_settable(vary)) return as_written(outputs, vary);
+    OutputMap replaced;
+    for (const auto& [output, definition] : rerolled_behind(outputs, {})) {
+        if (definition->revision && definition->revision->current())
+            replaced.emplace(definition->differentiated[0], definition->rerolled);
+    }
+    return replaced.empty() ? outputs : replace(outputs, replaced);
+}
+
 Output standing_in(const Output& replacement, const Output& old) {
     const Output whole = broadcast(replacement, old);
     Names order = names_of(whole.axes());
@@ -155,12 +258,12 @@ void refuse_undefined_derivatives(const Outputs& outputs,
     std::optional<OutputMap> replaced;
     for (const Node* node : upstream(outputs)) {
         const auto* own = dynamic_cast<const Planned*>(node->transformation().get());
-        if (!own || own->differentiated().empty() || node->frozen()) continue;
+        if (!own || own->details().differentiated.empty() || node->frozen()) continue;
         if (!replaced) {
             const Replacements given = replacements();
             replaced = stand_ins(given, renaming_of(outputs, given));
         }
-        const Outputs there = replace(own->differentiated(), *replaced);
+        const Outputs there = replace(own->details().differentiated, *replaced);
         refuse_undefined_derivative(there[0], {there.begin() + 1, there.end()});
     }
 }
@@ -206,17 +309,20 @@ Axes AxisRenaming::changed(Axes axes, const Names& from, const Names& to) {
     return axes;
 }
 
-Outputs substitute(const Outputs& outputs, Replacements replacements, const Move& move) {
+Outputs substitute(const Outputs& given, Replacements replacements, const Move& move) {
     const GraphLock lock;
-    for (auto& [old, replacement] : replacements) replacement = alike_in_parts(replacement, old);
+    Outputs keys;
+    for (auto& [old, replacement] : replacements) {
+        replacement = alike_in_parts(replacement, old);
+        keys.push_back(old);
+    }
+    const Outputs outputs = for_changing(given, keys);
     const AxisRenaming renaming = renaming_of(outputs, replacements);
     const OutputMap replaced = stand_ins(replacements, renaming);
     Outputs vary;
     for (const auto& replacement : replacements) vary.push_back(replaced.at(replacement.first));
-    const auto nodes =
-        upstream(outputs, [&](const Output& output) { return replaced.contains(output); });
-    Outputs results =
-        rewrite(outputs, nodes, replaced, [&](const Node& node, const Outputs& inputs) {
+    const auto copied = [replaced, move](const Outputs& originals) {
+        const auto moved = [&](const Node& node, const Outputs& inputs) {
             const DType precision = node.precision_is_pinned()
                                         ? node.precision()
                                         : move.precision.value_or(node.precision());
@@ -226,16 +332,28 @@ Outputs substitute(const Outputs& outputs, Replacements replacements, const Move
             const PlacementScope scope(
                 Placement{device, precision, true, node.precision_is_pinned()});
             return reapply(node, inputs);
-        });
+        };
+        const auto is_replaced = [&](const Output& output) { return replaced.contains(output); };
+        return rewrite(originals, upstream(originals, is_replaced), replaced, moved);
+    };
+    Outputs results = copied(outputs);
     for (std::size_t k = 0; k < results.size(); ++k) {
         Output& result = results[k];
-        if (result == outputs[k]) continue;
+        if (result == outputs[k]) {
+            result = given[k];
+            continue;
+        }
         const PlacementScope scope(Placement{result.node().device(), result.type().dtype});
-        const auto on_nan = [original = outputs[k], replacements] {
+        const auto on_nan = [original = given[k], replacements] {
             refuse_undefined_derivatives({original}, [&] { return replacements; });
         };
-        result = planned_node(
-            {result, move.device || move.precision ? Outputs() : vary, {}, on_nan}, "Substitute");
+        Definition definition{result, move.device || move.precision ? Outputs() : vary, {}, on_nan};
+        if (has_rerolled_derivatives({outputs[k]})) {
+            definition.as_written = [=, original = given[k]](const Outputs& kept) {
+                return copied(as_written({original}, concatenated(kept, keys)))[0];
+            };
+        }
+        result = planned_node(std::move(definition), "Substitute");
         result =
             rename(result, names_of(result.axes()), names_of(renaming.undone_in(result.axes())));
     }
@@ -253,24 +371,25 @@ Output move_downstream(const Output& output, const Outputs& sources, Device devi
     };
     const Output copy =
         rewrite({output}, DependentSubgraph({output}, sources).nodes(), {}, move)[0];
-    return copy == output ? output : planned(copy, "Substitute");
+    if (copy == output) return output;
+    Definition definition{copy, {}};
+    if (has_rerolled_derivatives({output})) {
+        definition.as_written = [=](const Outputs& kept) {
+            return move_downstream(as_written({output}, kept)[0], sources, device);
+        };
+    }
+    return planned_node(std::move(definition), "Substitute");
 }
 
 Output jacobian(const Output& output, const Outputs& variables) {
-    const GraphLock lock;
-    const Axis axis = parameter_axis(output, variables);
-    return with_parameter_last(forward_jacobian(output, variables, axis), output, variables, axis,
-                               "Jacobian");
+    return derivative(output, variables, false, true);
 }
 
 Output gradient(const Output& output, const Outputs& variables) {
     const GraphLock lock;
     // One reverse sweep serves all entries of an axis only if they are independent problems.
-    if (!DependentSubgraph({output}, variables).is_batch(output.axes()))
-        return jacobian(output, variables);
-    const Axis axis = parameter_axis(output, variables);
-    return with_parameter_last(assemble_gradient(adjoints(output, variables), variables, axis),
-                               output, variables, axis, "Gradient");
+    return derivative(output, variables,
+                      DependentSubgraph({output}, variables).is_batch(output.axes()), true);
 }
 
 }  // namespace gna

@@ -21,6 +21,15 @@ Outputs substitute(const Outputs& outputs, Replacements replacements, const Move
 Output jacobian(const Output& output, const Outputs& variables);
 Output gradient(const Output& output, const Outputs& variables);
 
+/// A derivative is taken of the rerolled graph, and so does not read all the nodes that were wired.
+bool has_rerolled_derivatives(const Outputs& outputs);
+
+/// The same outputs with derivatives that do, as far back as `kept`.
+Outputs as_written(const Outputs& outputs, const Outputs& kept);
+
+/// The outputs for a plan. Those that have a rerolled derivative share its nodes.
+Outputs for_planning(const Outputs& outputs, const Outputs& vary);
+
 /// The replacement with all the axes of what it replaces, in their order.
 Output standing_in(const Output& replacement, const Output& old);
 

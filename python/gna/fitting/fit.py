@@ -83,7 +83,9 @@ def fit(
         else:
             place = elements.write(point, key, value)
         fixed[place] |= hold
-    _require_pulls(statistic, elements, fixed)
+    if not (fixed | fitter.prepared.pulled).all():
+        _require_pulls(statistic, elements, fixed)
+        fitter.prepared.pulled |= ~fixed
     repeats = math.prod(shape[len(statistic.axes) :])
     entries = np.repeat(np.arange(statistic.size), repeats) if batch else np.zeros(0, np.int64)
     if statistic.size and batch and not entries.size:

@@ -42,6 +42,18 @@ class Fits:
         return np.asarray(self.status == 0)
 
 
+class Prepared:
+    """What a statistic keeps from one fit of some parameters to the next."""
+
+    def __init__(self, statistic: _core.Output, parameters: list[Parameter]) -> None:
+        self._statistic, self.elements = statistic, Elements(parameters)
+        self.pulled = np.zeros(self.elements.size, bool)  # elements whose sigma was found to act
+
+    @cached_property
+    def minimiser(self) -> _core.Minimiser:
+        return _core.Minimiser(self._statistic, [p._parameter for p in self.elements.parameters])
+
+
 class Fitter:
     """held: values by element. starts: as `listed_starts` gives them."""
 
@@ -53,7 +65,12 @@ class Fitter:
         starts: list[dict[str, Array]] | None = None,
     ) -> None:
         require_real(statistic._raw, "A statistic")
-        self.statistic, self.elements, self._held = statistic, Elements(parameters), held or {}
+        self._key = tuple(map(id, parameters))
+        known: Prepared | None = statistic._fits.get(self._key)
+        if known is None or known.elements.raw.renamed():
+            known = Prepared(statistic._raw, parameters)
+        self.prepared, self.elements = known, known.elements
+        self.statistic, self._held = statistic, held or {}
         self._starts = start_rows(self.elements, starts)
 
     @property
@@ -69,32 +86,32 @@ class Fitter:
 
     @property
     def start(self) -> Array:
-        row = self.elements.row(p.data for p in self.elements.parameters)
+        row = self.elements.raw.values()
         for name, value in self._held.items():
             row[self.index(name)] = value
         return row
 
     @property
     def fixed(self) -> Mask:
-        mask = self.elements.row(p.fixed for p in self.elements.parameters) > 0
+        mask = self.fixed_for_good
         mask[[self.index(name) for name in self._held]] = True
-        return np.asarray(mask | (self.lower == self.upper))
+        return mask
 
     @cached_property
     def lower(self) -> Array:
-        return self.elements.row(p._parameter.lower for p in self.elements.parameters)
+        return self.elements.raw.lower()
 
     @cached_property
     def upper(self) -> Array:
-        return self.elements.row(p._parameter.upper for p in self.elements.parameters)
+        return self.elements.raw.upper()
 
     @cached_property
     def periodic(self) -> Mask:
-        return self.elements.row(p.periodic for p in self.elements.parameters) > 0
+        return self.elements.raw.periodic() > 0
 
     @cached_property
     def choices(self) -> dict[int, tuple[float, ...]]:
-        return {place.start: p.choices for p, place in self.elements.places.items() if p.choices}
+        return {self.elements.places[p].start: p.choices or () for p in self.elements.discrete}
 
     def at_bound(self, values: Array, fixed: Mask) -> Mask:
         bounded = ~self.periodic
@@ -154,7 +171,7 @@ class Fitter:
     @property
     def fixed_for_good(self) -> Mask:
         """The elements that no search moves, whatever it is told."""
-        mask = self.elements.row(p.fixed for p in self.elements.parameters) > 0
+        mask = self.elements.raw.fixed() > 0
         return np.asarray(mask | (self.lower == self.upper))
 
     def _all_entries(self, rows: int) -> NDArray[np.int64]:
@@ -180,15 +197,12 @@ class Fitter:
         require_no_bias(self, raw, fixed, entries)
         return raw
 
-    @property
+    @cached_property
     def minimiser(self) -> _core.Minimiser:
         """The statistic keeps those of its latest fits, with their compiled plans."""
-        key = tuple(self.elements.parameters)
-        known = self.statistic._minimisers
-        minimiser = known.pop(key, None)
-        known[key] = minimiser = minimiser or _core.Minimiser(
-            self.statistic._raw, [p._parameter for p in key]
-        )
+        minimiser, known = self.prepared.minimiser, self.statistic._fits
+        known.pop(self._key, None)
+        known[self._key] = self.prepared
         for old in list(known)[:-MINIMISERS_KEPT]:
             known.pop(old, None)
         return minimiser

@@ -12,7 +12,7 @@ from gna.base.cached import cached_property
 from gna.base.errors import EvaluationError, warn
 from gna.base.spelling import ByName
 from gna.fitting.fitter import STATUSES, Fitter, Mask
-from gna.graph.axes import Array, plain
+from gna.graph.axes import Array
 
 ROWS_PRINTED = 40
 MAX_KEPT_COVARIANCE = 10**7
@@ -43,7 +43,7 @@ class FitResult:
     ) -> None:
         self._raw, self._minimiser, self._fitter = raw, fitter.minimiser, fitter
         self.axes, self._batch = tuple(batch), tuple(batch.values())
-        self._shapes = {p.name: p.shape for p in fitter.elements.parameters}
+        self._shapes = fitter.elements.shapes
         self._fixed = fixed
         self._point = raw.values.reshape(*self._batch, fixed.size)
         self.values = self._by_name(self._point)
@@ -60,12 +60,17 @@ class FitResult:
         return values.reshape(self._batch) if self._batch else values.item()
 
     def _by_name(self, elements: np.ndarray[Any, Any]) -> dict[str, Any]:
+        if not self._batch and not any(self._shapes.values()):
+            return ByParameter(zip(self._shapes, elements.astype(float).tolist(), strict=True))
         named: dict[str, Any] = ByParameter()
         offset = 0
         for name, shape in self._shapes.items():
             size = math.prod(shape)
-            own = elements[..., offset : offset + size]
-            named[name] = plain(own.reshape(self._batch + shape).copy())
+            if shape or self._batch:
+                own = elements[..., offset : offset + size]
+                named[name] = own.reshape(self._batch + shape).copy()
+            else:
+                named[name] = float(elements[offset])
             offset += size
         return named
 

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gna import _core
 from gna.base.cached import cached_property
 from gna.base.errors import WiringError
 from gna.base.spelling import advice
@@ -29,32 +30,31 @@ AROUND_THE_CIRCLE = (1 / 8, 3 / 8, 5 / 8, 7 / 8)
 
 class Elements:
     def __init__(self, parameters: list[Parameter]) -> None:
-        for name, count in Counter(p.name for p in parameters).items():
-            if count > 1:
-                raise WiringError(f'The name "{name}" stands for {count} of the parameters to fit.')
-        self.parameters = parameters
+        self.parameters = list(parameters)
+        self.raw = _core.ParameterRow([p._parameter for p in parameters])
+        self.shapes = dict(zip(self.raw.names, (p.shape for p in parameters), strict=True))
+        if len(self.shapes) < len(parameters):
+            name, count = next(x for x in Counter(self.raw.names).items() if x[1] > 1)
+            raise WiringError(f'The name "{name}" stands for {count} of the parameters to fit.')
         ends = list(itertools.accumulate(p.size for p in parameters))
         self.places = {p: slice(end - p.size, end) for p, end in zip(parameters, ends, strict=True)}
         self.size = ends[-1] if ends else 0
+        self.periodic = [p for p in parameters if p.periodic]
+        self.discrete = [p for p in parameters if p.choices]
 
     @cached_property
     def names(self) -> list[str]:
         return [name for p in self.parameters for name in p.element_names]
 
-    def row(self, entries: Iterable[ArrayLike]) -> Array:
-        """From a value, or values, for each parameter."""
-        row = np.empty(self.size)
-        for p, entry in zip(self.parameters, entries, strict=True):
-            row[self.places[p]] = (
-                entry if isinstance(entry, bool | list) else np.asarray(entry).ravel()
-            )
-        return row
+    @cached_property
+    def _wholes(self) -> dict[Output | str, Parameter]:
+        pairs = zip(self.shapes, self.parameters, strict=True)
+        return {key: p for name, p in pairs for key in (name, p)}
 
     def locate(self, key: Parameter | str) -> tuple[slice, Parameter | None]:
         """The place of a parameter, with that parameter, or the place of an element."""
-        for parameter in self.parameters:
-            if key == (parameter if isinstance(key, Output) else parameter.name):
-                return self.places[parameter], parameter
+        if isinstance(key, Output | str) and (whole := self._wholes.get(key)) is not None:
+            return self.places[whole], whole
         if isinstance(key, str) and key in self.names:
             return slice(self.names.index(key), self.names.index(key) + 1), None
         name = key.name if isinstance(key, Output) else str(key)
@@ -113,7 +113,7 @@ def start_rows(elements: Elements, starts: list[dict[str, Array]] | None) -> Arr
     Without starts, periodic parameters start around their circles too. Each row is there once for
     each choice that it leaves open.
     """
-    periodic = [p for p in elements.parameters if p.periodic]
+    periodic = elements.periodic
     if starts is None:
         shares = AROUND_THE_CIRCLE if periodic else ()
         starts = [
@@ -124,7 +124,7 @@ def start_rows(elements: Elements, starts: list[dict[str, Array]] | None) -> Arr
     for row, start in zip(rows[1:], starts, strict=True):
         for key, value in start.items():
             elements.write(row, key, value)
-    for p in elements.parameters:
+    for p in elements.discrete:
         if p.choices and not p.fixed:
             column = elements.places[p].start
             open_rows = np.isnan(rows[:, column])

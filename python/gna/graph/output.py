@@ -36,14 +36,14 @@ class Output:
     array([30., 60.])
     """
 
-    __slots__ = ("__weakref__", "_constrained", "_key", "_minimisers", "_raw")
+    __slots__ = ("__weakref__", "_constrained", "_fits", "_key", "_raw")
     __array_ufunc__ = None  # NumPy then leaves `array * output` to us.
     __pandas_priority__ = 5000  # And so does pandas, whose highest is a DataFrame's 4000.
 
     def __init__(self, raw: _core.Output) -> None:
         self._raw = raw
         self._key = raw.key
-        self._minimisers: dict[tuple[Output, ...], _core.Minimiser] = {}
+        self._fits: dict[tuple[int, ...], Any] = {}  # by the identities of their parameters
         self._constrained: set[Output] = set()
 
     @property
@@ -473,7 +473,8 @@ def operands(*given: Operand) -> list[_core.Output]:
 
 def apply_all(kind: str, *inputs: Operand, **attributes: Any) -> list[Output]:
     raw = operands(*inputs)
-    return [Output(result) for result in _core.apply(kind, raw, as_settings(attributes))]
+    settings = as_settings(attributes) if attributes else attributes
+    return [Output(result) for result in _core.apply(kind, raw, settings)]
 
 
 def apply(kind: str, *inputs: Operand, **attributes: Any) -> Output:

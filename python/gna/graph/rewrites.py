@@ -112,6 +112,10 @@ def gradient(output: Output, parameters: Output | Iterable[Output]) -> Output:
     return Output(_core.gradient(_raw([output])[0], _raw(parameters)))
 
 
+def _as_dict(values: Mapping[Any, Operand] | None) -> dict[Any, Operand]:
+    return values if type(values) is dict else dict((values or {}).items())
+
+
 class Plan:
     """Outputs as a compiled function of some sources. Made by `plan`."""
 
@@ -121,6 +125,7 @@ class Plan:
         self._slots = {s: (k, s.shape, f'"{s.name}"') for k, s in enumerate(sources)}
         self._complex = {source for source in sources if source._raw.is_complex}
         self._raw = _core.Plan(_raw(outputs), _raw(sources))
+        self._raw.set_keys(sources)
 
     def __call__(self, values: Mapping[Any, Operand] | None = None) -> Any:
         """The arrays for these values of the sources, which keep their own.
@@ -128,31 +133,28 @@ class Plan:
         A source that is left out has its present value. An output as a value may add batch axes,
         which come first in the arrays.
         """
-        results = self._raw(self._arguments(values), True)
+        results = self._raw(_as_dict(values), self._argument, True)
         return results[0] if self._single else results
 
     def evaluate(self, values: Mapping[Any, Operand] | None = None) -> Any:
         """The same, as constant outputs whose values stay on the plan's device."""
-        results = [Output(raw) for raw in self._raw(self._arguments(values), False)]
+        results = [Output(raw) for raw in self._raw(_as_dict(values), self._argument, False)]
         return results[0] if self._single else results
 
-    def _arguments(self, values: Mapping[Any, Operand] | None) -> list[Any]:
-        arguments: list[Any] = [None] * len(self._slots)
-        for source, value in (values or {}).items():
-            if source not in self._slots:
-                raise WiringError(f"This plan does not vary {source!r}. List it in `vary`.")
-            k, shape, what = self._slots[source]
-            if not isinstance(value, np.ndarray | float | Output):
-                value = by_label(value, [*map(source.axis, source.axes)], what)
-            if isinstance(value, Output):
-                arguments[k] = _core.alike_in_parts(value._raw, source._raw)
-            elif source in self._complex:
-                arguments[k] = complex_arrays.pairs_for(source._raw, value)
-            elif type(value) is np.ndarray and value.dtype == np.float32 and value.shape == shape:
-                arguments[k] = np.require(value, np.float32, ["C", "ALIGNED"])
-            else:
-                arguments[k] = shaped(value, shape, what)
-        return arguments
+    def _argument(self, source: Any, value: Any) -> tuple[int, Any]:
+        """For all but plain numbers, which the core reads by itself."""
+        if (slot := self._slots.get(source)) is None:
+            raise WiringError(f"This plan does not vary {source!r}. List it in `vary`.")
+        k, shape, what = slot
+        if not isinstance(value, np.ndarray | float | Output):
+            value = by_label(value, [*map(source.axis, source.axes)], what)
+        if isinstance(value, Output):
+            return k, _core.alike_in_parts(value._raw, source._raw)
+        if self._complex and source in self._complex:
+            return k, complex_arrays.pairs_for(source._raw, value)
+        if type(value) is np.ndarray and value.dtype == np.float32 and value.shape == shape:
+            return k, np.require(value, np.float32, ["C", "ALIGNED"])
+        return k, shaped(value, shape, what)
 
     @property
     def device(self) -> str:
