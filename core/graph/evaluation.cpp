@@ -15,6 +15,8 @@ namespace {
 constexpr Index small_array = 1024;
 /// A node with fewer operations takes about as long as handing the mutex to another thread.
 constexpr double long_run_flops = 2000;
+/// A smaller array is not worth the risk of computing it twice.
+constexpr Index evicted_bytes = 4 << 20;
 
 Device side_of(const GpuArray& array) {
     return array.location() == GpuArray::Location::Device ? Device::cuda : Device::cpu;
@@ -25,7 +27,9 @@ Device side_of(const GpuArray& array) {
 void Node::taint_consumers() {
     static std::vector<const State*> open;  // under the graph lock
     const auto reach = [](State* consumer) {
-        if (!std::exchange(consumer->tainted, true) && !consumer->frozen) open.push_back(consumer);
+        const bool known = std::exchange(consumer->tainted, true) && !consumer->evicted;
+        consumer->evicted = false;
+        if (!known && !consumer->frozen) open.push_back(consumer);
     };
     for (open.assign(1, state_); !open.empty();) {
         const State* state = open.back();
@@ -41,6 +45,7 @@ void Node::taint_consumers() {
 void Node::evaluate() {
     signature();
     const GraphLock lock(*this);
+    asked_for_ = true;
     if (!tainted()) return;
     const bool monitored = monitor::active();
     std::optional<Lookahead> lookahead;
@@ -52,6 +57,7 @@ void Node::evaluate() {
                 state->function ? state->operands[next] : state->node->inputs_[next].node().state_;
             ++next;
             if (!source || !source->due()) continue;
+            if (source->evicted) source->node->asked_for_ = true;
             if (source->steady && !state->steady) {
                 source->node->evaluate();  // under a claim of its own
             } else {
@@ -67,8 +73,34 @@ void Node::evaluate() {
             state->node->rethrow_with_context();
         }
         ++state->calls;
-        state->tainted = false;
+        state->tainted = state->evicted = false;
+        if (state->steady) state->node->evict_inputs();
         path.pop_back();
+    }
+}
+
+// What is computed from constants never changes, so its readers need it only once.
+bool Node::can_be_evicted() const {
+    if (asked_for_ || is_source() || state_->tainted || state_->frozen || device() != Device::cpu ||
+        signature_.outputs[0].bytes() < evicted_bytes || transformation_->needs_calling_thread())
+        return false;
+    return std::ranges::all_of(consumers_, [](const Link& link) {
+        const State& reader = *link.state;
+        const bool gone = reader.evicted && !link.consumer->asked_for_;
+        return reader.steady && (gone || !(reader.tainted || link.consumer->view_));
+    });
+}
+
+void Node::evict_inputs() {
+    for (const Output& input : inputs_) {
+        Node& node = input.node();
+        if (!node.can_be_evicted()) continue;
+        node.state_->tainted = node.state_->evicted = true;
+        node.call_.reset();
+        node.adapters_.clear();
+        node.prepared_ = false;
+        for (GpuArray& array : node.arrays_) array.release();
+        if (node.view_) node.evict_inputs();
     }
 }
 

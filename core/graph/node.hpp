@@ -129,6 +129,7 @@ class Node : public std::enable_shared_from_this<Node> {
         bool tainted = true;
         bool frozen = false;
         bool steady = false;
+        bool evicted = false;   ///< tainted only because it gave up its memory, unlike its readers
         bool unstored = false;  ///< `value` is newer than the node's array
         Index calls = 0;
         State* only_consumer = nullptr;
@@ -175,12 +176,15 @@ class Node : public std::enable_shared_from_this<Node> {
     void compute();
     Signature closed_signature();
     void run();
+    bool can_be_evicted() const;
+    void evict_inputs();
 
     State* state_;
     bool wired_ = false;
     bool prepared_ = false;
     bool view_ = false;
     bool planned_ = false;
+    bool asked_for_ = false;     ///< it was read, or needed again after it was evicted
     bool long_running_ = false;  ///< other threads go on while it computes
 
     DType precision_ = DType::float64;

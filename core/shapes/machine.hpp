@@ -208,7 +208,7 @@ namespace rerolling {
 inline constexpr std::size_t many_terms = derivatives::separate_sweeps + 1;
 /// Fewer get one, from the first number on, if that spares so many nodes, each a step of a plan.
 inline constexpr std::size_t few_terms = 4;
-inline constexpr double spared_nodes = 20;
+inline constexpr double spared_nodes = 12;
 inline constexpr double long_term = 100;  ///< nodes, as in a loop of its own: then two are enough
 /// Terms that only end alike are computed together up to so many elements. Copying those into one
 /// array costs about a step.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/compiler/passes/constant_budget.hpp"
 #include "core/compiler/passes/detached_checks.hpp"
 #include "core/compiler/passes/expansion.hpp"
 #include "core/compiler/rewrite.hpp"
@@ -34,7 +35,7 @@ class Emitter {
           varying_(vary.begin(), vary.end()) {
         for (const Value& value : expressions_.values()) {
             if (value.kind == Value::Kind::leaf && !value.varies)
-                room_ = std::max(room_, machine::folding::stored_arrays * value.size);
+                model_.room = std::max(model_.room, room_for_constants(value.size));
         }
     }
 
@@ -95,9 +96,8 @@ class Emitter {
             if (x.node().id() < first_id) continue;
             x.named(name_);
             if (!varying && stores_ && !x.node().transformation()->is_view())
-                room_ -= static_cast<double>(x.type().size());
+                model_.room -= static_cast<double>(x.type().size());
         }
-        model_.full = room_ < 0;
         return results;
     }
 
@@ -401,7 +401,6 @@ class Emitter {
     Expander expander_;
     Outputs arrays_;  ///< by value
     OutputSet varying_;
-    double room_ = machine::folding::stored_elements;  ///< for further constants
     bool stores_ = true;  ///< false for a value that stands for a selection, and is seldom read
     std::unordered_map<Output, bool> moderate_;
     std::map<Dim, Output> positions_;

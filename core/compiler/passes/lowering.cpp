@@ -255,6 +255,9 @@ class Lowering {
         if (!a.value && !b.value) return {a.scale + b.scale};
         if (!a.value) std::swap(a, b);
         if (!b.value && b.scale == 0) return a;
+        // A tangent times the number 0 is a lasting zero.
+        if (b.value && a.seeded() && a.scale == 0) return b;
+        if (b.seeded() && b.scale == 0) return a;
         if (!regrouping_.allows_sum(a, b)) return operation_on(op, x);
         Value result{.kind = Value::Kind::sum,
                      .dims = merged(a.value->dims, b.value ? b.value->dims : a.value->dims)};

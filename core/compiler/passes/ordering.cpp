@@ -279,7 +279,7 @@ class Chooser {
 
     /// The price of a constant for which the budget has no room.
     double overflow(const Part& part) const {
-        const bool unwanted = model_.full && !part.varies && part.size >= machine::large_array;
+        const bool unwanted = !part.varies && part.size > model_.room && part.size >= machine::large_array;
         return unwanted ? machine::folding::unwanted_element * part.size : 0;
     }
 
@@ -304,7 +304,7 @@ class Chooser {
                                  ? machine::search::unfolding_passes
                                  : 0;
         return model_.weight(x.varies || y.varies) * size(x.mask | y.mask) +
-               (model_.full ? overflow(joined(x, y, needed_beside(a, b))) : 0) +
+               overflow(joined(x, y, needed_beside(a, b))) +
                largest_ * (mixed + std::max(growth - 1, 0.0));
     }
 
@@ -320,7 +320,7 @@ class Chooser {
                 const Part& y = parts_[b];
                 const bool alike =
                     x.varies == y.varies && !x.target && !y.target && x.mask == y.mask &&
-                    (!model_.full || overflow(joined(x, y, needed_beside(a, b))) == 0);
+                    overflow(joined(x, y, needed_beside(a, b))) == 0;
                 if (!alike && parts_.size() <= limit_) continue;
                 const double cost = alike ? 0 : regret(a, b);
                 if (cost >= lowest) continue;

@@ -25,8 +25,8 @@ struct CostModel {
     /// The search has spent its budget, and from now on tries little.
     bool hurried = false;
 
-    /// The constants have filled their budget, and from now on large ones are avoided.
-    bool full = false;
+    /// The elements that are left of the budget for constants. Large ones beyond it are avoided.
+    double room = machine::folding::stored_elements;
 
     /// Whether work of this cost, over all runs, outweighs a search that takes `effort`.
     bool repays(double cost, double effort) const { return cost > effort * fixed_weight; }

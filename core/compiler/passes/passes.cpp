@@ -5,6 +5,7 @@
 
 #include "core/compiler/derivatives/alternatives.hpp"
 #include "core/compiler/derivatives/lasting_zeros.hpp"
+#include "core/compiler/passes/constant_budget.hpp"
 #include "core/compiler/passes/detached_checks.hpp"
 #include "core/compiler/passes/fuse.hpp"
 #include "core/compiler/passes/join_lines.hpp"
@@ -14,7 +15,8 @@
 
 namespace gna {
 
-Outputs run_passes(Outputs outputs, const Outputs& vary, const FoldOptions& options) {
+Outputs run_passes(Outputs outputs, const Outputs& vary, const FoldOptions& options,
+                   Outputs& reread) {
     const bool fast = !options.careful;
 
     // Take checks of ranges out of the way of the values.
@@ -35,13 +37,19 @@ Outputs run_passes(Outputs outputs, const Outputs& vary, const FoldOptions& opti
     outputs = flatten_wide_sums(outputs, vary);
 
     // Reorder products and multiply out sums, so that as little work as possible varies.
+    const Index first_id = Node::next_id();
     outputs = fold(outputs, vary, options);
 
+    // Compute in each run the constants for which there is no room.
+    outputs = cap_constants(outputs, vary, first_id, options.device, reread);
+    Outputs sources = vary;
+    sources.insert(sources.end(), reread.begin(), reread.end());
+
     // Join a large sum with the small one that follows it, which spares a GPU the partial sums.
-    if (fast && options.device == Device::cuda) outputs = lengthen_sums(outputs, vary);
+    if (fast && options.device == Device::cuda) outputs = lengthen_sums(outputs, sources);
 
     // Run maps and lookups in one loop with each other and with the sums that follow.
-    return fuse(outputs, vary);
+    return fuse(outputs, sources);
 }
 
 }  // namespace gna

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/compiler/derivatives/derivatives.hpp"
+#include "core/compiler/passes/complex_parts.hpp"
 #include "core/compiler/rerolling/packs.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/source.hpp"
@@ -266,7 +267,9 @@ Outputs Rerolled::from_given(const Outputs& results) const {
     return replaced.empty() ? results : replace(results, replaced);
 }
 
-Rerolled reroll(const Outputs& outputs, const Outputs& variables, const Names& batch) {
+namespace {
+
+Rerolled along_new_axes(const Outputs& outputs, const Outputs& variables, const Names& batch) {
     Rerolled result{outputs, {}, variables};
     for (std::size_t k = 0; k < variables.size(); ++k)
         result.variables.push_back({variables[k], {k}});
@@ -292,6 +295,16 @@ Rerolled reroll(const Outputs& outputs, const Outputs& variables, const Names& b
         result.variables[std::ranges::min(joined.members)] = joined;
     }
     std::erase_if(result.variables, [](const auto& variable) { return variable.members.empty(); });
+    return result;
+}
+
+}  // namespace
+
+Rerolled reroll(const Outputs& outputs, const Outputs& variables, const Names& batch) {
+    Rerolled result = along_new_axes(outputs, variables, batch);
+    const Outputs real = split_complex(result.outputs, result.arrays());
+    result.changed |= real != result.outputs;
+    result.outputs = real;
     return result;
 }
 

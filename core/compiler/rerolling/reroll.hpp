@@ -4,7 +4,8 @@
 
 namespace gna {
 
-/// A graph in which like terms of sums, products and stacks are computed along new axes.
+/// A graph in which like terms of sums, products and stacks are computed along new axes, and
+/// complex arrays as two real ones (`split_complex`).
 ///
 /// Its values are the same to rounding. Where they are not finite, or a check fails, the graph as
 /// it was written has the answer and the names.

@@ -47,10 +47,11 @@ class Convert : public Transformation {
 
 class Schedule::Builder {
    public:
-    Builder(Schedule& schedule, const Outputs& vary) : schedule_(schedule) {
+    Builder(Schedule& schedule, const Outputs& vary, Outputs sources) : schedule_(schedule) {
         for (int k = 0; k < std::ssize(vary); ++k)
             slots_.emplace(vary[k], Slot{Slot::Kind::input, k});
-        const DependentSubgraph subgraph(schedule.outputs_, vary);
+        sources.insert(sources.end(), vary.begin(), vary.end());
+        const DependentSubgraph subgraph(schedule.outputs_, sources);
         for (Node* node : subgraph.nodes()) add(*node);
         for (const Output& output : schedule.outputs_) schedule.results_.push_back(slot(output));
         if (schedule.device_ == Device::cuda) spare_conversions(schedule.steps_, schedule.results_);
@@ -142,9 +143,10 @@ class Schedule::Builder {
     std::vector<Index> sizes_;
 };
 
-Schedule::Schedule(const Outputs& outputs, const Outputs& vary, Device device)
+Schedule::Schedule(const Outputs& outputs, const Outputs& vary, Device device,
+                   const Outputs& reread)
     : outputs_(outputs), device_(device) {
-    const Builder builder(*this, vary);
+    const Builder builder(*this, vary, reread);
 }
 
 // Steps can share a launch, or overlap, if each runs as early as it can and has buffers of its own.
@@ -274,9 +276,10 @@ std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& v
     const Lookahead lookahead(options.device == Device::cuda
                                   ? never_run(DependentSubgraph(outputs, vary).boundary())
                                   : std::vector<Node*>());
-    Outputs results = run_passes(outputs, vary, options);
+    Outputs reread;
+    Outputs results = run_passes(outputs, vary, options, reread);
     if (arranged) std::ranges::transform(results, results.begin(), arranged);
-    auto schedule = std::make_shared<Schedule>(results, vary, options.device);
+    auto schedule = std::make_shared<Schedule>(results, vary, options.device, reread);
     if (logs(LogLevel::plan)) write_log("compiled a plan:\n" + schedule->explain());
     return schedule;
 }

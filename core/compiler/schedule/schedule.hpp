@@ -30,8 +30,8 @@ class Schedule {
         std::size_t wave = 0;
     };
 
-    /// One step for each node that depends on `vary`.
-    Schedule(const Outputs& outputs, const Outputs& vary, Device device);
+    /// One step for each node that depends on `vary`, or on the constants `reread`.
+    Schedule(const Outputs& outputs, const Outputs& vary, Device device, const Outputs& reread = {});
 
     Device device() const { return device_; }
     const std::vector<Step>& steps() const { return steps_; }

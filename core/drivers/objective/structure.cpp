@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "core/drivers/objective/statistic.hpp"
+#include "core/shapes/arrays/blocks.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/require.hpp"
 #include "core/shapes/arrays/sparse.hpp"
@@ -46,6 +47,7 @@ int degree_of(const Node& node, const std::vector<int>& inputs) {
     if (dynamic_cast<const Require*>(kind.get())) return inputs[0];
     if (dynamic_cast<const Lookup*>(kind.get()) && kind->differentiable(0) && inputs[1] == 0)
         return inputs[0];
+    if (assembles(*kind)) return std::ranges::max(inputs);
     return kind->is_view() && kind->differentiable(0) ? std::ranges::max(inputs) : beyond;
 }
 

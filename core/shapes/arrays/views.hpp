@@ -21,6 +21,7 @@ class Rename : public Transformation {
           order_(std::move(order)) {}
 
     const std::vector<Change>& changes() const { return changes_; }
+    bool orders(const std::string& name) const { return contains(order_, name); }
     const std::string& new_name(const std::string& name) const;
 
     Signature infer(const std::vector<Type>& inputs, DType precision) const override;

@@ -45,8 +45,8 @@ class Fits:
 class Prepared:
     """What a statistic keeps from one fit of some parameters to the next."""
 
-    def __init__(self, statistic: _core.Output, parameters: list[Parameter]) -> None:
-        self._statistic, self.elements = statistic, Elements(parameters)
+    def __init__(self, statistic: _core.Output, elements: Elements) -> None:
+        self._statistic, self.elements = statistic, elements
         self.pulled = np.zeros(self.elements.size, bool)  # elements whose sigma was found to act
 
     @cached_property
@@ -65,11 +65,9 @@ class Fitter:
         starts: list[dict[str, Array]] | None = None,
     ) -> None:
         require_real(statistic._raw, "A statistic")
-        self._key = tuple(map(id, parameters))
-        known: Prepared | None = statistic._fits.get(self._key)
-        if known is None or known.elements.raw.renamed():
-            known = Prepared(statistic._raw, parameters)
-        self.prepared, self.elements = known, known.elements
+        identities = list(map(id, parameters))
+        known = (x for x in list(statistic._fits) if x.identities == identities)
+        self.elements: Elements = next((x for x in known if not x.raw.renamed()), None) or Elements(parameters)
         self.statistic, self._held = statistic, held or {}
         self._starts = start_rows(self.elements, starts)
 
@@ -197,12 +195,18 @@ class Fitter:
         require_no_bias(self, raw, fixed, entries)
         return raw
 
-    @cached_property
-    def minimiser(self) -> _core.Minimiser:
+    @property
+    def prepared(self) -> Prepared:
         """The statistic keeps those of its latest fits, with their compiled plans."""
-        minimiser, known = self.prepared.minimiser, self.statistic._fits
-        known.pop(self._key, None)
-        known[self._key] = self.prepared
+        known = self.statistic._fits
+        prepared: Prepared = known.pop(self.elements, None) or Prepared(
+            self.statistic._raw, self.elements
+        )
+        known[self.elements] = prepared
         for old in list(known)[:-MINIMISERS_KEPT]:
             known.pop(old, None)
-        return minimiser
+        return prepared
+
+    @property
+    def minimiser(self) -> _core.Minimiser:
+        return self.prepared.minimiser

@@ -30,7 +30,7 @@ AROUND_THE_CIRCLE = (1 / 8, 3 / 8, 5 / 8, 7 / 8)
 
 class Elements:
     def __init__(self, parameters: list[Parameter]) -> None:
-        self.parameters = list(parameters)
+        self.parameters, self.identities = list(parameters), list(map(id, parameters))
         self.raw = _core.ParameterRow([p._parameter for p in parameters])
         self.shapes = dict(zip(self.raw.names, (p.shape for p in parameters), strict=True))
         if len(self.shapes) < len(parameters):

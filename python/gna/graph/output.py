@@ -43,7 +43,7 @@ class Output:
     def __init__(self, raw: _core.Output) -> None:
         self._raw = raw
         self._key = raw.key
-        self._fits: dict[tuple[int, ...], Any] = {}  # by the identities of their parameters
+        self._fits: dict[Any, Any] = {}
         self._constrained: set[Output] = set()
 
     @property

@@ -124,8 +124,9 @@ TEST_F(MapForms, WhatFeedsAComparisonStaysAsWritten) {
 }
 
 TEST_F(MapForms, ACarefulPlanTakesNone) {
-    EXPECT_EQ(run_passes({product}, {x}, {})[0].values(), Doubles{60});
-    EXPECT_EQ(run_passes({product}, {x}, {.careful = true})[0].values(), Doubles{6});
+    Outputs reread;
+    EXPECT_EQ(run_passes({product}, {x}, {}, reread)[0].values(), Doubles{60});
+    EXPECT_EQ(run_passes({product}, {x}, {.careful = true}, reread)[0].values(), Doubles{6});
 }
 
 /// 100 bins of 12 points. Those of bin b read the entries b / 10 and b / 10 + 1 in turn.
