@@ -131,6 +131,20 @@ inline constexpr double fruitless_share = 0.75;
 
 }  // namespace plans
 
+/// When steps on the CPU run strip by strip along a long axis.
+namespace strips {
+
+/// Of all the arrays of one strip: those of a core's second-level cache.
+inline constexpr double bytes = 8 * cpu::cached_elements;
+inline constexpr double least_bytes = 4 * bytes;  ///< of the whole arrays, to gain from strips
+inline constexpr Index unit = 256;                ///< entries: a loop's shortest tile
+inline constexpr Index shortest_axis = 8 * unit;
+/// Elements of a sum over the axis. Adding up a larger one for each strip costs more than it saves.
+inline constexpr Index largest_sum = 1 << 14;
+inline constexpr Index stretches = 32;  ///< with sums of their own, for as many threads
+
+}  // namespace strips
+
 /// How batches of fits are planned and held.
 namespace fits {
 

@@ -26,6 +26,9 @@ struct FoldOptions {
 
     /// If given, faster forms may assume something of the fixed values, which it receives.
     Assumptions* assumptions = nullptr;
+
+    /// A run may stop after so many results, whose steps must then share no loop with the others'.
+    std::size_t early_results = 0;
 };
 
 /// The same outputs, to rounding, from a graph in which products are reordered and multiplied out

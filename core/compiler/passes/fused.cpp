@@ -53,6 +53,8 @@ class Fused : public Transformation {
         return (nest_.formula.cost(roots) + additions) * static_cast<double>(element_count(domain));
     }
 
+    const Nest& nest() const { return nest_; }
+
    private:
     Nest nest_;
     std::map<int, Names> inner_;
@@ -80,6 +82,14 @@ std::map<int, Names> gpu_layouts(const Nest& nest, const Group& group,
 }
 
 }  // namespace
+
+bool is_fused_along(const Transformation& transformation, const std::string& axis) {
+    const auto* fused = dynamic_cast<const Fused*>(&transformation);
+    if (!fused) return false;
+    const Nest& nest = fused->nest();
+    return !std::ranges::count(nest.results, axis, &Nest::Result::indexed) &&
+           std::ranges::none_of(nest.indexed, [&](const auto& x) { return x.second == axis; });
+}
 
 void wire_fused(const Group& group, const DependentSubgraph& subgraph, OutputMap& current) {
     const Node& last = *group.members.back();

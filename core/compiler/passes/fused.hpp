@@ -16,6 +16,9 @@ struct Group {
     Names unrolled = {};
 };
 
+/// Whether it is such a node, which looks nothing up along the axis and scatters nothing to it.
+bool is_fused_along(const Transformation& transformation, const std::string& axis);
+
 /// One node that gives the results. `current` holds what stands in for the members' inputs, and
 /// receives what stands in for the results.
 void wire_fused(const Group& group, const DependentSubgraph& subgraph, OutputMap& current);

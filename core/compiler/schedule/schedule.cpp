@@ -9,6 +9,8 @@
 #include "core/compiler/passes/passes.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/compiler/schedule/layouts.hpp"
+#include "core/compiler/schedule/strip_mining.hpp"
+#include "core/compiler/schedule/strips.hpp"
 #include "core/graph/layout.hpp"
 #include "core/graph/lookahead.hpp"
 #include "core/shapes/arrays/views.hpp"
@@ -47,7 +49,7 @@ class Convert : public Transformation {
 
 class Schedule::Builder {
    public:
-    Builder(Schedule& schedule, const Outputs& vary, Outputs sources) : schedule_(schedule) {
+    Builder(Schedule& schedule, const Outputs& vary, Outputs sources, std::size_t early_results) : schedule_(schedule) {
         for (int k = 0; k < std::ssize(vary); ++k)
             slots_.emplace(vary[k], Slot{Slot::Kind::input, k});
         sources.insert(sources.end(), vary.begin(), vary.end());
@@ -55,6 +57,8 @@ class Schedule::Builder {
         for (Node* node : subgraph.nodes()) add(*node);
         for (const Output& output : schedule.outputs_) schedule.results_.push_back(slot(output));
         if (schedule.device_ == Device::cuda) spare_conversions(schedule.steps_, schedule.results_);
+        if (schedule.device_ == Device::cpu)
+            mine_strips(schedule.steps_, schedule.results_, schedule.steps_for(early_results));
         work_in_place();
         schedule.place_buffers(sizes_);
         schedule.least_bytes_ = schedule.bytes_;
@@ -144,9 +148,9 @@ class Schedule::Builder {
 };
 
 Schedule::Schedule(const Outputs& outputs, const Outputs& vary, Device device,
-                   const Outputs& reread)
+                   const Outputs& reread, std::size_t early_results)
     : outputs_(outputs), device_(device) {
-    const Builder builder(*this, vary, reread);
+    const Builder builder(*this, vary, reread, early_results);
 }
 
 // Steps can share a launch, or overlap, if each runs as early as it can and has buffers of its own.
@@ -246,13 +250,14 @@ std::string Schedule::explain() const {
     table << std::setprecision(3)
           << "step       flops       bytes  kind            node: results\n";
     double all_bytes = 0;
-    for (const Step& step : steps_) {
+    std::size_t count = 0;
+    const auto add_line = [&](const Step& step) {
         double moved = 0;
         for (const auto* types : {&step.signature.inputs, &step.signature.outputs}) {
             for (const Type& type : *types) moved += static_cast<double>(type.bytes());
         }
         const double flops = step.transformation->flops(step.signature);
-        table << std::right << std::setw(4) << &step - steps_.data() << std::setw(12) << flops
+        table << std::right << std::setw(4) << count++ << std::setw(12) << flops
               << std::setw(12) << moved << "  " << std::left << std::setw(16)
               << step.transformation->kind() << step.node->name() << ":";
         for (const Type& type : step.signature.outputs)
@@ -260,12 +265,23 @@ std::string Schedule::explain() const {
                   << (type.dtype == DType::float32 ? " float32" : "");
         table << "\n";
         all_bytes += moved;
+    };
+    std::string notes;
+    for (const Step& step : steps_) {
+        const auto* strips = dynamic_cast<const Strips*>(step.transformation.get());
+        if (!strips) {
+            add_line(step);
+            continue;
+        }
+        notes += text("\nSteps ", count, " to ", count + strips->parts().size() - 1,
+                      " run in strips of ", strips->length(), " entries");
+        std::ranges::for_each(strips->parts(), add_line);
     }
     double fixed = 0;
     for (const Output& constant : constants_) fixed += static_cast<double>(constant.type().bytes());
-    table << steps_.size() << " steps on " << to_string(device_) << ": " << this->flops()
+    table << count << " steps on " << to_string(device_) << ": " << this->flops()
           << " flops, " << format_bytes(all_bytes) << " moved, " << format_bytes(fixed)
-          << " of constants, " << format_bytes(static_cast<double>(bytes_)) << " of buffers";
+          << " of constants, " << format_bytes(static_cast<double>(bytes_)) << " of buffers" << notes;
     return table.str();
 }
 
@@ -289,7 +305,7 @@ std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& v
     Outputs reread;
     Outputs results = run_passes(outputs, vary, options, reread);
     if (arranged) std::ranges::transform(results, results.begin(), arranged);
-    auto schedule = std::make_shared<Schedule>(results, vary, options.device, reread);
+    auto schedule = std::make_shared<Schedule>(results, vary, options.device, reread, options.early_results);
     if (logs(LogLevel::plan)) write_log("compiled a plan:\n" + schedule->explain());
     return schedule;
 }

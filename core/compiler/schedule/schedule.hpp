@@ -30,8 +30,10 @@ class Schedule {
         std::size_t wave = 0;
     };
 
-    /// One step for each node that depends on `vary`, or on the constants `reread`.
-    Schedule(const Outputs& outputs, const Outputs& vary, Device device, const Outputs& reread = {});
+    /// One step for each node that depends on `vary`, or on the constants `reread`. The first
+    /// `early_results` are as in `FoldOptions`.
+    Schedule(const Outputs& outputs, const Outputs& vary, Device device, const Outputs& reread = {},
+             std::size_t early_results = 0);
 
     Device device() const { return device_; }
     const std::vector<Step>& steps() const { return steps_; }

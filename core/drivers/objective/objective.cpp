@@ -215,7 +215,9 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
                         expansion.pattern,
                         expansion.spared};
     if (form != Form::whitened) {
-        objective.schedule = compile(outputs, inputs, options, arranged);
+        FoldOptions in_two_parts = options;
+        in_two_parts.early_results = slots == 1 && options.runs > 1 ? 2 : 0;
+        objective.schedule = compile(outputs, inputs, in_two_parts, arranged);
         return objective;
     }
     const PlacementScope unfolded(Placement{options.device});
