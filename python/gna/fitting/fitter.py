@@ -42,6 +42,18 @@ class Fits:
         return np.asarray(self.status == 0)
 
 
+class Prepared:
+    """What a statistic keeps from one fit of some parameters to the next."""
+
+    def __init__(self, statistic: _core.Output, elements: Elements) -> None:
+        self._statistic, self.elements = statistic, elements
+        self.pulled = np.zeros(self.elements.size, bool)  # elements whose sigma was found to act
+
+    @cached_property
+    def minimiser(self) -> _core.Minimiser:
+        return _core.Minimiser(self._statistic, [p._parameter for p in self.elements.parameters])
+
+
 class Fitter:
     """held: values by element. starts: as `listed_starts` gives them."""
 
@@ -53,7 +65,10 @@ class Fitter:
         starts: list[dict[str, Array]] | None = None,
     ) -> None:
         require_real(statistic._raw, "A statistic")
-        self.statistic, self.elements, self._held = statistic, Elements(parameters), held or {}
+        identities = list(map(id, parameters))
+        known = (x for x in list(statistic._fits) if x.identities == identities)
+        self.elements: Elements = next((x for x in known if not x.raw.renamed()), None) or Elements(parameters)
+        self.statistic, self._held = statistic, held or {}
         self._starts = start_rows(self.elements, starts)
 
     @property
@@ -69,32 +84,32 @@ class Fitter:
 
     @property
     def start(self) -> Array:
-        row = self.elements.row(p.data for p in self.elements.parameters)
+        row = self.elements.raw.values()
         for name, value in self._held.items():
             row[self.index(name)] = value
         return row
 
     @property
     def fixed(self) -> Mask:
-        mask = self.elements.row(p.fixed for p in self.elements.parameters) > 0
+        mask = self.fixed_for_good
         mask[[self.index(name) for name in self._held]] = True
-        return np.asarray(mask | (self.lower == self.upper))
+        return mask
 
     @cached_property
     def lower(self) -> Array:
-        return self.elements.row(p._parameter.lower for p in self.elements.parameters)
+        return self.elements.raw.lower()
 
     @cached_property
     def upper(self) -> Array:
-        return self.elements.row(p._parameter.upper for p in self.elements.parameters)
+        return self.elements.raw.upper()
 
     @cached_property
     def periodic(self) -> Mask:
-        return self.elements.row(p.periodic for p in self.elements.parameters) > 0
+        return self.elements.raw.periodic() > 0
 
     @cached_property
     def choices(self) -> dict[int, tuple[float, ...]]:
-        return {place.start: p.choices for p, place in self.elements.places.items() if p.choices}
+        return {self.elements.places[p].start: p.choices or () for p in self.elements.discrete}
 
     def at_bound(self, values: Array, fixed: Mask) -> Mask:
         bounded = ~self.periodic
@@ -154,7 +169,7 @@ class Fitter:
     @property
     def fixed_for_good(self) -> Mask:
         """The elements that no search moves, whatever it is told."""
-        mask = self.elements.row(p.fixed for p in self.elements.parameters) > 0
+        mask = self.elements.raw.fixed() > 0
         return np.asarray(mask | (self.lower == self.upper))
 
     def _all_entries(self, rows: int) -> NDArray[np.int64]:
@@ -181,14 +196,17 @@ class Fitter:
         return raw
 
     @property
-    def minimiser(self) -> _core.Minimiser:
+    def prepared(self) -> Prepared:
         """The statistic keeps those of its latest fits, with their compiled plans."""
-        key = tuple(self.elements.parameters)
-        known = self.statistic._minimisers
-        minimiser = known.pop(key, None)
-        known[key] = minimiser = minimiser or _core.Minimiser(
-            self.statistic._raw, [p._parameter for p in key]
+        known = self.statistic._fits
+        prepared: Prepared = known.pop(self.elements, None) or Prepared(
+            self.statistic._raw, self.elements
         )
+        known[self.elements] = prepared
         for old in list(known)[:-MINIMISERS_KEPT]:
             known.pop(old, None)
-        return minimiser
+        return prepared
+
+    @property
+    def minimiser(self) -> _core.Minimiser:
+        return self.prepared.minimiser
