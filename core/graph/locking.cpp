@@ -112,7 +112,7 @@ struct LockingThread {
         };
         bool found = false;
         for (GraphLock* held = innermost; held; held = held->outer_) {
-            if (held->everything_ ? lock.everything_ || !asked.empty()
+            if (held->everything_  ? lock.everything_ || !asked.empty()
                 : lock.everything_ ? claims_any(*held)
                                    : std::ranges::any_of(claims_of(*held), is_asked))
                 found = held->awaited_ = true;

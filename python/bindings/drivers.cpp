@@ -161,7 +161,7 @@ struct ParameterRow {
 void bind_parameter_row(py::module_& module) {
     const auto of_prior = [](auto member) {
         return [member](const ParameterRow& row) {
-            return row.filled([&](Parameter& x) -> const auto& { return x.prior().*member; });
+            return row.filled([&](Parameter & x) -> const auto& { return x.prior().*member; });
         };
     };
     py::class_<ParameterRow>(module, "ParameterRow")

@@ -33,9 +33,9 @@ bool can_split(Node& node) {
                            typeid(kind) == typeid(Alias) || typeid(kind) == typeid(Rename) ||
                            dynamic_cast<const Lookup*>(&kind) || assembles(kind);
     const auto* renaming = dynamic_cast<const Rename*>(&kind);
-    return part_taken(node) ||
-           (is_simple && kind.passes(complex_axis) && std::ranges::all_of(node.outputs(), has_parts) &&
-            !(renaming && renaming->orders(complex_axis)));
+    return part_taken(node) || (is_simple && kind.passes(complex_axis) &&
+                                std::ranges::all_of(node.outputs(), has_parts) &&
+                                !(renaming && renaming->orders(complex_axis)));
 }
 
 Output part_of_fixed(const Output& z, int part) {
@@ -67,7 +67,8 @@ Outputs split_complex(const Outputs& outputs, const Outputs& vary) {
     return rewrite(outputs, subgraph.nodes(), {}, [&](Node& node, const Outputs& inputs) {
         if (const auto part = part_taken(node)) {
             const Output x = part_of(inputs[0], *part);
-            return Outputs{x.type().dtype == node.precision() ? x : arrange(x, node.output().type())};
+            return Outputs{x.type().dtype == node.precision() ? x
+                                                              : arrange(x, node.output().type())};
         }
         if (!has_parts(node.output())) return Outputs();
         for (const int part : {0, 1}) {

@@ -279,7 +279,8 @@ class Chooser {
 
     /// The price of a constant for which the budget has no room.
     double overflow(const Part& part) const {
-        const bool unwanted = !part.varies && part.size > model_.room && part.size >= machine::large_array;
+        const bool unwanted =
+            !part.varies && part.size > model_.room && part.size >= machine::large_array;
         return unwanted ? machine::folding::unwanted_element * part.size : 0;
     }
 
@@ -318,9 +319,9 @@ class Chooser {
             for (std::size_t a = 0; a < b; ++a) {
                 const Part& x = parts_[a];
                 const Part& y = parts_[b];
-                const bool alike =
-                    x.varies == y.varies && !x.target && !y.target && x.mask == y.mask &&
-                    overflow(joined(x, y, needed_beside(a, b))) == 0;
+                const bool alike = x.varies == y.varies && !x.target && !y.target &&
+                                   x.mask == y.mask &&
+                                   overflow(joined(x, y, needed_beside(a, b))) == 0;
                 if (!alike && parts_.size() <= limit_) continue;
                 const double cost = alike ? 0 : regret(a, b);
                 if (cost >= lowest) continue;

@@ -117,8 +117,8 @@ Output selected(const Output& array, const Axes& from, const std::vector<Index>&
         std::vector<Index> coordinates;
         for (std::size_t i = 0; i < positions.size(); ++i) {
             coordinates.push_back(positions[i] / stride % from[k].size);
-            places[i] = places[i] * static_cast<double>(from[k].size) +
-                        static_cast<double>(coordinates[i]);
+            places[i] =
+                places[i] * static_cast<double>(from[k].size) + static_cast<double>(coordinates[i]);
         }
         const Axis* same = axis_that_counts(coordinates, from[k].size, to);
         if (!same || contains(taken, same->name)) continue;
@@ -128,9 +128,10 @@ Output selected(const Output& array, const Axes& from, const std::vector<Index>&
     if (taken.size() == present.size())
         return changes.empty() ? array : apply<Rename>({array}, changes);
     const Axis row{"#all like", element_count(present)};
-    const Output flat = present.size() == 1
-                            ? apply<Rename>({array}, std::vector{Rename::Change{present[0].name, row}})
-                            : assemble({array}, {{{present, 0}}}, {row});
+    const Output flat =
+        present.size() == 1
+            ? apply<Rename>({array}, std::vector{Rename::Change{present[0].name, row}})
+            : assemble({array}, {{{present, 0}}}, {row});
     return gather(flat, row.name, numbers_along(places, to));
 }
 

@@ -154,7 +154,8 @@ std::vector<LikeTerms::Link> LikeTerms::find_links() {
     for (std::size_t k = 0; k < links.size(); ++k) {
         const Vertex& own = vertices_[k];
         const Map* map = as_plain_map(*own.node);
-        if (!map || own.in_chain_rule || own.node->precision() != DType::float64 || !is_one_operation(*map))
+        if (!map || own.in_chain_rule || own.node->precision() != DType::float64 ||
+            !is_one_operation(*map))
             continue;
         const auto [op, ids, slot, number] = map->formula()[map->results()[0]];
         const bool adds = op == Op::add || op == Op::subtract;
@@ -182,14 +183,17 @@ std::vector<LikeTerms::Link> LikeTerms::find_links() {
 
 int LikeTerms::shape_of(const Output& x) {
     const Vertex* own = vertex(x);
-    if (own) return x.index() == 0 ? own->shape : likeness_.of(Likeness::Key{output_tag, own->shape, x.index()});
-    return likeness_.of(Likeness::Key{is_variable(x) ? variable_tag : fixed_tag, likeness_.of(x.type())});
+    if (own)
+        return x.index() == 0 ? own->shape
+                              : likeness_.of(Likeness::Key{output_tag, own->shape, x.index()});
+    return likeness_.of(
+        Likeness::Key{is_variable(x) ? variable_tag : fixed_tag, likeness_.of(x.type())});
 }
 
 void LikeTerms::describe(Vertex& own) {
     const Transformation& kind = *own.node->transformation();
-    own.exact = kind.is_view() || dynamic_cast<const Gather*>(&kind) ||
-                dynamic_cast<const Require*>(&kind);
+    own.exact =
+        kind.is_view() || dynamic_cast<const Gather*>(&kind) || dynamic_cast<const Require*>(&kind);
     if (const Vertex* first = vertex(own.inputs[0])) own.exact &= first->exact;
     own.largest = own.size = size_of(own.node->output());
 
@@ -245,7 +249,8 @@ std::vector<std::vector<Index>> LikeTerms::like_sets(const std::vector<const Ver
     take(&Vertex::operation, [&](const auto& set, double /*behind*/) {
         return set.size() >= limits::many_terms && nodes[set[0]]->size <= limits::copied_elements;
     });
-    if (any) take(&Vertex::shape, [](const auto& set, double /*behind*/) { return set.size() > 1; });
+    if (any)
+        take(&Vertex::shape, [](const auto& set, double /*behind*/) { return set.size() > 1; });
     std::erase_if(sets, [](const auto& set) { return set.size() < 2; });
     return sets;
 }

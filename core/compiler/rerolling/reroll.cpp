@@ -18,7 +18,8 @@ namespace rerolling {
 namespace {
 
 /// Factors that are multiplied by themselves may leave the range of numbers where the product that
-/// was written does not. Beyond so many powers of ten from 1 they give a NaN, and so a careful plan.
+/// was written does not. Beyond so many powers of ten from 1 they give a NaN, and so a careful
+/// plan.
 constexpr double safe_product = 1e-100;
 
 Output product_along(const Output& factors, const Axis& axis, bool alone) {
@@ -185,7 +186,8 @@ class PackWiring {
         const Axis owner{"#owner", std::ssize(pack.members)};
         Output each;
         if (adds) {
-            each = apply<Scatter>({all, constant(operand.owners, {along})}, Names{along.name}, owner);
+            each =
+                apply<Scatter>({all, constant(operand.owners, {along})}, Names{along.name}, owner);
         } else {
             const Output rows = in_rows(all, operand, owner, along);
             each = product_along(rows, along, alone);

@@ -49,7 +49,8 @@ class Convert : public Transformation {
 
 class Schedule::Builder {
    public:
-    Builder(Schedule& schedule, const Outputs& vary, Outputs sources, std::size_t early_results) : schedule_(schedule) {
+    Builder(Schedule& schedule, const Outputs& vary, Outputs sources, std::size_t early_results)
+        : schedule_(schedule) {
         for (int k = 0; k < std::ssize(vary); ++k)
             slots_.emplace(vary[k], Slot{Slot::Kind::input, k});
         sources.insert(sources.end(), vary.begin(), vary.end());
@@ -257,9 +258,9 @@ std::string Schedule::explain() const {
             for (const Type& type : *types) moved += static_cast<double>(type.bytes());
         }
         const double flops = step.transformation->flops(step.signature);
-        table << std::right << std::setw(4) << count++ << std::setw(12) << flops
-              << std::setw(12) << moved << "  " << std::left << std::setw(16)
-              << step.transformation->kind() << step.node->name() << ":";
+        table << std::right << std::setw(4) << count++ << std::setw(12) << flops << std::setw(12)
+              << moved << "  " << std::left << std::setw(16) << step.transformation->kind()
+              << step.node->name() << ":";
         for (const Type& type : step.signature.outputs)
             table << " " << to_string(type.axes)
                   << (type.dtype == DType::float32 ? " float32" : "");
@@ -279,9 +280,9 @@ std::string Schedule::explain() const {
     }
     double fixed = 0;
     for (const Output& constant : constants_) fixed += static_cast<double>(constant.type().bytes());
-    table << count << " steps on " << to_string(device_) << ": " << this->flops()
-          << " flops, " << format_bytes(all_bytes) << " moved, " << format_bytes(fixed)
-          << " of constants, " << format_bytes(static_cast<double>(bytes_)) << " of buffers" << notes;
+    table << count << " steps on " << to_string(device_) << ": " << this->flops() << " flops, "
+          << format_bytes(all_bytes) << " moved, " << format_bytes(fixed) << " of constants, "
+          << format_bytes(static_cast<double>(bytes_)) << " of buffers" << notes;
     return table.str();
 }
 
@@ -305,7 +306,8 @@ std::shared_ptr<const Schedule> compile(const Outputs& outputs, const Outputs& v
     Outputs reread;
     Outputs results = run_passes(outputs, vary, options, reread);
     if (arranged) std::ranges::transform(results, results.begin(), arranged);
-    auto schedule = std::make_shared<Schedule>(results, vary, options.device, reread, options.early_results);
+    auto schedule =
+        std::make_shared<Schedule>(results, vary, options.device, reread, options.early_results);
     if (logs(LogLevel::plan)) write_log("compiled a plan:\n" + schedule->explain());
     return schedule;
 }

@@ -14,7 +14,7 @@
 namespace gna {
 namespace {
 
-using Steps = std::vector<Schedule::Step>;
+using StepList = std::vector<Schedule::Step>;
 using SlotKey = std::pair<Schedule::Slot::Kind, int>;
 
 SlotKey key_of_slot(Schedule::Slot slot) { return {slot.kind, slot.index}; }
@@ -56,9 +56,11 @@ std::optional<Axis> long_axis_of(const Schedule::Step& step) {
 
 class StripMiner {
    public:
-    StripMiner(const Steps& steps, const std::vector<Schedule::Slot>& results) {
+    StripMiner(const StepList& steps, const std::vector<Schedule::Slot>& results) {
         for (const Schedule::Slot slot : results) ++readers_[key_of_slot(slot)];
-        const auto is_result = [&](Schedule::Slot slot) { return std::ranges::count(results, slot); };
+        const auto is_result = [&](Schedule::Slot slot) {
+            return std::ranges::count(results, slot);
+        };
         for (const Schedule::Step& step : steps) {
             for (const Schedule::Slot slot : step.inputs) ++readers_[key_of_slot(slot)];
             for (std::size_t k = 0; k < step.outputs.size(); ++k) {
@@ -68,15 +70,15 @@ class StripMiner {
         }
     }
 
-    void mine(Steps left, Steps& done) const {
+    void mine(StepList left, StepList& done) const {
         while (!left.empty()) left = take_first_group(std::move(left), done);
     }
 
    private:
     /// Steps that need nothing of the group go before it. Gives those that must wait for it.
-    Steps take_first_group(Steps steps, Steps& done) const {
-        Steps group;
-        Steps waiting;
+    StepList take_first_group(StepList steps, StepList& done) const {
+        StepList group;
+        StepList waiting;
         Axis along;
         std::set<SlotKey> in_strips;
         std::set<SlotKey> later;
@@ -102,7 +104,7 @@ class StripMiner {
         return waiting;
     }
 
-    void add_group(Steps parts, Index size, Steps& done) const {
+    void add_group(StepList parts, Index size, StepList& done) const {
         Schedule::Step whole;
         std::map<SlotKey, int> read;
         std::set<SlotKey> seen;
@@ -139,9 +141,9 @@ class StripMiner {
         }
         const Index units = static_cast<Index>(strips::bytes / width) / strips::unit;
         whole.node = parts.back().node;
-        whole.transformation =
-            std::make_shared<Strips>(std::move(parts), size, std::max<Index>(units, 1) * strips::unit,
-                                     whole.inputs, whole.outputs);
+        whole.transformation = std::make_shared<Strips>(std::move(parts), size,
+                                                        std::max<Index>(units, 1) * strips::unit,
+                                                        whole.inputs, whole.outputs);
         done.push_back(std::move(whole));
     }
 
@@ -151,12 +153,13 @@ class StripMiner {
 
 }  // namespace
 
-void mine_strips(Steps& steps, const std::vector<Schedule::Slot>& results, std::size_t barrier) {
-    if (std::ranges::none_of(steps, [](const auto& step) { return long_axis_of(step).has_value(); }))
+void mine_strips(StepList& steps, const std::vector<Schedule::Slot>& results, std::size_t barrier) {
+    if (std::ranges::none_of(steps,
+                             [](const auto& step) { return long_axis_of(step).has_value(); }))
         return;
     const StripMiner miner(steps, results);
     const auto middle = steps.begin() + static_cast<Index>(barrier);
-    Steps done;
+    StepList done;
     miner.mine({steps.begin(), middle}, done);
     miner.mine({middle, steps.end()}, done);
     steps = std::move(done);

@@ -75,7 +75,8 @@ class Strips::Worker {
 
     /// A strip as it lies within the whole.
     Type within(Type whole) const {
-        for (Axis& axis : whole.axes) axis = axis.size == strips_.size_ ? Axis{axis.name, length_} : axis;
+        for (Axis& axis : whole.axes)
+            axis = axis.size == strips_.size_ ? Axis{axis.name, length_} : axis;
         return whole;
     }
 
@@ -138,7 +139,8 @@ class Strips::Worker {
             known_[{part.outputs[k].kind, part.outputs[k].index}] = places.back();
             if (wanted && !in_place) left.push_back(k);
         }
-        tasks_.push_back({places, kind.prepare(signature, part.node->function()), part.inputs.size()});
+        tasks_.push_back(
+            {places, kind.prepare(signature, part.node->function()), part.inputs.size()});
         for (const std::size_t k : left) {
             const Type& whole = part.signature.outputs[k];
             const Place from = places[part.inputs.size() + k];
@@ -166,9 +168,9 @@ class Strips::Run : public Call {
           stretches_(std::min(count_, machine::strips::stretches)) {
         for (std::vector<void*>& outputs : stretches_) {
             for (const Type& type : types_) {
-                outputs.push_back(is_sum(type)
-                                      ? sums_.emplace_back(allocate(Device::cpu, type.bytes())).get()
-                                      : nullptr);
+                outputs.push_back(
+                    is_sum(type) ? sums_.emplace_back(allocate(Device::cpu, type.bytes())).get()
+                                 : nullptr);
             }
         }
     }

@@ -108,8 +108,8 @@ Restated faster_statistic(const Output& statistic, const Outputs& given, double 
     const Outputs chained = join_chains(faster, variables);
     const Index count = std::ssize(given);
     const auto single = [](const Output& x) { return x.axes().empty(); };
-    if (chained == faster || variables.size() < 2 || count > machine::derivatives::separate_sweeps ||
-        !std::ranges::all_of(given, single))
+    if (chained == faster || variables.size() < 2 ||
+        count > machine::derivatives::separate_sweeps || !std::ranges::all_of(given, single))
         return {chained[0], variables, {}, rerolled.places()};
     // Each sweep would copy the whole recurrence, and as one array the variables need only one.
     const Axis axis{"#packed", count};

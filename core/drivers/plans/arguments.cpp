@@ -64,7 +64,8 @@ const void* PlanInput::load_numbers(const PlanArguments& arguments, Device devic
     for (std::size_t m = 0; m < members_.size(); ++m) {
         const auto& [k, source, lower, upper] = members_[m];
         const double given = k < arguments.numbers.size() ? arguments.numbers[k] : std::nan("");
-        numbers_[m] = lower <= given && given <= upper ? given : single_number(arguments[k], source);
+        numbers_[m] =
+            lower <= given && given <= upper ? given : single_number(arguments[k], source);
     }
     static_cast<Source&>(values_.node()).set(numbers_.data(), values_.type());
     return values_.read(device);

@@ -155,7 +155,8 @@ Plan::Variant Plan::compiled_for(const std::vector<Type>& types) const {
             return types[k].axes.empty() && vary_[k].type().dtype == DType::float64;
         };
         if (own.members.size() > 1 && std::ranges::all_of(own.members, is_single)) {
-            const PlanInput& input = variant.inputs.emplace_back(vary_, own.members, own.array.type());
+            const PlanInput& input =
+                variant.inputs.emplace_back(vary_, own.members, own.array.type());
             fed.push_back(joined[own.array] = input.array());
             continue;
         }

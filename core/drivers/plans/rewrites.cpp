@@ -164,8 +164,9 @@ Output derivative(const Output& output, const Outputs& variables, bool reverse, 
     const GraphLock lock;
     const Axis axis = parameter_axis(output, variables);
     const Output given = for_changing({output}, variables)[0];
-    const Rerolled graph = rerolls ? reroll({given}, variables, reverse ? names_of(output.axes()) : Names())
-                                   : Rerolled{{given}, {}, variables};
+    const Rerolled graph =
+        rerolls ? reroll({given}, variables, reverse ? names_of(output.axes()) : Names())
+                : Rerolled{{given}, {}, variables};
     const Outputs arrays = graph.changed ? graph.arrays() : variables;
     const std::vector<double> places = graph.changed ? graph.places() : std::vector<double>();
     const Axis own = places.empty() ? axis : Axis{"#rerolled order", axis.size};

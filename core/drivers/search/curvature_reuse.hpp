@@ -65,9 +65,9 @@ class CurvatureReuse : Termination<Team> {
             age.way_there[i] = std::abs(trial_[i] - origin[i]);
             const double before = Base::diagonal(i);
             const double after = Base::movable(i) ? Base::diagonal(matrix, i) : 0;
-            return before == after ? 0
-                                   : std::abs(after - before) /
-                                         smaller(std::abs(before), std::abs(after));
+            return before == after
+                       ? 0
+                       : std::abs(after - before) / smaller(std::abs(before), std::abs(after));
         });
         return age;
     }

@@ -199,9 +199,8 @@ newton::Progress Solver::advance(const newton::Settings& settings, const newton:
             age = reuse.renewed(fresh, age.origin);
         }
     }
-    const newton::Progress state =
-        newton::Problem<Team>(settings, memory, slot, task)
-            .advance(value, slopes, kept ? kept : fresh);
+    const newton::Progress state = newton::Problem<Team>(settings, memory, slot, task)
+                                       .advance(value, slopes, kept ? kept : fresh);
     // A rejected step leaves the search with the matrix that it had.
     if (kept ? state.value == value || descends : descends && !(state.value > value))
         age_ = std::move(age);
