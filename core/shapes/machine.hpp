@@ -137,8 +137,8 @@ namespace strips {
 /// Of all the arrays of one strip: those of a core's second-level cache.
 inline constexpr double bytes = 8 * cpu::cached_elements;
 inline constexpr double least_bytes = 4 * bytes;  ///< of the whole arrays, to gain from strips
-inline constexpr Index unit = 256;                ///< entries: a loop's shortest tile
-inline constexpr Index shortest_axis = 8 * unit;
+inline constexpr Index unit = 64;                 ///< entries: eight cache lines in a row
+inline constexpr Index shortest_axis = 1024;
 /// Elements of a sum over the axis. Adding up a larger one for each strip costs more than it saves.
 inline constexpr Index largest_sum = 1 << 14;
 inline constexpr Index stretches = 32;  ///< with sums of their own, for as many threads
@@ -155,6 +155,11 @@ inline constexpr double cheap_flops = 3e5;
 /// From so many elements on, a lone fit on the CPU gets its gradient by a sweep back, and not from
 /// the Jacobian. Many of its evaluations then need no Jacobian.
 inline constexpr Index swept_elements = 32;
+/// From so many on, a search on the host keeps its factor, and leaves its loops to Eigen.
+inline constexpr Index large_elements = 48;
+/// An element that a bound holds costs that search one solution. A new factor of n elements costs
+/// n over the first number of them, and is made anyway after the second.
+inline constexpr Index elements_a_solution = 16, most_held = 64;
 /// A lone fit keeps its curvature near the minimum if that spares this share of an evaluation. It
 /// keeps it further away too if the curvature costs so many gradients.
 inline constexpr double spared_share = 0.15, costly_curvature = 6;
@@ -277,6 +282,8 @@ inline constexpr Index polled_steps = 1024;
 namespace windows {
 
 inline constexpr Index widest = 6;  ///< entries; each costs a multiply-add at every index
+/// Twice as many are allowed for up to so many indices, whose array of choices then stays cached.
+inline constexpr Index cached_indices = 1 << 14;
 inline constexpr Index fewest_indices = 1024;         ///< in all, to repay the further steps
 inline constexpr Index indices_per_bin = 2 * widest;  ///< at least, so that a window is reused
 inline constexpr Index per_table = 3;  ///< windows that the table must hold, for a band to pay
@@ -450,6 +457,11 @@ inline constexpr double thread_work = 5e5;     ///< that repay waking a thread
 inline constexpr Index gram_rows = 128;
 /// The columns from which half of that product is cheaper than the whole.
 inline constexpr Index gram_columns = 12;
+
+/// A thin product has at most so many columns, and so many elements in its small operand: 256 kB.
+inline constexpr Index thin_side = 24, thin_elements = 1 << 15;
+/// It reads so many columns of its large operand side by side, for so many tiles of 12 rows.
+inline constexpr Index thin_streams = 16, thin_stretch = 48;
 
 }  // namespace gemm
 

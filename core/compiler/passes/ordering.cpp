@@ -299,8 +299,10 @@ class Chooser {
         const Part& x = parts_[a];
         const Part& y = parts_[b];
 
-        const double growth =
-            size((x.mask | y.mask) & needed_beside(a, b)) / std::max({x.size, y.size, 1.0});
+        // An indicator counts by its ones. A product that keeps its target would store the zeros
+        // too.
+        const double growth = size((x.mask | y.mask) & needed_beside(a, b)) /
+                              std::max({size(x.mask & ~x.target), size(y.mask & ~y.target), 1.0});
         const double mixed = x.varies != y.varies || (x.varies && (x.target || y.target))
                                  ? machine::search::unfolding_passes
                                  : 0;

@@ -128,10 +128,9 @@ Output selected(const Output& array, const Axes& from, const std::vector<Index>&
     if (taken.size() == present.size())
         return changes.empty() ? array : apply<Rename>({array}, changes);
     const Axis row{"#all like", element_count(present)};
-    const Output flat =
-        present.size() == 1
-            ? apply<Rename>({array}, std::vector{Rename::Change{present[0].name, row}})
-            : assemble({array}, {{{present, 0}}}, {row});
+    changes = {{present[0].name, row}};
+    const Output flat = present.size() == 1 ? apply<Rename>({array}, changes)
+                                            : assemble({array}, {{{present, 0}}}, {row});
     return gather(flat, row.name, numbers_along(places, to));
 }
 

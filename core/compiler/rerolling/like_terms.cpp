@@ -267,6 +267,7 @@ void LikeTerms::group_terms(Vertex& last, const std::vector<Link>& links) {
     const Link& end = links[&last - vertices_.data()];
     if (end.terms < limits::few_terms && last.nodes < 2 * limits::long_term) return;
     std::vector<TermGroup> all;
+    std::unordered_set<int> shapes;
     for (const Vertex* own = &last; own;) {
         const Link& link = links[own - vertices_.data()];
         const auto operand = [&](int id) {
@@ -275,8 +276,11 @@ void LikeTerms::group_terms(Vertex& last, const std::vector<Link>& links) {
                        : number(as_plain_map(*own->node)->formula()[id].number);
         };
         all.push_back({{operand(link.operands[1])}, link.inverse});
-        if (!link.before) all.push_back({{operand(link.operands[0])}});
-        own = link.before;
+        if (const Vertex* term = vertex(all.back().terms[0])) shapes.insert(term->shape);
+        // The first term may be a sum itself, as the others are, and is then no part of the chain.
+        const bool goes_on = link.before && !shapes.contains(link.before->shape);
+        if (!goes_on) all.push_back({{operand(link.operands[0])}});
+        own = goes_on ? link.before : nullptr;
     }
     std::ranges::reverse(all);
 

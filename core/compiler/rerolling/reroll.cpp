@@ -108,6 +108,17 @@ class PackWiring {
         return found == variables_.end() ? Location{x, &no_axes_} : found->second;
     }
 
+    /// Packs that read the same fixed arrays share one stack of them.
+    Output fixed_along(const Grid& grid) {
+        std::vector<std::pair<Index, int>> key;
+        for (const Output& x : grid.members) key.emplace_back(x.node().id(), x.index());
+        const auto [known, added] = stacks_.try_emplace(key);
+        auto& [array, axes] = known->second;
+        if (!added) return selected(array, axes, in_order(std::ssize(key)), grid.axes);
+        axes = grid.axes;
+        return array = stacked_once(grid);
+    }
+
     /// Members that lie in one array are selected from that, and the parts are put together.
     Output along_axes(const Grid& grid) {
         if (grid.axes.empty()) return alone(grid.members[0]);
@@ -132,7 +143,7 @@ class PackWiring {
         const auto array_of = [&](const Part& part, const Axes& axes) {
             return part.from.array
                        ? selected(part.from.array, *part.from.axes, part.positions, axes)
-                       : stacked_once({part.fixed, axes});
+                       : fixed_along({part.fixed, axes});
         };
         if (parts.size() == 1) return array_of(parts[0], grid.axes);
 
@@ -217,6 +228,7 @@ class PackWiring {
     std::vector<Outputs> results_;  ///< by pack
     std::unordered_map<Output, Location> variables_;
     OutputMap singles_;
+    std::map<std::vector<std::pair<Index, int>>, std::pair<Output, Axes>> stacks_;
 };
 
 /// A graph may have been rerolled before, for a derivative.

@@ -279,7 +279,12 @@ std::string Schedule::explain() const {
         std::ranges::for_each(strips->parts(), add_line);
     }
     double fixed = 0;
-    for (const Output& constant : constants_) fixed += static_cast<double>(constant.type().bytes());
+    OutputSet counted;
+    for (Output constant : constants_) {
+        while (constant.node().transformation()->is_view())
+            constant = Output(constant.node().inputs()[constant.index()]);
+        if (counted.insert(constant).second) fixed += static_cast<double>(constant.type().bytes());
+    }
     table << count << " steps on " << to_string(device_) << ": " << this->flops() << " flops, "
           << format_bytes(all_bytes) << " moved, " << format_bytes(fixed) << " of constants, "
           << format_bytes(static_cast<double>(bytes_)) << " of buffers" << notes;

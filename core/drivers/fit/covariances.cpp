@@ -91,29 +91,28 @@ std::vector<Index> Minimiser::invert(const FitResult& result, Kind kind,
             }
             return;
         }
-        solver.evaluate(
-            tasks, sources, [&](Index task, const double* gradient, const double* matrix) {
-                const Index size = pattern ? pattern->entries() : n * n;
-                const bool finite =
-                    std::all_of(matrix, matrix + size, [](double x) { return std::isfinite(x); });
-                const bool again = !finite && !kind.careful &&
-                                   result.status[chosen[first + task]] != FitStatus::not_finite;
-                poisoned[first + task] = again ? 1 : 0;
-                if (again) return;
-                const std::vector<Freedom> freedom = freedoms(tasks, task, gradient, matrix);
-                const Index problem = chosen[first + task];
-                if (pattern && !wanted.whole) {
-                    std::vector<double> variances = sparse_variances(*pattern, matrix, freedom);
-                    for (const Index i : conditioning_of(result, problem).flat)
-                        variances[i] = std::nan("");
-                    return wanted.take(problem, variances.data());
-                }
-                const std::vector<double> dense =
-                    pattern ? pattern->to_dense(matrix) : std::vector<double>();
-                covariance_from_curvature(pattern ? dense.data() : matrix, freedom,
-                                          covariance.data());
-                give(task);
-            });
+        solver.evaluate(tasks, sources, [&](Index task, const Evaluation& found) {
+            const auto [value, gradient, matrix] = found;
+            const Index size = pattern ? pattern->entries() : n * n;
+            const bool finite =
+                std::all_of(matrix, matrix + size, [](double x) { return std::isfinite(x); });
+            const bool again = !finite && !kind.careful &&
+                               result.status[chosen[first + task]] != FitStatus::not_finite;
+            poisoned[first + task] = again ? 1 : 0;
+            if (again) return;
+            const std::vector<Freedom> freedom = freedoms(tasks, task, gradient, matrix);
+            const Index problem = chosen[first + task];
+            if (pattern && !wanted.whole) {
+                std::vector<double> variances = sparse_variances(*pattern, matrix, freedom);
+                for (const Index i : conditioning_of(result, problem).flat)
+                    variances[i] = std::nan("");
+                return wanted.take(problem, variances.data());
+            }
+            const std::vector<double> dense =
+                pattern ? pattern->to_dense(matrix) : std::vector<double>();
+            covariance_from_curvature(pattern ? dense.data() : matrix, freedom, covariance.data());
+            give(task);
+        });
     };
     compiled(kind, problems.size()).each_block(problems, work);
     std::vector<Index> left;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/drivers/fit/problems.hpp"
 #include "core/shapes/matrices/dense.hpp"
 #include "core/shapes/matrices/sparse_factor.hpp"
 
@@ -77,9 +78,9 @@ class Root {
 /// In the coordinates L^T x, where L L^T is the objective's matrix.
 class Subspace {
    public:
-    Subspace(const Tasks& tasks, const Reports& reports, Index task, const double* gradient,
-             const double* matrix)
+    Subspace(const Tasks& tasks, const Reports& reports, Index task, const Evaluation& here)
         : tasks_(&tasks),
+          value_(here.value),
           x_(reports.point(task)),
           perturbation_(reports[task].perturbation),
           root_(tasks.settings) {
@@ -87,10 +88,10 @@ class Subspace {
         for (Index i = 0; i < n; ++i) {
             if (reports.hint(task)[i] == newton::Hint::suspect) free_.push_back(i);
         }
-        gradient_ = Eigen::Map<const VectorXd>(gradient, n)(free_);
+        gradient_ = Eigen::Map<const VectorXd>(here.gradient, n)(free_);
         VectorXd diagonal = gradient_;
         for (Index k = 0; k < diagonal.size(); ++k) {
-            const double m = tasks.diagonal(matrix, free_[k]);
+            const double m = tasks.diagonal(here.matrix, free_[k]);
             diagonal[k] = m != 0              ? std::abs(m)
                           : gradient_[k] != 0 ? gradient_[k] * gradient_[k]
                                               : 1;
@@ -98,7 +99,7 @@ class Subspace {
         // Without a wide ridge, a perturbation along a flat direction would go far out.
         const bool weak = (reports[task].checks & newton::Check::weak) != 0;
         for (double ridge = weak ? 1e-2 : 1e-5; ridge < 1e100; ridge = std::max(10 * ridge, 1e-2)) {
-            if (root_.factorise(matrix, free_, ridge * diagonal)) break;
+            if (root_.factorise(here.matrix, free_, ridge * diagonal)) break;
         }
         next_ = VectorXd::NullaryExpr(std::ssize(free_),
                                       [](Index i) { return newton::irregular(int(i)); });
@@ -180,6 +181,19 @@ class Subspace {
         next_.normalize();
     }
 
+    /// Whether the statistic and its slopes at the step `any`, on one side, are those of the
+    /// matrix.
+    bool foresees(double side, const Evaluation& there, double tolerance) const {
+        const Index n = tasks_->settings.n;
+        const VectorXd step = side * Eigen::Map<const VectorXd>(found_.any.data(), n)(free_);
+        const VectorXd slopes = Eigen::Map<const VectorXd>(there.gradient, n)(free_);
+        const VectorXd missed = root_.solve(slopes) - root_.transposed_times(step);
+        return std::abs(there.value - value_ - found_.rise) < confirming_rise &&
+               0.5 * missed.squaredNorm() < distinctly_lower * tolerance;
+    }
+
+    void confirm() { found_.any.clear(); }
+
    private:
     std::vector<double> in_x(const VectorXd& whitened) const {
         std::vector<double> step(tasks_->settings.n);
@@ -189,6 +203,7 @@ class Subspace {
     }
 
     const Tasks* tasks_;
+    double value_;
     const double* x_;
     double perturbation_;
     Root root_;
@@ -202,6 +217,33 @@ class Subspace {
     bool open_ = true;
 };
 
+/// Where other elements rest on a kink, the distance to the minimum is not 0 and so confirms
+/// nothing. The marked elements are then judged by their own slopes.
+void confirm_beside_kinks(const Tasks& minima, const Reports& reports,
+                          const std::vector<Index>& chosen, const Evaluate& evaluate,
+                          std::vector<Subspace>& spaces) {
+    Tasks displaced(minima.settings, minima.bounds());
+    std::vector<Index> owners;
+    for (Index k = 0; k < std::ssize(spaces); ++k) {
+        if (!minima.settings.kinks || reports[chosen[k]].cuts == 0) continue;
+        owners.push_back(k);
+        for (const double side : {1, -1}) {
+            double* point = displaced.add(minima, k, minima[k]);
+            for (Index i = 0; i < minima.settings.n; ++i)
+                point[i] = minima.inside(i, point[i] + side * spaces[k].directions().any[i]);
+        }
+    }
+    if (owners.empty()) return;
+    std::vector<int> sides(owners.size());
+    evaluate(displaced, Wanted::gradient, [&](Index look, const Evaluation& there) {
+        Subspace& space = spaces[owners[look / 2]];
+        newton::Progress& report = reports[chosen[owners[look / 2]]];
+        report.evaluations++;
+        sides[look / 2] += space.foresees(look % 2 == 0 ? 1 : -1, there, report.tolerance) ? 1 : 0;
+        if (sides[look / 2] == 2) space.confirm();
+    });
+}
+
 }  // namespace
 
 std::vector<Directions> find_directions(const Tasks& tasks, const Reports& reports,
@@ -211,9 +253,9 @@ std::vector<Directions> find_directions(const Tasks& tasks, const Reports& repor
     spaces.reserve(chosen.size());
     Tasks minima(tasks.settings, tasks.bounds());
     for (const Index task : chosen) minima.add(tasks, task, reports.point(task));
-    evaluate(minima, Wanted::curvature, [&](Index k, const double* gradient, const double* matrix) {
+    evaluate(minima, Wanted::curvature, [&](Index k, const Evaluation& found) {
         reports[chosen[k]].evaluations++;
-        spaces.emplace_back(tasks, reports, chosen[k], gradient, matrix);
+        spaces.emplace_back(tasks, reports, chosen[k], found);
     });
     for (;;) {
         Tasks displaced(tasks.settings, tasks.bounds());
@@ -225,11 +267,11 @@ std::vector<Directions> find_directions(const Tasks& tasks, const Reports& repor
             owners.push_back(k);
         }
         if (owners.empty()) break;
-        evaluate(displaced, Wanted::gradient,
-                 [&](Index k, const double* gradient, const double* /*matrix*/) {
-                     spaces[owners[k]].extend(gradient);
-                 });
+        evaluate(displaced, Wanted::gradient, [&](Index k, const Evaluation& found) {
+            spaces[owners[k]].extend(found.gradient);
+        });
     }
+    confirm_beside_kinks(minima, reports, chosen, evaluate, spaces);
     std::vector<Directions> found;
     std::ranges::transform(spaces, back_inserter(found), &Subspace::directions);
     return found;

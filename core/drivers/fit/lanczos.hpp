@@ -4,10 +4,14 @@
 
 namespace gna {
 
+/// A perturbation confirms the matrix if its rise is right to this: a tenth of one element's least
+/// share.
+inline constexpr double confirming_rise = 1e-3;
+
 /// Steps from a minimum that needs a check, in the elements that its report marks. Their size is
 /// the report's `perturbation`, in errors.
 struct Directions {
-    std::vector<double> any;  ///< with a share in every direction
+    std::vector<double> any;  ///< with a share in every direction; empty if it needs no look
     double rise;              ///< that the curvature predicts for it
     /// Along which the Hessian is negative, or far smaller than that curvature. Empty if none is.
     std::vector<double> softest = {};

@@ -18,7 +18,6 @@ namespace {
 
 /// A search that has met so many negative predictions is creeping along a wall.
 constexpr int refusals_at_a_wall = 8;
-constexpr Index large_elements = 48;
 constexpr int evaluations_to_enter = 30;
 /// Of a graph with a node in float32: the unit roundoff, and the statistic's relative error, which
 /// sums and cancellation make some thousand times that.
@@ -112,7 +111,7 @@ Slots& Minimiser::compiled_with(Kind kind, bool many, Index slots) {
         .careful = kind.careful,
         .pattern = objective.pattern.get()};
     const bool on_host = slots == 1 || objective.schedule->device() == Device::cpu;
-    settings.large = settings.pattern || (on_host && elements_ >= large_elements);
+    settings.large = settings.pattern || (on_host && elements_ >= machine::fits::large_elements);
     if (settings.counts && kind.form == Form::plain) settings.max_refusals = refusals_at_a_wall;
     if (DependentSubgraph({statistic_}, variables_).has_float32()) {
         settings.epsilon = float32_epsilon;

@@ -19,9 +19,6 @@ using newton::Status;
 constexpr double gentle = 1e4;
 /// A scan that has led down by so many has found its valley.
 constexpr double deep = 1e6;
-/// A perturbation confirms the matrix if its rise is right to this: a tenth of one element's least
-/// share.
-constexpr double confirming = 1e-3;
 /// A rise within this share of an element's size shows a minimum without slope, and no plateau.
 constexpr double near = 0.02;
 constexpr int between_points = 7;
@@ -178,8 +175,10 @@ class Examination {
         const double rise = there.value - here.value;
         const double tolerance = here.tolerance;
         if (probe.perturbation) {  // one that has passed over a narrow dip is shortened
-            const double slack = distinctly_lower * tolerance + confirming * *probe.perturbation;
-            if (std::abs(rise - *probe.perturbation) < confirming && rise - there.distance > -slack)
+            const double slack =
+                distinctly_lower * tolerance + confirming_rise * *probe.perturbation;
+            if (std::abs(rise - *probe.perturbation) < confirming_rise &&
+                rise - there.distance > -slack)
                 return false;
             if (!probe.lead || rise < 0) probe.lead = position;
             return rise >= 0;

@@ -97,15 +97,14 @@ Whitening::Whitening(Solver& solver, const Solver::Sources& sources, const Tasks
     std::vector<Index> open(tasks.size());
     std::iota(open.begin(), open.end(), 0);
     for (int round = 0; !open.empty(); ++round) {
-        solver.evaluate(in_z(open), sources,
-                        [&](Index k, const double* gradient, const double* matrix) {
-                            Basis& basis = bases_[open[k]];
-                            basis.gradient = Eigen::Map<const VectorXd>(gradient, n);
-                            basis.matrix = Eigen::Map<const MatrixXd>(matrix, n, n);
-                            if (round == 0) basis.begin(tasks, open[k]);
-                            basis.settled = round == most_refinements;
-                            if (!basis.settled) basis.refine(round == 0, tasks.settings.epsilon);
-                        });
+        solver.evaluate(in_z(open), sources, [&](Index k, const Evaluation& found) {
+            Basis& basis = bases_[open[k]];
+            basis.gradient = Eigen::Map<const VectorXd>(found.gradient, n);
+            basis.matrix = Eigen::Map<const MatrixXd>(found.matrix, n, n);
+            if (round == 0) basis.begin(tasks, open[k]);
+            basis.settled = round == most_refinements;
+            if (!basis.settled) basis.refine(round == 0, tasks.settings.epsilon);
+        });
         std::erase_if(open, [&](Index task) { return bases_[task].settled; });
     }
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/shapes/machine.hpp"
+
 namespace gna::newton {
 
 LargeMatrix::LargeMatrix(const Settings& settings)
@@ -11,8 +13,7 @@ LargeMatrix::LargeMatrix(const Settings& settings)
       added(n),
       factor(
           n, Rules::remembered_updates * (pattern ? 1 : 3),
-          // A held element costs one solution, and a dense factor about n / 16 of them.
-          pattern ? 0 : std::min<Index>(n / 16, 64),
+          pattern ? 0 : std::min(n / machine::fits::elements_a_solution, machine::fits::most_held),
           [this](const double* m, const double* is_free, const double* more) {
               return sparse_ ? sparse_->factorise(m, is_free, more)
                              : factorise_densely(m, is_free, more);

@@ -287,7 +287,8 @@ void Solver::evaluate(const Tasks& tasks, const Sources& sources, const OnDeriva
         run(sources, wanted);
         const auto results = results_on_host();
         for (Index k = 0; k < std::min(slots_, tasks.size() - first); ++k)
-            take(first + k, results[1] + k * elements_, results[2] + k * matrix_size_);
+            take(first + k,
+                 {results[0][k], results[1] + k * elements_, results[2] + k * matrix_size_});
     }
 }
 

@@ -104,8 +104,13 @@ class Reports {
 /// Runs further tasks. The reports last until it is called again.
 using SearchFunction = std::function<Reports(const Tasks&)>;
 
-/// Takes a task's number, and the gradient and the curvature at its start.
-using OnDerivatives = std::function<void(Index, const double*, const double*)>;
+/// The statistic and its derivatives at the start of a task.
+struct Evaluation {
+    double value;
+    const double* gradient;
+    const double* matrix;
+};
+using OnDerivatives = std::function<void(Index task, const Evaluation&)>;
 /// Whether that curvature is read, or only the gradient.
 enum class Wanted : std::uint8_t { gradient, curvature };
 using Evaluate = std::function<void(const Tasks&, Wanted, const OnDerivatives&)>;

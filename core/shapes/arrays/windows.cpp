@@ -48,7 +48,8 @@ Outputs make_windows(const Output& index, const Axis& bins) {
     double width = 0;
     for (Index k = 0; k < std::ssize(values); ++k)
         width = std::max(width, values[k] - first[k / stride % bins.size] + 1);
-    if (width > machine::windows::widest) return {};
+    const bool cached = std::ssize(values) <= machine::windows::cached_indices;
+    if (width > (cached ? 2 : 1) * machine::windows::widest) return {};
 
     const PlacementScope scope(Placement{index.node().device(), DType::float64});
     const Output place = positions({window_axis, static_cast<Index>(width)});

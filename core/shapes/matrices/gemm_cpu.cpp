@@ -2,6 +2,7 @@
 
 #include "core/shapes/machine.hpp"
 #include "core/shapes/matrices/gemm.hpp"
+#include "core/shapes/matrices/thin_products.hpp"
 #include "cugna/threads.hpp"
 
 namespace gna {
@@ -43,6 +44,19 @@ void multiply(const library::Gemm& shape, const T* a, const T* b, T* c) {
                     shape.k, n, shape.ldb, shape.transpose_b);
         Eigen::Map<Matrix, 0, Stride> result(
             c + product * shape.stride_c + row + column * shape.ldc, m, n, Stride(shape.ldc));
+        if constexpr (std::is_same_v<T, double>) {
+            const auto strided = [](const Operand& x, bool transposed) {
+                const dense::Strided<const double> stored{x.data(), 1, x.outerStride()};
+                return transposed ? stored.transposed() : stored;
+            };
+            const auto x = strided(left, shape.transpose_a);
+            const auto y = strided(right, shape.transpose_b);
+            const dense::Strided<double> z{result.data(), 1, shape.ldc};
+            if (dense::is_thin(m, n, shape.k)) return dense::thin_product(m, n, shape.k, x, y, z);
+            if (dense::is_thin(n, m, shape.k))
+                return dense::thin_product(n, m, shape.k, y.transposed(), x.transposed(),
+                                           z.transposed());
+        }
         if (shape.transpose_a && shape.transpose_b) {
             result.noalias() = left.transpose() * right.transpose();
         } else if (shape.transpose_a) {

@@ -3,7 +3,6 @@
 #include <Eigen/Core>
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <vector>
 
 #ifdef __SSE2__
@@ -11,6 +10,7 @@
 #endif
 
 #include "core/shapes/machine.hpp"
+#include "core/shapes/matrices/quads.hpp"
 #include "cugna/threads.hpp"
 
 namespace gna {
@@ -25,7 +25,6 @@ constexpr int held_columns = 4, passing_columns = 3;
 constexpr Index cached_columns = 96;
 constexpr Index panel_rows = machine::gemm::gram_rows;
 
-using Quad = double __attribute__((vector_size(32)));
 using Sums = std::array<std::array<double, passing_columns>, held_columns>;
 
 /// While it lives, the thread takes subnormal numbers for 0. Products of two tails are such, and
@@ -50,20 +49,15 @@ Sums dot_products(Index rows, const double* held,
 #pragma GCC unroll 4
         for (int j = 0; j < held_columns; ++j) {
 #pragma GCC unroll 3
-            for (int i = 0; i < passing_columns; ++i) {
-                Quad x, y;
-                std::memcpy(&x, held + j * panel_rows + k, sizeof x);
-                std::memcpy(&y, passing[i] + k, sizeof y);
-                lanes[j][i] += x * y;
-            }
+            for (int i = 0; i < passing_columns; ++i)
+                lanes[j][i] += quad_at(held + j * panel_rows + k) * quad_at(passing[i] + k);
         }
     }
     Sums sums;
 #pragma GCC unroll 4
     for (int j = 0; j < held_columns; ++j) {
 #pragma GCC unroll 3
-        for (int i = 0; i < passing_columns; ++i)
-            sums[j][i] = (lanes[j][i][0] + lanes[j][i][2]) + (lanes[j][i][1] + lanes[j][i][3]);
+        for (int i = 0; i < passing_columns; ++i) sums[j][i] = sum_of_lanes(lanes[j][i]);
     }
     for (; k < rows; ++k) {
         for (int j = 0; j < held_columns; ++j) {

@@ -1,0 +1,116 @@
+#include "core/shapes/matrices/thin_products.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "core/shapes/machine.hpp"
+#include "core/shapes/matrices/quads.hpp"
+
+namespace gna::dense {
+namespace {
+
+/// Twelve sums and their operands fill the 16 vector registers.
+template <int Rows, int Quads>
+struct SumTile {
+    static constexpr Index rows = Rows, width = Index{4} * Quads;
+
+    double sums[rows][width] = {};
+
+    /// Adds x(r, p) y[p y_step + l] to sums[r][l], for each p under `terms`.
+    void add(Index terms, Strided<const double> x, const double* y, Index y_step) {
+        Quad held[Rows][Quads];
+#pragma GCC unroll 12
+        for (Index k = 0; k < rows * Quads; ++k)
+            held[k / Quads][k % Quads] = quad_at(&sums[k / Quads][k % Quads * 4]);
+        for (Index p = 0; p < terms; ++p) {
+#pragma GCC unroll 12
+            for (Index k = 0; k < rows * Quads; ++k)
+                held[k / Quads][k % Quads] +=
+                    x(k / Quads, p) * quad_at(y + p * y_step + k % Quads * 4);
+        }
+#pragma GCC unroll 12
+        for (Index k = 0; k < rows * Quads; ++k)
+            quad_at(&sums[k / Quads][k % Quads * 4]) = held[k / Quads][k % Quads];
+    }
+};
+
+constexpr Index tile_rows = SumTile<4, 3>::width;
+
+/// In panels of `width` columns, each row by row, and filled up with zeros.
+std::vector<double> in_panels(Index k, Index n, Strided<const double> b, Index width) {
+    std::vector<double> packed((n + width - 1) / width * width * k);
+    for (Index j = 0; j < n; ++j) {
+        double* column = &packed[j / width * width * k + j % width];
+        for (Index p = 0; p < k; ++p) column[p * width] = b(p, j);
+    }
+    return packed;
+}
+
+// In both forms the last tile overlaps the one before it, so that every tile is whole.
+
+/// For an `a` whose rows are contiguous: the vectors lie along b's rows.
+template <class Tile>
+void row_by_row(Index m, Index n, Index k, Strided<const double> a, Strided<const double> b,
+                Strided<double> c) {
+    const std::vector<double> packed = in_panels(k, n, b, Tile::width);
+    for (Index next = 0; next < m; next += Tile::rows) {
+        const Index i = std::min(next, m - Tile::rows);
+        for (Index j = 0; j < n; j += Tile::width) {
+            Tile tile;
+            tile.add(k, {&a(i, 0), a.row_step, 1}, &packed[j * k], Tile::width);
+            for (Index l = 0; l < std::min(Tile::width, n - j); ++l) {
+                for (Index r = 0; r < Tile::rows; ++r) c(i + r, j + l) = tile.sums[r][l];
+            }
+        }
+    }
+}
+
+/// The vectors lie along a's columns, of which only as many are read side by side as the
+/// processor's prefetcher follows.
+void column_by_column(Index m, Index n, Index k, Strided<const double> a, Strided<const double> b,
+                      Strided<double> c) {
+    using Tile = SumTile<4, 3>;
+    constexpr Index streams = machine::gemm::thin_streams;
+    constexpr Index stretch = machine::gemm::thin_stretch * tile_rows;
+    const std::vector<double> packed = in_panels(k, n, b, Tile::rows);
+    std::vector<Tile> tiles;
+    for (Index first = 0; first < m; first += stretch) {
+        const Index end = std::min(first + stretch, m);
+        const auto each_tile = [&](const auto& action) {
+            Tile* tile = tiles.data();
+            for (Index next = first; next < end; next += tile_rows) {
+                for (Index j = 0; j < n; j += Tile::rows)
+                    action(*tile++, std::min(next, m - tile_rows), j);
+            }
+        };
+        tiles.assign((end - first + tile_rows - 1) / tile_rows * ((n + 3) / Tile::rows), {});
+        for (Index p = 0; p < k; p += streams) {
+            each_tile([&](Tile& tile, Index i, Index j) {
+                tile.add(std::min(streams, k - p), {&packed[j * k + p * Tile::rows], 1, Tile::rows},
+                         &a(i, p), a.column_step);
+            });
+        }
+        each_tile([&](const Tile& tile, Index i, Index j) {
+            for (Index r = 0; r < std::min(Tile::rows, n - j); ++r) {
+                for (Index l = 0; l < tile_rows; ++l) c(i + l, j + r) = tile.sums[r][l];
+            }
+        });
+    }
+}
+
+}  // namespace
+
+bool is_thin(Index m, Index n, Index k) {
+    return n <= machine::gemm::thin_side && m >= std::max(n, tile_rows) && k > 0 &&
+           n * k <= machine::gemm::thin_elements;
+}
+
+void thin_product(Index m, Index n, Index k, Strided<const double> a, Strided<const double> b,
+                  Strided<double> c) {
+    const auto padded = [&](Index width) { return (n + width - 1) / width * width; };
+    if (a.column_step != 1) return column_by_column(m, n, k, a, b, c);
+    padded(8) < padded(12) ? row_by_row<SumTile<6, 2>>(m, n, k, a, b, c)
+                           : row_by_row<SumTile<4, 3>>(m, n, k, a, b, c);
+}
+
+}  // namespace gna::dense
