@@ -1,7 +1,7 @@
 """Two Python threads, on a graph each and on one graph, get what one thread gets."""
 
 from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
+from threading import Barrier, Event
 
 import numpy as np
 import pytest
@@ -109,3 +109,41 @@ def test_a_scope_holds_only_in_its_own_thread():
 
     with gna.precision("float32"), ThreadPoolExecutor(1) as pool:
         assert (dtype(0), *pool.map(dtype, [0])) == (np.float32, np.float64)
+
+
+def test_a_graph_is_read_and_fitted_while_another_is_being_computed():
+    """The first graph's function waits for the second graph's fit, so one lock would hang."""
+    inside, done = Event(), Event()
+
+    def waits(x):
+        inside.set()
+        assert done.wait(120)
+        return x
+
+    slow = gna.call(waits, gna.constant([1.0, 2.0], "x") * gna.Parameter("factor", 2.0))
+    x = gna.Parameter("x", 1.0)
+    statistic = (x - 3) ** 2
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(lambda: slow.data.tolist())
+        assert inside.wait(120)
+        x.value = 5
+        found = statistic.value, gna.fit(statistic, [x]).values["x"]
+        done.set()
+    assert (reading.result(), found) == ([2, 4], pytest.approx((4, 3)))
+
+
+def test_fits_in_threads_may_share_their_constants():
+    x = np.linspace(0, 1, 30_000)
+    shape = gna.exp(gna.constant(x, "x")) + 1
+    together = Barrier(4, timeout=600)
+
+    def fit(truth):
+        scale = gna.Parameter("scale", 1.0)
+        statistic = gna.poisson(scale * shape, truth * (np.exp(x) + 1))
+        together.wait()
+        return [gna.fit(statistic, [scale]).values["scale"] for _ in range(5)]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert_allclose(
+            list(pool.map(fit, [2, 3, 4, 5])), np.repeat([[2], [3], [4], [5]], 5, 1), 1e-5
+        )

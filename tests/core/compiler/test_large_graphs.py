@@ -7,38 +7,9 @@ import textwrap
 
 import numpy as np
 import pytest
+from exact_fits import assert_exact, plan_of
 
 import gna
-
-
-def plan_of(statistic, free):
-    return gna._core.Minimiser(statistic._raw, [p._parameter for p in free]).explain()
-
-
-def hessian(function, x):
-    """Complex steps give the gradient to rounding, and central differences of that the rest."""
-    unit = np.eye(len(x))
-
-    def gradient(at):
-        return np.array([function(at + 1e-30j * e).imag / 1e-30 for e in unit])
-
-    sizes = 1e-6 * np.maximum(np.abs(x), 0.01)
-    rows = [
-        (gradient(x + h * e) - gradient(x - h * e)) / (2 * h)
-        for h, e in zip(sizes, unit, strict=True)
-    ]
-    return gradient(x), np.array(rows)
-
-
-def assert_exact(result, function):
-    """At a minimum of the same formula in NumPy, with its covariance."""
-    x = np.hstack(list(result.values.values()))
-    gradient, matrix = hessian(function, x)
-    assert result.statistic == pytest.approx(function(x).real, abs=1e-6)
-    assert gradient @ np.linalg.solve(matrix, gradient) < 1e-5
-    expected = 2 * np.linalg.inv(matrix)
-    scale = np.sqrt(np.outer(np.diag(expected), np.diag(expected)))
-    np.testing.assert_allclose(result.covariance / scale, expected / scale, atol=1e-5)
 
 
 def prey(a, b, c, d, count=60):

@@ -152,3 +152,16 @@ def test_threads_that_share_a_sum_lose_no_term(seed, set_threads):
     formula = RandomFormula(random, ["float64", "float32"][seed % 2], rows, length)
     formula.grow(formula.pick([3, 10, 30]), reach=5)
     formula.check(formula.pick([1, 3, 6]))
+
+
+@pytest.mark.parametrize("rows", [2, 7, 8, 19])
+@pytest.mark.parametrize("columns", [3, 255, 1030])
+def test_rows_that_one_pass_takes_together_lose_no_term(rows, columns):
+    random = np.random.default_rng(rows)
+    a, x, y = (random.integers(-4, 5, n) * 1.0 for n in ((rows, columns), rows, columns))
+    inputs = [gna.variable(a, ["row", "i"]), gna.variable(x, "row"), gna.variable(y, "i")]
+    terms = abs(inputs[0] - inputs[1]) * inputs[2]
+    found = gna.plan([terms.sum("row"), terms.sum("i"), terms.sum()], inputs)({})
+    expected = abs(a - x[:, None]) * y
+    for own, axis in zip(found, (0, 1, None), strict=True):
+        assert_array_equal(own, expected.sum(axis))
