@@ -130,6 +130,7 @@ void align(Axes& axes, const Axes& more) {
         require_agreement(*known, axis);
         if (!known->labels) known->labels = axis.labels;
         if (!known->edges) known->edges = axis.edges;
+        if (!known->caption) known->caption = axis.caption;
     }
 }
 

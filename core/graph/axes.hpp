@@ -16,6 +16,12 @@ inline constexpr int max_axes = 24;
 /// Along an open axis, in one evaluation.
 inline constexpr Index max_rows = 0x7fffffff;
 
+/// What plots write beside an axis. It has no effect on any value.
+struct Caption {
+    std::string label;
+    std::string unit;
+};
+
 struct Axis {
     std::string name;
     Index size = 0;
@@ -26,11 +32,15 @@ struct Axis {
     /// then lies in memory row by row.
     bool open = false;
 
+    std::shared_ptr<const Caption> caption = {};
+
     static Axis opened(std::string name) { return {std::move(name), 0, {}, {}, true}; }
     static Axis labelled(std::string name, Names labels);
     static Axis binned(std::string name, std::vector<double> edges);
 
-    Axis renamed(std::string to) const { return {std::move(to), size, labels, edges, open}; }
+    Axis renamed(std::string to) const {
+        return {std::move(to), size, labels, edges, open, caption};
+    }
 
     /// The columns of a square matrix whose rows are this axis.
     Axis primed() const { return renamed(name + "'"); }

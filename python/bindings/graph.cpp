@@ -66,6 +66,18 @@ void bind_axis(py::module_& module) {
         .def_property_readonly(
             "edges",
             [](const Axis& axis) { return axis.edges ? std::optional(*axis.edges) : std::nullopt; })
+        .def_property_readonly("caption",
+                               [](const Axis& axis) {
+                                   const Caption caption = axis.caption ? *axis.caption : Caption();
+                                   return std::pair(caption.label, caption.unit);
+                               })
+        .def("captioned",
+             [](Axis axis, const std::string& label, const std::string& unit) {
+                 axis.caption = label.empty() && unit.empty()
+                                    ? nullptr
+                                    : std::make_shared<const Caption>(Caption{label, unit});
+                 return axis;
+             })
         .def("renamed", &Axis::renamed);
 }
 

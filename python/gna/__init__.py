@@ -39,7 +39,7 @@ from gna.graph.axes import Axis
 from gna.graph.function import call
 from gna.graph.output import Node, Output, wire
 from gna.graph.plugins import cmake_dir, load_plugin
-from gna.graph.rewrites import Plan, gradient, jacobian, plan, substitute
+from gna.graph.rewrites import Plan, gradient, hessian, jacobian, plan, substitute
 from gna.graph.sources import Parameter, Variable, constant, variable
 from gna.inference.limits.cls import CLs, cls
 from gna.inference.limits.feldman_cousins import FeldmanCousins, feldman_cousins
@@ -55,6 +55,7 @@ from gna.inspection.place import place
 from gna.inspection.timing import profile
 from gna.io.loading import load, load_chunks, load_columns, load_histogram
 from gna.io.saving import save
+from gna.ops import numpy_functions as _numpy_functions  # noqa: F401
 from gna.ops.algebra import contract, cumulative_sum, normalize, product, take, weighted_sum
 from gna.ops.calculus import interpolate, rebin, response_spline, spline
 from gna.ops.constraints import asymmetric_pull, lognormal_pull, poisson_pull
@@ -68,9 +69,12 @@ from gna.ops.detector import (
 )
 from gna.ops.elementary import (
     acos,
+    acosh,
     asin,
+    asinh,
     atan,
     atan2,
+    atanh,
     cos,
     cosh,
     erf,
@@ -84,6 +88,7 @@ from gna.ops.elementary import (
     maximum,
     minimum,
     self_power,
+    sign,
     sin,
     sinh,
     sqrt,
@@ -93,7 +98,7 @@ from gna.ops.elementary import (
 from gna.ops.equations import find_root, solve_ode
 from gna.ops.grid_filter import grid_filter
 from gna.ops.histogram import histogram
-from gna.ops.matrices import cholesky, matmul, matvec, renormalize_diagonal, solve
+from gna.ops.matrices import cholesky, diag, matmul, matvec, renormalize_diagonal, solve
 from gna.ops.neutrino import (
     huber_mueller,
     inverse_beta_decay,
@@ -108,11 +113,13 @@ from gna.ops.oscillation import (
     sterile_oscillation,
     survival,
 )
+from gna.ops.polynomials import polynomial, polynomial_basis
 from gna.ops.quadrature import Quadrature
 from gna.ops.random import gaussian_toys, poisson_toys
 from gna.ops.recurrences import iterate
 from gna.ops.selection import clip, concatenate, snapshot, stack, switch, where
-from gna.ops.signals import fast_length, fft, ifft, resample
+from gna.ops.signals import convolve, fast_length, fft, ifft, resample
+from gna.ops.special import digamma, erfinv, gammainc, gammaincc, lgamma, logsumexp, voigt_profile
 from gna.ops.statistics import barlow_beeston, chi2, poisson
 from gna.pickles import writing as _writing
 from gna.pickles.reading import restore
@@ -158,11 +165,14 @@ __all__ = [
     "WiringError",
     "__version__",
     "acos",
+    "acosh",
     "asin",
+    "asinh",
     "asymmetric_errors",
     "asymmetric_pull",
     "atan",
     "atan2",
+    "atanh",
     "barlow_beeston",
     "call",
     "chi2",
@@ -173,15 +183,19 @@ __all__ = [
     "concatenate",
     "constant",
     "contract",
+    "convolve",
     "cos",
     "cosh",
     "covariance",
     "cpu",
     "cuda",
     "cumulative_sum",
+    "diag",
+    "digamma",
     "distortion_matrix",
     "erf",
     "erfc",
+    "erfinv",
     "exp",
     "expm1",
     "fast_length",
@@ -191,11 +205,14 @@ __all__ = [
     "fit",
     "fit_toys",
     "floor",
+    "gammainc",
+    "gammaincc",
     "gaussian_toys",
     "goodness_of_fit",
     "gpu_memory",
     "gradient",
     "grid_filter",
+    "hessian",
     "histogram",
     "huber_mueller",
     "ifft",
@@ -206,6 +223,7 @@ __all__ = [
     "inverse_beta_decay_of_neutrino",
     "iterate",
     "jacobian",
+    "lgamma",
     "limit_gpu_memory",
     "load",
     "load_chunks",
@@ -215,9 +233,10 @@ __all__ = [
     "load_plugin",
     "load_run",
     "log",
-    "log1p",
     "log10",
+    "log1p",
     "lognormal_pull",
+    "logsumexp",
     "matmul",
     "matvec",
     "maximum",
@@ -236,6 +255,8 @@ __all__ = [
     "poisson",
     "poisson_pull",
     "poisson_toys",
+    "polynomial",
+    "polynomial_basis",
     "precision",
     "product",
     "profile",
@@ -253,6 +274,7 @@ __all__ = [
     "scan",
     "self_power",
     "set_threads",
+    "sign",
     "sin",
     "sinh",
     "snapshot",
@@ -273,6 +295,7 @@ __all__ = [
     "tanh",
     "transfers",
     "variable",
+    "voigt_profile",
     "weighted_sum",
     "where",
     "wire",

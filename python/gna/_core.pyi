@@ -26,12 +26,14 @@ class Axis:
     open: bool
     labels: list[str] | None
     edges: list[float] | None
+    caption: tuple[str, str]
     def __init__(
         self, name: str, size: int, labels: list[str] | None, edges: list[float] | None, /
     ) -> None: ...
     @staticmethod
     def opened(name: str, /) -> Axis: ...
     def renamed(self, name: str, /) -> Axis: ...
+    def captioned(self, label: str, unit: str, /) -> Axis: ...
 
 class Output:
     node: Node

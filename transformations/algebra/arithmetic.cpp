@@ -59,6 +59,12 @@ Expr decimal_log(Expr x) {
     return y + where(abs(gap) <= 0x1p-51 * abs(whole), gap, 0);
 }
 
+// It has the sign of b, as in Python.
+Expr floored_remainder(Expr a, Expr b) {
+    const Expr rest = fmod(a, b);
+    return where(where(b<0, rest> 0, rest < 0), rest + b, rest);
+}
+
 const std::vector<Example> around_zero = {{.inputs = {{{{"i", 7}}, -0.9, 0.9}}}};
 
 const Registration elementary[] = {
@@ -82,6 +88,9 @@ const Registration elementary[] = {
     register_map("Log1p", "ln(1 + x)", {"x"}, [](Expr x) { return log1p(x); }),
     register_map("Expm1", "exp(x) - 1", {"x"}, [](Expr x) { return expm1(x); }),
     register_map("Floor", "x rounded down", {"x"}, [](Expr x) { return floor(x); }),
+    register_map("Remainder", "a modulo b, with the sign of b", {"a", "b"}, floored_remainder),
+    register_map("Sign", "-1, 0 or 1", {"x"},
+                 [](Expr x) { return where(x > 0, 1, where(x < 0, -1, abs(floor(x)))); }),
     register_map("Erf", "The error function", {"x"}, [](Expr x) { return erf(x); }),
     register_map("Erfc", "1 - erf(x)", {"x"}, [](Expr x) { return erfc(x); }),
     register_map("Minimum", "The smaller of a and b", {"a", "b"},

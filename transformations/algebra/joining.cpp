@@ -29,6 +29,7 @@ Axis end_to_end(const Axes& parts) {
     std::vector<double> edges;
     for (const Axis& part : parts) {
         whole.size += part.size;
+        if (!whole.caption) whole.caption = part.caption;
         if (part.labels) labels.insert(labels.end(), part.labels->begin(), part.labels->end());
         if (part.edges && (edges.empty() || edges.back() == part.edges->front()))
             edges.insert(edges.end(), part.edges->begin() + (edges.empty() ? 0 : 1),

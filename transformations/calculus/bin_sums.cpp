@@ -84,7 +84,9 @@ const Registration rebin(
                                          attributes.get<std::vector<double>>("edges"));
         return composite("Rebin", {"x"}, {"result"}, [coarse](const Outputs& in) {
             const Axis& fine = in[0].type().axis(coarse.name);
-            return Outputs{summed_into(coarse, in[0], fine, destinations(fine, coarse))};
+            Axis captioned = coarse;
+            captioned.caption = fine.caption;
+            return Outputs{summed_into(captioned, in[0], fine, destinations(fine, coarse))};
         });
     },
     {{{{{Axis::binned("e", {0, 1, 2, 3, 4, 5, 6}), {"j", 3}}}},

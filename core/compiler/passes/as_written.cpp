@@ -57,7 +57,7 @@ bool may_cancel(const Formula& formula, const Instruction& x, const Demand& dema
 Demand own_demand(const Formula& formula, const Instruction& x, int k, bool alone) {
     const Demand bits{.bits = alone ? everywhere : exact_operations};
     const Demand sign{.sign = true, .sign_of_sums = alone};
-    if (x.op == Op::floor) return bits;
+    if (x.op == Op::floor || x.op == Op::fmod) return bits;
     if (is_discontinuous(x.op)) {
         const double other = std::abs(formula.as_number(x.operands[1 - k]).value_or(1));
         if (std::isinf(other) || x.operands[0] == x.operands[1]) return {};

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "core/graph/errors.hpp"
+#include "core/shapes/formula/digamma.hpp"
 
 namespace gna {
 namespace {
@@ -72,6 +73,10 @@ Expr differential(Op op, Expr y, const std::array<Expr, 3>& operands,
             return da * (2 * std::numbers::inv_sqrtpi * exp(-square(a)));
         case Op::erfc:
             return da * (-2 * std::numbers::inv_sqrtpi * exp(-square(a)));
+        case Op::log_gamma:
+            return da * digamma(a);
+        case Op::fmod:
+            return plus(da, minus(times(db, floor((a - y) / b + 0.5))));
         case Op::asin:
             return da / sqrt((1 - a) * (1 + a));
         case Op::acos:

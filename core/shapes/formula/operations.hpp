@@ -26,6 +26,7 @@
     X(log1p, 1, 20, log1p(a))                   \
     X(expm1, 1, 20, expm1(a))                   \
     X(floor, 1, 1, floor(a))                    \
+    X(fmod, 2, 30, fmod(a, b))                  \
     X(erfc, 1, 20, erfc(a))                     \
     X(erf, 1, 20, erf(a))                       \
     X(log_gamma, 1, 100, lgamma(a))             \

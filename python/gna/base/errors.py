@@ -18,6 +18,14 @@ class UnknownName(WiringError, KeyError):
     __str__ = Exception.__str__  # A KeyError would show the message in quotes.
 
 
+class NoEntry(WiringError, IndexError):
+    """A position beyond the end of an axis."""
+
+
+class Unsupported(WiringError, TypeError):
+    """Python or NumPy asks of an output what it cannot do."""
+
+
 class EvaluationError(Error, RuntimeError):
     """A node could not compute its outputs."""
 

@@ -21,8 +21,11 @@ Array: TypeAlias = NDArray[np.float64]
 class Axis:
     """A named dimension, whose entries may have labels or be bins between edges.
 
-    >>> Axis("energy", edges=[1, 2, 4]).size
-    2
+    label, unit: text for plots. They follow the axis through the graph, and change no value.
+
+    >>> energy = Axis("E", edges=[1, 2, 4], label="Energy", unit="MeV")
+    >>> energy.size, energy.centres, energy.widths
+    (2, array([1.5, 3. ]), array([1., 2.]))
     """
 
     def __init__(
@@ -32,6 +35,8 @@ class Axis:
         *,
         labels: Iterable[object] | None = None,
         edges: ArrayLike | None = None,
+        label: str = "",
+        unit: str = "",
     ) -> None:
         if not isinstance(name, str) or not name or name.startswith("#"):
             raise WiringError(f'An axis needs a name that does not start with "#", not {name!r}.')
@@ -49,6 +54,8 @@ class Axis:
         if len(sizes) != 1 or min(sizes) < 0:
             raise WiringError(f'Axis "{name}" needs a size, labels or edges, and they must agree.')
         self._raw = _core.Axis(name, sizes.pop(), texts, None if bounds is None else list(bounds))
+        if any(caption := as_caption(label, unit, f'Axis "{name}"')):
+            self._raw = self._raw.captioned(*caption)
 
     @classmethod
     def _of(cls, raw: _core.Axis) -> Axis:
@@ -75,6 +82,28 @@ class Axis:
         return None if edges is None else np.array(edges)
 
     @property
+    def centres(self) -> Array | None:
+        """The middles of the bins. None without edges."""
+        return None if (edges := self.edges) is None else (edges[:-1] + edges[1:]) / 2
+
+    @property
+    def widths(self) -> Array | None:
+        """Those of the bins. None without edges."""
+        return None if (edges := self.edges) is None else np.diff(edges)
+
+    @property
+    def label(self) -> str:
+        return self._raw.caption[0]
+
+    @property
+    def unit(self) -> str:
+        return self._raw.caption[1]
+
+    def _captioned_like(self, other: Axis) -> Axis:
+        """With the other's label and unit, where it has none."""
+        return Axis._of(self._raw.captioned(self.label or other.label, self.unit or other.unit))
+
+    @property
     def primed(self) -> Axis:
         """The columns of a square matrix whose rows are this axis."""
         return Axis._of(self._raw.renamed(self.name + "'"))
@@ -85,6 +114,12 @@ class Axis:
 
 AxisLike: TypeAlias = str | Axis | Mapping[str, Iterable[object]]
 AxesLike: TypeAlias = AxisLike | Sequence[AxisLike] | None
+
+
+def as_caption(label: object, unit: object, what: str) -> tuple[str, str]:
+    if not isinstance(label, str) or not isinstance(unit, str):
+        raise WiringError(f"{what}: the label and the unit must be text.")
+    return label, unit
 
 
 def described(axes: Iterable[_core.Axis]) -> list[str]:

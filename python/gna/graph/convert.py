@@ -11,7 +11,18 @@ from gna.graph.axes import Axis
 from gna.graph.edges import joined_edges
 
 
-def to_xarray(values: NDArray[Any], axes: list[Axis], title: str | None) -> Any:
+def _attributes(label: str, unit: str) -> dict[str, str]:
+    """Under the names that xarray's plots read."""
+    return {key: text for key, text in (("long_name", label), ("units", unit)) if text}
+
+
+def caption_of(array: Any) -> tuple[str, str]:
+    return str(array.attrs.get("long_name", "")), str(array.attrs.get("units", ""))
+
+
+def to_xarray(
+    values: NDArray[Any], axes: list[Axis], title: str | None, caption: tuple[str, str]
+) -> Any:
     """Labels become a coordinate. Bins become their centres, with "E_low" and "E_high" beside."""
     xarray = optional_module("xarray", "to_xarray")
     coordinates: dict[str, Any] = {}
@@ -20,11 +31,13 @@ def to_xarray(values: NDArray[Any], axes: list[Axis], title: str | None) -> Any:
         if (edges := axis.edges) is not None:
             if taken := {f"{name}_low", f"{name}_high"} & set(names):
                 raise WiringError(f'The edges of "{name}" need the name "{min(taken)}". Rename it.')
-            coordinates[name] = (edges[:-1] + edges[1:]) / 2
+            coordinates[name] = axis.centres
             coordinates |= {f"{name}_low": (name, edges[:-1]), f"{name}_high": (name, edges[1:])}
         if axis.labels is not None:
             coordinates[name] = list(axis.labels)
-    return xarray.DataArray(values.copy(), coordinates, names, title)
+        if name in coordinates:
+            coordinates[name] = name, coordinates[name], _attributes(axis.label, axis.unit)
+    return xarray.DataArray(values.copy(), coordinates, names, title, _attributes(*caption))
 
 
 def to_pandas(values: NDArray[Any], axes: list[Axis], title: str | None) -> Any:
@@ -58,6 +71,7 @@ def axes_of(array: Any, what: str) -> list[Axis]:
             edges = joined_edges(*(np.asarray(x, float) for x in bins)) if bins else None
         except ValueError as error:
             raise WiringError(f'{what}: along "{name}", {error}.') from None
-        return Axis(name, array.sizes[name], labels=labels, edges=edges)
+        label, unit = caption_of(array[name])
+        return Axis(name, array.sizes[name], labels=labels, edges=edges, label=label, unit=unit)
 
     return [axis(name) for name in array.dims]

@@ -32,6 +32,7 @@ def lend(output: _core.Output, device: tuple[int, int] | None, copy: bool | None
 def is_on_gpu(values: Any) -> bool:
     """Whether it is another library's array in GPU memory."""
     foreign = hasattr(values, "__dlpack_device__") and hasattr(values, "ndim")
+    foreign = foreign and not isinstance(getattr(values, "_raw", None), _core.Output)
     return foreign and values.__dlpack_device__()[0] == _CUDA
 
 

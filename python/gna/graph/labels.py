@@ -14,6 +14,7 @@ from gna import _core
 from gna.base.errors import WiringError
 from gna.graph.axes import Array, Axis, as_numbers, shaped
 from gna.graph.edges import slack
+from gna.graph.histograms import histogram_axes, is_histogram
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def is_pandas(values: object) -> bool:
 
 def is_labelled(values: object) -> bool:
     is_output = isinstance(getattr(values, "_raw", None), _core.Output)
-    return is_output or is_data_array(values) or is_pandas(values)
+    return is_output or is_data_array(values) or is_pandas(values) or is_histogram(values)
 
 
 def _of_pandas(values: Any, what: str) -> tuple[NDArray[Any], list[Dimension]]:
@@ -110,6 +111,8 @@ def _of_pandas(values: Any, what: str) -> tuple[NDArray[Any], list[Dimension]]:
 def _parts(values: Any, what: str) -> tuple[NDArray[Any], list[Dimension]]:
     if is_pandas(values):
         return _of_pandas(values, what)
+    if is_histogram(values):
+        return values.values(), [*map(Dimension.of_axis, histogram_axes(values))]
     if is_data_array(values):
         indexes = values.indexes
         return values.values, [
@@ -139,14 +142,15 @@ def _match(dimensions: list[Dimension], axes: Sequence[Axis], strict: bool, what
 
 
 def by_label(values: Any, axes: Sequence[Axis], what: str, renames: bool = False) -> Any:
-    """An output's, pandas' or xarray's values as an array along `axes`; anything else as it is.
+    """Values that have labels or bins as an array along `axes`; anything else as it is.
 
     renames: whether named axes that are none of `axes` may stand for them, as those of pandas may.
     """
     if not is_labelled(values):
         return values
     array, dimensions = _parts(values, what)
-    places = _match(dimensions, axes, not (renames or is_pandas(values)), what)
+    strict = not (renames or is_pandas(values) or is_histogram(values))
+    places = _match(dimensions, axes, strict, what)
     for k, (dimension, place) in enumerate(zip(dimensions, places, strict=True)):
         if (order := dimension.order(axes[place])) is None:
             raise WiringError(

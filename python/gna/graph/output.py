@@ -4,31 +4,33 @@ from __future__ import annotations
 
 import copyreg
 import math
-import operator
 import os
 from collections.abc import Iterable, Mapping
-from functools import reduce
+from functools import partial, reduce
 from numbers import Number
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gna import _core
-from gna.base.errors import WiringError
+from gna.base.errors import Unsupported, WiringError
 from gna.base.runtime import check_gpu
 from gna.base.spelling import ByName, Entry, advice
-from gna.graph import complex_arrays, convert, dlpack
-from gna.graph.axes import Axis, as_array, as_names, as_numbers, described, plain
-from gna.graph.entries import position, selection
+from gna.graph import complex_arrays, convert, dlpack, printing
+from gna.graph.axes import Axis, as_array, as_caption, as_names, as_numbers, plain
+from gna.graph.entries import Chosen, by_position, position, selection
+from gna.graph.histograms import is_histogram
 from gna.graph.services import services
 from gna.graph.settings import as_settings
 from gna.graph.traversal import given_name
-from gna.graph.values import beside, source, visible
+from gna.graph.values import beside, histogram_beside, source, visible
 
 
 class Output:
     """An array with named axes that is computed when it is read. Operands align by axis name.
+
+    label, unit: text for plots, which can be set. Selections keep them, and arithmetic does not.
 
     >>> import gna
     >>> x = gna.constant([1.0, 2.0], axes="row")
@@ -36,15 +38,16 @@ class Output:
     array([30., 60.])
     """
 
-    __slots__ = ("__weakref__", "_constrained", "_fits", "_key", "_raw")
-    __array_ufunc__ = None  # NumPy then leaves `array * output` to us.
-    __pandas_priority__ = 5000  # And so does pandas, whose highest is a DataFrame's 4000.
+    __slots__ = ("__weakref__", "_constrained", "_fits", "_key", "_raw", "label", "unit")
+    # With these, masked arrays and pandas leave `array * output` to us. A DataFrame has 4000.
+    __array_priority__ = __pandas_priority__ = 5000
 
     def __init__(self, raw: _core.Output) -> None:
         self._raw = raw
         self._key = raw.key
         self._fits: dict[Any, Any] = {}
         self._constrained: set[Output] = set()
+        self.label = self.unit = ""
 
     @property
     def data(self) -> NDArray[Any]:
@@ -82,6 +85,10 @@ class Output:
         return math.prod(self.shape)
 
     @property
+    def ndim(self) -> int:
+        return len(self.axes)
+
+    @property
     def dtype(self) -> np.dtype[Any]:
         real = self._raw.dtype
         return complex_arrays.DTYPES[real] if self._raw.is_complex else np.dtype(real)
@@ -115,22 +122,53 @@ class Output:
                 return Axis._of(self._raw.closed_axes()[0] if axis.open else axis)
         raise WiringError(f'"{self.name}" has no axis "{name}". {advice(str(name), self.axes)}')
 
-    def named(self, name: str) -> Output:
+    def named(self, name: str, *, label: str = "", unit: str = "") -> Output:
         """Name the node, for messages and drawings, and return this output."""
+        self.label, self.unit = as_caption(label or self.label, unit or self.unit, f'"{name}"')
         self._raw.node.name = name
         return self
 
+    def _captioned_like(self, other: Output) -> Output:
+        self.label, self.unit = other.label, other.unit
+        return self
+
+    def _over(self, axes: Iterable[str | Iterable[str]]) -> list[str]:
+        return [name for given in axes for name in as_names(given)] if axes else list(self.axes)
+
     def sum(self, *axes: str | Iterable[str]) -> Output:
         """The sum over these axes, or over all."""
-        over = [name for given in axes for name in as_names(given)] if axes else self.axes
-        if self._is_open:
-            return _sum_of_column(self, over)
-        return apply("Sum", self, over=over)
+        return _reduced(self, self._over(axes), "sum")
 
-    def sel(self, **entries: str | int | slice | Iterable[str | int]) -> Output:
+    def mean(self, *axes: str | Iterable[str]) -> Output:
+        """The mean over these axes, or over all."""
+        over = self._over(axes)
+        if self._is_open:
+            ones = apply("Where", self, 1.0, 1.0)
+            return (self.astype("float64").sum(over) / ones.sum(over))._captioned_like(self)
+        total = self.sum(over)
+        if not (count := math.prod(self.axis(name).size for name in set(over))):
+            raise WiringError(f'"{self.name}" is empty, and so has no mean.')
+        return (total / count)._captioned_like(self)
+
+    def max(self, *axes: str | Iterable[str]) -> Output:
+        """The greatest entry along these axes, or of all. It is NaN if any entry is."""
+        return _reduced(self, self._over(axes), "max")._captioned_like(self)
+
+    def min(self, *axes: str | Iterable[str]) -> Output:
+        """The least entry along these axes, or of all. It is NaN if any entry is."""
+        return _reduced(self, self._over(axes), "min")._captioned_like(self)
+
+    def sel(self, **entries: Chosen) -> Output:
         """Entries by label or position. A single one drops its axis; a list or a slice keeps it.
 
-        A selection that is one stretch of this output's memory shares it.
+        Along an axis with edges, a float chooses the bin that holds it, and a slice of floats the
+        bins whose centres it holds. A selection that is one stretch of this output's memory shares
+        it.
+
+        >>> import gna
+        >>> x = gna.constant([10.0, 20.0, 30.0], gna.Axis("E", edges=[0, 2, 4, 6]))
+        >>> x.sel(E=2).value, x.sel(E=2.5).value, x.sel(E=slice(2.0, 6.0)).data
+        (30.0, 20.0, array([20., 30.]))
         """
         result = self
         for name, chosen in entries.items():
@@ -145,7 +183,32 @@ class Output:
             else:
                 positions, kept = selection(axis, chosen)
                 result = apply("Select", result, over=name, entries=positions, to=kept)
-        return result
+        return result._captioned_like(self)
+
+    def _only_axis(self, what: str) -> Axis:
+        if len(axes := self.axes) == 1:
+            return self.axis(axes[0])
+        if not axes:
+            raise Unsupported(f'{what} needs one axis, but "{self.name}" is a single number.')
+        raise Unsupported(
+            f'{what} needs one axis, but "{self.name}" has {axes}. Name the axis, as in'
+            f' .sel({axes[0]}=0) or .axis("{axes[0]}").size.'
+        )
+
+    def __len__(self) -> int:
+        return self._only_axis("len()").size
+
+    def __getitem__(self, key: Any) -> Output:
+        """Along the only axis: by position as in NumPy, and by label or value as `sel` does."""
+        if isinstance(key, Output):
+            raise Unsupported(
+                "An output cannot be an index. For positions, use gna.take. For a condition, use"
+                " gna.where, or index with its values: x[condition.data > 0]."
+            )
+        if self._is_open:
+            raise Unsupported("A column cannot be indexed. For rows, use gna.take.")
+        axis = self._only_axis("Indexing")
+        return self.sel(**{axis.name: by_position(axis, key)})
 
     def rename(self, names: Mapping[str, str | Axis]) -> Output:
         """The same values under other axis names, or along other axes of the same sizes."""
@@ -154,11 +217,11 @@ class Output:
         for to in names.values():
             if isinstance(to, Axis):
                 result = apply("Rename", result, over=to.name, to=to)
-        return result
+        return result._captioned_like(self)
 
     def transpose(self, *axes: str) -> Output:
         """The same array with these axes first."""
-        return apply("Transpose", self, order=axes)
+        return apply("Transpose", self, order=axes)._captioned_like(self)
 
     def astype(self, dtype: DTypeLike) -> Output:
         """In "float32", "float64", "int32", "int64", "uint8", "complex64" or "complex128".
@@ -187,7 +250,7 @@ class Output:
         services.save(path, self)
 
     def to_xarray(self) -> Any:
-        return convert.to_xarray(*self._described())
+        return convert.to_xarray(*self._described(), (self.label, self.unit))
 
     def to_pandas(self) -> Any:
         return convert.to_pandas(*self._described())
@@ -200,6 +263,29 @@ class Output:
             f'"{self.name}" is an output of a graph, not an array. Read its .data, or stay in the'
             " graph with gna's own functions."
         )
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return services.ufunc(ufunc, method, inputs, options)
+
+    def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
+        return services.array_function(function, arguments, options)
+
+    def item(self) -> Any:
+        """The present value of its only element, as a Python number."""
+        if self.size != 1:
+            raise Unsupported(f'"{self.name}" has {self.size} values, not one. Read its .data.')
+        return self.data.item()
+
+    def __float__(self) -> float:
+        if self._raw.is_complex:
+            raise complex_arrays.refuse("float()")
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item() if self.dtype.kind in "iu" else float(self))
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.device_of(self._raw)
@@ -245,6 +331,38 @@ class Output:
     def __rpow__(self, other: Operand) -> Output:
         return apply("Power", other, self)
 
+    def __mod__(self, other: Operand) -> Output:
+        return apply("Remainder", self, other)
+
+    def __rmod__(self, other: Operand) -> Output:
+        return apply("Remainder", other, self)
+
+    def __floordiv__(self, other: Operand) -> Output:
+        return floor_divide(self, other)
+
+    def __rfloordiv__(self, other: Operand) -> Output:
+        return floor_divide(other, self)
+
+    def __matmul__(self, other: Operand) -> Output:
+        return cast(Output, services.matmul(self, other))
+
+    def __rmatmul__(self, other: Operand) -> Output:
+        return cast(Output, services.matmul(other, self))
+
+    def __and__(self, other: Operand) -> Output:
+        return logical("Minimum", *_conditions("&", self, other))
+
+    def __or__(self, other: Operand) -> Output:
+        return logical("Maximum", *_conditions("|", self, other))
+
+    def __xor__(self, other: Operand) -> Output:
+        return logical("NotEqual", *_conditions("^", self, other))
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+
+    def __invert__(self) -> Output:
+        return apply("Equal", *_conditions("~", self), 0.0)
+
     def __lt__(self, other: Operand) -> Output:
         return apply("Less", self, other)
 
@@ -266,6 +384,9 @@ class Output:
     def __neg__(self) -> Output:
         return apply("Negate", self)
 
+    def __pos__(self) -> Output:
+        return self
+
     def __abs__(self) -> Output:
         return apply("Abs", self)
 
@@ -279,11 +400,13 @@ class Output:
         return hash(self._key)
 
     def __repr__(self) -> str:
-        try:
-            axes = ", ".join(described(visible(self._raw.axes)))
-        except WiringError:
-            return f"<Output {self.name!r}, not wired yet>"
-        return f"<{type(self).__name__} {self.name!r}: {self.dtype} ({axes})>"
+        return printing.in_one_line(self._raw, type(self).__name__, self.unit)
+
+    def __str__(self) -> str:
+        return printing.in_full(self._raw, type(self).__name__, self.unit)
+
+    def __format__(self, form: str) -> str:
+        return format(self.item(), form) if form else str(self)
 
 
 Operand: TypeAlias = Output | ArrayLike
@@ -419,17 +542,41 @@ def require_axis(x: Output, name: str) -> None:
         raise WiringError(f'"{x.name}" has no axis "{name}". {advice(name, x.axes)}')
 
 
-def _sum_of_column(x: Output, over: Iterable[str]) -> Output:
+def floor_divide(a: Operand, b: Operand) -> Output:
+    """So that a = (a // b) b + a % b, which floor(a / b) misses where the quotient is rounded."""
+    x, y = map(Output, operands(a, b))
+    return apply("Where", y, apply("Floor", (x - x % y) / y + 0.5), x / y)
+
+
+def logical(kind: str, a: Operand, b: Operand) -> Output:
+    """A map of two conditions, each of which holds where it is not zero."""
+    return apply(kind, *(Output(x) != 0.0 for x in operands(a, b)))
+
+
+def _conditions(symbol: str, *given: Operand) -> tuple[Operand, ...]:
+    for x in given:
+        if isinstance(x, Output) and x._raw.dtype in ("int32", "int64"):
+            raise Unsupported(
+                f'{symbol} joins conditions and not bits, but "{x.name}" holds integers. Compare'
+                " it first, as in (x != 0)."
+            )
+    return given
+
+
+def _reduced(x: Output, over: list[str], by: str) -> Output:
+    if not x._is_open:
+        return apply(by.capitalize(), x, over=over)
     fields = list(over)
     for name in fields:
         require_axis(x, name)
     if x.axes[0] in fields:
         fields.remove(x.axes[0])
-        total = apply("ReduceRows", x)
-        return total.sum(fields) if fields else total
+        total = apply("ReduceRows", x, by=by)
+        return _reduced(total, fields, by) if fields else total
+    join = partial(apply, {"sum": "Add", "min": "Minimum", "max": "Maximum"}[by])
     for name in fields:
         entries = (apply("Field", x, over=name, entry=k) for k in range(x.axis(name).size))
-        x = reduce(operator.add, entries)
+        x = reduce(join, entries)
     return x
 
 
@@ -462,11 +609,14 @@ def operands(*given: Operand) -> list[_core.Output]:
             return operand._raw
         if hasattr(operand, "dims"):  # an xarray, which names its own axes
             return source(operand, None, None, settable=False)
+        others = [x._raw for x in given if isinstance(x, Output)]
+        if is_histogram(operand):
+            return histogram_beside(operand, others)
         imaginary = complex_arrays.is_complex(operand)
         values = (as_array if imaginary else as_numbers)(operand, "An operand")
         if values.ndim == 0 and not imaginary:
             return _core.number(float(values))
-        return beside(values, [x._raw for x in given if isinstance(x, Output)], operand)
+        return beside(values, others, operand)
 
     return [raw(operand) for operand in given]
 

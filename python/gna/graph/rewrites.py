@@ -112,6 +112,19 @@ def gradient(output: Output, parameters: Output | Iterable[Output]) -> Output:
     return Output(_core.gradient(_raw([output])[0], _raw(parameters)))
 
 
+def hessian(output: Output, parameters: Output | Iterable[Output]) -> Output:
+    """The exact second derivatives of a statistic, along the axes "parameter" and "parameter'".
+
+    >>> import gna
+    >>> x, y = gna.Parameter("x", 1.0), gna.Parameter("y", 2.0)
+    >>> hessian(x**2 * y, [x, y]).data
+    array([[4., 2.],
+           [2., 0.]])
+    """
+    listed = _listed(parameters)
+    return jacobian(gradient(output, listed), listed)
+
+
 def _as_dict(values: Mapping[Any, Operand] | None) -> dict[Any, Operand]:
     return values if type(values) is dict else dict((values or {}).items())
 

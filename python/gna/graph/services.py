@@ -10,6 +10,9 @@ from gna import _core
 
 
 class Services:
+    matmul: Callable[..., Any]
+    ufunc: Callable[..., Any]
+    array_function: Callable[..., Any]
     draw: Callable[..., Any]
     plot: Callable[..., Any]
     save: Callable[..., None]

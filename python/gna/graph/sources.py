@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -17,18 +17,22 @@ from gna.graph.axes import (
     Array,
     AxesLike,
     Axis,
+    as_caption,
     as_numbers,
     is_several,
     plain,
     shaped,
 )
+from gna.graph.convert import caption_of
 from gna.graph.dlpack import borrow, is_on_gpu
 from gna.graph.dtypes import as_dtype, converted
-from gna.graph.labels import by_label, is_labelled
+from gna.graph.labels import by_label, is_data_array, is_labelled
 from gna.graph.output import Output
 from gna.graph.values import complex_source, labelled_by, refuse_rounding, shaped_by, source
 
 MAX_CHOICES = 1000
+
+Source = TypeVar("Source", bound=Output)
 
 # By node id. Labels, units and correlations between parameters live on the Python objects.
 _living: WeakValueDictionary[int, Parameter] = WeakValueDictionary()
@@ -86,40 +90,59 @@ def constant(
     name: str | None = None,
     *,
     dtype: DTypeLike | None = None,
+    label: str = "",
+    unit: str = "",
 ) -> Output:
     """A fixed array, copied. Without `dtype`, it is held in float64 unless the values are float32.
 
     Complex values are held in complex128, unless they are complex64.
 
     `axes` is a name, an `Axis`, a mapping from names to labels, or a list of those. An xarray
-    DataArray brings its own. An array on the GPU, from CuPy, JAX or PyTorch, is used where it lies
-    and not copied, so leave it unchanged.
+    DataArray brings its own, and so does a histogram of hist or uproot, whose axes they rename. An
+    array on the GPU, from CuPy, JAX or PyTorch, is used where it lies and not copied, so leave it
+    unchanged. `label` and `unit` are text for plots.
 
     >>> constant([500.0, 1600.0], axes={"reactor": ["near", "far"]}).sel(reactor="far").data
     array(1600.)
     """
-    if dtype is None:
-        return Output(source(values, axes, name, settable=False))
+    raw = source(values, axes, name, False) if dtype is None else _typed(values, axes, name, dtype)
+    return _captioned(Output(raw), values, label, unit)
+
+
+def _captioned(output: Source, values: Any, label: str, unit: str) -> Source:
+    own = caption_of(values) if is_data_array(values) else ("", "")
+    output.label, output.unit = as_caption(label or own[0], unit or own[1], "An output")
+    return output
+
+
+def _typed(values: ArrayLike, axes: AxesLike, name: str | None, dtype: DTypeLike) -> _core.Output:
     what = f'"{name}"' if name else "A constant"
     if is_on_gpu(values):
         raise WiringError(f"{what}: an array on the GPU keeps its dtype. Cast it with astype.")
     if any(dtype == known for known in complex_arrays.DTYPES.values()):
-        return Output(complex_source(values, axes, name, False, np.dtype(dtype)))
+        return complex_source(values, axes, name, False, np.dtype(dtype))
     held = as_dtype(dtype, what)
     values, axes = labelled_by(values, axes, what)
     rounded, raw_axes = shaped_by(values, axes, what)
     if held.name.startswith("float"):
-        return Output(_core.source(rounded, raw_axes, name or "", held, False))
+        return _core.source(rounded, raw_axes, name or "", held, False)
     exact = converted(np.broadcast_to(np.asarray(values), rounded.shape), held.name, what)
-    return Output(_core.constant_of(exact, held, raw_axes, name or ""))
+    return _core.constant_of(exact, held, raw_axes, name or "")
 
 
-def variable(values: ArrayLike, axes: AxesLike = None, name: str | None = None) -> Variable:
+def variable(
+    values: ArrayLike,
+    axes: AxesLike = None,
+    name: str | None = None,
+    *,
+    label: str = "",
+    unit: str = "",
+) -> Variable:
     """Like a constant, but its `value` can be set. For data.
 
     After changing an array on the GPU in place, assign it again.
     """
-    return Variable(source(values, axes, name, settable=True))
+    return _captioned(Variable(source(values, axes, name, settable=True)), values, label, unit)
 
 
 class Parameter(Variable):
@@ -139,7 +162,7 @@ class Parameter(Variable):
     array([1., 1.])
     """
 
-    __slots__ = ("_block", "_constraint_used", "_parameter", "label", "unit")
+    __slots__ = ("_block", "_constraint_used", "_parameter")
 
     def __init__(
         self,
@@ -159,8 +182,7 @@ class Parameter(Variable):
         if not isinstance(name, str) or not name:
             raise WiringError(f"A parameter's first argument is its name, not {name!r}.")
         what = f'Parameter "{name}"'
-        if not isinstance(label, str) or not isinstance(unit, str):
-            raise WiringError(f"{what}: the label and the unit must be text.")
+        as_caption(label, unit, what)
         values, raw_axes = shaped_by(value, axes, what)
         if bounds is not None and not (is_several(bounds) and len(bounds) == 2):
             raise WiringError(f"{what}: the bounds must be a pair, (lower, upper).")
@@ -269,6 +291,8 @@ class Parameter(Variable):
         notes = (f" {self.unit}" if self.unit else "") + (", fixed" if self.fixed else "")
         return f"<Parameter {self.name!r} = {self.value}{sigma}{notes}>"
 
+    __str__ = __repr__
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -298,8 +322,10 @@ def along(given: Any, axes: AxesLike, *beside: object) -> Output:
     """An output as it is, and bare numbers along these axes, as precise as the outputs beside."""
     if isinstance(given, Output):
         return given
-    others = {x.dtype.name for x in beside if isinstance(x, Output)}
+    others = {x._raw.dtype for x in beside if isinstance(x, Output)}
     if others == {"float32"} and not is_labelled(given) and not is_on_gpu(given):
+        if complex_arrays.is_complex(given):
+            return constant(given, axes, dtype=np.complex64)
         given = as_numbers(given, "A constant").astype(np.float32)
     return constant(given, axes)
 

@@ -10,14 +10,38 @@ from gna.base.errors import WiringError
 from gna.base.integers import require_exact_integers
 from gna.base.resources import require_room
 from gna.graph import complex_arrays
-from gna.graph.axes import Array, AxesLike, Axis, as_array, as_numbers, resolve_axes, shaped
+from gna.graph.axes import (
+    Array,
+    AxesLike,
+    Axis,
+    as_array,
+    as_numbers,
+    listed_axes,
+    resolve_axes,
+    shaped,
+)
 from gna.graph.convert import axes_of
 from gna.graph.dlpack import borrow, is_on_gpu
+from gna.graph.histograms import histogram_axes, is_histogram
 from gna.graph.labels import by_label, is_data_array, is_labelled, is_pandas, with_labels_of
 
 
 def visible(axes: list[_core.Axis]) -> list[_core.Axis]:
     return [axis for axis in axes if axis.name != complex_arrays.AXIS]
+
+
+def _axes_for_histogram(own: list[Axis], axes: AxesLike, what: str) -> list[Axis]:
+    """A bare name renames the histogram's axis in its place, unless it is that of another."""
+    if axes is None:
+        return own
+    names = [axis.name for axis in own]
+    resolved = resolve_axes(axes, tuple(axis.size for axis in own), what)
+    for k, (old, entry) in enumerate(zip(own, listed_axes(axes), strict=False)):
+        if isinstance(entry, str):
+            if entry != old.name and entry in names and names != list("xyz"[: len(names)]):
+                raise WiringError(f"{what}: its axes are {', '.join(names)}. Transpose it later.")
+            resolved[k] = Axis._of(old._raw.renamed(entry))
+    return resolved
 
 
 def labelled_by(values: Any, axes: AxesLike, what: str) -> tuple[Any, AxesLike]:
@@ -26,6 +50,10 @@ def labelled_by(values: Any, axes: AxesLike, what: str) -> tuple[Any, AxesLike]:
         if axes is not None:
             raise WiringError(f"{what}: a DataArray has its own axes. Rename it, or pass .values.")
         return values.values, axes_of(values, what)
+    if is_histogram(values):
+        resolved = _axes_for_histogram(histogram_axes(values), axes, what)
+        named = all(isinstance(entry, str) for entry in listed_axes(axes))
+        return values.values() if named else by_label(values, resolved, what), resolved
     if not is_labelled(values):
         return values, axes
     resolved = with_labels_of(values, resolve_axes(axes, values.shape, what))
@@ -64,12 +92,22 @@ def source(values: ArrayLike, axes: AxesLike, name: str | None, settable: bool) 
     if is_on_gpu(values):
         return borrow(values, axes, name or "", settable)
     what = f'"{name}"' if name else "A variable" if settable else "A constant"
+    if is_histogram(values):
+        values, axes = labelled_by(values, axes, what)
     if complex_arrays.is_complex(values):
         return complex_source(values, axes, name, settable, np.asarray(values).dtype)
     refuse_rounding(values, what)
     narrow = getattr(values, "dtype", None) == np.float32
     dtype = _core.DType.float32 if narrow else _core.DType.float64
     return _core.source(*shaped_by(values, axes, what), name or "", dtype, settable)
+
+
+def histogram_beside(histogram: Any, others: list[_core.Output]) -> _core.Output:
+    """Its axes are matched by name if the outputs have them, and else by size, as an array's."""
+    names = {axis.name for other in others for axis in visible(other.axes)}
+    if not names or all(axis.name in names for axis in histogram_axes(histogram)):
+        return source(histogram, None, None, settable=False)
+    return beside(as_numbers(histogram.values(), "An operand"), others, histogram)
 
 
 def beside(values: NDArray[Any], others: list[_core.Output], given: Any) -> _core.Output:
@@ -94,7 +132,7 @@ def beside(values: NDArray[Any], others: list[_core.Output], given: Any) -> _cor
             " Name them with gna.constant(values, axes=...)."
         )
     axes = choices.popitem()[1]
-    if is_pandas(given):
+    if is_pandas(given) or is_histogram(given):
         values = by_label(given, [*map(Axis._of, axes)], "An operand").astype(values.dtype)
     narrow = bool(others) and all(other.dtype == "float32" for other in others)
     dtype = _core.DType.float32 if narrow else _core.DType.float64

@@ -17,6 +17,7 @@ from gna.base.resources import require_room
 from gna.base.spelling import advice
 from gna.base.versions import stamped_kind
 from gna.graph.axes import Array, Axis
+from gna.graph.histograms import histogram_axes
 from gna.io import root_objects
 from gna.io.hdf5_reading import datasets, distinct, local
 from gna.io.reading import require_names
@@ -245,7 +246,7 @@ class _Root(Archive):
         if not stored.classname.startswith(("TH1", "TH2", "TH3")):
             found = f"found a {stored.classname}; trees and graphs load with load_columns"
             raise ValueError(f"expected a histogram, a matrix or a vector, {found}")
-        axes = [root_objects.axis_of(*pair) for pair in zip("xyz", stored.axes, strict=False)]
+        axes = histogram_axes(stored)
         return Stored(_real(stored.values()).astype(np.float64), axes, stored.variances())
 
     def table(self, key: str | None, columns: Sequence[str]) -> Rows:

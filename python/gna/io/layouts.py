@@ -29,7 +29,8 @@ _NEEDS_QUOTE = re.compile(r"[-+=@'#\s]|$|.*\s$", re.S)
 def describe(values: NDArray[Any], axes: Sequence[Axis], name: str) -> str:
     def entry(axis: Axis) -> dict[str, Any]:
         edges = None if axis.edges is None else axis.edges.tolist()
-        return {"name": axis.name, "size": axis.size, "labels": axis.labels, "edges": edges}
+        own = {"name": axis.name, "size": axis.size, "labels": axis.labels, "edges": edges}
+        return own | ({"label": axis.label, "unit": axis.unit} if axis.label or axis.unit else {})
 
     facts = {"name": name, "dtype": values.dtype.name, "axes": [entry(axis) for axis in axes]}
     return json.dumps({"version": VERSION, **facts})

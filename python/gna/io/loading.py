@@ -113,9 +113,8 @@ def _renamed(own: list[Axis], axes: AxesLike) -> list[Axis]:
         if not (old.edges is None or new.edges is None or same_edges(new.edges, old.edges)):
             raise ValueError(f'its bin edges differ from those of the axis "{new.name}"')
         bare = new.labels is None and new.edges is None
-        renamed.append(
-            Axis(new.name, old.size, labels=old.labels, edges=old.edges) if bare else new
-        )
+        kept = Axis(new.name, old.size, labels=old.labels, edges=old.edges) if bare else new
+        renamed.append(kept._captioned_like(new)._captioned_like(old))
     return renamed
 
 
@@ -182,9 +181,17 @@ def load_chunks(
 
 
 def load_histogram(
-    path: PathLike, columns: Sequence[str], key: Key = None, *, axis: str = "bin"
+    path: PathLike,
+    columns: Sequence[str],
+    key: Key = None,
+    *,
+    axis: str = "bin",
+    label: str = "",
+    unit: str = "",
 ) -> Output:
     """A constant on a binned axis, from a table's columns (lower edge, upper edge, contents).
+
+    label, unit: those of the axis, for plots.
 
     >>> _ = open("seen.csv", "w").write("from,to,events\\n1,2,30\\n2,4,50\\n")
     >>> load_histogram("seen.csv", ["from", "to", "events"], axis="energy").axis("energy").edges
@@ -198,4 +205,4 @@ def load_histogram(
     table = read_table(path, names, key)
     with blaming(table.source):
         edges = joined_edges(table.increasing(names[0]), table[names[1]])
-        return constant(table[names[2]], Axis(axis, edges=edges), names[2])
+        return constant(table[names[2]], Axis(axis, edges=edges, label=label, unit=unit), names[2])

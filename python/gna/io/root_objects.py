@@ -1,12 +1,11 @@
 """ROOT's matrices, histograms and graphs, as uproot gives them, as arrays."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gna.graph.axes import Array, Axis
+from gna.graph.axes import Array
 
 _GRAPHS = ("TGraph", "TGraphErrors", "TGraphAsymmErrors")
 _GRAPH_COLUMNS = {
@@ -29,25 +28,6 @@ def matrix(stored: Any) -> Array:
     rows, columns = np.triu_indices(shape[0])
     whole[rows, columns] = whole[columns, rows] = elements
     return whole
-
-
-def axis_of(name: str, stored: Any) -> Axis:
-    """With labels if it has any, and with edges unless the labels tell all bins apart."""
-    edges, listed = stored.edges(), stored.member("fLabels", none_if_missing=True) or ()
-    # ROOT lists labels in the order in which they were set, each with its bin as its ID.
-    bins = [label.member("@fUniqueID", none_if_missing=True) for label in listed]
-    if not any(bins):
-        bins = list(range(1, len(bins) + 1))
-    by_bin = dict(zip(bins, map(str, listed), strict=True))
-    labels = [by_bin.get(k, "") for k in range(1, len(edges))]
-    if not any(labels):
-        return Axis(name, edges=edges)
-    counts = Counter(labels)
-    distinct = [
-        label if label and counts[label] == 1 else f"{label} (bin {k})".lstrip()
-        for k, label in enumerate(labels, start=1)
-    ]
-    return Axis(name, labels=distinct, edges=None if all(labels) else edges)
 
 
 def curve_columns(stored: Any) -> dict[str, NDArray[Any]]:

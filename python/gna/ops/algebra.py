@@ -1,6 +1,6 @@
 """Sums and products along axes, gathering, and normalising."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -19,7 +19,21 @@ def contract(*operands: Operand, over: str | Iterable[str]) -> Output:
     >>> contract(x, x, over="i").data
     array(25.)
     """
-    return apply("Contract", *operands, operands=len(operands), over=as_names(over))
+    names = as_names(over)
+    return multilinear(lambda *x: apply("Contract", *x, operands=len(x), over=names), *operands)
+
+
+def multilinear(wire: Callable[..., Output], *factors: Operand, allowed: int = 1) -> Output:
+    """A product of complex factors, from one that takes only so many complex ones."""
+    places = [k for k, x in enumerate(factors) if isinstance(x, Output) and x._raw.is_complex]
+    if len(places) <= allowed:
+        return wire(*factors)
+    z = as_output(factors[k := places[0]], "factor")
+    real, imaginary = (
+        multilinear(wire, *factors[:k], part, *factors[k + 1 :], allowed=allowed)
+        for part in (z.real, z.imag)
+    )
+    return apply("Complex", real, imaginary)
 
 
 def product(x: Output, over: str | Iterable[str]) -> Output:

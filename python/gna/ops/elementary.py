@@ -58,6 +58,23 @@ def tanh(x: Operand) -> Output:
     return apply("Tanh", x)
 
 
+def asinh(x: Operand) -> Output:
+    return apply("Asinh", x)
+
+
+def acosh(x: Operand) -> Output:
+    return apply("Acosh", x)
+
+
+def atanh(x: Operand) -> Output:
+    return apply("Atanh", x)
+
+
+def sign(x: Operand) -> Output:
+    """-1, 0 or 1."""
+    return apply("Sign", x)
+
+
 def log10(x: Operand) -> Output:
     return apply("Log10", x)
 

@@ -10,7 +10,7 @@ from gna.graph.output import Operand, Output, apply
 
 
 def where(condition: Operand, yes: Operand, no: Operand) -> Output:
-    """`yes` where the condition is not zero, and `no` where it is. `*` joins conditions by "and".
+    """`yes` where the condition is not zero, and `no` where it is. `&`, `|` and `~` join them.
 
     The branch that is not chosen may be NaN, and so may the slope of its elementwise formula.
 

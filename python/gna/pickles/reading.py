@@ -47,7 +47,7 @@ def restore(version: int, what: str, *arguments: Any) -> Any:
 
 def restore_axis(version: int, raw: bool, *fields: Any) -> Axis | _core.Axis:
     _require_version(version)
-    axis = _core.Axis(*fields)
+    axis = _core.Axis(*fields[:4]).captioned(*(fields[4:] or ("", "")))
     return axis if raw else Axis._of(axis)
 
 

@@ -137,6 +137,8 @@ def _reduce_output(output: Output) -> Reduced:
     if isinstance(output, Parameter):
         notes = {"label": output.label, "unit": output.unit, "_block": output._block}
         return restore, arguments, (None, notes)
+    if output.label or output.unit:
+        return restore, arguments, (None, {"label": output.label, "unit": output.unit})
     return restore, arguments
 
 
@@ -152,7 +154,8 @@ def _reduce_axis(axis: Axis | _core.Axis) -> Reduced:
     raw = axis._raw if isinstance(axis, Axis) else axis
     if raw.open:
         return restore, (VERSION, "open axis", raw.name)
-    return restore, (VERSION, "axis", raw is axis, raw.name, raw.size, raw.labels, raw.edges)
+    fields = raw.name, raw.size, raw.labels, raw.edges, *(raw.caption if any(raw.caption) else ())
+    return restore, (VERSION, "axis", raw is axis, *fields)
 
 
 def _reduce_instance(name: str, instance: Any) -> Reduced:
