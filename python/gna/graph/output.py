@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable, Mapping
 from functools import partial, reduce
 from numbers import Number
-from typing import Any, NoReturn, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -39,8 +39,7 @@ class Output:
     """
 
     __slots__ = ("__weakref__", "_constrained", "_fits", "_key", "_raw", "label", "unit")
-    # With these, masked arrays and pandas leave `array * output` to us. A DataFrame has 4000.
-    __array_priority__ = __pandas_priority__ = 5000
+    __pandas_priority__ = 5000  # pandas then leaves `frame * output` to us. A DataFrame has 4000.
 
     def __init__(self, raw: _core.Output) -> None:
         self._raw = raw
@@ -270,6 +269,17 @@ class Output:
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
         return services.array_function(function, arguments, options)
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> NoReturn:
+            # xarray asks for this, and without it would take an output for a bare array.
+            if name == "dims":
+                raise Unsupported(
+                    f'"{self.name}" has .axes, not .dims. To compute with a DataArray, put the'
+                    " output first, or make the DataArray a gna.constant."
+                )
+            raise AttributeError(f"An output has no attribute {name!r}.", name=name, obj=self)
+
     def item(self) -> Any:
         """The present value of its only element, as a Python number."""
         if self.size != 1:
@@ -429,7 +439,7 @@ class _Comparison(Output):
 
     def __getattr__(self, name: str) -> Any:
         if name not in Output.__slots__:
-            raise AttributeError(f"An output has no attribute {name!r}.")
+            return super().__getattr__(name)  # type: ignore[misc]
         Output.__init__(self, _equality(*self._sides)._raw)
         return object.__getattribute__(self, name)
 

@@ -1,10 +1,14 @@
 """Sums and products along axes, gathering, and normalising."""
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 
+from gna import _core
 from gna.base.errors import WiringError
+from gna.base.runtime import precision
 from gna.graph.axes import as_names
 from gna.graph.open_axes import running_sum, taken
 from gna.graph.output import Operand, Output, apply, operands
@@ -61,6 +65,12 @@ def take(x: Output, over: str, index: Operand) -> Output:
     if any(isinstance(given, Output) and given._is_open for given in (x, index)):
         return taken(x, over, index)
     return apply("Take", x, index, over=over)
+
+
+def in_precision_of(*values: Output) -> AbstractContextManager[Any]:
+    """Positions stay float64 beside float32 values."""
+    narrow = all(x._raw.dtype == "float32" for x in values) and not _core.placement()[1]
+    return precision("float32") if narrow else nullcontext()
 
 
 def weighted_sum(weights: Iterable[Operand], outputs: Iterable[Output]) -> Output:

@@ -13,7 +13,7 @@ from gna.graph.labels import by_label, is_data_array
 from gna.graph.output import Operand, Output, apply, operands
 from gna.graph.services import services
 from gna.graph.sources import along, as_output, constant
-from gna.ops.algebra import contract, multilinear, take
+from gna.ops.algebra import contract, in_precision_of, multilinear, take
 from gna.ops.selection import stack, where
 
 
@@ -88,7 +88,8 @@ def diag(x: Output, over: str | Iterable[str] | None = None) -> Output:
         if is_matrix:
             if (columns := x.axis(axis.primed.name).size) != axis.size:
                 raise WiringError(f'"{x.name}" has {axis.size} rows, but {columns} columns.')
-            x = take(x, axis.primed.name, row)
+            with in_precision_of(x):
+                x = take(x, axis.primed.name, row)
         else:
             unit = apply("Equal", row, column).astype(x._raw.dtype)
             x = where(unit, x, 0.0).transpose(*x.axes)

@@ -1,6 +1,5 @@
 """Fourier transforms, convolution and resampling along a named axis."""
 
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -8,13 +7,12 @@ import numpy as np
 from gna import _core
 from gna.base.errors import WiringError
 from gna.base.resources import require_room
-from gna.base.runtime import precision
 from gna.base.spelling import advice
 from gna.graph.axes import Axis
 from gna.graph.output import Operand, Output, apply
 from gna.graph.ranges import require_number
 from gna.graph.sources import along, as_output, constant
-from gna.ops.algebra import contract, take
+from gna.ops.algebra import contract, in_precision_of, take
 
 MODES = ("full", "same", "valid")
 METHODS = ("auto", "direct", "fft")
@@ -96,7 +94,7 @@ def _by_products(longer: Output, shorter: Output, places: Any, kept: Axis) -> Ou
     over = kept.name
     tap = Axis(f"{over} tap", shorter.axis(over).size)
     require_room(16 * tap.size * kept.size, "A direct convolution")
-    with _in_precision_of(longer, shorter):
+    with in_precision_of(longer, shorter):
         windows = _padded(longer, over, places[:, None] - np.arange(tap.size), [kept, tap])
     return contract(windows, shorter.rename({over: tap}), over=tap.name)
 
@@ -104,16 +102,10 @@ def _by_products(longer: Output, shorter: Output, places: Any, kept: Axis) -> Ou
 def _by_transforms(a: Output, b: Output, places: Any, kept: Axis) -> Output:
     over = kept.name
     long = Axis(over, fast_length(a.axis(over).size + b.axis(over).size - 1))
-    with _in_precision_of(a, b):
+    with in_precision_of(a, b):
         first, second = (fft(_padded(x, over, np.arange(long.size), [long]), over) for x in (a, b))
         y = take(ifft(first * second, over), over, constant(places, kept))
     return y if a._raw.is_complex or b._raw.is_complex else y.real
-
-
-def _in_precision_of(*values: Output) -> AbstractContextManager[Any]:
-    """Positions stay float64 beside float32 values."""
-    narrow = all(x._raw.dtype == "float32" for x in values) and not _core.placement()[1]
-    return precision("float32") if narrow else nullcontext()
 
 
 def resample(x: Output, over: str, positions: Operand, *, taps: int = 4) -> Output:
@@ -127,5 +119,5 @@ def resample(x: Output, over: str, positions: Operand, *, taps: int = 4) -> Outp
     array([3.375])
     """
     at = along(positions, over)
-    with _in_precision_of(as_output(x, "array to resample")):
+    with in_precision_of(as_output(x, "array to resample")):
         return apply("Resample", x, at, over=over, taps=taps)

@@ -152,7 +152,7 @@ def test_many_outputs_stack(device):
         (lambda x: gna.stack([x], gna.Axis("k", 2)), "2 entries, for 1"),
         (lambda x: gna.stack({"c": 1, "b": 2, "a": 3}, ROWS), "not the labels"),
         (lambda x: gna.concatenate([x, x.sum("bin")], over="bin"), "bin"),
-        (lambda x: x.sel(bin=slice(1.0, 4.0)), "takes positions"),
+        (lambda x: x.sel(bin=slice("a", 4.0)), "takes positions"),
     ],
 )
 def test_what_cannot_be_joined_or_sliced_is_refused(wire, message):
