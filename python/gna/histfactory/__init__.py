@@ -1,0 +1,1 @@
+"""HistFactory likelihoods, from the JSON workspaces of pyhf."""
