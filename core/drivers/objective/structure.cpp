@@ -9,6 +9,7 @@
 #include "core/shapes/arrays/blocks.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/require.hpp"
+#include "core/shapes/arrays/smooth_map.hpp"
 #include "core/shapes/arrays/sparse.hpp"
 
 namespace gna {
@@ -206,6 +207,7 @@ bool chooses(const Node& node) {
         node.transformation()->needs_calling_thread()) {
         return true;
     }
+    if (dynamic_cast<const SmoothMap*>(node.transformation().get())) return false;
     const auto* map = dynamic_cast<const Map*>(node.transformation().get());
     for (int id = 0; map && id < map->formula().size(); ++id) {
         const Op op = map->formula()[id].op;

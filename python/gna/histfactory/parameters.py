@@ -29,6 +29,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "shapesys": {"inits": 1, "bounds": (1e-10, 10), "auxdata": 1, "factors": 1},
     "lumi": dict.fromkeys(("inits", "bounds", "auxdata", "sigmas")),
 }
+ORDER = {"normfactor": 0, "lumi": 1, "normsys": 2, "histosys": 2, "shapefactor": 3, "staterror": 4, "shapesys": 5}
 
 Uses = list[tuple[Sample, Modifier]]
 
@@ -51,7 +52,7 @@ class Nuisances:
         for sample in workspace.samples:
             for modifier in sample.modifiers:
                 uses[modifier.name].append((sample, modifier))
-        for name in sorted(uses, key=lambda name: (name != workspace.poi, name)):
+        for name in sorted(uses, key=lambda name: (name != workspace.poi, ORDER[uses[name][0][1].kind], name)):
             self._add(name, uses[name], workspace.settings.get(name, {"name": name}))
 
     def constraints(self) -> list[Output]:

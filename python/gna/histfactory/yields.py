@@ -1,39 +1,18 @@
-"""The expected events of each sample in each bin: (nominal + shifts) times factors.
-
-The interpolations are pyhf's defaults, "code4p" for a histosys and "code4" for a normsys. Between
--1 and 1, each is the polynomial of degree 6 that meets the outer pieces with two derivatives.
-"""
-
-from __future__ import annotations
-
 import os
-from collections.abc import Iterable, Sequence
-
 import numpy as np
-
 from gna.graph.axes import Array, Axis
-from gna.graph.output import Output
+from gna.graph.output import Output, apply
 from gna.graph.sources import constant
 from gna.histfactory.parameters import BIN, BINNED, Nuisances
-from gna.histfactory.workspace import Modifier, Workspace
 from gna.ops.algebra import contract, product, take
 from gna.ops.elementary import exp, log
 from gna.ops.histogram import histogram
 from gna.ops.selection import concatenate, stack, where
 
 MODE = os.environ.get("HF", "")
-POWERS = np.arange(1, 7)
-AT_THE_ENDS = np.array(
-    [
-        factor * float(end) ** (POWERS - order)
-        for end in (1, -1)
-        for order, factor in enumerate((1, POWERS, POWERS * (POWERS - 1)))
-    ]
-)
-
 
 class Yields:
-    def __init__(self, workspace: Workspace, nuisances: Nuisances) -> None:
+    def __init__(self, workspace, nuisances) -> None:
         self._samples, self._nuisances = workspace.samples, nuisances
         sizes = [len(sample.yields) for sample in self._samples]
         self._starts = np.cumsum([0, *sizes])
@@ -41,18 +20,23 @@ class Yields:
         self._nominal = np.concatenate([sample.yields for sample in self._samples], dtype=float)
         self.bins = np.concatenate([x.start + np.arange(len(x.yields)) for x in self._samples])
         self.owners = np.repeat(np.arange(len(sizes)), sizes)
-        y = constant(self._nominal, self.cell, "nominal")
+        seen = {}
+        self.rank = np.repeat([seen.setdefault(s.channel, []).append(1) or len(seen[s.channel])-1 for s in self._samples], sizes)
+        y = self.lay(self._nominal)
         if uses := self._uses("histosys"):
             y = y + self._shifts(uses)
-        rate = None
         if uses := self._uses("normsys"):
-            rate = self._normsys(uses)
-        if rate is not None:
-            y = y * take(rate, "sample", constant(self.owners, self.cell))
+            y = y * self._normsys(uses)
         if uses := self._uses("normfactor", "lumi", *BINNED):
             for f in self._factors(uses):
                 y = y * f
         self.cells = y
+
+    def lay(self, v, *more):
+        if "b" not in MODE: return constant(v, [self.cell, *more])
+        out = np.zeros((self.bins.max()+1, self.rank.max()+1, *v.shape[1:]))
+        out[self.bins, self.rank] = v
+        return constant(out, ["bin", "process", *more])
 
     def _uses(self, *kinds):
         return [(k, m) for k, s in enumerate(self._samples) for m in s.modifiers if m.kind in kinds]
@@ -72,44 +56,32 @@ class Yields:
         which = np.array([names[m.name] for _, m in uses for _ in m.low])
         up = np.array([x for _, m in uses for x in m.high]) - self._nominal[cells]
         down = np.array([x for _, m in uses for x in m.low]) - self._nominal[cells]
-        a2 = alpha * alpha
-        even = where(a2 > 1, abs(alpha), a2 * (15 + a2 * (3 * a2 - 10)) / 8)
-        if "s" in MODE:
-            e = Axis("entry", cells.size)
-            w = constant(which, e)
-            t = take(alpha, "alpha", w) * constant((up - down) / 2, e) + take(even, "alpha", w) * constant((up + down) / 2, e)
-            return histogram({self.cell: constant(cells, e)}, t, over="entry")
+        even = apply("RoundedAbs", alpha)
         tables = np.zeros((2, self.cell.size, len(names)))
         tables[:, cells, which] = (up - down) / 2, (up + down) / 2
-        axes = [self.cell, "alpha"]
-        return contract(constant(tables[0], axes), alpha, over="alpha") + contract(constant(tables[1], axes), even, over="alpha")
+        return contract(self.lay(tables[0], "alpha"), alpha, over="alpha") + contract(self.lay(tables[1], "alpha"), even, over="alpha")
 
     def _normsys(self, uses):
         alpha, names = self._stacked(uses, "alpha")
         rows = np.array([k for k, _ in uses])
         which = np.array([names[m.name] for _, m in uses])
-        hi, lo = np.log([[m.high[0], m.low[0]] for _, m in uses]).T
-        H, L = np.exp(hi), np.exp(lo)
-        coef = np.linalg.solve(AT_THE_ENDS, np.array([H - 1, H * hi, H * hi**2, L - 1, -L * lo, L * lo**2]))
-        table = np.vstack([coef, hi, -lo])
+        table = np.array([[m.low[0], m.high[0]] for _, m in uses]).T
+        table = np.maximum(table, 0.2)
         if "d" in MODE:
             axes = [self._sample, Axis("alpha", len(names))]
-            dense = np.zeros((8, self._sample.size, len(names)))
-            dense[:, rows, which] = table
-            a, table = alpha, dense
+            dense = np.zeros((2, self._sample.size, len(names)))
+            dense[:, rows, which] = table - 1
+            if "B" in MODE:
+                return exp(apply("VariationFactor", alpha, *(1 + self.lay(x[self.owners], "alpha") for x in dense), logarithm=True).sum("alpha"))
+            rate = exp(apply("VariationFactor", alpha, *(constant(1 + x, axes) for x in dense), logarithm=True).sum("alpha"))
         else:
             axes = [Axis("entry", len(rows))]
             a = take(alpha, "alpha", constant(which, axes))
-        c = [constant(x, axes) for x in table]
-        poly = c[5] * a
-        for k in range(4, -1, -1):
-            poly = (poly + c[k]) * a
-        if "p" in MODE:
-            return product(where(abs(a) < 1, 1 + poly, exp(a * where(a > 0, c[6], c[7]))), "alpha")
-        logs = where(abs(a) < 1, log(1 + poly), a * where(a > 0, c[6], c[7]))
-        if "d" in MODE:
-            return exp(logs.sum("alpha"))
-        return exp(histogram({self._sample: constant(rows, axes)}, logs, over="entry"))
+            logs = apply("VariationFactor", a, *(constant(x, axes) for x in table), logarithm=True)
+            if "B" in MODE:
+                return exp(histogram({Axis("bin", self.bins.max()+1): constant(self.bins[rows], axes), Axis("process", self.rank.max()+1): constant(self.rank[rows], axes)}, logs, over="entry"))
+            rate = exp(histogram({self._sample: constant(rows, axes)}, logs, over="entry"))
+        return take(rate, "sample", self.lay(self.owners))
 
     def _factors(self, uses):
         P = self._nuisances.parameters
@@ -127,9 +99,8 @@ class Yields:
             at = first[m.name] + self._nuisances.offsets.get((m.name, s.channel), 0)
             layers[depth[k]][self._starts[k] : self._starts[k + 1]] = at + np.arange(len(s.yields)) * (m.kind in BINNED)
             depth[k] += 1
-        return [take(values, BIN, constant(x, self.cell)) for x in layers]
+        return [take(values, BIN, self.lay(x)) for x in layers]
 
     def total(self, bins):
-        if "m" in MODE:
-            return contract(constant(1.0 * (np.arange(bins.size)[:, None] == self.bins), [bins, self.cell]), self.cells, over="cell")
+        if "b" in MODE: return self.cells.sum("process")
         return histogram({bins: constant(self.bins, self.cell)}, self.cells, over="cell")
