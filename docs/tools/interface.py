@@ -23,7 +23,7 @@ RETURNED = {
     *("AsymmetricErrors", "CLs", "Chunk", "FeldmanCousins", "FitResult", "GoodnessOfFit"),
     *("Impacts", "LazyTable", "Output", "Plan", "RowError", "Samples", "Scan", "Stream"),
     *("ToyFits", "Toys", "Variable", "DigitizerGraph", "Echoes", "Field", "Quality"),
-    *("Block", "ByName", "Commands"),
+    *("Block", "ByName", "Commands", "Estimate", "Ranking"),
 }
 # The same, without a name of their own.
 UNNAMED = {

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import gna
-from gna.application import BLUE, GREEN, RED, Array, PathLike, paper_figure
+from gna.application import BLUE, GREEN, RED, Array, PathLike, Spectrum, paper_figure
 from gna.models.dayabay import published, views
 from gna.models.dayabay.layout import SITES
 from gna.models.dayabay.model import Model
@@ -38,31 +38,19 @@ def save(model: Model, result: gna.FitResult, path: PathLike, *, data_label: str
 
 
 def _spectra(axes: Any, ratio: Any, edges: Array, spectra: views.Spectra, label: str) -> None:
-    centres, unit = (edges[1:] + edges[:-1]) / 2, 1e3 * np.diff(edges)
-    error = np.sqrt(spectra.data)
-    handles = [
-        axes.errorbar(centres, spectra.data / unit, error / unit, fmt="ko", label=label, zorder=3),
-        axes.stairs(spectra.best / unit, edges, color=RED, label="Best fit"),
-        axes.stairs(
-            spectra.unoscillated / unit, edges, color=BLUE, ls="--", label="No oscillation"
-        ),
-        axes.stairs(
-            10 * spectra.background / unit,
-            edges,
-            color="0.8",
-            fill=True,
-            zorder=0,
-            label=r"Background $\times$ 10",
-        ),
-    ]
-    axes.legend(handles=handles)
-    axes.set(ylabel=r"$10^3$ events / MeV", xlim=(edges[0], edges[-1]), ylim=(0, None))
-
-    signal = spectra.unoscillated - spectra.background
-    ratio.axhline(1, color=BLUE, ls="--")
-    ratio.stairs(spectra.survival(spectra.best), edges, baseline=None, color=RED)
-    ratio.errorbar(centres, spectra.survival(spectra.data), error / signal, fmt="ko")
-    ratio.set(xlabel="Prompt energy [MeV]", ylabel="Survival")
+    shown = Spectrum(
+        gna.Axis("energy", edges=edges, label="Prompt energy", unit="MeV"),
+        spectra.best,
+        spectra.data,
+        np.sqrt(spectra.data),
+        components={"Background × 10": 10 * spectra.background},
+        others={"No oscillation": spectra.unoscillated},
+        data_label=label,
+    )
+    shown.draw(axes, per=1e-3)
+    axes.set(xlabel="", ylabel=r"$10^3$ events / MeV")
+    shown.draw_ratio(ratio, over=spectra.unoscillated - spectra.background, less=spectra.background)
+    ratio.set(ylabel="Survival")
 
 
 def _survival(axes: Any, best: views.BestFit) -> None:

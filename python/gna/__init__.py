@@ -28,12 +28,15 @@ from gna.base.runtime import (
     set_threads,
     transfers,
 )
+from gna.fitting import p_value as _p_value  # noqa: F401
 from gna.fitting.cost import Cost
+from gna.fitting.events.model import unbinned
 from gna.fitting.fit import fit
 from gna.fitting.model import Model
 from gna.fitting.parameter_files import load_parameters
 from gna.fitting.parameters import Parameters
-from gna.fitting.result import FitResult
+from gna.fitting.reports.propagation import Estimate
+from gna.fitting.result import FitResult, load_result
 from gna.fitting.toys import Toys
 from gna.graph.axes import Axis
 from gna.graph.function import call
@@ -47,6 +50,7 @@ from gna.inference.merge import load_run, merge
 from gna.inference.profiles.asymmetric import AsymmetricErrors, asymmetric_errors
 from gna.inference.profiles.grid import Interval
 from gna.inference.profiles.impacts import Impacts, impacts
+from gna.inference.profiles.ranking import Ranking, ranking
 from gna.inference.profiles.scan import Scan, scan
 from gna.inference.toy_studies.fits import ToyFits, fit_toys
 from gna.inference.toy_studies.goodness import GoodnessOfFit, goodness_of_fit
@@ -60,6 +64,15 @@ from gna.ops.algebra import contract, cumulative_sum, normalize, product, take, 
 from gna.ops.calculus import interpolate, rebin, response_spline, spline
 from gna.ops.constraints import asymmetric_pull, lognormal_pull, poisson_pull
 from gna.ops.correlations import covariance, pulls
+from gna.ops.densities import (
+    Chebyshev,
+    CrystalBall,
+    Density,
+    Exponential,
+    Gaussian,
+    Polynomial,
+    Voigt,
+)
 from gna.ops.detector import (
     distortion_matrix,
     nonlinearity,
@@ -120,7 +133,7 @@ from gna.ops.recurrences import iterate
 from gna.ops.selection import clip, concatenate, snapshot, stack, switch, where
 from gna.ops.signals import convolve, fast_length, fft, ifft, resample
 from gna.ops.special import digamma, erfinv, gammainc, gammaincc, lgamma, logsumexp, voigt_profile
-from gna.ops.statistics import barlow_beeston, chi2, poisson
+from gna.ops.statistics import barlow_beeston, chi2, poisson, prior
 from gna.pickles import writing as _writing
 from gna.pickles.reading import restore
 from gna.sampling.sample import sample
@@ -134,14 +147,20 @@ __all__ = [
     "AsymmetricErrors",
     "Axis",
     "CLs",
+    "Chebyshev",
     "Chunk",
     "Cost",
+    "CrystalBall",
     "DataError",
+    "Density",
     "DeviceError",
     "Error",
+    "Estimate",
     "EvaluationError",
+    "Exponential",
     "FeldmanCousins",
     "FitResult",
+    "Gaussian",
     "GoodnessOfFit",
     "Impacts",
     "Interval",
@@ -153,7 +172,9 @@ __all__ = [
     "Parameter",
     "Parameters",
     "Plan",
+    "Polynomial",
     "Quadrature",
+    "Ranking",
     "RowError",
     "Samples",
     "Scan",
@@ -162,6 +183,7 @@ __all__ = [
     "ToyFits",
     "Toys",
     "Variable",
+    "Voigt",
     "WiringError",
     "__version__",
     "acos",
@@ -231,6 +253,7 @@ __all__ = [
     "load_histogram",
     "load_parameters",
     "load_plugin",
+    "load_result",
     "load_run",
     "log",
     "log10",
@@ -258,9 +281,11 @@ __all__ = [
     "polynomial",
     "polynomial_basis",
     "precision",
+    "prior",
     "product",
     "profile",
     "pulls",
+    "ranking",
     "reactor_flux",
     "rebin",
     "release_gpu_memory",
@@ -294,6 +319,7 @@ __all__ = [
     "tan",
     "tanh",
     "transfers",
+    "unbinned",
     "variable",
     "voigt_profile",
     "weighted_sum",

@@ -17,6 +17,7 @@ from gna.fitting.p_value import chi2_tail
 from gna.graph.axes import Array, as_array, as_numbers
 from gna.graph.dlpack import is_on_gpu
 from gna.graph.ranges import require_number
+from gna.inspection.spectrum import Spectrum
 from gna.io.archives import HDF5_SUFFIXES, is_archive, open_archive
 from gna.io.column_names import Form
 from gna.io.documents import read_document, require_keys, write_document
@@ -41,6 +42,7 @@ __all__ = [
     "Progress",
     "RED",
     "BLOCK_ROWS",
+    "Spectrum",
     "TextTable",
     "advice",
     "as_array",

@@ -12,7 +12,7 @@ from gna.base.text import TextTable
 from gna.cli.commands import Report
 from gna.cli.options import assignment
 from gna.fitting.model import Model
-from gna.fitting.p_value import REJECTED, p_value
+from gna.fitting.p_value import REJECTED
 from gna.fitting.parameters import ELEMENTS_PRINTED, locate
 from gna.fitting.result import FitResult
 
@@ -72,7 +72,7 @@ def run_fit(
         for name in dict.fromkeys([*first, *fitted, *owners]):
             values[name] = result.values[name] if name in fitted else model.parameters[name].value
             errors[name] = result.errors[name] if name in fitted else np.zeros_like(values[name])
-        goodness = p_value(model, result, held)
+        goodness = result._goodness
     return result, {
         "values": values,
         "errors": errors,
@@ -128,12 +128,14 @@ def fit_report(
     lines: Iterable[str], content: Mapping[str, Any], afterwards: Callable[[], None] | None = None
 ) -> Report:
     """The model's own lines, followed by the minimum and how it was reached."""
-    p = content["p_value"]
+    p, freedom = content["p_value"], content["degrees_of_freedom"]
+    minimum = f"chi2 = {content['statistic']:.3f} for {freedom} degrees of freedom"
+    if freedom is None:
+        minimum = f"-2 ln L = {content['statistic']:.3f}"
     text = [
         *lines,
         "",
-        f"chi2 = {content['statistic']:.3f} for {content['degrees_of_freedom']} degrees of freedom"
-        + ("" if content["converged"] else " (NOT CONVERGED)"),
+        minimum + ("" if content["converged"] else " (NOT CONVERGED)"),
         f"p-value: {'none, as' if np.isnan(p) else _probability(p) + ', from the'}"
         f" {content['p_value_basis']}",
     ]

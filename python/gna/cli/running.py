@@ -2,19 +2,16 @@
 
 import argparse
 import json
-import math
 import os
 import signal
 import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NoReturn
-
-import numpy as np
+from typing import NoReturn
 
 import gna
 from gna.base.paths import write_atomically
@@ -28,6 +25,7 @@ from gna.cli import (
     toys_command,
 )
 from gna.cli.commands import Commands, Report
+from gna.io.documents import as_json
 
 FAILED = 1
 MISTAKE = 2
@@ -150,7 +148,7 @@ def _publish(report: Report, json_path: str | None) -> None:
     if json_path is None:
         _show(report.text)
         return
-    content = _plain({"version": gna.__version__, **report.content})
+    content = as_json({"version": gna.__version__, **report.content})
     document = json.dumps(content, indent=1, allow_nan=False)
     try:
         _show(document if json_path == "-" else report.text)
@@ -158,17 +156,6 @@ def _publish(report: Report, json_path: str | None) -> None:
         if json_path != "-":
             with write_atomically(json_path) as temporary:
                 temporary.write_text(document + "\n", encoding="utf-8")
-
-
-def _plain(value: Any) -> Any:
-    """Lists for arrays, and null for the NaN and infinities that JSON lacks."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _info(_: argparse.Namespace) -> Report:

@@ -26,6 +26,13 @@ class Scatter:
     simulation: Output | None = None  # the variance of a prediction from a finite sample
     unknown: bool = False  # the statistic does not say, and they are not plainly counts
 
+    @property
+    def is_total(self) -> bool:
+        """Whether the covariance is all there is."""
+        if self.covariance is None or self.variance is None:
+            return False
+        return self.variance.node.kind in ("Number", "Constant") and not self.variance.data.any()
+
 
 def scatter_at(kind: str, inputs: Inputs) -> Scatter:
     if kind == "BarlowBeeston":

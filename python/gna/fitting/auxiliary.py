@@ -36,7 +36,7 @@ class _Roles:
     """Which nodes are a model's data, and which of its parameters a fit varies."""
 
     def __init__(self, model: Definition) -> None:
-        held = model.fixed.keys()
+        held = model._held_elements.keys()
         self.data = {seen._raw.node.id for seen in model._data.values()}
         self.varied = {
             p._parameter.id: p for p in model.free if not (held and held >= set(p.element_names))
@@ -64,8 +64,8 @@ def auxiliary_size(model: Definition) -> int:
     return sum(zeros(inputs["prediction"], inputs["data"]).size for inputs in found)
 
 
-def with_measurements(model: Definition) -> tuple[Output, list[Measurement]]:
-    """The statistic, with each auxiliary measurement reading data that nothing else does."""
+def with_measurements(model: Definition, statistic: Output) -> tuple[Output, list[Measurement]]:
+    """A part of its statistic, in which each auxiliary measurement reads data of its own."""
     roles, found = _Roles(model), []
 
     def change(place: Place) -> Inputs:
@@ -81,7 +81,7 @@ def with_measurements(model: Definition) -> tuple[Output, list[Measurement]]:
         found.append(Measurement(place.seen(mean), data, scatter))
         return {"prediction": mean, "data": data}
 
-    return rewired(model.statistic, change), found
+    return rewired(statistic, change), found
 
 
 def penalties(
@@ -97,6 +97,7 @@ def penalties(
         for name, prediction in model._prediction.items()
         if name not in model._data or model._data[name]._raw.node.id not in compared
     }
+    by_hand |= {sample.term._raw.node.id for sample in model._events.values()}
 
     def step(node: _core.Node) -> list[_core.Node]:
         is_end = node.frozen or node.id in by_hand or node.id in roles.varied

@@ -3,27 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from gna.base.errors import WiringError, warn
+from gna.fitting.events.sample import Events
 from gna.fitting.fit import Settings, fit
 from gna.fitting.fitter import Fitter
 from gna.fitting.parameters import Parameters, as_values, element_values, locate, resolve
 from gna.fitting.result import FitResult
 from gna.fitting.starts import Elements, Starts, listed_starts, start_rows
-from gna.fitting.terms import require_each_constraint_once
+from gna.fitting.terms import require_each_constraint_once, terms_of, total
 from gna.graph.complex_arrays import require_real
 from gna.graph.output import Output
 from gna.graph.rewrites import moved
-from gna.graph.sources import Parameter, as_output, as_parameters
+from gna.graph.sources import Parameter, as_output, as_parameters, constant
 from gna.graph.traversal import reach
 from gna.ops.constraints import in_covariances, pulled
+from gna.ops.densities import require_accuracy
+
+Defined = TypeVar("Defined", bound="Definition")
 
 
 class Definition:
     """The part of a `Model` that toys and fitters read. `Model` describes the arguments."""
+
+    components: Mapping[str, Any] | Output | None = None
+    _events: Mapping[str, Events] = {}  # the unbinned samples
 
     def __init__(
         self,
@@ -37,6 +45,7 @@ class Definition:
         starts: Starts | None = None,
         name: str = "model",
         certain: Iterable[str] = (),
+        components: Mapping[str, Any] | Output | None = None,
     ) -> None:
         for role, given in (("prediction", prediction), ("data", data)):
             for output in _samples(given, name).values():
@@ -54,6 +63,7 @@ class Definition:
         self.fixed = self._held(fix or {})
         self.starts = starts
         self._certain = set(certain)
+        self.components = components
         require_each_constraint_once(statistic, list(self.parameters.values()))
         if not self._varies(self._prediction) and self._varies(self._data):
             warn("The data follow the free parameters, and the prediction does not. It goes first.")
@@ -116,10 +126,45 @@ class Definition:
         return _samples(self.data, self.name)
 
     def _paired(self) -> dict[str, tuple[Output, Output]]:
-        """The prediction and the data of each sample."""
+        """The prediction and the data of each sample that is binned."""
         if self._prediction.keys() != self._data.keys():
             raise WiringError("Each sample needs a prediction and data under the same name.")
-        return {name: (self._prediction[name], seen) for name, seen in self._data.items()}
+        binned = [name for name in self._data if name not in self._events]
+        return {name: (self._prediction[name], self._data[name]) for name in binned}
+
+    @property
+    def _binned_terms(self) -> list[Output]:
+        """All but those of unbinned samples."""
+        unbinned = {sample.term for sample in self._events.values()}
+        return [term for term in terms_of(self.statistic) if term not in unbinned]
+
+    @property
+    def _binned_statistic(self) -> Output:
+        return total(self._binned_terms or [constant(0.0)]) if self._events else self.statistic
+
+    @property
+    def _held_elements(self) -> dict[str, float]:
+        """Those of `fixed`, and those that are fixed in an array of which the rest is not."""
+        held: dict[str, float] = {}
+        for p in self.parameters.values():
+            if p._partly_fixed is not None:
+                held |= element_values(p, np.where(p._partly_fixed, p.data, np.nan))
+        return held | self.fixed
+
+    def _holding(self: Defined, fix: Mapping[Any, ArrayLike] | None) -> Defined:
+        """A copy whose fits hold these values too."""
+        if fix is None:
+            return self
+        named = {getattr(key, "name", key): value for key, value in as_values(fix).items()}
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), fixed=self.fixed | self._held(named))
+        return copy
+
+    def _require_normalised(self, values: Mapping[str, Any]) -> None:
+        """A fit may have narrowed a density under the spacing of its numerical integral."""
+        for error in (error for sample in self._events.values() for error in sample.errors):
+            with self.parameters.temporarily(values):
+                require_accuracy(error, "at the best fit")
 
     def _varies(self, samples: Mapping[str, Output]) -> bool:
         behind = reach(output._raw.node for output in samples.values())
@@ -158,9 +203,14 @@ class Definition:
         self, statistic: Output, start: Settings | None, fix: Settings | None, progress: Any
     ) -> FitResult:
         held = {**self.fixed, **as_values(fix or {})}
-        return fit(
+        result = fit(
             statistic, self._fitted(), start=start, starts=self.starts, fix=held, progress=progress
         )
+        if statistic is self.statistic or statistic.axes:  # The second are its toys.
+            result._of_model(self)
+        if self._events and not result.axes:
+            self._require_normalised(result.values)
+        return result
 
     def _fitter(self, device: str | None = None) -> Fitter:
         return Fitter(moved(self.statistic, self.free, device), self.free, self.fixed, self.starts)

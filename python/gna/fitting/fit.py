@@ -79,7 +79,7 @@ def fit(
     for key, value, hold in settings:
         if isinstance(value, Output):
             place, whole = elements.locate(key)
-            point[..., place] = _spread(value, batch if any(beyond) else [], whole, key)
+            point[..., place] = spread(value, batch if any(beyond) else [], whole, key)
         else:
             place = elements.write(point, key, value)
         fixed[place] |= hold
@@ -145,7 +145,7 @@ def _require_agreement(known: Axis, axis: Axis) -> None:
         raise WiringError(f"A start or a fixed value has {axis!r} where the fit has {known!r}.")
 
 
-def _spread(value: Output, batch: list[Axis], whole: Parameter | None, key: object) -> Array:
+def spread(value: Output, batch: list[Axis], whole: Parameter | None, key: object) -> Array:
     """The values along the batch's axes, and then along the elements."""
     own = [whole.axis(name) for name in whole.axes] if whole is not None else []
     if shared := {axis.name for axis in own} & {axis.name for axis in batch} & set(value.axes):

@@ -13,11 +13,12 @@ from gna import _core
 from gna.base.cached import cached_property
 from gna.base.errors import WiringError
 from gna.fitting.bias import require_no_bias
+from gna.fitting.reports.fitted_state import settable_behind
 from gna.fitting.starts import Elements, distinct, start_rows
 from gna.graph.axes import Array
 from gna.graph.complex_arrays import require_real
 from gna.graph.output import Output
-from gna.graph.sources import Parameter
+from gna.graph.sources import Parameter, Variable
 
 Mask = NDArray[np.bool_]
 
@@ -53,6 +54,10 @@ class Prepared:
     def minimiser(self) -> _core.Minimiser:
         return _core.Minimiser(self._statistic, [p._parameter for p in self.elements.parameters])
 
+    @cached_property
+    def settable(self) -> list[Variable]:
+        return settable_behind(self._statistic, self.elements.parameters)
+
 
 class Fitter:
     """held: values by element. starts: as `listed_starts` gives them."""
@@ -67,7 +72,9 @@ class Fitter:
         require_real(statistic._raw, "A statistic")
         identities = list(map(id, parameters))
         known = (x for x in list(statistic._fits) if x.identities == identities)
-        self.elements: Elements = next((x for x in known if not x.raw.renamed()), None) or Elements(parameters)
+        self.elements: Elements = next((x for x in known if not x.raw.renamed()), None) or Elements(
+            parameters
+        )
         self.statistic, self._held = statistic, held or {}
         self._starts = start_rows(self.elements, starts)
 
@@ -170,6 +177,9 @@ class Fitter:
     def fixed_for_good(self) -> Mask:
         """The elements that no search moves, whatever it is told."""
         mask = self.elements.raw.fixed() > 0
+        for p in self.elements.arrays:
+            if p._partly_fixed is not None:
+                mask[self.elements.places[p]] = p._partly_fixed.ravel()
         return np.asarray(mask | (self.lower == self.upper))
 
     def _all_entries(self, rows: int) -> NDArray[np.int64]:

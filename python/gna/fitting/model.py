@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
-from gna import _core
+from numpy.typing import ArrayLike
+
 from gna.base.errors import WiringError
 from gna.base.paths import PathLike
 from gna.fitting import toys as _toys
+from gna.fitting.asimov import asimov
 from gna.fitting.auxiliary import auxiliary_size
-from gna.fitting.comparison import compare
 from gna.fitting.definition import Definition
 from gna.fitting.fit import Settings
 from gna.fitting.joining import joint_terms
-from gna.fitting.parameters import Parameters
+from gna.fitting.parameters import Parameters, parameters_behind
+from gna.fitting.reports.comparison import Components, Options, compare, components_of
 from gna.fitting.result import FitResult
-from gna.fitting.terms import terms_of, total
+from gna.fitting.terms import total
 from gna.graph.output import Output
-from gna.graph.rewrites import substitute
 from gna.graph.sources import Parameter, as_output
-from gna.graph.traversal import reach
 from gna.ops.constraints import KINDS, pulled
 from gna.ops.correlations import pulls
+from gna.ops.data_terms import replaced_in
 from gna.ops.random import ToyNumbers
 
 
@@ -37,6 +38,7 @@ class Model(Definition):
     starts: for a statistic with several minima, as for `gna.fit`. Every fit uses them, a toy's too.
     certain: elements that the statistic's covariance leaves out, although their parameter is in
         it. Toys do not draw them.
+    components: the parts of the prediction that `plot` stacks by default.
 
     `a + b` is the joint model.
 
@@ -52,7 +54,7 @@ class Model(Definition):
 
     @property
     def degrees_of_freedom(self) -> int:
-        """The bins and the constraints, less the values that a fit varies."""
+        """The bins and the constraints, less the values that a fit varies. 0 if it is unbinned."""
         return degrees_of_freedom(self)
 
     def fit(
@@ -65,22 +67,50 @@ class Model(Definition):
         """`gna.fit` of the statistic in the free parameters."""
         return self._fit(self.statistic, start, fix, progress)
 
-    def plot(self, path: PathLike, result: FitResult | None = None) -> None:
-        """Save a figure of each sample's data and prediction, at a fit's result if there is one.
+    def plot(
+        self,
+        path: PathLike | FitResult | None = None,
+        result: FitResult | None = None,
+        *,
+        ax: Any = None,
+        samples: str | Iterable[str] | None = None,
+        components: Components = None,
+        panel: str | None = "auto",
+        band: bool = True,
+        per_width: bool = True,
+        x: Output | None = None,
+        logx: bool = False,
+        logy: bool = False,
+    ) -> Any:
+        """Draw each sample's data and prediction, at a fit's result if there is one.
 
-        Counts get error bars of their root. A sample with several axes shows the difference.
+        It returns matplotlib's Axes, in an array if there are several. The result may come first.
+
+        samples: the names of those to draw, by default all.
+        components: parts of the prediction to stack, as a dict of outputs or as one output with a
+            further axis. For several samples, a dict of those by sample.
+        panel: what goes under each: the "ratio", the "pull", the "residual", or None. With "auto",
+            counts get the ratio and other data their pulls.
+        band: shade the error of the prediction that follows from the fit.
+        per_width: divide by the widths of the bins, if they differ.
+        x: where the data lie, as an output along their axis, if that has no edges.
         """
+        if isinstance(path, FitResult) and result is None:
+            path, result = None, path
         if result is not None and not (isinstance(result, FitResult) and not result._batch):
             raise WiringError(f"Expected the result of a single fit, but got {result!r}.")
+        options = Options(samples, components, panel, band, per_width, x, logx, logy)
         with self.parameters.temporarily(None if result is None else result.values):
-            compare(self._paired(), "Prediction" if result is None else "Best fit", path)
+            return compare(self, result, cast("PathLike | None", path), ax, options)
 
-    def asimov(self, *, nuisances: str = "centres") -> _toys.Toys:
-        """The prediction as data, with each constraint centred on the parameters' present values.
+    def asimov(self, *, nuisances: str = "centres") -> Asimov:
+        """The model with its prediction as data, and each constraint centred on the present values.
 
         nuisances: with "none", the pulls and auxiliary measurements stay as they are.
         """
-        return _toys.asimov(self, nuisances)
+        changes, copy = asimov(self, nuisances), object.__new__(Asimov)
+        vars(copy).update(vars(self), fixed=dict(self.fixed), **changes)
+        return copy
 
     def toys(
         self,
@@ -106,7 +136,7 @@ class Model(Definition):
             auxiliary measurements too, and "none" only the data.
         """
         options = {"data": data, "nuisances": nuisances, "sigma": sigma, "covariance": covariance}
-        return _toys.throw(self, toys, {"seed": seed, "point": point}, {}, None, **options)
+        return _toys.throw(self, toys, {"seed": seed, "point": point}, **options)
 
     def replace(self, replacements: Mapping[str, Output]) -> Model:
         """A copy in which parameters give way to those of another model, or to formulas of them.
@@ -115,7 +145,7 @@ class Model(Definition):
         """
         new = {self.parameters[name]: output for name, output in replacements.items()}
         new = {old: output for old, output in new.items() if old != output}
-        terms = terms_of(self.statistic)
+        terms = self._binned_terms
         for old, output in new.items():
             as_output(output, f'replacement of "{old.name}"')
             self._require_fitted(old, "replaced")
@@ -131,21 +161,20 @@ class Model(Definition):
                     )
                 terms.remove(term)
         staying = [p for p in self.parameters.values() if p not in new]
-        coming = [p for p in _parameters_behind(new.values()) if p not in staying]
+        coming = [p for p in parameters_behind(new.values()) if p not in staying]
         if returning := [p.name for p in coming if p in new]:
             raise WiringError(f'"{returning[0]}" is replaced, so no replacement can use it.')
 
         def rewired(given: Any) -> Any:
             if isinstance(given, Mapping):
                 return {name: rewired(output) for name, output in given.items()}
-            behind = reach([given._raw.node])
-            used = {old: output for old, output in new.items() if old._parameter.id in behind}
-            return substitute(given, used) if used else given
+            return given if given is None else replaced_in(given, new)
 
-        terms = [rewired(term) for term in terms]
+        events = {name: sample.rewired(rewired) for name, sample in self._events.items()}
+        terms = [sample.term for sample in events.values()] + [rewired(term) for term in terms]
         if constrained := [p for p in coming if p.sigma is not None and not p.fixed]:
             terms.append(pulls(constrained))
-        return Model(
+        model = Model(
             rewired(self.prediction),
             rewired(self.data),
             total(terms),
@@ -159,7 +188,10 @@ class Model(Definition):
             ],
             name=self.name,
             certain=self._certain,
+            components=rewired(self.components),
         )
+        model._events = events
+        return model
 
     def _require_fitted(self, p: Parameter, action: str) -> None:
         """An uncertainty in a covariance matrix can neither be taken out nor be shared."""
@@ -190,7 +222,7 @@ class Model(Definition):
         if len(set(data.values())) < len(data):
             raise WiringError("The two models have the same data, which would count twice.")
         parameters = Parameters(self.parameters, other.parameters)
-        return Model(
+        joint = Model(
             _merged(self._prediction, other._prediction),
             data,
             total(joint_terms(self, other, list(parameters.values()))),
@@ -201,30 +233,61 @@ class Model(Definition):
             name=f"{self.name} + {other.name}",
             certain=self._certain | other._certain,
         )
+        owners = [(model, name) for model in (self, other) for name in model._data]
+        renamed = dict(zip(data, owners, strict=True))
+        joint._events = {
+            k: x._events[name] for k, (x, name) in renamed.items() if name in x._events
+        }
+        joint.components = {k: components_of(x, name) for k, (x, name) in renamed.items()}
+        return joint
 
     def __repr__(self) -> str:
-        return f"<Model {self.name!r}: {_bins(self)} bins, {_varied_count(self)} values to fit>"
+        sizes = [f"{_bins(self)} bins"] * (len(self._data) > len(self._events))
+        for sample in self._events.values():
+            count = sample.data.size if sample.weights is None else sample.weights.data.sum()
+            sizes.append(f"{count:.10g} events")
+        sizes.append(f"{_varied_count(self)} values to fit")
+        return f"<{type(self).__name__} {self.name!r}: {', '.join(sizes)}>"
+
+
+class Asimov(Model):
+    """A model whose data are its own prediction. Made by `Model.asimov`.
+
+    model: the one that it was made from, with which it shares its parameters.
+    truth, centres: by name, the parameters' values behind the data, and those of the pulled ones.
+    """
+
+    model: Model
+    truth: dict[str, Output]
+    centres: dict[str, Output]
+
+
+def as_model(model: Model, fix: Mapping[Any, ArrayLike] | None = None) -> Model:
+    """Or a copy of it, whose fits hold the values in `fix` too."""
+    if not isinstance(model, Model):
+        raise WiringError(f"Expected a gna.Model, but got {type(model).__name__}.")
+    return model._holding(fix)
 
 
 def _bins(model: Model) -> int:
-    return sum(output.size for output in model._data.values())
+    return sum(output.size for name, output in model._data.items() if name not in model._events)
 
 
-def _varied_count(model: Model, fix: Iterable[str] = ()) -> int:
-    """The number of elements that a fit varies, if it holds those in `fix` too."""
+def _varied_count(model: Model) -> int:
+    """The number of elements that a fit varies."""
     loose = {name for p in model.free if not p.fixed for name in p.element_names}
-    return len(loose - {*model.fixed, *fix})
+    return len(loose - model._held_elements.keys())
 
 
-def degrees_of_freedom(model: Model, fix: Iterable[str] = (), compared: int | None = None) -> int:
-    """A constraint is one more measurement, so a constrained parameter costs none.
+def measured_count(model: Model) -> int:
+    """The numbers that the statistic compares, beside its pulls."""
+    return _bins(model) + auxiliary_size(model)
 
-    compared: how many numbers the statistic has beside its pulls, if that is known.
-    """
-    if compared is None:
-        compared = _bins(model) + auxiliary_size(model)
+
+def degrees_of_freedom(model: Model) -> int:
+    """A constraint is one more measurement, so a constrained parameter costs none."""
     pulls = sum(p.size for p in pulled(model.statistic, model._fitted()))
-    return compared + pulls - _varied_count(model, fix)
+    return 0 if model._events else measured_count(model) + pulls - _varied_count(model)
 
 
 def _joint_starts(first: Any, second: Any) -> Any:
@@ -240,10 +303,3 @@ def _merged(first: dict[str, Output], second: dict[str, Output]) -> dict[str, Ou
         keys = (name, *(f"{name} {k}" for k in range(2, len(merged) + 2)))
         merged[next(key for key in keys if key not in merged)] = output
     return merged
-
-
-def _parameters_behind(outputs: Iterable[Output]) -> list[Parameter]:
-    """With those that they are correlated with, without which their pulls are not whole."""
-    nodes = reach(output._raw.node for output in outputs)
-    found = [Parameter._of(n) for _, n in sorted(nodes.items()) if isinstance(n, _core.Parameter)]
-    return list(dict.fromkeys(q for p in found for q in (p._block.members if p._block else [p])))

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, cast
 
 import numpy as np
 
 from gna.base.runtime import Scope, precision
 from gna.fitting.auxiliary import penalties
-from gna.fitting.model import Model, degrees_of_freedom
-from gna.fitting.result import FitResult
+from gna.fitting.fit import fit
+from gna.fitting.model import Model, measured_count
+from gna.fitting.result import FitResult, PValue, later
 from gna.fitting.terms import total
 from gna.graph.axes import Array
 from gna.graph.output import Output, apply
@@ -25,15 +25,6 @@ from gna.ops.statistics import chi2, poisson
 REJECTED = 1e-6
 # With fewer events in a bin, a statistic of counts does not follow the chi-square distribution.
 FEW = 5
-
-
-@dataclass(frozen=True)
-class PValue:
-    """p: NaN if there is none. basis: what it rests on, or why there is none."""
-
-    p: float
-    degrees_of_freedom: int
-    basis: str
 
 
 def chi2_tail(x: float, freedom: int) -> float:
@@ -52,31 +43,42 @@ def chi2_tail(x: float, freedom: int) -> float:
     return min(float(steps.sum()) + freedom % 2 * math.erfc(math.sqrt(y)), 1.0)
 
 
-def p_value(model: Model, result: FitResult, held: Mapping[str, float]) -> PValue:
-    """held: the elements that this fit held, beside those that the model does."""
+def p_value(result: FitResult) -> PValue:
+    statistic, fitted = result._fitter.statistic, result._fitter.elements.parameters
+    model = cast("Model", result._model) or Model({}, {}, statistic, fitted, free=fitted)
+    if model._events:
+        return PValue(math.nan, None, "the minimum of an unbinned likelihood does not test the fit")
+    # A constraint is one more measurement.
+    spent = int(np.sum(~result._fixed)) - sum(
+        p.size for p in _constraints.pulled(model.statistic, fitted)
+    )
     terms = list(_terms(model.statistic))
     compared = [term for term in terms if term.node.kind in data_terms.KINDS]
     pulls = [term for term in terms if term.node.kind in _constraints.KINDS]
     others = [term for term in terms if term.node.kind not in data_terms.KINDS + _constraints.KINDS]
     data = {seen._raw.node.id for seen in model._data.values()}
-    if not compared or any(data & live(_output(term)).keys() for term in others):
+    # Without a model, any further term may hold data.
+    unknown = data or {p._parameter.id for p in fitted}
+    if not compared or any(unknown & live(_output(term)).keys() for term in others):
         why = "the statistic is not a plain sum of gna.chi2, gna.poisson or gna.barlow_beeston"
-        return PValue(math.nan, degrees_of_freedom(model, held), why)
+        return PValue(math.nan, measured_count(model) - spent if data else None, why)
 
     # The scale of a penalty that is written by hand is unknown. Leaving it out, while its
     # parameters count as measured, can only raise the p-value.
     penalized = {p for _, parameters in penalties(model) for p in parameters} if others else set()
     penalized -= set(_constraints.pulled(model.statistic, penalized))
-    bins = sum(zeros(term.own["prediction"], term.own["data"]).size for term in compared)
-    constraints = sum(p.size for p in penalized)
-    freedom = degrees_of_freedom(model, held, bins + constraints)
+    shapes = [zeros(term.own["prediction"], term.own["data"]) for term in compared]
+    bins = sum(math.prod(x.axis(a).size for a in x.axes if a not in statistic.axes) for x in shapes)
+    freedom = bins + sum(p.size for p in penalized) - spent
+    if result.axes:
+        return PValue(math.nan, freedom, "this is a batch of fits")
     if not result.converged:
         return PValue(math.nan, freedom, "the fit did not converge")
     # A parameter that stops at a bound has not used up its degree of freedom.
     if (left := freedom if freedom > 0 else freedom + len(result.at_bound)) <= 0:
         return PValue(math.nan, freedom, "there are no degrees of freedom")
 
-    with model.parameters.temporarily(result.values):
+    with result._as_fitted():
         is_whole = not others and not any(map(_normalisations, compared))
         minimum = result.statistic if is_whole else total([*map(_chi2, compared + pulls)]).value
         found = PValue(chi2_tail(minimum, left), freedom, "chi-square distribution")
@@ -87,11 +89,11 @@ def p_value(model: Model, result: FitResult, held: Mapping[str, float]) -> PValu
             return found
         gaussian = [term for term in compared if not _is_of_counts(term)] + pulls
         deviance = total([*map(_deviance, counted), *map(_chi2, gaussian)])
-        best = result
         if not all(map(_is_likelihood, counted)):  # Then few counts have biased the fit.
-            again = model._fit(total([deviance, *map(_chi2, others)]), None, held, None)
-            best = again if again.converged else result
-    with model.parameters.temporarily(best.values):
+            held = {result.names[k]: result._point[k] for k in np.flatnonzero(result._fixed)}
+            whole = total([deviance, *map(_chi2, others)])
+            if (again := fit(whole, fitted, starts=model.starts, fix=held)).converged:
+                model.parameters.assign(again.values)
         means = np.concatenate([_means(term) for term in counted])
         empty = int(np.sum(means <= 0))
         p = _deviance_tail(deviance.value, means[means > 0], max(left - empty, 1))
@@ -198,3 +200,6 @@ def _deviance_tail(deviance: float, means: Array, freedom: int) -> float:
     scale = max(third / (4 * variance), 1)
     shape = max(round(variance / (2 * scale**2)), 1)
     return chi2_tail((deviance - mean) / scale + shape, shape)
+
+
+later.p_value = p_value

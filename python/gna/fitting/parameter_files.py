@@ -159,6 +159,15 @@ def _numbers(entry: Any, axes: Sequence[Axis], where: str) -> Array:
     return np.array([_numbers(inner, others, where) for inner in entry])
 
 
+def _as_digits(entry: Any) -> Any:
+    """True and false as 1 and 0. In a list they were read as words."""
+    if isinstance(entry, dict):
+        return {key: _as_digits(inner) for key, inner in entry.items()}
+    if isinstance(entry, list):
+        return [_as_digits(inner) for inner in entry]
+    return {"true": 1, "false": 0}.get(str(entry).lower(), entry)
+
+
 def _matrix(entry: Any, size: int, where: str) -> Array:
     """One coefficient stands for all pairs."""
     if size**2 > MAX_ELEMENTS:
@@ -193,7 +202,9 @@ def _parameter(name: str, entry: Mapping[str, Any], axes: Sequence[Axis]) -> Par
         correlation = _matrix(entry["correlation"], axes[-1].size, where("correlation"))
     flags = {key: entry.get(key, False) for key in ("fixed", "periodic")}
     for key, flag in flags.items():
-        if not isinstance(flag, bool):
+        if key == "fixed" and axes and isinstance(flag, list | dict):
+            flags[key] = _numbers(_as_digits(flag), axes, where(key))
+        elif not isinstance(flag, bool):
             raise ValueError(f"{where(key)} must be true or false, not {reprlib.repr(flag)}")
     choices = None
     if "choices" in entry:

@@ -11,13 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gna import _core
 from gna.base.errors import UnknownName, WiringError
 from gna.base.optional import optional_module
 from gna.base.spelling import advice
 from gna.base.text import TextTable
 from gna.graph.axes import Array, shaped
 from gna.graph.labels import values_for
+from gna.graph.output import Output
 from gna.graph.sources import Parameter, as_parameters
+from gna.graph.traversal import reach
 from gna.ops.correlations import correlate
 
 ELEMENTS_PRINTED = 24
@@ -132,8 +135,8 @@ def elements(p: Parameter) -> Iterator[dict[str, Any]]:
     numbers = [np.broadcast_to(x, p.shape).ravel() for x in (p.data, *constraint, *p.bounds)]
     correlated = p._block is not None or p.correlation is not None
     state = "free" if p.sigma is None else "correlated" if correlated else "constrained"
-    words = ("fixed" if p.fixed else state, p.unit, p.label)
-    for name, *row in zip(p.element_names, *numbers, strict=True):
+    for name, fixed, *row in zip(p.element_names, p.fixed_elements.flat, *numbers, strict=True):
+        words = ("fixed" if fixed else state, p.unit, p.label)
         yield dict(zip(_COLUMNS, (name, *map(float, row), *words), strict=True))
 
 
@@ -155,6 +158,13 @@ def table(parameters: Parameters, longest: int | None = None) -> TextTable:
         if shown < p.size:
             rows.append([f"  and {p.size - shown} more"] + [""] * (len(_COLUMNS) - 1))
     return TextTable(_COLUMNS, rows, numeric=_COLUMNS[1:6])
+
+
+def parameters_behind(outputs: Iterable[Output]) -> list[Parameter]:
+    """With those that they are correlated with, without which their pulls are not whole."""
+    nodes = reach(output._raw.node for output in outputs)
+    found = [Parameter._of(n) for _, n in sorted(nodes.items()) if isinstance(n, _core.Parameter)]
+    return list(dict.fromkeys(q for p in found for q in (p._block.members if p._block else [p])))
 
 
 def as_values(settings: Mapping[Any, Any]) -> Mapping[Any, Any]:

@@ -12,7 +12,7 @@ from gna.fitting.definition import Definition
 from gna.graph.axes import Array, Axis
 from gna.graph.output import Output
 from gna.graph.sources import Parameter, constant
-from gna.ops.constraints import pull_nodes, pulled, widths
+from gna.ops.constraints import centres_in, pull_nodes, widths
 from gna.ops.elementary import erfc, floor, log, maximum
 from gna.ops.matrices import matvec
 from gna.ops.random import gaussian_toys, poisson_toys
@@ -26,19 +26,27 @@ STREAMS = 4
 GAMMA_ATTEMPTS = 8
 
 
+def uniform(axes: list[Axis], stream: int, key: dict[str, Any]) -> Output:
+    """Toys between 0 and 1."""
+    return (
+        erfc(gaussian_toys(constant(0.0, axes), sigma=1.0, stream=stream, **key) / math.sqrt(2)) / 2
+    )
+
+
 class Priors:
     """Draws from the constraints of a model."""
 
     def __init__(self, model: Definition, key: dict[str, Any]) -> None:
         parameters = [model.parameters[name] for name in sorted(model.parameters)]
-        self.pulled = set(pulled(model.statistic, parameters))
+        self.centres = centres_in(model.statistic, parameters)
+        self.pulled = set(self.centres)
         marginal = {p for p in parameters if p.sigma is not None} - set(model.free)
         self.constrained = [p for p in parameters if p in self.pulled or p in marginal]
         self._key = key
         self._streams = {p: STREAMS * k + 1 for k, p in enumerate(parameters)}
         self._nodes = pull_nodes(model.statistic, parameters)
         self._blocks: dict[object, Output] = {}
-        self._fixed = model.fixed
+        self._fixed = model._held_elements
 
     def drawn(self, p: Parameter, around: Output, is_centre: bool) -> Output:
         """A measurement of the value `around`, or a value that fits the measurement `around`."""
@@ -65,20 +73,17 @@ class Priors:
             return around * widths(shaped[0])[0] ** z
         # The density is continuous at the centre, so each side is as likely as it is wide.
         below, above = widths(shaped[0])
-        upward = floor(self._uniform(axes, stream + 1) + above / (below + above))
+        upward = floor(uniform(axes, stream + 1, self._key) + above / (below + above))
         distance = abs(z) * (upward * above - (1 - upward) * below)
         return around - distance if is_centre else around + distance
-
-    def _uniform(self, axes: list[Axis], stream: int) -> Output:
-        return erfc(self._normal(axes, stream) / math.sqrt(2)) / 2
 
     def _gamma(self, shape: Output, axes: list[Axis], stream: int) -> Output:
         """For a shape of 1 or more, by Marsaglia and Tsang's rejection (ACM TOMS 26, 363)."""
         attempts = [*axes, Axis("gamma attempt", GAMMA_ATTEMPTS)]
-        z, uniform = self._normal(attempts, stream), self._uniform(attempts, stream + 1)
+        z, share = self._normal(attempts, stream), uniform(attempts, stream + 1, self._key)
         d = shape - 1 / 3
         v = maximum(1 + z / (9 * d) ** 0.5, 1e-50) ** 3
-        accepted = log(uniform) < z * z / 2 + d * (1 - v + log(v))
+        accepted = log(share) < z * z / 2 + d * (1 - v + log(v))
         drawn = shape
         for k in range(GAMMA_ATTEMPTS):
             attempt = {"gamma attempt": k}
@@ -101,8 +106,8 @@ class Priors:
         """In sigmas from the centre for the elements that fits hold in a pull, and else NaN."""
         names = p.element_names
         values = np.reshape([self._fixed.get(name, np.nan) for name in names], p.shape)
-        pulls = ((p.data if p.fixed else values) - p.central) / p.sigma
-        return np.atleast_1d(np.where(p in self.pulled, pulls, np.nan))
+        central = self.centres[p].data if p in self.pulled else np.nan
+        return np.atleast_1d(((p.data if p.fixed else values) - central) / p.sigma)
 
     def _normal(
         self,

@@ -39,6 +39,7 @@ class Elements:
         ends = list(itertools.accumulate(p.size for p in parameters))
         self.places = {p: slice(end - p.size, end) for p, end in zip(parameters, ends, strict=True)}
         self.size = ends[-1] if ends else 0
+        self.arrays = [p for p in parameters if p.shape]
         self.periodic = [p for p in parameters if p.periodic]
         self.discrete = [p for p in parameters if p.choices]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from functools import reduce
 from operator import add
 
@@ -10,7 +11,9 @@ from gna.base.errors import WiringError
 from gna.base.runtime import precision
 from gna.graph.output import Node, Output
 from gna.graph.sources import Parameter
-from gna.ops.constraints import in_covariances, pull_nodes, pulled
+from gna.graph.traversal import given_name
+from gna.ops.constraints import KINDS, in_covariances, pull_nodes, pulled
+from gna.ops.data_terms import Place, comparisons, copied, is_copy, live
 
 
 def terms_of(statistic: Output) -> list[Output]:
@@ -29,6 +32,32 @@ def terms_of(statistic: Output) -> list[Output]:
 def total(terms: list[Output]) -> Output:
     with precision("float64"):
         return reduce(add, terms)
+
+
+def by_sample(statistic: Output, samples: Mapping[str, Output] | None) -> dict[str, float]:
+    """The sum of the terms that read each sample's data, or else of each comparison."""
+    parts: dict[str, float] = dict.fromkeys(samples or (), 0.0)
+    waiting, rest = [(statistic, Place(statistic._raw.node))], []
+    while waiting:
+        whole, outer = waiting.pop()
+        for term in terms_of(whole):
+            if is_copy(node := term._raw.node) and len(terms_of(copied(node)[0])) > 1:
+                original, replaced = copied(node)
+                waiting.append((original, Place(node, (replaced, *outer.replacements))))
+                continue
+            behind = live(seen := outer.seen(term))
+            names = [name for name, data in (samples or {}).items() if data._raw.node.id in behind]
+            if samples is None and node.kind not in KINDS and node.input_names:
+                data = [x.inputs["data"]._raw.node for x in comparisons(seen)]
+                names = [" + ".join(map(given_name, data)).strip(" +") or f"term {len(parts) + 1}"]
+            if names:
+                parts[" + ".join(names)] = parts.get(" + ".join(names), 0.0) + seen.value
+            else:
+                rest.append(seen.value)
+    # A sample that shares its only term with another has none of its own.
+    shared = {name for key in parts if key not in (samples or parts) for name in key.split(" + ")}
+    parts = {name: part for name, part in parts.items() if part or name not in shared}
+    return parts | ({"constraints": sum(rest, parts.get("constraints", 0.0))} if rest else {})
 
 
 def require_each_constraint_once(statistic: Output, parameters: list[Parameter]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,23 +14,22 @@ from gna.base.spelling import advice
 from gna.fitting.assumptions import Scatter, scatter_of, spread_from_curvature, unexplained
 from gna.fitting.auxiliary import (
     Measurement,
-    penalties,
-    refuse_penalty,
     require_no_penalty,
     with_measurements,
 )
 from gna.fitting.definition import Definition
+from gna.fitting.events.toys import EventToys
 from gna.fitting.fit import Settings
 from gna.fitting.priors import STREAMS, Priors
 from gna.fitting.result import FitResult
 from gna.graph.output import Operand, Output
-from gna.graph.rewrites import gradient, moved, substitute
+from gna.graph.rewrites import moved, substitute
 from gna.graph.sources import Parameter, constant
 from gna.graph.traversal import reach
-from gna.ops.constraints import centre, pulled
+from gna.ops.constraints import centre
 from gna.ops.data_terms import live
 from gna.ops.elementary import maximum
-from gna.ops.random import ToyNumbers, gaussian_toys, poisson_toys, toy_numbers
+from gna.ops.random import ToyNumbers, check_key, gaussian_toys, poisson_toys, toy_numbers
 from gna.ops.rounding import with_full_rank
 
 PerSample = Operand | Mapping[str, Operand] | None
@@ -38,9 +37,10 @@ PerSample = Operand | Mapping[str, Operand] | None
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Toys:
-    """Pseudo-data for a model. Made by `Model.toys` and `Model.asimov`.
+    """Pseudo-data for a model. Made by `Model.toys`.
 
-    data: like the model's, with the toys' axis in front.
+    data: like the model's, with the toys' axis in front. Unbinned toys differ in length, so
+        each is filled up with NaN.
     statistic: the model's on these data, for each toy. It follows the model's parameters.
     centres: by name, those that stand in for the pull terms' own.
     truth: by name, the parameters' values behind the data.
@@ -66,23 +66,22 @@ class Toys:
         return f"<{self.statistic.size} toys of {self.model.name!r}>"
 
 
-def asimov(model: Definition, nuisances: str = "centres") -> Toys:
-    _require_choice("nuisances", nuisances, ("centres", "none"))
-    samples, moves = _samples(model), nuisances != "none"
-    statistic, auxiliary = with_measurements(model) if moves else (model.statistic, [])
-    with Scope(model.statistic.node.device), precision("float64"):
-        # Penalties that are at their minimum need no moving.
-        for term, parameters in penalties(model) if moves else []:
-            if np.any(gradient(term, parameters).data):
-                raise refuse_penalty(parameters)
-        truth = {p: _held(p) for p in model.parameters.values()}
-        data = {name: _held(prediction) for name, (prediction, _) in samples.items()}
-        centres = {p: truth[p] for p in pulled(model.statistic, truth) if moves}
-        measured = {x.data: _held(x.prediction) for x in auxiliary}
-        return _assembled(model, statistic, data, measured, centres, truth)
-
-
 def throw(
+    model: Definition,
+    toys: ToyNumbers,
+    key: dict[str, Any],
+    **options: Any,
+) -> Toys:
+    binned, events = wire(model, toys, key, {}, None, **options)
+    statistic = events.added_to(binned.statistic)
+    data = binned.data | events.data
+    data = (
+        {x: data[x] for x in model._data} if isinstance(model.data, Mapping) else data[model.name]
+    )
+    return replace(binned, data=data, statistic=statistic)
+
+
+def wire(
     model: Definition,
     toys: ToyNumbers,
     key: dict[str, Any],
@@ -92,17 +91,24 @@ def throw(
     nuisances: Any = "centres",
     sigma: Any = None,
     covariance: Any = None,
-) -> Toys:
-    """given: true values in place of the present ones. They may have the toys' axes."""
+) -> tuple[Toys, EventToys]:
+    """The toys of all that is binned, with their data by sample, and what throws the rest.
+
+    given: true values in place of the present ones. They may have the toys' axes.
+    """
     if data is not None:
-        _require_choice("data", data, ("poisson", "gaussian", "mean"))
-    _require_choice("nuisances", nuisances, ("centres", "parameters", "none"))
+        require_choice("data", data, ("poisson", "gaussian", "mean"))
+    require_choice("nuisances", nuisances, ("centres", "parameters", "none"))
     if data != "gaussian" and not (sigma is None and covariance is None):
         raise WiringError('A sigma or a covariance is for data="gaussian".')
-    samples = _samples(model)
+    samples = samples_of(model)
+    if model._events and (data == "mean" or (data == "gaussian" and not samples)):
+        raise WiringError(f'Unbinned toys are lists of events, so they cannot be data="{data}".')
     key = {"toys": toy_numbers(toys)} | key
+    check_key(key["point"], key["seed"])
     batch = {name for x in key.values() if isinstance(x, Output) for name in x.axes}
-    for output in (*(pair[0] for pair in samples.values()), *model.parameters.values()):
+    events = [sample.data for sample in model._events.values()]
+    for output in (*(pair[0] for pair in samples.values()), *events, *model.parameters.values()):
         if taken := batch & set(output.axes):
             raise WiringError(f'"{output.name}" has the axis "{min(taken)}", which the toys need.')
     sigmas, matrices = (_by_sample(given, samples) for given in (sigma, covariance))
@@ -121,15 +127,15 @@ def throw(
                     " errors that its curvature has at the present values. If those depend on the"
                     " parameters, give those very data and their variance to gna.chi2."
                 )
-    statistic = model.statistic
+    statistic = model._binned_statistic
     auxiliary: list[Measurement] = []
     if nuisances != "none":
         require_no_penalty(model)
-        statistic, auxiliary = with_measurements(model)
+        statistic, auxiliary = with_measurements(model, statistic)
 
     with Scope(device or model.statistic.node.device), precision("float64"):
         priors = Priors(model, key)
-        truth = {p: given[p] if p in given else _held(p) for p in model.parameters.values()}
+        truth = {p: given[p] if p in given else held(p) for p in model.parameters.values()}
         # An uncertainty without a pull is in a covariance: the one given, or the statistic's.
         in_matrix = nuisances == "centres" and any(
             x.covariance is not None for x in scatters.values()
@@ -139,7 +145,11 @@ def throw(
             if p in priors.pulled and nuisances == "centres":
                 centres[p] = priors.drawn(p, truth[p], is_centre=True)
             elif not (p.fixed or (p not in priors.pulled and (matrices or in_matrix))):
-                around = _held(centre(p)) if nuisances == "parameters" else truth[p]
+                around = (
+                    held(priors.centres.get(p, centre(p)))
+                    if nuisances == "parameters"
+                    else truth[p]
+                )
                 value = priors.drawn(p, around, is_centre=False)
                 drawn[p] = _unless_fixed(model, p, value, truth[p])
         truth |= drawn
@@ -150,7 +160,7 @@ def throw(
             used = {p: value for p, value in truth.items() if p._parameter.id in behind}
             changing = {p: used.pop(p) for p in list(used) if p in drawn or p in given}
             if not changing:
-                return _held(output)
+                return held(output)
             # In two steps, so that the plan folds what is held.
             return substitute(substitute(moved(output, changing, device), used), changing)
 
@@ -162,7 +172,9 @@ def throw(
             own: dict[str, Any] = key | {"stream": STREAMS * number, "over": prediction.axes}
             mean = centred = at_truth(prediction)
             shift: dict[str, Any] = {}
-            if nuisances != "none" and "covariance" not in spread:
+            # A total covariance is the scatter of the data themselves, and no nuisance.
+            is_total = scatter.is_total and kind == "gaussian" and not spread
+            if (nuisances != "none" or is_total) and "covariance" not in spread:
                 if scatter.simulation is not None:
                     shift["sigma"] = at_truth(scatter.simulation) ** 0.5
                 elif scatter.covariance is not None:
@@ -191,29 +203,36 @@ def throw(
             x.data: sample(k, x.prediction, x.scatter, None)
             for k, x in enumerate(auxiliary, len(samples))
         }
-        return _assembled(model, statistic, thrown, measured, centres, truth, device)
+        replaced = measured | {priors.centres[p]: value for p, value in centres.items()}
+        for name, (_, seen) in samples.items():
+            first = [axis for axis in thrown[name].axes if axis not in seen.axes]
+            thrown[name] = replaced[seen] = thrown[name].transpose(*first, *seen.axes)
+        statistic = substitute(moved(statistic, [*model.free, *replaced], device), replaced)
+    by_name = [{p.name: value for p, value in each.items()} for each in (centres, truth)]
+    lists = EventToys(model, key, truth, len(samples) + len(auxiliary), device)
+    return Toys(model, thrown, statistic, *by_name), lists
 
 
 def _unless_fixed(model: Definition, p: Parameter, drawn: Output, value: Output) -> Output:
     names = p.element_names
-    held = [name in model.fixed or name in model._certain for name in names]
-    if not any(held):
+    certain = {*model._held_elements, *model._certain}
+    if not any(stays := [name in certain for name in names]):
         return drawn
-    mask = constant(np.reshape(held, p.shape), [p.axis(name) for name in p.axes])
+    mask = constant(np.reshape(stays, p.shape), [p.axis(name) for name in p.axes])
     return drawn * (1 - mask) + value * mask
 
 
-def _held(output: Output) -> Output:
+def held(output: Output) -> Output:
     """Its present values, which a fit does not move."""
     return constant(output.data.astype(np.float64), [output.axis(name) for name in output.axes])
 
 
-def _require_choice(name: str, given: str, known: tuple[str, ...]) -> None:
+def require_choice(name: str, given: str, known: tuple[str, ...]) -> None:
     if not isinstance(given, str) or given not in known:
         raise WiringError(f"`{name}` cannot be {given!r}. {advice(str(given), known)}")
 
 
-def _samples(model: Definition) -> dict[str, tuple[Output, Output]]:
+def samples_of(model: Definition) -> dict[str, tuple[Output, Output]]:
     """The prediction and the data of each, if toys can take the place of those data."""
     samples = model._paired()
     read = live(model.statistic)
@@ -238,28 +257,4 @@ def _by_sample(given: PerSample, samples: Mapping[str, Any]) -> dict[str, Operan
     if named.keys() != samples.keys():
         raise WiringError(f"Give a dict with an entry for each sample: {', '.join(samples)}.")
     # One that followed the parameters would move the toys while they are fitted.
-    return {name: _held(x) if isinstance(x, Output) else x for name, x in named.items()}
-
-
-def _assembled(
-    model: Definition,
-    statistic: Output,
-    data: dict[str, Output],
-    auxiliary: dict[Output, Output],
-    centres: dict[Parameter, Output],
-    truth: dict[Parameter, Output],
-    device: str | None = None,
-) -> Toys:
-    several = isinstance(model.data, Mapping)
-    replacements = auxiliary | {centre(p): value for p, value in centres.items()}
-    for name, thrown in data.items():
-        seen = model._data[name]
-        first = [axis for axis in thrown.axes if axis not in seen.axes]
-        data[name] = replacements[seen] = thrown.transpose(*first, *seen.axes)
-    return Toys(
-        model,
-        data if several else data[model.name],
-        substitute(moved(statistic, [*model.free, *replacements], device), replacements),
-        {p.name: value for p, value in centres.items()},
-        {p.name: value for p, value in truth.items()},
-    )
+    return {name: held(x) if isinstance(x, Output) else x for name, x in named.items()}

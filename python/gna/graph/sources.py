@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gna import _core
 from gna.base.errors import WiringError
@@ -17,6 +17,7 @@ from gna.graph.axes import (
     Array,
     AxesLike,
     Axis,
+    as_array,
     as_caption,
     as_numbers,
     is_several,
@@ -154,7 +155,7 @@ class Parameter(Variable):
     bounds: (lower, upper), either of which may be None.
     periodic: the bounds span one period, and values wrap around.
     choices: the only values that a single number can have, like (-1, 1). A fit tries each.
-    fixed: fits leave it at its value.
+    fixed: fits leave it at its value. An array may have True or False for each element.
     label, unit: text for tables. Values are never converted.
 
     >>> power = Parameter("power", 1.0, sigma=0.02, axes={"reactor": ["near", "far"]})
@@ -162,7 +163,7 @@ class Parameter(Variable):
     array([1., 1.])
     """
 
-    __slots__ = ("_block", "_constraint_used", "_parameter")
+    __slots__ = ("_block", "_constraint_used", "_in_covariance", "_parameter", "_partly_fixed")
 
     def __init__(
         self,
@@ -174,7 +175,7 @@ class Parameter(Variable):
         bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
         periodic: bool = False,
         choices: ArrayLike | None = None,
-        fixed: bool = False,
+        fixed: ArrayLike = False,
         axes: AxesLike = None,
         label: str = "",
         unit: str = "",
@@ -186,9 +187,8 @@ class Parameter(Variable):
         values, raw_axes = shaped_by(value, axes, what)
         if bounds is not None and not (is_several(bounds) and len(bounds) == 2):
             raise WiringError(f"{what}: the bounds must be a pair, (lower, upper).")
-        for option, given in (("fixed", fixed), ("periodic", periodic)):
-            if not np.isscalar(given) or given not in (True, False):
-                raise WiringError(f"{what}: `{option}` must be True or False, not {given!r}.")
+        if not np.isscalar(periodic) or periodic not in (True, False):
+            raise WiringError(f"{what}: `periodic` must be True or False, not {periodic!r}.")
         options = np.zeros(0) if choices is None else as_numbers(choices, f"{what}: the choices")
         if choices is not None and not (options.ndim == 1 and 0 < options.size <= MAX_CHOICES):
             raise WiringError(f"{what}: the choices must be a list of 1 to {MAX_CHOICES} numbers.")
@@ -212,18 +212,21 @@ class Parameter(Variable):
             matrix,
             each(lower),
             each(upper),
-            fixed,
+            fixed is True,
             None,
             periodic,
             options.tolist(),
         )
         self._wrap(raw, label, unit)
+        if not isinstance(fixed, bool):
+            self.fixed = fixed
 
     def _wrap(self, raw: _core.Parameter, label: str = "", unit: str = "") -> None:
         super().__init__(raw.outputs()[0])
         self._parameter, self.label, self.unit = raw, label, unit
         self._block: Block | None = None
-        self._constraint_used = False
+        self._constraint_used = self._in_covariance = False
+        self._partly_fixed: NDArray[np.bool_] | None = None
         _living[raw.id] = self
 
     @classmethod
@@ -280,11 +283,28 @@ class Parameter(Variable):
 
     @property
     def fixed(self) -> bool:
+        """Whether all its elements are. Set it to True or False, or to one for each element."""
         return self._parameter.fixed
 
     @fixed.setter
-    def fixed(self, fixed: bool) -> None:
-        self._parameter.fixed = fixed
+    def fixed(self, fixed: ArrayLike) -> None:
+        what = f'Parameter "{self.name}": `fixed`'
+        given = by_label(fixed, [*map(self.axis, self.axes)], what)
+        if not np.isin(as_array(given, what), (0, 1)).all():
+            raise WiringError(
+                f"{what} must be True or False, or one for each element, not {fixed!r}."
+            )
+        mask = shaped(given, self._shape, what) > 0
+        partly = mask if mask.any() and not mask.all() else None
+        if self._in_covariance and not np.array_equal(partly, self._partly_fixed):  # type: ignore[arg-type]
+            raise WiringError(f"{what}: choose its elements before its covariance is wired.")
+        self._parameter.fixed, self._partly_fixed = bool(mask.any() and mask.all()), partly
+
+    @property
+    def fixed_elements(self) -> NDArray[np.bool_]:
+        """Whether each is fixed."""
+        partly = self._partly_fixed
+        return np.broadcast_to(self.fixed if partly is None else partly, self._shape)
 
     def __repr__(self) -> str:
         sigma = "" if self.sigma is None else f" ± {self.sigma}"

@@ -1,21 +1,20 @@
 """Outputs as matplotlib figures."""
 
-import re
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from gna.base.errors import WiringError
-from gna.base.figures import check_format, matplotlib, new_figure, save_figure
+from gna.base.figures import canvas, legend_text, plain_text, with_unit
 from gna.base.paths import PathLike
-from gna.base.text import printable
 from gna.graph.axes import Array, Axis
 from gna.graph.labels import values_for
 from gna.graph.output import Operand, Output
 from gna.graph.services import services
 from gna.graph.traversal import given_name
 
+SIZE = (5.6, 4.0)  # inches
 MAX_CURVES = 24
 MAX_TICKS = 40
 _DASHES = ("-", "--", ":")
@@ -38,8 +37,6 @@ def plot(
     errors: draw points with these error bars.
     style: passed to matplotlib.
     """
-    if path is not None:
-        check_format(path)
     shown, others = _roles(output, x)
     order = [output.axes.index(axis.name) for axis in (*others, *shown)]
     values = output.data.transpose(order)
@@ -47,29 +44,20 @@ def plot(
     if len(shown) == 2 and bars is not None:
         raise WiringError("A map has no error bars. Choose a row of it with .sel().")
 
-    if ax is None and path is None:
-        ax = matplotlib("matplotlib.pyplot").figure(layout="constrained").subplots()
-    elif ax is None:
-        ax = new_figure().subplots()
-    if len(shown) == 2:
-        _map(ax, values, shown, _title(output), style)
-    else:
-        _curves(ax, values, bars, shown[0], x, others, style)
-        ax.set_ylabel(ax.get_ylabel() or _title(output))
-    if path is not None:
-        save_figure(ax.figure, path)
+    with canvas(path, ax, SIZE) as sheet:
+        ax = sheet.add()
+        if len(shown) == 2:
+            _map(ax, values, shown, title_of(output), style)
+        else:
+            _curves(ax, values, bars, shown[0], x, others, style)
+            ax.set_ylabel(ax.get_ylabel() or title_of(output))
     return ax
 
 
-def plain_text(text: str) -> str:
-    """matplotlib would typeset what stands between dollar signs."""
-    return printable(text).replace("$", r"\$")
-
-
-def _title(output: Output) -> str:
-    unit = getattr(output, "unit", "")
-    name = getattr(output, "label", "") or given_name(output._raw.node)
-    return plain_text(f"{name} [{unit}]" if unit else name)
+def title_of(x: Output | Axis) -> str:
+    """Its label or else its name, with its unit."""
+    name = x.name if isinstance(x, Axis) else given_name(x._raw.node)
+    return with_unit(plain_text(x.label or name), x.unit)
 
 
 def _roles(output: Output, x: Output | None) -> tuple[list[Axis], list[Axis]]:
@@ -106,31 +94,31 @@ def _error_bars(errors: Operand, output: Output) -> Array:
     return bars
 
 
-def _edges(axis: Axis) -> Array:
+def edges_of(axis: Axis) -> Array:
     return np.linspace(-0.5, axis.size - 0.5, axis.size + 1) if axis.edges is None else axis.edges
 
 
-def _centres(axis: Axis) -> Array:
-    edges = _edges(axis)
+def centres_of(axis: Axis) -> Array:
+    edges = edges_of(axis)
     return (edges[:-1] + edges[1:]) / 2
 
 
-def _mark(ruler: Any, axis: Axis) -> None:
-    ruler.set_label_text(plain_text(axis.name))
+def mark(ruler: Any, axis: Axis) -> None:
+    ruler.set_label_text(title_of(axis))
     if axis.labels is not None:
         step = -(-axis.size // MAX_TICKS)
         labels = [plain_text(label) for label in axis.labels[::step]]
         crowded = ruler.axis_name == "x" and sum(len(label) + 2 for label in labels) > 60
-        ruler.set_ticks(_centres(axis)[::step], labels, rotation=90 * crowded)
+        ruler.set_ticks(centres_of(axis)[::step], labels, rotation=90 * crowded)
     elif axis.edges is None:
         ruler.get_major_locator().set_params(integer=True)
 
 
 def _map(ax: Any, values: Array, axes: list[Axis], title: str, style: dict[str, Any]) -> None:
     rows, columns = axes
-    mesh = ax.pcolormesh(_edges(columns), _edges(rows), values, **{"rasterized": True, **style})
-    _mark(ax.xaxis, columns)
-    _mark(ax.yaxis, rows)
+    mesh = ax.pcolormesh(edges_of(columns), edges_of(rows), values, **{"rasterized": True, **style})
+    mark(ax.xaxis, columns)
+    mark(ax.yaxis, rows)
     ax.figure.colorbar(mesh, ax=ax, label=title)
 
 
@@ -143,14 +131,13 @@ def _curves(
     others: list[Axis],
     style: dict[str, Any],
 ) -> None:
-    points = _centres(axis) if x is None else x.data
+    points = centres_of(axis) if x is None else x.data
     for k, index in enumerate(product(*(range(other.size) for other in others))):
         words = [a.labels[i] if a.labels else str(i) for a, i in zip(others, index, strict=True)]
         words = [str(style[key]) for key in style if key == "label"] + [
             plain_text(word) for word in words
         ]
-        # matplotlib leaves a label that starts with an underscore out of the legend.
-        own = {**style, "label": re.sub("^_", " _", ", ".join(words))}
+        own = {**style, "label": legend_text(", ".join(words))}
         if k >= 10 and "ls" not in own:  # The colours repeat from here on.
             own.setdefault("linestyle", _DASHES[k // 10])
         if bars is not None:
@@ -160,11 +147,11 @@ def _curves(
         else:
             ax.plot(points, values[index], "o" if x is None and axis.labels else "", **own)
     if x is not None:
-        ax.set_xlabel(_title(x) or plain_text(axis.name))
+        ax.set_xlabel(title_of(x) or title_of(axis))
     elif ax.get_xscale() == "linear":
-        _mark(ax.xaxis, axis)
+        mark(ax.xaxis, axis)
     else:
-        ax.set_xlabel(plain_text(axis.name))
+        ax.set_xlabel(title_of(axis))
     if others or "label" in style:
         title = plain_text(", ".join(other.name for other in others))
         many = values.size > 12 * axis.size

@@ -1,9 +1,13 @@
 """Versioned YAML files that hold the fields of a dataclass."""
 
 import json
+import math
 import os
+from collections.abc import Mapping
 from dataclasses import MISSING, fields
 from typing import Any
+
+import numpy as np
 
 from gna.base.paths import PathLike, as_path, write_atomically
 from gna.base.versions import VERSION, require_version
@@ -35,6 +39,17 @@ def require_keys(values: object, record: Any, what: str) -> None:
     for field in fields(record):
         if field.default is MISSING and field.name not in values:
             raise ValueError(f'{what} lacks the key "{field.name}"')
+
+
+def as_json(value: Any) -> Any:
+    """Lists for arrays, and null for the NaN and infinities that JSON lacks."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def write_document(path: PathLike, kind: str, values: dict[str, Any]) -> None:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from gna import _core
 from gna.base.errors import WiringError
+from gna.graph.axes import Array
 from gna.graph.labels import values_for
 from gna.graph.output import Output, apply
 from gna.graph.sources import Parameter, as_parameters, constant
@@ -87,6 +88,42 @@ def centre(p: Parameter) -> Output:
     return Output(p._parameter.central)
 
 
+def centre_at(p: Parameter, values: Array) -> Output:
+    """Another centre for a pull of p. It is frozen, but reads p's own, and so is known by that."""
+    held = apply("Snapshot", centre(p)).named(f"{p.name}.central")
+    held._raw.node.freeze_at([values])
+    return held
+
+
+def centres_in(statistic: Output, parameters: Iterable[Parameter]) -> dict[Parameter, Output]:
+    """For each that has a pull, the centre that this statistic gives it."""
+    behind, own = reach([statistic._raw.node]), {p: centre(p) for p in parameters}
+    held = (node for node in behind.values() if node.kind == "Snapshot" and node.frozen)
+    moved = {Output(port): Output(node.outputs()[0]) for node in held if (port := node.ports[0])}
+    return {p: moved.get(x, x) for p, x in own.items() if x._raw.node.id in behind}
+
+
+def in_sigmas(statistic: Output, parameters: Iterable[Parameter]) -> dict[Parameter, Array]:
+    """For each that has a pull: its distance from the centre in sigmas, and one sigma there."""
+    centres, found = centres_in(statistic, parameters), {}
+    shaped = pull_nodes(statistic, [p for p in centres if p.sigma is None])
+    for p, central in centres.items():
+        x, c, sigma = p.data, central.data, p.sigma
+        if sigma is None and p not in shaped:
+            raise WiringError(f'"{p.name}" is constrained in a way that has no known width.')
+        kind = "Pull" if sigma is not None else shaped[p][0].kind
+        given = [] if sigma is not None else [width.data for width in widths(shaped[p][0])]
+        if kind == "LogNormalPull":
+            found[p] = np.stack([np.log(x / c) / np.log(given[0]), x * np.log(given[0])])
+            continue
+        if kind == "PoissonPull":
+            sigma = np.sqrt(np.maximum(c * given[0], 1)) / given[0]
+        elif kind == "AsymmetricPull":
+            sigma = np.where(x < c, *given)
+        found[p] = np.stack([(x - c) / sigma, np.broadcast_to(sigma, p.shape)])
+    return found
+
+
 def pulled(term: Output, parameters: Iterable[Parameter]) -> list[Parameter]:
     """Those whose central values the term uses."""
     behind = reach([term._raw.node])
@@ -112,13 +149,13 @@ def widths(node: _core.Node) -> list[Output]:
 
 
 def same_constraint(a: Output, b: Output, parameters: list[Parameter]) -> bool:
-    """Whether two terms are constraints of one shape and width on the same parameters."""
+    """Whether two terms are constraints of one shape, centre and width on the same parameters."""
     if a.node.kind != b.node.kind or a.node.kind not in KINDS:
         return False
     own = pulled(a, parameters)
     if not own or own != pulled(b, parameters):
         return False
-    first, second = widths(a._raw.node), widths(b._raw.node)
+    first, second = ([Output(x) for x in term._raw.node.ports[1:] if x] for term in (a, b))
     return len(first) == len(second) and all(
         np.array_equal(x.data, y.data) for x, y in zip(first, second, strict=True)
     )

@@ -23,6 +23,7 @@ from gna.graph.output import Output, apply, operands
 from gna.graph.rewrites import substitute
 from gna.graph.sources import Block, Parameter, as_parameters, constant
 from gna.ops.constraints import SHIFT
+from gna.ops.selection import snapshot, where
 
 
 def correlate(members: Sequence[Parameter], matrix: ArrayLike) -> None:
@@ -106,6 +107,12 @@ def covariance(
     """
     varied, blocks = split(parameters)
     moved: dict[Parameter, Output] = {}
+    for p in varied:
+        p._in_covariance = True
+        if p._partly_fixed is not None:
+            # The frozen copy follows neither the parameter nor its slope.
+            with precision("float64"):
+                moved[p] = where(constant(p._partly_fixed, [*map(p.axis, p.axes)]), snapshot(p), p)
     for whole in blocks:
         block = whole.among([p for p in whole.members if not p.fixed])
         if not block.members:

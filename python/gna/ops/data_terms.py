@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from gna import _core
 from gna.base.runtime import Scope, precision
@@ -20,6 +21,14 @@ Inputs = dict[str, Output]
 def live(output: Output) -> dict[int, _core.Node]:
     """The nodes whose values reach it, by id."""
     return reach([output._raw.node], lambda node: [] if node.frozen else producers(node))
+
+
+def replaced_in(output: Output, replacements: Mapping[Any, Output]) -> Output:
+    """`substitute` with those of the replacements that the output reads."""
+    behind = reach([output._raw.node])
+    if not (used := {x: new for x, new in replacements.items() if x._raw.node.id in behind}):
+        return output
+    return used[output] if output in used else substitute(output, used)
 
 
 def is_copy(node: _core.Node) -> bool:
@@ -43,9 +52,7 @@ class Place:
     def seen(self, output: Output) -> Output:
         """An output beside the node, as the statistic has it."""
         for replaced in self.replacements:
-            behind = reach([output._raw.node])
-            if used := {x: new for x, new in replaced.items() if x._raw.node.id in behind}:
-                output = used[output] if output in used else substitute(output, used)
+            output = replaced_in(output, replaced)
         return output
 
     @property

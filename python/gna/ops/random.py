@@ -34,13 +34,17 @@ def toy_numbers(toys: ToyNumbers) -> Output:
 
 def _key(mean: Output, toys: ToyNumbers, point: int | Output, seed: int | Output) -> list[Operand]:
     as_output(mean, "mean")
+    check_key(point, seed)
+    return [toy_numbers(toys), point, seed]
+
+
+def check_key(point: int | Output, seed: int | Output) -> None:
     for name, value, bits in (("point", point, 32), ("seed", seed, 53)):
         whole = isinstance(value, Integral) and 0 <= int(value) < 2**bits
         if not (whole or isinstance(value, Output)):
             raise WiringError(
                 f"The {name} must be an integer from 0 to 2^{bits} - 1, not {value!r}."
             )
-    return [toy_numbers(toys), point, seed]
 
 
 def poisson_toys(

@@ -17,9 +17,11 @@ from typing import Any
 
 from gna.base import errors, runtime, spelling
 from gna.fitting import cost, model, parameters, result, toys
+from gna.fitting.events import sample
+from gna.fitting.reports import propagation
 from gna.graph import output, sources
 from gna.inference.limits import cls, feldman_cousins, interval_ends, tally
-from gna.inference.profiles import asymmetric, grid, impacts, levels, scan
+from gna.inference.profiles import asymmetric, grid, impacts, levels, ranking, scan
 from gna.inference.toy_studies import fits, goodness, summary
 from gna.inspection import place, timing
 from gna.ops import quadrature
@@ -34,6 +36,7 @@ CLASSES: dict[str, type] = {
     "cost.Cost": cost.Cost,
     "ends.UncertainInterval": interval_ends.UncertainInterval,
     "errors.UnknownName": errors.UnknownName,
+    "events.Events": sample.Events,
     "feldman_cousins.FeldmanCousins": feldman_cousins.FeldmanCousins,
     "goodness.GoodnessOfFit": goodness.GoodnessOfFit,
     "grid.Grid": grid.Grid,
@@ -45,15 +48,20 @@ CLASSES: dict[str, type] = {
     "lazy_table._Columns": lazy_table._Columns,
     "levels.Level": levels.Level,
     "marginals.Element": marginals.Element,
+    "model.Asimov": model.Asimov,
     "model.Model": model.Model,
     "node.Ports": output.Ports,
     "parameters.Parameters": parameters.Parameters,
     "place.Placement": place.Placement,
     "profile.Cost": timing.Cost,
     "profile.Profile": timing.Profile,
+    "propagation.Estimate": propagation.Estimate,
     "quadrature.Quadrature": quadrature.Quadrature,
+    "ranking.Ranking": ranking.Ranking,
     "result.ByParameter": result.ByParameter,
+    "result.BySample": result.BySample,
     "result.FitResult": result.FitResult,
+    "result.PValue": result.PValue,
     "run_header.Shard": header.Shard,
     "runtime.GpuMemory": runtime.GpuMemory,
     "runtime.Transfers": runtime.Transfers,

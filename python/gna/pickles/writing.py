@@ -136,6 +136,7 @@ def _reduce_output(output: Output) -> Reduced:
     )
     if isinstance(output, Parameter):
         notes = {"label": output.label, "unit": output.unit, "_block": output._block}
+        notes |= {} if output._partly_fixed is None else {"_partly_fixed": output._partly_fixed}
         return restore, arguments, (None, notes)
     if output.label or output.unit:
         return restore, arguments, (None, {"label": output.label, "unit": output.unit})

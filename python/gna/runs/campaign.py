@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gna.base.errors import DataError, WiringError
+from gna.base.errors import DataError
 from gna.base.integers import whole_number
 from gna.base.paths import PathLike
 from gna.base.runtime import as_device
-from gna.fitting.model import Model
+from gna.fitting.model import Model, as_model
 from gna.ops.random import MAX_TOYS
 from gna.runs.fingerprint import fingerprint
 from gna.runs.header import Header, Rows, Shard, ShardLike, row_type
@@ -53,8 +53,7 @@ class Campaign:
         shard_by: str = "toy",
         device: str | None = None,
     ) -> None:
-        if not isinstance(model, Model):
-            raise WiringError(f"Expected a gna.Model, but got {type(model).__name__}.")
+        as_model(model)
         count = whole_number("number of toys", count, 1, MAX_TOYS)
         settings = {**settings, "seed": whole_number("seed", settings["seed"], 0, 2**53 - 1)}
         self.shard = Shard.parse(shard, shard_by)

@@ -86,7 +86,7 @@ def fingerprint(model: Model) -> Fingerprint:
     taker.words([samples, [p.name for p in model.free], sorted(model._certain)])
     if measured := auxiliary_size(model):  # so that no run goes on from toys that left them out
         taker.words(measured)
-    taker.anything(model.fixed, "the values that it fixes")
+    taker.anything(model._held_elements, "the values that it fixes")
     taker.anything(model.starts, "its starts")
 
     # The code behind a node has no stable form, so it is judged by its results.

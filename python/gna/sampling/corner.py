@@ -52,9 +52,7 @@ class _Side:
 
     def label(self, axis: Any) -> None:
         m = self.marginal
-        # A dollar sign in the user's text must not start a formula.
-        name, unit = (printable(text)[:40].replace("$", r"\$") for text in (m.name, m.unit))
-        unit = unit.replace("^2", "²")
+        name, unit = figures.plain_text(m.name[:40]), figures.unit_text(m.unit[:40])
         unit = " ".join(filter(None, [f"$10^{{{self.power}}}$" * bool(self.power), unit]))
         axis.set_label_text(name + f" [{unit}]" * bool(unit), fontsize=9)
 
@@ -69,18 +67,20 @@ class _Side:
         axis.set_minor_locator(ticker.NullLocator())
 
 
-def corner(path: PathLike, marginals: list[Marginal], title: str, converged: bool) -> None:
-    figures.check_format(path)
+def corner(
+    path: PathLike | None, ax: Any, marginals: list[Marginal], title: str, converged: bool
+) -> Any:
     if not 0 < (n := len(marginals)) <= MOST:
         raise WiringError(f"A corner plot shows 1 to {MOST} values that were sampled, not {n}.")
     sides = [_Side.of(m) for m in marginals]
     size = max(3.6, 0.9 + 1.45 * n, 4.6 * (n > 1))
-    with figures.paper_figure(path, (size, size if n > 1 else 3.0)) as figure:
-        figure.get_layout_engine().set(w_pad=0.02, h_pad=0.02, wspace=0, hspace=0)
-        grid = figure.add_gridspec(n, n)
+    with figures.canvas(path, ax, (size, size if n > 1 else 3.0), n * (n + 1) // 2) as sheet:
+        if sheet.is_own:
+            sheet.figure.get_layout_engine().set(w_pad=0.02, h_pad=0.02, wspace=0, hspace=0)
+        grid = sheet.grid(n, n)
         for row, y in enumerate(sides):
             for column, x in enumerate(sides[: row + 1]):
-                panel = figure.add_subplot(grid[row, column])
+                panel = sheet.add(grid[row, column])
                 if row == column:
                     _single(panel, x)
                 else:
@@ -99,15 +99,16 @@ def corner(path: PathLike, marginals: list[Marginal], title: str, converged: boo
             patch(facecolor=shade, edgecolor=BLUE, lw=0.6, label=f"{100 * share:.1f}% credible")
             for share, shade in zip(SHARES[::-1], _SHADES[::-1], strict=True)
         ]
-        holder = figure.add_subplot(grid[0, n - 1]) if n > 1 else figure.axes[0]
-        holder.axis("off" if n > 1 else "on")
-        legend = holder.legend(handles=handles, loc="center" if n > 1 else "best")
+        # In the empty corner, whose panel would be n - 1 to the right of the first.
+        place = {"loc": "center", "bbox_to_anchor": (n - 0.5, 0.5)} if n > 1 else {}
+        legend = np.ravel(sheet.drawn)[0].legend(handles=handles, **place)
         legend.set_title(printable(title)[:40])
         legend.get_title().set_parse_math(False)
         legend.set_in_layout(False)
-        figure.align_labels()
+        sheet.figure.align_labels(np.ravel(sheet.drawn))
         if not converged:
-            figure.suptitle("The chains have not converged", color=RED)
+            sheet.title("The chains have not converged", color=RED)
+    return sheet.drawn
 
 
 def _levels(density: Array, outside: float) -> list[float]:

@@ -147,8 +147,14 @@ class Samples:
         known.update({k: (self._marginals[at], shape) for k, at, shape in self._places()})
         return known[str(getattr(name, "name", name))]
 
-    def plot(self, path: PathLike, parameters: Iterable[str] | None = None) -> None:
-        """Save a corner plot of up to 10 parameters or elements.
+    def plot(
+        self,
+        path: PathLike | None = None,
+        parameters: Iterable[str] | None = None,
+        *,
+        ax: Any = None,
+    ) -> Any:
+        """Draw a corner plot of up to 10 parameters or elements.
 
         By default they are the first 6 single numbers, or if there are none, elements.
         """
@@ -160,7 +166,7 @@ class Samples:
         else:
             names = parameters if is_several(parameters) else [parameters]
             shown = [m for name in names for m in self._chosen(name)[0] if not m.fixed]
-        corner(path, shown, self._run.name, self.converged)
+        return corner(path, ax, shown, self._run.name, self.converged)
 
     def save(self, path: PathLike) -> None:
         """Write the draws as `gna.save` does, with the axes (chain, draw, parameter).

@@ -10,12 +10,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gna.base.errors import WiringError
 from gna.base.integers import whole_number
 from gna.base.paths import PathLike
 from gna.base.progress import Progress
-from gna.fitting.model import Model
+from gna.fitting.model import Model, as_model
 from gna.fitting.parameters import as_values
 from gna.graph.axes import Array, shaped
 from gna.inference.limits.asymptotic_cls import BANDS
@@ -155,13 +156,14 @@ class CLs(ToyMap):
         known = [] if np.isnan(self.expected).all() else self._expected_margins(at)
         return super()._region(at) | {"expected": [self._grid.region(x) for x in known]}
 
-    def plot(self, path: PathLike) -> None:
-        """Save CLs or its contours, with the expected ones and their bands."""
+    def plot(self, path: PathLike | None = None, *, ax: Any = None) -> Any:
+        """Draw CLs or its contours, with the expected ones and their bands."""
         grid, shown = self._grid, self._design.levels
-        with map_plot.panel(path, grid, self._title()) as ax:
+        with map_plot.panel(path, ax, grid, self._title()) as ax:
             if grid.continuous == 2:
                 self._draw_expected_contours(ax, shown[0])
-                return self._draw_map(ax, "Asymptotic")
+                self._draw_map(ax, "Asymptotic")
+                return ax
             self._draw_expected(ax)
             observed = self._shaped(self._tally.smooth_cls()[0])
             map_plot.curves(ax, grid, observed, "Observed", self._failed, lw=1.5)
@@ -172,6 +174,7 @@ class CLs(ToyMap):
             map_plot.allowed(ax, grid, [self._intervals(at) for at in shown])
             ax.set(ylim=(min(at.alpha for at in shown) / 10, 1.5), yscale="log")
             ax.set_ylabel(r"$\mathrm{CL}_s$")
+        return ax
 
     def _draw_expected(self, ax: Any) -> None:
         grid, expected = self._grid, np.maximum(self.expected, 1e-300)
@@ -210,8 +213,6 @@ def _upper_end(intervals: list[Interval]) -> str:
 
 def _default_toys(model: Model, grid: GridLike, shown: list[Level]) -> int:
     """It depends on sizes alone, so that every machine throws the same toys."""
-    if not isinstance(model, Model):
-        raise WiringError(f"Expected a gna.Model, but got {type(model).__name__}.")
     sizes = [AUTOMATIC_POINTS[1] if x is None else np.size(x) for _, x in grid_pairs(grid)]
     points = max(min(math.prod(sizes), 8 * sum(sizes)), 1)
     work = sum(x.size for x in model._data.values()) * sum(p.size for p in model.free)
@@ -252,6 +253,7 @@ def cls(
     grid: GridLike,
     *,
     null: Mapping[Any, float] | None = None,
+    fix: Mapping[Any, ArrayLike] | None = None,
     cl: Levels = None,
     sigma: Levels = None,
     toys: int | None = None,
@@ -284,7 +286,7 @@ def cls(
     >>> round(cls(model, {"signal": range(40)}).intervals()[0].upper)
     21
     """
-    named = None
+    model, named = as_model(model, fix), None
     if null is not None:
         named = {
             getattr(key, "name", key): float(shaped(value, (), "A value of `null`"))

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gna.base.errors import warn
 from gna.base.paths import PathLike
 from gna.base.progress import Progress
 from gna.fitting.fitter import STATUSES
-from gna.fitting.model import Model
+from gna.fitting.model import Model, as_model
 from gna.graph.axes import Array
 from gna.inference.limits.interval_ends import Lattice, parts_for
 from gna.inference.limits.tally import Design, RatioTally
@@ -70,12 +72,13 @@ class FeldmanCousins(ToyMap):
     def _region(self, at: Level) -> dict[str, Any]:
         return super()._region(at) | {"critical": self._critical(at)}
 
-    def plot(self, path: PathLike) -> None:
-        """Save the region beside that of Wilks' theorem."""
+    def plot(self, path: PathLike | None = None, *, ax: Any = None) -> Any:
+        """Draw the region beside that of Wilks' theorem."""
         grid, shown = self._grid, self._design.levels
-        with map_plot.panel(path, grid, self._title()) as ax:
+        with map_plot.panel(path, ax, grid, self._title()) as ax:
             if grid.continuous == 2:
-                return self._draw_map(ax, "Wilks' theorem")
+                self._draw_map(ax, "Wilks' theorem")
+                return ax
             map_plot.curves(ax, grid, self.delta_chi2, "Data", self._failed, lw=1.3)
             for k, at in enumerate(shown):
                 name = "Critical value" if k == 0 else None
@@ -86,6 +89,7 @@ class FeldmanCousins(ToyMap):
             map_plot.thresholds(ax, {at: at.critical(1) for at in shown}, "Wilks' theorem")
             map_plot.allowed(ax, grid, [self._intervals(at) for at in shown])
             ax.set(ylabel=r"$\Delta\chi^2$", ylim=(0, 2 + 2 * max(at.critical(1) for at in shown)))
+        return ax
 
     def _draw_critical(self, ax: Any, at: Level, name: str | None) -> None:
         tally = self._tally
@@ -218,6 +222,7 @@ def feldman_cousins(
     model: Model,
     grid: GridLike,
     *,
+    fix: Mapping[Any, ArrayLike] | None = None,
     cl: Levels = None,
     sigma: Levels = None,
     toys: int = DEFAULT_TOYS,
@@ -234,7 +239,7 @@ def feldman_cousins(
 ) -> FeldmanCousins:
     """Accept the points at which toys exceed the data's profile more often than 1 - CL.
 
-    grid: as for `scan`. With one continuous parameter, more points are added where an end lies.
+    grid, fix: as for `scan`. For one continuous parameter, points are added where an end lies.
     cl, sigma: one level or several; by default 90%.
     toys: the most for a point. Each is thrown at the data's profiled values there.
     risk: a point gets no more toys once its side of each level is settled. This bounds the chance
@@ -249,7 +254,7 @@ def feldman_cousins(
     >>> feldman_cousins(model, {"signal": range(8)}, seed=1).accepted().tolist()
     [True, True, True, True, True, False, False, False]
     """
-    options = {"data": data, "nuisances": nuisances}
+    model, options = as_model(model, fix), {"data": data, "nuisances": nuisances}
     shown = levels(cl, sigma, [DEFAULT_LEVEL])
     request = Request(model, grid, shown, toys, seed, risk, mask, options, progress)
 

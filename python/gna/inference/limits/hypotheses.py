@@ -12,8 +12,11 @@ from gna.base.errors import EvaluationError, WiringError
 from gna.base.runtime import Scope
 from gna.fitting.assumptions import scatter_of, spread_from_curvature
 from gna.fitting.auxiliary import require_no_penalty, with_measurements
+from gna.fitting.events.sample import Rows
+from gna.fitting.events.toys import COPIES
 from gna.fitting.fitter import Fits, Fitter
-from gna.fitting.toys import _samples
+from gna.fitting.terms import total
+from gna.fitting.toys import samples_of
 from gna.graph.axes import Array, Axis
 from gna.graph.output import Output
 from gna.graph.rewrites import moved, substitute
@@ -29,7 +32,7 @@ from gna.inference.limits.validity import lopsided, too_few_events
 from gna.inference.profiles.grid import Flags, Grid
 from gna.inference.profiles.levels import FAR, TIE
 from gna.inference.profiles.profile_likelihood import Minima, ProfileLikelihood
-from gna.ops.constraints import centre, pulled
+from gna.ops.constraints import centres_in
 from gna.ops.selection import snapshot
 from gna.runs.jobs import Numbers
 
@@ -117,10 +120,11 @@ class _Asimov:
         self._likelihood, model = likelihood, likelihood.model
         if options["nuisances"] != "none":
             require_no_penalty(model)
-        self._statistic, auxiliary = with_measurements(model)
-        samples = list(_samples(model).values())
+        self._statistic, auxiliary = with_measurements(model, model._binned_statistic)
+        samples = list(samples_of(model).values())
         self._samples = samples + [(x.prediction, x.data) for x in auxiliary]
         self.size = sum(seen.size for _, seen in self._samples)
+        self.size += COPIES * sum(x.rule({})[0].size for x in model._events.values())
         self._counted = [x.prediction for x in auxiliary if x.scatter.variance is None]
         for prediction, seen in samples:
             if options["data"] is None and "toys" in options:
@@ -147,12 +151,20 @@ class _Asimov:
     def fitter(self, truth: Array) -> Fitter:
         """At these values, or at each row of them."""
         model, true = self._likelihood.model, self._true(truth)
-        replaced = {centre(p): true[p] for p in pulled(model.statistic, true)}
+        replaced = {centre: true[p] for p, centre in centres_in(model.statistic, true).items()}
         with Scope(model.statistic.node.device):
             replaced |= {seen: snapshot(self._at(mean, true)) for mean, seen in self._samples}
             statistic = moved(self._statistic, [*true, *replaced], self._likelihood.device)
-            statistic = substitute(statistic, replaced)
-        return Fitter(statistic, model.free, model.fixed, model.starts)
+            terms = [substitute(statistic, replaced)]
+            batch = [Axis("Asimov point", len(truth))] * (truth.ndim - 1)
+            for sample in model._events.values():
+                term = sample.asimov(self._rows(truth), batch).term
+                terms.append(moved(term, model.free, self._likelihood.device))
+            return Fitter(total(terms), model.free, model.fixed, model.starts)
+
+    def _rows(self, truth: Array) -> Rows:
+        values = self._likelihood.by_name(np.atleast_2d(truth))
+        return {p: values[p.name] for p in self._likelihood.model.free}
 
     def counts(self, null: Array, rows: Array) -> list[tuple[Array, Array]]:
         """What the samples of counts expect at the values `null`, and at each row."""
@@ -162,6 +174,11 @@ class _Asimov:
                 if "Asimov point" in (mean := self._at(prediction, true)).axes:
                     values = mean.transpose("Asimov point", *prediction.axes).data
                     found.append((values[0].astype(np.float64), values[1:]))
+        for sample in self._likelihood.model._events.values():
+            points, widths = sample.rule(self._rows(null))
+            cases = np.vstack([null, rows])
+            values = sample.read(sample.density, self._rows(cases), points[0]) * widths
+            found.append((values[0], values[1:]))
         return found
 
 

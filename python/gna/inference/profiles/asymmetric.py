@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gna.base.errors import WiringError
-from gna.base.figures import BLUE, check_format, paper_figure
+from gna.base.figures import BLUE, canvas
 from gna.base.paths import PathLike
 from gna.base.progress import Progress, progress_bar
 from gna.base.text import TextTable
-from gna.fitting.model import Model
-from gna.fitting.result import ByParameter
+from gna.fitting.model import Model, as_model
+from gna.fitting.result import ByParameter, Names
 from gna.graph.axes import Array, is_several
-from gna.graph.sources import Parameter
 from gna.inference.profiles import map_plot
 from gna.inference.profiles.crossings import Crossings, Line
 from gna.inference.profiles.grid import GridAxis, Interval, digits, listed
 from gna.inference.profiles.levels import ONE_SIGMA, Level, level
 from gna.inference.profiles.profile_likelihood import ProfileLikelihood
 from gna.ops.constraints import pulled
-
-Names = str | Parameter | Iterable[str | Parameter] | None
 
 MAX_ELEMENTS = 500
 MAX_PANELS = 36
@@ -68,17 +66,17 @@ class AsymmetricErrors:
             below, above = -(-below % axis.period), above % axis.period
         self.errors[axis.name] = below, above
 
-    def plot(self, path: PathLike) -> None:
-        """Save a panel for each element, with its intervals and the fits that found them."""
-        check_format(path)
+    def plot(self, path: PathLike | None = None, *, ax: Any = None) -> Any:
+        """Draw a panel for each element, with its intervals and the fits that found them."""
         if (count := len(self._curves)) > MAX_PANELS:
             raise WiringError(f"A figure shows up to {MAX_PANELS} elements, not {count}.")
         columns, critical = min(count, 3), self._level.critical(1)
         rows = -(-count // columns)
-        with paper_figure(path, (1.2 + 2 * columns, 0.6 + 1.9 * rows)) as figure:
-            figure.suptitle(map_plot.title(self._name, "profiles", self.failed), size=10)
+        with canvas(path, ax, (1.2 + 2 * columns, 0.6 + 1.9 * rows), count) as sheet:
+            sheet.title(map_plot.title(self._name, "profiles", self.failed))
+            cells = sheet.grid(rows, columns)
             for k, (axis, rise) in enumerate(self._curves):
-                ax = figure.add_subplot(rows, columns, k + 1)
+                ax = sheet.add(cells[k])
                 near = rise <= 6 * critical
                 if not axis.discrete:
                     # A parabola is straight in the root, and the minimum is among the fits.
@@ -90,6 +88,7 @@ class AsymmetricErrors:
                 ax.ticklabel_format(scilimits=(-3, 4), useMathText=True)
                 map_plot.spans(ax, axis, self.intervals[axis.name], BLUE)
                 map_plot.thresholds(ax, {self._level: critical})
+        return sheet.drawn
 
     def __repr__(self) -> str:
         rows = []
@@ -125,13 +124,14 @@ def asymmetric_errors(
     *,
     cl: float | None = None,
     sigma: float | None = None,
+    fix: Mapping[Any, ArrayLike] | None = None,
     device: str | None = None,
     progress: Progress = True,
 ) -> AsymmetricErrors:
     """Find where each profile rises to Wilks' level, by default 1 sigma, as MINOS does.
 
     names: parameters or elements; by default the fitted ones that have no pull term.
-    device: as for `scan`.
+    fix, device: as for `scan`.
 
     >>> import gna
     >>> mean, seen = gna.Parameter("mean", 1.0, bounds=(0, None)), gna.variable(4.0)
@@ -141,6 +141,6 @@ def asymmetric_errors(
     """
     at = level(cl, sigma, ONE_SIGMA)
     with progress_bar(progress, "errors", "fits") as show:
-        likelihood = ProfileLikelihood(model, device, show)
+        likelihood = ProfileLikelihood(as_model(model, fix), device, show)
         indices = chosen_elements(likelihood, names)
         return AsymmetricErrors(Crossings(likelihood, indices, at.critical(1)), at)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from gna.base.errors import WiringError, warn
-from gna.base.figures import BLUE, check_format, paper_figure
+from gna.base.figures import BLUE, canvas, plain_text
 from gna.base.paths import PathLike
 from gna.base.progress import Progress, progress_bar
 from gna.base.runtime import Scope, precision
@@ -23,7 +23,7 @@ from gna.base.spelling import ByName
 from gna.base.text import TextTable
 from gna.fitting.assumptions import scatter_at
 from gna.fitting.model import Model
-from gna.fitting.result import ByParameter
+from gna.fitting.result import ByParameter, Names
 from gna.fitting.terms import terms_of
 from gna.graph.axes import Array, Axis, is_several
 from gna.graph.output import Output
@@ -31,10 +31,9 @@ from gna.graph.rewrites import gradient, jacobian
 from gna.graph.sources import Parameter, constant, variable
 from gna.graph.traversal import given_name
 from gna.inference.profiles import map_plot
-from gna.inference.profiles.asymmetric import Names, chosen_elements
+from gna.inference.profiles.asymmetric import chosen_elements
 from gna.inference.profiles.profile_likelihood import ProfileLikelihood
-from gna.inspection.plot import plain_text
-from gna.ops.constraints import centre, in_covariances, pull_nodes, pulled, widths
+from gna.ops.constraints import centres_in, in_covariances, pull_nodes, pulled, widths
 from gna.ops.data_terms import Inputs, Place, rewired, zeros
 
 Groups = Mapping[str, Iterable[str | Parameter]]
@@ -69,16 +68,15 @@ class Impacts:
             rows[ROWS_SHOWN:] = [(f"{len(rest)} more", float(np.linalg.norm(rest)))]
         return [("total", self.errors[name]), ("statistical", self.statistical[name]), *rows]
 
-    def plot(self, path: PathLike) -> None:
-        """Save a panel of bars for each element."""
-        check_format(path)
+    def plot(self, path: PathLike | None = None, *, ax: Any = None) -> Any:
+        """Draw a panel of bars for each element."""
         if (count := len(self.errors)) > MAX_PANELS:
             raise WiringError(f"A figure shows up to {MAX_PANELS} elements, not {count}.")
         height = 1.1 + 0.2 * max(len(self._rows(name)) for name in self.errors)
-        with paper_figure(path, (0.8 + 3.4 * count, height)) as figure:
-            figure.suptitle(map_plot.title(self._name, "impacts", not self.converged), size=10)
-            panels = figure.subplots(1, count, squeeze=False)[0]
-            for ax, name in zip(panels, self.errors, strict=True):
+        with canvas(path, ax, (0.8 + 3.4 * count, height), count) as sheet:
+            sheet.title(map_plot.title(self._name, "impacts", not self.converged))
+            for cell, name in zip(sheet.grid(1, count), self.errors, strict=True):
+                ax = sheet.add(cell)
                 labels, parts = zip(*self._rows(name), strict=True)
                 colours = ["0.25", "0.65", *[BLUE] * (len(parts) - 2)]
                 bars = ax.barh(range(len(parts)), np.nan_to_num(parts), color=colours)
@@ -88,6 +86,7 @@ class Impacts:
                 ax.ticklabel_format(axis="x", scilimits=(-2, 4), useMathText=True)
                 ax.margins(x=0.25)
                 ax.set(xlabel=f"Error of {map_plot.symbol(name)}", ylim=(len(parts) - 0.4, -0.6))
+        return sheet.drawn
 
     def __repr__(self) -> str:
         tables = []
@@ -208,13 +207,14 @@ def _slopes(
     """The move of each chosen element for one sigma of each element of a nuisance parameter."""
     if not nuisances:
         return {}
-    moved = [centre(p) if p in with_pull else p for p in nuisances]
+    centres = centres_in(model.statistic, with_pull)
+    moved = [centres.get(p, p) for p in nuisances]
     with Scope(model.statistic.node.device):
         mixed = gradient(model.statistic, moved).rename({"parameter": "nuisance"})
         slopes = -covariance @ jacobian(mixed, model.free).data.T / 2
     parts = np.split(slopes, np.cumsum([p.size for p in nuisances])[:-1], axis=1)
     return {
-        p: part.reshape(-1, *p.shape) * _sigma(model, p)
+        p: part.reshape(-1, *p.shape) * _sigma(model, p, centres.get(p, p).data)
         for p, part in zip(nuisances, parts, strict=True)
     }
 
@@ -256,9 +256,9 @@ def _matrix_variances(
     return found
 
 
-def _sigma(model: Model, p: Parameter) -> Any:
+def _sigma(model: Model, p: Parameter, central: Array) -> Any:
     if p.sigma is not None:
-        certain = model._certain if p in model.free else {*model._certain, *model.fixed}
+        certain = model._certain if p in model.free else {*model._certain, *model._held_elements}
         uncertain = [name not in certain for name in p.element_names]
         return p.sigma * np.reshape(uncertain, p.shape)
     nodes = [node for node in pull_nodes(model.statistic, [p]).get(p, []) if node.kind != "Pull"]
@@ -266,12 +266,10 @@ def _sigma(model: Model, p: Parameter) -> Any:
         raise WiringError(f'"{p.name}" is constrained in a way that has no known width.')
     given = [width.data for width in widths(nodes[0])]
     if nodes[0].kind == "LogNormalPull":
-        return p.central * np.log(given[0])
+        return central * np.log(given[0])
     if nodes[0].kind == "PoissonPull":
-        return np.where(
-            p.central > 0, p.value / np.sqrt(np.maximum(p.central, 1e-300) * given[0]), 0
-        )
-    return np.where(p.value < p.central, *given)
+        return np.where(central > 0, p.value / np.sqrt(np.maximum(central, 1e-300) * given[0]), 0)
+    return np.where(p.value < central, *given)
 
 
 def _variance(members: list[Parameter], slopes: Mapping[Parameter, Array]) -> Array:

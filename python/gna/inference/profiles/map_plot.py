@@ -11,12 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from gna.base.figures import BLUE, GREEN, RED, check_format, matplotlib, paper_figure
+from gna.base.figures import (
+    BLUE,
+    GREEN,
+    RED,
+    canvas,
+    legend_text,
+    matplotlib,
+    plain_text,
+    with_unit,
+)
 from gna.base.paths import PathLike
 from gna.graph.axes import Array
 from gna.inference.profiles.grid import Flags, Grid, GridAxis, Interval
 from gna.inference.profiles.levels import Level
-from gna.inspection.plot import plain_text
 
 COLOURS = (BLUE, RED, GREEN, "#CC79A7", "#E69F00")
 _SYMBOLS = {
@@ -36,8 +44,7 @@ def symbol(name: str) -> str:
 
 
 def label(axis: GridAxis) -> str:
-    unit = re.sub(r"\^2(?![\d.])", "²", plain_text(axis.unit))
-    return symbol(axis.name) + f" [{unit}]" * bool(unit)
+    return with_unit(symbol(axis.name), axis.unit)
 
 
 def level_text(at: Level) -> str:
@@ -54,11 +61,10 @@ def along(grid: Grid) -> GridAxis:
 
 
 @contextmanager
-def panel(path: PathLike, grid: Grid, heading: str) -> Iterator[Any]:
+def panel(path: PathLike | None, ax: Any, grid: Grid, heading: str) -> Iterator[Any]:
     """Axes over the grid, with a legend below them. They are saved after the block."""
-    check_format(path)
-    with paper_figure(path, (5.0, 4.6 if grid.continuous == 2 else 3.6)) as figure:
-        ax = figure.subplots()
+    with canvas(path, ax, (5.0, 4.6 if grid.continuous == 2 else 3.6)) as sheet:
+        ax = sheet.add()
         ax.set_title(heading)
         yield ax
         for side, axis in zip(
@@ -77,7 +83,10 @@ def panel(path: PathLike, grid: Grid, heading: str) -> Iterator[Any]:
                 ax.set(**{f"{side}lim": axis.values[[0, -1]]})
         if count := len(labels := ax.get_legend_handles_labels()[1]):
             columns = 3 if count > 4 else 2 if sum(map(len, labels)) > 50 else count
-            figure.legend(loc="outside lower center", ncols=columns, columnspacing=1.2)
+            if sheet.is_own:
+                sheet.figure.legend(loc="outside lower center", ncols=columns, columnspacing=1.2)
+            else:
+                ax.legend(fontsize="small")
 
 
 def _shorten_gaps(ax: Any, side: str, values: Array) -> None:
@@ -160,8 +169,7 @@ def curves(
     for k, row in enumerate(rows(z)):
         choice = f"{symbol(other.name)} = {other.values[k]:g}" if other else ""
         text = None if name is None else ", ".join(filter(None, (name, choice)))
-        # The space keeps matplotlib from hiding a label that starts with an underscore.
-        shown = text and re.sub("^_", " _", text)
+        shown = text and legend_text(text)
         ax.plot(axis.values, row, color=COLOURS[k % len(COLOURS)], label=shown or None, **style)
     if failed is not None and failed.any():
         x = np.broadcast_to(axis.values, rows(z).shape)

@@ -10,7 +10,7 @@ import numpy as np
 
 from gna.base.errors import EvaluationError, WiringError
 from gna.fitting.fitter import STATUSES, Fits
-from gna.fitting.model import Model
+from gna.fitting.model import Model, as_model
 from gna.fitting.result import ByParameter
 from gna.graph.axes import Array, plain
 from gna.graph.sources import Parameter
@@ -67,9 +67,7 @@ class ProfileLikelihood:
     """best: the global minimum, as one row. fits: the number made so far."""
 
     def __init__(self, model: Model, device: str | None, show: Callable[[int, int], None]) -> None:
-        if not isinstance(model, Model):
-            raise WiringError(f"Expected a gna.Model, but got {type(model).__name__}.")
-        if axes := model.statistic.axes:
+        if axes := as_model(model).statistic.axes:
             raise WiringError(f"The statistic must be one number, but has the axes {axes}.")
         self.model, self.fitter = model, model._fitter(device=device)
         self.fixed, self.fits, self.show = self.fitter.fixed, 0, show
@@ -78,6 +76,7 @@ class ProfileLikelihood:
         self.best = self.fit(self.fitter.start[None])
         if not np.isfinite(self.minimum):
             raise EvaluationError(f"The statistic cannot be minimised: {model.fit().message}")
+        model._require_normalised(self.by_name(self.best.values[0]))
         self.first_minimum, self.device = self.minimum, device
 
     @property

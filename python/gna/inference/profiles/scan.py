@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gna.base.errors import EvaluationError
 from gna.base.paths import PathLike
 from gna.base.progress import Progress, progress_bar
 from gna.base.text import printable
-from gna.fitting.model import Model
+from gna.fitting.model import Model, as_model
 from gna.graph.axes import Array
 from gna.inference.profiles import map_plot
 from gna.inference.profiles.grid import Grid
@@ -96,11 +98,18 @@ class Scan:
         """The same for two parameters: lines, each an array of points (x, y)."""
         return Grid.contours(*self._measured(level(cl, sigma, ONE_SIGMA)))
 
-    def plot(self, path: PathLike, *, cl: Levels = None, sigma: Levels = None) -> None:
-        """Save the profile or its contours, by default at 1, 2 and 3 sigma."""
+    def plot(
+        self,
+        path: PathLike | None = None,
+        *,
+        ax: Any = None,
+        cl: Levels = None,
+        sigma: Levels = None,
+    ) -> Any:
+        """Draw the profile or its contours, by default at 1, 2 and 3 sigma."""
         shown = sorted(levels(cl, sigma, SHOWN), key=lambda at: -at.alpha)
         title = map_plot.title(self._name, "profile likelihood", self.failed)
-        with map_plot.panel(path, self._grid, title) as ax:
+        with map_plot.panel(path, ax, self._grid, title) as ax:
             if self._grid.continuous == 2:
                 map_plot.regions(ax, self._grid, {at: self._margin(at) for at in shown})
                 map_plot.marks(ax, self._grid, self._best, self._failed)
@@ -111,6 +120,7 @@ class Scan:
                 highest = np.max(self.delta_chi2, where=np.isfinite(self.delta_chi2), initial=0)
                 top = np.clip(highest, *np.multiply((1.15, 1.6), max(heights.values())))
                 ax.set(ylabel=r"$\Delta\chi^2$", ylim=(0, top))
+        return ax
 
     def _best_text(self) -> str:
         best = zip(self.grid, self._best, strict=True)
@@ -131,12 +141,18 @@ class Scan:
 
 
 def scan(
-    model: Model, grid: GridLike, *, device: str | None = None, progress: Progress = True
+    model: Model,
+    grid: GridLike,
+    *,
+    fix: Mapping[Any, ArrayLike] | None = None,
+    device: str | None = None,
+    progress: Progress = True,
 ) -> Scan:
     """Minimise the statistic in all other parameters, at each point of a grid.
 
     grid: increasing values by name, for one or two parameters or elements. A name alone, or with
         None, gets a range that holds 3 sigma.
+    fix: values at which all fits hold further parameters or elements.
     device: "cpu" or "cuda", for the fits; by default where the model is.
 
     >>> import gna
@@ -146,6 +162,6 @@ def scan(
     [[-1, 7]]
     """
     with progress_bar(progress, "profile", "fits") as show:
-        likelihood = ProfileLikelihood(model, device, show)
+        likelihood = ProfileLikelihood(as_model(model, fix), device, show)
         points = make_grid(likelihood, grid)
         return Scan(likelihood, points, likelihood.profile(points))

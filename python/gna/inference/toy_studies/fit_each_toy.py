@@ -10,7 +10,7 @@ import numpy as np
 
 from gna.base.errors import WiringError, warn
 from gna.base.progress import Progress, progress_bar
-from gna.fitting.model import Model, degrees_of_freedom
+from gna.fitting.model import Model, as_model, degrees_of_freedom
 from gna.graph.axes import Array
 from gna.inference.toy_studies.summary import Outcomes
 from gna.inference.toy_studies.throw_and_fit import ToyFitter
@@ -61,9 +61,7 @@ class FitEachToy:
 def toy_settings(
     model: Model, seed: int, data: str | None, nuisances: str | None
 ) -> dict[str, Any]:
-    if not isinstance(model, Model):
-        raise WiringError(f"Expected a gna.Model, but got {type(model).__name__}.")
-    if model.statistic.axes:
+    if as_model(model).statistic.axes:
         raise WiringError(
             f"The statistic must be one number, but has the axes {model.statistic.axes}."
         )

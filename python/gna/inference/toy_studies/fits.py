@@ -221,8 +221,8 @@ class ToyFits(ToyResult):
     def at_bound(self) -> dict[str, Any]:
         return self._by_name(self._rows["at_bound"].view(bool))
 
-    def plot(self, path: PathLike) -> None:
-        """Save a figure of the pulls and of the statistic at the minimum."""
+    def plot(self, path: PathLike | None = None, *, ax: Any = None) -> Any:
+        """Draw the pulls and the statistic at the minimum."""
         shown = np.flatnonzero(np.isfinite(self._pulls.std))
         pulls = plots.Pulls(
             [self._names[k] for k in shown],
@@ -231,7 +231,7 @@ class ToyFits(ToyResult):
             self._histograms.edges,
             self._histograms.counts[shown],
         )
-        plots.toy_fits(path, self._title(), pulls, self._tally.statistic, self._freedom)
+        return plots.toy_fits(path, ax, self._title(), pulls, self._tally.statistic, self._freedom)
 
     def _content(self) -> dict[str, Any]:
         named = {name: getattr(self, name) for name in ("mean", "std", "pull_mean", "pull_width")}

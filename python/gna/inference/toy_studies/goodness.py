@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gna.base.errors import EvaluationError
+from gna.base.errors import EvaluationError, WiringError
 from gna.base.paths import PathLike
 from gna.base.progress import Progress
 from gna.fitting.fitter import STATUSES
@@ -53,6 +53,11 @@ def goodness_of_fit(
     0.3
     """
     settings, notes = toy_settings(model, seed, data, nuisances), described(model)
+    if model._events:
+        raise WiringError(
+            "The minimum of an unbinned likelihood says nothing about the goodness of its fit. Fill"
+            " a histogram for that test."
+        )
     where: dict[str, Any] = {"out": out, "client": client, "shard": shard, "device": device}
     with Campaign("goodness", model, settings, count=toys, notes=notes, **where) as campaign:
         best = campaign.remember(lambda: _best_fit(model))
@@ -109,10 +114,12 @@ class GoodnessOfFit(ToyResult):
             return f"p < {1 - 0.05 ** (1 / (self.count - self.failed)):.2g} at 95% CL"
         return f"p = {self.p:.3g} +/- {self.error:.2g}"
 
-    def plot(self, path: PathLike) -> None:
-        """Save a figure of the toys' minima, with that of the data."""
+    def plot(self, path: PathLike | None = None, *, ax: Any = None) -> Any:
+        """Draw the toys' minima, with that of the data."""
         observed = self.statistic, self._verdict().replace("+/-", "±")
-        plots.goodness(path, self._title(), self._tally.statistic, self._freedom, observed)
+        return plots.goodness(
+            path, ax, self._title(), self._tally.statistic, self._freedom, observed
+        )
 
     def _content(self) -> dict[str, Any]:
         own = {"statistic": self.statistic, "degrees_of_freedom": self._freedom}

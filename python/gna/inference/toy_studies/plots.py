@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gna.base import figures
-from gna.base.figures import BLUE, RED
+from gna.base.figures import BLUE, RED, canvas, plain_text
 from gna.base.paths import PathLike
 from gna.base.text import printable
 from gna.graph.axes import Array
@@ -36,36 +35,43 @@ class Pulls:
 
 
 def toy_fits(
-    path: PathLike, title: str, pulls: Pulls, statistic: Histograms | None, freedom: int
-) -> None:
-    figures.check_format(path)
+    path: PathLike | None,
+    ax: Any,
+    title: str,
+    pulls: Pulls,
+    statistic: Histograms | None,
+    freedom: int,
+) -> Any:
     drawn = min(len(pulls.names), _HISTOGRAMS)
     overview = len(pulls.names) > drawn
-    with figures.paper_figure(path, (max(3.4, 2.5 * (drawn + 1)), 2.6 + 3 * overview)) as figure:
-        figure.suptitle(printable(title), parse_math=False, fontsize=10)
-        grid = figure.add_gridspec(1 + overview, drawn + 1)
+    size = max(3.4, 2.5 * (drawn + 1)), 2.6 + 3 * overview
+    with canvas(path, ax, size, drawn + 1 + overview) as sheet:
+        sheet.title(plain_text(title))
+        grid = sheet.grid(1 + overview, drawn + 1)
         for k in range(drawn):
-            _pull(figure.add_subplot(grid[0, k]), pulls, k)
-        _statistic(figure.add_subplot(grid[0, drawn]), statistic, freedom)
+            _pull(sheet.add(grid[0, k]), pulls, k)
+        _statistic(sheet.add(grid[0, drawn]), statistic, freedom)
         if overview:
-            _overview(figure.add_subplot(grid[1, :]), pulls)
-        figure.axes[0].set_ylabel("Toys per bin")
+            _overview(sheet.add(grid[1, :]), pulls)
+        np.ravel(sheet.drawn)[0].set_ylabel("Toys per bin")
+    return sheet.drawn
 
 
 def goodness(
-    path: PathLike,
+    path: PathLike | None,
+    ax: Any,
     title: str,
     statistic: Histograms | None,
     freedom: int,
     observed: tuple[float, str],
-) -> None:
-    figures.check_format(path)
-    with figures.paper_figure(path, (4.2, 3.2)) as figure:
-        panel = figure.add_subplot()
+) -> Any:
+    with canvas(path, ax, (4.2, 3.2)) as sheet:
+        panel = sheet.add()
         panel.set_title(printable(title), parse_math=False)
         panel.axvline(observed[0], color=RED, label=f"Data: {observed[1]}")
         _statistic(panel, statistic, freedom)
         panel.set_ylabel("Toys per bin")
+    return panel
 
 
 def _short(name: str) -> str:

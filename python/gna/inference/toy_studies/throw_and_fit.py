@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from gna.base.cached import cached_property
 from gna.base.runtime import as_device
 from gna.fitting import toys as _toys
+from gna.fitting.events.toys import COPIES, EventToys
 from gna.fitting.fitter import Fitter
 from gna.fitting.model import Model
 from gna.graph.axes import Array, Axis
@@ -28,6 +29,7 @@ SMALLEST_CHUNK = 64
 @dataclass(frozen=True)
 class _Batch:
     toys: _toys.Toys
+    events: EventToys
     numbers: Variable
     points: Variable
     truth: dict[Parameter, Variable]
@@ -52,6 +54,8 @@ class ToyFitter(Fitter):
         """A good number of toys for one throw. It is a power of two."""
         flops = self._model._fitter().minimiser.flops() * len(self._starts)
         numbers = sum(x.size for x in self._model._data.values()) + 8 * self.elements.size
+        for sample in self._model._events.values():
+            numbers += COPIES * int(max(sample.data.size, abs(sample.expected.value), 20))
         most = min(CHUNK_FLOPS[self.device] / (flops + 1), LARGEST_CHUNK[self.device])
         most = min(max(most, SMALLEST_CHUNK), max(CHUNK_BYTES / (8 * numbers), 1))
         return 1 << int(math.log2(most))
@@ -67,7 +71,6 @@ class ToyFitter(Fitter):
         if key not in self._batches:
             self._batches[key] = self._wire(*key)
         self._batch = batch = self._batches[key]
-        self.statistic = batch.toys.statistic
 
         padded = np.minimum(np.arange(size), count - 1)
         batch.numbers.value = numbers[padded]
@@ -75,6 +78,7 @@ class ToyFitter(Fitter):
         for p, place in self.elements.places.items():
             own = rows[padded, place] if rows.ndim == 2 else rows[place]
             batch.truth[p].value = own.reshape(batch.truth[p].shape)
+        self.statistic = batch.events.added_to(batch.toys.statistic, count)
 
     @property
     def truth(self) -> Array:
@@ -97,5 +101,5 @@ class ToyFitter(Fitter):
             values = np.broadcast_to(p.data, [a.size for a in axes])
             truth[p] = variable(values, axes, f"true {p.name}")
         key = {"seed": self._seed, "point": points}
-        toys = _toys.throw(self._model, numbers, key, truth, self.device, **self._options)
-        return _Batch(toys, numbers, points, truth)
+        wired = _toys.wire(self._model, numbers, key, truth, self.device, **self._options)
+        return _Batch(*wired, numbers, points, truth)

@@ -1,0 +1,1 @@
+"""Unbinned samples: their likelihood, their toys and their Asimov data."""
