@@ -30,7 +30,7 @@ LAYERS = [
 PACKAGES = [
     *("base", "graph", "ops", "io", "workers", "tables", "inspection", "fitting", "runs"),
     *("inference.profiles", "inference.toy_studies", "inference.limits", "inference"),
-    *("sampling", "pickles", "application", "cli", "__main__"),
+    *("sampling", "histfactory", "pickles", "application", "cli", "__main__"),
 ]
 SOURCE = ["cugna", "core", "transformations", "python", "models"]
 MOST_MODULES = 25

@@ -44,6 +44,7 @@ from gna.graph.output import Node, Output, wire
 from gna.graph.plugins import cmake_dir, load_plugin
 from gna.graph.rewrites import Plan, gradient, hessian, jacobian, plan, substitute
 from gna.graph.sources import Parameter, Variable, constant, variable
+from gna.histfactory.model import HistFactory, load_histfactory
 from gna.inference.limits.cls import CLs, cls
 from gna.inference.limits.feldman_cousins import FeldmanCousins, feldman_cousins
 from gna.inference.merge import load_run, merge
@@ -162,6 +163,7 @@ __all__ = [
     "FitResult",
     "Gaussian",
     "GoodnessOfFit",
+    "HistFactory",
     "Impacts",
     "Interval",
     "LazyTable",
@@ -250,6 +252,7 @@ __all__ = [
     "load",
     "load_chunks",
     "load_columns",
+    "load_histfactory",
     "load_histogram",
     "load_parameters",
     "load_plugin",

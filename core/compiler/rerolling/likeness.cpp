@@ -114,12 +114,11 @@ bool Likeness::add_settings(Node& node, Key& key) {
         }
         return true;
     }
-    if (kind.kind() == "Term" && kind.is_view() && node.owner()) {
-        // Its weight is a function, which goes with the statistic and its formula for a bin.
+    if (kind.kind() == "Term" && kind.is_view()) {
+        // Its weight is a function, which goes with its formula for a bin.
         Node* bin = &node.inputs()[0].node();
         if (dynamic_cast<const Contract*>(bin->transformation().get()))
             bin = &bin->inputs()[0].node();
-        key.push_back(of(node.owner()->declared().kind()));
         return bin->transformation()->kind() == "Bin" && add_settings(*bin, key);
     }
     // The graph as it was written gives the message of a check that fails.

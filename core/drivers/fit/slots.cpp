@@ -21,7 +21,6 @@ Index most_slots(const Schedule& sample, Index slots, const newton::Settings& se
                           working_budget(sample.device()) / std::max<Index>(each, 1);
     const Index most = std::clamp<Index>(std::min(filling, fitting), 1,
                                          cpu ? machine::cpu::most_slots : machine::gpu::most_slots);
-    if (const char* e = getenv("LEAST"); e && most < atoi(e) && settings.large) return 1;
     return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most)));
 }
 

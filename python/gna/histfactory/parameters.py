@@ -29,21 +29,23 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "shapesys": {"inits": 1, "bounds": (1e-10, 10), "auxdata": 1, "factors": 1},
     "lumi": dict.fromkeys(("inits", "bounds", "auxdata", "sigmas")),
 }
-ORDER = {"normfactor": 0, "lumi": 1, "normsys": 2, "histosys": 2, "shapefactor": 3, "staterror": 4, "shapesys": 5}
+# In a plan, the parameters of one rank are one array. In this order they need no sorting for it.
+RANKS = {"normfactor": 0, "lumi": 1, "normsys": 2, "histosys": 2, "shapefactor": 3, "staterror": 4, "shapesys": 5}
 
 Uses = list[tuple[Sample, Modifier]]
 
 
-class Nuisances:
-    """All parameters of a workspace, the one of interest too.
+class WorkspaceParameters:
+    """The parameters of all modifiers.
 
+    named: each by its name, with the one of interest first.
     held: the values of elements that have no uncertainty, and so stay where they are.
     offsets: for a parameter and a channel, the element that belongs to its first bin.
     normalisation: -2 ln of the constraints' densities where their pulls are 0.
     """
 
     def __init__(self, workspace: Workspace) -> None:
-        self.parameters: dict[str, Parameter] = {}
+        self.named: dict[str, Parameter] = {}
         self.held: dict[str, float] = {}
         self.offsets: dict[tuple[str, str], int] = {}
         self.normalisation = 0.0
@@ -52,11 +54,11 @@ class Nuisances:
         for sample in workspace.samples:
             for modifier in sample.modifiers:
                 uses[modifier.name].append((sample, modifier))
-        for name in sorted(uses, key=lambda name: (name != workspace.poi, ORDER[uses[name][0][1].kind], name)):
+        for name in sorted(uses, key=lambda name: (name != workspace.poi, RANKS[uses[name][0][1].kind], name)):
             self._add(name, uses[name], workspace.settings.get(name, {"name": name}))
 
     def constraints(self) -> list[Output]:
-        gaussian = [p for p in self.parameters.values() if p.sigma is not None]
+        gaussian = [p for p in self.named.values() if p.sigma is not None]
         return [pulls(gaussian)] + self._counted if gaussian else self._counted
 
     def _add(self, name: str, uses: Uses, given: dict[str, Any]) -> None:
@@ -76,7 +78,7 @@ class Nuisances:
         own = _settings(given, defaults, size, f'the {kind} "{name}"')
         shape = (size,) if kind in BINNED else ()
         sigma = own.get("sigmas", np.ones(size)) if "auxdata" in own and kind != "shapesys" else None
-        p = self.parameters[name] = Parameter(
+        p = self.named[name] = Parameter(
             name,
             own["inits"].reshape(shape),
             sigma=None if sigma is None else sigma.reshape(shape),

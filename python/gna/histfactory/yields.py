@@ -1,106 +1,135 @@
-import os
+"""The expected events of each sample in each bin: the nominal ones plus shifts, times factors.
+
+One sample in one bin is a cell, and all cells lie along one axis.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
 import numpy as np
-from gna.graph.axes import Array, Axis
+
+from gna.graph.axes import Axis
 from gna.graph.output import Output, apply
 from gna.graph.sources import constant
-from gna.histfactory.parameters import BIN, BINNED, Nuisances
-from gna.ops.algebra import contract, product, take
-from gna.ops.elementary import exp, log
+from gna.histfactory.parameters import BIN, BINNED, WorkspaceParameters
+from gna.histfactory.workspace import Modifier, Workspace
+from gna.ops.algebra import contract, take
+from gna.ops.elementary import exp
 from gna.ops.histogram import histogram
-from gna.ops.selection import concatenate, stack, where
+from gna.ops.selection import concatenate, stack
 
-MODE = os.environ.get("HF", "")
+# Between variations within this factor of 1, a normsys stays positive, and so has a logarithm.
+MILD = 3.0
+
+Uses = list[tuple[int, Modifier]]  # each with the position of its sample
+
 
 class Yields:
-    def __init__(self, workspace, nuisances) -> None:
-        self._samples, self._nuisances = workspace.samples, nuisances
-        sizes = [len(sample.yields) for sample in self._samples]
-        self._starts = np.cumsum([0, *sizes])
-        self.cell, self._sample = Axis("cell", sum(sizes)), Axis("sample", len(sizes))
-        self._nominal = np.concatenate([sample.yields for sample in self._samples], dtype=float)
-        self.bins = np.concatenate([x.start + np.arange(len(x.yields)) for x in self._samples])
-        self.owners = np.repeat(np.arange(len(sizes)), sizes)
-        seen = {}
-        self.rank = np.repeat([seen.setdefault(s.channel, []).append(1) or len(seen[s.channel])-1 for s in self._samples], sizes)
-        y = self.lay(self._nominal)
+    def __init__(self, workspace: Workspace, parameters: WorkspaceParameters) -> None:
+        self._samples, self._parameters = workspace.samples, parameters
+        self._sizes = [len(sample.yields) for sample in self._samples]
+        self._starts = np.cumsum([0, *self._sizes]).tolist()
+        self._cell = Axis("cell", self._starts[-1])
+        self._nominal = np.array([x for sample in self._samples for x in sample.yields], float)
+        cells = constant(self._nominal, self._cell, "nominal yields")
         if uses := self._uses("histosys"):
-            y = y + self._shifts(uses)
-        if uses := self._uses("normsys"):
-            y = y * self._normsys(uses)
-        if uses := self._uses("normfactor", "lumi", *BINNED):
-            for f in self._factors(uses):
-                y = y * f
-        self.cells = y
+            cells = cells + self._shifts(uses).named("histosys")
+        mild: Uses = []
+        strong: Uses = []
+        for use in self._uses("normsys"):
+            ends = use[1].low + use[1].high
+            (mild if min(ends) >= 1 / MILD and max(ends) <= MILD else strong).append(use)
+        if mild:
+            cells = cells * self._rates(mild).named("normsys")
+        for factor in self._factors(self._uses("normfactor", "lumi", *BINNED), strong):
+            cells = cells * factor
+        self._cells = cells.named("yields")
 
-    def lay(self, v, *more):
-        if "b" not in MODE: return constant(v, [self.cell, *more])
-        out = np.zeros((self.bins.max()+1, self.rank.max()+1, *v.shape[1:]))
-        out[self.bins, self.rank] = v
-        return constant(out, ["bin", "process", *more])
+    def total(self, bins: Axis) -> Output:
+        return histogram({bins: self._bins()}, self._cells, over=self._cell.name)
 
-    def _uses(self, *kinds):
-        return [(k, m) for k, s in enumerate(self._samples) for m in s.modifiers if m.kind in kinds]
+    def by_sample(self, bins: Axis) -> Output:
+        """Along one more axis, on which the samples of one name in all channels are one entry."""
+        names = _numbered(sample.name for sample in self._samples)
+        places = {
+            Axis("sample", labels=names): self._repeated([names[x.name] for x in self._samples]),
+            bins: self._bins(),
+        }
+        return histogram(places, self._cells, over=self._cell.name)
 
-    def _stacked(self, uses, axis):
-        names = {name: k for k, name in enumerate(sorted({m.name for _, m in uses}))}
-        if "u" in MODE:
-            names = {name: k for k, name in enumerate(sorted({m.name for _, m in self._uses("normsys", "histosys")}))}
-            if not hasattr(self, "_a"):
-                self._a = stack([self._nuisances.parameters[name] for name in names], axis)
-            return self._a, names
-        return stack([self._nuisances.parameters[name] for name in names], axis), names
+    def _bins(self) -> Output:
+        places = [x.start + k for x in self._samples for k in range(len(x.yields))]
+        return constant(places, self._cell)
 
-    def _shifts(self, uses):
-        alpha, names = self._stacked(uses, "alpha")
-        cells = np.array([c for k, m in uses for c in range(self._starts[k], self._starts[k + 1])])
-        which = np.array([names[m.name] for _, m in uses for _ in m.low])
-        up = np.array([x for _, m in uses for x in m.high]) - self._nominal[cells]
-        down = np.array([x for _, m in uses for x in m.low]) - self._nominal[cells]
-        even = apply("RoundedAbs", alpha)
-        tables = np.zeros((2, self.cell.size, len(names)))
-        tables[:, cells, which] = (up - down) / 2, (up + down) / 2
-        return contract(self.lay(tables[0], "alpha"), alpha, over="alpha") + contract(self.lay(tables[1], "alpha"), even, over="alpha")
+    def _repeated(self, by_sample: Iterable[int]) -> Output:
+        return constant(np.repeat(list(by_sample), self._sizes), self._cell)
 
-    def _normsys(self, uses):
-        alpha, names = self._stacked(uses, "alpha")
-        rows = np.array([k for k, _ in uses])
-        which = np.array([names[m.name] for _, m in uses])
-        table = np.array([[m.low[0], m.high[0]] for _, m in uses]).T
-        table = np.maximum(table, 0.2)
-        if "d" in MODE:
-            axes = [self._sample, Axis("alpha", len(names))]
-            dense = np.zeros((2, self._sample.size, len(names)))
-            dense[:, rows, which] = table - 1
-            if "B" in MODE:
-                return exp(apply("VariationFactor", alpha, *(1 + self.lay(x[self.owners], "alpha") for x in dense), logarithm=True).sum("alpha"))
-            rate = exp(apply("VariationFactor", alpha, *(constant(1 + x, axes) for x in dense), logarithm=True).sum("alpha"))
-        else:
-            axes = [Axis("entry", len(rows))]
-            a = take(alpha, "alpha", constant(which, axes))
-            logs = apply("VariationFactor", a, *(constant(x, axes) for x in table), logarithm=True)
-            if "B" in MODE:
-                return exp(histogram({Axis("bin", self.bins.max()+1): constant(self.bins[rows], axes), Axis("process", self.rank.max()+1): constant(self.rank[rows], axes)}, logs, over="entry"))
-            rate = exp(histogram({self._sample: constant(rows, axes)}, logs, over="entry"))
-        return take(rate, "sample", self.lay(self.owners))
+    def _uses(self, *kinds: str) -> Uses:
+        every = enumerate(self._samples)
+        return [(k, x) for k, sample in every for x in sample.modifiers if x.kind in kinds]
 
-    def _factors(self, uses):
-        P = self._nuisances.parameters
-        names = sorted({m.name for _, m in uses}, key=lambda n: (bool(P[n].shape), n))
-        single = [P[n] for n in names if not P[n].shape]
-        parts = [stack([1.0, *single], BIN), *(P[n] for n in names if P[n].shape)]
-        values = concatenate(parts, BIN)
-        first = dict(zip(names, np.cumsum([1] + [P[n].size for n in names]), strict=False))
-        depth = np.zeros(len(self._samples), int)
-        layers = []
-        for k, m in uses:
-            if depth[k] == len(layers):
-                layers.append(np.zeros(self.cell.size))
-            s = self._samples[k]
-            at = first[m.name] + self._nuisances.offsets.get((m.name, s.channel), 0)
-            layers[depth[k]][self._starts[k] : self._starts[k + 1]] = at + np.arange(len(s.yields)) * (m.kind in BINNED)
-            depth[k] += 1
-        return [take(values, BIN, self.lay(x)) for x in layers]
+    def _alphas(self, uses: Uses) -> tuple[Output, list[int]]:
+        """Their parameters along "alpha", and the position of each use's among those."""
+        names = _numbered(sorted({modifier.name for _, modifier in uses}))
+        alphas = stack([self._parameters.named[name] for name in names], "alpha")
+        return alphas, [names[modifier.name] for _, modifier in uses]
 
-    def total(self, bins):
-        if "b" in MODE: return self.cells.sum("process")
-        return histogram({bins: constant(self.bins, self.cell)}, self.cells, over="cell")
+    def _shifts(self, uses: Uses) -> Output:
+        alphas, columns = self._alphas(uses)
+        rows = [cell for k, _ in uses for cell in range(self._starts[k], self._starts[k + 1])]
+        up = np.array([x for _, modifier in uses for x in modifier.high]) - self._nominal[rows]
+        down = np.array([x for _, modifier in uses for x in modifier.low]) - self._nominal[rows]
+        tables = np.zeros((2, self._cell.size, alphas.size))
+        columns = np.repeat(columns, [self._sizes[k] for k, _ in uses]).tolist()
+        tables[:, rows, columns] = (up - down) / 2, (up + down) / 2
+        odd, even = (constant(table, [self._cell, "alpha"]) for table in tables)
+        rounded = apply("RoundedAbs", alphas)
+        return contract(odd, alphas, over="alpha") + contract(even, rounded, over="alpha")
+
+    def _normsys(self, uses: Uses, axis: str, logarithm: bool) -> Output:
+        alphas, places = self._alphas(uses)
+        low, high = np.transpose([modifier.low + modifier.high for _, modifier in uses])
+        own = take(alphas, "alpha", constant(np.array(places, float), axis))
+        return apply("VariationFactor", own, low, high, logarithm=logarithm)
+
+    def _rates(self, uses: Uses) -> Output:
+        """A sum of logarithms takes any number of factors for each sample."""
+        samples = Axis("sample", len(self._samples))
+        owners = constant(np.array([k for k, _ in uses], float), "use")
+        sums = histogram({samples: owners}, self._normsys(uses, "use", True), over="use")
+        return take(exp(sums), samples.name, self._repeated(range(samples.size)))
+
+    def _factors(self, uses: Uses, strong: Uses) -> Iterator[Output]:
+        """Each cell's first factor, then its second, and so on, with 1 where it has no more."""
+        if not (uses or strong):
+            return
+        used = {modifier.name for _, modifier in uses}
+        factors = [p for name, p in self._parameters.named.items() if name in used]
+        factors.sort(key=lambda p: p.shape)
+        # Joined by shape, like parameters become one array in a plan.
+        parts = [constant([1.0], BIN)]
+        for shape, alike in groupby(factors, lambda p: p.shape):
+            parts.append((concatenate if shape else stack)(alike, BIN))
+        ends = np.cumsum([1, *(p.size for p in factors)]).tolist()
+        first = {p.name: place for p, place in zip(factors, ends, strict=False)}
+        places: list[list[tuple[int, bool]]] = [[] for _ in self._samples]
+        for k, (kind, name, *_) in uses:
+            offset = self._parameters.offsets.get((name, self._samples[k].channel), 0)
+            places[k].append((first[name] + offset, kind in BINNED))
+        if strong:
+            parts.append(self._normsys(strong, BIN, False))
+            for place, (k, _) in enumerate(strong, start=ends[-1]):
+                places[k].append((place, False))
+        values = concatenate(parts, BIN).named("factors")
+        for depth in range(max(map(len, places))):
+            index = np.zeros(self._cell.size)
+            for start, size, own in zip(self._starts, self._sizes, places, strict=False):
+                for place, is_binned in own[depth : depth + 1]:
+                    index[start : start + size] = place + np.arange(size) if is_binned else place
+            yield take(values, BIN, constant(index, self._cell))
+
+
+def _numbered(names: Iterable[str]) -> dict[str, int]:
+    return {name: k for k, name in enumerate(dict.fromkeys(names))}

@@ -20,6 +20,7 @@ from gna.fitting import cost, model, parameters, result, toys
 from gna.fitting.events import sample
 from gna.fitting.reports import propagation
 from gna.graph import output, sources
+from gna.histfactory.model import HistFactory
 from gna.inference.limits import cls, feldman_cousins, interval_ends, tally
 from gna.inference.profiles import asymmetric, grid, impacts, levels, ranking, scan
 from gna.inference.toy_studies import fits, goodness, summary
@@ -42,6 +43,7 @@ CLASSES: dict[str, type] = {
     "grid.Grid": grid.Grid,
     "grid.GridAxis": grid.GridAxis,
     "grid.Interval": grid.Interval,
+    "histfactory.HistFactory": HistFactory,
     "impacts.ByGroup": impacts.ByGroup,
     "impacts.Impacts": impacts.Impacts,
     "lazy_table.LazyTable": lazy_table.LazyTable,
