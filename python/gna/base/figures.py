@@ -14,6 +14,7 @@ from gna.base.paths import PathLike, known_suffix, write_atomically
 from gna.base.text import printable
 
 FORMATS = (".pdf", ".png", ".svg", ".eps", ".jpg")
+LONGEST_LABEL = 32
 # From Okabe and Ito's palette, which readers with colour blindness can tell apart.
 BLUE, RED, GREEN = "#0072B2", "#D55E00", "#009E73"
 # What also applies on a user's own axes, whose fonts and ticks stay as they are.
@@ -50,6 +51,11 @@ def plain_text(text: str) -> str:
 def legend_text(text: str) -> str:
     """matplotlib leaves a label that starts with an underscore out of the legend."""
     return re.sub("^_", " _", text)
+
+
+def short_label(name: str, label: str) -> str:
+    """A parameter's label may be a whole sentence, for which a figure has no room."""
+    return label if 0 < len(label) <= LONGEST_LABEL else name
 
 
 def with_unit(name: str, unit: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,31 +13,10 @@ from gna.graph.output import Output
 from gna.graph.rewrites import gradient, jacobian, substitute
 from gna.graph.sources import Parameter, constant, variable
 from gna.ops.constraints import in_covariances
-from gna.ops.data_terms import Inputs, comparisons, live
+from gna.ops.data_terms import Scatter, comparisons, live, scatter_at
 
 # The most data whose whole covariance is taken from a statistic's curvature.
 LARGEST_CURVATURE = 4000
-
-
-@dataclass(frozen=True)
-class Scatter:
-    variance: Output | None = None  # None for counts
-    covariance: Output | None = None
-    simulation: Output | None = None  # the variance of a prediction from a finite sample
-    unknown: bool = False  # the statistic does not say, and they are not plainly counts
-
-    @property
-    def is_total(self) -> bool:
-        """Whether the covariance is all there is."""
-        if self.covariance is None or self.variance is None:
-            return False
-        return self.variance.node.kind in ("Number", "Constant") and not self.variance.data.any()
-
-
-def scatter_at(kind: str, inputs: Inputs) -> Scatter:
-    if kind == "BarlowBeeston":
-        return Scatter(simulation=inputs["variance"])
-    return Scatter(inputs.get("variance"), inputs.get("covariance"))
 
 
 def scatter_of(statistic: Output, prediction: Output, data: Output) -> Scatter:

@@ -12,13 +12,23 @@ from dataclasses import dataclass
 
 from gna import _core
 from gna.base.errors import WiringError
-from gna.fitting.assumptions import Scatter, scatter_at
 from gna.fitting.definition import Definition
 from gna.graph.output import Output
 from gna.graph.sources import Parameter
 from gna.graph.traversal import producers, reach
 from gna.ops import constraints, data_terms
-from gna.ops.data_terms import Inputs, Place, comparisons, copied, is_copy, live, rewired, zeros
+from gna.ops.data_terms import (
+    Inputs,
+    Place,
+    Scatter,
+    comparisons,
+    copied,
+    is_copy,
+    live,
+    rewired,
+    scatter_at,
+    zeros,
+)
 
 # Nodes that a term may pass on its way into the statistic.
 _SUMS = ("Add", "Subtract", "Negate", "Sum", "Rename")

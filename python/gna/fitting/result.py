@@ -355,7 +355,8 @@ class FitResult:
             return None
 
     def _summary(self) -> list[str]:
-        lines = [f"statistic {self.statistic:.6g}, {self.status} in {self.evaluations} evaluations"]
+        minimum = f"{self.statistic:{'.2f' if 1e4 <= abs(self.statistic) < 1e12 else '.6g'}}"
+        lines = [f"statistic {minimum}, {self.status} in {self.evaluations} evaluations"]
         goodness = self._if_known("_goodness")
         if goodness and not math.isnan(goodness.p):
             lines.append(

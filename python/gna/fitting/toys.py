@@ -11,7 +11,7 @@ import numpy as np
 from gna.base.errors import WiringError, warn
 from gna.base.runtime import Scope, precision
 from gna.base.spelling import advice
-from gna.fitting.assumptions import Scatter, scatter_of, spread_from_curvature, unexplained
+from gna.fitting.assumptions import scatter_of, spread_from_curvature, unexplained
 from gna.fitting.auxiliary import (
     Measurement,
     require_no_penalty,
@@ -27,7 +27,7 @@ from gna.graph.rewrites import moved, substitute
 from gna.graph.sources import Parameter, constant
 from gna.graph.traversal import reach
 from gna.ops.constraints import centre
-from gna.ops.data_terms import live
+from gna.ops.data_terms import Scatter, live
 from gna.ops.elementary import maximum
 from gna.ops.random import ToyNumbers, check_key, gaussian_toys, poisson_toys, toy_numbers
 from gna.ops.rounding import with_full_rank

@@ -11,12 +11,17 @@ from gna.inspection.groups import hides_inputs
 
 LONGEST_LINE = 200
 _GREEN = "palegreen"
+_PARAMETERS = {"free": "gold", "constrained": "plum", "fixed": "grey85"}
+# A box that hands tables to more boxes than this would bury the main line in its edges.
+MOST_READERS = 4
+_PALE = "grey75"
 _KEY = {
     _GREEN: "green: on the GPU",
     "darkorange": "orange: a copy",
     "dashed": "dashed: tainted",
     "peripheries": "doubled: frozen",
     "box3d": "deep box: a group",
+    _PALE: "pale edge: also read by a later stage",
 }
 
 
@@ -37,7 +42,7 @@ def dot(
     lines += ["node [fontname=Helvetica, fontsize=11];", "edge [fontname=Helvetica, fontsize=9];"]
     used = ""
     for box, members in boxes.items():
-        words = [given_name(members[0]), members[0].kind]
+        words = _words(members[0])
         if isinstance(box, str):
             words = [box, f"{len(members)} nodes"]
         elif hides_inputs(members[0]):
@@ -55,6 +60,24 @@ def dot(
     return "digraph gna {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 
 
+def _state(node: _core.Node) -> str:
+    """Empty for what is no parameter."""
+    if not isinstance(node, _core.Parameter):
+        return ""
+    return "fixed" if node.fixed else "constrained" if node.sigma else "free"
+
+
+def _words(node: _core.Node) -> list[str]:
+    """A node without a name has its number, as in a profile and in messages."""
+    if state := _state(node):
+        return [node.name, f"{state} parameter"]
+    if name := given_name(node):
+        return [name, node.kind]
+    if node.kind == "Number":
+        return [f"{node.outputs()[0].data():.6g}"]
+    return [node.kind, f"#{node.id}"]
+
+
 def _label(*lines: str) -> str:
     """Lines as a DOT string in which nothing is markup."""
 
@@ -69,7 +92,9 @@ def _look(members: list[_core.Node], heat: float | None, is_subject: bool) -> st
     computed = [node for node in members if node.input_names]
     on_gpu = [node.device == "cuda" for node in computed]
     frozen = bool(computed) and all(node.frozen for node in computed)
-    fill = "gold" if all(node.kind == "Parameter" for node in members) else "white"
+    states = {_state(node) for node in members}
+    fill = "white" if "" in states else ":".join(_PARAMETERS[x] for x in _PARAMETERS if x in states)
+    fill = ":".join(fill.split(":")[:2])  # A gradient has two colours.
     fill = "lightblue" if frozen else fill
     if any(on_gpu):
         fill = _GREEN if all(on_gpu) else f"{_GREEN}:white"
@@ -86,24 +111,46 @@ def _look(members: list[_core.Node], heat: float | None, is_subject: bool) -> st
 def _edges(
     nodes: Mapping[int, _core.Node], names: Mapping[int, str]
 ) -> Iterator[tuple[str, str, list[str], str]]:
-    """Those between two boxes that would look alike are drawn once."""
-    seen = set()
+    """Those between two boxes that would look alike are drawn once, and so are all columns."""
+    bundles: dict[tuple[str, str, str, str, tuple[str, ...] | None], dict[object, list[str]]] = {}
     for key in sorted(nodes):
         for port in filter(None, [] if hides_inputs(nodes[key]) else nodes[key].ports):
             tail, head = names.get(producer(port).id), names[key]
             if tail is None or tail == head:
                 continue
-            words, look = _axes(port), ""
+            note, look, device = "", "", nodes[key].device
             if nodes[key].frozen:
                 look = ", style=dotted"
-            elif (device := nodes[key].device) != producer(
-                port
-            ).device and port.node.kind != "Number":
-                words.append("copy to GPU" if device == "cuda" else "copy to CPU")
+            elif device != producer(port).device and port.node.kind != "Number":
+                note = "copy to GPU" if device == "cuda" else "copy to CPU"
                 look = ", color=darkorange, fontcolor=darkorange3, penwidth=2"
-            if (edge := (tail, head, *words)) not in seen:
-                seen.add(edge)
-                yield tail, head, words, look
+            axes = _axes(port)
+            is_column = bool(axes) and axes[0].endswith(": open")
+            bundle = tail, head, note, look, None if is_column else tuple(axes)
+            bundles.setdefault(bundle, {})[port.key] = axes
+
+    readers: dict[str, set[str]] = {}
+    for tail, head, *_ in bundles:
+        readers.setdefault(tail, set()).add(head)
+    stages = {head for _, head, *_, axes in bundles if axes is None}
+    hubs = (tail for tail, heads in readers.items() if len(heads & stages) > MOST_READERS)
+    later = {tail: _beyond(readers, tail) for tail in hubs}
+    for (tail, head, note, look, shared), ports in bundles.items():
+        if not look and head in later.get(tail, ()):
+            yield tail, head, [], f", color={_PALE}, arrowsize=0.6, weight=0"
+        elif shared is None and len(ports) > 1:
+            yield tail, head, [f"{len(ports)} columns", note], look or ", penwidth=2"
+        else:
+            yield tail, head, [*next(iter(ports.values())), note], look
+
+
+def _beyond(readers: Mapping[str, set[str]], tail: str) -> set[str]:
+    """The boxes that it reaches through another."""
+    found: set[str] = set()
+    front = readers[tail]
+    while front := {x for box in front for x in readers.get(box, ())} - found:
+        found |= front
+    return found
 
 
 def _axes(output: _core.Output) -> list[str]:

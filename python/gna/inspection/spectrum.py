@@ -13,7 +13,7 @@ from gna.base.figures import BLUE, GREEN, RED, legend_text, plain_text, unit_tex
 from gna.graph.axes import Array, Axis
 from gna.inspection.plot import centres_of, edges_of, mark
 
-_FILLS = ("0.82", "#A3CCE6", "#F5D48C", "#99D8C7", "#E3B9D0", "#F4EE9B", "#5FA8D3", "#C9B38F")
+_FILLS = ("0.82", "#A3CCE6", "#99D8C7", "#D9B9E3", "#F4EE9B", "#5FA8D3", "#C9B38F", "0.6")
 _BAND = {"color": RED, "alpha": 0.25, "lw": 0, "zorder": 1.5}
 _POINTS = {"fmt": "ko", "elinewidth": 0.8, "zorder": 3}
 
@@ -26,6 +26,7 @@ class Spectrum:
     components: parts of the prediction, which are filled and stacked with the first one lowest.
     others: further predictions, which are dashed.
     x: where the entries lie, for an axis without edges.
+    smooth: the predictions per unit of the axis, at an `x` of their own. They replace the steps.
     """
 
     axis: Axis
@@ -38,12 +39,30 @@ class Spectrum:
     label: str = "Best fit"
     data_label: str = "Data"
     x: Array | None = None
+    smooth: Spectrum | None = None
 
     def draw(self, ax: Any, *, per: float | None = None, log: bool = False) -> None:
         """per: show the contents for this width of the axis, in place of each bin's own."""
-        scale = 1.0 if per is None else per / np.diff(edges_of(self.axis))
+        widths = np.diff(edges_of(self.axis))
+        scale = 1.0 if per is None else per / widths
         handles = self._points(ax, self.data, scale, label=_text(self.data_label))
-        handles += [self._line(ax, self.prediction * scale, color=RED, label=_text(self.label))]
+        if self.smooth is not None and (per is not None or _are_equal(widths)):
+            handles += self.smooth._predictions(ax, widths[0] if per is None else per)
+        else:
+            handles += self._predictions(ax, scale)
+        self._frame(ax)
+        shown = np.hstack([x * scale for x in (self.prediction, self.data) if x is not None])
+        if log:
+            ax.set_yscale("log")
+            if (positive := shown[shown > 0]).size:
+                top = positive.max()
+                ax.set_ylim(max(positive.min() / 3, 1e-9 * top), 3 * top)
+        elif self.axis.edges is not None and shown.min() >= 0:
+            ax.set_ylim(0, 1.05 * ax.get_ylim()[1])
+        ax.legend(handles=handles, ncols=1 + len(handles) // 8)
+
+    def _predictions(self, ax: Any, scale: Array | float) -> list[Any]:
+        handles = [self._line(ax, self.prediction * scale, color=RED, label=_text(self.label))]
         if self.band is not None:
             centre, error = self.prediction * scale, self.band * scale
             handles += [
@@ -56,17 +75,7 @@ class Spectrum:
             style = {"color": colour, "lw": 0, "zorder": 0, "label": _text(name)}
             fills += [_between(ax, self.axis, self.x, below, below + values * scale, **style)]
             below = below + values * scale
-        handles += reversed(fills)
-        self._frame(ax)
-        shown = np.hstack([x * scale for x in (self.prediction, self.data) if x is not None])
-        if log:
-            ax.set_yscale("log")
-            if (positive := shown[shown > 0]).size:
-                top = positive.max()
-                ax.set_ylim(max(positive.min() / 3, 1e-9 * top), 3 * top)
-        elif self.axis.edges is not None and shown.min() >= 0:
-            ax.set_ylim(0, 1.05 * ax.get_ylim()[1])
-        ax.legend(handles=handles, ncols=1 + len(handles) // 8)
+        return handles + fills[::-1]
 
     def draw_ratio(self, ax: Any, *, over: Array | None = None, less: Array | float = 0.0) -> None:
         """(y - less) / over for the data and each prediction. By default it is over the first.
@@ -105,7 +114,7 @@ class Spectrum:
     def per_width(self) -> tuple[float, str]:
         """A `per` for `draw`, and the words for it. Bins of one width keep their contents."""
         widths, unit = np.diff(edges_of(self.axis)), unit_text(self.axis.unit)
-        if np.allclose(widths, widths[0], 1e-6, 0) and widths[0] != 1:
+        if _are_equal(widths) and widths[0] != 1:
             return widths[0], f"{widths[0]:.3g} {unit}".rstrip()
         return 1.0, unit or f"unit of {plain_text(self.axis.label or self.axis.name)}"
 
@@ -145,6 +154,10 @@ def _between(ax: Any, axis: Axis, x: Array | None, low: Array, high: Array, **st
     places = centres_of(axis) if x is None else x
     order = np.argsort(places, kind="stable")
     return ax.fill_between(places[order], low[order], high[order], **style)
+
+
+def _are_equal(widths: Array) -> bool:
+    return np.allclose(widths, widths[0], 1e-6, 0)
 
 
 def _has_steps(axis: Axis, x: Array | None) -> bool:

@@ -18,6 +18,29 @@ KINDS = ("Chi2", "Poisson", "BarlowBeeston")
 Inputs = dict[str, Output]
 
 
+@dataclass(frozen=True)
+class Scatter:
+    """How a comparison takes its data to scatter."""
+
+    variance: Output | None = None  # None for counts
+    covariance: Output | None = None
+    simulation: Output | None = None  # the variance of a prediction from a finite sample
+    unknown: bool = False  # the statistic does not say, and they are not plainly counts
+
+    @property
+    def is_total(self) -> bool:
+        """Whether the covariance is all there is."""
+        if self.covariance is None or self.variance is None:
+            return False
+        return self.variance.node.kind in ("Number", "Constant") and not self.variance.data.any()
+
+
+def scatter_at(kind: str, inputs: Inputs) -> Scatter:
+    if kind == "BarlowBeeston":
+        return Scatter(simulation=inputs["variance"])
+    return Scatter(inputs.get("variance"), inputs.get("covariance"))
+
+
 def live(output: Output) -> dict[int, _core.Node]:
     """The nodes whose values reach it, by id."""
     return reach([output._raw.node], lambda node: [] if node.frozen else producers(node))

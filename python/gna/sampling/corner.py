@@ -52,7 +52,8 @@ class _Side:
 
     def label(self, axis: Any) -> None:
         m = self.marginal
-        name, unit = figures.plain_text(m.name[:40]), figures.unit_text(m.unit[:40])
+        name = figures.plain_text(figures.short_label(m.name[:40], m.label))
+        unit = figures.unit_text(m.unit[:40])
         unit = " ".join(filter(None, [f"$10^{{{self.power}}}$" * bool(self.power), unit]))
         axis.set_label_text(name + f" [{unit}]" * bool(unit), fontsize=9)
 

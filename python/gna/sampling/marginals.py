@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Element:
     periodic: bool
     choices: tuple[float, ...] | None
     fixed: bool
+    label: str = field(default="", kw_only=True)
 
 
 def elements_of(fitter: Fitter) -> list[Element]:
@@ -29,7 +30,8 @@ def elements_of(fitter: Fitter) -> list[Element]:
     numbers = (x.tolist() for x in (fitter.start, fitter.lower, fitter.upper, fitter.periodic))
     choices = map(fitter.choices.get, range(len(units)))
     rows = zip(fitter.names, units, *numbers, choices, fitter.fixed.tolist(), strict=True)
-    return [Element(*row) for row in rows]
+    labels = ["" if p.axes else p.label for p in fitter.elements.parameters for _ in range(p.size)]
+    return [Element(*row, label=label) for row, label in zip(rows, labels, strict=True)]
 
 
 @dataclass(frozen=True)

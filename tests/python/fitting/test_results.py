@@ -33,14 +33,11 @@ def line(**errors):
     return gna.Model(mean, data, statistic, [a, b], name="line")
 
 
-def curved(in_matrix=False):
+def curved():
     """The line, with a constrained curvature."""
     a, b, c = gna.Parameter("a", 1.0), gna.Parameter("b", 2.0), gna.Parameter("c", 0.0, sigma=0.4)
     x, data = gna.constant(X, "point"), gna.variable(SEEN, "point")
     mean = a + b * x + c * x**2
-    if in_matrix:
-        statistic = gna.chi2(mean, data, sigma=SIGMA, covariance=gna.covariance(mean, [c]))
-        return gna.Model(mean, data, statistic, [a, b, c], free=[a, b])
     return gna.Model(mean, data, gna.chi2(mean, data, sigma=SIGMA) + gna.pulls(c), [a, b, c])
 
 
@@ -148,10 +145,21 @@ def test_a_constrained_parameter_outside_the_fit_adds_its_error():
     assert result.propagate(scale * model.parameters["b"]).error == approx(expected)
 
 
-def test_a_parameter_in_the_covariance_is_correlated_with_the_fit():
-    model = curved(in_matrix=True)
+@pytest.mark.parametrize("frozen_at", [1.0, 3.0])
+def test_a_parameter_in_the_covariance_is_correlated_with_the_fit(device, frozen_at):
+    a, b, c = gna.Parameter("a", 1.0), gna.Parameter("b", 2.0), gna.Parameter("c", 0.0, sigma=0.4)
+    x, data, strength = (
+        gna.constant(X, "point"),
+        gna.variable(SEEN, "point"),
+        gna.variable(frozen_at),
+    )
+    mean = a + b * x + strength * c * x**2
+    (matrix := gna.covariance(mean, [c])).node.freeze()
+    strength.value = 1.0
+    statistic = gna.chi2(mean, data, sigma=SIGMA, covariance=matrix)
+    model = gna.Model(mean, data, statistic, [a, b, c], free=[a, b])
     # The fitted line is linear in the data, and misses the true curve by (H - 1) x^2 c + H noise.
-    weights = np.linalg.inv(np.diag(SIGMA**2) + 0.16 * np.outer(X**2, X**2))
+    weights = np.linalg.inv(np.diag(SIGMA**2) + 0.16 * frozen_at**2 * np.outer(X**2, X**2))
     hat = DESIGN @ np.linalg.solve(DESIGN.T @ weights @ DESIGN, DESIGN.T @ weights)
     missed = hat @ X**2 - X**2
     expected = hat @ np.diag(SIGMA**2) @ hat.T + 0.16 * np.outer(missed, missed)

@@ -193,3 +193,11 @@ def test_a_map_with_few_events_has_toys_along_its_expected_contours_too():
     contours = [found.contours(), *found.expected_contours()]
     for lines, seen in zip(contours, (2, 0, 1, 3, 5, 7), strict=True):
         assert np.concatenate(lines).sum(1) == approx(exact_limit(seen, 3), rel=0.06)
+
+
+def test_an_automatic_range_holds_the_expected_limits_after_a_deficit():
+    signal, seen = gna.Parameter("signal", 1.0, bounds=(0, None)), gna.variable(-3.0)
+    model = gna.Model(signal, seen, gna.chi2(signal, seen, sigma=1.0), [signal])
+    limits = [x[0].upper for x in gna.cls(model, "signal", toys=0).expected_intervals()]
+    bands = np.arange(-2, 3)
+    assert limits == approx(stats.norm.isf(0.05 * stats.norm.cdf(bands)) + bands, abs=0.01)

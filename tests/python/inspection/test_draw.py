@@ -24,7 +24,8 @@ def test_dot_has_a_node_for_each_node_and_an_edge_for_each_input(tmp_path):
 def test_svg_shows_a_statistic_as_one_node_and_computes_nothing(tmp_path, graphviz):
     chi2 = gna.chi2(gna.Parameter("mean", [1.0], axes="bin"), gna.variable([2.0], "bin", "seen"))
     chi2.draw(tmp_path / "graph.svg")
-    expected = {"mean", "Parameter", "seen", "Variable", "Chi2", "bin: 1", "dashed: tainted"}
+    expected = {"mean", "free parameter", "seen", "Variable", "Chi2", "bin: 1", "dashed: tainted"}
+    expected.add(chi2.name.removeprefix("Chi2"))
     assert set(texts(tmp_path / "graph.svg")) == expected
     assert chi2.node.calls == 0
 
@@ -35,7 +36,13 @@ def test_svg_shows_a_statistic_as_one_node_and_computes_nothing(tmp_path, graphv
 def test_a_name_that_looks_like_markup_stays_text(tmp_path, name, graphviz):
     (output := -gna.Parameter(name, [1.0], axes=name)).evaluate()
     output.draw(tmp_path / "graph.svg")
-    assert set(texts(tmp_path / "graph.svg")) == {name, "Parameter", "Negate", f"{name}: 1"}
+    assert set(texts(tmp_path / "graph.svg")) == {
+        name,
+        "free parameter",
+        "Negate",
+        output.name.removeprefix("Negate"),
+        f"{name}: 1",
+    }
 
 
 def test_a_graph_that_is_not_wired_yet_can_be_drawn(tmp_path):
@@ -135,3 +142,26 @@ def test_a_neighbourhood_in_a_long_chain_is_quick():
 
 def test_a_notebook_gets_svg(graphviz):
     assert "<svg" in sites().draw()._repr_svg_()
+
+
+def test_free_constrained_and_fixed_parameters_differ():
+    a, b = gna.Parameter("a", 1.0), gna.Parameter("b", 1.0, sigma=0.1)
+    drawn = boxes((a * b * gna.Parameter("c", 1.0, fixed=True)).draw())
+    assert len({re.search('fillcolor="(.*?)"', drawn[name])[1] for name in "abc"}) == 3
+    assert [re.search(r"n(\w+) parameter", drawn[name])[1] for name in "abc"] == [
+        "free",
+        "constrained",
+        "fixed",
+    ]
+
+
+def test_a_node_without_a_name_has_the_number_of_the_profile():
+    wave = gna.sin(gna.Parameter("x", 1.0))
+    assert re.search(r"#\d+", boxes(wave.draw())["Sin"])[0] + " (" in repr(gna.profile(wave))
+
+
+def test_a_table_is_one_edge():
+    rows = gna.table(gna.Table({"x": [1.0], "y": [2.0], "z": [3.0]}))
+    x, y, z = ((2 * rows[name]).named(f"scaled.{name}") for name in "xyz")
+    dot = gna.where(x, y, z).draw().dot
+    assert (dot.count("3 columns"), dot.count("->")) == (1, 4)

@@ -20,6 +20,7 @@ from gna.fitting.result import FitResult
 from gna.fitting.toys import require_choice
 from gna.graph.axes import Array, Axis, as_names
 from gna.graph.output import Output
+from gna.graph.rewrites import substitute
 from gna.graph.sources import as_output, constant
 from gna.graph.traversal import given_name
 from gna.inspection.plot import plot, title_of
@@ -28,6 +29,8 @@ from gna.ops.constraints import in_covariances
 from gna.ops.data_terms import zeros
 
 MAX_PANELS = 24
+# The curve of an unbinned sample has so many points around each peak, and evenly.
+CURVE_POINTS = (200, 400)
 LOWER_PANELS = ("auto", "ratio", "pull", "residual")
 Components = Mapping[str, Any] | Output | None
 
@@ -58,6 +61,7 @@ class _Sample:
     components: Mapping[str, Output]
     quantity: str
     are_counts: bool
+    smooth: Spectrum | None = None
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ def compare(
     panels: list[_Panel | Output] = []
     for name in chosen:
         if name in model._events:
-            sample = _of_events(model, name)
+            sample = _of_events(model, name, result, options)
         else:
             sample = _of_bins(model, name, components_of(model, name, options.components))
         panels += _panels(model, sample, result, options)
@@ -183,16 +187,38 @@ def _of_bins(model: Definition, name: str, components: Mapping[str, Output]) -> 
     return _Sample(name, prediction, seen, errors, pulls, components, quantity, are_counts)
 
 
-def _of_events(model: Definition, name: str) -> _Sample:
+def _of_events(model: Definition, name: str, result: FitResult | None, options: Options) -> _Sample:
     events = model._events[name]
     weights = None if events.weights is None else events.weights.data
     seen = np.histogram(events.data.data, events.edges, weights=weights)[0].astype(np.float64)
     prediction = events.binned(events.density)
     # The last component is lowest, since a background is usually listed after its signal.
-    parts = {label: events.binned(x) for label, x in reversed(events.parts.items())}
+    parts = dict(reversed(events.parts.items())) if len(events.parts) > 1 else {}
+    x = constant(events.cells({}, *CURVE_POINTS)[0], "point of a curve")
+    density, *curves = substitute([events.density, *parts.values()], {events.x: x})
+    smooth = Spectrum(
+        x.axis(x.axes[0]),
+        density.data,
+        band=_band(model, density, result, options),
+        components={label: curve.data for label, curve in zip(parts, curves, strict=True)},
+        label=_label(result),
+        x=x.data,
+    )
     pulls = _pulls_of_counts(seen, prediction.data)
-    components = parts if len(parts) > 1 else {}
-    return _Sample(name, prediction, seen, np.sqrt(seen), pulls, components, "Events", True)
+    binned = {label: events.binned(part) for label, part in parts.items()}
+    return _Sample(name, prediction, seen, np.sqrt(seen), pulls, binned, "Events", True, smooth)
+
+
+def _band(
+    model: Definition, prediction: Output, result: FitResult | None, options: Options
+) -> Array | None:
+    if result is None or not options.band:
+        return None
+    return np.asarray(result._propagated(prediction, model).error)
+
+
+def _label(result: FitResult | None) -> str:
+    return "Prediction" if result is None else "Best fit"
 
 
 def _pulls_of_counts(seen: Array, mean: Array) -> Array:
@@ -222,9 +248,7 @@ def _panels(
         yield constant(values, axes, f"{sample.name}: {what}")
         return
 
-    band = None
-    if result is not None and options.band:
-        band = np.asarray(result._propagated(prediction, model).error)
+    band = _band(model, prediction, result, options)
     parts = {name: _along(part, prediction) for name, part in sample.components.items()}
 
     for index in itertools.product(*(range(axis.size) for axis in others)):
@@ -241,11 +265,14 @@ def _panels(
             row(sample.errors),
             row(band),
             {name: row(part) for name, part in parts.items()},
-            label="Prediction" if result is None else "Best fit",
+            label=_label(result),
+            smooth=sample.smooth,
             x=None if x is None else x.data,
         )
         title = ", ".join([sample.name, *(_labels(axis)[at[axis.name]] for axis in others)])
-        yield _Panel("" if title == "model" else title, sample, spectrum, row(sample.pulls))
+        yield _Panel(
+            "" if title in ("model", "events") else title, sample, spectrum, row(sample.pulls)
+        )
 
 
 def _draw(sheet: Canvas, cell: Any, panel: _Panel, options: Options) -> None:

@@ -2,9 +2,10 @@
 
 With the Jacobian J of the output in the fitted elements and their covariance K, it is J K J^T.
 A constrained parameter that was not fitted adds its own part, with its Jacobian A and its prior
-covariance C. If it is in a `gna.covariance` of the statistic, K holds its effect already, and the
-minimum moves with it by s = -K B / 2, for the statistic's mixed derivatives B. The two are then
-correlated by s C.
+covariance C. If it is in a `gna.covariance` of the statistic, the minimum moves with it by s (see
+`sensitivity`), so that the two are correlated by s C. K has the part s C s^T already. That part is
+taken out and put in anew, since a matrix that was frozen elsewhere has other slopes than A, and the
+terms, which largely cancel, would then not.
 """
 
 from __future__ import annotations
@@ -20,10 +21,11 @@ from gna.base.figures import BLUE, canvas
 from gna.base.paths import PathLike
 from gna.base.runtime import Scope
 from gna.fitting.parameters import Parameters, parameters_behind
+from gna.fitting.sensitivity import matrix_parts, moves
 from gna.graph.axes import Array, Axis, plain
 from gna.graph.complex_arrays import require_real
 from gna.graph.output import Output
-from gna.graph.rewrites import gradient, jacobian
+from gna.graph.rewrites import jacobian
 from gna.graph.sources import Parameter, constant
 from gna.graph.traversal import given_name
 from gna.inspection.plot import SIZE, plot, title_of
@@ -109,9 +111,13 @@ def propagate(
             " how the fit depends on it. Fix it, or propagate from a new fit."
         )
     inside = [] if statistic is None or not loose else parameters_behind([statistic])
-    marginal = in_covariances(statistic, loose) if statistic is not None and loose else []
+    marginal = []
+    if statistic is not None and loose and in_covariances(statistic, loose):
+        marginal = in_covariances(
+            statistic, [p for p in inside if p.name not in values and not p.fixed]
+        )
     # One that the fit merely held is as certain here as it was there.
-    loose = [p for p in loose if p in marginal or p not in inside]
+    loose = marginal + [p for p in loose if p not in inside]
     known = [p for p in dict.fromkeys(behind + inside * bool(marginal)) if p.name in values]
     for p in known:
         if np.shape(values[p.name]) != p.shape or not set(p.element_names) <= set(names):
@@ -130,11 +136,13 @@ def propagate(
         sources = known + loose
         slopes = jacobian(output, sources).data if sources else np.zeros(0)
         prior = _prior_covariance(loose, certain)
-        moves = np.zeros((len(rows), len(prior)))
+        s = np.zeros((len(rows), len(prior)))
         if marginal and known and statistic is not None:
-            mixed = gradient(statistic, loose).rename({"parameter": "nuisance"})
-            moves = -np.nan_to_num(own) @ jacobian(mixed, known).data.T / 2
-    whole = np.block([[own, moves @ prior], [prior @ moves.T, prior]])
+            finite = np.nan_to_num(own)
+            s = moves(statistic, known, loose, finite)
+            counted = sum(x for _, x in matrix_parts(statistic, known, finite, marginal, True))
+            own = own - counted + s @ prior @ s.T
+    whole = np.block([[own, s @ prior], [prior @ s.T, prior]])
     slopes = np.where(whole.diagonal() == 0, 0, slopes.reshape(output.size, len(whole)))
     return Estimate(centre, slopes, whole)
 

@@ -20,7 +20,7 @@ from gna.fitting.model import Model, as_model
 from gna.fitting.parameters import as_values
 from gna.graph.axes import Array, shaped
 from gna.inference.limits.asymptotic_cls import BANDS
-from gna.inference.limits.hypotheses import Hypotheses, observe_hypotheses
+from gna.inference.limits.hypotheses import Hypotheses, observe_hypotheses, with_expected_limits
 from gna.inference.limits.tally import DISCOVERY_TOYS, FEWEST_HITS, Design, HypothesesTally
 from gna.inference.limits.toy_map import ToyMap
 from gna.inference.limits.toy_rounds import (
@@ -302,7 +302,8 @@ def cls(
         settings |= {"toys": "where needed"} if mask is None else {}
     toys = whole_number("number of toys", toys, 0, MAX_TOYS)
     observe = partial(observe_hypotheses, settings)
-    request = Request(model, grid, shown, toys, seed, risk, mask, settings, progress)
+    widen = partial(with_expected_limits, settings)
+    request = Request(model, grid, shown, toys, seed, risk, mask, settings, progress, widen)
     where = {"out": out, "client": client, "shard": shard}
     if not toys:
         for name, value in (where | {"data": data, "mask": mask}).items():

@@ -30,6 +30,7 @@ from gna.inference.limits.asymptotic_cls import (
 )
 from gna.inference.limits.validity import lopsided, too_few_events
 from gna.inference.profiles.grid import Flags, Grid
+from gna.inference.profiles.grid_options import AUTOMATIC_RISE
 from gna.inference.profiles.levels import FAR, TIE
 from gna.inference.profiles.profile_likelihood import Minima, ProfileLikelihood
 from gna.ops.constraints import centres_in
@@ -40,6 +41,8 @@ from gna.runs.jobs import Numbers
 ASIMOV_VALUES = 10**7
 # An Asimov statistic beyond this is outside the expected bands of the usual levels.
 BEYOND_THE_BANDS = 16.0
+# The factors by which an automatic range may grow to hold those bands.
+WIDENINGS = 1.3 ** np.arange(8.0)
 
 
 def _status(t: Array, *fits: Fits) -> Any:
@@ -186,6 +189,27 @@ def _is_upper_limit(grid: Grid, null: Array, held: Flags) -> bool:
     axis = grid.axes[0]
     alone = np.flatnonzero(held).tolist() == grid.indices == [axis.index]
     return alone and not (axis.discrete or axis.periodic) and axis.values[0] >= null[axis.index]
+
+
+def with_expected_limits(
+    options: Mapping[str, Any], likelihood: ProfileLikelihood, grid: Grid
+) -> Grid:
+    """An automatic range follows the data. After a deficit, the expected limits lie beyond it."""
+    if len(grid.axes) > 1:
+        return grid
+    (axis,), (fit, held) = grid.axes, _null_fit(likelihood, grid, options["null"])
+    if not _is_upper_limit(grid, null := fit.values[0], held):
+        return grid
+    first, last = axis.values[[0, -1]]
+    ends = np.minimum(first + (last - first) * WIDENINGS, axis.bounds[1])
+    starts = np.tile(null, (ends.size, 1))
+    starts[:, axis.index] = ends
+    on_null = _Asimov(likelihood, options).fitter(null)
+    rise = Hypotheses(grid.indices, starts, null, held).difference(on_null, np.arange(ends.size))[0]
+    likelihood.fits += 2 * ends.size
+    if not (far := np.flatnonzero(rise >= AUTOMATIC_RISE)).size or ends[far[0]] <= last:
+        return grid
+    return Grid([likelihood.axis(axis.index, np.linspace(first, ends[far[0]], axis.values.size))])
 
 
 def _one_sided(likelihood: ProfileLikelihood, grid: Grid, minima: Minima, null: Minima) -> Array:

@@ -48,6 +48,7 @@ class Request:
     mask: MaskLike
     options: Mapping[str, Any]
     progress: Progress
+    widen: Callable[[ProfileLikelihood, Grid], Grid] | None = None  # an automatic grid
 
     def __post_init__(self) -> None:
         if not (isinstance(self.risk, Real) and 0 <= self.risk <= 0.5):
@@ -78,6 +79,8 @@ def design_of(request: Request, kind: type[ToyMap], observe: Observe, device: st
     with progress_bar(request.progress, "profile", "fits") as show:
         likelihood = ProfileLikelihood(request.model, device, show)
         grid = make_grid(likelihood, request.grid)
+        if request.widen and request.mask is None and grid_pairs(request.grid)[0][1] is None:
+            grid = request.widen(likelihood, grid)
         if request.mask is not None and (shape := request.given_mask().shape) not in (
             (),
             grid.shape,
@@ -178,7 +181,8 @@ def _stored(design: Design) -> dict[str, Any]:
     for k, axis in enumerate(design.grid.axes):
         arrays[f"axis{k}"] = axis.values
         arrays[f"kind{k}"] = [axis.index, *axis.bounds, axis.periodic, axis.discrete]
-        arrays[f"unit{k}"] = np.frombuffer(axis.unit.encode(errors="replace"), np.uint8)
+        for key, text in (("unit", axis.unit), ("label", axis.label)):
+            arrays[f"{key}{k}"] = np.frombuffer(text.encode(errors="replace"), np.uint8)
     return arrays
 
 
@@ -189,8 +193,8 @@ def _restored(
     for k, name in enumerate(settings["grid"]):
         index, lower, upper, periodic, discrete = arrays[f"kind{k}"].tolist()
         kind = (lower, upper), bool(periodic), bool(discrete)
-        unit = arrays[f"unit{k}"].tobytes().decode()
-        axes.append(GridAxis(name, int(index), arrays[f"axis{k}"], *kind, unit))
+        unit, label = (bytes(arrays.get(f"{key}{k}", b"")).decode() for key in ("unit", "label"))
+        axes.append(GridAxis(name, int(index), arrays[f"axis{k}"], *kind, unit, label=label))
     levels = [Level(*pair) for pair in zip(settings["levels"], notes["levels"], strict=True)]
     return Design(notes["name"], Grid(axes), levels, count, settings["risk"], arrays)
 

@@ -70,6 +70,7 @@ class GridAxis:
     discrete: bool = False
     unit: str = ""
     spacing: GridAxis | None = None  # the axis whose spacing counts, if a value has been added
+    label: str = ""
 
     @property
     def period(self) -> float:

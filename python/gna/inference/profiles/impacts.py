@@ -1,7 +1,6 @@
 """How much of a parameter's error each group of nuisance parameters causes.
 
-If what is known of the nuisances moves by d, the minimum moves by s d, with s = -H^-1 B. H is the
-statistic's Hessian in the fitted elements, and B its mixed derivatives in those and in d. That is
+If what is known of the nuisances moves by d, the minimum moves by s d: see `sensitivity`. That is
 the centre of a pull, or the value of a parameter whose uncertainty is in a covariance. A group
 with the covariance C contributes s C s^T to the variance. So does a matrix that no parameter stands
 for, with d a shift of the prediction.
@@ -18,23 +17,17 @@ from gna.base.errors import WiringError, warn
 from gna.base.figures import BLUE, canvas, plain_text
 from gna.base.paths import PathLike
 from gna.base.progress import Progress, progress_bar
-from gna.base.runtime import Scope, precision
 from gna.base.spelling import ByName
 from gna.base.text import TextTable
-from gna.fitting.assumptions import scatter_at
 from gna.fitting.model import Model
 from gna.fitting.result import ByParameter, Names
-from gna.fitting.terms import terms_of
-from gna.graph.axes import Array, Axis, is_several
-from gna.graph.output import Output
-from gna.graph.rewrites import gradient, jacobian
-from gna.graph.sources import Parameter, constant, variable
-from gna.graph.traversal import given_name
+from gna.fitting.sensitivity import matrix_parts, moves
+from gna.graph.axes import Array, is_several
+from gna.graph.sources import Parameter
 from gna.inference.profiles import map_plot
 from gna.inference.profiles.asymmetric import chosen_elements
 from gna.inference.profiles.profile_likelihood import ProfileLikelihood
 from gna.ops.constraints import centres_in, in_covariances, pull_nodes, pulled, widths
-from gna.ops.data_terms import Inputs, Place, rewired, zeros
 
 Groups = Mapping[str, Iterable[str | Parameter]]
 
@@ -159,7 +152,8 @@ def impacts_at_minimum(
         # A matrix that was made by hand may stand for those that no other covariance has.
         loose = set(marginal) - set(in_covariances(model.statistic, marginal))
         counted = sum((_variance([p], slopes) for p in loose), np.zeros(len(rows)))
-        for name, part in _matrix_variances(model, marginal, np.nan_to_num(rows)):
+        others = matrix_parts(model.statistic, model.free, np.nan_to_num(rows), marginal, False)
+        for name, part in ((name, matrix.diagonal()) for name, matrix in others):
             part, counted = np.maximum(part - counted, 0), np.maximum(counted - part, 0)
             variances[name] = variances.get(name, 0) + part
     result = Impacts(model.name, bool(fit.converged))
@@ -209,51 +203,12 @@ def _slopes(
         return {}
     centres = centres_in(model.statistic, with_pull)
     moved = [centres.get(p, p) for p in nuisances]
-    with Scope(model.statistic.node.device):
-        mixed = gradient(model.statistic, moved).rename({"parameter": "nuisance"})
-        slopes = -covariance @ jacobian(mixed, model.free).data.T / 2
+    slopes = moves(model.statistic, model.free, moved, covariance)
     parts = np.split(slopes, np.cumsum([p.size for p in nuisances])[:-1], axis=1)
     return {
         p: part.reshape(-1, *p.shape) * _sigma(model, p, centres.get(p, p).data)
         for p, part in zip(nuisances, parts, strict=True)
     }
-
-
-def _matrix_variances(
-    model: Model, marginal: list[Parameter], covariance: Array
-) -> list[tuple[str, Array]]:
-    """By name, for each matrix or finite simulation that none of these parameters stands for."""
-    shifts: list[tuple[Output, list[str], dict[Output, str]]] = []
-
-    def change(place: Place) -> Inputs:
-        scatter = scatter_at(place.node.kind, place.inputs)
-        parts = {} if scatter.simulation is None else {scatter.simulation: "finite simulation"}
-        for term in [] if scatter.covariance is None else terms_of(scatter.covariance):
-            if not in_covariances(term, marginal):
-                name = "" if term.node.kind == "Number" else given_name(term._raw.node)
-                parts[term] = name or "covariance"
-        if not parts:
-            return {}
-        mean = place.own["prediction"]
-        both = zeros(mean, place.own["data"])
-        shift = variable(both.data, [both.axis(name) for name in both.axes])
-        spanned = () if scatter.covariance is None else scatter.covariance.axes
-        shifts.append((shift, [name for name in both.axes if f"{name}'" in spanned], parts))
-        return {"prediction": mean + shift}
-
-    statistic, found = rewired(model.statistic, change), []
-    for shift, rows, parts in shifts:
-        with Scope(model.statistic.node.device), precision("float64"):
-            mixed = gradient(statistic, shift).rename({"parameter": "nuisance"})
-            slopes = -covariance @ jacobian(mixed, model.free).data.T / 2
-            axes = [Axis("impact", len(slopes)), *map(shift.axis, shift.axes)]
-            s = constant(slopes.reshape(-1, *shift.shape), axes)
-            other = s.rename({name: f"{name}'" for name in rows})
-            for term, name in parts.items():
-                product = s * term * other
-                summed = [axis for axis in product.axes if axis != "impact"]
-                found.append((name, (product.sum(summed) if summed else product).data))
-    return found
 
 
 def _sigma(model: Model, p: Parameter, central: Array) -> Any:

@@ -19,6 +19,7 @@ from gna.base.figures import (
     legend_text,
     matplotlib,
     plain_text,
+    short_label,
     with_unit,
 )
 from gna.base.paths import PathLike
@@ -35,16 +36,16 @@ _SYMBOLS = {
 }
 
 
-def symbol(name: str) -> str:
-    """The usual names of oscillation parameters are typeset. Any other is plain text."""
+def symbol(name: str, label: str = "") -> str:
+    """The usual names of oscillation parameters are typeset. Any other shows its label."""
     for pattern, typeset in _SYMBOLS.items():
         if found := re.fullmatch(pattern, name, re.ASCII):
             return found.expand(typeset)
-    return plain_text(name)
+    return plain_text(short_label(name, label))
 
 
 def label(axis: GridAxis) -> str:
-    return with_unit(symbol(axis.name), axis.unit)
+    return with_unit(symbol(axis.name, axis.label), axis.unit)
 
 
 def level_text(at: Level) -> str:

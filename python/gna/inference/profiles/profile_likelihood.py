@@ -92,7 +92,9 @@ class ProfileLikelihood:
         f = self.fitter
         bounds = float(f.lower[index]), float(f.upper[index])
         kind = bool(f.periodic[index]), index in f.choices
-        return GridAxis(f.names[index], index, values, bounds, *kind, self.owners[index].unit)
+        p = self.owners[index]
+        label = "" if p.axes else p.label  # An array's would not say which element this is.
+        return GridAxis(f.names[index], index, values, bounds, *kind, p.unit, label=label)
 
     def fit(self, start: Array, held: Any = False, multistart: bool = True) -> Minima:
         """held: a mask of the elements to hold, for all rows or for each."""
