@@ -21,8 +21,8 @@ LAYERS = [
     *within("core/shapes", "formula matrices cpu gpu columns arrays lines"),
     *within("core/compiler", "derivatives recurrences passes rerolling schedule"),
     *within("core/drivers", "plans streams objective search fit"),
-    *within("transformations", "algebra calculus statistics neutrino detector signals radar"),
-    *(f"transformations/{name}" for name in ("tables", "tracking", "digitization")),
+    *within("transformations", "algebra special calculus statistics neutrino detector signals"),
+    *(f"transformations/{name}" for name in ("radar", "tables", "tracking", "digitization")),
     *within("transformations/tracking/straws", "simulation seeding fitting following"),
     "transformations/tracking/tpc",
     "python/bindings",
@@ -30,7 +30,7 @@ LAYERS = [
 PACKAGES = [
     *("base", "graph", "ops", "io", "workers", "tables", "inspection", "fitting", "runs"),
     *("inference.profiles", "inference.toy_studies", "inference.limits", "inference"),
-    *("sampling", "pickles", "application", "cli", "__main__"),
+    *("sampling", "histfactory", "pickles", "application", "cli", "__main__"),
 ]
 SOURCE = ["cugna", "core", "transformations", "python", "models"]
 MOST_MODULES = 25

@@ -28,25 +28,30 @@ from gna.base.runtime import (
     set_threads,
     transfers,
 )
+from gna.fitting import p_value as _p_value  # noqa: F401
 from gna.fitting.cost import Cost
+from gna.fitting.events.model import unbinned
 from gna.fitting.fit import fit
 from gna.fitting.model import Model
 from gna.fitting.parameter_files import load_parameters
 from gna.fitting.parameters import Parameters
-from gna.fitting.result import FitResult
+from gna.fitting.reports.propagation import Estimate
+from gna.fitting.result import FitResult, load_result
 from gna.fitting.toys import Toys
 from gna.graph.axes import Axis
 from gna.graph.function import call
 from gna.graph.output import Node, Output, wire
 from gna.graph.plugins import cmake_dir, load_plugin
-from gna.graph.rewrites import Plan, gradient, jacobian, plan, substitute
+from gna.graph.rewrites import Plan, gradient, hessian, jacobian, plan, substitute
 from gna.graph.sources import Parameter, Variable, constant, variable
+from gna.histfactory.model import HistFactory, load_histfactory
 from gna.inference.limits.cls import CLs, cls
 from gna.inference.limits.feldman_cousins import FeldmanCousins, feldman_cousins
 from gna.inference.merge import load_run, merge
 from gna.inference.profiles.asymmetric import AsymmetricErrors, asymmetric_errors
 from gna.inference.profiles.grid import Interval
 from gna.inference.profiles.impacts import Impacts, impacts
+from gna.inference.profiles.ranking import Ranking, ranking
 from gna.inference.profiles.scan import Scan, scan
 from gna.inference.toy_studies.fits import ToyFits, fit_toys
 from gna.inference.toy_studies.goodness import GoodnessOfFit, goodness_of_fit
@@ -55,10 +60,20 @@ from gna.inspection.place import place
 from gna.inspection.timing import profile
 from gna.io.loading import load, load_chunks, load_columns, load_histogram
 from gna.io.saving import save
+from gna.ops import numpy_functions as _numpy_functions  # noqa: F401
 from gna.ops.algebra import contract, cumulative_sum, normalize, product, take, weighted_sum
 from gna.ops.calculus import interpolate, rebin, response_spline, spline
 from gna.ops.constraints import asymmetric_pull, lognormal_pull, poisson_pull
 from gna.ops.correlations import covariance, pulls
+from gna.ops.densities import (
+    Chebyshev,
+    CrystalBall,
+    Density,
+    Exponential,
+    Gaussian,
+    Polynomial,
+    Voigt,
+)
 from gna.ops.detector import (
     distortion_matrix,
     nonlinearity,
@@ -68,9 +83,12 @@ from gna.ops.detector import (
 )
 from gna.ops.elementary import (
     acos,
+    acosh,
     asin,
+    asinh,
     atan,
     atan2,
+    atanh,
     cos,
     cosh,
     erf,
@@ -84,6 +102,7 @@ from gna.ops.elementary import (
     maximum,
     minimum,
     self_power,
+    sign,
     sin,
     sinh,
     sqrt,
@@ -93,7 +112,7 @@ from gna.ops.elementary import (
 from gna.ops.equations import find_root, solve_ode
 from gna.ops.grid_filter import grid_filter
 from gna.ops.histogram import histogram
-from gna.ops.matrices import cholesky, matmul, matvec, renormalize_diagonal, solve
+from gna.ops.matrices import cholesky, diag, matmul, matvec, renormalize_diagonal, solve
 from gna.ops.neutrino import (
     huber_mueller,
     inverse_beta_decay,
@@ -108,12 +127,14 @@ from gna.ops.oscillation import (
     sterile_oscillation,
     survival,
 )
+from gna.ops.polynomials import polynomial, polynomial_basis
 from gna.ops.quadrature import Quadrature
 from gna.ops.random import gaussian_toys, poisson_toys
 from gna.ops.recurrences import iterate
 from gna.ops.selection import clip, concatenate, snapshot, stack, switch, where
-from gna.ops.signals import fast_length, fft, ifft, resample
-from gna.ops.statistics import barlow_beeston, chi2, poisson
+from gna.ops.signals import convolve, fast_length, fft, ifft, resample
+from gna.ops.special import digamma, erfinv, gammainc, gammaincc, lgamma, logsumexp, voigt_profile
+from gna.ops.statistics import barlow_beeston, chi2, poisson, prior
 from gna.pickles import writing as _writing
 from gna.pickles.reading import restore
 from gna.sampling.sample import sample
@@ -127,15 +148,22 @@ __all__ = [
     "AsymmetricErrors",
     "Axis",
     "CLs",
+    "Chebyshev",
     "Chunk",
     "Cost",
+    "CrystalBall",
     "DataError",
+    "Density",
     "DeviceError",
     "Error",
+    "Estimate",
     "EvaluationError",
+    "Exponential",
     "FeldmanCousins",
     "FitResult",
+    "Gaussian",
     "GoodnessOfFit",
+    "HistFactory",
     "Impacts",
     "Interval",
     "LazyTable",
@@ -146,7 +174,9 @@ __all__ = [
     "Parameter",
     "Parameters",
     "Plan",
+    "Polynomial",
     "Quadrature",
+    "Ranking",
     "RowError",
     "Samples",
     "Scan",
@@ -155,14 +185,18 @@ __all__ = [
     "ToyFits",
     "Toys",
     "Variable",
+    "Voigt",
     "WiringError",
     "__version__",
     "acos",
+    "acosh",
     "asin",
+    "asinh",
     "asymmetric_errors",
     "asymmetric_pull",
     "atan",
     "atan2",
+    "atanh",
     "barlow_beeston",
     "call",
     "chi2",
@@ -173,15 +207,19 @@ __all__ = [
     "concatenate",
     "constant",
     "contract",
+    "convolve",
     "cos",
     "cosh",
     "covariance",
     "cpu",
     "cuda",
     "cumulative_sum",
+    "diag",
+    "digamma",
     "distortion_matrix",
     "erf",
     "erfc",
+    "erfinv",
     "exp",
     "expm1",
     "fast_length",
@@ -191,11 +229,14 @@ __all__ = [
     "fit",
     "fit_toys",
     "floor",
+    "gammainc",
+    "gammaincc",
     "gaussian_toys",
     "goodness_of_fit",
     "gpu_memory",
     "gradient",
     "grid_filter",
+    "hessian",
     "histogram",
     "huber_mueller",
     "ifft",
@@ -206,18 +247,22 @@ __all__ = [
     "inverse_beta_decay_of_neutrino",
     "iterate",
     "jacobian",
+    "lgamma",
     "limit_gpu_memory",
     "load",
     "load_chunks",
     "load_columns",
+    "load_histfactory",
     "load_histogram",
     "load_parameters",
     "load_plugin",
+    "load_result",
     "load_run",
     "log",
-    "log1p",
     "log10",
+    "log1p",
     "lognormal_pull",
+    "logsumexp",
     "matmul",
     "matvec",
     "maximum",
@@ -236,10 +281,14 @@ __all__ = [
     "poisson",
     "poisson_pull",
     "poisson_toys",
+    "polynomial",
+    "polynomial_basis",
     "precision",
+    "prior",
     "product",
     "profile",
     "pulls",
+    "ranking",
     "reactor_flux",
     "rebin",
     "release_gpu_memory",
@@ -253,6 +302,7 @@ __all__ = [
     "scan",
     "self_power",
     "set_threads",
+    "sign",
     "sin",
     "sinh",
     "snapshot",
@@ -272,7 +322,9 @@ __all__ = [
     "tan",
     "tanh",
     "transfers",
+    "unbinned",
     "variable",
+    "voigt_profile",
     "weighted_sum",
     "where",
     "wire",

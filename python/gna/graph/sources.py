@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gna import _core
 from gna.base.errors import WiringError
@@ -17,18 +17,23 @@ from gna.graph.axes import (
     Array,
     AxesLike,
     Axis,
+    as_array,
+    as_caption,
     as_numbers,
     is_several,
     plain,
     shaped,
 )
+from gna.graph.convert import caption_of
 from gna.graph.dlpack import borrow, is_on_gpu
 from gna.graph.dtypes import as_dtype, converted
-from gna.graph.labels import by_label, is_labelled
+from gna.graph.labels import by_label, is_data_array, is_labelled
 from gna.graph.output import Output
 from gna.graph.values import complex_source, labelled_by, refuse_rounding, shaped_by, source
 
 MAX_CHOICES = 1000
+
+Source = TypeVar("Source", bound=Output)
 
 # By node id. Labels, units and correlations between parameters live on the Python objects.
 _living: WeakValueDictionary[int, Parameter] = WeakValueDictionary()
@@ -86,40 +91,59 @@ def constant(
     name: str | None = None,
     *,
     dtype: DTypeLike | None = None,
+    label: str = "",
+    unit: str = "",
 ) -> Output:
     """A fixed array, copied. Without `dtype`, it is held in float64 unless the values are float32.
 
     Complex values are held in complex128, unless they are complex64.
 
     `axes` is a name, an `Axis`, a mapping from names to labels, or a list of those. An xarray
-    DataArray brings its own. An array on the GPU, from CuPy, JAX or PyTorch, is used where it lies
-    and not copied, so leave it unchanged.
+    DataArray brings its own, and so does a histogram of hist or uproot, whose axes they rename. An
+    array on the GPU, from CuPy, JAX or PyTorch, is used where it lies and not copied, so leave it
+    unchanged. `label` and `unit` are text for plots.
 
     >>> constant([500.0, 1600.0], axes={"reactor": ["near", "far"]}).sel(reactor="far").data
     array(1600.)
     """
-    if dtype is None:
-        return Output(source(values, axes, name, settable=False))
+    raw = source(values, axes, name, False) if dtype is None else _typed(values, axes, name, dtype)
+    return _captioned(Output(raw), values, label, unit)
+
+
+def _captioned(output: Source, values: Any, label: str, unit: str) -> Source:
+    own = caption_of(values) if is_data_array(values) else ("", "")
+    output.label, output.unit = as_caption(label or own[0], unit or own[1], "An output")
+    return output
+
+
+def _typed(values: ArrayLike, axes: AxesLike, name: str | None, dtype: DTypeLike) -> _core.Output:
     what = f'"{name}"' if name else "A constant"
     if is_on_gpu(values):
         raise WiringError(f"{what}: an array on the GPU keeps its dtype. Cast it with astype.")
     if any(dtype == known for known in complex_arrays.DTYPES.values()):
-        return Output(complex_source(values, axes, name, False, np.dtype(dtype)))
+        return complex_source(values, axes, name, False, np.dtype(dtype))
     held = as_dtype(dtype, what)
     values, axes = labelled_by(values, axes, what)
     rounded, raw_axes = shaped_by(values, axes, what)
     if held.name.startswith("float"):
-        return Output(_core.source(rounded, raw_axes, name or "", held, False))
+        return _core.source(rounded, raw_axes, name or "", held, False)
     exact = converted(np.broadcast_to(np.asarray(values), rounded.shape), held.name, what)
-    return Output(_core.constant_of(exact, held, raw_axes, name or ""))
+    return _core.constant_of(exact, held, raw_axes, name or "")
 
 
-def variable(values: ArrayLike, axes: AxesLike = None, name: str | None = None) -> Variable:
+def variable(
+    values: ArrayLike,
+    axes: AxesLike = None,
+    name: str | None = None,
+    *,
+    label: str = "",
+    unit: str = "",
+) -> Variable:
     """Like a constant, but its `value` can be set. For data.
 
     After changing an array on the GPU in place, assign it again.
     """
-    return Variable(source(values, axes, name, settable=True))
+    return _captioned(Variable(source(values, axes, name, settable=True)), values, label, unit)
 
 
 class Parameter(Variable):
@@ -131,7 +155,7 @@ class Parameter(Variable):
     bounds: (lower, upper), either of which may be None.
     periodic: the bounds span one period, and values wrap around.
     choices: the only values that a single number can have, like (-1, 1). A fit tries each.
-    fixed: fits leave it at its value.
+    fixed: fits leave it at its value. An array may have True or False for each element.
     label, unit: text for tables. Values are never converted.
 
     >>> power = Parameter("power", 1.0, sigma=0.02, axes={"reactor": ["near", "far"]})
@@ -139,7 +163,7 @@ class Parameter(Variable):
     array([1., 1.])
     """
 
-    __slots__ = ("_block", "_constraint_used", "_parameter", "label", "unit")
+    __slots__ = ("_block", "_constraint_used", "_in_covariance", "_parameter", "_partly_fixed")
 
     def __init__(
         self,
@@ -151,7 +175,7 @@ class Parameter(Variable):
         bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
         periodic: bool = False,
         choices: ArrayLike | None = None,
-        fixed: bool = False,
+        fixed: ArrayLike = False,
         axes: AxesLike = None,
         label: str = "",
         unit: str = "",
@@ -159,14 +183,12 @@ class Parameter(Variable):
         if not isinstance(name, str) or not name:
             raise WiringError(f"A parameter's first argument is its name, not {name!r}.")
         what = f'Parameter "{name}"'
-        if not isinstance(label, str) or not isinstance(unit, str):
-            raise WiringError(f"{what}: the label and the unit must be text.")
+        as_caption(label, unit, what)
         values, raw_axes = shaped_by(value, axes, what)
         if bounds is not None and not (is_several(bounds) and len(bounds) == 2):
             raise WiringError(f"{what}: the bounds must be a pair, (lower, upper).")
-        for option, given in (("fixed", fixed), ("periodic", periodic)):
-            if not np.isscalar(given) or given not in (True, False):
-                raise WiringError(f"{what}: `{option}` must be True or False, not {given!r}.")
+        if not np.isscalar(periodic) or periodic not in (True, False):
+            raise WiringError(f"{what}: `periodic` must be True or False, not {periodic!r}.")
         options = np.zeros(0) if choices is None else as_numbers(choices, f"{what}: the choices")
         if choices is not None and not (options.ndim == 1 and 0 < options.size <= MAX_CHOICES):
             raise WiringError(f"{what}: the choices must be a list of 1 to {MAX_CHOICES} numbers.")
@@ -190,18 +212,21 @@ class Parameter(Variable):
             matrix,
             each(lower),
             each(upper),
-            fixed,
+            fixed is True,
             None,
             periodic,
             options.tolist(),
         )
         self._wrap(raw, label, unit)
+        if not isinstance(fixed, bool):
+            self.fixed = fixed
 
     def _wrap(self, raw: _core.Parameter, label: str = "", unit: str = "") -> None:
         super().__init__(raw.outputs()[0])
         self._parameter, self.label, self.unit = raw, label, unit
         self._block: Block | None = None
-        self._constraint_used = False
+        self._constraint_used = self._in_covariance = False
+        self._partly_fixed: NDArray[np.bool_] | None = None
         _living[raw.id] = self
 
     @classmethod
@@ -258,16 +283,35 @@ class Parameter(Variable):
 
     @property
     def fixed(self) -> bool:
+        """Whether all its elements are. Set it to True or False, or to one for each element."""
         return self._parameter.fixed
 
     @fixed.setter
-    def fixed(self, fixed: bool) -> None:
-        self._parameter.fixed = fixed
+    def fixed(self, fixed: ArrayLike) -> None:
+        what = f'Parameter "{self.name}": `fixed`'
+        given = by_label(fixed, [*map(self.axis, self.axes)], what)
+        if not np.isin(as_array(given, what), (0, 1)).all():
+            raise WiringError(
+                f"{what} must be True or False, or one for each element, not {fixed!r}."
+            )
+        mask = shaped(given, self._shape, what) > 0
+        partly = mask if mask.any() and not mask.all() else None
+        if self._in_covariance and not np.array_equal(partly, self._partly_fixed):  # type: ignore[arg-type]
+            raise WiringError(f"{what}: choose its elements before its covariance is wired.")
+        self._parameter.fixed, self._partly_fixed = bool(mask.any() and mask.all()), partly
+
+    @property
+    def fixed_elements(self) -> NDArray[np.bool_]:
+        """Whether each is fixed."""
+        partly = self._partly_fixed
+        return np.broadcast_to(self.fixed if partly is None else partly, self._shape)
 
     def __repr__(self) -> str:
         sigma = "" if self.sigma is None else f" ± {self.sigma}"
         notes = (f" {self.unit}" if self.unit else "") + (", fixed" if self.fixed else "")
         return f"<Parameter {self.name!r} = {self.value}{sigma}{notes}>"
+
+    __str__ = __repr__
 
 
 @dataclass(frozen=True, eq=False)
@@ -298,8 +342,10 @@ def along(given: Any, axes: AxesLike, *beside: object) -> Output:
     """An output as it is, and bare numbers along these axes, as precise as the outputs beside."""
     if isinstance(given, Output):
         return given
-    others = {x.dtype.name for x in beside if isinstance(x, Output)}
+    others = {x._raw.dtype for x in beside if isinstance(x, Output)}
     if others == {"float32"} and not is_labelled(given) and not is_on_gpu(given):
+        if complex_arrays.is_complex(given):
+            return constant(given, axes, dtype=np.complex64)
         given = as_numbers(given, "A constant").astype(np.float32)
     return constant(given, axes)
 

@@ -1,10 +1,14 @@
 """Sums and products along axes, gathering, and normalising."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 
+from gna import _core
 from gna.base.errors import WiringError
+from gna.base.runtime import precision
 from gna.graph.axes import as_names
 from gna.graph.open_axes import running_sum, taken
 from gna.graph.output import Operand, Output, apply, operands
@@ -19,7 +23,21 @@ def contract(*operands: Operand, over: str | Iterable[str]) -> Output:
     >>> contract(x, x, over="i").data
     array(25.)
     """
-    return apply("Contract", *operands, operands=len(operands), over=as_names(over))
+    names = as_names(over)
+    return multilinear(lambda *x: apply("Contract", *x, operands=len(x), over=names), *operands)
+
+
+def multilinear(wire: Callable[..., Output], *factors: Operand, allowed: int = 1) -> Output:
+    """A product of complex factors, from one that takes only so many complex ones."""
+    places = [k for k, x in enumerate(factors) if isinstance(x, Output) and x._raw.is_complex]
+    if len(places) <= allowed:
+        return wire(*factors)
+    z = as_output(factors[k := places[0]], "factor")
+    real, imaginary = (
+        multilinear(wire, *factors[:k], part, *factors[k + 1 :], allowed=allowed)
+        for part in (z.real, z.imag)
+    )
+    return apply("Complex", real, imaginary)
 
 
 def product(x: Output, over: str | Iterable[str]) -> Output:
@@ -47,6 +65,12 @@ def take(x: Output, over: str, index: Operand) -> Output:
     if any(isinstance(given, Output) and given._is_open for given in (x, index)):
         return taken(x, over, index)
     return apply("Take", x, index, over=over)
+
+
+def in_precision_of(*values: Output) -> AbstractContextManager[Any]:
+    """Positions stay float64 beside float32 values."""
+    narrow = all(x._raw.dtype == "float32" for x in values) and not _core.placement()[1]
+    return precision("float32") if narrow else nullcontext()
 
 
 def weighted_sum(weights: Iterable[Operand], outputs: Iterable[Output]) -> Output:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from gna import _core
 from gna.base.runtime import Scope, precision
@@ -17,9 +18,40 @@ KINDS = ("Chi2", "Poisson", "BarlowBeeston")
 Inputs = dict[str, Output]
 
 
+@dataclass(frozen=True)
+class Scatter:
+    """How a comparison takes its data to scatter."""
+
+    variance: Output | None = None  # None for counts
+    covariance: Output | None = None
+    simulation: Output | None = None  # the variance of a prediction from a finite sample
+    unknown: bool = False  # the statistic does not say, and they are not plainly counts
+
+    @property
+    def is_total(self) -> bool:
+        """Whether the covariance is all there is."""
+        if self.covariance is None or self.variance is None:
+            return False
+        return self.variance.node.kind in ("Number", "Constant") and not self.variance.data.any()
+
+
+def scatter_at(kind: str, inputs: Inputs) -> Scatter:
+    if kind == "BarlowBeeston":
+        return Scatter(simulation=inputs["variance"])
+    return Scatter(inputs.get("variance"), inputs.get("covariance"))
+
+
 def live(output: Output) -> dict[int, _core.Node]:
     """The nodes whose values reach it, by id."""
     return reach([output._raw.node], lambda node: [] if node.frozen else producers(node))
+
+
+def replaced_in(output: Output, replacements: Mapping[Any, Output]) -> Output:
+    """`substitute` with those of the replacements that the output reads."""
+    behind = reach([output._raw.node])
+    if not (used := {x: new for x, new in replacements.items() if x._raw.node.id in behind}):
+        return output
+    return used[output] if output in used else substitute(output, used)
 
 
 def is_copy(node: _core.Node) -> bool:
@@ -43,9 +75,7 @@ class Place:
     def seen(self, output: Output) -> Output:
         """An output beside the node, as the statistic has it."""
         for replaced in self.replacements:
-            behind = reach([output._raw.node])
-            if used := {x: new for x, new in replaced.items() if x._raw.node.id in behind}:
-                output = used[output] if output in used else substitute(output, used)
+            output = replaced_in(output, replaced)
         return output
 
     @property

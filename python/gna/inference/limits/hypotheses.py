@@ -12,8 +12,11 @@ from gna.base.errors import EvaluationError, WiringError
 from gna.base.runtime import Scope
 from gna.fitting.assumptions import scatter_of, spread_from_curvature
 from gna.fitting.auxiliary import require_no_penalty, with_measurements
+from gna.fitting.events.sample import Rows
+from gna.fitting.events.toys import COPIES
 from gna.fitting.fitter import Fits, Fitter
-from gna.fitting.toys import _samples
+from gna.fitting.terms import total
+from gna.fitting.toys import samples_of
 from gna.graph.axes import Array, Axis
 from gna.graph.output import Output
 from gna.graph.rewrites import moved, substitute
@@ -27,9 +30,10 @@ from gna.inference.limits.asymptotic_cls import (
 )
 from gna.inference.limits.validity import lopsided, too_few_events
 from gna.inference.profiles.grid import Flags, Grid
+from gna.inference.profiles.grid_options import AUTOMATIC_RISE
 from gna.inference.profiles.levels import FAR, TIE
 from gna.inference.profiles.profile_likelihood import Minima, ProfileLikelihood
-from gna.ops.constraints import centre, pulled
+from gna.ops.constraints import centres_in
 from gna.ops.selection import snapshot
 from gna.runs.jobs import Numbers
 
@@ -37,6 +41,8 @@ from gna.runs.jobs import Numbers
 ASIMOV_VALUES = 10**7
 # An Asimov statistic beyond this is outside the expected bands of the usual levels.
 BEYOND_THE_BANDS = 16.0
+# The factors by which an automatic range may grow to hold those bands.
+WIDENINGS = 1.3 ** np.arange(8.0)
 
 
 def _status(t: Array, *fits: Fits) -> Any:
@@ -117,10 +123,11 @@ class _Asimov:
         self._likelihood, model = likelihood, likelihood.model
         if options["nuisances"] != "none":
             require_no_penalty(model)
-        self._statistic, auxiliary = with_measurements(model)
-        samples = list(_samples(model).values())
+        self._statistic, auxiliary = with_measurements(model, model._binned_statistic)
+        samples = list(samples_of(model).values())
         self._samples = samples + [(x.prediction, x.data) for x in auxiliary]
         self.size = sum(seen.size for _, seen in self._samples)
+        self.size += COPIES * sum(x.rule({})[0].size for x in model._events.values())
         self._counted = [x.prediction for x in auxiliary if x.scatter.variance is None]
         for prediction, seen in samples:
             if options["data"] is None and "toys" in options:
@@ -147,12 +154,20 @@ class _Asimov:
     def fitter(self, truth: Array) -> Fitter:
         """At these values, or at each row of them."""
         model, true = self._likelihood.model, self._true(truth)
-        replaced = {centre(p): true[p] for p in pulled(model.statistic, true)}
+        replaced = {centre: true[p] for p, centre in centres_in(model.statistic, true).items()}
         with Scope(model.statistic.node.device):
             replaced |= {seen: snapshot(self._at(mean, true)) for mean, seen in self._samples}
             statistic = moved(self._statistic, [*true, *replaced], self._likelihood.device)
-            statistic = substitute(statistic, replaced)
-        return Fitter(statistic, model.free, model.fixed, model.starts)
+            terms = [substitute(statistic, replaced)]
+            batch = [Axis("Asimov point", len(truth))] * (truth.ndim - 1)
+            for sample in model._events.values():
+                term = sample.asimov(self._rows(truth), batch).term
+                terms.append(moved(term, model.free, self._likelihood.device))
+            return Fitter(total(terms), model.free, model.fixed, model.starts)
+
+    def _rows(self, truth: Array) -> Rows:
+        values = self._likelihood.by_name(np.atleast_2d(truth))
+        return {p: values[p.name] for p in self._likelihood.model.free}
 
     def counts(self, null: Array, rows: Array) -> list[tuple[Array, Array]]:
         """What the samples of counts expect at the values `null`, and at each row."""
@@ -162,6 +177,11 @@ class _Asimov:
                 if "Asimov point" in (mean := self._at(prediction, true)).axes:
                     values = mean.transpose("Asimov point", *prediction.axes).data
                     found.append((values[0].astype(np.float64), values[1:]))
+        for sample in self._likelihood.model._events.values():
+            points, widths = sample.rule(self._rows(null))
+            cases = np.vstack([null, rows])
+            values = sample.read(sample.density, self._rows(cases), points[0]) * widths
+            found.append((values[0], values[1:]))
         return found
 
 
@@ -169,6 +189,27 @@ def _is_upper_limit(grid: Grid, null: Array, held: Flags) -> bool:
     axis = grid.axes[0]
     alone = np.flatnonzero(held).tolist() == grid.indices == [axis.index]
     return alone and not (axis.discrete or axis.periodic) and axis.values[0] >= null[axis.index]
+
+
+def with_expected_limits(
+    options: Mapping[str, Any], likelihood: ProfileLikelihood, grid: Grid
+) -> Grid:
+    """An automatic range follows the data. After a deficit, the expected limits lie beyond it."""
+    if len(grid.axes) > 1:
+        return grid
+    (axis,), (fit, held) = grid.axes, _null_fit(likelihood, grid, options["null"])
+    if not _is_upper_limit(grid, null := fit.values[0], held):
+        return grid
+    first, last = axis.values[[0, -1]]
+    ends = np.minimum(first + (last - first) * WIDENINGS, axis.bounds[1])
+    starts = np.tile(null, (ends.size, 1))
+    starts[:, axis.index] = ends
+    on_null = _Asimov(likelihood, options).fitter(null)
+    rise = Hypotheses(grid.indices, starts, null, held).difference(on_null, np.arange(ends.size))[0]
+    likelihood.fits += 2 * ends.size
+    if not (far := np.flatnonzero(rise >= AUTOMATIC_RISE)).size or ends[far[0]] <= last:
+        return grid
+    return Grid([likelihood.axis(axis.index, np.linspace(first, ends[far[0]], axis.values.size))])
 
 
 def _one_sided(likelihood: ProfileLikelihood, grid: Grid, minima: Minima, null: Minima) -> Array:
