@@ -52,10 +52,9 @@ namespace gpu {
 inline constexpr double step = 1e7;  ///< 2.4 us, for a small kernel within a CUDA graph
 
 // For each element:
-inline constexpr double uncached_element =
-    11;                                      ///< 8 bytes at 2.9 TB/s, as long as 45 multiply-adds
-inline constexpr double cached_element = 5;  ///< from the second-level cache
-inline constexpr double shared_use = 0.2;    ///< that the threads of a warp read together
+inline constexpr double uncached_element = 11;  ///< 8 bytes at 2.9 TB/s
+inline constexpr double cached_element = 5;     ///< from the second-level cache
+inline constexpr double shared_use = 0.2;       ///< that the threads of a warp read together
 inline constexpr double scattered_index = 200;  ///< sorted, or added to a warp's own histogram
 
 inline constexpr double cached_elements = 2e6;  ///< 16 MB, a third of the second-level cache
@@ -137,8 +136,8 @@ namespace strips {
 /// Of all the arrays of one strip: those of a core's second-level cache.
 inline constexpr double bytes = 8 * cpu::cached_elements;
 inline constexpr double least_bytes = 4 * bytes;  ///< of the whole arrays, to gain from strips
-inline constexpr Index unit = 64;                 ///< entries: eight cache lines in a row
-inline constexpr Index shortest_axis = 1024;
+inline constexpr Index unit = 256;                ///< entries: the shortest tile of a loop
+inline constexpr Index shortest_axis = 8 * unit;
 /// Elements of a sum over the axis. Adding up a larger one for each strip costs more than it saves.
 inline constexpr Index largest_sum = 1 << 14;
 inline constexpr Index stretches = 32;  ///< with sums of their own, for as many threads
@@ -368,8 +367,8 @@ inline constexpr std::size_t wide_sum = 24, fan_in = 32;
 /// Loops on the CPU, which run tile by tile.
 namespace tiles {
 
-inline constexpr Index live_bytes = 20
-                                    << 10;  ///< of all tiles in use, in a 32 kB first-level cache
+/// Of all tiles in use, in a 32 kB first-level cache.
+inline constexpr Index live_bytes = 20 << 10;
 inline constexpr Index shortest = 256, longest = 1024;  ///< elements, where the loop has so many
 
 // To choose the dimension along the tile, in additions:
@@ -384,6 +383,9 @@ inline constexpr Index tiles_a_thread = 4;
 inline constexpr double merged_element = 50;
 
 inline constexpr double native_operations = 2000;  ///< in a loop, repay writing its machine code
+
+/// Elements of a loop that repay AVX-512, whose last vector is masked and slow to read back.
+inline constexpr Index wide_elements = 32;
 
 /// The entries of an outer dimension that one pass along a tile takes at most, and the additions
 /// and the arrays that they may come to.

@@ -40,7 +40,8 @@ class CarriedTiles : public Call {
             std::clamp<Index>(machine::tiles::live_bytes / Index{sizeof(T)} / registers_,
                               machine::recurrences::shortest_tile, machine::tiles::longest);
         const Index tiles = (length + longest - 1) / longest;
-        tile_ = std::min(length, ((length + tiles - 1) / tiles + 15) / 16 * 16);
+        tile_ = std::min(length, ((length + tiles - 1) / tiles + tile_multiple - 1) /
+                                     tile_multiple * tile_multiple);
         const Index elements = std::accumulate(loop_.sizes.begin() + 1, loop_.sizes.end(), Index{1},
                                                std::multiplies());
         tiles_ = (length + tile_ - 1) / tile_;

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "core/shapes/cpu/x86.hpp"
+#include "core/shapes/machine.hpp"
+#include "core/shapes/matrices/vectors.hpp"
 
 namespace gna {
 namespace {
@@ -49,7 +51,7 @@ struct Block {
         int copy = 0;
         bool sums = false;  ///< adds its operand, or the product of two, to the total `result`
     };
-    /// It has a slot for each vector side by side, and one for the single elements.
+    /// It has a slot for each vector side by side, and one for the last elements.
     struct Total {
         int pointer;
         bool continued;
@@ -301,7 +303,7 @@ class Pass {
         const int first = x.size() == 2 ? in_register(x[0]) : 0;
         const Operand last = anywhere(x.back());
         const int copy = assembler_.reads_vectors() ? operation.copy : side_by_side;
-        const bool held = usable_ < x86::vector_registers && copy < side_by_side;
+        const bool held = usable_ < assembler_.registers() && copy < side_by_side;
         const Operand slot{Operand::Kind::slot, totals_[operation.result].slot + copy};
         const int to = held ? usable_ + side_by_side * operation.result + copy : free_register();
         if (!held) assembler_.load(to, slot);
@@ -321,12 +323,13 @@ class Pass {
         if ((operation.code == Code::add || operation.code == Code::multiply) && !held(x[0]))
             std::swap(x[0], x[1]);
         const int first = x.size() == 1 ? 0 : in_register(x[0]);
-        const auto immediate = x.size() == 3 ? in_register(x[2]) << 4 : operation.immediate;
+        const int chosen = x.size() == 3 ? in_register(x[2]) : -1;
         const Operand second = anywhere(x[x.size() == 1 ? 0 : 1]);
         const auto spare =
             std::ranges::find_if(x, [&](int value) { return held(value) && ends_here(value); });
         const int to = spare == x.end() ? free_register() : registers_[*spare];
-        assembler_.operate(*operation.code, to, first, second, immediate);
+        chosen >= 0 ? assembler_.blend(to, first, second, chosen)
+                    : assembler_.operate(*operation.code, to, first, second, operation.immediate);
         assign(to, operation.result);
     }
 
@@ -334,7 +337,7 @@ class Pass {
     int usable_;
     std::vector<Block::Value> values_;
     std::vector<int> registers_;  ///< by value
-    std::array<int, x86::vector_registers> holders_;
+    std::array<int, x86::most_registers> holders_;
     unsigned locked_ = 0;  ///< the registers that the present operation reads
     std::size_t now_ = 0;
     x86::Assembler& assembler_;
@@ -351,7 +354,8 @@ std::shared_ptr<void> assemble(const Block& block, DType dtype, Index length) {
         if (!operation.code && !std::ranges::count(tiles, operation.result))
             tiles.push_back(operation.result);
     }
-    x86::Assembler assembler(dtype, tiles);
+    x86::Assembler assembler(dtype, has_avx512() && length >= machine::tiles::wide_elements, length,
+                             tiles);
     const auto slot_of = [&](int value) { return block.values[value].home.value().index; };
     for (const auto& [pointer, value] : block.numbers)
         assembler.fill_slot_from(slot_of(value), pointer);
@@ -360,7 +364,7 @@ std::shared_ptr<void> assemble(const Block& block, DType dtype, Index length) {
 
     const bool holds_sums =
         block.operations.size() <= short_block && block.totals.size() <= totals_in_registers;
-    const int usable = x86::vector_registers -
+    const int usable = assembler.registers() -
                        (holds_sums ? side_by_side * static_cast<int>(block.totals.size()) : 0);
     const auto slot_of_sum = [&](int r) {
         return Operand{Operand::Kind::slot, block.totals[(r - usable) / side_by_side].slot +
@@ -374,19 +378,19 @@ std::shared_ptr<void> assemble(const Block& block, DType dtype, Index length) {
         for (int copy = holds_sums ? side_by_side : 0; copy <= side_by_side; ++copy)
             assembler.store({Operand::Kind::slot, total.slot + copy}, 0);
     }
-    for (int r = usable; r < x86::vector_registers; ++r) clear(r);
+    for (int r = usable; r < assembler.registers(); ++r) clear(r);
 
     int slots = 0;
     const auto write_loop = [&](int vectors, const Block& own) {
         assembler.loop(vectors,
                        [&] { slots = std::max(slots, Pass(own, assembler, usable).slots()); });
     };
-    const Index lanes = x86::vector_bytes / size_of(dtype);
+    const Index lanes = assembler.lanes();
     if (length >= side_by_side * lanes) write_loop(side_by_side, interleaved(block, side_by_side));
     if (length % (side_by_side * lanes) >= lanes) write_loop(1, block);
     if (length % lanes > 0) write_loop(0, block);
 
-    for (int r = usable; r < x86::vector_registers; ++r) assembler.store(slot_of_sum(r), r);
+    for (int r = usable; r < assembler.registers(); ++r) assembler.store(slot_of_sum(r), r);
     for (const auto& [pointer, continued, slot] : block.totals)
         assembler.store_total(pointer, slot, slot + side_by_side, continued);
     return assembler.finish(slots);

@@ -20,8 +20,8 @@ struct TileProgram {
     std::vector<std::shared_ptr<void>> code;  ///< of the instructions that were compiled natively
 };
 
-/// Elements: two vectors in float32.
-inline constexpr Index tile_multiple = 16;
+/// Elements: two of the widest vectors in float32.
+inline constexpr Index tile_multiple = 32;
 
 /// `inner` is the dimension along the tile, or -1 where the loop has none. Sums are started if
 /// `first` is set, and otherwise added to.

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "core/shapes/cpu/vector_math.hpp"
+#include "core/shapes/machine.hpp"
+#include "core/shapes/matrices/vectors.hpp"
 
 namespace gna::vectorised {
 
@@ -70,12 +72,19 @@ void run_operation(const TileInstruction& instruction, Pointers pointers, Index 
     }
 }
 
+template <TileInstruction::Routine routine>
+void run_widely(const TileInstruction& instruction, Pointers pointers, Index n) {
+    with_widest_vectors(n >= machine::tiles::wide_elements,
+                        [&](auto /*lanes*/) { routine(instruction, pointers, n); });
+}
+
 /// One routine for each choice of operands that are numbers, but for all of them.
 template <class T, Op op, int operands>
 TileInstruction::Routine pick_operation(unsigned numbers) {
     constexpr unsigned choices = (1U << operands) - 1;
     constexpr auto routines = []<unsigned... mask>(std::integer_sequence<unsigned, mask...>) {
-        return std::array<TileInstruction::Routine, choices>{run_operation<T, op, mask>...};
+        return std::array<TileInstruction::Routine, choices>{
+            run_widely<run_operation<T, op, mask>>...};
     }
     (std::make_integer_sequence<unsigned, choices>());
     return routines[numbers % choices];
@@ -226,10 +235,11 @@ template <class T, Second second>
 TileInstruction::Routine pick_store(bool add, Index stride) {
     using enum Spacing;
     if (stride == 0)
-        return add ? run_store<T, true, summed, second> : run_store<T, false, summed, second>;
+        return add ? run_widely<run_store<T, true, summed, second>>
+                   : run_widely<run_store<T, false, summed, second>>;
     if (stride == 1) {
-        return add ? run_store<T, true, contiguous, second>
-                   : run_store<T, false, contiguous, second>;
+        return add ? run_widely<run_store<T, true, contiguous, second>>
+                   : run_widely<run_store<T, false, contiguous, second>>;
     }
     return add ? run_store<T, true, strided, second> : run_store<T, false, strided, second>;
 }

@@ -6,6 +6,9 @@
 #include <limits>
 #include <numbers>
 
+#include "core/shapes/machine.hpp"
+#include "core/shapes/matrices/vectors.hpp"
+
 #define GNA_UNROLL _Pragma("GCC unroll 8")
 #include "core/shapes/formula/sine.device.hpp"
 
@@ -138,26 +141,37 @@ void logarithms(Index n, T* __restrict out, const T* __restrict x) {
     }
 }
 
+template <class T>
+void exponentials(Index n, T* __restrict out, const T* __restrict x) {
+    for (Index i = 0; i < n; ++i) out[i] = exponential(x[i]);
+}
+
+template <auto function, class T>
+void widely(Index n, T* out, const T* x) {
+    with_widest_vectors(n >= machine::tiles::wide_elements,
+                        [&](auto /*lanes*/) { function(n, out, x); });
+}
+
 }  // namespace
 
 template <class T>
-void exp(Index n, T* __restrict out, const T* __restrict x) {
-    for (Index i = 0; i < n; ++i) out[i] = exponential(x[i]);
+void exp(Index n, T* out, const T* x) {
+    widely<exponentials<T>>(n, out, x);
 }
 
 template <class T>
 void log(Index n, T* out, const T* x) {
-    logarithms(n, out, x);
+    widely<logarithms<T>>(n, out, x);
 }
 
 template <class T>
 void sin(Index n, T* out, const T* x) {
-    waves<false>(n, out, x);
+    widely<waves<false, T>>(n, out, x);
 }
 
 template <class T>
 void cos(Index n, T* out, const T* x) {
-    waves<true>(n, out, x);
+    widely<waves<true, T>>(n, out, x);
 }
 
 template void sin(Index, float*, const float*);

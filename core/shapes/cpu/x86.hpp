@@ -7,11 +7,10 @@
 
 #include "cugna/types.hpp"
 
-/// Just enough of an AVX2 assembler for loops of arithmetic over tiles.
+/// Just enough of an assembler, in AVX2 and AVX-512, for loops of arithmetic over tiles.
 namespace gna::x86 {
 
-inline constexpr int vector_registers = 16;
-inline constexpr int vector_bytes = 32;
+inline constexpr int most_registers = 32;
 
 struct Operand {
     enum class Kind : std::uint8_t {
@@ -46,21 +45,26 @@ enum class Code : std::uint16_t {
 /// Writes a function `void(const void*, void* const* pointers, Index n)`.
 class Assembler {
    public:
-    /// The first few of `hot` are the pointers to keep in registers.
-    Assembler(DType dtype, std::vector<int> hot);
+    /// The first few of `hot` are the pointers to keep in registers. Each `n` leaves either no
+    /// elements after its whole vectors, or as many as `length` does.
+    Assembler(DType dtype, bool avx512, Index length, std::vector<int> hot);
+
+    int registers() const { return avx512_ ? most_registers : 16; }
+    int lanes() const { return vector_bytes() / element_bytes(); }
 
     /// Before the loop: fill a slot with the number behind a pointer, or with a constant.
     void fill_slot_from(int slot, int pointer);
     void fill_slot(int slot, double value);
 
-    /// Goes on from where the last loop ended, by so many vectors at a time, or for 0 by elements.
+    /// Goes on from where the last loop ended, by so many vectors at a time. For 0 it takes the
+    /// last elements: one by one, or in AVX-512 all at once under a mask.
     void loop(int vectors, const std::function<void()>& body);
 
     /// Whether a tile can be an instruction's operand, which reads a whole vector of it.
-    bool reads_vectors() const { return !single_; }
+    bool reads_vectors() const { return !last_elements_; }
 
     /// After the loops, in float64: the number behind a pointer becomes the sum of all the lanes of
-    /// some slots and of the first lane of the `last`, or grows by it.
+    /// some slots and of those that the last elements fill in the `last`, or grows by it.
     void store_total(int pointer, int first_slot, int last_slot, bool add);
 
     void load(int to, Operand from);
@@ -69,21 +73,32 @@ class Assembler {
     /// Instructions with one source ignore `a`, which must then be 0.
     void operate(Code code, int to, int a, Operand b, std::optional<int> immediate = {});
 
+    /// to = b where the register `chosen` holds a comparison's truth, and else a.
+    void blend(int to, int a, Operand b, int chosen);
+
     /// Null where the system forbids running new code.
     std::shared_ptr<void> finish(int slots);
 
    private:
+    int vector_bytes() const { return avx512_ ? 64 : 32; }
+    int element_bytes() const { return narrow_ ? 4 : 8; }
+
     void emit(std::initializer_list<int> bytes);
     void emit32(std::uint32_t value);
     void patch32(std::size_t at, std::size_t value);
     void fetch_pointer(int general, int pointer);
+    int base_of(Operand operand);
+    void address(int reg, int base, Operand operand, int unit);
     void vex(int code, int prefix, bool wide, int reg, int a, Operand b);
+    void evex(int code, int prefix, int reg, int a, Operand b, int masking = 0);
     void spread(int slot);
     void move(int code, int reg, Operand memory);
 
     bool narrow_;
+    bool avx512_;
+    int remainder_;  ///< elements after the whole vectors
     std::vector<int> hot_;
-    bool single_ = false;
+    bool last_elements_ = false;
     std::size_t frame_at_;
     std::vector<std::uint8_t> bytes_;
 };

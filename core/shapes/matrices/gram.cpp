@@ -10,7 +10,7 @@
 #endif
 
 #include "core/shapes/machine.hpp"
-#include "core/shapes/matrices/quads.hpp"
+#include "core/shapes/matrices/vectors.hpp"
 #include "cugna/threads.hpp"
 
 namespace gna {
@@ -41,23 +41,24 @@ class FlushToZero {
 };
 
 /// `held` has its columns `panel_rows` apart.
+template <class Lanes>
 Sums dot_products(Index rows, const double* held,
                   const std::array<const double*, passing_columns>& passing) {
-    Quad lanes[held_columns][passing_columns] = {};
+    typename Lanes::Vector lanes[held_columns][passing_columns] = {};
     Index k = 0;
-    for (; k + 4 <= rows; k += 4) {
+    for (; k + Lanes::count <= rows; k += Lanes::count) {
 #pragma GCC unroll 4
         for (int j = 0; j < held_columns; ++j) {
 #pragma GCC unroll 3
             for (int i = 0; i < passing_columns; ++i)
-                lanes[j][i] += quad_at(held + j * panel_rows + k) * quad_at(passing[i] + k);
+                lanes[j][i] += Lanes::at(held + j * panel_rows + k) * Lanes::at(passing[i] + k);
         }
     }
     Sums sums;
 #pragma GCC unroll 4
     for (int j = 0; j < held_columns; ++j) {
 #pragma GCC unroll 3
-        for (int i = 0; i < passing_columns; ++i) sums[j][i] = sum_of_lanes(lanes[j][i]);
+        for (int i = 0; i < passing_columns; ++i) sums[j][i] = Lanes::sum(lanes[j][i]);
     }
     for (; k < rows; ++k) {
         for (int j = 0; j < held_columns; ++j) {
@@ -82,16 +83,17 @@ struct Panel {
     }
 
     /// Adds the products of the columns from `first` to `end` with those up to themselves.
-    void add_to(double* out, Index n, Index first, Index end) const {
+    template <class Lanes>
+    void add_to(Lanes /*lanes*/, double* out, Index n, Index first, Index end) const {
         [[maybe_unused]] const FlushToZero flushing;
-        alignas(Quad) std::array<double, held_columns * panel_rows> held;
+        alignas(typename Lanes::Vector) std::array<double, held_columns * panel_rows> held;
         for (Index j = 0; j < end; j += held_columns) {
             for (int own = 0; own < held_columns; ++own)
                 std::transform(w, w + rows, column(j + own), &held[own * panel_rows],
                                std::multiplies());
             for (Index i = std::max(first, j); i < end; i += passing_columns) {
-                const Sums sums =
-                    dot_products(rows, held.data(), {column(i), column(i + 1), column(i + 2)});
+                const Sums sums = dot_products<Lanes>(rows, held.data(),
+                                                      {column(i), column(i + 1), column(i + 2)});
                 for (Index b = 0; b < held_columns && j + b < end; ++b) {
                     for (Index c = 0; c < passing_columns && i + c < end; ++c)
                         out[columns[j + b] * n + columns[i + c]] += sums[b][c];
@@ -131,7 +133,9 @@ void weighted_gram(Index rows, Index n, const double* a, const double* w, double
         const Index blocks = (count + cached_columns - 1) / cached_columns;
         parallel_for(blocks, [&](Index task, int /*worker*/) {
             const Index first = (blocks - 1 - task) * cached_columns;
-            panel.add_to(out, n, first, std::min(first + cached_columns, count));
+            with_widest_vectors(panel.rows >= machine::tiles::wide_elements, [&](auto lanes) {
+                panel.add_to(lanes, out, n, first, std::min(first + cached_columns, count));
+            });
         });
     }
     Eigen::Map<Eigen::MatrixXd> result(out, n, n);

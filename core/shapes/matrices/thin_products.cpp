@@ -4,37 +4,38 @@
 #include <vector>
 
 #include "core/shapes/machine.hpp"
-#include "core/shapes/matrices/quads.hpp"
+#include "core/shapes/matrices/vectors.hpp"
 
 namespace gna::dense {
 namespace {
 
-/// Twelve sums and their operands fill the 16 vector registers.
-template <int Rows, int Quads>
+/// The sums and their operands fit the vector registers: twelve of 16, or 24 of 32.
+template <class Lanes, int Rows, int Vectors>
 struct SumTile {
-    static constexpr Index rows = Rows, width = Index{4} * Quads;
+    static constexpr Index rows = Rows, lanes = Lanes::count, width = lanes * Vectors;
 
     double sums[rows][width] = {};
 
     /// Adds x(r, p) y[p y_step + l] to sums[r][l], for each p under `terms`.
     void add(Index terms, Strided<const double> x, const double* y, Index y_step) {
-        Quad held[Rows][Quads];
-#pragma GCC unroll 12
-        for (Index k = 0; k < rows * Quads; ++k)
-            held[k / Quads][k % Quads] = quad_at(&sums[k / Quads][k % Quads * 4]);
+        typename Lanes::Vector held[Rows][Vectors];
+#pragma GCC unroll 24
+        for (Index k = 0; k < rows * Vectors; ++k)
+            held[k / Vectors][k % Vectors] = Lanes::at(&sums[k / Vectors][k % Vectors * lanes]);
         for (Index p = 0; p < terms; ++p) {
-#pragma GCC unroll 12
-            for (Index k = 0; k < rows * Quads; ++k)
-                held[k / Quads][k % Quads] +=
-                    x(k / Quads, p) * quad_at(y + p * y_step + k % Quads * 4);
+#pragma GCC unroll 24
+            for (Index k = 0; k < rows * Vectors; ++k)
+                held[k / Vectors][k % Vectors] +=
+                    x(k / Vectors, p) * Lanes::at(y + p * y_step + k % Vectors * lanes);
         }
-#pragma GCC unroll 12
-        for (Index k = 0; k < rows * Quads; ++k)
-            quad_at(&sums[k / Quads][k % Quads * 4]) = held[k / Quads][k % Quads];
+#pragma GCC unroll 24
+        for (Index k = 0; k < rows * Vectors; ++k)
+            Lanes::at(&sums[k / Vectors][k % Vectors * lanes]) = held[k / Vectors][k % Vectors];
     }
 };
 
-constexpr Index tile_rows = SumTile<4, 3>::width;
+/// The rows that the highest tile takes, with vectors of four and of eight.
+constexpr Index fewest_rows = 12, fewest_wide_rows = 24;
 
 /// In panels of `width` columns, each row by row, and filled up with zeros.
 std::vector<double> in_panels(Index k, Index n, Strided<const double> b, Index width) {
@@ -67,11 +68,12 @@ void row_by_row(Index m, Index n, Index k, Strided<const double> a, Strided<cons
 
 /// The vectors lie along a's columns, of which only as many are read side by side as the
 /// processor's prefetcher follows.
+template <class Tile>
 void column_by_column(Index m, Index n, Index k, Strided<const double> a, Strided<const double> b,
                       Strided<double> c) {
-    using Tile = SumTile<4, 3>;
+    constexpr Index tile_rows = Tile::width;
     constexpr Index streams = machine::gemm::thin_streams;
-    constexpr Index stretch = machine::gemm::thin_stretch * tile_rows;
+    constexpr Index stretch = machine::gemm::thin_stretch * fewest_rows;
     const std::vector<double> packed = in_panels(k, n, b, Tile::rows);
     std::vector<Tile> tiles;
     for (Index first = 0; first < m; first += stretch) {
@@ -83,7 +85,8 @@ void column_by_column(Index m, Index n, Index k, Strided<const double> a, Stride
                     action(*tile++, std::min(next, m - tile_rows), j);
             }
         };
-        tiles.assign((end - first + tile_rows - 1) / tile_rows * ((n + 3) / Tile::rows), {});
+        tiles.assign(
+            (end - first + tile_rows - 1) / tile_rows * ((n + Tile::rows - 1) / Tile::rows), {});
         for (Index p = 0; p < k; p += streams) {
             each_tile([&](Tile& tile, Index i, Index j) {
                 tile.add(std::min(streams, k - p), {&packed[j * k + p * Tile::rows], 1, Tile::rows},
@@ -101,16 +104,24 @@ void column_by_column(Index m, Index n, Index k, Strided<const double> a, Stride
 }  // namespace
 
 bool is_thin(Index m, Index n, Index k) {
-    return n <= machine::gemm::thin_side && m >= std::max(n, tile_rows) && k > 0 &&
+    return n <= machine::gemm::thin_side && m >= std::max(n, fewest_rows) && k > 0 &&
            n * k <= machine::gemm::thin_elements;
 }
 
 void thin_product(Index m, Index n, Index k, Strided<const double> a, Strided<const double> b,
                   Strided<double> c) {
     const auto padded = [&](Index width) { return (n + width - 1) / width * width; };
-    if (a.column_step != 1) return column_by_column(m, n, k, a, b, c);
-    padded(8) < padded(12) ? row_by_row<SumTile<6, 2>>(m, n, k, a, b, c)
-                           : row_by_row<SumTile<4, 3>>(m, n, k, a, b, c);
+    with_widest_vectors(m >= fewest_wide_rows, [&]<class Lanes>(Lanes /*lanes*/) {
+        if (a.column_step != 1) return column_by_column<SumTile<Lanes, 4, 3>>(m, n, k, a, b, c);
+        if constexpr (Lanes::count == 4) {
+            padded(8) < padded(12) ? row_by_row<SumTile<Lanes, 6, 2>>(m, n, k, a, b, c)
+                                   : row_by_row<SumTile<Lanes, 4, 3>>(m, n, k, a, b, c);
+        } else {
+            n <= 8    ? row_by_row<SumTile<Lanes, 8, 1>>(m, n, k, a, b, c)
+            : n <= 16 ? row_by_row<SumTile<Lanes, 8, 2>>(m, n, k, a, b, c)
+                      : row_by_row<SumTile<Lanes, 8, 3>>(m, n, k, a, b, c);
+        }
+    });
 }
 
 }  // namespace gna::dense
