@@ -465,6 +465,10 @@ inline constexpr Index thin_side = 24, thin_elements = 1 << 15;
 /// It reads so many columns of its large operand side by side, for so many tiles of 12 rows.
 inline constexpr Index thin_streams = 16, thin_stretch = 48;
 
+/// A result with sides up to this is taken as dot products, if they have so many terms. They are
+/// taken so many terms at a time.
+inline constexpr Index dot_side = 48, dot_terms = 128, dot_stretch = 512;
+
 }  // namespace gemm
 
 /// Fourier transforms and the stages around them, on strips of neighbouring lines.

@@ -133,6 +133,16 @@ def flags(parser: argparse.ArgumentParser) -> Iterator[str]:
                 yield f"{flag}={'|'.join(action.choices)}" if action.choices else flag
 
 
+def model_commands() -> dict[str, list[argparse.ArgumentParser]]:
+    """By verb, the command for each kind of model."""
+    known = cli.running._all_commands()
+    return {verb: [x.parser for x in known._commands[verb]] for verb in known._model_verbs}
+
+
+def shared_flags(parsers: list[argparse.ArgumentParser]) -> list[str]:
+    return [x for x in flags(parsers[0]) if all(x in flags(other) for other in parsers)]
+
+
 class Kind(NamedTuple):
     """node: as its first example makes it; None for the steps of tables and applications."""
 
@@ -156,6 +166,8 @@ def lines() -> Iterator[str]:
             yield from (f"{module}.{entry.name}.{x.name}{x.arguments}" for x in entry.members)
     for parser in commands():
         yield f"$ {parser.prog}: {' '.join(flags(parser))}"
+    for verb, parsers in model_commands().items():
+        yield f"$ gna {verb}: MODEL {' '.join(shared_flags(parsers))}"
     for kind in transformations():
         if kind.node:
             yield f"node {kind.name}: {' '.join([*kind.node.inputs, '->', *kind.node.outputs])}"

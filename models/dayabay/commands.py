@@ -17,7 +17,7 @@ _SHOWN = {"sin2_2theta13": (0, "", 5, 4), "dm2_32": (-3, "eV^2", 4, 3)}
 
 def register(commands: cli.Commands) -> None:
     summary = "fit the oscillation parameters to the full Daya Bay data set"
-    parser = commands.add("fit dayabay", fit, summary)
+    parser = commands.add("fit dayabay", fit, summary, example="--statistic cnp --plot fit.pdf")
     _add_options(parser)
     cli.add_fix_option(parser)
     cli.add_plot_option(parser, "the spectra, the survival probability and the contours")

@@ -19,7 +19,7 @@ _FIGURE = "juno_sensitivity.png"
 
 def register(commands: cli.Commands) -> None:
     summary = "forecast JUNO's precision and its sensitivity to the mass ordering"
-    parser = commands.add("sensitivity juno", forecast, summary)
+    parser = commands.add("sensitivity juno", forecast, summary, example="--days 2400")
     parser.set_defaults(spectrum=None, release=None, minima=None)
     _add_setup(parser)
     _add_conditions(parser)
@@ -29,7 +29,8 @@ def register(commands: cli.Commands) -> None:
     cli.add_plot_option(figure, "the spectra of both orderings and their difference", default)
     figure.add_argument("--no-plot", action="store_true", help="draw nothing")
 
-    parser = commands.add("fit juno", fit, "fit the solar parameters to a spectrum of JUNO")
+    summary = "fit the solar parameters to a spectrum of JUNO"
+    parser = commands.add("fit juno", fit, summary, example="--spectrum counts.csv --plot fit.pdf")
     parser.set_defaults(setup=None, statistics_only=False, minima=None)
     _add_spectrum(parser, required=True)
     _add_conditions(parser)

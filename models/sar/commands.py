@@ -26,7 +26,7 @@ _OF_FILES = ("track", "key", "samples", "dtype", "bias")
 
 def register(commands: cli.Commands) -> None:
     summary = "focus the echoes of a stripmap synthetic aperture radar into an image"
-    parser = commands.add("focus sar", focus, summary, batch=True)
+    parser = commands.add("focus sar", focus, summary, batch=True, example="--plot image.png")
     parser.set_defaults(precision="float32")
     add = parser.add_argument
     add(

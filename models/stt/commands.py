@@ -23,7 +23,9 @@ _MARGIN = 1000.0
 
 def register(commands: cli.Commands) -> None:
     summary = "find and fit the tracks in a straw tube tracker, by default PANDA's"
-    parser = commands.add("track stt", track, summary, batch=True)
+    parser = commands.add(
+        "track stt", track, summary, batch=True, example="--out tracks.csv --display 0"
+    )
     parser.set_defaults(precision=None)
     parser.add_argument(
         "hits",

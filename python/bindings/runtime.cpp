@@ -2,6 +2,7 @@
 
 #include "core/graph/monitor.hpp"
 #include "core/shapes/lines/lines.hpp"
+#include "core/shapes/matrices/vectors.hpp"
 #include "cugna/device.hpp"
 #include "cugna/fourier.hpp"
 #include "cugna/log.hpp"
@@ -125,7 +126,7 @@ void bind_runtime(py::module_& module) {
         set_thread_count(count);
     });
 #ifdef __AVX2__
-    module.attr("instructions") = "x86-64-v3";
+    module.attr("instructions") = has_avx512() ? "x86-64-v3, and AVX-512" : "x86-64-v3";
 #else
     module.attr("instructions") = "portable";
 #endif

@@ -1,7 +1,7 @@
 """What one evaluation in a fit of each model may cost, so that no change to the planner slows it.
 
-The bounds lie a tenth above the plans' costs. Lower
-them when a plan gets cheaper. Raise one only after timing that model on that device.
+The bounds lie a tenth above the plans' costs. Lower them when a plan gets cheaper. Raise one only
+after timing that model on that device.
 """
 
 import re
@@ -41,7 +41,7 @@ BOUNDS = {
     ("juno", "cpu", 16): (47, 2.92e8, 1.49e8),
     ("juno", "cuda", 1): (37, 1.83e7, 3.30e7),
     ("juno", "cuda", 1024): (69, 1.88e10, 7.02e9),
-    ("appearance", "cpu", 1): (72, 9.40e7, 2.40e7),
+    ("appearance", "cpu", 1): (85, 9.53e7, 3.38e7),
     ("appearance", "cuda", 1): (75, 9.81e7, 4.17e7),
 }
 

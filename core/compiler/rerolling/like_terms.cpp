@@ -314,6 +314,9 @@ void LikeTerms::group_terms(Vertex& last, const std::vector<Link>& links) {
     for (const std::vector<Index>& set : sets) {
         Outputs terms;
         for (const Index k : set) terms.push_back(std::exchange(all[k].terms, {})[0]);
+        // In the order of their wiring, so that two sums over the same arrays can share a stack.
+        if (computed[set[0]])
+            std::ranges::sort(terms, {}, [](const Output& x) { return x.node().id(); });
         all[set.back()].terms = std::move(terms);
     }
     std::erase_if(all, [](const TermGroup& group) { return group.terms.empty(); });

@@ -52,6 +52,8 @@ void multiply(const library::Gemm& shape, const T* a, const T* b, T* c) {
             const auto x = strided(left, shape.transpose_a);
             const auto y = strided(right, shape.transpose_b);
             const dense::Strided<double> z{result.data(), 1, shape.ldc};
+            if (x.column_step == 1 && y.row_step == 1 && dense::is_few_long_sums(m, n, shape.k))
+                return dense::few_long_sums(m, n, shape.k, x, y, z);
             if (dense::is_thin(m, n, shape.k)) return dense::thin_product(m, n, shape.k, x, y, z);
             if (dense::is_thin(n, m, shape.k))
                 return dense::thin_product(n, m, shape.k, y.transposed(), x.transposed(),

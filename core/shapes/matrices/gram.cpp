@@ -10,7 +10,7 @@
 #endif
 
 #include "core/shapes/machine.hpp"
-#include "core/shapes/matrices/vectors.hpp"
+#include "core/shapes/matrices/dot_products.hpp"
 #include "cugna/threads.hpp"
 
 namespace gna {
@@ -19,13 +19,10 @@ namespace {
 /// Of a column's squared norm: the square of a tenth of the unit roundoff.
 constexpr double negligible_share = 1e-34;
 
-// A block of 4 x 3 sums and its operands fill the 16 vector registers. The columns that pass by
-// those that are held stay in the second-level cache.
+// The columns that pass by those that are held stay in the second-level cache.
 constexpr int held_columns = 4, passing_columns = 3;
 constexpr Index cached_columns = 96;
 constexpr Index panel_rows = machine::gemm::gram_rows;
-
-using Sums = std::array<std::array<double, passing_columns>, held_columns>;
 
 /// While it lives, the thread takes subnormal numbers for 0. Products of two tails are such, and
 /// would each stall the processor for a hundred cycles.
@@ -39,35 +36,6 @@ class FlushToZero {
     unsigned before_ = _mm_getcsr();
 #endif
 };
-
-/// `held` has its columns `panel_rows` apart.
-template <class Lanes>
-Sums dot_products(Index rows, const double* held,
-                  const std::array<const double*, passing_columns>& passing) {
-    typename Lanes::Vector lanes[held_columns][passing_columns] = {};
-    Index k = 0;
-    for (; k + Lanes::count <= rows; k += Lanes::count) {
-#pragma GCC unroll 4
-        for (int j = 0; j < held_columns; ++j) {
-#pragma GCC unroll 3
-            for (int i = 0; i < passing_columns; ++i)
-                lanes[j][i] += Lanes::at(held + j * panel_rows + k) * Lanes::at(passing[i] + k);
-        }
-    }
-    Sums sums;
-#pragma GCC unroll 4
-    for (int j = 0; j < held_columns; ++j) {
-#pragma GCC unroll 3
-        for (int i = 0; i < passing_columns; ++i) sums[j][i] = Lanes::sum(lanes[j][i]);
-    }
-    for (; k < rows; ++k) {
-        for (int j = 0; j < held_columns; ++j) {
-            for (int i = 0; i < passing_columns; ++i)
-                sums[j][i] += held[j * panel_rows + k] * passing[i][k];
-        }
-    }
-    return sums;
-}
 
 /// Some rows of A, and the columns that count in them.
 struct Panel {
@@ -87,13 +55,15 @@ struct Panel {
     void add_to(Lanes /*lanes*/, double* out, Index n, Index first, Index end) const {
         [[maybe_unused]] const FlushToZero flushing;
         alignas(typename Lanes::Vector) std::array<double, held_columns * panel_rows> held;
+        std::array<const double*, held_columns> weighted;
+        for (int own = 0; own < held_columns; ++own) weighted[own] = &held[own * panel_rows];
         for (Index j = 0; j < end; j += held_columns) {
             for (int own = 0; own < held_columns; ++own)
                 std::transform(w, w + rows, column(j + own), &held[own * panel_rows],
                                std::multiplies());
             for (Index i = std::max(first, j); i < end; i += passing_columns) {
-                const Sums sums = dot_products<Lanes>(rows, held.data(),
-                                                      {column(i), column(i + 1), column(i + 2)});
+                const auto sums = dense::dot_products<Lanes>(
+                    rows, weighted, std::array{column(i), column(i + 1), column(i + 2)});
                 for (Index b = 0; b < held_columns && j + b < end; ++b) {
                     for (Index c = 0; c < passing_columns && i + c < end; ++c)
                         out[columns[j + b] * n + columns[i + c]] += sums[b][c];

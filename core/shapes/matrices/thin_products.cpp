@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/shapes/machine.hpp"
-#include "core/shapes/matrices/vectors.hpp"
+#include "core/shapes/matrices/dot_products.hpp"
 
 namespace gna::dense {
 namespace {
@@ -101,7 +101,41 @@ void column_by_column(Index m, Index n, Index k, Strided<const double> a, Stride
     }
 }
 
+/// The vectors lie along the sums, a stretch of which stays in the cache. Past the last row or
+/// column it takes the last again.
+template <class Lanes>
+void along_sums(Index m, Index n, Index k, Strided<const double> a, Strided<const double> b,
+                Strided<double> c) {
+    constexpr Index rows = 4, columns = Lanes::count == 4 ? 3 : 4;
+    for (Index p = 0; p < k; p += machine::gemm::dot_stretch) {
+        for (Index i = 0; i < m; i += rows) {
+            std::array<const double*, rows> xs;
+            for (Index r = 0; r < rows; ++r) xs[r] = &a(std::min(i + r, m - 1), p);
+            for (Index j = 0; j < n; j += columns) {
+                std::array<const double*, columns> ys;
+                for (Index l = 0; l < columns; ++l) ys[l] = &b(p, std::min(j + l, n - 1));
+                const auto sums =
+                    dot_products<Lanes>(std::min(machine::gemm::dot_stretch, k - p), xs, ys);
+                for (Index r = 0; r < std::min(rows, m - i); ++r) {
+                    for (Index l = 0; l < std::min(columns, n - j); ++l)
+                        c(i + r, j + l) = (p == 0 ? 0 : c(i + r, j + l)) + sums[r][l];
+                }
+            }
+        }
+    }
+}
+
 }  // namespace
+
+bool is_few_long_sums(Index m, Index n, Index k) {
+    return std::max(m, n) <= machine::gemm::dot_side && k >= machine::gemm::dot_terms;
+}
+
+void few_long_sums(Index m, Index n, Index k, Strided<const double> a, Strided<const double> b,
+                   Strided<double> c) {
+    with_widest_vectors(true,
+                        [&]<class Lanes>(Lanes /*lanes*/) { along_sums<Lanes>(m, n, k, a, b, c); });
+}
 
 bool is_thin(Index m, Index n, Index k) {
     return n <= machine::gemm::thin_side && m >= std::max(n, fewest_rows) && k > 0 &&

@@ -24,4 +24,9 @@ bool is_thin(Index m, Index n, Index k);
 void thin_product(Index m, Index n, Index k, Strided<const double> a, Strided<const double> b,
                   Strided<double> c);
 
+/// The same two for a small c, if a's rows and b's columns are contiguous.
+bool is_few_long_sums(Index m, Index n, Index k);
+void few_long_sums(Index m, Index n, Index k, Strided<const double> a, Strided<const double> b,
+                   Strided<double> c);
+
 }  // namespace gna::dense

@@ -21,7 +21,7 @@ _EFFECTS = ("attachment", "diffusion", "gain_fluctuation", "electronics")
 
 def register(commands: cli.Commands) -> None:
     summary = "turn energy deposits in a time projection chamber into digits, by default in MPD's"
-    parser = commands.add("digitize tpc", digitize, summary, batch=True)
+    parser = commands.add("digitize tpc", digitize, summary, batch=True, example="--out digits.npz")
     parser.set_defaults(precision=None)
     parser.add_argument(
         "--out",

@@ -16,7 +16,7 @@ from gna.models.tracking.track_command import TrackRun, add_output_options
 
 def register(commands: cli.Commands) -> None:
     summary = "take a time projection chamber from energy deposits to tracks, and draw an event"
-    parser = commands.add("simulate tpc", simulate, summary, batch=True)
+    parser = commands.add("simulate tpc", simulate, summary, batch=True, example="--plot event.png")
     parser.set_defaults(precision="float32")
     add_output_options(parser, "tpc", shown="the first")
     digitize.add_options(parser)

@@ -26,7 +26,9 @@ _OF_FILES = ("unit", "truth", "field_map")
 
 def register(commands: cli.Commands) -> None:
     summary = "find and fit the tracks in the clusters of a time projection chamber"
-    parser = commands.add("track tpc", track, summary, batch=True)
+    parser = commands.add(
+        "track tpc", track, summary, batch=True, example="--out tracks.csv --display 0"
+    )
     parser.set_defaults(precision="float32")
     add = parser.add_argument
     add(

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from types import ModuleType
 
 from gna.base.errors import warn
+from gna.cli.commands import file_subject
 
 ENTRY_POINTS = "gna.applications"
 
@@ -26,7 +27,7 @@ def built_in() -> dict[str, str]:
 def packages(wanted: str = "") -> dict[str, str]:
     """Looking for installed ones takes time, which a command for a built-in one is spared."""
     ours = built_in()
-    if wanted in ours or wanted.endswith(".py"):
+    if wanted in ours or file_subject(wanted):
         return ours
     from importlib.metadata import entry_points
 

@@ -15,7 +15,8 @@ from gna.runs.header import Shard
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add("merge", _merge, "report on the files of a run's shards, and join them")
+    summary = "report on the files of a run's shards, and join them"
+    parser = commands.add("merge", _merge, summary, example="part0.h5 part1.h5 --out all.h5")
     parser.add_argument("files", metavar="FILE", nargs="+", help="from --out")
     parser.add_argument("--out", metavar="FILE", type=output_path, help="write them as one")
     add_plot_option(parser, "what the run itself would")

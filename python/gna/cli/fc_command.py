@@ -18,8 +18,8 @@ from gna.inference.limits.toy_rounds import DEFAULT_RISK
 
 
 def register(commands: Commands) -> None:
-    summary = "construct a Feldman-Cousins region or a CLs limit in one or two parameters"
-    add_model_command(commands, "fc", _run, summary, _add_options)
+    summary = "set a Feldman-Cousins region or a CLs limit, in one or two parameters"
+    add_model_command(commands, "fc", _run, summary, _add_options, "--cl 0.9 --plot region.pdf")
 
 
 def _add_options(parser: argparse.ArgumentParser) -> None:

@@ -10,33 +10,22 @@ from gna.base.errors import Error
 from gna.base.progress import progress_bar
 from gna.base.text import TextTable
 from gna.cli.commands import Report
-from gna.cli.options import assignment
+from gna.cli.options import add_assignments, assigned
 from gna.fitting.model import Model
-from gna.fitting.p_value import REJECTED
+from gna.fitting.p_value import REJECTED, is_normalised
 from gna.fitting.parameters import ELEMENTS_PRINTED, locate
 from gna.fitting.result import FitResult
 
 
 def add_fix_option(parser: argparse.ArgumentParser) -> None:
     """Add --fix NAME=VALUE."""
-    parser.add_argument(
-        "--fix",
-        metavar="NAME=VALUE",
-        type=assignment,
-        action="append",
-        default=[],
-        help="hold a parameter or an element, as in width=2.5e-3 or 'power[R1]=1.01'; repeatable",
-    )
+    summary = "hold a parameter or an element, as in width=2.5e-3 or 'power[R1]=1.01'"
+    add_assignments(parser, "--fix", summary)
 
 
 def fixed_values(options: argparse.Namespace) -> dict[str, float]:
     """What --fix gave, by name."""
-    fix: dict[str, float] = {}
-    for name, value in options.fix:
-        if name in fix and fix[name] != value:
-            raise Error(f"--fix gives {name} two different values")
-        fix[name] = value
-    return fix
+    return assigned(options, "fix")
 
 
 def hold(model: Model, fix: Mapping[str, float]) -> dict[str, float]:
@@ -77,6 +66,7 @@ def run_fit(
         "values": values,
         "errors": errors,
         "statistic": result.statistic,
+        "is_normalised": is_normalised(model.statistic),
         "degrees_of_freedom": goodness.degrees_of_freedom,
         "p_value": goodness.p,
         "p_value_basis": goodness.basis,
@@ -129,9 +119,9 @@ def fit_report(
 ) -> Report:
     """The model's own lines, followed by the minimum and how it was reached."""
     p, freedom = content["p_value"], content["degrees_of_freedom"]
-    minimum = f"chi2 = {content['statistic']:.3f} for {freedom} degrees of freedom"
-    if freedom is None:
-        minimum = f"-2 ln L = {content['statistic']:.3f}"
+    name = "-2 ln L" if freedom is None or content.get("is_normalised") else "chi2"
+    minimum = f"{name} = {content['statistic']:.3f}"
+    minimum += "" if freedom is None else f" for {freedom} degrees of freedom"
     text = [
         *lines,
         "",

@@ -1,4 +1,4 @@
-"""The commands that serve any model: a built-in one by name, or the `model` of a user's script."""
+"""`gna fit` of a file, and the commands that show any model."""
 
 import argparse
 from dataclasses import asdict
@@ -7,9 +7,10 @@ from functools import partial
 from gna.base.errors import Error
 from gna.base.spelling import advice
 from gna.cli import fit_command
-from gna.cli.commands import SCRIPT, Commands, Report, Run
-from gna.cli.model_options import load
+from gna.cli.commands import Commands, Report
+from gna.cli.model_options import FILES, add_model_command, add_model_options
 from gna.cli.options import add_plot_option, output_of
+from gna.fitting.model import Model
 from gna.fitting.parameters import ELEMENTS_PRINTED, elements, table
 from gna.graph.output import Output
 from gna.graph.traversal import given_name, reach
@@ -17,13 +18,27 @@ from gna.inspection.draw import check_format, draw
 from gna.inspection.timing import profile
 
 
-def register(commands: Commands) -> None:
-    def add(verb: str, run: Run, summary: str) -> argparse.ArgumentParser:
-        parser = commands.add(verb, run, summary)
-        parser.add_argument("model", metavar="MODEL", help="a built-in model, or a script (.py)")
-        return parser
+def register_fit(commands: Commands) -> None:
+    summary = "find the parameters that describe the data best, with their errors"
+    commands._add_model_verb("fit", summary)
+    for name, recipe in FILES.items():
+        parser = commands.add(
+            f"fit {name}", _fit, summary, example="--plot fit.pdf --json fit.json"
+        )
+        add_plot_option(parser, "the data and the best fit")
+        add_model_options(parser, recipe)
 
-    option = add("graph", _graph, "draw a model's graph").add_argument
+
+def register(commands: Commands) -> None:
+    add = partial(add_model_command, commands, batch=False)
+    summary = "list the parameters, with their values and constraints"
+    add("parameters", _parameters, summary, _add_parameters_options, "--latex")
+    add("graph", _graph, "draw the graph of the computation", _add_graph_options, "--out graph.svg")
+    add("profile", _profile, "time each node of the graph", _add_profile_options, "--repeat 100")
+
+
+def _add_graph_options(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
     option(
         "--out",
         metavar="FILE",
@@ -35,20 +50,18 @@ def register(commands: Commands) -> None:
     option("--unfold", metavar="GROUP", action="append", default=[], help="open a group, or all")
     option("--times", action="store_true", help="colour the nodes by the time that they take")
 
-    option = add("profile", _profile, "time the nodes of a model's statistic").add_argument
-    option("--repeat", metavar="N", type=int, default=10, help="evaluations (default: 10)")
 
-    option = add("parameters", _parameters, "list a model's parameters").add_argument
-    option("--latex", action="store_true", help="print a LaTeX table")
-
-    summary = "fit the gna.Model that a script calls `model`"
-    parser = commands.add(f"fit {SCRIPT}", _fit, summary)
-    fit_command.add_fix_option(parser)
-    add_plot_option(parser, "the data and the best fit")
+def _add_profile_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--repeat", metavar="N", type=int, default=10, help="evaluations (default: 10)"
+    )
 
 
-def _graph(options: argparse.Namespace) -> Report:
-    model = load(options.model)
+def _add_parameters_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--latex", action="store_true", help="print a LaTeX table")
+
+
+def _graph(model: Model, options: argparse.Namespace) -> Report:
     subject = model.statistic
     if options.node is not None:
         nodes = {given_name(node): node for node in reach([subject._raw.node]).values()}
@@ -66,8 +79,7 @@ def _graph(options: argparse.Namespace) -> Report:
     return Report(text.rstrip(), {"dot": drawing.dot})
 
 
-def _profile(options: argparse.Namespace) -> Report:
-    model = load(options.model)
+def _profile(model: Model, options: argparse.Namespace) -> Report:
     result = profile(model.statistic, model.free, options.repeat)
     content = {
         "repeat": options.repeat,
@@ -82,10 +94,10 @@ def _profile(options: argparse.Namespace) -> Report:
     return Report(f"{heading}\n\n{result}", content)
 
 
-def _parameters(options: argparse.Namespace) -> Report:
-    model = load(options.model)
+def _parameters(model: Model, options: argparse.Namespace) -> Report:
+    held = model._held_elements
     rows = [
-        {**row, "fitted": p in model.free and not p.fixed and row["name"] not in model.fixed}
+        {**row, "fitted": p in model.free and not p.fixed and row["name"] not in held}
         for p in model.parameters.values()
         for row in elements(p)
     ]
@@ -96,8 +108,8 @@ def _parameters(options: argparse.Namespace) -> Report:
 
 
 def _fit(options: argparse.Namespace) -> Report:
-    model = load(options.model)
-    result, content = fit_command.run_fit(model, options, {"script": options.model})
+    model = options.recipe.build(options)
+    result, content = fit_command.run_fit(model, options, options.recipe.settings(model, options))
     heading = f"{model.name}, on {content['device']} in {options.precision}"
     lines = [heading, "", fit_command.value_table(model, content)]
     afterwards = partial(model.plot, options.plot, result) if options.plot else None

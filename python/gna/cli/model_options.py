@@ -1,28 +1,22 @@
-"""From a command line to a model: an application's, with its own options, or a user's script.
+"""From a command line to a model: an application's, with its own options, or that of a file.
 
 The module `commands` of an application describes them once, as `RECIPE`.
 """
 
 import argparse
 import importlib
-import runpy
-import sys
 import time
-import traceback
 from collections.abc import Callable, Mapping
-from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from gna.base.errors import Error
-from gna.base.spelling import advice
-from gna.cli import fit_command
-from gna.cli.applications import packages
-from gna.cli.commands import SCRIPT, Commands, Report
+from gna.cli import fit_command, model_files
+from gna.cli.commands import SCRIPT, WORKSPACE, Commands, Report
 from gna.fitting.model import Model
 
 AddOptions = Callable[[argparse.ArgumentParser], object]
@@ -45,34 +39,71 @@ class Recipe:
     grid: Callable[[Any, argparse.Namespace], Mapping[str, ArrayLike | None]] = lambda *_: {}
 
 
-_SCRIPT = Recipe(
-    add_options=lambda _: None,
-    build=lambda options: load(options.model),
-    settings=lambda _, options: {"script": options.model},
-)
+FILES = {
+    SCRIPT: Recipe(
+        model_files.add_value_options,
+        model_files.script_model,
+        lambda _, options: {"script": options.model, **model_files.value_settings(options)},
+    ),
+    WORKSPACE: Recipe(
+        model_files.add_workspace_options,
+        model_files.workspace_model,
+        lambda _, options: model_files.workspace_settings(options),
+        lambda model, _: {model.poi: None} if model.poi else {},
+    ),
+}
+
+
+def _recipe_of(commands: ModuleType) -> Recipe | None:
+    """An application without a `RECIPE` may have a `build`, and so a model without options."""
+    if hasattr(commands, "RECIPE"):
+        return commands.RECIPE  # type: ignore[no-any-return]
+    package = importlib.import_module(commands.__name__.rpartition(".")[0])
+    if not hasattr(package, "build"):
+        return None
+    return Recipe(lambda _: None, lambda _: package.build(), lambda *_: {})
+
+
+def recipes(commands: Commands) -> dict[str, Recipe]:
+    found = {name: _recipe_of(module) for name, module in commands._applications.items()}
+    return FILES | {name: recipe for name, recipe in found.items() if recipe}
 
 
 def add_model_command(
-    commands: Commands, verb: str, run: ModelRun, summary: str, add_options: AddOptions
+    commands: Commands,
+    verb: str,
+    run: ModelRun,
+    summary: str,
+    add_options: AddOptions,
+    example: str,
+    *,
+    batch: bool = True,
 ) -> None:
-    """Add `gna VERB MODEL` for every application and for scripts. It prefers a GPU.
+    """Add `gna VERB MODEL` for files and every application. `example` follows those words.
 
-    `run` gets the model on the CPU, with --fix applied, and passes `options.device` on. That is
-    "cpu" or "cuda", or with --scheduler perhaps "auto".
+    `run` gets the model with --fix applied. For a `batch`, that is on the CPU, and `run` passes
+    `options.device` on: "cpu" or "cuda", or with --scheduler perhaps "auto".
     """
-    recipes = {name: m.RECIPE for name, m in commands._applications.items() if hasattr(m, "RECIPE")}
-    for name, recipe in (recipes | {SCRIPT: _SCRIPT}).items():
-        parser = commands.add(f"{verb} {name}", partial(_run, run), summary, batch=True)
-        parser.set_defaults(recipe=recipe)
+    if not commands._add_model_verb(verb, summary):
+        return
+    for name, recipe in recipes(commands).items():
+        words = f"{verb} {name}"
+        parser = commands.add(words, partial(_run, run), summary, batch=batch, example=example)
         add_options(parser)
-        recipe.add_options(parser)
-        fit_command.add_fix_option(parser)
+        add_model_options(parser, recipe)
+
+
+def add_model_options(parser: argparse.ArgumentParser, recipe: Recipe) -> None:
+    parser.set_defaults(recipe=recipe)
+    recipe.add_options(parser)
+    fit_command.add_fix_option(parser)
 
 
 def _run(run: ModelRun, options: argparse.Namespace) -> Report:
     options.began = time.perf_counter()
     fix = fit_command.fixed_values(options)
-    model = options.recipe.build(options)
+    if not isinstance(model := options.recipe.build(options), Model):
+        raise Error(f"{options.model} has no `model` that is a gna.Model")
     model.fixed = model.fixed | fit_command.hold(model, fix)
     return run(model, options)
 
@@ -86,35 +117,3 @@ def model_settings(model: Model, options: argparse.Namespace) -> dict[str, Any]:
 def default_grid(model: Model, options: argparse.Namespace) -> dict[str, ArrayLike | None]:
     """Values by name, or None for an automatic range; empty if the model suggests none."""
     return dict(options.recipe.grid(model, options))
-
-
-def load(name: str) -> Model:
-    if name.endswith(".py"):
-        model = _run_script(name)
-    elif name in (known := packages(name)):
-        model = getattr(importlib.import_module(known[name]), "build", lambda: None)()
-    else:
-        raise Error(f'unknown model "{name}". {advice(name, known)} A script ends in .py.')
-    if not isinstance(model, Model):
-        raise Error(f"{name} has no `model` that is a gna.Model")
-    return model
-
-
-def _run_script(path: str) -> object:
-    if not Path(path).is_file():
-        raise Error(f"{path}: no such file")
-    arguments, sys.argv = sys.argv, [path]
-    sys.path.insert(0, folder := str(Path(path).resolve().parent))
-    try:
-        # What the script prints must not get into the DOT or JSON that the command prints.
-        with redirect_stdout(sys.stderr):
-            return runpy.run_path(path, run_name="__model__").get("model")
-    except (Exception, SystemExit) as error:
-        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
-        where = f"{path}, line {lines[-1]}" if lines else path
-        cause = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
-        raise Error(f"{where}: {' '.join(cause.split())}") from error
-    finally:
-        sys.argv = arguments
-        if folder in sys.path:
-            sys.path.remove(folder)

@@ -6,7 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gna.base import figures
+from gna.base.errors import Error
 from gna.base.paths import check_writable
+
+
+class InputPath(str):
+    """One of several, none of which an output may overwrite."""
 
 
 class OutputPath(str):
@@ -37,6 +42,26 @@ def assignment(text: str) -> tuple[str, float]:
         return name.strip(), float(value)
     except ValueError:
         raise argparse.ArgumentTypeError(f'expected NAME=NUMBER, got "{text}"') from None
+
+
+def add_assignments(parser: argparse.ArgumentParser, option: str, summary: str) -> None:
+    parser.add_argument(
+        option,
+        metavar="NAME=VALUE",
+        type=assignment,
+        action="append",
+        default=[],
+        help=f"{summary}; repeatable",
+    )
+
+
+def assigned(options: argparse.Namespace, option: str) -> dict[str, float]:
+    values: dict[str, float] = {}
+    for name, value in getattr(options, option):
+        if name in values and values[name] != value:
+            raise Error(f"--{option} gives {name} two different values")
+        values[name] = value
+    return values
 
 
 def add_plot_option(parser: argparse._ActionsContainer, figure: str, default: str = "") -> None:

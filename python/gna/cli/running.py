@@ -9,9 +9,9 @@ import threading
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import replace
-from typing import NoReturn
+from typing import Any, NoReturn, TextIO, cast
 
 import gna
 from gna.base.paths import write_atomically
@@ -55,13 +55,35 @@ def _orderly_termination() -> Iterator[None]:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
+class _Messages:
+    """Standard error, whose reader may go away without ending the work."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except BrokenPipeError:
+            _abandon(self._stream)
+        return len(text)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
-    words = list(sys.argv[1:] if arguments is None else arguments)
+    with redirect_stderr(cast(TextIO, _Messages(sys.stderr))):
+        return _status_of(list(sys.argv[1:] if arguments is None else arguments))
+
+
+def _status_of(words: list[str]) -> int:
     try:
         with warnings.catch_warnings(), _orderly_termination():
             warnings.showwarning = lambda message, *_, **__: _complain(f"warning: {message}")
-            return _run(_all_commands(*words[1:2]).parse(words))
+            return _run(_parse(words))
     except gna.Error as error:
         _complain(str(error))
         return MISTAKE
@@ -73,14 +95,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _complain("; ".join([word, *map(str, stop.args)]))
         return TERMINATED if isinstance(stop, _Terminated) else INTERRUPTED
     except BrokenPipeError:
-        _abandon_stdout()
+        _abandon(sys.stdout)
         return BROKEN_PIPE
 
 
-def _abandon_stdout() -> None:
+def _abandon(stream: TextIO) -> None:
     """Python flushes it again on exit, which would print the same error."""
     with open(os.devnull, "wb") as nowhere:
-        os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def _show(text: str) -> None:
@@ -89,7 +111,7 @@ def _show(text: str) -> None:
     except BrokenPipeError:
         raise
     except OSError as error:
-        _abandon_stdout()
+        _abandon(sys.stdout)
         raise gna.Error(f"cannot print the result: {error.strerror}") from error
 
 
@@ -97,19 +119,24 @@ def _complain(message: str) -> None:
     print(f"gna: {message}", file=sys.stderr)
 
 
-def _all_commands(subject: str = "") -> Commands:
+def _all_commands(subject: str = "", verb: str | None = None) -> Commands:
+    """In the order of their importance, in which `--help` lists them."""
     modules = applications.command_modules(applications.packages(subject))
-    commands = Commands(modules)
-    commands.add("info", _info, "show the version, the threads and whether a GPU can be used")
+    commands = Commands(modules, verb)
+    model_commands.register_fit(commands)
+    for general in (scan_command, fc_command, toys_command, sample_command, model_commands):
+        general.register(commands)
     for module in modules.values():
         module.register(commands)
-    model_commands.register(commands)
-    toys_command.register(commands)
-    scan_command.register(commands)
-    fc_command.register(commands)
-    sample_command.register(commands)
     campaign_commands.register(commands)
+    commands.add("info", _info, "show the version, the threads and whether a GPU can be used")
     return commands
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    if len(words) > 1 and words[0] in (commands := _all_commands(words[1], words[0]))._commands:
+        return commands.parse(words)
+    return _all_commands().parse(words)
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -125,9 +152,15 @@ def _run(options: argparse.Namespace) -> int:
         if "settings" in report.content:
             how = {"device": options.device, "seconds": time.perf_counter() - began}
             report = replace(report, content={**how, **report.content})
-        _publish(report, options.json)
+        unpublished = None
+        try:
+            _publish(report, options.json)
+        except (BrokenPipeError, gna.Error) as error:
+            unpublished = error  # The other files must not be lost with it.
         if report.afterwards:
             report.afterwards()
+        if unpublished:
+            raise unpublished
     if report.failure:
         _complain(report.failure)
         return FAILED

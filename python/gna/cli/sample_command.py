@@ -15,7 +15,9 @@ from gna.sampling.export import file_format
 
 def register(commands: Commands) -> None:
     summary = "draw from the posterior, by Hamiltonian Monte Carlo with many chains"
-    add_model_command(commands, "sample", _run, summary, _add_options)
+    add_model_command(
+        commands, "sample", _run, summary, _add_options, "--out draws.npz --plot corner.pdf"
+    )
 
 
 def _add_options(parser: argparse.ArgumentParser) -> None:

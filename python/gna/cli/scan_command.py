@@ -29,8 +29,8 @@ GRID_FORMS = "NAME, NAME=LOW:HIGH:COUNT, NAME=LOW:HIGH:COUNT:log or NAME=A,B,...
 
 
 def register(commands: Commands) -> None:
-    summary = "profile the likelihood in one or two parameters; asymmetric errors; impacts"
-    add_model_command(commands, "scan", _run, summary, _add_options)
+    summary = "find intervals and contours from the profile likelihood, or the impacts on an error"
+    add_model_command(commands, "scan", _run, summary, _add_options, "--cl 0.9 --plot scan.pdf")
 
 
 def add_grid_options(parser: argparse.ArgumentParser, default_levels: str) -> None:

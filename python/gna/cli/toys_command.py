@@ -14,10 +14,12 @@ from gna.inference.toy_studies.goodness import goodness_of_fit
 
 
 def register(commands: Commands) -> None:
-    add_model_command(commands, "toys", _run, "throw toys of a model and fit each", _add_options)
+    summary = "throw pseudo-experiments and fit each, for biases or the goodness of fit"
+    add_model_command(commands, "toys", _run, summary, _add_options, "--count 500 --plot pulls.pdf")
 
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(throws_at_values=True)
     add = parser.add_argument
     add("--count", metavar="N", type=int, default=1000, help="of toys (default: 1000)")
     add(

@@ -102,6 +102,11 @@ def p_value(result: FitResult) -> PValue:
     return found
 
 
+def is_normalised(statistic: Output) -> bool:
+    """Whether it has a likelihood's constants, so that its minimum is no chi-square."""
+    return any(map(_normalisations, _terms(statistic)))
+
+
 def _terms(statistic: Output) -> Iterator[Place]:
     """What the statistic is the sum of."""
     waiting = [Place(statistic._raw.node)]

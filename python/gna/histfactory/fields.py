@@ -48,7 +48,9 @@ def by_name(given: Any, where: str, *, may_be_empty: bool = False) -> dict[str, 
     return named
 
 
-def numbers(given: Any, where: str, count: int | None = None, *, finite: bool = True) -> list[float]:
+def numbers(
+    given: Any, where: str, count: int | None = None, *, finite: bool = True
+) -> list[float]:
     if not isinstance(given, list) or not given or not _NUMBERS.issuperset(map(type, given)):
         raise ValueError(f"{where} must be a list of numbers")
     if count not in (None, len(given)):

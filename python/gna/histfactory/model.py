@@ -45,7 +45,8 @@ def load_histfactory(
     patch: a JSON patch, as a file or a list of operations, or a list of patches to apply in turn.
         With a `patchset`, the name or the values of one of its patches.
 
-    >>> signal = {"name": "signal", "data": [10.0], "modifiers": [{"name": "mu", "type": "normfactor"}]}
+    >>> mu = {"name": "mu", "type": "normfactor"}
+    >>> signal = {"name": "signal", "data": [10.0], "modifiers": [mu]}
     >>> background = {"name": "background", "data": [50.0], "modifiers": []}
     >>> model = load_histfactory({
     ...     "channels": [{"name": "search", "samples": [signal, background]}],

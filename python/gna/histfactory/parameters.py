@@ -30,7 +30,15 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "lumi": dict.fromkeys(("inits", "bounds", "auxdata", "sigmas")),
 }
 # In a plan, the parameters of one rank are one array. In this order they need no sorting for it.
-RANKS = {"normfactor": 0, "lumi": 1, "normsys": 2, "histosys": 2, "shapefactor": 3, "staterror": 4, "shapesys": 5}
+RANKS = {
+    "normfactor": 0,
+    "lumi": 1,
+    "normsys": 2,
+    "histosys": 2,
+    "shapefactor": 3,
+    "staterror": 4,
+    "shapesys": 5,
+}
 
 Uses = list[tuple[Sample, Modifier]]
 
@@ -54,7 +62,9 @@ class WorkspaceParameters:
         for sample in workspace.samples:
             for modifier in sample.modifiers:
                 uses[modifier.name].append((sample, modifier))
-        for name in sorted(uses, key=lambda name: (name != workspace.poi, RANKS[uses[name][0][1].kind], name)):
+        for name in sorted(
+            uses, key=lambda name: (name != workspace.poi, RANKS[uses[name][0][1].kind], name)
+        ):
             self._add(name, uses[name], workspace.settings.get(name, {"name": name}))
 
     def constraints(self) -> list[Output]:
@@ -77,7 +87,9 @@ class WorkspaceParameters:
             defaults |= {"sigmas": errors} if kind == "staterror" else counts
         own = _settings(given, defaults, size, f'the {kind} "{name}"')
         shape = (size,) if kind in BINNED else ()
-        sigma = own.get("sigmas", np.ones(size)) if "auxdata" in own and kind != "shapesys" else None
+        sigma = (
+            own.get("sigmas", np.ones(size)) if "auxdata" in own and kind != "shapesys" else None
+        )
         p = self.named[name] = Parameter(
             name,
             own["inits"].reshape(shape),
@@ -124,7 +136,9 @@ def _shapesys(name: str, uses: Uses) -> Array:
 def _common_size(name: str, uses: Uses) -> int:
     sizes = sorted({len(sample.yields) for sample, _ in uses})
     if len(sizes) > 1:
-        raise ValueError(f'the shapefactor "{name}" is in channels of {sizes[0]} and {sizes[1]} bins')
+        raise ValueError(
+            f'the shapefactor "{name}" is in channels of {sizes[0]} and {sizes[1]} bins'
+        )
     return sizes[0]
 
 
@@ -133,7 +147,9 @@ def _settings(
 ) -> dict[str, Array]:
     """An array for each setting, with a row for each element."""
     needed = [key for key, default in defaults.items() if default is None]
-    record(given, f"the measurement's entry for {what}", "name", *needed, optional=[*defaults, "fixed"])
+    record(
+        given, f"the measurement's entry for {what}", "name", *needed, optional=[*defaults, "fixed"]
+    )
     if not isinstance(given.get("fixed", False), bool):
         raise ValueError(f'"fixed" of {what} must be true or false')
     found = {}

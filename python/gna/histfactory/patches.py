@@ -42,7 +42,9 @@ def read_json(given: object, role: str) -> Any:
 
 def _plain(value: Any) -> Any:
     if not hasattr(value, "tolist"):
-        raise ValueError(f"expected a file's name or the values of JSON, not {type(value).__name__}")
+        raise ValueError(
+            f"expected a file's name or the values of JSON, not {type(value).__name__}"
+        )
     return value.tolist()
 
 
@@ -55,7 +57,9 @@ def patched(workspace: Any, patch: Patch | None, patchset: Document | None) -> A
     if patch is None:
         return workspace
     if not isinstance(patch, str | os.PathLike | list | tuple):
-        raise WiringError(f"A patch is a file, a list of operations or several of those: {patch!r}.")
+        raise WiringError(
+            f"A patch is a file, a list of operations or several of those: {patch!r}."
+        )
     several = isinstance(patch, list | tuple) and not any(isinstance(x, Mapping) for x in patch)
     for given in patch if several else [patch]:  # type: ignore[union-attr]
         operations = read_json(given, "patch")

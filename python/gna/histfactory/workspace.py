@@ -110,7 +110,10 @@ def _modifier(given: dict[str, Any], bins: int) -> Modifier:
     record(given, "it", "name", "type", optional=["data"])
     if kind == "histosys":
         record(data, "its data", "lo_data", "hi_data")
-        low, high = numbers(data["lo_data"], "lo_data", bins), numbers(data["hi_data"], "hi_data", bins)
+        low, high = (
+            numbers(data["lo_data"], "lo_data", bins),
+            numbers(data["hi_data"], "hi_data", bins),
+        )
         return Modifier(kind, name, low, high)
     if kind == "normsys":
         record(data, "its data", "lo", "hi")

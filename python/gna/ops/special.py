@@ -27,7 +27,7 @@ def gammainc(a: Operand, x: Operand) -> Output:
 
 
 def gammaincc(a: Operand, x: Operand) -> Output:
-    """1 - gammainc(a, x), accurate where it is small. A chi-square's p is gammaincc(n/2, chi2/2)."""
+    """1 - gammainc(a, x), accurate near 0. A p-value is gammaincc(ndof / 2, chi2 / 2)."""
     return apply("GammaIncC", a, x)
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import warnings
@@ -49,6 +50,7 @@ def test_info_says_which_gpu_or_why_none(capsys):
         ("fit", "gna fit --help"),
         ("fit daya-bay", 'Did you mean "dayabay"?'),
         ("info --thread=2", 'Did you mean "--threads"?'),
+        ("graph --times dayabay", "options come after the model"),
         ("info --threads 0", "whole number"),
         ("info --device gpu", "--device"),
     ],
@@ -123,3 +125,25 @@ def test_a_warning_takes_one_line(command, capsys):
     command(run)
     assert cli.main(["try", "it"]) == 0
     assert capsys.readouterr().err == "gna: warning: a is undetermined\n"
+
+
+def help_of(words, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        cli.main([*words.split(), "--help"])
+    return capsys.readouterr().out
+
+
+def test_the_help_lists_every_command_with_the_fit_first(capsys):
+    listed = re.findall(r"^  (\w+) ", help_of("", capsys), re.MULTILINE)
+    assert listed[:3] == ["fit", "scan", "fc"]
+    assert set(listed) - {"gna"} == set(cli.running._all_commands()._commands)
+
+
+def test_each_help_shows_options_and_examples_that_parse(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    known = cli.running._all_commands()
+    for words in [*known._commands, *(x.words for own in known._commands.values() for x in own)]:
+        options, _, examples = help_of(words, capsys).partition("for example:\n")
+        assert "--threads" in options and examples
+        for line in examples.splitlines():
+            assert known.parse(line.split()[1:]).command == words.split()[0]

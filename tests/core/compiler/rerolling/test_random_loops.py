@@ -1,4 +1,4 @@
-"""Random programs of Python loops over single parameters, each run on outputs and on NumPy's numbers.
+"""Random programs of Python loops over single parameters, each run in gna and in NumPy.
 
 GNA_SEEDS=FIRST:LAST tries other programs.
 """

@@ -78,7 +78,12 @@ def test_a_plan_follows_the_parameters_that_it_does_not_vary(device):
 
 def test_a_failed_check_names_the_node_that_the_user_wired(device):
     free = singles(np.full(30, 5.0))
-    table = {"knots": gna.constant([0, 20], "k"), "heights": gna.constant([1, 2], "k"), "over": "k", "outside": "error"}
+    table = {
+        "knots": gna.constant([0, 20], "k"),
+        "heights": gna.constant([1, 2], "k"),
+        "over": "k",
+        "outside": "error",
+    }
     total = sum(gna.interpolate(2 * p, **table).named(f"curve {p.name}") for p in free)
     plan = gna.plan(total, free)
     assert steps(plan.explain()) < 30

@@ -66,7 +66,10 @@ def test_a_failed_check_in_a_late_strip_names_its_element():
     _, weights, density = mixture(50_001)
     offset = np.where(np.arange(50_001) == 49_000, -100.0, 0)
     x = density + gna.constant(offset, "event")
-    plan = gna.plan(gna.interpolate(x, gna.constant([0, 20], "k"), [1, 2], "k", outside="error").sum(), [weights])
+    plan = gna.plan(
+        gna.interpolate(x, gna.constant([0, 20], "k"), [1, 2], "k", outside="error").sum(),
+        [weights],
+    )
     assert "in strips" in plan.explain()
     with pytest.raises(gna.Error, match="49000"):
         plan({})

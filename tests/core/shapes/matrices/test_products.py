@@ -53,3 +53,12 @@ def test_a_symmetric_product_gives_the_curvature(lines, bins, width):
         ]
         assert_allclose(pulls, 0, atol=1e-3)
         assert result.evaluations <= 4
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(8, 8), (9, 14), (47, 11), (48, 48)])
+@pytest.mark.parametrize("terms", [128, 515, 1031])
+def test_a_few_long_sums_are_right(rows, columns, terms):
+    random = np.random.default_rng(terms)
+    a, b = (random.integers(-9, 10, (n, terms)) * 1.0 for n in (rows, columns))
+    left, right = gna.constant(a, ["row", "term"]), gna.constant(b, ["column", "term"])
+    assert_array_equal(gna.contract(left, right, over="term").data, a @ b.T)
