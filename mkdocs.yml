@@ -8,12 +8,13 @@ validation: {anchors: warn, omitted_files: warn, unrecognized_links: warn, absol
 
 nav:
   - Home: index.md
-  - Start: [install.md, tutorial.md, concepts.md, commands.md, from-gna.md]
+  - Start: [install.md, tutorial.md, concepts.md, commands.md, from-iminuit.md, from-gna.md]
   - Models:
       [toolbox.md, loops.md, neutrinos.md, parameters.md, files.md, seeing.md, tables.md, signals.md,
        extending.md, applications.md]
   - Inference:
-      [statistics.md, fits.md, inference.md, toys.md, feldman-cousins.md, sampling.md, cluster.md]
+      [statistics.md, unbinned.md, histfactory.md, fits.md, results.md, inference.md, toys.md,
+       feldman-cousins.md, sampling.md, cluster.md]
   - Applications:
       [dayabay.md, juno.md, straws.md, straw-finder.md, tpc.md, tpc-tracking.md, radar.md]
   - Reference:

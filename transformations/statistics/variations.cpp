@@ -1,7 +1,7 @@
-// How a yield follows a nuisance parameter alpha, from its variations at alpha = -1 and 1. These are
-// the interpolations of HistFactory (Cranmer and others, CERN-OPEN-2012-016, section 2.2.2) that
-// pyhf calls "code4p" and "code4". Between -1 and 1, each is the polynomial of degree 6 that meets
-// the outer pieces with two derivatives.
+// How a yield follows a nuisance parameter alpha, from its variations at alpha = -1 and 1. These
+// are the interpolations of HistFactory (Cranmer and others, CERN-OPEN-2012-016, section 2.2.2)
+// that pyhf calls "code4p" and "code4". Between -1 and 1, each is the polynomial of degree 6 that
+// meets the outer pieces with two derivatives.
 
 #include "core/shapes/arrays/checked.hpp"
 #include "core/shapes/arrays/smooth_map.hpp"

@@ -144,7 +144,7 @@ class Commands:
             help_text.paragraph(f"A MODEL is {', '.join(named)}, or {last}."),
             help_text.listing("other commands", {x.words: x.summary for x in others}),
             help_text.examples(
-                ["gna fit dayabay --plot fit.pdf", "gna fit --help", "gna --version"]
+                ["gna fit model.py --plot fit.pdf", "gna fit --help", "gna --version"]
             ),
         )
 

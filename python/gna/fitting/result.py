@@ -421,7 +421,7 @@ _PLAIN = ("statistic", "status", "message", "distance", "evaluations", "device")
 def load_result(path: PathLike) -> FitResult:
     """What `FitResult.save` wrote. `parameters.assign` and a fit's `start` take its `values`."""
     content, result = files.read(path), object.__new__(FitResult)
-    names, goodness = content["names"], map(content.get, ("p_value", "ndof", "p_value_basis"))
+    names = content["names"]
     vars(result).update(
         {name: content[name] for name in _PLAIN},
         axes=(),
@@ -435,7 +435,7 @@ def load_result(path: PathLike) -> FitResult:
         _shapes={name: x.shape for name, x in content["values"].items()},
         _fixed=np.isin(names, content["fixed"]),
         _on_bound=np.isin(names, content["at_bound"]),
-        _goodness=PValue(*goodness),
+        _goodness=PValue(content["p_value"], content["ndof"], content["p_value_basis"]),
         _warned=False,
     )
     for name, key in (("_point", "values"), ("_sigmas", "errors")):

@@ -104,7 +104,8 @@ def _sample(given: Any, channel: str, start: int, bins: int) -> Sample:
 
 
 def _modifier(given: dict[str, Any], bins: int) -> Modifier:
-    kind, name, data = given.get("type"), given["name"], given.get("data")
+    kind, name = given.get("type"), given["name"]
+    data: Any = given.get("data")
     if "type" in given and kind not in KINDS:
         raise ValueError(f'the type "{kind}" is not supported, only {", ".join(KINDS)}')
     record(given, "it", "name", "type", optional=["data"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import cycle
@@ -57,8 +58,11 @@ class Spectrum:
             if (positive := shown[shown > 0]).size:
                 top = positive.max()
                 ax.set_ylim(max(positive.min() / 3, 1e-9 * top), 3 * top)
-        elif self.axis.edges is not None and shown.min() >= 0:
-            ax.set_ylim(0, 1.05 * ax.get_ylim()[1])
+        elif (self.axis.edges is not None or self.components) and shown.min() >= 0:
+            # The legend takes an upper corner, so a spectrum that is high in both gets more room.
+            heights, third = self.prediction * scale, math.ceil(self.axis.size / 3)
+            corner = min(heights[:third].max(), heights[-third:].max())
+            ax.set_ylim(0, max(1.05 * ax.get_ylim()[1], (1.2 + 0.13 * len(handles[:7])) * corner))
         ax.legend(handles=handles, ncols=1 + len(handles) // 8)
 
     def _predictions(self, ax: Any, scale: Array | float) -> list[Any]:

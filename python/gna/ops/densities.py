@@ -214,13 +214,13 @@ class Polynomial(Density):
         listed = [coefficients] if isinstance(coefficients, Output) else coefficients
         if not is_several(listed):
             raise WiringError(f"The coefficients must be a list, not {listed!r}.")
-        self._coefficients = [_number(c, "coefficient") for c in listed]
+        self._coefficients: list[Operand] = [1.0, *(_number(c, "coefficient") for c in listed)]
 
     def _shape(self, x: Output, low: float, high: float) -> Output:
-        return polynomial(x, [1.0, *self._coefficients]) + 0 * x
+        return polynomial(x, self._coefficients) + 0 * x
 
     def _integral(self, low: float, high: float) -> tuple[Output, None]:
-        exact = Quadrature((low, high), len(self._coefficients) // 2 + 1, over="density point")
+        exact = Quadrature((low, high), (len(self._coefficients) + 1) // 2, over="density point")
         return exact.integrate(self._shape(exact.points, low, high)), None
 
 
@@ -231,7 +231,7 @@ class Chebyshev(Polynomial):
     """
 
     def _shape(self, x: Output, low: float, high: float) -> Output:
-        return polynomial(x, [1.0, *self._coefficients], "chebyshev", domain=(low, high)) + 0 * x
+        return polynomial(x, self._coefficients, "chebyshev", domain=(low, high)) + 0 * x
 
 
 def limits(given: Range) -> tuple[float, float]:

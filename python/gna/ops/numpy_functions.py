@@ -220,8 +220,9 @@ def _interp(x: Operand, xp: Operand, fp: Operand, left: Any = None, right: Any =
 
 def _convolve(a: Operand, v: Operand, mode: str = "full") -> Output:
     like, pair = _beside([a, v])
-    x, kernel = (y.rename({_name(y, None): _name(like, None)}) for y in pair)
-    return convolve(*sorted((x, kernel), key=len, reverse=True), like.axes[0], mode=mode)
+    renamed = (y.rename({_name(y, None): _name(like, None)}) for y in pair)
+    x, kernel = sorted(renamed, key=len, reverse=True)
+    return convolve(x, kernel, like.axes[0], mode=mode)
 
 
 def _clip(

@@ -115,7 +115,7 @@ def prior(
     if not np.isfinite(values).all():
         raise WiringError("The centre of a prior must be finite.")
     if sigma is not None:
-        sigma = constant(values_for(quantity, sigma, "The sigma of a prior"), axes)  # type: ignore[assignment]
+        sigma = constant(values_for(quantity, sigma, "The sigma of a prior"), axes)
     term = chi2(quantity, constant(values, axes), sigma=sigma, total_covariance=covariance)
     return term.named(f"prior of {quantity.name}")
 

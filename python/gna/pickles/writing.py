@@ -135,7 +135,8 @@ def _reduce_output(output: Output) -> Reduced:
         output._key[1],
     )
     if isinstance(output, Parameter):
-        notes = {"label": output.label, "unit": output.unit, "_block": output._block}
+        notes: dict[str, Any] = {"label": output.label, "unit": output.unit}
+        notes["_block"] = output._block
         notes |= {} if output._partly_fixed is None else {"_partly_fixed": output._partly_fixed}
         return restore, arguments, (None, notes)
     if output.label or output.unit:

@@ -61,7 +61,8 @@ def unbinned(
     if not named:
         raise WiringError("An unbinned model needs a component.")
 
-    parts, counts, peaks, errors = {}, [], [], []
+    parts, counts, errors = {}, [], []
+    peaks: list[tuple[Output, Output]] = []
     with precision("float64"):
         for label, component in named.items():
             count, shape = _checked(str(label), component)

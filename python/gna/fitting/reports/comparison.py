@@ -192,8 +192,10 @@ def _of_events(model: Definition, name: str, result: FitResult | None, options: 
     weights = None if events.weights is None else events.weights.data
     seen = np.histogram(events.data.data, events.edges, weights=weights)[0].astype(np.float64)
     prediction = events.binned(events.density)
-    # The last component is lowest, since a background is usually listed after its signal.
-    parts = dict(reversed(events.parts.items())) if len(events.parts) > 1 else {}
+    binned = {label: events.binned(part) for label, part in events.parts.items()}
+    # The largest component is lowest, so that a peak stands on its background.
+    order = sorted(binned, key=lambda label: -binned[label].data.sum()) * (len(binned) > 1)
+    parts, binned = ({label: of[label] for label in order} for of in (events.parts, binned))
     x = constant(events.cells({}, *CURVE_POINTS)[0], "point of a curve")
     density, *curves = substitute([events.density, *parts.values()], {events.x: x})
     smooth = Spectrum(
@@ -205,7 +207,6 @@ def _of_events(model: Definition, name: str, result: FitResult | None, options: 
         x=x.data,
     )
     pulls = _pulls_of_counts(seen, prediction.data)
-    binned = {label: events.binned(part) for label, part in parts.items()}
     return _Sample(name, prediction, seen, np.sqrt(seen), pulls, binned, "Events", True, smooth)
 
 

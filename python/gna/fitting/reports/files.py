@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import math
 import os
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ _KEYS: dict[str, Any] = {
 }
 
 
-def write(path: PathLike, content: Mapping[str, Any]) -> None:
+def write(path: PathLike, content: dict[str, Any]) -> None:
     known_suffix(path, (".json",), "save a fit's result")
     lines = [
         f" {json.dumps(k)}: {json.dumps(x)}" for k, x in as_json(stamp(KIND) | content).items()

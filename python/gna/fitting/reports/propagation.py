@@ -56,7 +56,7 @@ class Estimate:
     def _unless_open(self, known: Array, pairs: bool) -> Array:
         """NaN for what depends on an element that the fit left undetermined."""
         is_open = self._slopes[:, np.isnan(self._sources.diagonal())].any(1)
-        return np.where(is_open | is_open[:, None] if pairs else is_open, np.nan, known)
+        return np.where(np.logical_or.outer(is_open, is_open) if pairs else is_open, np.nan, known)
 
     @property
     def error(self) -> Any:
@@ -161,4 +161,5 @@ def _prior_covariance(parameters: list[Parameter], certain: Collection[str]) -> 
             for q, rho in zip(block.members, block.matrix[block.members.index(p)], strict=True):
                 if q in first:
                     correlation[start, first[q]] = rho
-    return correlation * np.outer(sigmas, sigmas)
+    correlation *= np.outer(sigmas, sigmas)
+    return correlation
