@@ -81,7 +81,7 @@ Output sum_of_bins(const Outputs& inputs, const Names& over, const BinFormula& t
             return per_bin("Weight", {in.begin() + 1, in.end()}, formula) * change;
         };
     };
-    StatisticTerm::Traits traits{.counts = counts, .data = 2};
+    StatisticTerm::Traits traits{.counts = counts, .data = inputs.size() > 1 ? 2 : -1};
     if (variance_weight)
         traits.dispersion = {
             {3}, [](const Outputs& in) { return in[3]; }, weighed_by(variance_weight)};

@@ -51,7 +51,7 @@ void add_parts(Node& node, const StatisticTerm& kind, const DependentSubgraph& s
                const Outputs& variables, std::vector<CurvatureTerm>& terms) {
     const Outputs& inputs = node.inputs();
     const auto& [counts, data, dispersion] = kind.traits();
-    if (data >= 0 && subgraph.varies(inputs[data])) return;
+    if (data >= 0 && subgraph.varies(inputs.at(data))) return;
     if (subgraph.varies(inputs[1]))
         terms.push_back({node.output(), inputs[1], &kind, &kind.weigh()});
     if (!dispersion) return;
