@@ -156,6 +156,8 @@ inline constexpr double cheap_flops = 3e5;
 inline constexpr Index swept_elements = 32;
 /// From so many on, a search on the host keeps its factor, and leaves its loops to Eigen.
 inline constexpr Index large_elements = 48;
+/// It takes a `LowRank` matrix if there are so many for each bin or unconstrained element.
+inline constexpr Index elements_a_row = 2;
 /// An element that a bound holds costs that search one solution. A new factor of n elements costs
 /// n over the first number of them, and is made anyway after the second.
 inline constexpr Index elements_a_solution = 16, most_held = 64;

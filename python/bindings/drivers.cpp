@@ -288,6 +288,9 @@ void bind_drivers(py::module_& module) {
                                [](const FitResult& result) { return to_string(result.device); })
         .def_property_readonly("errors",
                                [](const FitResult& result) { return copied(result.errors); })
+        .def(
+            "changed", [](const FitResult& result) { return result.sources.changed(); },
+            py::call_guard<py::gil_scoped_release>())
         .def_readonly("message", &FitResult::message);
 
     py::class_<Minimiser>(module, "Minimiser")

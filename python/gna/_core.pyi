@@ -150,6 +150,7 @@ class FitResult:
     device: str
     errors: NDArray[np.float64]
     message: str
+    def changed(self) -> list[tuple[Output, list[float]]]: ...
 
 class Revision:
     def __init__(self, output: Output, /) -> None: ...

@@ -6,7 +6,6 @@
 #include "core/compiler/derivatives/sparse_slopes.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <map>
 #include <numeric>
 
@@ -14,6 +13,7 @@
 #include "core/compiler/derivatives/chain_rule.hpp"
 #include "core/compiler/derivatives/choices.hpp"
 #include "core/compiler/derivatives/derivative_marks.hpp"
+#include "core/compiler/derivatives/index_patterns.hpp"
 #include "core/graph/source.hpp"
 #include "core/shapes/arrays/blocks.hpp"
 #include "core/shapes/arrays/contract.hpp"
@@ -24,51 +24,9 @@
 namespace gna {
 namespace {
 
-const Placement for_columns{Device::cpu, DType::float64};
-
-/// Whether an index is the same in every run and for every problem.
-bool is_structure(const Output& index, const Names& batch) {
-    const auto can_change = [](const Node* node) {
-        const auto* source = dynamic_cast<const Source*>(node);
-        return source && source->settable();
-    };
-    return without(index.axes(), batch).size() == index.axes().size() &&
-           std::ranges::none_of(upstream({index}), can_change);
-}
-
 double rows_of(const Output& x, const Names& batch) {
     return static_cast<double>(element_count(without(x.axes(), batch)));
 }
-
-/// The columns of some nonzeros. Equal ones are kept once, so that their values are added.
-class ColumnPatterns {
-   public:
-    struct Pattern {
-        Output columns;
-        Axes slots;
-        std::vector<double> values;
-    };
-
-    const Pattern& operator[](int number) const { return all_[number]; }
-
-    int add(const Output& columns, const Axes& slots) {
-        Names order = names_of(columns.axes());
-        std::ranges::sort(order);
-        const Output sorted = transpose(columns, order);
-        std::vector<double> values = sorted.values();
-        const auto found = std::ranges::find_if(all_, [&](const Pattern& known) {
-            return to_string(known.columns.axes()) == to_string(sorted.axes()) &&
-                   known.values == values;
-        });
-        if (found != all_.end()) return static_cast<int>(found - all_.begin());
-        const Output fixed = constant(values, sorted.axes());
-        all_.push_back({fixed, slots, std::move(values)});
-        return static_cast<int>(all_.size()) - 1;
-    }
-
-   private:
-    std::deque<Pattern> all_;
-};
 
 /// An output's tangent, as values by the number of their pattern. It has none if it is dense.
 using SparseTangent = std::optional<std::map<int, Output>>;
@@ -76,7 +34,7 @@ using SparseTangent = std::optional<std::map<int, Output>>;
 class SparseSweep {
    public:
     SparseSweep(const DependentSubgraph& subgraph, const Output& variable, const Names& batch,
-                ColumnPatterns& patterns, bool tails)
+                IndexPatterns& patterns, bool tails)
         : patterns_(patterns),
           batch_(batch),
           size_(static_cast<double>(variable.type().size())),
@@ -96,7 +54,7 @@ class SparseSweep {
     double dense_size() const { return dense_size_; }
 
    private:
-    using Pattern = ColumnPatterns::Pattern;
+    using Pattern = IndexPatterns::Pattern;
 
     /// The tangents of a node's outputs for one pattern of its inputs, and their own pattern.
     struct Moved {
@@ -105,7 +63,7 @@ class SparseSweep {
     };
 
     int with_columns(const std::function<Output()>& make, const Axes& slots) {
-        const PlacementScope scope(for_columns);
+        const PlacementScope scope(for_patterns);
         return patterns_.add(make(), slots);
     }
 
@@ -165,7 +123,7 @@ class SparseSweep {
                                              const Outputs& seeds) {
         const Pattern& pattern = patterns_[number];
         const Transformation* kind = form.transformation.get();
-        Axes mixed = without(pattern.columns.axes(), names_of(pattern.slots));
+        Axes mixed = without(pattern.indices.axes(), names_of(pattern.slots));
         std::erase_if(mixed, [&](const Axis& axis) { return kind->passes(axis.name); });
         const auto moved_by = [&](const std::function<Output()>& make, const Outputs& given) {
             return Moved{tangent_of(node, form.transformation, form, given),
@@ -176,13 +134,13 @@ class SparseSweep {
         if (const auto* renaming = dynamic_cast<const Rename*>(kind)) {
             std::vector<Rename::Change> changes = renaming->changes();
             std::erase_if(changes,
-                          [&](const auto& x) { return !pattern.columns.type().has(x.from); });
-            return {{moved_by([&] { return apply<Rename>({pattern.columns}, changes); }, seeds)}};
+                          [&](const auto& x) { return !pattern.indices.type().has(x.from); });
+            return {{moved_by([&] { return apply<Rename>({pattern.indices}, changes); }, seeds)}};
         }
         if (const auto* lookup = dynamic_cast<const Gather*>(kind)) {
             const Output& index = form.inputs[1];
             if (!is_structure(index, batch_)) return {};
-            return {{moved_by([&] { return gather(pattern.columns, lookup->indexed(), index); },
+            return {{moved_by([&] { return gather(pattern.indices, lookup->indexed(), index); },
                               seeds)}};
         }
         if (assembles(*kind)) {
@@ -193,7 +151,7 @@ class SparseSweep {
                 Outputs alone(seeds.size());
                 alone[k] = seeds[k];
                 parts.push_back(
-                    moved_by([&] { return in_its_block(*kind, k, pattern.columns); }, alone));
+                    moved_by([&] { return in_its_block(*kind, k, pattern.indices); }, alone));
             }
             return parts;
         }
@@ -223,7 +181,7 @@ class SparseSweep {
             tangent_of(node, std::make_shared<Contract>(seeds.size(), over), form, seeds)[0];
         const PlacementScope scope(derived_placement(node));
         return {{{{apply<Rename>({terms}, changes)},
-                  with_columns([&] { return apply<Rename>({pattern.columns}, changes); }, slots)}}};
+                  with_columns([&] { return apply<Rename>({pattern.indices}, changes); }, slots)}}};
     }
 
     /// A scatter is a sum too. Each entry gathers its own terms, padded to the most that any has.
@@ -238,7 +196,7 @@ class SparseSweep {
         const Axis term{"#term", element_count(over)};
         const auto in_a_row = [&](const Output& x) { return assemble({x}, {{{over, 0}}}, {term}); };
 
-        const PlacementScope scope(for_columns);
+        const PlacementScope scope(for_patterns);
         const Axis& to = node.output().type().axis(scatter.indexed());
         std::vector<std::vector<double>> terms(to.size);
         std::size_t most = 1;
@@ -260,12 +218,12 @@ class SparseSweep {
         }
         const Output members = constant(table, {to, slots.back()});
         const int number =
-            patterns_.add(gather(in_a_row(pattern.columns), term.name, members), slots);
+            patterns_.add(gather(in_a_row(pattern.indices), term.name, members), slots);
         const PlacementScope derived(derived_placement(node));
         return {{{{gather(in_a_row(seed), term.name, members)}, number}}};
     }
 
-    ColumnPatterns& patterns_;
+    IndexPatterns& patterns_;
     Names batch_;
     double size_;
     double dense_size_;
@@ -278,13 +236,13 @@ class SparseSweep {
 Output counted_from(Index first, const Axes& axes) {
     std::vector<double> values(element_count(axes));
     std::iota(values.begin(), values.end(), static_cast<double>(first));
-    const PlacementScope scope(for_columns);
+    const PlacementScope scope(for_patterns);
     return constant(values, axes);
 }
 
 std::vector<Selection> selections_of(const Output& variable, const Output& output,
                                      const Names& batch) {
-    const PlacementScope scope(for_columns);
+    const PlacementScope scope(for_patterns);
     std::vector<Selection> found = {{variable, counted_from(1, variable.axes())}};
     OutputMap positions = {{variable, found[0].positions}};
     const DependentSubgraph subgraph({output}, {variable});
@@ -313,7 +271,7 @@ std::optional<SparseDerivatives> sparse_slopes(const Outputs& outputs, const Out
     Outputs present = outputs;
     std::erase(present, Output());
     const DependentSubgraph subgraph(present, {variable});
-    ColumnPatterns patterns;
+    IndexPatterns patterns;
     const SparseSweep fast(subgraph, variable, batch, patterns, false);
     std::optional<SparseSweep> careful;
     if (has_tails(subgraph)) careful.emplace(subgraph, variable, batch, patterns, true);
@@ -326,7 +284,7 @@ std::optional<SparseDerivatives> sparse_slopes(const Outputs& outputs, const Out
         if (!tangent || !other || other->size() != tangent->size()) return {};
         for (const auto& [pattern, own] : *tangent) {
             values.push_back(careful ? alternatives(own, (*other)[pattern]) : own);
-            found[k].push_back({{}, patterns[pattern].columns, patterns[pattern].slots});
+            found[k].push_back({{}, patterns[pattern].indices, patterns[pattern].slots});
         }
     }
     values = marked_as_results(values, {variable}, Mode::forward);

@@ -93,9 +93,9 @@ std::vector<Index> Minimiser::invert(const FitResult& result, Kind kind,
         }
         solver.evaluate(tasks, sources, [&](Index task, const Evaluation& found) {
             const auto [value, gradient, matrix] = found;
-            const Index size = pattern ? pattern->entries() : n * n;
-            const bool finite =
-                std::all_of(matrix, matrix + size, [](double x) { return std::isfinite(x); });
+            const MatrixLayout layout(tasks.settings);
+            const bool finite = std::all_of(matrix, matrix + layout.size(),
+                                            [](double x) { return std::isfinite(x); });
             const bool again = !finite && !kind.careful &&
                                result.status[chosen[first + task]] != FitStatus::not_finite;
             poisoned[first + task] = again ? 1 : 0;
@@ -108,9 +108,9 @@ std::vector<Index> Minimiser::invert(const FitResult& result, Kind kind,
                     variances[i] = std::nan("");
                 return wanted.take(problem, variances.data());
             }
-            const std::vector<double> dense =
-                pattern ? pattern->to_dense(matrix) : std::vector<double>();
-            covariance_from_curvature(pattern ? dense.data() : matrix, freedom, covariance.data());
+            const std::vector<double> dense = layout.to_dense(matrix);
+            covariance_from_curvature(dense.empty() ? matrix : dense.data(), freedom,
+                                      covariance.data());
             give(task);
         });
     };

@@ -25,7 +25,8 @@ constexpr double exhausted = 0.02;
 /// L with L L^T the objective's matrix over some of its elements, be that dense or sparse.
 class Root {
    public:
-    explicit Root(const newton::Settings& settings) : n_(settings.n) {
+    explicit Root(const newton::Settings& settings)
+        : n_(settings.n), low_rank_(MatrixLayout(settings).low_rank) {
         if (settings.pattern) sparse_.emplace(*settings.pattern);
     }
 
@@ -35,7 +36,12 @@ class Root {
             return sparse_->factorise(matrix, spread(VectorXd::Ones(added.size())).data(),
                                       spread(added).data());
         }
-        dense_ = Eigen::Map<const MatrixXd>(matrix, n_, n_)(free, free);
+        if (low_rank_) {
+            dense_ = Eigen::Map<const MatrixXd>(low_rank_->to_dense(matrix, free).data(),
+                                                added.size(), added.size());
+        } else {
+            dense_ = Eigen::Map<const MatrixXd>(matrix, n_, n_)(free, free);
+        }
         dense_.diagonal() += added;
         return dense::cholesky(dense_.rows(), dense_.data());
     }
@@ -70,6 +76,7 @@ class Root {
     }
 
     Index n_;
+    std::optional<LowRank> low_rank_;
     std::vector<Index> free_;
     MatrixXd dense_;
     std::optional<SparseFactor> sparse_;

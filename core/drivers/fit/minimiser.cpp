@@ -109,6 +109,7 @@ Slots& Minimiser::compiled_with(Kind kind, bool many, Index slots) {
         .only_terms = objective.only_terms,
         .thorough = !many && objective.schedule->flops() < machine::fits::cheap_flops,
         .careful = kind.careful,
+        .rows = static_cast<int>(objective.rows),
         .pattern = objective.pattern.get()};
     const bool on_host = slots == 1 || objective.schedule->device() == Device::cpu;
     settings.large = settings.pattern || (on_host && elements_ >= machine::fits::large_elements);

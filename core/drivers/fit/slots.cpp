@@ -8,9 +8,8 @@
 namespace gna {
 
 Index most_slots(const Schedule& sample, Index slots, const newton::Settings& settings) {
-    // A search keeps about four copies of a sparse matrix, and two of a large dense one.
-    const Index apart =
-        settings.pattern ? 4 * settings.pattern->entries() : 2LL * settings.n * settings.n;
+    // A search keeps about four copies of a sparse matrix, and two of any other large one.
+    const Index apart = (settings.pattern ? 4 : 2) * MatrixLayout(settings).size();
     const Index work = newton::work_size(settings) + (settings.large ? apart : 0);
     const bool cpu = sample.device() == Device::cpu;
     const Index each = sample.least_bytes() / slots + work * size_of(DType::float64);

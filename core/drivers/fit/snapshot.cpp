@@ -22,15 +22,21 @@ Snapshot::Snapshot(const Outputs& sources) {
         values_.emplace_back(source, source.node().array(0).share(Device::cpu));
 }
 
-Snapshot::Visit::Visit(const Snapshot& snapshot) : Visit() {
-    for (const auto& [source, memory] : snapshot.values_) {
+std::vector<std::pair<Output, std::vector<double>>> Snapshot::changed() const {
+    std::vector<std::pair<Output, std::vector<double>>> found;
+    for (const auto& [source, memory] : values_) {
         // Memory that is held never changes, so a source that still has it was not set.
         if (source.read(Device::cpu) == memory.get()) continue;
         std::vector<double> values(source.type().size());
         rearrange(memory.get(), source.type(), values.data(),
                   source.type().row_major().as(DType::float64));
-        set(source, values);
+        found.emplace_back(source, std::move(values));
     }
+    return found;
+}
+
+Snapshot::Visit::Visit(const Snapshot& snapshot) : Visit() {
+    for (const auto& [source, values] : snapshot.changed()) set(source, values);
 }
 
 void Snapshot::Visit::set(const Output& source, std::span<const double> values) {

@@ -12,6 +12,9 @@ class Snapshot {
    public:
     explicit Snapshot(const Outputs& sources);
 
+    /// Those that have been set since, with the values that they had.
+    std::vector<std::pair<Output, std::vector<double>>> changed() const;
+
     /// While it lives, sources have other values; then they get theirs back.
     class Visit {
        public:

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "core/compiler/derivatives/derivatives.hpp"
-#include "core/compiler/recurrences/recurrence.hpp"
+#include "core/drivers/objective/jacobians.hpp"
+#include "core/drivers/objective/low_rank_curvature.hpp"
 #include "core/drivers/objective/sparse_curvature.hpp"
 #include "core/shapes/arrays/contract.hpp"
 #include "core/shapes/arrays/map.hpp"
@@ -25,7 +26,7 @@ class Derivatives {
    public:
     Derivatives(const Output& statistic, const Outputs& variables, const Decomposition& parts,
                 const Axis& axis, bool apart)
-        : statistic_(statistic), variables_(variables), flat_(variables), axis_(axis) {
+        : statistic_(statistic), flat_(variables), axis_(axis) {
         add_block(hessian(parts.slopes, variables, axis_), {{{axis_}, 0}, {{axis_.primed()}, 0}},
                   matrix_);
 
@@ -38,7 +39,7 @@ class Derivatives {
             if (k < variables.size())
                 add_block(pulls[k], {{variables[k].axes(), flat_.offset(k)}}, gradient_);
             if (!std::ranges::count(predictions, cut[k])) continue;
-            const Jacobian jacobian = jacobian_of(cut[k]);
+            const Jacobian jacobian = jacobian_of(cut[k], variables);
             if (!jacobian.output) continue;
             if (k >= variables.size() && !apart && pulls[k]) {
                 const Names over = names_of(without(cut[k].axes(), names_of(statistic.axes())));
@@ -60,54 +61,10 @@ class Derivatives {
         Outputs pieces;
         std::vector<Block> blocks;
     };
-    struct Jacobian {
-        Output output;
-        Run run;  ///< where its directions lie among all the elements
-    };
 
     static void add_block(const Output& piece, Block block, Blocks& to) {
         to.pieces.push_back(piece);
         to.blocks.push_back(std::move(block));
-    }
-
-    /// A recurrence carries a tangent for each element of the variables. But if the entries of the
-    /// prediction are independent of each other, one sweep back gives all their slopes.
-    Jacobian by_one_sweep_back(const Output& prediction) const {
-        if (flat_.size() < machine::recurrences::reversed_elements) return {};
-        const DependentSubgraph subgraph({prediction}, variables_);
-        double stored = 0;
-        for (Node* node : subgraph.nodes()) {
-            if (const auto* loop = dynamic_cast<const Recurrence*>(node->transformation().get()))
-                stored += loop->stored_elements(node->outputs());
-        }
-        if (stored == 0 || stored > machine::recurrences::reversed_history ||
-            !subgraph.is_batch(prediction.axes()))
-            return {};
-        const Axis all{"#stretch", flat_.size()};
-        const Output found = assemble_gradient(adjoints(prediction, variables_), variables_, all);
-        return {broadcast(found, prediction), {{all}, 0}};
-    }
-
-    /// Over the shortest stretch of variables that holds all those that it depends on.
-    Jacobian jacobian_of(const Output& prediction) const {
-        const auto nodes = upstream({prediction});
-        const std::unordered_set<const Node*> behind(nodes.begin(), nodes.end());
-        if (const Jacobian reverse = by_one_sweep_back(prediction); reverse.output) return reverse;
-        Blocks found;
-        Index end = 0;
-        for (const Sweep& sweep : flat_.sweeps(
-                 [&](const Output& variable) { return behind.contains(&variable.node()); })) {
-            const Slopes piece = slopes({prediction}, sweep);
-            if (!piece.outputs[0]) continue;
-            add_block(piece.outputs[0], {{piece.directions, sweep.offset}}, found);
-            end = sweep.offset + element_count(piece.directions);
-        }
-        if (found.pieces.empty()) return {};
-        if (found.pieces.size() == 1) return {found.pieces[0], found.blocks[0][0]};
-        const Index begin = found.blocks[0][0].offset;
-        for (Block& block : found.blocks) block[0].offset -= begin;
-        const Axes stretch = {{"#stretch", end - begin}};
-        return {assemble(found.pieces, found.blocks, stretch), {stretch, begin}};
     }
 
     void add_term(const CurvatureTerm& term, const Jacobian& jacobian) {
@@ -122,7 +79,6 @@ class Derivatives {
     }
 
     Output statistic_;
-    Outputs variables_;
     FlatVariables flat_;
     Axis axis_;
     Blocks gradient_;
@@ -132,7 +88,8 @@ class Derivatives {
 }  // namespace
 
 Expansion expand_statistic(const Output& statistic, const Outputs& variables, Curvature curvature,
-                           const std::string& name, std::optional<Device> sparse_for, bool apart) {
+                           const std::string& name, std::optional<Device> sparse_for, bool apart,
+                           bool low_rank) {
     const Axis axis{name, FlatVariables(variables).size()};
     const Decomposition parts(statistic, variables, curvature);
     if (sparse_for) {
@@ -143,6 +100,10 @@ Expansion expand_statistic(const Output& statistic, const Outputs& variables, Cu
         throw WiringError(text("A fit takes at most ", machine::sparsity::most_dense,
                                " parameter elements, but got ", axis.size,
                                ". It takes more only if each is coupled to few others."));
+    }
+    if (sparse_for == Device::cpu && low_rank) {
+        if (auto found = expand_in_low_rank(statistic, variables, parts, axis))
+            return *std::move(found);
     }
     const Derivatives derivatives(statistic, variables, parts, axis,
                                   apart && axis.size >= machine::fits::swept_elements);

@@ -33,6 +33,19 @@ Expansion in_given_order(Expansion expansion, const std::string& axis,
                          const std::vector<double>& places) {
     if (places.empty()) return expansion;
     expansion.gradient = permuted<Pick>(expansion.gradient, axis, places);
+    if (expansion.rows > 0) {
+        const LowRank form{std::ssize(places), expansion.rows};
+        std::vector<double> from;
+        for (Index first = 0; first < form.size(); first = std::ssize(from)) {
+            if (first >= form.w() && first < form.jacobian()) {
+                from.push_back(static_cast<double>(first));
+                continue;
+            }
+            for (const double place : places) from.push_back(static_cast<double>(first) + place);
+        }
+        expansion.matrix = permuted<Pick>(expansion.matrix, entry_axis, from);
+        return expansion;
+    }
     if (!expansion.pattern) {
         expansion.matrix =
             permuted<Pick>(permuted<Pick>(expansion.matrix, axis, places), axis + "'", places);

@@ -150,10 +150,10 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
         : form == Form::shortfall ? shortfall(faster.statistic, faster.variables)
         : form == Form::whitened  ? whitened(faster)
                                   : faster;
-    Expansion expansion =
-        expand_statistic(statistic, variables, curvature, element_name,
-                         form == Form::whitened ? std::nullopt : std::optional(options.device),
-                         slots == 1 && options.device == Device::cpu && form != Form::whitened);
+    Expansion expansion = expand_statistic(
+        statistic, variables, curvature, element_name,
+        form == Form::whitened ? std::nullopt : std::optional(options.device),
+        slots == 1 && options.device == Device::cpu && form != Form::whitened, !options.careful);
     const std::vector<double> places = form == Form::whitened ? no_places : faster.places;
     expansion = in_given_order(expansion, element_name, places);
     Outputs varying = variables;
@@ -216,7 +216,8 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
                         expansion.exact,
                         expansion.only_terms,
                         expansion.pattern,
-                        expansion.spared};
+                        expansion.spared,
+                        expansion.rows};
     if (form != Form::whitened) {
         FoldOptions in_two_parts = options;
         in_two_parts.early_results = slots == 1 && options.runs > 1 ? 2 : 0;

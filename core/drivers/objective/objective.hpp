@@ -29,10 +29,11 @@ struct Objective {
     Assumptions assumptions;  ///< once they fail, it must be compiled again
     int extras;
     bool exact;  ///< whether the matrices are Hessians
-    // As in `Expansion`. With a pattern, the matrices are (slot, entry).
+    // As in `Expansion`. With a pattern or rows, the matrices are (slot, entry).
     bool only_terms;
     std::shared_ptr<const SparsePattern> pattern;
     double spared;
+    Index rows;
 };
 
 Objective compile_objective(const Output& statistic, const Outputs& variables, Curvature curvature,

@@ -42,6 +42,7 @@ struct Settings {
     int careful = 0;             ///< whether the plan is
     int limits_moves = 0;        ///< whether each element starts with a move limit
     int large = 0;  ///< whether the matrices are sparse or large, and so apart on the host
+    int rows = 0;   ///< if any, they are `LowRank` with so many
     double tolerance = 1e-6;   ///< on the estimated distance to the minimum
     double epsilon = 0x1p-53;  ///< the unit roundoff of the graph
     double noise = 1e-11;      ///< relative rounding error of the statistic

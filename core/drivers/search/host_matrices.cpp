@@ -7,22 +7,25 @@
 namespace gna::newton {
 
 LargeMatrix::LargeMatrix(const Settings& settings)
-    : n(settings.n),
-      pattern(settings.pattern),
-      values(pattern ? pattern->entries() : n * n),
+    : MatrixLayout(settings),
+      values(size()),
       added(n),
       factor(
           n, Rules::remembered_updates * (pattern ? 1 : 3),
           pattern ? 0 : std::min(n / machine::fits::elements_a_solution, machine::fits::most_held),
           [this](const double* m, const double* is_free, const double* more) {
-              return sparse_ ? sparse_->factorise(m, is_free, more)
-                             : factorise_densely(m, is_free, more);
+              return sparse_     ? sparse_->factorise(m, is_free, more)
+                     : woodbury_ ? woodbury_->factorise(m, is_free, more)
+                                 : factorise_densely(m, is_free, more);
           },
           [this](double* b) {
-              sparse_ ? sparse_->solve(b) : dense::cholesky_solve(n, 1, lower_.data(), b);
+              sparse_     ? sparse_->solve(b)
+              : woodbury_ ? woodbury_->solve(b)
+                          : dense::cholesky_solve(n, 1, lower_.data(), b);
           }),
-      lower_(pattern ? 0 : n * n) {
+      lower_(pattern || low_rank ? 0 : n * n) {
     if (pattern) sparse_.emplace(*pattern);
+    if (low_rank) woodbury_.emplace(*low_rank);
 }
 
 void LargeMatrix::keep(const double* curvature, const std::vector<bool>& held) {
@@ -31,15 +34,18 @@ void LargeMatrix::keep(const double* curvature, const std::vector<bool>& held) {
         return pattern->each_entry(
             [&](int i, int j, int at) { values[at] = held[i] || held[j] ? 0 : curvature[at]; });
     }
-    std::copy_n(curvature, n * n, values.begin());
+    std::copy_n(curvature, size(), values.begin());
     for (Index i = 0; i < n; ++i) {
-        for (Index j = 0; held[i] && j < n; ++j) values[i * n + j] = values[j * n + i] = 0;
+        if (!held[i]) continue;
+        if (low_rank) low_rank->clear(values.data(), i);
+        for (Index j = 0; !low_rank && j < n; ++j) values[i * n + j] = values[j * n + i] = 0;
     }
 }
 
 void LargeMatrix::multiply(const double* x, double* out) const {
-    pattern ? pattern->multiply(values.data(), x, out)
-            : dense::multiply(n, 1, values.data(), x, out);
+    pattern    ? pattern->multiply(values.data(), x, out)
+    : low_rank ? low_rank->multiply(values.data(), x, out)
+               : dense::multiply(n, 1, values.data(), x, out);
 }
 
 bool LargeMatrix::factorise_densely(const double* m, const double* is_free, const double* more) {
@@ -58,7 +64,8 @@ bool LargeMatrix::factorise_densely(const double* m, const double* is_free, cons
 
 void LargeMatrix::invert_diagonal(const double* is_free, double* diagonal) {
     if (sparse_) return void(sparse_->invert_diagonal(values.data(), is_free, diagonal));
-    dense::inverse_diagonal(n, lower_.data(), diagonal);
+    woodbury_ ? woodbury_->invert_diagonal(diagonal)
+              : dense::inverse_diagonal(n, lower_.data(), diagonal);
     for (Index i = 0; i < n; ++i) {
         if (!is_determined(diagonal[i], values[diagonal_at(i)])) diagonal[i] = std::nan("");
     }

@@ -4,32 +4,29 @@
 #include <optional>
 
 #include "core/drivers/search/matrices.device.hpp"
+#include "core/drivers/search/matrix_layout.hpp"
 #include "core/drivers/search/updated_factor.hpp"
 #include "core/shapes/matrices/sparse_factor.hpp"
 #include "core/shapes/matrices/team.hpp"
 
-// The matrices of a search on the host whose M is sparse, or dense and large.
+// The matrices of a search on the host whose M is sparse, of low rank, or dense and large.
 namespace gna::newton {
 
 /// What such a search keeps between its steps.
-class LargeMatrix {
+class LargeMatrix : public MatrixLayout {
    public:
     explicit LargeMatrix(const Settings& settings);
     LargeMatrix(const LargeMatrix&) = delete;
     LargeMatrix& operator=(const LargeMatrix&) = delete;
-
-    Index diagonal_at(Index i) const { return pattern ? pattern->diagonal(i) : i * (n + 1); }
 
     /// `values` become the curvature over the elements that are not `held`.
     void keep(const double* curvature, const std::vector<bool>& held);
     void multiply(const double* x, double* out) const;
 
     /// The diagonal of the inverse over the free elements, with NaN where that is not determined.
-    /// A dense matrix needs its factor with the least ridge.
+    /// Unless it is sparse, it needs its factor with the least ridge.
     void invert_diagonal(const double* is_free, double* diagonal);
 
-    Index n;
-    const SparsePattern* pattern;
     std::vector<double> values;
     std::vector<double> added;  ///< to the diagonal, by `factorise`
     UpdatedFactor factor;
@@ -38,6 +35,7 @@ class LargeMatrix {
     bool factorise_densely(const double* m, const double* is_free, const double* more);
 
     std::optional<SparseFactor> sparse_;
+    std::optional<LowRankFactor> woodbury_;
     std::vector<double> lower_;
 };
 
@@ -66,9 +64,17 @@ class Matrices<LargeTeam> {
 
     template <class Action>
     void each_in_row(int i, Action action) const {
-        if (own_.pattern)
-            return own_.pattern->each_in_row(i, [&](int j, int at) { action(j, own_.values[at]); });
-        for (int j = 0; j < own_.n; ++j) action(j, own_.values[i * own_.n + j]);
+        const double* values = matrix();
+        if (own_.pattern) {
+            return own_.pattern->each_in_row(
+                i, [&](int j, int at) { action(j, [&] { return values[at]; }); });
+        }
+        for (int j = 0; j < own_.n; ++j) {
+            action(j, [&] {
+                return own_.low_rank ? own_.low_rank->coupling(values, i, j)
+                                     : values[i * own_.n + j];
+            });
+        }
     }
 
     void multiply(const double* x, double* out) const { own_.multiply(x, out); }

@@ -39,10 +39,10 @@ class Matrices {
         });
     }
 
-    /// `action(j, M_ij)` for the entries of a row.
+    /// `action(j, entry)` for the entries of a row, where `entry()` gives M_ij.
     template <class Action>
     void each_in_row(int i, Action action) const {
-        for (int j = 0; j < n_; ++j) action(j, matrix_[1LL * j * n_ + i]);
+        for (int j = 0; j < n_; ++j) action(j, [&] { return matrix_[1LL * j * n_ + i]; });
     }
 
     void multiply(const double* x, double* out) const { Team::multiply(n_, matrix_, x, out); }

@@ -6,8 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/drivers/search/fit_memory.device.hpp"
-#include "core/shapes/matrices/sparse_pattern.hpp"
+#include "core/drivers/search/matrix_layout.hpp"
 
 namespace gna {
 
@@ -29,7 +28,7 @@ class Tasks {
 
     /// An entry of the diagonal of the objective's matrix.
     double diagonal(const double* matrix, Index i) const {
-        return matrix[settings.pattern ? settings.pattern->diagonal(i) : i * (settings.n + 1)];
+        return matrix[MatrixLayout(settings).diagonal_at(i)];
     }
 
     void mark_nonlinear(const std::vector<bool>& marks) {

@@ -172,14 +172,21 @@ class Termination : protected TrustRegion<Team> {
         });
         Team::each(n_, [&](int i) {
             if (slope[i] < 0) return;
-            bool suspect = all || steepest()[i] < felt || slope[i] < zero;
+            const bool suspect = all || steepest()[i] < felt || slope[i] < zero;
             bool apart = steady()[i] > 0;
-            Base::matrices().each_in_row(i, [&](int j, double coupling) {
-                if (j == i || slope[j] < 0) return;
-                suspect |= ::fabs(slope[j] - slope[i]) < Rules::twin_slopes * slope[i];
-                apart &= ::fabs(coupling) < Rules::uncorrelated * column()[i] * column()[j];
+            const double own = slope[i];
+            int twins = 0;
+            Base::matrices().each_in_row(i, [&](int j, auto /*coupling*/) {
+                twins += j != i && ::fabs(slope[j] - own) < Rules::twin_slopes * own ? 1 : 0;
             });
-            if (suspect || apart) hint()[i] = Hint::suspect;
+            if (apart) {
+                Base::matrices().each_in_row(i, [&](int j, auto coupling) {
+                    if (apart && j != i && slope[j] >= 0)
+                        apart =
+                            ::fabs(coupling()) < Rules::uncorrelated * column()[i] * column()[j];
+                });
+            }
+            if (suspect || apart || twins > 0) hint()[i] = Hint::suspect;
         });
         if (any([&](int i) { return hint()[i] == Hint::insensitive; })) {
             state_.checks |= Check::plateau;

@@ -180,6 +180,10 @@ Output assemble(const Outputs& pieces, const std::vector<Block>& blocks, const A
     return apply<Assemble>(present, places, divided);
 }
 
+bool extracts(const Transformation& transformation) {
+    return dynamic_cast<const Extract*>(&transformation) != nullptr;
+}
+
 bool assembles(const Transformation& transformation) {
     return dynamic_cast<const Assemble*>(&transformation) != nullptr;
 }

@@ -29,5 +29,6 @@ const Axes& divided_by(const Transformation& assembling);
 
 /// The transpose: one block of `whole`.
 Output extract(const Output& whole, const Block& block, const Names& divided);
+bool extracts(const Transformation& transformation);
 
 }  // namespace gna

@@ -207,7 +207,7 @@ class Definition:
             statistic, self._fitted(), start=start, starts=self.starts, fix=held, progress=progress
         )
         if statistic is self.statistic or statistic.axes:  # The second are its toys.
-            result._of_model(self)
+            result._model = self
         if self._events and not result.axes:
             self._require_normalised(result.values)
         return result

@@ -13,12 +13,11 @@ from gna import _core
 from gna.base.cached import cached_property
 from gna.base.errors import WiringError
 from gna.fitting.bias import require_no_bias
-from gna.fitting.reports.fitted_state import settable_behind
 from gna.fitting.starts import Elements, distinct, start_rows
 from gna.graph.axes import Array
 from gna.graph.complex_arrays import require_real
 from gna.graph.output import Output
-from gna.graph.sources import Parameter, Variable
+from gna.graph.sources import Parameter
 
 Mask = NDArray[np.bool_]
 
@@ -53,10 +52,6 @@ class Prepared:
     @cached_property
     def minimiser(self) -> _core.Minimiser:
         return _core.Minimiser(self._statistic, [p._parameter for p in self.elements.parameters])
-
-    @cached_property
-    def settable(self) -> list[Variable]:
-        return settable_behind(self._statistic, self.elements.parameters)
 
 
 class Fitter:

@@ -19,7 +19,7 @@ from gna.base.text import TextTable
 from gna.fitting.fitter import STATUSES, Fitter, Mask
 from gna.fitting.parameters import Parameters
 from gna.fitting.reports import figures, files
-from gna.fitting.reports.fitted_state import Kept, as_fitted
+from gna.fitting.reports.fitted_state import as_fitted
 from gna.fitting.reports.propagation import Estimate, propagate
 from gna.fitting.terms import by_sample
 from gna.graph.axes import Array, is_several, plain
@@ -78,7 +78,6 @@ class FitResult:
     """
 
     _model: Any = None  # a `Model`, if it was one that was fitted
-    _kept: Kept = ()
 
     def __init__(
         self, raw: _core.FitResult, fitter: Fitter, fixed: Mask, batch: dict[str, int]
@@ -98,11 +97,6 @@ class FitResult:
         self.device = raw.device
         self._warned = False
 
-    def _of_model(self, model: Any) -> None:
-        self._model = model
-        if not self._batch:
-            self._kept = [(source, source.data) for source in self._fitter.prepared.settable]
-
     def _by_problem(self, values: np.ndarray[Any, Any]) -> Any:
         return values.reshape(self._batch) if self._batch else values.item()
 
@@ -110,15 +104,15 @@ class FitResult:
         if not self._batch and not any(self._shapes.values()):
             return ByParameter(zip(self._shapes, elements.astype(float).tolist(), strict=True))
         named: dict[str, Any] = ByParameter()
-        offset = 0
+        offset, numbers = 0, [] if self._batch else elements.astype(float).tolist()
         for name, shape in self._shapes.items():
-            size = math.prod(shape)
             if shape or self._batch:
-                own = elements[..., offset : offset + size]
+                own = elements[..., offset : offset + math.prod(shape)]
                 named[name] = own.reshape(self._batch + shape).copy()
+                offset += own.shape[-1]
             else:
-                named[name] = float(elements[offset])
-            offset += size
+                named[name] = numbers[offset]
+                offset += 1
         return named
 
     @cached_property
@@ -190,7 +184,7 @@ class FitResult:
             _ = self._inverse_hessian
         if not self._batch:
             self._summary(), self._if_known("statistic_by_sample"), self._if_known("pulls")
-        graph = ("_raw", "_minimiser", "_fitter", "_model", "_kept")
+        graph = ("_raw", "_minimiser", "_fitter", "_model")
         return {name: value for name, value in vars(self).items() if name not in graph}
 
     @cached_property
@@ -217,7 +211,7 @@ class FitResult:
 
     def _as_fitted(self) -> AbstractContextManager[None]:
         fitted = Parameters(self._fitter.elements.parameters)
-        return as_fitted(self._fitter.statistic, self.statistic, fitted, self.values, self._kept)
+        return as_fitted(self._fitter.statistic, fitted, self.values, self._raw)
 
     @cached_property
     def _goodness(self) -> PValue:

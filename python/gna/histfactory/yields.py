@@ -22,6 +22,8 @@ from gna.ops.selection import concatenate, stack
 
 # Between variations within this factor of 1, a normsys stays positive, and so has a logarithm.
 MILD = 3.0
+# A table of the shifts of each cell by each histosys is a list if less than this share is filled.
+SPARSE = 0.2
 
 Uses = list[tuple[int, Modifier]]  # each with the position of its sample
 
@@ -81,12 +83,23 @@ class Yields:
         rows = [cell for k, _ in uses for cell in range(self._starts[k], self._starts[k + 1])]
         up = np.array([x for _, modifier in uses for x in modifier.high]) - self._nominal[rows]
         down = np.array([x for _, modifier in uses for x in modifier.low]) - self._nominal[rows]
-        tables = np.zeros((2, self._cell.size, alphas.size))
         columns = np.repeat(columns, [self._sizes[k] for k, _ in uses]).tolist()
-        tables[:, rows, columns] = (up - down) / 2, (up + down) / 2
-        odd, even = (constant(table, [self._cell, "alpha"]) for table in tables)
-        rounded = apply("RoundedAbs", alphas)
-        return contract(odd, alphas, over="alpha") + contract(even, rounded, over="alpha")
+        halves, shapes = ((up - down) / 2, (up + down) / 2), (alphas, apply("RoundedAbs", alphas))
+        if len(rows) < SPARSE * self._cell.size * alphas.size:
+            index = constant(np.array(columns, float), "shift")
+            odd, even = (
+                constant(x, "shift") * take(y, "alpha", index)
+                for x, y in zip(halves, shapes, strict=True)
+            )
+            cells = constant(np.array(rows, float), "shift")
+            return histogram({self._cell: cells}, odd + even, over="shift")
+        tables = np.zeros((2, self._cell.size, alphas.size))
+        tables[:, rows, columns] = halves
+        odd, even = (
+            contract(constant(table, [self._cell, "alpha"]), shape, over="alpha")
+            for table, shape in zip(tables, shapes, strict=True)
+        )
+        return odd + even
 
     def _normsys(self, uses: Uses, axis: str, logarithm: bool) -> Output:
         alphas, places = self._alphas(uses)

@@ -107,8 +107,7 @@ def test_a_result_keeps_to_the_data_that_were_fitted():
     assert result.statistic_by_sample == {"line": approx(minimum)}
     assert result.p_value == approx(stats.chi2.sf(minimum, 6), 1e-5)
     assert model.data.value.tolist() == SEEN[::-1].tolist()
-    with pytest.raises(gna.EvaluationError, match="have changed"):
-        _ = bare.p_value
+    assert sum(bare.statistic_by_sample.values()) == approx(minimum)
 
 
 def test_the_statistic_is_split_by_sample():
