@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "core/compiler/derivatives/chain_rule.hpp"
 #include "core/compiler/derivatives/choices.hpp"
@@ -50,6 +51,11 @@ class SparseSweepBack {
 
     Output with_rows(const Output& values, int pattern) const {
         if (!values || pattern == dense) return values;
+        const Axes& along = patterns_[pattern].indices.axes();
+        if (along.size() == 1 &&
+            std::ranges::equal(patterns_[pattern].values, std::views::iota(Index{1}, row_.size + 1),
+                               {}, [](double x) { return static_cast<Index>(x); }))
+            return values * identity(along, {row_.name});
         const auto position = [&] {
             const PlacementScope scope(for_patterns);
             return patterns_[pattern].indices - number(1);
