@@ -16,7 +16,8 @@ export PATH := $(BIN):$(PATH)
 
 CONFIGURE = $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python
 COMPILE = $(BIN)/cmake --build
-BYTECODE = $(BIN)/python -m compileall -q $(BUILD)/python/gna
+# The folders of the package are links, which compileall follows only if they are named.
+BYTECODE = $(BIN)/python -m compileall -q $(BUILD)/python/gna $(BUILD)/python/gna/*/
 PYTEST = $(BIN)/pytest -n $(JOBS) --dist worksteal
 CPP_FOLDERS := cugna core transformations python tests
 CPP_FILES = gna.hpp $(shell find $(CPP_FOLDERS) examples -name '*.[ch]pp' -o -name '*.cuh' -o -name '*.cu')

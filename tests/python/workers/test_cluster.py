@@ -195,8 +195,10 @@ def test_a_run_that_is_stopped_resumes(client, remote, stop, status):
             gna.fit_toys(model(), 10, seed=0, out="run.h5")
         before = finished()
         process.send_signal(stop)
-        (complaint,) = process.communicate(timeout=120)[1].splitlines()
+        complaint = process.communicate(timeout=120)[1]
     assert process.returncode == status
+    # On a busy machine, Dask may log a line of its own.
+    assert "Traceback" not in complaint if remote else complaint.count("\n") == 1
     assert f"{finished()} toys are in run.h5, and the same command resumes it" in complaint
     assert_resumes_as_if_undisturbed(before, client if remote else None)
 
