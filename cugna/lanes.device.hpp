@@ -82,7 +82,12 @@ inline void store_lows(unsigned* to, Words even, Words odd) {
 inline void set(Words& x, int lane, unsigned long long value) { x[lane] = value; }
 #endif
 
-#ifdef __AVX__
+#if __has_builtin(__builtin_elementwise_sqrt)  // Clang's, which has dropped those below
+template <class V>
+V square_root(V x) {
+    return __builtin_elementwise_sqrt(x);
+}
+#elif defined(__AVX__)
 inline Floats square_root(Floats x) { return __builtin_ia32_sqrtps256(x); }
 inline Doubles square_root(Doubles x) { return __builtin_ia32_sqrtpd256(x); }
 #else

@@ -1,5 +1,7 @@
 #include "transformations/calculus/interpolation.hpp"
 
+#include <algorithm>
+
 #include "core/graph/source.hpp"
 #include "core/shapes/arrays/blocks.hpp"
 #include "core/shapes/arrays/contract.hpp"

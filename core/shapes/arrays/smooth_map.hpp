@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/graph/node.hpp"
 #include "core/shapes/arrays/map.hpp"
 
 namespace gna {
