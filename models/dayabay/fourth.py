@@ -5,7 +5,8 @@ import numpy as np
 import gna
 from gna.application import Array
 
-# Above 0.3 eV^2 the oscillation begins to outrun the quadrature.
+# Above 0.3 eV^2 the oscillation begins to outrun the quadrature. There, with sin2_2theta14 = 0.1,
+# 13 times the points move the signal by 0.0007 in chi-square.
 BOUNDS = {"sin2_2theta14": (0.0, 1.0), "dm2_41": (1e-4, 0.3)}
 
 # From dm2_41 in eV^2 to sin2_2theta14. Here the fourth neutrino blends with the third. The first
@@ -40,6 +41,22 @@ def atmospheric_range(nominal: float) -> tuple[float, float]:
 
 
 def starts() -> list[dict[str, float]]:
+    """Checked on toys with a frozen covariance, against a raster of 1,000 splittings.
+
+    The raster's best was refined by fits, and seven further starts at small splittings were added.
+    No fit failed, and none missed that minimum by over 0.01 in chi-square. A fit with both
+    parameters fixed takes about 5 evaluations, and one from these starts takes:
+
+        true sin2_2theta14, dm2_41    toys    evaluations
+        no mixing                      160            220
+        0.005, 0.03                     32            230
+        0.02, 0.2                       32            220
+        0.05, 0.001                     32            330
+
+    In 1,000 toys of the model linearised in the mixing, the 24 starts above 0.003 eV^2 missed 0.6%
+    of the minima by over 0.01, and 0.5% by over 0.1. 20 starts missed 2%, 16 missed 6%, 12 missed
+    20%, and 32 missed none.
+    """
     return [{"sin2_2theta14": y, "dm2_41": x} for x, y in (_BLENDED | _RESOLVED).items()]
 
 

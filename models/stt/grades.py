@@ -38,6 +38,8 @@ class Quality(TrackQuality):
 
     pure_complete, pure_partial, impure: the found particles, by their best track.
     against: the efficiency in bins of "pt" and "pileup", as far as the truth has them.
+    wrong_charge, signed: the found particles whose track bends the wrong way, and those that were
+        compared. `curvatures` has both in bands of pT, with the pulls of the curvature.
     """
 
     def __init__(self) -> None:

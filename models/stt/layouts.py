@@ -31,7 +31,8 @@ _SIDES = {
 def panda() -> Geometry:
     """PANDA's straw tube tracker, with PandaRoot's ids.
 
-    The 720 shortened wires at the sides of the skewed layers are approximate; see the manual.
+    The wires match PandaRoot's to 0.0002 cm, except the 720 shortened ones at the sides of the
+    skewed layers. Those match to 0.07 cm sideways, and some differ by centimetres in length.
 
     >>> panda()
     <Geometry: 4542 tubes (1744 skewed, 0 dead) of radius 0.5 cm, in 26 layers and 6 sectors>

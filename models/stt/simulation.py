@@ -29,14 +29,22 @@ def simulate_hits(events: int | range, geometry: Geometry | None = None, **setti
     pt=(0.05, 1.5), tan_lambda=(-0.7, 1.7): uniform in these ranges, or one value. In GeV/c.
     beam: in place of those, pions as from antiprotons of this momentum on protons, in GeV/c.
     vertex=0.1: the Gaussian spread of each particle's start around the origin, in cm.
-    decays=0.1: the share of particles that are kaons and decay on their way.
-    secondaries=0: the share of the others that make secondaries in matter.
+    decays=0.1: the share of particles that are kaons and decay on their way, to a muon or to two
+        pions.
+    secondaries=0: the share of the others that make secondaries in matter: slow electrons, pairs
+        or fragments of nuclei. Above 0, pions also decay.
     material=4.4e-4: radiation lengths across a tube, which scatter a particle and slow it.
     resolution=0.015: of a drift radius, in cm.
     noise=2, pileup=0: the mean numbers of random hits and of further collisions in an event.
     ideal=False: exact helices of half a turn at most, and errors that stay Gaussian at the wire
         and at the wall. Decays, material and noise then default to 0.
-    rate: in MHz. The result is then a continuous readout, through `calibration`.
+    rate: in MHz. The result is then a continuous readout, through `calibration`. A particle's
+        pile-up is then the number of other collisions within one longest drift time of its own.
+
+    `truth.hits` has the `particle`, the true point and `radius`, and the `side`: +1 if the wire is
+    on the left of the track. In a continuous readout it also has the `event` and its `start` time.
+    `truth.particles` has the helix that each particle started on, in the finder's own columns.
+    Under `with gna.cuda` this runs on the GPU, and gives the same events to rounding.
 
     >>> hits, truth = simulate_hits(100, seed=1, particles=1, pt=1.0, ideal=True)
     >>> len(hits.events), abs(truth.particles["curvature"][0]).round(6).item()

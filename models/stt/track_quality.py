@@ -31,6 +31,8 @@ def quality(
     field: in T. With it, a truth that has points but no momenta gives pT from their curvature.
         Charge and pulls need it too, unless the truth has each particle's `curvature`.
     into: the result for earlier chunks of whole events, which is added to and returned.
+
+    The true pT is that at the start for a simulation, and that in the first tube for PandaRoot.
     """
     total = Quality() if into is None else into
     score(total, found, hits, truth, field)

@@ -99,7 +99,11 @@ class Tracker:
         return stages.finder(self.field, self.material, self._remove_clones)
 
     def wire_automaton(self, hits: LazyTable) -> dict[str, LazyTable]:
-        """The first three stages alone: the lazy tables "hits" and "multi_states"."""
+        """The first three stages alone: the lazy tables "hits" and "multi_states".
+
+        "hits" has each hit's `label`, the lowest tube id of its tracklet or blob, and `ambiguous`.
+        "multi_states" has a row of `blob` and `tracklet` for each pair that touches.
+        """
         return StrawStages(self.geometry, hits, self._on).automaton()
 
     def _measured(self, given: Any) -> tuple[tuple[str, ...], Table]:

@@ -50,6 +50,9 @@ def read_clusters(
 
     truth: a table with particle, pt, and optionally event and primary. Beside a file named
         *space_points* it is by default the one named *mc_track_params*.
+
+    Where a point lists several particles, the first counts. If 100 global points or more agree on
+    a shift of under half a row, the geometry that is returned has its rows there.
     """
     parts = list(read_chunks(path, geometry, unit=unit, truth=truth))
     clusters = Table.concatenate(part.clusters for part in parts)

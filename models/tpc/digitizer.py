@@ -47,7 +47,8 @@ class Digitizer:
 
     parameters: other values for some of `digitizer.parameters`, which are `gna.Parameter`s.
     attachment, diffusion, gain_fluctuation: switch these effects off.
-    electronics: without them, amplitudes are electrons, and there is no threshold.
+    electronics: without them, amplitudes are electrons, and there is no threshold. With them, a
+        pulse reaches four bins to either side, or 4 sigma if that is more.
     bins: the number of time bins.
     bunch: the most electrons that a thread takes in one go. It never changes a digit.
     on: "cpu" or "cuda" for stages by name. The others are placed by `with gna.cuda:` around this.

@@ -40,6 +40,9 @@ def load(
     axes: as for `constant`. Bare numbers need them; where the file has axes, they rename those.
     variance: take a ROOT histogram's sums of squared weights in place of its contents.
 
+    A label that several bins of a ROOT histogram have gets the bin's number: "barrel (bin 4)".
+    Edges that were rounded to float32 still match those that you type.
+
     >>> _ = open("response.csv", "w").write("0.9,0.2\\n0.1,0.8\\n")
     >>> load("response.csv", axes=["seen", "true"]).sel(true=0).data
     array([0.9, 0.1])

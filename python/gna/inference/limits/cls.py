@@ -280,6 +280,9 @@ def cls(
 
     The other arguments are those of `feldman_cousins`.
 
+    The significance takes toys of its own, until 400 reach the data. If fewer than five do, it is
+    the asymptotic one. With a number of `toys`, CLs is 1 where none reaches the data.
+
     >>> import gna
     >>> signal, seen = gna.Parameter("signal", 1.0, bounds=(0, None)), gna.variable(100.0)
     >>> model = gna.Model(signal + 100, seen, gna.poisson(signal + 100, seen), [signal])

@@ -248,6 +248,9 @@ def feldman_cousins(
         those near Wilks' contours for two. It grows until no contour touches its border.
     data, nuisances: as for `Model.toys`. out, client, shard, device: as for `fit_toys`.
 
+    To throw one of the toys again, give `Model.toys` the grid point's number as `point`. The last
+    axis of the grid runs fastest. The points that refine an end are not in the result's arrays.
+
     >>> import gna
     >>> signal, seen = gna.Parameter("signal", 1.0, bounds=(0, None)), gna.variable(3.0)
     >>> model = gna.Model(signal + 3, seen, gna.poisson(signal + 3, seen), [signal])
