@@ -15,24 +15,33 @@ Outputs reapply(const Node& node, const Outputs& inputs) {
     return outputs;
 }
 
+Outputs looked_up(Outputs outputs, const OutputMap& replaced) {
+    for (Output& output : outputs) {
+        if (const auto found = replaced.find(output); found != replaced.end())
+            output = found->second;
+    }
+    return outputs;
+}
+
+namespace {
+
+void rewrite_node(Node& node, OutputMap& replaced, const Rule& rule) {
+    const Outputs before = operands(node);
+    const Outputs inputs = looked_up(before, replaced);
+    const PlacementScope scope(derived_placement(node));
+    Outputs results = rule ? rule(node, inputs) : Outputs();
+    if (results.empty() && inputs != before) results = reapply(node, inputs);
+    for (int k = 0; k < std::ssize(results); ++k) replaced.emplace(node.output(k), results[k]);
+}
+
+}  // namespace
+
+void copy_if_changed(Node& node, OutputMap& replaced) { rewrite_node(node, replaced, {}); }
+
 Outputs rewrite(const Outputs& outputs, const std::vector<Node*>& nodes, OutputMap replaced,
                 const Rule& rule) {
-    const auto current = [&](Outputs list) {
-        for (Output& output : list) {
-            if (const auto found = replaced.find(output); found != replaced.end())
-                output = found->second;
-        }
-        return list;
-    };
-    for (Node* node : nodes) {
-        const Outputs before = operands(*node);
-        const Outputs inputs = current(before);
-        const PlacementScope scope(derived_placement(*node));
-        Outputs results = rule ? rule(*node, inputs) : Outputs();
-        if (results.empty() && inputs != before) results = reapply(*node, inputs);
-        for (int k = 0; k < std::ssize(results); ++k) replaced.emplace(node->output(k), results[k]);
-    }
-    return current(outputs);
+    for (Node* node : nodes) rewrite_node(*node, replaced, rule);
+    return looked_up(outputs, replaced);
 }
 
 Outputs replace(const Outputs& outputs, const OutputMap& replacements) {

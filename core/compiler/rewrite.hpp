@@ -12,6 +12,12 @@ inline Placement derived_placement(const Node& node) {
 /// The node's operation on other inputs, under its name, placed as `current_placement()` says.
 Outputs reapply(const Node& node, const Outputs& inputs);
 
+/// The outputs, with each key of `replaced` exchanged for its value.
+Outputs looked_up(Outputs outputs, const OutputMap& replaced);
+
+/// If any operand of the node is replaced, so are its outputs from now on, by those of a copy.
+void copy_if_changed(Node& node, OutputMap& replaced);
+
 /// Gives the outputs that stand in for a node with the inputs given, or none to leave it be.
 using Rule = std::function<Outputs(Node& node, const Outputs& inputs)>;
 

@@ -209,6 +209,8 @@ namespace derivatives {
 
 /// More single variables than the first number share forward sweeps, in groups of the second.
 inline constexpr Index separate_sweeps = 24, sweep_width = 64;
+/// A sweep back costs as much as so many forward.
+inline constexpr double adjoint_in_tangents = 3.5;
 /// Maps behind a choice that are differentiated with it as one formula.
 inline constexpr std::size_t joined_maps = 200;
 /// Further choices among those maps. With more, as in a recurrence, each choice stops at the next.
@@ -242,8 +244,9 @@ inline constexpr double copied_elements = cpu::step / cpu::copied_element;
 inline constexpr double most_elements = 1 << 24;  ///< of all the terms together: 134 MB
 inline constexpr std::size_t most_axes = 4;       ///< for loops within each other
 
-/// Maps in a row, sums aside, from which on they are a recurrence. Folding finds nothing in such.
-inline constexpr int long_chain = 32;
+/// Operations of maps in a row, sums aside, from which on they are a recurrence. Folding finds
+/// nothing in such.
+inline constexpr int long_chain = 16;
 /// Of one formula. Its second derivative is about as long as a fused loop may be.
 inline constexpr std::size_t chain_maps = 256;
 
@@ -259,9 +262,7 @@ inline constexpr double hoisted_flops = 10;
 inline constexpr double hoisted_elements = 1 << 21, hoisted_small_elements = 1 << 25;
 /// Elements of the history that a tangent may read, 8 MB. Beyond that it carries the states too.
 inline constexpr double stored_elements = 1 << 20;
-/// From so many variable elements on, a fit takes a Jacobian by one sweep back where it can, if the
-/// history for that has at most so many elements: 268 MB.
-inline constexpr Index reversed_elements = 4;
+/// Elements of the history for a Jacobian by one sweep back: 268 MB.
 inline constexpr double reversed_history = 1 << 25;
 /// An adjoint is summed after the last step if it is at most so many times larger than a state.
 inline constexpr Index deferred_ratio = 16;
@@ -456,6 +457,10 @@ inline constexpr double shortest_side = 8;  ///< entries
 inline constexpr double single_work = 4096;    ///< of a product by itself
 inline constexpr double batched_work = 16384;  ///< of each product of a batch
 inline constexpr double thread_work = 5e5;     ///< that repay waking a thread
+
+/// A fixed matrix is read once for so many vectors or more. With a shorter side, copying those
+/// would cost more than that spares.
+inline constexpr Index shared_vectors = 3, shared_side = 32;
 
 /// A product J^T W J takes so many rows of J at a time, and skips the columns that are 0 in them.
 inline constexpr Index gram_rows = 128;

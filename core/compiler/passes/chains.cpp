@@ -14,14 +14,49 @@
 namespace gna {
 namespace {
 
-/// Whether it is more than a sum of multiples of its inputs.
-bool is_curved(const Map& map) {
-    const Formula& formula = map.formula();
-    const auto [op, operands, slot, number] = formula[map.results()[0]];
-    if (op == Op::multiply)
-        return !formula.as_number(operands[0]) && !formula.as_number(operands[1]);
-    if (op == Op::divide) return !formula.as_number(operands[1]);
-    return op != Op::add && op != Op::subtract && op != Op::negate && op != Op::input;
+/// How many of the instructions behind the map's results are such.
+int count_instructions(const Map& map, const auto& is_such) {
+    const std::vector<bool> needed = map.formula().needed(map.results());
+    int count = 0;
+    for (int id = 0; id < map.formula().size(); ++id)
+        count += needed[id] && is_such(map.formula()[id]) ? 1 : 0;
+    return count;
+}
+
+bool keeps_degree(Op op) {
+    return op == Op::add || op == Op::subtract || op == Op::negate || op == Op::input ||
+           op == Op::number;
+}
+
+/// Those that make it more than a sum of multiples of its inputs.
+int curved_operations(const Map& map) {
+    return count_instructions(map, [&](const auto& instruction) {
+        const auto varies = [&](int k) {
+            return !map.formula().as_number(instruction.operands[k]);
+        };
+        if (instruction.op == Op::multiply) return varies(0) && varies(1);
+        return instruction.op == Op::divide ? varies(1) : !keeps_degree(instruction.op);
+    });
+}
+
+/// As a part of a complex product is. Other long formulas may have derivatives of their own.
+bool is_polynomial(const Map& map) {
+    const auto is_other = [](const auto& instruction) {
+        return instruction.op != Op::multiply && !keeps_degree(instruction.op);
+    };
+    return map.results().size() == 1 && count_instructions(map, is_other) == 0;
+}
+
+/// Null unless it is a plain map, or only passes a value on, as a composite does its definition.
+const Map* formula_of(const Node& node) {
+    static const Map copy("Copy", {"x"}, {"result"}, [](const Exprs& x) { return x; });
+    const Transformation& kind = *node.transformation();
+    if (typeid(kind) == typeid(Map)) return static_cast<const Map*>(&kind);
+    const Outputs read = operands(node);
+    const bool passes_on =
+        kind.definition() || (typeid(kind) == typeid(Alias) && !kind.precision());
+    return passes_on && read.size() == 1 && read[0].type().dtype == node.precision() ? &copy
+                                                                                     : nullptr;
 }
 
 bool have_same_loop(const Output& a, const Output& b) {
@@ -30,7 +65,8 @@ bool have_same_loop(const Output& a, const Output& b) {
         return x.name == y.name && x.size == y.size && agree(x.labels, y.labels) &&
                agree(x.edges, y.edges);
     };
-    return a.type().dtype == b.type().dtype && std::ranges::equal(a.axes(), b.axes(), same);
+    return a.type().dtype == b.type().dtype &&
+           std::ranges::is_permutation(a.axes(), b.axes(), same);
 }
 
 /// Maps over the same axes form a stretch unless another kind of node lies between them. Each
@@ -69,7 +105,7 @@ class ChainJoiner {
         bool followed = false;     ///< by a curved map, with only maps in between
         bool steep = false;        ///< it leads from an exponential to a steep quotient
         int level = 0;
-        int depth = 0;  ///< curved maps in a row within its stretch
+        int depth = 0;  ///< curved operations in a row within its stretch
     };
     struct Stretch {
         std::vector<Node*> nodes;
@@ -82,17 +118,18 @@ class ChainJoiner {
     /// has a rule of its own.
     void find_links() {
         for (Node* node : subgraph_.nodes() | std::views::reverse) {
-            const Transformation& kind = *node->transformation();
-            if (typeid(kind) != typeid(Map)) continue;
-            const auto& map = static_cast<const Map&>(kind);
+            const Map* formula = formula_of(*node);
+            if (!formula) continue;
+            const Map& map = *formula;
             Link& link = links_[node];
             link.steep = link.steep || as_steep_quotient(*node).has_value();
-            if (link.followed && !link.steep && is_one_operation(map) &&
+            if (link.followed && !link.steep && (is_one_operation(map) || is_polynomial(map)) &&
                 map.faster_forms().empty() && node->device() == Device::cpu)
                 link.map = &map;
-            for (const Output& input : node->inputs()) {
+            const bool curved = curved_operations(map) > 0;
+            for (const Output& input : operands(*node)) {
                 Link& before = links_[&input.node()];
-                before.followed |= link.followed || is_curved(map);
+                before.followed |= link.followed || curved;
                 before.steep |= link.steep && holds_exponential(input);
             }
         }
@@ -115,7 +152,7 @@ class ChainJoiner {
             std::tie(link.level, link.depth) = reached;
             int loop = -1;
             if (link.map) {
-                link.depth += is_curved(*link.map) ? 1 : 0;
+                link.depth += curved_operations(*link.map);
                 const auto same = [&](const Output& x) {
                     return have_same_loop(x, node->output());
                 };
@@ -129,13 +166,7 @@ class ChainJoiner {
         return stretches;
     }
 
-    Outputs now(Outputs outputs) const {
-        for (Output& output : outputs) {
-            if (const auto found = current_.find(output); found != current_.end())
-                output = found->second;
-        }
-        return outputs;
-    }
+    Outputs now(const Outputs& outputs) const { return looked_up(outputs, current_); }
 
     void copy(Node& node) {
         const Outputs before = operands(node);
@@ -152,17 +183,16 @@ class ChainJoiner {
     Expr written(Node& node, const Exprs& given) const {
         const Map& map = *links_.at(&node).map;
         Formula& formula = *given[0].formula;
-        const auto operand = [&](int id) {
-            if (id < 0) return Expr{};
-            return id < std::ssize(given) ? given[id] : formula.number(map.formula()[id].number);
+        const auto imported = [&](const std::vector<int>& roots) {
+            return formula.import(map.formula(), roots, [&](int id) {
+                return id < std::ssize(given) ? given[id] : Expr{};
+            });
         };
-        const int result = map.results()[0];
-        const auto [a, b, c] = map.formula()[result].operands;
-        const Op op = map.formula()[result].op;
-        if (a < 0) return operand(result);
-        if (op == Op::multiply && demands_->on(node.output()).bits > 0)
-            return formula.apply(Op::multiply_add, operand(a), operand(b), formula.number(-0.0));
-        return formula.apply(op, operand(a), operand(b), operand(c));
+        const auto& last = map.formula()[map.results()[0]];
+        if (last.op != Op::multiply || demands_->on(node.output()).bits == 0)
+            return imported(map.results())[0];
+        const Exprs factors = imported({last.operands[0], last.operands[1]});
+        return formula.apply(Op::multiply_add, factors[0], factors[1], formula.number(-0.0));
     }
 
     void join(std::span<Node* const> members) {
@@ -170,7 +200,7 @@ class ChainJoiner {
         Outputs inputs;
         std::vector<Demand> demands;
         for (Node* member : members) {
-            for (const Output& input : member->inputs()) {
+            for (const Output& input : operands(*member)) {
                 if (!uses_within.contains(input)) {
                     inputs.push_back(input);
                     const Demand all = demands_->on(input);
@@ -195,7 +225,7 @@ class ChainJoiner {
                 return values;
             };
             for (Node* member : members)
-                known[member->output()] = written(*member, values_of(member->inputs()));
+                known[member->output()] = written(*member, values_of(operands(*member)));
             return values_of(results);
         };
         const PlacementScope scope(derived_placement(*members.back()));

@@ -10,6 +10,7 @@
 #include "core/compiler/passes/fuse.hpp"
 #include "core/compiler/passes/join_lines.hpp"
 #include "core/compiler/passes/long_sums.hpp"
+#include "core/compiler/passes/shared_matrices.hpp"
 #include "core/compiler/passes/specialise.hpp"
 #include "core/compiler/passes/trim_recurrences.hpp"
 #include "core/compiler/passes/wide_sums.hpp"
@@ -51,6 +52,10 @@ Outputs run_passes(Outputs outputs, const Outputs& vary, const FoldOptions& opti
 
     // Join a large sum with the small one that follows it, which spares a GPU the partial sums.
     if (fast && options.device == Device::cuda) outputs = lengthen_sums(outputs, sources);
+
+    // Read a large fixed matrix once for all the vectors that it multiplies.
+    if (fast && options.device == Device::cpu)
+        outputs = share_matrices(outputs, sources, options.early_results);
 
     // Run maps and lookups in one loop with each other and with the sums that follow.
     return fuse(outputs, sources);

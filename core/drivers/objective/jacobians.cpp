@@ -1,6 +1,9 @@
 #include "core/drivers/objective/jacobians.hpp"
 
+#include <bitset>
+
 #include "core/compiler/derivatives/derivatives.hpp"
+#include "core/compiler/passes/chains.hpp"
 #include "core/compiler/recurrences/recurrence.hpp"
 #include "core/shapes/arrays/map.hpp"
 #include "core/shapes/machine.hpp"
@@ -8,18 +11,50 @@
 namespace gna {
 namespace {
 
-/// A recurrence carries a tangent for each element of the variables. But if the entries of the
-/// prediction are independent of each other, one sweep back gives all their slopes.
-Jacobian by_one_sweep_back(const Output& prediction, const Outputs& variables, Index elements) {
-    if (elements < machine::recurrences::reversed_elements) return {};
-    const DependentSubgraph subgraph({prediction}, variables);
+/// Whether one sweep back costs less than the sweeps forward. A node carries a tangent for each
+/// variable that reaches it, and from a recurrence on for each element of those. Its adjoint has
+/// all the axes of the prediction.
+bool is_cheaper_in_reverse(const DependentSubgraph& subgraph, const Output& prediction,
+                           const Outputs& variables, Index elements) {
+    struct Reach {
+        std::bitset<machine::derivatives::sweep_width> variables;
+        bool recurs = false;
+    };
+    std::unordered_map<const Node*, Reach> reached;
+    for (std::size_t k = 0; k < variables.size(); ++k)
+        reached[&variables[k].node()].variables.set(k % machine::derivatives::sweep_width);
+    double forward = 0;
+    double back = 0;
     double stored = 0;
     for (Node* node : subgraph.nodes()) {
-        if (const auto* loop = dynamic_cast<const Recurrence*>(node->transformation().get()))
-            stored += loop->stored_elements(node->outputs());
+        const TransformationPtr kind = operation(*node);
+        const auto* loop = dynamic_cast<const Recurrence*>(kind.get());
+        Reach& reach = reached[node];
+        reach.recurs = loop != nullptr || dynamic_cast<const Chain*>(kind.get()) != nullptr;
+        for (const Output& input : operands(*node)) {
+            const Reach& before = reached[&input.node()];
+            reach.variables |= before.variables;
+            reach.recurs |= before.recurs;
+        }
+        if (kind->is_view()) continue;
+        const auto copies = static_cast<double>(
+            element_count(without(prediction.axes(), names_of(node->output().axes()))));
+        const double flops = kind->flops(node->signature());
+        const auto tangents = reach.recurs ? elements : static_cast<Index>(reach.variables.count());
+        forward += flops * static_cast<double>(tangents);
+        back += flops * copies;
+        if (loop) stored += loop->stored_elements(node->outputs()) * copies;
     }
-    if (stored == 0 || stored > machine::recurrences::reversed_history ||
-        !subgraph.is_batch(prediction.axes()))
+    return forward > machine::derivatives::adjoint_in_tangents * back &&
+           stored <= machine::recurrences::reversed_history;
+}
+
+/// If the entries of the prediction are independent of each other, one sweep back gives all their
+/// slopes.
+Jacobian by_one_sweep_back(const Output& prediction, const Outputs& variables, Index elements) {
+    const DependentSubgraph subgraph({prediction}, variables);
+    if (!subgraph.is_batch(prediction.axes()) ||
+        !is_cheaper_in_reverse(subgraph, prediction, variables, elements))
         return {};
     const Axis all{"#stretch", elements};
     const Output found = assemble_gradient(adjoints(prediction, variables), variables, all);
