@@ -70,7 +70,7 @@ std::vector<std::uint64_t> key_of(const Value& value) {
 
 class Lowering {
    public:
-    Lowering(Expressions& expressions, const Outputs& vary, bool careful, RangeGuard& guard)
+    Lowering(Expressions& expressions, const Outputs& vary, bool careful, RangeGuard* guard)
         : out_(expressions),
           vary_(vary.begin(), vary.end()),
           careful_(careful),
@@ -489,8 +489,7 @@ Mask Factor::mask() const {
 
 Expressions::Expressions(const Outputs& outputs, const Outputs& vary, bool careful,
                          RangeGuard* guard) {
-    RangeGuard unused;
-    Lowering(*this, vary, careful, guard ? *guard : unused).run(outputs);
+    Lowering(*this, vary, careful, guard).run(outputs);
 }
 
 Dim Expressions::dim(const Axis& axis) {

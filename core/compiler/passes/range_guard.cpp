@@ -61,10 +61,10 @@ void RangeGuard::propagate() {
         own.up = 0;
         own.down = std::numeric_limits<double>::infinity();
         for (const Factors& term : own.terms) {
-            const double up = total(term, &Entry::up);
-            const double down = total(term, &Entry::down);
-            own.up = std::max(own.up, own.follows_any ? up + down : up);
-            own.down = std::min(own.down, down);
+            double either = 0;
+            for (const int id : term) either += std::max(entries_[id].up, entries_[id].down);
+            own.up = std::max(own.up, own.follows_any ? either : total(term, &Entry::up));
+            own.down = std::min(own.down, total(term, &Entry::down));
         }
         if (own.follows_any) own.down = own.up;
     }

@@ -69,6 +69,7 @@ void Regrouping::Traits::multiply(const Traits& other) {
     span += other.span;
     varying_span += other.varying_span;
     fixed_span += other.fixed_span;
+    sensitivity += other.sensitivity;
 }
 
 void Regrouping::Traits::add(const Traits& other) {
@@ -78,6 +79,7 @@ void Regrouping::Traits::add(const Traits& other) {
     span = std::max(span, other.span);
     varying_span = std::max(varying_span, other.varying_span);
     fixed_span = std::max(fixed_span, other.fixed_span);
+    sensitivity = std::max(sensitivity, other.sensitivity);
 }
 
 Regrouping::Traits Regrouping::of_number(double number) {
@@ -94,6 +96,7 @@ Regrouping::Traits Regrouping::of_leaf(const Value& value) const {
     const auto [least, greatest] = extremes(guard_.whole_of(value.output), value.varies);
     Traits traits = of_number(greatest);
     traits.factors = 1;
+    traits.sensitivity = 1;
     traits.given = is_given(value.output);
     traits.spread = !value.varies && value.size >= long_array && 2 * least < greatest;
     traits.varying_span = value.varies ? traits.span : 0;
@@ -257,7 +260,10 @@ bool Regrouping::allows_product(const std::vector<Scaled>& factors, DType dtype,
                : (narrow ? narrow_span : wide_span) - all.fixed_span;
     if (room < 0 || (!summed && std::ranges::count_if(factors, &Scaled::varies) > 1)) return false;
     // Two factors have only one grouping.
-    if (all.factors > 2) guard_.add_limit(std::move(ids), room + margin);
+    if (all.factors <= 2) return true;
+    // As in a continued fraction, the guard would then refuse nearly every call.
+    if (&guard_ != &unread_ && all.sensitivity > wide_span) return false;
+    guard_.add_limit(std::move(ids), room + margin);
     return true;
 }
 

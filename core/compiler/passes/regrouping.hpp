@@ -17,8 +17,8 @@ struct Scaled {
 /// Says which sums and products give the same result to rounding, however they are grouped.
 class Regrouping {
    public:
-    /// `guard` is told what the answers assume of the inputs' magnitudes.
-    explicit Regrouping(RangeGuard& guard) : guard_(guard) {}
+    /// `guard`, if given, is told what the answers assume of the inputs' magnitudes.
+    explicit Regrouping(RangeGuard* guard) : guard_(guard ? *guard : unread_) {}
 
     /// Each value must be shown once, after its parts.
     void note(const Value& value);
@@ -46,6 +46,9 @@ class Regrouping {
         double varying_span = 0;  ///< the same, of those that vary
         double fixed_span = 0;    ///< by any element of those that are fixed
 
+        /// By how many the guard lets it move, for each one by which the inputs do.
+        double sensitivity = 0;
+
         void multiply(const Traits& other);
         void add(const Traits& other);
     };
@@ -57,6 +60,7 @@ class Regrouping {
     Traits of(Scaled x);
     void tell_guard(const Value& value);
 
+    RangeGuard unread_;
     RangeGuard& guard_;
 
     /// By value. A leaf is looked at only once something is computed from it.

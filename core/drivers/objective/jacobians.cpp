@@ -11,18 +11,33 @@
 namespace gna {
 namespace {
 
-/// Whether one sweep back costs less than the sweeps forward. A node carries a tangent for each
-/// variable that reaches it, and from a recurrence on for each element of those. Its adjoint has
-/// all the axes of the prediction.
+/// The variables that a node depends on. Beyond the width, they share their bits.
+struct Reach {
+    static constexpr std::size_t width = machine::derivatives::sweep_width;
+
+    std::bitset<width> variables;
+    bool recurs = false;  ///< through a recurrence, which carries a tangent for every element
+
+    /// An array needs none along the axes that the node reads anyway.
+    Index tangents(const Node& node, const Outputs& all) const {
+        Names own;
+        for (const Output& input : recurs ? Outputs() : operands(node))
+            std::ranges::copy(names_of(input.axes()), std::back_inserter(own));
+        Index count = 0;
+        for (std::size_t k = 0; k < std::min(width, all.size()); ++k) {
+            if (variables[k]) count += element_count(without(all[k].axes(), own));
+        }
+        return count;
+    }
+};
+
+/// Whether one sweep back costs less than the sweeps forward. A node's adjoint has all the axes of
+/// the prediction.
 bool is_cheaper_in_reverse(const DependentSubgraph& subgraph, const Output& prediction,
-                           const Outputs& variables, Index elements) {
-    struct Reach {
-        std::bitset<machine::derivatives::sweep_width> variables;
-        bool recurs = false;
-    };
+                           const Outputs& variables) {
     std::unordered_map<const Node*, Reach> reached;
     for (std::size_t k = 0; k < variables.size(); ++k)
-        reached[&variables[k].node()].variables.set(k % machine::derivatives::sweep_width);
+        reached[&variables[k].node()].variables.set(k % Reach::width);
     double forward = 0;
     double back = 0;
     double stored = 0;
@@ -40,8 +55,7 @@ bool is_cheaper_in_reverse(const DependentSubgraph& subgraph, const Output& pred
         const auto copies = static_cast<double>(
             element_count(without(prediction.axes(), names_of(node->output().axes()))));
         const double flops = kind->flops(node->signature());
-        const auto tangents = reach.recurs ? elements : static_cast<Index>(reach.variables.count());
-        forward += flops * static_cast<double>(tangents);
+        forward += flops * static_cast<double>(reach.tangents(*node, variables));
         back += flops * copies;
         if (loop) stored += loop->stored_elements(node->outputs()) * copies;
     }
@@ -54,7 +68,7 @@ bool is_cheaper_in_reverse(const DependentSubgraph& subgraph, const Output& pred
 Jacobian by_one_sweep_back(const Output& prediction, const Outputs& variables, Index elements) {
     const DependentSubgraph subgraph({prediction}, variables);
     if (!subgraph.is_batch(prediction.axes()) ||
-        !is_cheaper_in_reverse(subgraph, prediction, variables, elements))
+        !is_cheaper_in_reverse(subgraph, prediction, variables))
         return {};
     const Axis all{"#stretch", elements};
     const Output found = assemble_gradient(adjoints(prediction, variables), variables, all);

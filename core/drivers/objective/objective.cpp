@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 #include "core/compiler/derivatives/derivatives.hpp"
 #include "core/compiler/passes/chains.hpp"
@@ -98,6 +99,29 @@ void read_from(const Output& row, const std::string& axis, const Outputs& parts,
     }
 }
 
+/// Whether the slopes in most of the variables go through one recurrence, whose states are
+/// too small to fill a processor's vectors.
+bool share_a_narrow_recurrence(const Output& statistic, const Outputs& variables) {
+    const DependentSubgraph subgraph({statistic}, variables);
+    std::unordered_set<const Node*> differentiated = {&statistic.node()};
+    for (Node* node : subgraph.nodes() | std::views::reverse) {
+        if (!differentiated.contains(node)) continue;
+        const TransformationPtr kind = operation(*node);
+        const Outputs inputs = operands(*node);
+        if (dynamic_cast<const Recurrence*>(kind.get())) {
+            const DependentSubgraph behind(node->outputs(), variables);
+            const auto is_variable = [&](const Output& x) { return behind.is_source(x); };
+            return node->output().type().size() < machine::tiles::wide_elements &&
+                   2 * std::ranges::count_if(behind.boundary(), is_variable) >
+                       std::ssize(variables);
+        }
+        for (int k = 0; k < std::ssize(inputs); ++k) {
+            if (kind->differentiable(k)) differentiated.insert(&inputs[k].node());
+        }
+    }
+    return false;
+}
+
 /// With its nodes' faster forms, and as a small graph if a loop has wired a large one.
 Restated faster_statistic(const Output& statistic, const Outputs& given, double runs,
                           Assumptions& assumptions) {
@@ -108,8 +132,9 @@ Restated faster_statistic(const Output& statistic, const Outputs& given, double 
     const Outputs chained = join_chains(faster, variables);
     const Index count = std::ssize(given);
     const auto single = [](const Output& x) { return x.axes().empty(); };
-    if (chained == faster || variables.size() < 2 ||
-        count > machine::derivatives::separate_sweeps || !std::ranges::all_of(given, single))
+    if (variables.size() < 2 || count > machine::derivatives::separate_sweeps ||
+        !std::ranges::all_of(given, single) ||
+        (chained == faster && !share_a_narrow_recurrence(faster[0], variables)))
         return {chained[0], variables, {}, rerolled.places()};
     // Each sweep would copy the whole recurrence, and as one array the variables need only one.
     const Axis axis{"#packed", count};

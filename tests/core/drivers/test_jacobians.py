@@ -87,6 +87,48 @@ def test_a_recurrence_before_a_response_is_not_repeated_for_each_bin(device):
     assert_exact(gna.fit(statistic, free), function)
 
 
+def decay_chain(species):
+    times = np.linspace(0, 4, 21)
+
+    def prediction(m, rates):
+        def slope(t, amounts):
+            flows = [0, *(rate * x * (1 + x) for rate, x in zip(rates, amounts, strict=True))]
+            return tuple(flows[k] - flows[k + 1] for k in range(species))
+
+        state = (1.0,) * species
+        if m is gna:
+            return gna.solve_ode(slope, state, along(m, times, "t"), substeps=2, method="euler")[-1]
+        history = [state[-1]]
+        for _ in times[1:]:
+            for _ in range(2):
+                state = state + 0.1 * np.array(slope(0, state))
+            history.append(state[-1])
+        return np.array(history)
+
+    return fit_of(prediction, np.linspace(0.3, 0.9, species), "t", 0.01)
+
+
+def test_the_single_parameters_of_an_equation_share_one_sweep(device):
+    statistic, free, function = decay_chain(8)
+    assert_exact(gna.fit(statistic, free), function)
+    few = plan_of(*decay_chain(2)[:2])
+    assert plan_of(statistic, free).count(" Recurrence ") <= max(few.count(" Recurrence "), 3)
+
+
+def test_a_function_of_a_sum_of_lines_has_exact_errors(device):
+    x, centres = np.linspace(0, 1, 400), np.linspace(0.1, 0.9, 12)
+    lines = 1 / (1 + 900 * (x[:, None] - centres) ** 2)
+
+    def transmission(m, depth):
+        return m.exp(-depth * m.sqrt(1 + depth) / (2 + m.sin(depth * depth)))
+
+    strengths = gna.Parameter("strength", np.full(12, 0.3), axes="k")
+    data = transmission(np, lines @ strengths.data) + np.random.default_rng(0).normal(0, 1e-3, 400)
+    prediction = transmission(gna, (gna.constant(lines, ["x", "k"]) * strengths).sum("k"))
+    result = gna.fit(gna.chi2(prediction, gna.constant(data, "x"), 1e-6), strengths)
+    assert_exact(result, lambda p: ((transmission(np, lines @ p) - data) ** 2).sum() / 1e-6)
+
+
 ENERGIES = np.linspace(1, 8, 300)
 RESPONSE = np.exp(-((ENERGIES[:, None] - 1.01 * ENERGIES) ** 2) / 0.02) / 10
 

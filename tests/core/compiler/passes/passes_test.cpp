@@ -9,6 +9,7 @@
 #include "core/compiler/passes/fuse.hpp"
 #include "core/compiler/passes/join_lines.hpp"
 #include "core/compiler/passes/long_sums.hpp"
+#include "core/compiler/passes/range_guard.hpp"
 #include "core/compiler/passes/specialise.hpp"
 #include "core/compiler/passes/wide_sums.hpp"
 #include "core/compiler/rewrite.hpp"
@@ -266,6 +267,18 @@ TEST(LengthenSums, JoinsALargeSumWithTheSmallOneThatFollows) {
     const double expected =
         contract({x, x}, {"i"}).values()[0] * contract({y, weights}, {"j"}).values()[0];
     EXPECT_TRUE(agree(run(schedule, {x})[0], {expected}));
+}
+
+TEST(RangeGuard, LeavesAContinuedFractionRoomForOtherValues) {
+    const Output x = drawn_variable({{"i", 8}}, 1);
+    Output fraction = x;
+    for (int depth = 0; depth < 14; ++depth) fraction = x + fraction / (fraction * fraction + x);
+    const Output total = contract({fraction, x, drawn_variable({{"i", 8}}, 2)}, {"i"});
+    RangeGuard guard;
+    const Outputs folded = fold({total}, {x}, {.guard = &guard});
+    guard.finish();
+    EXPECT_TRUE(agree(folded[0].values(), total.values()));
+    EXPECT_TRUE(guard.holds([](std::size_t /*leaf*/) { return 1.0; }));
 }
 
 /// Takes its input in one layout alone, as a matrix product does.
