@@ -1,8 +1,25 @@
 #include "core/compiler/rewrite.hpp"
 
 #include <algorithm>
+#include <typeinfo>
+
+#include "core/shapes/arrays/map.hpp"
 
 namespace gna {
+
+const Map* as_plain_map(const Node& node) {
+    const Transformation& kind = *node.transformation();
+    return typeid(kind) == typeid(Map) ? static_cast<const Map*>(&kind) : nullptr;
+}
+
+bool is_alias(const Node& node) {
+    const Transformation& kind = *node.transformation();
+    if (const Map* map = as_plain_map(node)) {
+        return map->inputs().size() == 1 && map->results() == std::vector{0} &&
+               node.precision() == node.inputs()[0].type().dtype;
+    }
+    return (typeid(kind) == typeid(Alias) && !kind.precision()) || kind.definition();
+}
 
 Outputs reapply(const Node& node, const Outputs& inputs) {
     Outputs outputs = apply_all(operation(node), inputs, node.name());

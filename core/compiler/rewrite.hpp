@@ -4,6 +4,14 @@
 
 namespace gna {
 
+class Map;
+
+/// Its formula, if the node is a map and no special kind of one.
+const Map* as_plain_map(const Node& node);
+
+/// Whether its outputs are its operands. `0 + x`, with which Python's `sum` starts, is one too.
+bool is_alias(const Node& node);
+
 /// Where a copy or a derivative of `node` goes.
 inline Placement derived_placement(const Node& node) {
     return {node.device(), node.precision(), true, node.precision_is_pinned()};

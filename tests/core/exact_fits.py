@@ -4,10 +4,15 @@ import numpy as np
 import pytest
 
 import gna
+from gna.fitting.fitter import Fitter
 
 
 def plan_of(statistic, free):
     return gna._core.Minimiser(statistic._raw, [p._parameter for p in free]).explain()
+
+
+def flops(statistic, parameters):
+    return Fitter(statistic, parameters).minimiser.flops()
 
 
 def slopes(function, x):

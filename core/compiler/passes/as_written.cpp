@@ -104,6 +104,14 @@ bool is_one_operation(const Map& map) {
                                [&](int id) { return id < 0 || formula[id].operands[0] < 0; });
 }
 
+Expr rounded_on_demand(Expr x, const Demand& demand) {
+    Formula& formula = *x.formula;
+    const auto [op, operands, slot, number] = formula[x.id];
+    if (op != Op::multiply || demand.bits == 0) return x;
+    return formula.apply(Op::multiply_add, {&formula, operands[0]}, {&formula, operands[1]},
+                         formula.number(-0.0));
+}
+
 Demands::Demands(const Outputs& outputs, const std::vector<Node*>& nodes) {
     for (const Output& output : outputs) outputs_[output] = {.returned = true, .not_phase = true};
     for (Node* node : nodes | std::views::reverse) {

@@ -35,6 +35,10 @@ struct Demand {
 /// allow for regrouping.
 bool is_one_operation(const Map& map);
 
+/// A node rounds its product. This keeps a loop from fusing `x` into a sum that follows, if its
+/// bits are asked for.
+Expr rounded_on_demand(Expr x, const Demand& demand);
+
 class Demands {
    public:
     /// `nodes` are those behind the outputs, each after its operands.

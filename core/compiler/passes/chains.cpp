@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <typeinfo>
 
 #include "core/compiler/derivatives/steep_quotients.hpp"
 #include "core/compiler/rewrite.hpp"
@@ -50,13 +49,10 @@ bool is_polynomial(const Map& map) {
 /// Null unless it is a plain map, or only passes a value on, as a composite does its definition.
 const Map* formula_of(const Node& node) {
     static const Map copy("Copy", {"x"}, {"result"}, [](const Exprs& x) { return x; });
-    const Transformation& kind = *node.transformation();
-    if (typeid(kind) == typeid(Map)) return static_cast<const Map*>(&kind);
+    if (const Map* map = as_plain_map(node)) return map;
+    if (!is_alias(node)) return nullptr;
     const Outputs read = operands(node);
-    const bool passes_on =
-        kind.definition() || (typeid(kind) == typeid(Alias) && !kind.precision());
-    return passes_on && read.size() == 1 && read[0].type().dtype == node.precision() ? &copy
-                                                                                     : nullptr;
+    return read.size() == 1 && read[0].type().dtype == node.precision() ? &copy : nullptr;
 }
 
 bool have_same_loop(const Output& a, const Output& b) {
@@ -75,7 +71,9 @@ bool have_same_loop(const Output& a, const Output& b) {
 class ChainJoiner {
    public:
     ChainJoiner(const Outputs& outputs, const Outputs& vary)
-        : outputs_(outputs), subgraph_(outputs, vary) {}
+        : outputs_(outputs), subgraph_(outputs, vary) {
+        for (const Output& source : vary) current_.emplace(source, source);  // also a computed one
+    }
 
     Outputs run() {
         if (std::ssize(subgraph_.nodes()) < machine::rerolling::long_chain) return outputs_;
@@ -93,10 +91,10 @@ class ChainJoiner {
             const std::size_t length = stretch.is_long() ? machine::rerolling::chain_maps : 1;
             for (std::size_t first = 0; first < all.size(); first += length) {
                 const auto some = all.subspan(first, std::min(length, all.size() - first));
-                some.size() == 1 ? copy(*some[0]) : join(some);
+                some.size() == 1 ? copy_if_changed(*some[0], current_) : join(some);
             }
         }
-        return now(outputs_);
+        return looked_up(outputs_, current_);
     }
 
    private:
@@ -104,6 +102,7 @@ class ChainJoiner {
         const Map* map = nullptr;  ///< null for a node that stays as it is
         bool followed = false;     ///< by a curved map, with only maps in between
         bool steep = false;        ///< it leads from an exponential to a steep quotient
+        int curved = 0;            ///< operations of its own
         int level = 0;
         int depth = 0;  ///< curved operations in a row within its stretch
     };
@@ -126,10 +125,10 @@ class ChainJoiner {
             if (link.followed && !link.steep && (is_one_operation(map) || is_polynomial(map)) &&
                 map.faster_forms().empty() && node->device() == Device::cpu)
                 link.map = &map;
-            const bool curved = curved_operations(map) > 0;
+            link.curved = curved_operations(map);
             for (const Output& input : operands(*node)) {
                 Link& before = links_[&input.node()];
-                before.followed |= link.followed || curved;
+                before.followed |= link.followed || link.curved > 0;
                 before.steep |= link.steep && holds_exponential(input);
             }
         }
@@ -152,7 +151,7 @@ class ChainJoiner {
             std::tie(link.level, link.depth) = reached;
             int loop = -1;
             if (link.map) {
-                link.depth += curved_operations(*link.map);
+                link.depth += link.curved;
                 const auto same = [&](const Output& x) {
                     return have_same_loop(x, node->output());
                 };
@@ -166,33 +165,12 @@ class ChainJoiner {
         return stretches;
     }
 
-    Outputs now(const Outputs& outputs) const { return looked_up(outputs, current_); }
-
-    void copy(Node& node) {
-        const Outputs before = operands(node);
-        const Outputs inputs = now(before);
-        if (inputs == before) return;
-        const PlacementScope scope(derived_placement(node));
-        const Outputs copies = reapply(node, inputs);
-        for (int k = 0; k < std::ssize(copies); ++k) {
-            if (!subgraph_.is_source(node.output(k))) current_[node.output(k)] = copies[k];
-        }
-    }
-
-    /// A node rounds its product. Adding -0 keeps the loop from fusing it into a sum that follows.
     Expr written(Node& node, const Exprs& given) const {
         const Map& map = *links_.at(&node).map;
-        Formula& formula = *given[0].formula;
-        const auto imported = [&](const std::vector<int>& roots) {
-            return formula.import(map.formula(), roots, [&](int id) {
-                return id < std::ssize(given) ? given[id] : Expr{};
-            });
-        };
-        const auto& last = map.formula()[map.results()[0]];
-        if (last.op != Op::multiply || demands_->on(node.output()).bits == 0)
-            return imported(map.results())[0];
-        const Exprs factors = imported({last.operands[0], last.operands[1]});
-        return formula.apply(Op::multiply_add, factors[0], factors[1], formula.number(-0.0));
+        const Exprs results = given[0].formula->import(map.formula(), map.results(), [&](int id) {
+            return id < std::ssize(given) ? given[id] : Expr{};
+        });
+        return rounded_on_demand(results[0], demands_->on(node.output()));
     }
 
     void join(std::span<Node* const> members) {
@@ -230,7 +208,7 @@ class ChainJoiner {
         };
         const PlacementScope scope(derived_placement(*members.back()));
         const Outputs made = apply_all(std::make_shared<Chain>(demands, results.size(), definition),
-                                       now(inputs), members.back()->name());
+                                       looked_up(inputs, current_), members.back()->name());
         for (std::size_t k = 0; k < made.size(); ++k) current_[results[k]] = made[k];
     }
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
-#include <typeinfo>
 
 #include "core/compiler/derivatives/derivative_marks.hpp"
 #include "core/compiler/passes/as_written.hpp"
+#include "core/compiler/rewrite.hpp"
 #include "core/graph/source.hpp"
 #include "core/shapes/arrays/blocks.hpp"
 #include "core/shapes/arrays/require.hpp"
@@ -20,16 +20,6 @@ namespace limits = machine::rerolling;
 
 /// What a key stands for. Those of `Likeness` start with numbers that are not negative.
 enum Tag : std::int8_t { fixed_tag = -5, variable_tag, output_tag, shape_tag, role_tag };
-
-/// Whether its outputs are its operands. `0 + x`, with which Python's `sum` starts, is one too.
-bool is_alias(const Node& node) {
-    const Transformation& kind = *node.transformation();
-    if (const Map* map = as_plain_map(node)) {
-        return map->inputs().size() == 1 && map->results() == std::vector{0} &&
-               node.precision() == node.inputs()[0].type().dtype;
-    }
-    return (typeid(kind) == typeid(Alias) && !kind.precision()) || kind.definition();
-}
 
 /// The nodes between the seeds of derivatives and their results.
 std::unordered_set<const Node*> chain_rule_behind(const Outputs& outputs,

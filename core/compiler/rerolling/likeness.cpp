@@ -138,11 +138,6 @@ int Likeness::of(Node& node) {
     return of(key);
 }
 
-const Map* as_plain_map(const Node& node) {
-    const Transformation& kind = *node.transformation();
-    return typeid(kind) == typeid(Map) ? static_cast<const Map*>(&kind) : nullptr;
-}
-
 Outputs apply_along(const std::vector<Node*>& like, const Axes& axes, Outputs inputs) {
     if (as_plain_map(*like[0])) return maps_along(like, axes, std::move(inputs));
     if (const auto* lookup = dynamic_cast<const Gather*>(like[0]->transformation().get()))

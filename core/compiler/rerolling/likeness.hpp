@@ -38,9 +38,6 @@ class Likeness {
     int count_ = 0;
 };
 
-/// Its formula, if the node is a map and no special kind of one.
-const Map* as_plain_map(const Node& node);
-
 /// The operation of like nodes, which are the entries of `axes`, on inputs along those.
 Outputs apply_along(const std::vector<Node*>& like, const Axes& axes, Outputs inputs);
 

@@ -194,13 +194,8 @@ class StepFormula {
                 return x.op == Op::input ? at(node.inputs()[x.slot], point) : Expr{};
             });
             for (int k = 0; k < std::ssize(results); ++k) {
-                // A node rounds its product. Adding -0 keeps the loop from fusing it into a sum.
-                const auto [op, operands, slot, number] = formula[results[k].id];
                 symbols_[node.output(k)][position] =
-                    op == Op::multiply && demands_.on(node.output(k)).bits > 0
-                        ? formula.apply(Op::multiply_add, {&formula, operands[0]},
-                                        {&formula, operands[1]}, formula.number(-0.0))
-                        : results[k];
+                    rounded_on_demand(results[k], demands_.on(node.output(k)));
             }
             ++position;
         }

@@ -4,14 +4,10 @@ import re
 
 import numpy as np
 import pytest
-from exact_fits import assert_exact, plan_of
+from exact_fits import assert_exact, flops, plan_of
 from numpy.testing import assert_allclose
 
 import gna
-
-
-def flops(table):
-    return float(re.search(r"(\S+) flops,", table)[1])
 
 
 def fit_of(prediction, start, axis, sigma):
@@ -55,9 +51,9 @@ def test_a_product_of_complex_matrices_has_exact_errors(layers, device):
 
 
 def test_twice_the_layers_cost_about_twice_as_much():
-    few, many = (plan_of(*coating(layers)[:2]) for layers in (10, 20))
-    assert "Chain" in many
-    assert flops(many) < 2.6 * flops(few)
+    few, many = (coating(layers)[:2] for layers in (10, 20))
+    assert "Chain" in plan_of(*many)
+    assert flops(*many) < 2.6 * flops(*few)
 
 
 def evolved_and_smeared(bins):
@@ -83,7 +79,7 @@ def evolved_and_smeared(bins):
 
 def test_a_recurrence_before_a_response_is_not_repeated_for_each_bin(device):
     statistic, free, function = evolved_and_smeared(80)
-    assert flops(plan_of(statistic, free)) < 2 * flops(plan_of(*evolved_and_smeared(2)[:2]))
+    assert flops(statistic, free) < 2 * flops(*evolved_and_smeared(2)[:2])
     assert_exact(gna.fit(statistic, free), function)
 
 

@@ -5,15 +5,11 @@ import re
 
 import numpy as np
 import pytest
+from exact_fits import flops
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
 
 import gna
-from gna.fitting.fitter import Fitter
-
-
-def flops(statistic, parameters):
-    return Fitter(statistic, parameters).minimiser.flops()
 
 
 def is_sparse(result):
