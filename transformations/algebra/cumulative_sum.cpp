@@ -31,9 +31,9 @@ class AccumulateCall : public Call {
         const Index count = std::max<Index>(lines_.outer * lines_.inner, 1);
         parts_ = static_cast<Index>(std::bit_floor<std::uint64_t>(
             std::clamp<Index>(std::min((1 << 16) / count, lines_.length / 8), 1, 256)));
-        kernel_.emplace(text(lines_.definitions(dtype_), "constexpr int parts = ", parts_,
-                             ", reverse = ", reverse, ";", R"(
-extern "C" __global__ void kernel(const T* __restrict__ x, T* __restrict__ result) {
+        kernel_.emplace(
+            text(lines_.definitions(dtype_), "constexpr int reverse = ", reverse, ";", R"(
+extern "C" __global__ void kernel(const T* __restrict__ x, T* __restrict__ result, long long inner, long long lines, int parts) {
     __shared__ double totals[256];
     const int part = threadIdx.x % parts;
     const long long line = (256LL * blockIdx.x + threadIdx.x) / parts;
@@ -55,7 +55,8 @@ extern "C" __global__ void kernel(const T* __restrict__ x, T* __restrict__ resul
 
     void run(const void* const* inputs, void* const* outputs) override {
         if (kernel_) {
-            (*kernel_)({(lines_.outer * lines_.inner * parts_ + 255) / 256}, inputs[0], outputs[0]);
+            (*kernel_)({(lines_.outer * lines_.inner * parts_ + 255) / 256}, inputs[0], outputs[0],
+                       lines_.inner, lines_.outer * lines_.inner, static_cast<int>(parts_));
         } else if (dtype_ == DType::float32) {
             accumulate_on_host(lines_, reverse_, static_cast<const float*>(inputs[0]),
                                static_cast<float*>(outputs[0]));

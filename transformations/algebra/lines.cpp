@@ -21,7 +21,7 @@ void Lines::for_each_tile(const std::function<void(Index, Index, Index)>& work) 
 
 std::string Lines::definitions(DType dtype) const {
     return text("using T = ", cuda_type_name(dtype), ";\nconstexpr long long length = ", length,
-                ", inner = ", std::max<Index>(inner, 1), ", lines = ", outer * inner, ";\n");
+                ";\n");
 }
 
 }  // namespace gna

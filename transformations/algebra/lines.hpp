@@ -16,7 +16,7 @@ struct Lines {
     /// Calls `work(o, first i, last i + 1)` for all lines, on as many threads as that repays.
     void for_each_tile(const std::function<void(Index, Index, Index)>& work) const;
 
-    /// The same three numbers, and the type T, as CUDA source.
+    /// The length, and the type T, as CUDA source.
     std::string definitions(DType dtype) const;
 
     Index length;

@@ -51,7 +51,7 @@ class SplitCall : public Call {
         : lines_(type, over), dtype_(type.dtype) {
         if (device == Device::cpu) return;
         kernel_.emplace(lines_.definitions(dtype_) + R"(
-extern "C" __global__ void kernel(const T* __restrict__ x, T* rests, T* smallests, T* places, double tiny) {
+extern "C" __global__ void kernel(const T* __restrict__ x, T* rests, T* smallests, T* places, double tiny, long long inner, long long lines) {
     const long long line = 1LL * blockIdx.x * blockDim.x + threadIdx.x;
     if (line >= lines) return;
     x += line / inner * length * inner + line % inner;
@@ -70,7 +70,7 @@ extern "C" __global__ void kernel(const T* __restrict__ x, T* rests, T* smallest
     void run(const void* const* inputs, void* const* outputs) override {
         if (kernel_) {
             (*kernel_)({(lines_.outer * lines_.inner + 255) / 256}, inputs[0], outputs[0],
-                       outputs[1], outputs[2], tiny);
+                       outputs[1], outputs[2], tiny, lines_.inner, lines_.outer * lines_.inner);
         } else if (dtype_ == DType::float32) {
             split_on_host(lines_, static_cast<const float*>(inputs[0]), outputs);
         } else {

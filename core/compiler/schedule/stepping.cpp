@@ -145,8 +145,11 @@ class Stepping : public Call {
 std::unique_ptr<Call> Recurrence::prepare(const Signature& signature,
                                           const Function& function) const {
     const GraphLock lock;
-    if (const std::optional<CarriedLoop> loop = as_carried_loop(*this, signature))
-        return function.device == Device::cpu ? prepare_cpu(*loop) : prepare_gpu(*loop);
+    // NVRTC takes 40 s for a step that reads each entry of a 40 by 40 matrix.
+    constexpr std::size_t most_gpu_loads = 400;
+    const std::optional<CarriedLoop> loop = as_carried_loop(*this, signature);
+    if (loop && function.device == Device::cpu) return prepare_cpu(*loop);
+    if (loop && loop->loop.loads.size() <= most_gpu_loads) return prepare_gpu(*loop);
     return std::make_unique<Stepping>(*this, signature, function.device);
 }
 

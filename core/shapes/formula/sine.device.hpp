@@ -65,4 +65,37 @@ inline T near(T x) {
     return (chains[Known::terms % 2] * z + chains[1 - Known::terms % 2]) * (z * r) + r;
 }
 
+/// Both at once, in two thirds of the operations. With k the nearest integer and r = x - k pi / 2,
+/// each is the sine or the cosine of r, with a sign. The series are Chebyshev fits on |r| <= pi
+/// / 4.
+inline void near_both(double x, double& sine, double& cosine) {
+    using Bits = Constants<double>::Bits;
+    constexpr Constants<double> known;
+    constexpr double odd[] = {1.591810123027412e-10, -2.5051131455427946e-08,
+                              2.755731610068303e-06, -0.0001984126983675497,
+                              0.008333333333330946,  -0.16666666666666666};
+    constexpr double even[] = {-1.1367978191553177e-11, 2.0875886390883725e-09,
+                               -2.755731556415141e-07,  2.480158729368715e-05,
+                               -0.0013888888888880767,  0.04166666666666664};
+    const double shifted = x * 0.636619772367581343076 + known.rounder;
+    const double k = shifted - known.rounder;
+    double r = x;
+    GNA_UNROLL
+    for (int j = 0; j < Constants<double>::parts; ++j) r -= k * (known.pi[j] / 2);
+    const double z = r * r;
+    double s = odd[0];
+    double c = even[0];
+    GNA_UNROLL
+    for (int j = 1; j < 6; ++j) {
+        s = s * z + odd[j];
+        c = c * z + even[j];
+    }
+    s = s * (z * r) + r;
+    c = (c * z - 0.5) * z + 1;
+    const Bits quarter = same_bits<Bits>(shifted);
+    const bool swapped = (quarter & 1) != 0;
+    sine = same_bits<double>(same_bits<Bits>(swapped ? c : s) ^ (quarter >> 1 << 63));
+    cosine = same_bits<double>(same_bits<Bits>(swapped ? s : c) ^ ((quarter + 1) >> 1 << 63));
+}
+
 }  // namespace gna::sine

@@ -21,7 +21,7 @@ std::unique_ptr<Call> prepare_gpu(const CarriedLoop& carried) {
 
     KernelText code(loop);
     code.line("const I unit = I(block) * ", threads, "u + threadIdx.x;");
-    code.line("if (unit >= ", units, "u) return;");
+    code.line("if (unit >= ", code.size(units), ") return;");
     code.split_index("unit", dimensions);
     std::map<int, std::string> places;
     for (int k = 0; k < states; ++k) {

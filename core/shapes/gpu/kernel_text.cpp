@@ -1,6 +1,7 @@
 #include "core/shapes/gpu/kernel_text.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 
 #include "core/shapes/machine.hpp"
@@ -22,6 +23,33 @@ template <bool cosine> __forceinline__ T wave(T x) {
     return __builtin_expect(fabs(x) > gna::sine::Constants<T>::limit, 0) ? far_wave<cosine>(x) : y;
 }
 )";
+
+/// For each sine the cosine of the same angle, if that is needed too, and the other way round.
+std::map<int, int> paired_waves(const Formula& formula, const std::vector<bool>& needed) {
+    std::map<int, int> by_angle;
+    std::map<int, int> partners;
+    for (int id = 0; id < formula.size(); ++id) {
+        if (!needed[id] || (formula[id].op != Op::sin && formula[id].op != Op::cos)) continue;
+        const auto [first, added] = by_angle.try_emplace(formula[id].operands[0], id);
+        if (added) continue;
+        partners[id] = first->second;
+        partners[first->second] = id;
+    }
+    return partners;
+}
+
+bool needs_wide_positions(const Loop& loop) {
+    double elements = 1;
+    for (const Index size : loop.sizes) elements *= static_cast<double>(size);
+    for (const auto* access : loop.accesses()) {
+        double reach = static_cast<double>(access->extent * access->index_stride);
+        for (std::size_t d = 0; d < loop.sizes.size(); ++d) {
+            reach += static_cast<double>((loop.sizes[d] - 1) * access->strides[d]);
+        }
+        elements = std::max(elements, reach);
+    }
+    return elements >= 2e9;
+}
 
 }  // namespace
 
@@ -62,32 +90,62 @@ Dimensions::Dimensions(const Loop& loop) {
     std::ranges::stable_sort(summed, std::greater(), reuse);
 }
 
-KernelText::KernelText(const Loop& loop) : loop_(loop) {}
+KernelText::KernelText(const Loop& loop) : loop_(loop), wide_(needs_wide_positions(loop)) {}
 
-std::string KernelText::position(const Loop::Access& access) const {
+std::string KernelText::size(Index value) {
+    if (wide_) return text(value, "u");
+    sizes_.push_back(static_cast<std::uint32_t>(value));
+    return text("numbers.sizes[", sizes_.size() - 1, "]");
+}
+
+// With 2^(s - 1) < d <= 2^s and m = floor(2^(31 + s) / d) + 1, n / d is n m / 2^(31 + s) for every
+// n < 2^31 (Granlund and Montgomery 1994).
+std::string KernelText::quotient(const std::string& flat, Index divisor) {
+    if (wide_) return text("(", flat, " / ", divisor, "u)");
+    const auto shift = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(divisor - 1)));
+    const std::string factor = size((Index{1} << (31 + shift)) / divisor + 1);
+    return text("(__umulhi(2 * ", flat, ", ", factor, ") >> ", size(shift), ")");
+}
+
+// Arrays with one stride share its argument, and so the compiler shares their positions.
+std::string KernelText::stride(std::size_t dimension, Index value) {
+    if (value == 1) return "1u";
+    std::string& known = strides_[{dimension, value}];
+    return known.empty() ? known = size(value) : known;
+}
+
+std::string KernelText::position(const Loop::Access& access) {
     std::string sum = "I(0)";
     for (std::size_t d = 0; d < loop_.sizes.size(); ++d) {
-        if (access.strides[d]) sum += text(" + i", d, " * ", access.strides[d], "u");
+        if (access.strides[d]) sum += text(" + i", d, " * ", stride(d, access.strides[d]));
     }
     return sum;
 }
 
 void KernelText::split_index(const char* flat, const std::vector<std::size_t>& dimensions) {
-    Index below = 1;
+    std::string rest = flat;
     for (const std::size_t d : dimensions) {
-        const std::string wrap = d == dimensions.back() ? "" : text(" % ", loop_.sizes[d], "u");
-        line("const I i", d, " = ", flat, " / ", below, "u", wrap, ";");
-        below *= loop_.sizes[d];
+        if (d == dimensions.back()) return line("const I i", d, " = ", rest, ";");
+        // No batch is summed over, and these run in inner loops.
+        const Index count = loop_.sizes[d];
+        const bool known = loop_.summed(d);
+        const std::string above = text("above", d);
+        line("const I ", above, " = ",
+             known ? text(rest, " / ", count, "u") : quotient(rest, count), ";");
+        line("const I i", d, " = ", rest, " - ", above, " * ",
+             known ? text(count, "u") : size(count), ";");
+        rest = above;
     }
 }
 
-std::string KernelText::lookup(int id) const {
+std::string KernelText::lookup(int id) {
     const auto [table, key, none] = loop_.formula[id].operands;
     const int slot = loop_.formula[table].slot;
     const Loop::Access& load = loop_.loads[slot];
+    const std::string start = position(load);
+    const std::string apart = index_stride(load);
     const auto entry = [&](const std::string& index) {
-        return text("in", slot, "[", position(load), " + I(", index, ") * ", load.index_stride,
-                    "u]");
+        return text("in", slot, "[", start, " + I(", index, ") * ", apart, "]");
     };
     if (loop_.formula[id].op == Op::gather) {
         return text("v", id, " = v", key, " >= 0 && v", key, " < T(", load.extent, ") ? T(",
@@ -98,7 +156,7 @@ std::string KernelText::lookup(int id) const {
                 ") first += count / 2; v", id, " = T(first);");
 }
 
-std::string KernelText::load(int slot) const {
+std::string KernelText::load(int slot) {
     return places_.contains(slot) ? places_.at(slot)
                                   : text("in", slot, "[", position(loop_.loads[slot]), "]");
 }
@@ -124,9 +182,13 @@ void KernelText::compute_and_store(bool near) {
     for (int id = 0; id < formula.size(); ++id) {
         if (needed[id] && formula[id].op != Op::table) code << "T v" << id << ";\n";
     }
+    const std::map<int, int> partners = near && loop_.dtype == DType::float64
+                                            ? paired_waves(formula, needed)
+                                            : std::map<int, int>();
     for (int id = 0; id < formula.size(); ++id) {
         const auto& [op, operands, slot, number] = formula[id];
-        if (!needed[id] || op == Op::table) continue;
+        const int partner = partners.contains(id) ? partners.at(id) : id;
+        if (!needed[id] || op == Op::table || partner < id) continue;
         code << "{ ";
         if (op == Op::number) {
             code << "v" << id << " = numbers.at[" << numbers_.size() << "].value;";
@@ -137,8 +199,14 @@ void KernelText::compute_and_store(bool near) {
             code << lookup(id);
         } else if (op == Op::sin || op == Op::cos) {
             if (near) code << "widest = max(widest, order_of(v" << operands[0] << ")); ";
-            code << "v" << id << (near ? " = gna::sine::near<" : " = wave<") << (op == Op::cos)
-                 << ">(v" << operands[0] << ");";
+            if (partner != id) {
+                code << "gna::sine::near_both(v" << operands[0] << ", v"
+                     << (op == Op::sin ? id : partner) << ", v" << (op == Op::sin ? partner : id)
+                     << ");";
+            } else {
+                code << "v" << id << (near ? " = gna::sine::near<" : " = wave<") << (op == Op::cos)
+                     << ">(v" << operands[0] << ");";
+            }
         } else {
             for (int k = 0; k < info(op).operands; ++k)
                 code << "const T "
@@ -158,19 +226,11 @@ void KernelText::compute_and_store(bool near) {
 }
 
 std::string KernelText::function() const {
-    double elements = 1;
-    for (const Index size : loop_.sizes) elements *= static_cast<double>(size);
-    for (const auto* access : loop_.accesses()) {
-        double reach = static_cast<double>(access->extent * access->index_stride);
-        for (std::size_t d = 0; d < loop_.sizes.size(); ++d) {
-            reach += static_cast<double>((loop_.sizes[d] - 1) * access->strides[d]);
-        }
-        elements = std::max(elements, reach);
-    }
     std::string code = text("using T = ", cuda_type_name(loop_.dtype),
-                            ";\nusing I = ", elements < 2e9 ? "unsigned" : "unsigned long long",
+                            ";\nusing I = ", wide_ ? "unsigned long long" : "unsigned",
                             ";\nstruct Numbers { struct alignas(8) { T value; } at[",
-                            std::max<std::size_t>(numbers_.size(), 1), "]; };\n",
+                            std::max<std::size_t>(numbers_.size(), 1), "]; unsigned sizes[",
+                            std::max<std::size_t>(sizes_.size(), 1), "]; };\n",
                             has_sines(loop_) ? sine_source : "", "__forceinline__ void work(\n");
     for (std::size_t k = 0; k < loop_.loads.size(); ++k)
         code +=

@@ -6,6 +6,7 @@ namespace gna {
 
 /// What the kernels of all loops have in common, as CUDA source. A kernel's own code becomes the
 /// body of a function that sees its `block`, the arrays `in0`... and `out0`..., and `numbers`.
+/// The sizes and strides that a batch can change are among those, so the code serves any batch.
 class KernelText {
    public:
     explicit KernelText(const Loop& loop);
@@ -15,14 +16,25 @@ class KernelText {
         body_ += text(parts..., '\n');
     }
 
+    /// A number that the kernel gets as an argument.
+    std::string size(Index value);
+
+    /// `flat` divided by such a number, without a division.
+    std::string quotient(const std::string& flat, Index divisor);
+
     /// Declares `i0`... for the dimensions, given fastest first, from one counter over them all.
     void split_index(const char* flat, const std::vector<std::size_t>& dimensions);
 
     /// The offset of an access at the indices `i0`...
-    std::string position(const Loop::Access& access) const;
+    std::string position(const Loop::Access& access);
+
+    /// How far apart the entries lie that a lookup or a scatter chooses from.
+    std::string index_stride(const Loop::Access& access) {
+        return stride(loop_.sizes.size(), access.index_stride);
+    }
 
     /// An input at the indices `i0`..., or from where `read_from` says that it lies.
-    std::string load(int slot) const;
+    std::string load(int slot);
     void read_from(std::map<int, std::string> places) { places_ = std::move(places); }
 
     /// Loads the inputs of several items at once, which keeps more bytes on their way from memory.
@@ -43,12 +55,17 @@ class KernelText {
 
     /// The formula's numbers are arguments, so that one compiled kernel serves any values.
     const std::vector<double>& numbers() const { return numbers_; }
+    const std::vector<std::uint32_t>& sizes() const { return sizes_; }
 
    private:
-    std::string lookup(int id) const;
+    std::string lookup(int id);
+    std::string stride(std::size_t dimension, Index value);
 
     const Loop& loop_;
+    bool wide_;  ///< whether positions need 64 bits. Sizes are then written into the code.
     std::string body_;
+    std::vector<std::uint32_t> sizes_;
+    std::map<std::pair<std::size_t, Index>, std::string> strides_;
     std::vector<double> numbers_;
     std::map<int, std::string> places_;
 };

@@ -53,10 +53,10 @@ class SideBySide : public Call {
 Launch::Launch(const Loop& loop, const KernelText& code, LaunchShape shape)
     : fault_flag_(loop.fault_flag),
       shape_(shape),
-      kernel_key_(text(code.function(), "struct Arguments { void* arrays[",
-                       loop.loads.size() + loop.stores.size(), "]; ",
-                       loop.fault < 0 ? "" : "volatile int* fault_flag; ", "Numbers numbers; };\n",
-                       "constexpr unsigned blocks = ", shape.blocks, ";\n")),
+      code_(text(code.function(), "struct Arguments { void* arrays[",
+                 loop.loads.size() + loop.stores.size(), "]; ",
+                 loop.fault < 0 ? "" : "volatile int* fault_flag; ", "Numbers numbers; };\n")),
+      kernel_key_(text(code_, shape.blocks, " blocks")),
       call_(call_of(loop)) {
     for (const auto& load : loop.loads)
         loads_.push_back({load.array, load.offset * size_of(load.dtype)});
@@ -68,10 +68,15 @@ Launch::Launch(const Loop& loop, const KernelText& code, LaunchShape shape)
                                : std::bit_cast<std::uint64_t>(number));
     }
     if (numbers_.empty()) numbers_.push_back(0);
+    const std::vector<std::uint32_t>& sizes = code.sizes();
+    for (std::size_t k = 0; k == 0 || k < sizes.size(); k += 2) {
+        const auto at = [&](std::size_t i) { return i < sizes.size() ? sizes[i] : 0ULL; };
+        numbers_.push_back(at(k) | at(k + 1) << 32);
+    }
     if (loads_.size() + stores_.size() + (fault_flag_ ? 1 : 0) + numbers_.size() > max_words) {
         by_table_.emplace(*this);
     } else {
-        kernel_.emplace(text(may_be_bundled, kernel_key_, entry(shape, "const Arguments a"),
+        kernel_.emplace(text(may_be_bundled, code_, entry(shape, "const Arguments a"),
                              "const unsigned block = blockIdx.x;\n", call_, "\n}\n"));
     }
 }
@@ -96,8 +101,8 @@ void Launch::run(const void* const* inputs, void* const* outputs) {
 
 MergedLaunch::MergedLaunch(const Launch& first)
     : shape_(first.shape_),
-      kernel_(text(may_be_bundled, first.kernel_key_,
-                   entry(shape_, "const Arguments* __restrict__ all"),
+      kernel_(text(may_be_bundled, first.code_,
+                   entry(shape_, "const Arguments* __restrict__ all, unsigned blocks"),
                    "const Arguments& a = all[blockIdx.x / blocks];\n"
                    "const unsigned block = blockIdx.x % blocks;\n",
                    first.call_, "\n}\n")) {}
@@ -111,7 +116,7 @@ void MergedLaunch::run(std::span<const BoundCall> members) {
     if (fresh || std::memcmp(table_.read(Device::cpu), words_.data(), table_.bytes()) != 0)
         std::memcpy(table_.write(Device::cpu), words_.data(), table_.bytes());
     kernel_({shape_.blocks * std::ssize(members), shape_.threads, shape_.shared_bytes},
-            table_.read(Device::cuda));
+            table_.read(Device::cuda), static_cast<unsigned>(shape_.blocks));
 }
 
 void CallGroup::run() {

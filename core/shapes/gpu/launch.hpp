@@ -38,7 +38,7 @@ class Launch : public Call {
 
     bool can_overlap() const override { return true; }
 
-    /// Launches of one kernel key differ only in their arrays and their numbers.
+    /// Launches of one kernel key differ only in their arrays, their numbers and their sizes.
     const std::string& kernel_key() const { return kernel_key_; }
 
    private:
@@ -58,6 +58,7 @@ class Launch : public Call {
     const FaultFlag* fault_flag_;
     std::vector<std::uint64_t> numbers_;
     LaunchShape shape_;
+    std::string code_;
     std::string kernel_key_;
     std::string call_;  ///< of the function, on `Arguments a`
     std::optional<Kernel> kernel_;

@@ -41,7 +41,7 @@ class Writer : public KernelText {
         : KernelText(loop), loop_(loop), spread_(spread) {
         place_thread();
         each_sum([&](std::size_t k) { line("T sum", k, " = 0;"); });
-        line("if (unit < ", spread_.units, "u) {");
+        line("if (inside) {");
         const int depth = open_sums();
         compute_and_store();
         each_sum([&](std::size_t k) { line("sum", k, " += v", loop_.stores[k].value, ";"); });
@@ -59,25 +59,40 @@ class Writer : public KernelText {
 
     void place_thread() {
         const Index width = spread_.units_per_block();
-        const std::string by_members = text(spread_.members, "u");
-        const std::string by_units = text(width, "u");
+        if (spread_.splits > 1) {
+            line("const I splits = ", size(spread_.splits), ";");
+            line("const I group = ", quotient("block", spread_.splits), ";");
+        } else {
+            line("const I splits = 1, group = block;");
+        }
+        line("const I split = block - group * splits;");
+        // The slower part of a thread's number begins at this bit.
         const bool adjacent = spread_.terms_adjacent;
-        line("const I member = threadIdx.x ", adjacent ? "% " + by_members : "/ " + by_units, ";");
-        line("const I split = block % ", spread_.splits, "u;");
-        line("const I unit = I(block / ", spread_.splits, "u) * ", width, "u + threadIdx.x ",
-             adjacent ? "/ " + by_members : "% " + by_units, ";");
+        const int bit = std::countr_zero(static_cast<unsigned>(adjacent ? spread_.members : width));
+        const bool alone = spread_.members == 1;
+        line("const unsigned members = ", alone ? "1" : size(spread_.members),
+             ", width = ", alone ? text(width) : size(width),
+             ", bit = ", alone ? text(bit) : size(bit), ";");
+        line("const I slow = threadIdx.x >> bit, fast = threadIdx.x - (slow << bit);");
+        line("const I member = ", alone ? "0" : adjacent ? "fast" : "slow", ";");
+        line("const I unit = group * width + ",
+             alone      ? "threadIdx.x"
+             : adjacent ? "slow"
+                        : "fast",
+             ";");
+        line("const bool inside = unit < ", size(spread_.units), ";");
         split_index("unit", spread_.kept);
     }
 
     int open_sums() {
-        const Index sharers = spread_.members * spread_.splits;
-        if (sharers > 1) {
-            line("for (I term = split * ", spread_.members, "u + member; term < ", spread_.terms,
-                 "u; term += ", sharers, "u) {");
+        const bool heavy = loop_.formula.cost(loop_.roots()) > machine::kernels::unrolled_cost;
+        if (spread_.members * spread_.splits > 1) {
+            line("const I terms = ", size(spread_.terms), ", sharers = members * splits;");
+            line("#pragma unroll ", heavy ? 1 : 4);
+            line("for (I term = split * members + member; term < terms; term += sharers) {");
             split_index("term", spread_.summed);
             return 1;
         }
-        const bool heavy = loop_.formula.cost(loop_.roots()) > machine::kernels::unrolled_cost;
         for (auto d = spread_.summed.rbegin(); d != spread_.summed.rend(); ++d) {
             line("#pragma unroll ", heavy || *d != spread_.summed[0] ? 1 : 8);
             line("for (I i", *d, " = 0; i", *d, " < ", loop_.sizes[*d], "u; ++i", *d, ") {");
@@ -87,14 +102,14 @@ class Writer : public KernelText {
 
     void finish_sums() {
         if (spread_.members > 1) {
-            const Index apart = spread_.terms_adjacent ? 1 : spread_.units_per_block();
+            const char* apart = spread_.terms_adjacent ? "1" : "width";
             line("__shared__ T shared[", block_threads, "];");
             each_sum([&](std::size_t k) {
                 line("shared[threadIdx.x] = sum", k, ";");
-                line("for (I half = ", spread_.members / 2, "u; half > 0; half /= 2) {");
+                line("for (I half = members / 2; half > 0; half /= 2) {");
                 line("    __syncthreads();");
                 line("    if (member < half) shared[threadIdx.x] = sum", k,
-                     " += shared[threadIdx.x + half * ", apart, "u];");
+                     " += shared[threadIdx.x + half * ", apart, "];");
                 line("}");
                 line("__syncthreads();");
             });
@@ -102,8 +117,8 @@ class Writer : public KernelText {
         each_sum([&](std::size_t k) {
             const Loop::Store& store = loop_.stores[k];
             const bool partial = spread_.splits > 1;
-            line("if (unit < ", spread_.units, "u && member == 0) out", k, "[",
-                 partial ? text("unit * ", spread_.splits, "u + split") : position(store.to), "] ",
+            line("if (inside && member == 0) out", k, "[",
+                 partial ? "unit * splits + split" : position(store.to), "] ",
                  store.add && !partial ? "+=" : "=", " sum", k, ";");
         });
     }
@@ -121,17 +136,16 @@ std::unique_ptr<Call> several_items_a_thread(const Loop& loop, const Dimensions&
     const Index each_block = items * block_threads;
     const std::string unit =
         text("I(block) * ", each_block, "u + item * ", block_threads, "u + threadIdx.x");
-    const bool ragged = dimensions.units % each_block != 0;
     KernelText code(loop);
+    code.line("const I last = ", code.size(dimensions.units - 1), ";");
     code.load_ahead(items, [&] {
-        code.line("const I unit = ",
-                  ragged ? text("min(", unit, ", I(", dimensions.units - 1, "u))") : unit, ";");
+        code.line("const I unit = min(", unit, ", last);");
         code.split_index("unit", dimensions.kept);
     });
     const auto each_item = [&](Index unrolled, bool moderate) {
         code.line("#pragma unroll ", unrolled, "\nfor (I item = 0; item < ", items, "; ++item) {");
         code.line("const I unit = ", unit, ";");
-        if (ragged) code.line("if (unit >= ", dimensions.units, "u) break;");
+        code.line("if (unit > last) break;");
         code.split_index("unit", dimensions.kept);
         code.compute_and_store(moderate);
         code.line("}");

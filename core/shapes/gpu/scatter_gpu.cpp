@@ -25,13 +25,14 @@ std::unique_ptr<Call> thread_for_each_unit(const Loop& loop, const Dimensions& d
     const Loop::Store& store = loop.stores[k];
     KernelText code(loop);
     code.line("const I unit = I(block) * 256u + threadIdx.x;");
-    code.line("if (unit >= ", dimensions.units, "u) return;");
+    code.line("if (unit >= ", code.size(dimensions.units), ") return;");
     code.split_index("unit", dimensions.kept);
+    const std::string start = code.position(store.to);
     code.line("for (I term = 0; term < ", dimensions.terms, "u; ++term) {");
     code.split_index("term", dimensions.summed);
     code.compute_and_store();
-    code.line("if (", in_range(store), ") out", k, "[", code.position(store.to), " + I(v",
-              store.index, ") * ", store.to.index_stride, "u] += v", store.value, ";");
+    code.line("if (", in_range(store), ") out", k, "[", start, " + I(v", store.index, ") * ",
+              code.index_stride(store.to), "] += v", store.value, ";");
     code.line("}");
     return std::make_unique<Launch>(loop, code, LaunchShape{(dimensions.units + 255) / 256});
 }
@@ -58,18 +59,20 @@ std::unique_ptr<Call> warp_for_each_row(const Loop& loop, const Dimensions& dime
     KernelText code(loop);
     code.line("const unsigned lane = threadIdx.x % 32;");
     code.line("const I number = I(block) * ", warps, "u + threadIdx.x / 32;");
-    code.line("if (number >= ", rows, "u) return;");
-    code.line("const I unit = number / ", splits, "u;");
+    code.line("if (number >= ", code.size(rows), ") return;");
+    code.line("const I unit = ", code.quotient("number", splits), ";");
+    code.line("const I split = number - unit * ", code.size(splits), ";");
+    code.line("const I rounds = ", code.size(rounds), ";");
     code.split_index("unit", dimensions.kept);
     code.line("T* const result = out", k, " + 1ull * number * ", entries, "u;");
     if (rows_that_fit) code.line("__shared__ T rows[", warps, "][", entries, "];");
     code.line("volatile T* const row = ", rows_that_fit ? "rows[threadIdx.x / 32]" : "result", ";");
     const std::string each_entry = text("for (I e = lane; e < ", entries, "u; e += 32) ");
     code.line(each_entry, "row[e] = 0;");
-    code.line("for (I round = 0; round < ", rounds, "u; ++round) {");
-    code.line("const I term = (number % ", splits, "u * ", rounds, "u + round) * 32 + lane;");
+    code.line("for (I round = 0; round < rounds; ++round) {");
+    code.line("const I term = (split * rounds + round) * 32 + lane;");
     code.line("int entry = -1; T sum = 0;");
-    code.line("if (term < ", dimensions.terms, "u) {");
+    code.line("if (term < ", code.size(dimensions.terms), ") {");
     code.split_index("term", dimensions.summed);
     code.compute_and_store();
     code.line("if (", in_range(store), ") { entry = v", store.index, "; sum = v", store.value,

@@ -42,7 +42,7 @@ def test_like_siblings_take_a_few_launches_however_many_they_are(gpu):
         total, shared, _ = siblings(500)
     plan = gna.plan(total, shared)
     plan()
-    assert int(re.search(r"merged, into (\d+)", plan.explain())[1]) <= 10
+    assert int(re.findall(r"(\d+) (?:steps on|in all)", plan.explain())[-1]) <= 10
 
 
 def test_a_fit_of_siblings_finds_the_truth(device):

@@ -570,3 +570,20 @@ def test_a_batch_axis_is_not_taken_for_one_within_the_step():
     last, _ = gna.iterate(lambda x: gna.stack([x, a * x], "k").sum("k"), 1, TIME)
     with pytest.raises(gna.WiringError, match='gained the axis "k"'):
         gna.substitute(last, {a: gna.constant([1.0, 2.0], "k")})
+
+
+def test_a_large_matrix_in_a_step_is_not_written_out_for_a_gpu():
+    """As one kernel it would take most of a minute to compile."""
+    if not _core.can_compile_kernels():
+        pytest.skip("needs NVRTC")
+    a, b, drive = parameters()
+    weights = a * drawn(("i", 40), ("i'", 40)) / 40
+
+    def kernels(runs):
+        def step(state, x):
+            return gna.tanh(gna.matvec(weights, state, "i") + b * x)
+
+        last, _ = gna.iterate(step, drawn(("i", 40), ("run", runs)), "time", drive)
+        return _core.compile_steps([last._raw])
+
+    assert kernels(256) > 1

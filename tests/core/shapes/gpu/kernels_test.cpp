@@ -116,6 +116,7 @@ std::vector<LoopCase> loop_cases() {
          {k(2), j(8)},
          {{k(2), i(1 << 18)}},
          {"k"}},
+        {"a size that is a large prime", {i(65521)}, {j(3)}, {{j(3), i(65521)}}},
         {"an empty sum", {i(4), j(0)}, {i(4)}, {{i(4)}}},
     };
 }
@@ -201,6 +202,25 @@ TEST(KernelSources, OfEveryKindCompile) {
         const Finder finder(Finder::Kind::nan, Type(dtype, {{"i", 3}}), Device::cuda);
         EXPECT_GT(compile_queued_kernels(), std::ssize(loop_cases()));
     }
+}
+
+TEST(KernelSources, ServeAnotherBatchSize) {
+    GNA_SKIP_WITHOUT_NVRTC();
+    const auto kernels_for = [](std::initializer_list<Index> sizes) {
+        compile_queued_kernels();
+        Calls calls;
+        for (const Index size : sizes) {
+            const Axis batch{"l", size};
+            const Axis i{"i", 37};
+            const Axis j{"j", 90};
+            for (const LoopCase& loop : {LoopCase{"a map", {batch}, {i}, {{i, batch}}},
+                                         LoopCase{"a sum", {batch, j}, {i, j}, {{batch, i}}},
+                                         LoopCase{"a total", {j, batch}, {j}, {{batch}}}})
+                calls.push_back(prepare(loop.nest(DType::float64), Device::cuda));
+        }
+        return compile_queued_kernels();
+    };
+    EXPECT_EQ(kernels_for({100, 101, 256, 777, 5000, 20000}), kernels_for({100}));
 }
 
 using Kernels = OnDevice;
