@@ -89,6 +89,13 @@ inline constexpr Index task_bytes = 64 << 20;  ///< of the fits that go up and d
 inline constexpr Index least_slots = 256;
 /// From here on, a block's last slow fits move to a plan with fewer slots.
 inline constexpr Index handing_on_slots = 4 * least_slots;
+/// Fits from one start get a plan for their first evaluation if that has so many flops in all, a
+/// quarter of a second, and if the plan has no more than this share of them.
+inline constexpr double shared_start_flops = 5e12, shared_start_share = 0.6;
+
+/// In the flops of a core that factorises a lone fit's matrix: fetching and copying one of its
+/// entries, and an evaluation without that, of about 0.15 ms.
+inline constexpr double downloaded_flops = 50, round_trip_flops = 3e6;
 
 /// Up to so many fits leave threads to spare, so each element of a search gets several.
 inline constexpr Index few_slots = 1024;
@@ -186,8 +193,8 @@ inline constexpr double most_triplets = 3e8;
 /// about 2 ns; and, as a rule of thumb, an entry of the largest array in a dense sweep.
 inline constexpr double triplet_flops = 50, swept_flops = 100;
 
-/// Elements from which the matrix is sparse too. That search runs on the host, so a GPU keeps the
-/// dense one for longer.
+/// Elements from which the matrix is sparse too. That search runs on the host, so a batch on a GPU
+/// keeps the dense one for longer.
 inline constexpr Index least_on_cpu = 128, least_on_gpu = 768;
 /// Beyond this, the dense matrices of one problem take gigabytes.
 inline constexpr Index most_dense = 10000;

@@ -298,7 +298,7 @@ void bind_drivers(py::module_& module) {
         .def("minimise",
              [](Minimiser& minimiser, const Doubles& start, const Dense<bool>& fixed,
                 const Dense<Index>& entries, const Doubles& starts, double tolerance,
-                int max_evaluations, bool errors, double ceiling,
+                int max_evaluations, bool errors, double ceiling, Index campaign,
                 std::function<void(Index, Index, int, double)> progress) {
                  const FitOptions options{vector_of(start),
                                           vector_of(fixed),
@@ -308,7 +308,8 @@ void bind_drivers(py::module_& module) {
                                           vector_of(entries),
                                           vector_of(starts),
                                           errors,
-                                          ceiling};
+                                          ceiling,
+                                          campaign};
                  return without_gil([&] { return minimiser.minimise(options); });
              })
         .def("covariance",
@@ -323,6 +324,13 @@ void bind_drivers(py::module_& module) {
              })
         .def("is_sparse", &Minimiser::is_sparse, WithoutGil())
         .def("flops", &Minimiser::flops, WithoutGil())
+        .def(
+            "compile_kernels",
+            [](const Minimiser& minimiser, Index slots, bool exact) {
+                return minimiser.compile_kernels(
+                    slots, exact ? Curvature::exact : Curvature::gauss_newton);
+            },
+            WithoutGil())
         .def("explain_for", &Minimiser::explain_for, WithoutGil())
         .def("explain", &Minimiser::explain, py::arg("starts") = 1, WithoutGil());
 }

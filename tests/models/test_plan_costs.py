@@ -84,3 +84,10 @@ def samplers_plan(model):
 def test_a_gradient_outside_a_fit_takes_the_faster_forms(plan_of):
     """With the survival probability as it is written, each of these has over 2.4e7 flops."""
     assert_within(plan_of(dayabay.build()).explain(), (63, 2.05e7, 3.92e7))
+
+
+@pytest.mark.slow
+def test_the_kernels_of_a_batch_of_fits_compile():
+    if not gna._core.can_compile_kernels():
+        pytest.skip("needs NVRTC")
+    assert minimiser("dayabay cnp").compile_kernels(1024, False) > 10

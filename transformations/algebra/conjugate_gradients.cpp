@@ -17,34 +17,43 @@ namespace {
 // A GPU takes many columns in lockstep for this many products with the inverse, each one of
 // matrices. The few that need more go on alone. So it takes a single long column too, since one
 // block would be slow to read the whole inverse.
-constexpr int shared_rounds = 16;
+constexpr int shared_rounds = 14;
+constexpr Index finishing_blocks = 256;
 constexpr Index many_columns = 16;
 constexpr Index long_column = 256;
 
-// `round` counts the shared products so far, the first of which is written to x.
+// `round` counts the shared products so far, the first of which is written to x. After the `last`,
+// few blocks of many threads finish the columns that are left.
 std::string kernel_source() {
     return team_kernel(
 #include "transformations/algebra/conjugate_gradients.device.hpp.inc"
         , R"(
-extern "C" __global__ void __launch_bounds__(1024) kernel(int n, long long per_system, double slack, const double* inverse,
+extern "C" __global__ void __launch_bounds__(1024) kernel(int n, long long columns, long long per_system, double slack, const double* inverse,
         const double* reference, const double* diagonals, const double* b, double* x, double* scratch, int round, bool last) {
-    const long long c = blockIdx.x, size = 1LL * gridDim.x * n;
-    double* own = scratch + c * n;
-    gna::cg::Column column{n, slack, reference, diagonals + c / per_system * n, x + c * n, own, own + size, own + 2 * size, own + 3 * size};
-    auto* saved = reinterpret_cast<gna::cg::State*>(scratch + 4 * size) + c;
-    if (round > 1) column.state = *saved;
-    __syncthreads();
-    if (round == 1) {
-        column.state.done = column.is_near<BlockTeam>();
-        if (!column.state.done) BlockTeam::each(n, [&](int i) { column.z[i] = column.x[i]; });
+    const long long size = columns * n;
+    auto* saved = reinterpret_cast<gna::cg::State*>(scratch + 4 * size);
+    const auto advance = [&](long long c) {
+        double* own = scratch + c * n;
+        gna::cg::Column column{n, slack, reference, diagonals + c / per_system * n, x + c * n, own, own + size, own + 2 * size, own + 3 * size};
+        if (round > 1) column.state = saved[c];
+        __syncthreads();
+        if (round == 1) {
+            column.state.done = column.is_near<BlockTeam>();
+            if (!column.state.done) BlockTeam::each(n, [&](int i) { column.z[i] = column.x[i]; });
+        }
+        if (round <= 1 && !column.state.done) column.begin<BlockTeam>(b + c * n);
+        while (!column.state.done) {
+            if (last) BlockTeam::multiply(n, inverse, column.r, column.z);
+            column.iterate<BlockTeam>();
+            if (!last) break;
+        }
+        if (!last && threadIdx.x == 0) saved[c] = column.state;
+    };
+    const auto is_open = [&](long long c) { return c < columns && (round <= 1 || !saved[c].done); };
+    for (long long first = blockIdx.x; first < columns; first += 32LL * gridDim.x) {
+        unsigned open = __ballot_sync(~0u, is_open(first + threadIdx.x % 32 * gridDim.x));
+        for (; open != 0; open &= open - 1) advance(first + (__ffs(open) - 1LL) * gridDim.x);
     }
-    if (round <= 1 && !column.state.done) column.begin<BlockTeam>(b + c * n);
-    if (round > 0 && !column.state.done) column.iterate<BlockTeam>();
-    while (last && !column.state.done) {
-        BlockTeam::multiply(n, inverse, column.r, column.z);
-        column.iterate<BlockTeam>();
-    }
-    if (!last && threadIdx.x == 0) *saved = column.state;
 }
 )");
 }
@@ -92,12 +101,17 @@ class Iteration : public Call {
         const int threads = std::clamp(n / (columns_ < 256 ? 16 : 128) * 32, 32, 1024);
         const library::Gemm product{
             .m = n_, .n = columns_, .k = n_, .lda = n_, .ldb = n_, .ldc = n_};
-        for (int round = std::min(rounds, 1); round <= rounds; ++round) {
-            if (round == 1) library::gemm(product, inputs[0], inputs[3], x);
-            if (round > 1) library::gemm(product, inputs[0], r, r + columns_ * n_);
-            (*kernel_)({columns_, threads}, n, per_system_, slack_, inputs[0], inputs[1], inputs[2],
-                       inputs[3], x, r, round, round == rounds);
+        const auto launch = [&](LaunchShape shape, int round, bool last) {
+            (*kernel_)(shape, n, columns_, per_system_, slack_, inputs[0], inputs[1], inputs[2],
+                       inputs[3], x, r, round, last);
+        };
+        for (int round = 1; round <= rounds; ++round) {
+            round == 1 ? library::gemm(product, inputs[0], inputs[3], x)
+                       : library::gemm(product, inputs[0], r, r + columns_ * n_);
+            launch({columns_, threads}, round, false);
         }
+        launch({std::min(columns_, finishing_blocks), std::clamp(n / 16 * 32, 32, 1024)},
+               alone ? 0 : rounds + 1, true);
     }
 
     Index n_;

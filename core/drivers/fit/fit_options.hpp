@@ -33,6 +33,9 @@ struct FitOptions {
 
     /// A search above this ends as `exhausted` once it falls too slowly to get under it.
     double ceiling = std::numeric_limits<double>::infinity();
+
+    /// How many problems this call and others like it will fit from one row of `start`.
+    Index campaign = 0;
 };
 
 enum class FitStatus : std::uint8_t {

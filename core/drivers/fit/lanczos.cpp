@@ -7,6 +7,7 @@
 #include "core/drivers/fit/problems.hpp"
 #include "core/shapes/matrices/dense.hpp"
 #include "core/shapes/matrices/sparse_factor.hpp"
+#include "cugna/threads.hpp"
 
 namespace gna {
 namespace {
@@ -228,7 +229,7 @@ class Subspace {
 /// nothing. The marked elements are then judged by their own slopes.
 void confirm_beside_kinks(const Tasks& minima, const Reports& reports,
                           const std::vector<Index>& chosen, const Evaluate& evaluate,
-                          std::vector<Subspace>& spaces) {
+                          std::vector<std::optional<Subspace>>& spaces) {
     Tasks displaced(minima.settings, minima.bounds());
     std::vector<Index> owners;
     for (Index k = 0; k < std::ssize(spaces); ++k) {
@@ -237,18 +238,21 @@ void confirm_beside_kinks(const Tasks& minima, const Reports& reports,
         for (const double side : {1, -1}) {
             double* point = displaced.add(minima, k, minima[k]);
             for (Index i = 0; i < minima.settings.n; ++i)
-                point[i] = minima.inside(i, point[i] + side * spaces[k].directions().any[i]);
+                point[i] = minima.inside(i, point[i] + side * spaces[k]->directions().any[i]);
         }
     }
     if (owners.empty()) return;
-    std::vector<int> sides(owners.size());
+    std::vector<char> foreseen(displaced.size());
     evaluate(displaced, Wanted::gradient, [&](Index look, const Evaluation& there) {
-        Subspace& space = spaces[owners[look / 2]];
-        newton::Progress& report = reports[chosen[owners[look / 2]]];
-        report.evaluations++;
-        sides[look / 2] += space.foresees(look % 2 == 0 ? 1 : -1, there, report.tolerance) ? 1 : 0;
-        if (sides[look / 2] == 2) space.confirm();
+        const Index k = owners[look / 2];
+        foreseen[look] =
+            spaces[k]->foresees(look % 2 == 0 ? 1 : -1, there, reports[chosen[k]].tolerance) ? 1
+                                                                                             : 0;
     });
+    for (std::size_t pair = 0; pair < owners.size(); ++pair) {
+        reports[chosen[owners[pair]]].evaluations += 2;
+        if (foreseen[2 * pair] + foreseen[2 * pair + 1] == 2) spaces[owners[pair]]->confirm();
+    }
 }
 
 }  // namespace
@@ -256,31 +260,33 @@ void confirm_beside_kinks(const Tasks& minima, const Reports& reports,
 std::vector<Directions> find_directions(const Tasks& tasks, const Reports& reports,
                                         const std::vector<Index>& chosen,
                                         const Evaluate& evaluate) {
-    std::vector<Subspace> spaces;
-    spaces.reserve(chosen.size());
+    std::vector<std::optional<Subspace>> spaces(chosen.size());
     Tasks minima(tasks.settings, tasks.bounds());
     for (const Index task : chosen) minima.add(tasks, task, reports.point(task));
     evaluate(minima, Wanted::curvature, [&](Index k, const Evaluation& found) {
         reports[chosen[k]].evaluations++;
-        spaces.emplace_back(tasks, reports, chosen[k], found);
+        spaces[k].emplace(tasks, reports, chosen[k], found);
     });
     for (;;) {
         Tasks displaced(tasks.settings, tasks.bounds());
         std::vector<Index> owners;
         for (Index k = 0; k < std::ssize(spaces); ++k) {
-            if (!spaces[k].open()) continue;
-            spaces[k].displace(displaced.add(minima, k, minima[k]));
+            if (!spaces[k]->open()) continue;
+            displaced.add(minima, k, minima[k]);
             reports[chosen[k]].evaluations++;
             owners.push_back(k);
         }
         if (owners.empty()) break;
+        parallel_for(displaced.size(),
+                     [&](Index k, int /*worker*/) { spaces[owners[k]]->displace(displaced[k]); });
         evaluate(displaced, Wanted::gradient, [&](Index k, const Evaluation& found) {
-            spaces[owners[k]].extend(found.gradient);
+            spaces[owners[k]]->extend(found.gradient);
         });
     }
     confirm_beside_kinks(minima, reports, chosen, evaluate, spaces);
     std::vector<Directions> found;
-    std::ranges::transform(spaces, back_inserter(found), &Subspace::directions);
+    found.reserve(spaces.size());
+    for (const auto& space : spaces) found.push_back(space->directions());
     return found;
 }
 

@@ -135,6 +135,22 @@ Slots& Minimiser::compiled(Kind kind, Index tasks) {
     return compiled_with(kind, true, slots);
 }
 
+SharedStarts* Minimiser::shared_starts_for(const Slots& plan, Kind kind, Index problems) {
+    const Objective& whole = plan.objective;
+    const double flops = whole.schedule->flops();
+    if (kind != Kind() || whole.schedule->device() == Device::cpu || whole.loader ||
+        whole.pattern || plan.slots < machine::gpu::least_slots ||
+        flops / double(plan.slots) * double(problems) < machine::gpu::shared_start_flops)
+        return nullptr;
+    Slots& shared = compiled_with({.form = Form::shared_point}, true, plan.slots);
+    if (shared.objective.schedule->flops() > machine::gpu::shared_start_share * flops)
+        return nullptr;
+    if (!shared.shared_starts)
+        shared.shared_starts =
+            std::make_unique<SharedStarts>(shared.objective.schedule, plan.slots);
+    return shared.shared_starts.get();
+}
+
 std::string Minimiser::explain(Index starts) {
     const GraphLock lock(claimed_);
     return compiled({}, statistic_.type().size() * starts).objective.schedule->explain();
@@ -143,6 +159,12 @@ std::string Minimiser::explain(Index starts) {
 std::string Minimiser::explain_for(Device device, Index slots) const {
     const GraphLock lock(claimed_);
     return objective_for({}, slots > 1, slots, device).schedule->explain();
+}
+
+Index Minimiser::compile_kernels(Index slots, Curvature curvature) const {
+    const GraphLock lock(claimed_);
+    const Executor executor(objective_for({curvature}, slots > 1, slots, Device::cuda).schedule);
+    return compile_queued_kernels();
 }
 
 bool Minimiser::is_sparse() {
@@ -192,6 +214,7 @@ FitResult Minimiser::search(const FitOptions& options, Kind kind) {
 FitResult Minimiser::search(const Problems& problems, const FitOptions& options, Kind kind) {
     const Index count = problems.size();
     Slots& plan = compiled(kind, count * problems.starts());
+    SharedStarts* shared = shared_starts_for(plan, kind, options.campaign);
     FitResult result{std::vector<double>(count * elements_),
                      std::vector<double>(count),
                      std::vector<double>(count),
@@ -235,8 +258,9 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
             const auto [other, its] = small();
             return other.minimise(tasks, its, poll);
         };
-        const auto run = [&](const Tasks& tasks, const Solver::OnStep& told) {
-            const Reports reports = solver.minimise(tasks, sources, told, few);
+        const auto run = [&](const Tasks& tasks, const Solver::OnStep& told,
+                             const FirstEvaluations& known = {}) {
+            const Reports reports = solver.minimise(tasks, sources, told, few, known);
             if (few > 0) finish(tasks, reports, in_few_slots);
             return reports;
         };
@@ -246,14 +270,15 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
         const Evaluate evaluate = [&](const Tasks& tasks, Wanted wanted,
                                       const OnDerivatives& take) {
             poll(0, 0);
-            if (tasks.size() > few) return solver.evaluate(tasks, sources, take, wanted);
+            if (tasks.size() > few) return solver.evaluate(tasks, sources, take, wanted, true);
             const auto [other, its] = small();
-            other.evaluate(tasks, its, take, wanted);
+            other.evaluate(tasks, its, take, wanted, true);
         };
 
         block.tasks.mark_nonlinear(structure_->nonlinear);
         if (kind.form == Form::barrier) raise_barrier(block.tasks);
-        const Reports reports = run(block.tasks, on_step);
+        const Reports reports =
+            run(block.tasks, on_step, shared ? shared->evaluate(block.tasks) : FirstEvaluations());
         solver.set_aside();
         if (kind.form != Form::shortfall)
             check_optimality(block.tasks, reports, structure_->used, problems.starts() > 1, again,

@@ -9,6 +9,7 @@
 
 namespace gna {
 
+class SharedStarts;
 struct Slots;
 struct ProfilePoint;
 
@@ -39,6 +40,9 @@ class Minimiser {
     /// The same for so many slots of a device, which need not be there.
     std::string explain_for(Device device, Index slots) const;
 
+    /// Compiles the kernels of those steps for a GPU, which need not be there, and counts them.
+    Index compile_kernels(Index slots, Curvature curvature) const;
+
     /// Whether the fits so far have found the curvature sparse. `errors` is then far cheaper than
     /// `covariance`.
     bool is_sparse();
@@ -66,6 +70,8 @@ class Minimiser {
     Objective objective_for(Kind kind, bool many, Index slots, Device device) const;
     Slots& compiled(Kind kind, Index tasks);
     Slots& compiled_with(Kind kind, bool many, Index slots);
+    /// Null unless so many problems repay its plan.
+    SharedStarts* shared_starts_for(const Slots& plan, Kind kind, Index problems);
     void refuse_staircases(const Problems& problems);
     FitResult search(const FitOptions& options, Kind kind);
     FitResult search(const Problems& problems, const FitOptions& options, Kind kind);

@@ -19,6 +19,7 @@ struct Slots {
     Index slots;
     newton::Settings settings;
     std::vector<std::unique_ptr<Solver>> solvers = {};
+    std::unique_ptr<SharedStarts> shared_starts = {};  ///< in their place, for that form
 
     void add_solver();
 

@@ -175,9 +175,11 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
         : form == Form::shortfall ? shortfall(faster.statistic, faster.variables)
         : form == Form::whitened  ? whitened(faster)
                                   : faster;
+    // A lone fit takes its steps on the host, wherever its graph runs.
+    const Device searching = options.runs <= machine::runs::plan ? Device::cpu : options.device;
     Expansion expansion = expand_statistic(
         statistic, variables, curvature, element_name,
-        form == Form::whitened ? std::nullopt : std::optional(options.device),
+        form == Form::whitened ? std::nullopt : std::optional(searching),
         slots == 1 && options.device == Device::cpu && form != Form::whitened, !options.careful);
     const std::vector<double> places = form == Form::whitened ? no_places : faster.places;
     expansion = in_given_order(expansion, element_name, places);
@@ -190,7 +192,7 @@ Objective compile_objective(const Output& given, const Outputs& parameters, Curv
     Outputs inputs;
     OutputMap replaced;
     const auto add_row = [&](const Outputs& parts, const std::string& axis, std::string name) {
-        Axes axes = slot;
+        Axes axes = form == Form::shared_point ? Axes() : slot;
         axes.push_back({axis, FlatVariables(parts).size()});
         inputs.push_back(placeholder(Type(DType::float64, axes).row_major(), std::move(name)));
         const Output& row = inputs.back();

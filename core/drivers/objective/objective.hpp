@@ -14,6 +14,8 @@ enum class Form : std::uint8_t {
     /// In coordinates z, with x = x0 + B (z - z0). The extras are the columns of B, x0, z0, and the
     /// lower and upper bounds of x. No product is reordered.
     whitened,
+    /// With one point, (element), for all slots.
+    shared_point,
 };
 
 /// A statistic with its gradient and curvature, compiled for some slots, a problem in each.

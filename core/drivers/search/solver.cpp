@@ -8,6 +8,7 @@
 #include "core/shapes/machine.hpp"
 #include "core/shapes/matrices/team.hpp"
 #include "cugna/memory.hpp"
+#include "cugna/threads.hpp"
 
 namespace gna {
 namespace {
@@ -18,14 +19,16 @@ enum Flag : std::uint8_t { working, statistic, begun };
 
 constexpr int patience = 8;  // steps with few tasks left
 
+// With `places`, it takes only the tasks that have just begun, as in `FirstEvaluations`.
 constexpr const char* advance_kernel = R"(
 using namespace gna::newton;
-extern "C" __global__ void __launch_bounds__(512) kernel(Settings settings, Memory memory, volatile int* flags, bool fits) {
+extern "C" __global__ void __launch_bounds__(512) kernel(Settings settings, Memory memory, volatile int* flags, bool fits, const long long* places) {
     extern __shared__ double near[];
     const long long slot = blockIdx.x, task = memory.assigned[slot], n = settings.n;
-    if (task == idle) return;
+    if (task == idle || (places && progress_in(memory.reports + task * report_size(settings)).evaluations > 0)) return;
+    const long long row = places ? places[task] : slot;
     Problem<BlockTeam> problem(settings, memory, slot, task, fits ? near : nullptr);
-    const Progress state = problem.advance(memory.values[slot], memory.gradients + slot * n, memory.matrices + slot * n * n);
+    const Progress state = problem.advance(memory.values[row], memory.gradients + row * n, memory.matrices + row * n * n);
     if (threadIdx.x > 0) return;
     if (state.status != Status::running) memory.assigned[slot] = idle;
     if (slot == 0) flags[1] = __float_as_int(state.value);
@@ -62,11 +65,17 @@ double* writable(GpuArray& array, Device device) {
     return static_cast<double*>(array.write(device));
 }
 
-double cost_of_matrix(const Schedule& objective, Index slots) {
+double cost_of_matrix(const Schedule& objective, Index slots, const newton::Settings& settings) {
+    if (objective.device() == Device::cuda) {  // What costs is its download, and its factor.
+        if (slots > 1 || settings.pattern || settings.rows > 0) return 0;
+        const auto n = static_cast<double>(settings.n);
+        const double cost =
+            n * n * (n / 3 + machine::gpu::downloaded_flops) / machine::gpu::round_trip_flops;
+        return cost >= 1 ? cost : 0;
+    }
     const double all = objective.flops();
     const double gradient = objective.flops_of(objective.steps_for(2));
-    const bool worth_sparing = objective.device() == Device::cpu && slots == 1 &&
-                               all >= machine::fits::cheap_flops &&
+    const bool worth_sparing = slots == 1 && all >= machine::fits::cheap_flops &&
                                all - gradient > machine::fits::spared_share * all;
     return worth_sparing ? (all - gradient) / (gradient + 1) : 0;
 }
@@ -79,7 +88,7 @@ Solver::Solver(std::shared_ptr<const Schedule> objective, Index slots,
       // One block is no faster than a core, and its kernel takes seconds to compile.
       searching_on_(settings.pattern || slots == 1 ? Device::cpu : device_),
       gradient_steps_(objective->steps_for(2)),
-      matrix_cost_(cost_of_matrix(*objective, slots)),
+      matrix_cost_(cost_of_matrix(*objective, slots, settings)),
       executor_(std::move(objective)),
       slots_(slots),
       elements_(settings.n),
@@ -130,16 +139,19 @@ std::array<const double*, 3> Solver::results_in_place() const {
     return {result(0), result(1), result(2)};
 }
 
-std::array<const double*, 3> Solver::results_on_host() {
+const double* Solver::on_host(std::size_t k, Index slots) {
+    const auto* result = static_cast<const double*>(executor_.result(k));
+    if (device_ == Device::cpu) return result;
+    const Index size = std::array<Index, 3>{1, elements_, matrix_size_}[k];
+    downloads_[k].resize(slots_ * size);
+    if (slots > 0) download(downloads_[k].data(), result, slots * size * size_of(DType::float64));
+    return downloads_[k].data();
+}
+
+std::array<const double*, 3> Solver::results_on_host(Index slots, Wanted wanted) {
     executor_.check();
-    std::array<const double*, 3> results = results_in_place();
-    const std::array<Index, 3> sizes = {1, elements_, matrix_size_};
-    for (std::size_t k = 0; k < results.size() && device_ == Device::cuda; ++k) {
-        downloads_[k].resize(slots_ * sizes[k]);
-        download(downloads_[k].data(), results[k], slots_ * sizes[k] * size_of(DType::float64));
-        results[k] = downloads_[k].data();
-    }
-    return results;
+    return {on_host(0, slots), on_host(1, slots),
+            on_host(2, wanted == Wanted::curvature ? slots : 0)};
 }
 
 void Solver::touch_inputs() {
@@ -148,26 +160,33 @@ void Solver::touch_inputs() {
     }
 }
 
+void Solver::advance_on_gpu(const newton::Settings& settings, const newton::Memory& memory,
+                            const long long* places) {
+    // With few problems the GPU has threads to spare, and a warp takes a column each.
+    const int each = slots_ <= machine::gpu::few_slots ? machine::gpu::threads_per_element : 1;
+    const int threads = std::clamp((elements_ * each + 31) / 32 * 32, 32, 512);
+    const Index near_bytes = newton::near_size(elements_) * size_of(DType::float64);
+    const bool fits = near_bytes <= machine::gpu::search_shared_bytes;
+    (*advance_)({slots_, threads, fits ? static_cast<int>(near_bytes) : 0}, settings, memory,
+                flags_->data(), fits, places);
+}
+
 std::optional<double> Solver::step_on_gpu(const newton::Settings& settings,
-                                          const newton::Memory& memory) {
+                                          const newton::Memory& memory,
+                                          const FirstEvaluations& first) {
     if (!flags_) flags_.emplace(3);
     int* flags = flags_->data();
     flags[working] = 0;
-    if (memory.values) {
-        // With few problems the GPU has threads to spare, and a warp takes a column each.
-        const int threads = std::clamp(
-            (elements_ *
-                 (slots_ <= machine::gpu::few_slots ? machine::gpu::threads_per_element : 1) +
-             31) /
-                32 * 32,
-            32, 512);
-        const Index near_bytes = newton::near_size(elements_) * size_of(DType::float64);
-        const bool fits = near_bytes <= machine::gpu::search_shared_bytes;
-        (*advance_)({slots_, threads, fits ? static_cast<int>(near_bytes) : 0}, settings, memory,
-                    flags, fits);
-    }
+    if (memory.values) advance_on_gpu(settings, memory, nullptr);
     (*refill_)({1, 1024}, settings, memory, static_cast<int>(slots_), static_cast<int>(begun_),
                static_cast<int>(tasks_), flags);
+    if (first.places) {
+        newton::Memory known = memory;
+        known.values = first.values;
+        known.gradients = first.gradients;
+        known.matrices = first.matrices;
+        advance_on_gpu(settings, known, first.places);
+    }
     if (!memory.values) {
         begun_ = std::min(slots_, tasks_);
         return {};
@@ -195,7 +214,7 @@ newton::Progress Solver::advance(const newton::Settings& settings, const newton:
         newton::CurvatureReuse<Team> reuse(settings, memory, task);
         kept = reuse.kept_matrix(value, slopes, matrix_cost_, age);
         if (!kept) {
-            executor_.finish();
+            device_ == Device::cpu ? executor_.finish() : void(on_host(2, 1));
             age = reuse.renewed(fresh, age.origin);
         }
     }
@@ -243,7 +262,7 @@ std::optional<double> Solver::step_on_cpu(const newton::Settings& settings,
 }
 
 Reports Solver::minimise(const Tasks& tasks, const Sources& sources, const OnStep& on_step,
-                         Index few) {
+                         Index few, const FirstEvaluations& first) {
     const newton::Settings& settings = tasks.settings;
     tasks_ = tasks.size();
     begun_ = earlier_evaluations_ = 0;
@@ -259,12 +278,14 @@ Reports Solver::minimise(const Tasks& tasks, const Sources& sources, const OnSte
     memory.work = writable(work_, searching_on_);
     memory.large = large_by_slot_.data();
     const auto step = [&] {
-        return advance_ ? step_on_gpu(settings, memory) : step_on_cpu(settings, memory);
+        return advance_ ? step_on_gpu(settings, memory, first) : step_on_cpu(settings, memory);
     };
     step();
     for (int waited = 0;;) {
-        run(sources, matrix_cost_ > 0 ? Wanted::gradient : Wanted::curvature);
-        const auto results = searching_on_ == device_ ? results_in_place() : results_on_host();
+        const Wanted wanted = matrix_cost_ > 0 ? Wanted::gradient : Wanted::curvature;
+        run(sources, wanted);
+        const auto results =
+            searching_on_ == device_ ? results_in_place() : results_on_host(slots_, wanted);
         memory.values = results[0];
         memory.gradients = results[1];
         memory.matrices = results[2];
@@ -278,17 +299,23 @@ Reports Solver::minimise(const Tasks& tasks, const Sources& sources, const OnSte
 }
 
 void Solver::evaluate(const Tasks& tasks, const Sources& sources, const OnDerivatives& take,
-                      Wanted wanted) {
+                      Wanted wanted, bool in_parallel) {
     for (Index first = 0; first < tasks.size(); first += slots_) {
         newton::Memory memory = slots_on(Device::cpu);
         memory.tasks = tasks[0];
         for (Index slot = 0; slot < slots_; ++slot)
             newton::show(tasks.settings, memory, slot, std::min(first + slot, tasks.size() - 1));
         run(sources, wanted);
-        const auto results = results_on_host();
-        for (Index k = 0; k < std::min(slots_, tasks.size() - first); ++k)
+        const Index count = std::min(slots_, tasks.size() - first);
+        const auto results = results_on_host(count, wanted);
+        const auto hand_over = [&](Index k, int /*worker*/) {
             take(first + k,
                  {results[0][k], results[1] + k * elements_, results[2] + k * matrix_size_});
+        };
+        // On the CPU the threads have a solver each.
+        const bool together = in_parallel && device_ == Device::cuda;
+        if (together) parallel_for(count, hand_over);
+        for (Index k = 0; !together && k < count; ++k) hand_over(k, 0);
     }
 }
 

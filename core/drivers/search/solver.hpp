@@ -3,7 +3,7 @@
 #include "core/compiler/schedule/executor.hpp"
 #include "core/drivers/search/curvature_reuse.hpp"
 #include "core/drivers/search/host_matrices.hpp"
-#include "core/drivers/search/tasks.hpp"
+#include "core/drivers/search/shared_starts.hpp"
 #include "cugna/device.hpp"
 
 namespace gna {
@@ -28,13 +28,14 @@ class Solver {
     /// The reports are on the host. On the GPU, it leaves the last tasks `running` if no more than
     /// `few` are left for several steps: a solver with that many slots is faster.
     Reports minimise(const Tasks& tasks, const Sources& sources, const OnStep& on_step = {},
-                     Index few = 0);
+                     Index few = 0, const FirstEvaluations& first = {});
 
     /// Keeps the last reports from being overwritten, until it is called again.
     void set_aside() { std::swap(reports_, aside_); }
 
+    /// With `in_parallel`, several threads may call `take` at once.
     void evaluate(const Tasks& tasks, const Sources& sources, const OnDerivatives& take,
-                  Wanted wanted = Wanted::curvature);
+                  Wanted wanted = Wanted::curvature, bool in_parallel = false);
 
    private:
     newton::Memory slots_on(Device device);
@@ -43,7 +44,9 @@ class Solver {
 
     /// The values, the gradients and the matrices of the last run.
     std::array<const double*, 3> results_in_place() const;
-    std::array<const double*, 3> results_on_host();
+    std::array<const double*, 3> results_on_host(Index slots, Wanted wanted);
+    /// One of them, valid for the first so many slots.
+    const double* on_host(std::size_t k, Index slots);
 
     /// Says that the host is about to change what the objective has read on the GPU.
     void touch_inputs();
@@ -53,7 +56,9 @@ class Solver {
     std::optional<double> step_on_cpu(const newton::Settings& settings,
                                       const newton::Memory& memory);
     std::optional<double> step_on_gpu(const newton::Settings& settings,
-                                      const newton::Memory& memory);
+                                      const newton::Memory& memory, const FirstEvaluations& first);
+    void advance_on_gpu(const newton::Settings& settings, const newton::Memory& memory,
+                        const long long* places);
 
     /// One step of a slot's search on the host.
     template <class Team>
@@ -63,7 +68,7 @@ class Solver {
     Device device_;
     Device searching_on_;
     std::size_t gradient_steps_;
-    /// In gradients, what a lone search on the CPU spares by keeping its matrix. 0 if too little.
+    /// In gradients, what a lone search spares by keeping its matrix. 0 if too little.
     double matrix_cost_;
     newton::MatrixAge age_;
     int earlier_evaluations_ = 0;  ///< of the present task, if it had to begin again

@@ -112,6 +112,7 @@ struct Evaluation {
 using OnDerivatives = std::function<void(Index task, const Evaluation&)>;
 /// Whether that curvature is read, or only the gradient.
 enum class Wanted : std::uint8_t { gradient, curvature };
+/// Several threads may hand the evaluations over at once.
 using Evaluate = std::function<void(const Tasks&, Wanted, const OnDerivatives&)>;
 
 }  // namespace gna

@@ -57,6 +57,8 @@ class Prepared:
 class Fitter:
     """held: values by element. starts: as `listed_starts` gives them."""
 
+    campaign = 0  # the fits that all its calls together will make from one start
+
     def __init__(
         self,
         statistic: Output,
@@ -194,8 +196,9 @@ class Fitter:
         progress: Any = None,
     ) -> _core.FitResult:
         starts = distinct(self._starts, start, fixed) if multistart else np.zeros(0)
+        limits = tolerance, max_evaluations
         raw = self.minimiser.minimise(
-            start, fixed, entries, starts, tolerance, max_evaluations, errors, ceiling, progress
+            start, fixed, entries, starts, *limits, errors, ceiling, self.campaign, progress
         )
         require_no_bias(self, raw, fixed, entries)
         return raw

@@ -198,6 +198,7 @@ def test_a_shard_may_be_empty():
 def test_the_commands_memory_does_not_grow_with_the_count(command, monkeypatch, out):
     monkeypatch.setattr(campaign, "MAX_CHUNK_BYTES", 2**18)
     monkeypatch.setattr(summary, "BLOCKS_WAITING", 0)
+    pytest.importorskip("tqdm.auto")  # which only a slow run would load, in 2 MB
     peaks = []
     for count in (100, 50_000, 500_000):
         tracemalloc.start()
