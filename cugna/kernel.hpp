@@ -28,6 +28,9 @@ constexpr const char* cuda_type_name(DType dtype) {
 /// As a source's first line: round each product before adding it, as -ffp-contract=off does.
 inline constexpr const char* unfused_arithmetic = "// --fmad=false\n";
 
+/// As a source's first line: it is long, and compiles in a third of the time with fewer passes.
+inline constexpr const char* quickly_compiled = "// --Ofast-compile=min\n";
+
 /// CUDA C++ source with one `extern "C" __global__ void kernel(...)`, compiled by NVRTC for the
 /// GPU at hand and cached in memory and on disk. Construction only queues the source: the first
 /// launch of any kernel compiles all that are queued, in parallel.

@@ -110,6 +110,7 @@ std::string backend::compile(const std::string& source, int capability) {
     if (source.starts_with(unfused_arithmetic)) options.push_back("--fmad=false");
     if (nvrtc.version >= 13000) {
         options.push_back("--no-cache");  // the driver's, which would only repeat ours
+        if (source.starts_with(quickly_compiled)) options.push_back("--Ofast-compile=min");
         // Without the declarations of textures and of CUDA's runtime, NVRTC starts a quarter
         // faster.
         if (source.find(may_be_bundled) != std::string::npos) options.push_back("--minimal");

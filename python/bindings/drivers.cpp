@@ -299,7 +299,7 @@ void bind_drivers(py::module_& module) {
              [](Minimiser& minimiser, const Doubles& start, const Dense<bool>& fixed,
                 const Dense<Index>& entries, const Doubles& starts, double tolerance,
                 int max_evaluations, bool errors, double ceiling, Index campaign,
-                std::function<void(Index, Index, int, double)> progress) {
+                const Doubles& typical, std::function<void(Index, Index, int, double)> progress) {
                  const FitOptions options{vector_of(start),
                                           vector_of(fixed),
                                           tolerance,
@@ -309,7 +309,8 @@ void bind_drivers(py::module_& module) {
                                           vector_of(starts),
                                           errors,
                                           ceiling,
-                                          campaign};
+                                          campaign,
+                                          vector_of(typical)};
                  return without_gil([&] { return minimiser.minimise(options); });
              })
         .def("covariance",

@@ -169,6 +169,7 @@ class Minimiser:
         errors: bool,
         ceiling: float,
         campaign: int,
+        typical: NDArray[np.float64],
         progress: Callable[[int, int, int, float], None] | None,
         /,
     ) -> FitResult: ...

@@ -36,6 +36,9 @@ struct FitOptions {
 
     /// How many problems this call and others like it will fit from one row of `start`.
     Index campaign = 0;
+
+    /// A row near which the searches will run, for which plans are made; empty: the parameters'.
+    std::vector<double> typical = {};
 };
 
 enum class FitStatus : std::uint8_t {

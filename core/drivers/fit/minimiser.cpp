@@ -87,6 +87,8 @@ bool Minimiser::is_on_cpu() {
 }
 
 Objective Minimiser::objective_for(Kind kind, bool many, Index slots, Device device) const {
+    Snapshot::Visit visit;
+    if (!typical_.empty()) set_variables(visit, typical_);
     const double runs = (kind.curvature == Curvature::exact ? 1.0 : machine::runs::plan) *
                         (many ? machine::runs::batch : 1);
     return compile_objective(statistic_, variables_, kind.curvature, slots,
@@ -111,7 +113,8 @@ Slots& Minimiser::compiled_with(Kind kind, bool many, Index slots) {
         .careful = kind.careful,
         .rows = static_cast<int>(objective.rows),
         .pattern = objective.pattern.get()};
-    const bool on_host = slots == 1 || objective.schedule->device() == Device::cpu;
+    const bool on_host =
+        slots == 1 || objective.rows > 0 || objective.schedule->device() == Device::cpu;
     settings.large = settings.pattern || (on_host && elements_ >= machine::fits::large_elements);
     if (settings.counts && kind.form == Form::plain) settings.max_refusals = refusals_at_a_wall;
     if (DependentSubgraph({statistic_}, variables_).has_float32()) {
@@ -139,7 +142,7 @@ SharedStarts* Minimiser::shared_starts_for(const Slots& plan, Kind kind, Index p
     const Objective& whole = plan.objective;
     const double flops = whole.schedule->flops();
     if (kind != Kind() || whole.schedule->device() == Device::cpu || whole.loader ||
-        whole.pattern || plan.slots < machine::gpu::least_slots ||
+        plan.settings.large || plan.slots < machine::gpu::least_slots ||
         flops / double(plan.slots) * double(problems) < machine::gpu::shared_start_flops)
         return nullptr;
     Slots& shared = compiled_with({.form = Form::shared_point}, true, plan.slots);
@@ -179,12 +182,16 @@ double Minimiser::flops() {
     return compiled({}, 1).objective.schedule->flops();
 }
 
-std::string Minimiser::trace_at(std::span<const double> point) const {
-    Snapshot::Visit visit;
+void Minimiser::set_variables(Snapshot::Visit& visit, std::span<const double> point) const {
     for (const Output& variable : variables_) {
         visit.set(variable, point.first(variable.type().size()));
         point = point.subspan(variable.type().size());
     }
+}
+
+std::string Minimiser::trace_at(std::span<const double> point) const {
+    Snapshot::Visit visit;
+    set_variables(visit, point);
     try {
         return trace_non_finite(statistic_, variables_);
     } catch (const EvaluationError& error) {
@@ -245,7 +252,7 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
             if (calling) poll_interrupt();
         };
         const bool hands_on = plan.slots >= machine::gpu::handing_on_slots &&
-                              !plan.objective.loader && !plan.objective.pattern;
+                              !plan.objective.loader && !plan.settings.large;
         const Index few =
             hands_on ? std::max(plan.slots / machine::fits::slot_ratio, machine::gpu::least_slots)
                      : 0;
@@ -370,6 +377,9 @@ FitResult Minimiser::minimise(const FitOptions& options) {
     const LogReason why("fitting " + quote(statistic_.name()));
     const Problems problems(parameters_, statistic_.axes(), options);
     refuse_staircases(problems);
+    if (!options.typical.empty() && std::ssize(options.typical) != elements_)
+        throw WiringError(text("The typical point must have ", elements_, " elements."));
+    typical_ = options.typical;
     FitResult result = descend(problems, options);
     enter_domain(problems, result);
     resolve_weak_directions(problems, result);

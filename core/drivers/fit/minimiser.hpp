@@ -92,6 +92,7 @@ class Minimiser {
                          const OnCovariance& take);
     std::vector<Index> invert(const FitResult& result, Kind kind, const std::vector<Index>& chosen,
                               const OnCovariance& wanted);
+    void set_variables(Snapshot::Visit& visit, std::span<const double> point) const;
     std::string trace_at(std::span<const double> point) const;
 
     Output statistic_;
@@ -99,7 +100,8 @@ class Minimiser {
     Outputs variables_;
     Outputs claimed_;  ///< by each call
     Index elements_ = 0;
-    Outputs settable_;  ///< the statistic's other sources
+    Outputs settable_;             ///< the statistic's other sources
+    std::vector<double> typical_;  ///< of the latest call
     Device device_ = Device::cpu;
     std::optional<Revision> revision_;
     std::optional<Structure> structure_;

@@ -18,8 +18,11 @@ Index most_slots(const Schedule& sample, Index slots, const newton::Settings& se
         (cpu ? machine::cpu::filling_flops : machine::gpu::filling_flops) / (flops + 1));
     const Index fitting = (cpu ? 1 : machine::plans::tolerated_budgets) *
                           working_budget(sample.device()) / std::max<Index>(each, 1);
-    const Index most = std::clamp<Index>(std::min(filling, fitting), 1,
-                                         cpu ? machine::cpu::most_slots : machine::gpu::most_slots);
+    // A search on the host hands no last tasks on to fewer slots.
+    const Index limit = cpu              ? machine::cpu::most_slots
+                        : settings.large ? machine::gpu::handing_on_slots
+                                         : machine::gpu::most_slots;
+    const Index most = std::clamp<Index>(std::min(filling, fitting), 1, limit);
     return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most)));
 }
 

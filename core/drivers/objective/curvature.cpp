@@ -101,7 +101,7 @@ Expansion expand_statistic(const Output& statistic, const Outputs& variables, Cu
                                " parameter elements, but got ", axis.size,
                                ". It takes more only if each is coupled to few others."));
     }
-    if (sparse_for == Device::cpu && low_rank) {
+    if (sparse_for && low_rank) {
         if (auto found = expand_in_low_rank(statistic, variables, parts, axis))
             return *std::move(found);
     }

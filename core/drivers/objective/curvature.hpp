@@ -33,7 +33,7 @@ inline const std::string entry_axis = "#matrix entry";
 
 /// With `sparse_for`, it uses the sparsity that it finds, where that pays for a search on this
 /// device. With `apart`, the gradient in many elements does not need the Jacobians. With
-/// `low_rank`, a CPU may take that form too.
+/// `low_rank`, it may take that form too.
 Expansion expand_statistic(const Output& statistic, const Outputs& variables, Curvature curvature,
                            const std::string& name, std::optional<Device> sparse_for, bool apart,
                            bool low_rank);

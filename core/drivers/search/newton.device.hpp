@@ -212,6 +212,7 @@ class Problem : Termination<Team> {
         state_.value = value;
         matrices().keep(curvature, [&](int i) { return movable(i); });
         Team::each(n_, [&](int i) {
+            const double way = ::fabs(trial_[i] - x_[i]);
             x_[i] = trial_[i];
             extent()[i] = larger(extent()[i], ::fabs(x_[i]));
             gradient()[i] = movable(i) ? slopes[i] : 0;
@@ -224,7 +225,8 @@ class Problem : Termination<Team> {
             column()[i] = norm > Rules::least_scale ? norm : 0;
             scale()[i] = larger(Rules::scale_memory * scale()[i], column()[i]);
             if (column()[i] > 0)
-                steepest()[i] = larger(steepest()[i], ::fabs(gradient()[i]) / norm);
+                steepest()[i] =
+                    larger(steepest()[i], larger(::fabs(gradient()[i]) / norm, way * norm));
         });
         estimate_rounding();
     }

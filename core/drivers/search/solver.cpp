@@ -17,7 +17,8 @@ namespace {
 // number of tasks begun.
 enum Flag : std::uint8_t { working, statistic, begun };
 
-constexpr int patience = 8;  // steps with few tasks left
+constexpr int patience = 8;             // steps with few tasks left
+constexpr Index copy_elements = 10000;  // that come from the GPU in the time of starting a copy
 
 // With `places`, it takes only the tasks that have just begun, as in `FirstEvaluations`.
 constexpr const char* advance_kernel = R"(
@@ -86,7 +87,7 @@ Solver::Solver(std::shared_ptr<const Schedule> objective, Index slots,
                const newton::Settings& settings)
     : device_(objective->device()),
       // One block is no faster than a core, and its kernel takes seconds to compile.
-      searching_on_(settings.pattern || slots == 1 ? Device::cpu : device_),
+      searching_on_(settings.large || slots == 1 ? Device::cpu : device_),
       gradient_steps_(objective->steps_for(2)),
       matrix_cost_(cost_of_matrix(*objective, slots, settings)),
       executor_(std::move(objective)),
@@ -104,9 +105,9 @@ Solver::Solver(std::shared_ptr<const Schedule> objective, Index slots,
     for (Index slot = 0; settings.large && slot < slots; ++slot)
         large_by_slot_.push_back(&large_.emplace_back(settings));
     if (searching_on_ == Device::cpu) return;
-    advance_.emplace(team_kernel(
+    advance_.emplace(quickly_compiled + team_kernel(
 #include "core/drivers/search/newton.device.hpp.inc"
-        , advance_kernel));
+                                            , advance_kernel));
     refill_.emplace(team_kernel(
 #include "core/drivers/search/fit_memory.device.hpp.inc"
         , refill_kernel));
@@ -152,6 +153,27 @@ std::array<const double*, 3> Solver::results_on_host(Index slots, Wanted wanted)
     executor_.check();
     return {on_host(0, slots), on_host(1, slots),
             on_host(2, wanted == Wanted::curvature ? slots : 0)};
+}
+
+// On the CPU the threads have a solver each.
+template <class Action>
+void Solver::each_slot(Index count, bool in_parallel, const Action& action) const {
+    if (in_parallel && device_ == Device::cuda && count > 1)
+        return parallel_for(count, [&](Index slot, int /*worker*/) { action(slot); });
+    for (Index slot = 0; slot < count; ++slot) action(slot);
+}
+
+std::array<const double*, 3> Solver::working_results_on_host(const long long* assigned,
+                                                             Wanted wanted) {
+    const bool apart = device_ == Device::cuda &&
+                       working_ * (matrix_size_ + copy_elements) < slots_ * matrix_size_;
+    const auto results = results_on_host(slots_, apart ? Wanted::gradient : wanted);
+    for (Index slot = 0; apart && slot < slots_; ++slot) {
+        if (assigned[slot] == newton::idle) continue;
+        download(&downloads_[2][slot * matrix_size_], results_in_place()[2] + slot * matrix_size_,
+                 matrix_size_ * size_of(DType::float64));
+    }
+    return results;
 }
 
 void Solver::touch_inputs() {
@@ -221,7 +243,8 @@ newton::Progress Solver::advance(const newton::Settings& settings, const newton:
     const newton::Progress state = newton::Problem<Team>(settings, memory, slot, task)
                                        .advance(value, slopes, kept ? kept : fresh);
     // A rejected step leaves the search with the matrix that it had.
-    if (kept ? state.value == value || descends : descends && !(state.value > value))
+    if (matrix_cost_ > 0 &&
+        (kept ? state.value == value || descends : descends && !(state.value > value)))
         age_ = std::move(age);
     if (state.status == newton::Status::running) return state;
 
@@ -235,15 +258,15 @@ newton::Progress Solver::advance(const newton::Settings& settings, const newton:
         return begun;
     }
     if (age_.outdated) reports[task].status = newton::Status::exhausted;
-    reports[task].evaluations += std::exchange(earlier_evaluations_, 0);
+    if (earlier_evaluations_ > 0)
+        reports[task].evaluations += std::exchange(earlier_evaluations_, 0);
     return state;
 }
 
 std::optional<double> Solver::step_on_cpu(const newton::Settings& settings,
                                           const newton::Memory& memory) {
-    std::optional<double> first;
-    for (Index slot = 0; slot < slots_; ++slot) {
-        double value = 0;
+    latest_.assign(slots_, 0);
+    each_slot(slots_, true, [&](Index slot) {
         if (!memory.values) {
             newton::show(settings, memory, slot, 0);
             memory.assigned[slot] = newton::idle;
@@ -252,11 +275,15 @@ std::optional<double> Solver::step_on_cpu(const newton::Settings& settings,
                                                ? advance<newton::LargeTeam>(settings, memory, slot)
                                                : advance<HostTeam>(settings, memory, slot);
             if (state.status != newton::Status::running) memory.assigned[slot] = newton::idle;
-            value = state.value;
+            latest_[slot] = state.value;
         }
+    });
+    std::optional<double> first;
+    working_ = 0;
+    for (Index slot = 0; slot < slots_; ++slot) {
         if (memory.assigned[slot] == newton::idle && begun_ < tasks_)
             newton::assign(settings, memory, slot, begun_++);
-        if (!first && memory.assigned[slot] != newton::idle) first = value;
+        if (memory.assigned[slot] != newton::idle && working_++ == 0) first = latest_[slot];
     }
     return first;
 }
@@ -284,8 +311,9 @@ Reports Solver::minimise(const Tasks& tasks, const Sources& sources, const OnSte
     for (int waited = 0;;) {
         const Wanted wanted = matrix_cost_ > 0 ? Wanted::gradient : Wanted::curvature;
         run(sources, wanted);
-        const auto results =
-            searching_on_ == device_ ? results_in_place() : results_on_host(slots_, wanted);
+        const auto results = searching_on_ == device_
+                                 ? results_in_place()
+                                 : working_results_on_host(memory.assigned, wanted);
         memory.values = results[0];
         memory.gradients = results[1];
         memory.matrices = results[2];
@@ -308,14 +336,10 @@ void Solver::evaluate(const Tasks& tasks, const Sources& sources, const OnDeriva
         run(sources, wanted);
         const Index count = std::min(slots_, tasks.size() - first);
         const auto results = results_on_host(count, wanted);
-        const auto hand_over = [&](Index k, int /*worker*/) {
+        each_slot(count, in_parallel, [&](Index k) {
             take(first + k,
                  {results[0][k], results[1] + k * elements_, results[2] + k * matrix_size_});
-        };
-        // On the CPU the threads have a solver each.
-        const bool together = in_parallel && device_ == Device::cuda;
-        if (together) parallel_for(count, hand_over);
-        for (Index k = 0; !together && k < count; ++k) hand_over(k, 0);
+        });
     }
 }
 

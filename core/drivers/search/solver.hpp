@@ -10,7 +10,8 @@ namespace gna {
 
 /// Runs a compiled objective on a block of tasks, for one thread. A slot whose task has ended takes
 /// the next, in the order of the slots, so a run repeats to the bit. On the GPU the steps are taken
-/// there too, and the host only watches flags, unless there is one slot or the matrix is sparse.
+/// there too, and the host only watches flags, unless there is one slot or the matrix is sparse or
+/// of low rank.
 class Solver {
    public:
     /// The arrays that the objective reads besides the slots' points and entries.
@@ -45,8 +46,13 @@ class Solver {
     /// The values, the gradients and the matrices of the last run.
     std::array<const double*, 3> results_in_place() const;
     std::array<const double*, 3> results_on_host(Index slots, Wanted wanted);
+    /// Valid for the slots that have a task.
+    std::array<const double*, 3> working_results_on_host(const long long* assigned, Wanted wanted);
     /// One of them, valid for the first so many slots.
     const double* on_host(std::size_t k, Index slots);
+
+    template <class Action>
+    void each_slot(Index count, bool in_parallel, const Action& action) const;
 
     /// Says that the host is about to change what the objective has read on the GPU.
     void touch_inputs();
@@ -81,7 +87,7 @@ class Solver {
     Index entries_apart_;
     Index tasks_ = 0;
     Index begun_ = 0;
-    Index working_ = 0;  ///< slots, on the GPU
+    Index working_ = 0;  ///< slots
     GpuArray setup_;
     GpuArray reports_;
     GpuArray aside_;
@@ -93,6 +99,7 @@ class Solver {
     std::deque<newton::LargeMatrix> large_;
     std::vector<newton::LargeMatrix*> large_by_slot_;
     std::array<std::vector<double>, 3> downloads_;
+    std::vector<double> latest_;  ///< each slot's statistic, in a search on the host
     std::optional<Kernel> advance_;
     std::optional<Kernel> refill_;
     std::optional<Flags> flags_;

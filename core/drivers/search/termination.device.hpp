@@ -20,8 +20,10 @@ class Termination : protected TrustRegion<Team> {
         : Base(settings, memory, slot, task, near), settings_(settings) {}
 
     double* hint() const { return x_ + n_; }
-    double* steepest() const { return Base::own(1); }  ///< of each element's scaled slopes so far
-    double* extent() const { return Base::own(2); }    ///< the largest size that each has had
+    double* steepest() const {
+        return Base::own(1);
+    }                                                ///< of each element's scaled slopes and steps
+    double* extent() const { return Base::own(2); }  ///< the largest size that each has had
     /// The last step's unforeseen change of gradient.
     double* surprise() const { return Base::own(3); }
     double* steady() const { return Base::own(4); }  ///< 1 if the last step left M_ii as it was
@@ -155,8 +157,8 @@ class Termination : protected TrustRegion<Team> {
 
     /// A small distance does not tell a minimum from a saddle. But a saddle repels these steps, so
     /// a search ends on one only where symmetry or a pull has put it exactly there. The signs are
-    /// an element that never felt a slope, or whose slope is far too near 0, or that nothing but
-    /// its pull sees; and twins with the same slope.
+    /// an element that never felt a slope nor moved, or whose slope is far too near 0, or that
+    /// nothing but its pull sees; and twins with the same slope.
     void request_checks(const double* slopes, bool all, bool on_kink) {
         const auto pressing = [&](int i) {
             return pushes_out(i, -slopes[i]) && presses(slopes[i], diagonal(i) * unit());

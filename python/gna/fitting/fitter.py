@@ -58,6 +58,7 @@ class Fitter:
     """held: values by element. starts: as `listed_starts` gives them."""
 
     campaign = 0  # the fits that all its calls together will make from one start
+    typical: Array = np.zeros(0)  # the row for which it plans, if not the parameters' values
 
     def __init__(
         self,
@@ -196,9 +197,9 @@ class Fitter:
         progress: Any = None,
     ) -> _core.FitResult:
         starts = distinct(self._starts, start, fixed) if multistart else np.zeros(0)
-        limits = tolerance, max_evaluations
+        limits, hints = (tolerance, max_evaluations), (self.campaign, self.typical)
         raw = self.minimiser.minimise(
-            start, fixed, entries, starts, *limits, errors, ceiling, self.campaign, progress
+            start, fixed, entries, starts, *limits, errors, ceiling, *hints, progress
         )
         require_no_bias(self, raw, fixed, entries)
         return raw

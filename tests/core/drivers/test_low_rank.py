@@ -10,6 +10,8 @@ import gna
 
 BINS, SHIFTS = 7, 90
 
+pytestmark = pytest.mark.usefixtures("device")
+
 
 def is_low_rank(result):
     return "#row of J" in result._minimiser.explain(1)

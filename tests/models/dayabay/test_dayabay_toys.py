@@ -5,6 +5,7 @@ import pytest
 from iminuit import Minuit
 
 import gna
+from gna.inference.toy_studies.throw_and_fit import ToyFitter
 from gna.models import dayabay
 
 
@@ -44,3 +45,13 @@ def test_the_fits_of_toys_agree_with_migrad(request, where):
         minuit.errors, minuit.tol = [2e-3, 5e-5, *[0.02] * 19], 0.01
         assert minuit.migrad().valid
         assert fits.statistic[number] == pytest.approx(minuit.fval, abs=1e-3)
+
+
+def test_a_fit_that_is_freed_at_a_held_minimum_seeks_no_saddle():
+    """The knots feel hardly any slope there, but they move with the oscillation."""
+    fitter = ToyFitter(dayabay.build(statistic="cnp"), seed=1)
+    fitter.throw(np.arange(16), 0, fitter.start)
+    held = fitter.run(fitter.start, np.isin(fitter.names, ["sin2_2theta13", "dm2_32"]))
+    anew, freed = (fitter.run(start, fitter.fixed) for start in (fitter.start, held.values))
+    assert freed.statistic == pytest.approx(anew.statistic, abs=1e-6)
+    assert freed.evaluations.sum() <= anew.evaluations.sum()

@@ -123,6 +123,7 @@ class _Job:
 
     def prepare(self, device: str | None) -> tuple[Work, int]:
         fitter = ToyFitter(self.model, seed=self.seed, device=device, **self.options)
+        fitter.typical = self._nearest_truth()
         free = fitter.fixed
         held = free | np.isin(np.arange(free.size), self.grid.indices)
 
@@ -140,6 +141,13 @@ class _Job:
             return {"delta_chi2": np.maximum(rise, 0), "delta_chi2_status": status}
 
         return work, fitter.chunk
+
+    def _nearest_truth(self) -> Array:
+        """That of the point next to the best fit."""
+        rows = self.truths[np.isfinite(self.truths).all(1)]
+        if not len(rows):
+            return np.zeros(0)
+        return np.asarray(rows[np.lexsort(abs(rows[:, self.grid.indices] - self.best).T)[0]])
 
     def _free_fits(self, fitter: ToyFitter, start: Array) -> Minima:
         """One that stays at its point may be on a maximum, as a mixing angle is at 0."""

@@ -44,7 +44,7 @@ class FitEachToy:
 
     def prepare(self, device: str | None) -> tuple[Work, int]:
         fitter = ToyFitter(self.model, device=device, **self.settings)
-        fitter.campaign = self.count
+        fitter.campaign, fitter.typical = self.count, self.truth
         names = self.dtype.names or ()
 
         def work(points: Numbers, toys: Numbers) -> dict[str, Any]:
