@@ -293,8 +293,8 @@ namespace windows {
 inline constexpr Index widest = 6;  ///< entries; each costs a multiply-add at every index
 /// Twice as many are allowed for up to so many indices, whose array of choices then stays cached.
 inline constexpr Index cached_indices = 1 << 14;
-inline constexpr Index fewest_indices = 1024;         ///< in all, to repay the further steps
-inline constexpr Index indices_per_bin = 2 * widest;  ///< at least, so that a window is reused
+inline constexpr Index fewest_indices = 1024;  ///< in all, to repay the further steps
+inline constexpr Index indices_per_bin = 4;    ///< at least, and as many as a window has entries
 inline constexpr Index per_table = 3;  ///< windows that the table must hold, for a band to pay
 
 }  // namespace windows

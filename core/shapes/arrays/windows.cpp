@@ -73,9 +73,9 @@ std::optional<Windows> windows_for(const Specialisation& node, Index entries) {
     if (count < machine::windows::indices_per_bin * bins.size) return {};
     const Outputs& made =
         node.assumptions->derived_from(index, [&] { return make_windows(index, bins); });
-    if (made.empty() ||
-        machine::windows::per_table * made[0].type().axis(window_axis).size > entries)
-        return {};
+    if (made.empty()) return {};
+    const Index width = made[0].type().axis(window_axis).size;
+    if (machine::windows::per_table * width > entries || width * bins.size > count) return {};
     node.assumptions->add(made[2]);
     return Windows{bins.name, made[0], made[1]};
 }

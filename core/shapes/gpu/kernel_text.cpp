@@ -174,7 +174,7 @@ void KernelText::load_ahead(Index items, const std::function<void()>& place_item
     for (const int slot : slots) places_[slot] = text("ahead", slot, "[item]");
 }
 
-void KernelText::compute_and_store(bool near) {
+void KernelText::compute_and_store(bool near, const char* store_if) {
     const Formula& formula = loop_.formula;
     const auto needed = formula.needed(loop_.roots());
     std::ostringstream code;
@@ -220,8 +220,8 @@ void KernelText::compute_and_store(bool near) {
     for (std::size_t k = 0; k < loop_.stores.size(); ++k) {
         const Loop::Store& store = loop_.stores[k];
         if (loop_.sums(store) || store.index >= 0) continue;
-        line("out", k, "[", position(store.to), "] ", store.add ? "+=" : "=", " v", store.value,
-             ";");
+        line("if (", store_if, ") out", k, "[", position(store.to), "] ", store.add ? "+=" : "=",
+             " v", store.value, ";");
     }
 }
 

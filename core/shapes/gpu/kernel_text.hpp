@@ -45,7 +45,7 @@ class KernelText {
     /// Computes `v0`..., one for each instruction, and writes the stores that sum nothing. With
     /// `near`, sines assume moderate angles. That needs `watch_angles` before it, and the condition
     /// `met_large_angle` then tells a thread that its results are wrong.
-    void compute_and_store(bool near = false);
+    void compute_and_store(bool near = false, const char* store_if = "true");
     void watch_angles() { line("Order widest = 0;"); }
     static constexpr const char* met_large_angle =
         "(widest > order_of(gna::sine::Constants<T>::limit))";

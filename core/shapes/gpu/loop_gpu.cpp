@@ -144,10 +144,10 @@ std::unique_ptr<Call> several_items_a_thread(const Loop& loop, const Dimensions&
     });
     const auto each_item = [&](Index unrolled, bool moderate) {
         code.line("#pragma unroll ", unrolled, "\nfor (I item = 0; item < ", items, "; ++item) {");
-        code.line("const I unit = ", unit, ";");
-        code.line("if (unit > last) break;");
+        // Without a branch between them, the items overlap.
+        code.line("const I own = ", unit, ", unit = min(own, last);");
         code.split_index("unit", dimensions.kept);
-        code.compute_and_store(moderate);
+        code.compute_and_store(moderate, "own <= last");
         code.line("}");
     };
     if (near) code.watch_angles();
