@@ -14,21 +14,9 @@ SHARED = ("sin2_theta12", "sin2_theta13", "dm2_21", "dm2_31")
 
 
 def join(far: gna.Model) -> gna.Model:
-    """A JUNO model together with Daya Bay, in terms of JUNO's oscillation parameters."""
-    sin2_12, sin2_13, dm2_21, dm2_31 = shared = [far.parameters[name] for name in SHARED]
-    for parameter in shared:
-        parameter.fixed = False
-    # Daya Bay alone takes the solar parameters from other experiments. As pull terms rather than
-    # in its covariance, those constraints go when the parameters are replaced.
-    near = dayabay.build(pulls=["solar"]).replace(
-        {
-            "sin2_2theta12": 4 * sin2_12 * (1 - sin2_12),
-            "sin2_2theta13": 4 * sin2_13 * (1 - sin2_13),
-            "dm2_21": dm2_21,
-            "dm2_32": dm2_31 - dm2_21,
-        }
-    )
-    return far + near
+    """A JUNO model together with Daya Bay, on one set of oscillation parameters."""
+    # Each model takes from other experiments what it does not measure. The sum drops that.
+    return far + dayabay.build()
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import gna
 from gna import Output
 from gna.application import Array, PathLike, advice, cached_property
-from gna.models.dayabay import backgrounds, detector, fourth, interactions
+from gna.models.dayabay import backgrounds, detector, fourth, interactions, standard
 from gna.models.dayabay.dataset import Dataset
 from gna.models.dayabay.folder import Folder
 from gna.models.dayabay.parameters import (
@@ -37,6 +37,11 @@ class Model(gna.Model):
     pulls: tuple[str, ...]  # The groups that a fit varies; the others are in the covariance.
     _nominal: Mapping[str, Array]
     _covariance: Output | None
+    _choices: tuple[str, str]  # The statistic and the covariance.
+    _chosen_ordering: str | None
+    _marginal_names: list[str]
+    _held_values: Mapping[str, Array]
+    _left_out: Mapping[str, float]
 
     @cached_property
     def covariance(self) -> Output | None:
@@ -50,6 +55,43 @@ class Model(gna.Model):
     def statistic(self) -> Output:
         _ = self.covariance
         return super().statistic
+
+    def standardized(self, oscillation: gna.OscillationParameters | None = None) -> gna.Model:
+        """The same on `gna.OscillationParameters`: these, or new ones at the present values.
+
+        The solar parameters leave the covariance. Their constraints become outside values, which
+        give way in a sum with an experiment that measures them.
+        """
+        forms = [self.parameters[name] for name in standard.FORMS]
+        held = {x.name: x.value for x in forms if x.fixed} | {**self._left_out, **self.fixed}
+        if oscillation is None:
+            oscillation = standard.parameters_like(self, held, self._chosen_ordering)
+        model = self._with_solar_pulled().replace({x.name: oscillation.form(x.name) for x in forms})
+        constrained = [x for x in forms if x.sigma is not None and x.name not in held]
+        with gna.precision("float64"):
+            terms = [oscillation.outside(x.name, x.central, x.sigma) for x in constrained]
+            total = sum(terms, model.statistic)
+        starts = self.starts and standard.in_each_ordering(self.starts, oscillation)
+        return self._like(model, total, model.free, starts)
+
+    def _with_solar_pulled(self) -> gna.Model:
+        p, marginal = self.parameters, self._marginal_names
+        solar = [p[name] for name in GROUPS["solar"] if name in marginal]
+        if not solar:
+            return self
+        with gna.precision("float64"), p.temporarily(self._nominal):
+            others = {name: p[name] for name in marginal if name not in GROUPS["solar"]}
+            systematic = _covariance(self.prediction, others, self._held_values)
+            if systematic is not None:
+                systematic.node.freeze()
+            total = _compare(self.prediction, self.data, *self._choices, systematic)
+            total = total + gna.pulls([x for x in self.free if x.sigma is not None] + solar)
+        return self._like(self, total, self.free + solar, self.starts)
+
+    def _like(self, model: gna.Model, total: Output, free: Any, starts: Any) -> gna.Model:
+        given = {"free": free, "fix": model.fixed, "starts": starts, "certain": self._left_out}
+        parts = model.prediction, model.data, total, model.parameters
+        return gna.Model(*parts, name=self.name, **given)
 
 
 def build(
@@ -145,6 +187,8 @@ def build(
     model.ordering = "normal" if nominal["dm2_32"] > 0 else "inverted"
     model.groups, model.pulls = groups, pulled
     model._nominal, model._covariance = nominal, systematic
+    model._choices, model._chosen_ordering = (statistic, covariance), ordering
+    model._marginal_names, model._held_values, model._left_out = marginal, held, certain
     return model
 
 

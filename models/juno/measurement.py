@@ -54,9 +54,9 @@ def build_measured(
         rates = parameters.background_rates(setup.rates)
         others = (setup.days * backgrounds.per_day(rates, shapes, bins)).named("background")
         pull = gna.Parameter("juno.nonlinearity", 0, sigma=1, label="position in its band")
-        p = gna.Parameters(
-            parameters.oscillation(setup), parameters.experiment(setup, SIGMAS), rates, pull
-        )
+        mixing = parameters.oscillation(setup, None)
+        shared = [mixing[name] for name in parameters.OSCILLATION]
+        p = gna.Parameters(shared, parameters.experiment(setup, SIGMAS), rates, pull)
         p["sin2_theta13"].fixed = p["dm2_31"].fixed = True
         source = taken.nonlinearity if nonlinearity is None else nonlinearity
         curve = tables.nonlinearity(source)

@@ -1,5 +1,7 @@
 """A planned experiment: its Asimov data, and their chi-square with a frozen covariance."""
 
+from dataclasses import replace
+
 import numpy as np
 
 import gna
@@ -45,6 +47,7 @@ def build(
     flux_ratio: PathLike | None = None,
     systematics: bool = True,
     minima: str | None = None,
+    oscillation: gna.OscillationParameters | None = None,
 ) -> Model:
     """Wire a forecast on the present device and precision. Its data are the true prediction.
 
@@ -55,6 +58,7 @@ def build(
     minima: where in dm2_31 every fit looks for the lowest: in the valley of its "own" start, in
         that of the truth in both "orderings", or in "all" five of each. By default the second if
         the fast oscillation is seen at about 7 sigma or more, and otherwise all.
+    oscillation: the parameters to build on, whose values are then the true ones.
 
     Without a table, a `detailed` set-up takes the published ratio, and any other takes 1.
 
@@ -72,7 +76,9 @@ def build(
     if loose := [rate.name for rate in rates if rate.sigma is None and not rate.fixed]:
         raise gna.Error(f'a forecast does not fit "{loose[0]}", so give that rate an uncertainty')
     sigmas = NORMALIZATIONS | (DETAILS if setup.detailed else {})
-    free = parameters.oscillation(setup)
+    mixing = parameters.oscillation(setup, oscillation)
+    free = [mixing[name] for name in parameters.OSCILLATION]
+    setup = replace(setup, oscillation={x.name: x.value for x in free}) if oscillation else setup
     bins = gna.Axis("energy", edges=setup.edges)
     shape = [parameters.shape(bins)] if np.any(setup.shape_error) else []
     p = gna.Parameters(free, parameters.experiment(setup, sigmas), rates, shape)
@@ -106,9 +112,16 @@ def build(
         held = gna.constant(prediction.data, bins, "variance")
         statistic = gna.chi2(prediction, data, variance=held, covariance=systematic)
 
-    model = Model(prediction, data, statistic.named("statistic"), p, free=free, name="JUNO")
+    model = Model(
+        prediction,
+        data,
+        statistic.named("statistic"),
+        p,
+        free=[x for x in free if not x.fixed],
+        name="JUNO",
+    )
     minima = minima or ("orderings" if _contrast(data.data, smooth) > CLEAR else "all")
-    model.starts = _starts(setup, MINIMA[minima])
+    model.starts = _starts(setup, MINIMA[minima], mixing["dm2_31"])
     model.signal, model.background, model.setup = signal, background, setup
     model.unoscillated = (setup.days * setup.duty * daily.unoscillated).named("unoscillated signal")
     model.notes = ()
@@ -121,8 +134,12 @@ def _contrast(spectrum: Array, smooth: Array) -> float:
     return float(np.sum((spectrum - scaled) ** 2 / spectrum))
 
 
-def _starts(setup: Setup, offsets: tuple[float, ...]) -> list[dict[str, float]]:
+def _starts(
+    setup: Setup, offsets: tuple[float, ...], splitting: gna.Parameter
+) -> list[dict[str, float]]:
     true = setup.oscillation["dm2_31"]
     # The other ordering has nearly the same |dm2_ee|, and its phase is shifted by the solar term.
     other = 0.35 * setup.oscillation["dm2_21"] - true
-    return [{"dm2_31": centre + offset} for offset in offsets for centre in (true, other)]
+    low, high = splitting.bounds
+    centres = [x for x in (true, other) if low <= x <= high and not splitting.fixed]
+    return [{"dm2_31": centre + offset} for offset in offsets for centre in centres]

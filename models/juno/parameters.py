@@ -9,21 +9,13 @@ import gna
 from gna.models.juno.setups import Rates, Setup
 
 OSCILLATION = ("sin2_theta12", "dm2_21", "dm2_31", "sin2_theta13")
-UNITS = {"dm2_21": "eV^2", "dm2_31": "eV^2"}
 
 
-def oscillation(setup: Setup) -> list[gna.Parameter]:
+def oscillation(setup: Setup, given: gna.OscillationParameters | None) -> gna.OscillationParameters:
     if set(setup.oscillation) != set(OSCILLATION):
         raise gna.Error(f"a set-up's oscillation must give exactly {', '.join(OSCILLATION)}")
-    return [
-        gna.Parameter(
-            name,
-            setup.oscillation[name],
-            bounds=(0, 1) if name.startswith("sin2") else None,
-            unit=UNITS.get(name, ""),
-        )
-        for name in OSCILLATION
-    ]
+    values: dict[str, Any] = dict(setup.oscillation)
+    return given or gna.OscillationParameters(**values)
 
 
 def experiment(setup: Setup, sigmas: Mapping[str, float]) -> list[gna.Parameter]:

@@ -33,6 +33,7 @@ from gna.fitting.cost import Cost
 from gna.fitting.events.model import unbinned
 from gna.fitting.fit import fit
 from gna.fitting.model import Model
+from gna.fitting.oscillation_parameters import OscillationParameters
 from gna.fitting.parameter_files import load_parameters
 from gna.fitting.parameters import Parameters
 from gna.fitting.reports.propagation import Estimate
@@ -169,6 +170,7 @@ __all__ = [
     "LazyTable",
     "Model",
     "Node",
+    "OscillationParameters",
     "OutOfMemoryError",
     "Output",
     "Parameter",

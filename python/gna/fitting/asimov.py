@@ -10,7 +10,7 @@ import numpy as np
 from gna.base.runtime import Scope, precision
 from gna.fitting.auxiliary import penalties, refuse_penalty, with_measurements
 from gna.fitting.definition import Definition
-from gna.fitting.terms import total
+from gna.fitting.terms import in_role_of, total
 from gna.fitting.toys import held, require_choice, samples_of
 from gna.graph.output import Output, apply
 from gna.graph.rewrites import gradient
@@ -38,8 +38,9 @@ def asimov(model: Definition, nuisances: str) -> dict[str, Any]:
         # Term by term, so that each constraint can still be told from the rest.
         terms = [sample.term for sample in events.values()]
         for term in model._binned_terms:
-            term, auxiliary = with_measurements(model, term) if moves else (term, [])
-            terms.append(_with(term, new | {x.data: held(x.prediction) for x in auxiliary}))
+            copy, auxiliary = with_measurements(model, term) if moves else (term, [])
+            copy = _with(copy, new | {x.data: held(x.prediction) for x in auxiliary})
+            terms.append(in_role_of(term, copy))
         several = isinstance(model.data, Mapping)
         return {
             "data": {name: data[name] for name in model._data} if several else data[model.name],

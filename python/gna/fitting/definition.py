@@ -12,9 +12,10 @@ from gna.base.errors import WiringError, warn
 from gna.fitting.events.sample import Events
 from gna.fitting.fit import Settings, fit
 from gna.fitting.fitter import Fitter
+from gna.fitting.oscillation_parameters import orderings_and_octants
 from gna.fitting.parameters import Parameters, as_values, element_values, locate, resolve
 from gna.fitting.result import FitResult
-from gna.fitting.starts import Elements, Starts, listed_starts, start_rows
+from gna.fitting.starts import Elements, Starts, around_the_circles, listed_starts, start_rows
 from gna.fitting.terms import require_each_constraint_once, terms_of, total
 from gna.graph.complex_arrays import require_real
 from gna.graph.output import Output
@@ -102,7 +103,13 @@ class Definition:
 
     @property
     def starts(self) -> Any:
-        """A list of dicts, or None. They leave out what is fixed now."""
+        """A list of dicts, or None. They leave out what is fixed now.
+
+        Unless they were given, they are the orderings and octants of `gna.OscillationParameters`.
+        """
+        if self._starts is None and any(sides := orderings_and_octants(self.free)):
+            circles = around_the_circles([p for p in self.free if not p.fixed]) or [{}]
+            return listed_starts([a | b for a in sides for b in circles])
         if not self._starts or len(free := self.free) == len(self._listed + self._resting):
             return self._starts
         names = {p.name for p in free}

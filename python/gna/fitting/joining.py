@@ -4,6 +4,7 @@ from gna import _core
 from gna.base.errors import WiringError
 from gna.fitting.auxiliary import penalties
 from gna.fitting.definition import Definition
+from gna.fitting.oscillation_parameters import OUTSIDE
 from gna.fitting.terms import terms_of
 from gna.graph.output import Output
 from gna.graph.sources import Parameter
@@ -13,6 +14,8 @@ from gna.ops.constraints import KINDS, pulled, same_constraint
 
 def _constrained_by(term: Output, model: Definition) -> set[Parameter]:
     """A term that reads no data constrains all its parameters, however it is written."""
+    if term.name.startswith(OUTSIDE):
+        return set()
     behind = reach([term._raw.node])
     data = reach(output._raw.node for output in model._data.values())
     own = [node for key, node in data.items() if key in behind]
@@ -25,11 +28,25 @@ def _constrained_by(term: Output, model: Definition) -> set[Parameter]:
     return {*penalized, *pulled(term, listed), *(p for p in listed if p._parameter.id in direct)}
 
 
+def _without_stand_ins(*models: Definition) -> list[list[Output]]:
+    """The terms of each. An outside value counts once, and only if no model measures it."""
+    terms = [terms_of(model.statistic) for model in models]
+    settled: set[str] = set()
+    for model, own in zip(models, terms, strict=True):
+        fitted = {OUTSIDE + p.name for p in model.free if not p.fixed and p.name not in model.fixed}
+        settled |= fitted - {term.name for term in own}
+    kept = []
+    for own in terms:
+        kept.append([term for term in own if term.name not in settled])
+        settled |= {term.name for term in own if term.name.startswith(OUTSIDE)}
+    return kept
+
+
 def joint_terms(first: Definition, second: Definition, parameters: list[Parameter]) -> list[Output]:
     """The terms of both, with each pull and each term that they have in common taken once."""
-    own = {term: _constrained_by(term, first) for term in terms_of(first.statistic)}
-    terms = terms_of(first.statistic)
-    for term in terms_of(second.statistic):
+    terms, others = _without_stand_ins(first, second)
+    own = {term: _constrained_by(term, first) for term in terms}
+    for term in others:
         constrained = _constrained_by(term, second)
         rivals = [other for other in own if own[other] & constrained]
         if term in own or any(same_constraint(term, other, parameters) for other in rivals):

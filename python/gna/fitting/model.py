@@ -15,10 +15,12 @@ from gna.fitting.auxiliary import auxiliary_size
 from gna.fitting.definition import Definition
 from gna.fitting.fit import Settings
 from gna.fitting.joining import joint_terms
+from gna.fitting.oscillation_parameters import is_standard
 from gna.fitting.parameters import Parameters, parameters_behind
 from gna.fitting.reports.comparison import Components, Options, compare, components_of
 from gna.fitting.result import FitResult
-from gna.fitting.terms import total
+from gna.fitting.sharing import common_parameters, joint_starts, require_one_form
+from gna.fitting.terms import in_role_of, total
 from gna.graph.output import Output
 from gna.graph.sources import Parameter, as_output
 from gna.ops.constraints import KINDS, pulled
@@ -171,20 +173,23 @@ class Model(Definition):
             return given if given is None else replaced_in(given, new)
 
         events = {name: sample.rewired(rewired) for name, sample in self._events.items()}
-        terms = [sample.term for sample in events.values()] + [rewired(term) for term in terms]
+        terms = [in_role_of(term, rewired(term)) for term in terms]
+        terms = [sample.term for sample in events.values()] + terms
         if constrained := [p for p in coming if p.sigma is not None and not p.fixed]:
             terms.append(pulls(constrained))
+        gone = [p for p, output in new.items() if not _stands_for(output, p)]
         model = Model(
             rewired(self.prediction),
             rewired(self.data),
             total(terms),
             Parameters(staying, coming),
             free=[p for p in self._fitted() if p not in new] + [p for p in coming if not p.fixed],
-            fix={k: v for k, v in self.fixed.items() if self._owner(k) not in new},
-            starts=self.starts
+            fix={k: v for k, v in self.fixed.items() if self._owner(k) not in gone},
+            starts=self._starts
             and [
-                {k: v for k, v in start.items() if self._owner(k) not in new}
+                {k: v for k, v in start.items() if self._owner(k) not in gone}
                 for start in self.starts
+                if not any(_excludes(new.get(self._owner(k)), v) for k, v in start.items())
             ],
             name=self.name,
             certain=self._certain,
@@ -201,9 +206,31 @@ class Model(Definition):
                 " may be in a covariance. Fit it there with a pull term, or fix it."
             )
 
+    def standardized(self) -> Model:
+        """The model on `gna.OscillationParameters`, which `+` asks for if the other model has them.
+
+        A subclass whose own parameters are other forms of those overrides it.
+        """
+        return self
+
     def __add__(self, other: Model) -> Model:
         if not isinstance(other, Model):
             return NotImplemented
+        first, second = self, other
+        if not set(first.parameters.values()) & set(second.parameters.values()):
+            if any(map(is_standard, other.parameters.values())):
+                first = first.standardized()
+            if any(map(is_standard, self.parameters.values())):
+                second = second.standardized()
+        common = common_parameters(first, second)
+        first, second = (
+            x.replace(common) if any(x.parameters[k] != p for k, p in common.items()) else x
+            for x in (first, second)
+        )
+        require_one_form(first, second)
+        return first._joined(second)
+
+    def _joined(self, other: Model) -> Model:
         names = [name for name in self.parameters if name in other.parameters]
         if clashes := [n for n in names if self.parameters[n] != other.parameters[n]]:
             raise WiringError(
@@ -229,7 +256,7 @@ class Model(Definition):
             parameters,
             free=self._fitted() + other._fitted(),
             fix=self.fixed | other.fixed,
-            starts=_joint_starts(self.starts, other.starts),
+            starts=joint_starts(self, other),
             name=f"{self.name} + {other.name}",
             certain=self._certain | other._certain,
         )
@@ -290,11 +317,17 @@ def degrees_of_freedom(model: Model) -> int:
     return 0 if model._events else measured_count(model) + pulls - _varied_count(model)
 
 
-def _joint_starts(first: Any, second: Any) -> Any:
-    """Those of each model, and their combinations that do not contradict each other."""
-    if first is None or second is None:
-        return second if first is None else first
-    return first + second + [a | b for a in first for b in second if not a.keys() & b.keys()]
+def _stands_for(output: Output, p: Parameter) -> bool:
+    """Whether it is the same oscillation parameter, to which starts and held values pass."""
+    is_same = isinstance(output, Parameter) and output.name == p.name and not output.fixed
+    return is_same and is_standard(p) and is_standard(cast(Parameter, output))
+
+
+def _excludes(output: Output | None, start: Any) -> bool:
+    """Whether a start lies in the ordering or the octant that a new parameter leaves out."""
+    if not (isinstance(output, Parameter) and is_standard(output)) or output.periodic:
+        return False
+    return not output.bounds[0] <= start <= output.bounds[1]
 
 
 def _merged(first: dict[str, Output], second: dict[str, Output]) -> dict[str, Output]:

@@ -108,19 +108,22 @@ def _require_few(count: int) -> None:
         raise WiringError(f"A fit takes at most {MAX_STARTS} starts, counting each choice.")
 
 
+def around_the_circles(parameters: list[Parameter]) -> list[dict[str, Any]]:
+    periodic = [p for p in parameters if p.periodic]
+    return [
+        {p.name: p.bounds[0] + share * (p.bounds[1] - p.bounds[0]) for p in periodic}
+        for share in (AROUND_THE_CIRCLE if periodic else ())
+    ]
+
+
 def start_rows(elements: Elements, starts: list[dict[str, Array]] | None) -> Array:
     """NaN stands for a problem's own start, which comes first.
 
     Without starts, periodic parameters start around their circles too. Each row is there once for
     each choice that it leaves open.
     """
-    periodic = elements.periodic
     if starts is None:
-        shares = AROUND_THE_CIRCLE if periodic else ()
-        starts = [
-            {p.name: p.bounds[0] + share * (p.bounds[1] - p.bounds[0]) for p in periodic}
-            for share in shares
-        ]
+        starts = around_the_circles(elements.periodic)
     rows = np.full((1 + len(starts), elements.size), math.nan)
     for row, start in zip(rows[1:], starts, strict=True):
         for key, value in start.items():

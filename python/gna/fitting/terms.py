@@ -9,6 +9,7 @@ from operator import add
 
 from gna.base.errors import WiringError
 from gna.base.runtime import precision
+from gna.fitting.oscillation_parameters import OUTSIDE
 from gna.graph.output import Node, Output
 from gna.graph.sources import Parameter
 from gna.graph.traversal import given_name
@@ -32,6 +33,11 @@ def terms_of(statistic: Output) -> list[Output]:
 def total(terms: list[Output]) -> Output:
     with precision("float64"):
         return reduce(add, terms)
+
+
+def in_role_of(term: Output, copy: Output) -> Output:
+    """A copy of a term from outside is known by the same name."""
+    return copy.named(term.name) if term.name.startswith(OUTSIDE) else copy
 
 
 def by_sample(statistic: Output, samples: Mapping[str, Output] | None) -> dict[str, float]:

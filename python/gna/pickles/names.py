@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from gna.base import errors, runtime, spelling
-from gna.fitting import cost, model, parameters, result, toys
+from gna.fitting import cost, model, oscillation_parameters, parameters, result, toys
 from gna.fitting.events import sample
 from gna.fitting.reports import propagation
 from gna.graph import output, sources
@@ -53,6 +53,7 @@ CLASSES: dict[str, type] = {
     "model.Asimov": model.Asimov,
     "model.Model": model.Model,
     "node.Ports": output.Ports,
+    "oscillation.OscillationParameters": oscillation_parameters.OscillationParameters,
     "parameters.Parameters": parameters.Parameters,
     "place.Placement": place.Placement,
     "profile.Cost": timing.Cost,
