@@ -136,6 +136,8 @@ void bind_node(py::module_& module) {
                  for (const Doubles& array : arrays) values.push_back(span_of(array));
                  node.freeze_at(values);
              })
+        .def("describe",
+             [](Node& node, py::tuple recipe) { remember(node, std::move(recipe), {}); })
         .def_property_readonly("owner", &Node::owner)
         .def("taint", &Node::taint)
         .def("outputs", &Node::outputs)

@@ -129,6 +129,10 @@ from gna.ops.oscillation import (
     survival,
 )
 from gna.ops.polynomials import polynomial, polynomial_basis
+from gna.ops.propagation.earth import Earth
+from gna.ops.propagation.hamiltonians import propagate
+from gna.ops.propagation.layers import Layers
+from gna.ops.propagation.solar import solar_exposure, solar_mass_fractions, solar_survival
 from gna.ops.quadrature import Quadrature
 from gna.ops.random import gaussian_toys, poisson_toys
 from gna.ops.recurrences import iterate
@@ -146,6 +150,12 @@ from gna.tables.stream import Chunk, Stream, stream
 from gna.tables.table import Table
 
 __all__ = [
+    "Earth",
+    "Layers",
+    "propagate",
+    "solar_exposure",
+    "solar_mass_fractions",
+    "solar_survival",
     "AsymmetricErrors",
     "Axis",
     "CLs",

@@ -11,8 +11,9 @@ constexpr double least_square = 1e-32;
 
 Output checked_input(const std::string& port, const Output& x, int flavour_count) {
     if (port == "energy") return checked_positive(x, "the energy");
-    if (port == "baseline" || port == "density" || port == "energy_width")
-        return checked_non_negative(x, port);
+    const Names sizes = {"baseline",     "baseline_range", "density", "electron_density", "decay",
+                         "energy_width", "spread",         "filter",  "decoherence"};
+    if (contains(sizes, port)) return checked_non_negative(x, port);
     if (port.starts_with("sin2") || port == "electron_fraction") return checked_fraction(x, port);
     if (port == "lepton_number") {
         return checked(
@@ -28,7 +29,8 @@ Example::Input example_input(const std::string& port) {
     if (port == "energy") return {{{"i", 4}}, 1500, 4000};
     if (port == "energy_width") return {{}, 200, 400};
     if (port == "baseline") return {{{"j", 2}}, 8e5, 13e5};
-    if (port == "dm2_21") return {{}, 7e-5, 8e-5};
+    if (port == "spread" || port == "decoherence") return {{}, 0.1, 0.2};
+    if (port == "dm2_21" || port == "decay") return {{}, 7e-5, 8e-5};
     if (port.starts_with("dm2")) return {{}, 2e-3, 3e-3};
     if (port.starts_with("sin2") || port == "electron_fraction") return {{}, 0.1, 0.6};
     if (port == "lepton_number") return {.axes = {{"j", 2}}, .values = {1, -1}};
@@ -78,6 +80,8 @@ Axis flavours(std::string name, int count) {
     labels.resize(count);
     return Axis::labelled(std::move(name), labels);
 }
+
+Axis mass_axis() { return Axis::labelled("mass", {"m1", "m2", "m3"}); }
 
 Expr pick(Expr initial, Expr final, int count, const Channels& probability) {
     return pick_one(initial, count, [&](int a) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/shapes/arrays/complex.hpp"
+#include "transformations/neutrino/matrix.hpp"
 
 /// Mixing matrices as formulas, and what all oscillation probabilities share.
 namespace gna::neutrino {
@@ -38,6 +38,9 @@ struct Beam {
 
 /// The first `count` of "e", "mu", "tau" and "sterile".
 Axis flavours(std::string name, int count = 3);
+
+/// "m1", "m2" and "m3".
+Axis mass_axis();
 
 using Channels = std::function<Expr(int initial, int final)>;
 

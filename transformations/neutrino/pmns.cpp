@@ -8,7 +8,7 @@ const Names pmns_ports = {"sin2_theta12", "sin2_theta13", "sin2_theta23",
                           "delta_cp",     "alpha_21",     "alpha_31"};
 
 Output part_of_pmns(const Outputs& inputs, Expr Complex::*part) {
-    const Axes axes = {flavours("flavour"), Axis::labelled("mass", {"m1", "m2", "m3"})};
+    const Axes axes = {flavours("flavour"), mass_axis()};
     return stacked_map("Element", inputs, axes, [&](const Exprs& x) {
         const Mixing u(x[0], x[1], x[2], x[3]);
         Exprs elements;

@@ -9,7 +9,7 @@
 namespace gna::neutrino {
 namespace {
 
-const Axis component = Axis::labelled("component", {"one", "dm2_21", "dm2_31", "dm2_32", "cp"});
+const Axis component = component_axis();
 
 Exprs components(Expr energy, Expr baseline, Expr dm2_21, Expr dm2_31) {
     const Expr reach = phase_factor * baseline / energy;
@@ -64,6 +64,10 @@ const Registration oscillation_weights(
     {example_of(weight_ports, {"sin2_theta13", "delta_cp"})});
 
 }  // namespace
+
+Axis component_axis() {
+    return Axis::labelled("component", {"one", "dm2_21", "dm2_31", "dm2_32", "cp"});
+}
 
 Channels in_vacuum(const Beam& beam) {
     return

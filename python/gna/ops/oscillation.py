@@ -4,15 +4,18 @@ Energies are in MeV, baselines in m, splittings in eV^2, densities in g/cm^3 and
 `sin2_theta` is sin^2(theta), and `sin2_2theta` is sin^2(2 theta).
 """
 
-import numpy as np
+from typing import Any
 
 from gna.base.errors import WiringError
-from gna.base.spelling import advice
 from gna.graph.output import Operand, Output, apply, apply_all
 from gna.graph.ranges import FINITE, FRACTION, NON_NEGATIVE, POSITIVE, in_range
-from gna.graph.sources import constant
+from gna.ops.propagation.averaging import averaged
+from gna.ops.propagation.hamiltonians import nsi_ports
+from gna.ops.propagation.layers import Baseline, matter_of
+from gna.ops.propagation.probability import FLAVOURS, Oscillation, channel_ports
+from gna.ops.quadrature import samplings_behind
 
-FLAVOURS = ("e", "mu", "tau")
+_ANGLES = ("sin2_theta12", "sin2_theta13", "sin2_theta23", "delta_cp")
 
 
 def survival(
@@ -26,6 +29,9 @@ def survival(
     dm2_32: Operand | None = None,
     sin2_2theta14: Operand | None = None,
     dm2_41: Operand | None = None,
+    decoherence: Operand | None = None,
+    energy_width: Operand | None = None,
+    l_over_e_width: Operand | None = None,
 ) -> Output:
     """The probability that an electron (anti)neutrino stays one, in vacuum.
 
@@ -34,11 +40,14 @@ def survival(
 
     dm2_31, dm2_32: give one of the two. It is negative for the inverted ordering.
     sin2_2theta14, dm2_41: together they add a sterile neutrino, with |U_e4| = sin(theta14).
+    decoherence, energy_width, l_over_e_width: as in `oscillation`.
 
     >>> three = dict(sin2_2theta12=0.85, sin2_2theta13=0.085, dm2_21=7.5e-5, dm2_32=2.5e-3)
     >>> round(survival(4.0, 500.0, **three, sin2_2theta14=0.1, dm2_41=0.01).value, 3)
     0.888
     """
+    if not matter_of(baseline).in_vacuum:
+        raise WiringError("gna.survival is for vacuum. For layers, use gna.oscillation.")
     if (sin2_2theta14 is None) != (dm2_41 is None):
         raise WiringError("A sterile neutrino needs both sin2_2theta14 and dm2_41.")
     sterile = {}
@@ -54,9 +63,27 @@ def survival(
         **{name: (large, FINITE)},
         **sterile,
     )
-    if name == "dm2_31":
-        inputs[5] = apply("Subtract", inputs[5], inputs[4])
-    return apply("SterileSurvival" if sterile else "Survival", *inputs)
+    energy, baseline, solar, reactor, small, large, *fourth = inputs
+    dm2_32 = apply("Subtract", large, small) if name == "dm2_31" else large
+
+    def ports() -> dict[str, Operand]:
+        angles = {"sin2_theta12": _sin2(solar), "sin2_theta13": _sin2(reactor)}
+        unseen = dict.fromkeys(("sin2_theta23", "delta_cp"), 0.0)
+        if fourth:
+            angles["sin2_theta14"] = _sin2(fourth[0])
+            unseen |= dict.fromkeys(("sin2_theta24", "sin2_theta34", "delta_14", "delta_24"), 0.0)
+        return {**angles, **unseen, "lepton_number": 1.0, "initial": 0.0, "final": 0.0}
+
+    if fourth and energy_width is l_over_e_width is None and len(samplings_behind(energy)) > 1:
+        energy_width = 0  # A reactor's published search is reproduced with its own points.
+    kind = "SterileSurvival" if sterile else "Survival"
+    probability = Oscillation(
+        matter_of(baseline),
+        {"dm2_21": small, name: large, **({"dm2_41": fourth[1]} if fourth else {})},
+        ports,
+        lambda energy: apply(kind, energy, baseline, solar, reactor, small, dm2_32, *fourth),
+    )
+    return averaged(probability, energy, energy_width, l_over_e_width, decoherence)
 
 
 def pmns(
@@ -84,7 +111,7 @@ def pmns(
 
 def oscillation(
     energy: Operand,
-    baseline: Operand,
+    baseline: Baseline,
     initial: str | Operand | None = None,
     final: str | Operand | None = None,
     *,
@@ -97,41 +124,67 @@ def oscillation(
     dm2_32: Operand | None = None,
     lepton_number: Operand = 1,
     density: Operand | None = None,
-    electron_fraction: Operand = 0.5,
+    electron_fraction: Operand | None = None,
+    nsi: Any = None,
+    decay: Operand | None = None,
+    decoherence: Operand | None = None,
+    energy_width: Operand | None = None,
+    l_over_e_width: Operand | None = None,
 ) -> Output:
     """The probability that a neutrino of one flavour arrives as another, exact to rounding.
 
     The energy is in MeV, the baseline in m, the splittings in eV^2 and the phase in radians.
 
+    baseline: a length, a path through the `Earth`, `Layers`, or a list of layers as pairs
+        (length, density) or triples (length, density, electron fraction).
     initial, final: "e", "mu" or "tau", or an array of their positions 0, 1 and 2. One that is left
         out becomes an axis of that name.
     sin2_theta23, delta_cp: may be left out for "e" to "e", which does not depend on them.
     dm2_31, dm2_32: give one of the two. It is negative for the inverted ordering.
     lepton_number: 1 for neutrinos and -1 for antineutrinos.
     density: of uniform matter, in g/cm^3. Without it, vacuum.
+    electron_fraction: electrons for each nucleon, by default 0.5.
+    nsi: the Hermitian 3 x 3 matrix of non-standard interactions, per electron. It is an array,
+        rows that may hold parameters, or an output along "flavour" and "flavour'".
+    decay: m3 / tau3 in eV^2, for a third neutrino that decays into what is not seen.
+    decoherence: the width in momentum of a Gaussian wave packet, over its mean.
+    energy_width: average over energy +- energy_width / 2, uniformly in L / E. Without a width,
+        what the points of a `Quadrature` cannot resolve is averaged. A width of 0 forbids that.
+    l_over_e_width: average over L / E +- l_over_e_width / 2, in m / MeV.
 
     >>> angles = dict(sin2_theta12=0.307, sin2_theta13=0.0218, sin2_theta23=0.55, delta_cp=-2)
     >>> splittings = dict(dm2_21=7.53e-5, dm2_31=2.5283e-3)
     >>> oscillation(2500, 1300e3, "mu", "e", **angles, **splittings, density=2.85).data.round(6)
     np.float64(0.084767)
     """
-    matter = [] if density is None else [density, electron_fraction]
+    matter = matter_of(baseline, density, electron_fraction, like=energy)
+    angles = [sin2_theta12, sin2_theta13, *_atmospheric(sin2_theta23, delta_cp, initial, final)]
+    splittings = {"dm2_21": dm2_21, "dm2_31": dm2_31_from(dm2_21, dm2_31, dm2_32)}
+    sign = _lepton_number(lepton_number)
     every = initial is None and final is None
-    return apply(
-        "Oscillation",
-        energy,
-        baseline,
-        sin2_theta12,
-        sin2_theta13,
-        *_atmospheric(sin2_theta23, delta_cp, initial, final),
-        dm2_21,
-        _dm2_31(dm2_21, dm2_31, dm2_32),
-        _lepton_number(lepton_number),
-        *matter,
-        *([] if every else _channel(initial, final, energy)),
-        matter=bool(matter),
-        all=every,
-    )
+    others = _new_physics(nsi, decay, matter.in_vacuum, energy)
+
+    def channel() -> dict[str, Operand]:
+        return channel_ports(initial, final, energy)
+
+    def ports() -> dict[str, Operand]:
+        mixing = dict(zip(_ANGLES, angles, strict=True))
+        return {**mixing, "lepton_number": sign, **others, **channel()}
+
+    def standard(energy: Operand) -> Output:
+        uniform = [] if matter.in_vacuum else [matter.densities, matter.electron_fractions]
+        rest = [
+            *angles,
+            *splittings.values(),
+            sign,
+            *uniform,
+            *([] if every else channel().values()),
+        ]
+        return apply("Oscillation", energy, matter.lengths, *rest, matter=bool(uniform), all=every)
+
+    plain = None if others or matter.over else standard
+    probability = Oscillation(matter, splittings, ports, plain, every=every)
+    return averaged(probability, energy, energy_width, l_over_e_width, decoherence)
 
 
 def oscillation_components(
@@ -141,6 +194,9 @@ def oscillation_components(
     dm2_21: Operand,
     dm2_31: Operand | None = None,
     dm2_32: Operand | None = None,
+    decoherence: Operand | None = None,
+    energy_width: Operand | None = None,
+    l_over_e_width: Operand | None = None,
 ) -> Output:
     """What a probability in vacuum takes from the splittings, along the axis "component".
 
@@ -148,7 +204,16 @@ def oscillation_components(
     "cp", the product of the three sines. Summed with `oscillation_weights` they give the
     probability, and then a new angle costs no sine. Arguments are as in `oscillation`.
     """
-    return apply("OscillationComponents", energy, baseline, dm2_21, _dm2_31(dm2_21, dm2_31, dm2_32))
+    matter = matter_of(baseline)
+    if not matter.in_vacuum:
+        raise WiringError("Components exist only in vacuum. For layers, use gna.oscillation.")
+    splittings = {"dm2_21": dm2_21, "dm2_31": dm2_31_from(dm2_21, dm2_31, dm2_32)}
+
+    def plain(energy: Operand) -> Output:
+        return apply("OscillationComponents", energy, matter.lengths, *splittings.values())
+
+    components = Oscillation(matter, splittings, dict, plain)
+    return averaged(components, energy, energy_width, l_over_e_width, decoherence)
 
 
 def oscillation_weights(
@@ -172,13 +237,13 @@ def oscillation_weights(
         sin2_theta13,
         *_atmospheric(sin2_theta23, delta_cp, initial, final),
         _lepton_number(lepton_number),
-        *_channel(initial, final, sin2_theta12),
+        *channel_ports(initial, final, sin2_theta12).values(),
     )
 
 
 def sterile_oscillation(
     energy: Operand,
-    baseline: Operand,
+    baseline: Baseline,
     initial: str | Operand | None = None,
     final: str | Operand | None = None,
     *,
@@ -196,34 +261,51 @@ def sterile_oscillation(
     dm2_32: Operand | None = None,
     dm2_41: Operand,
     lepton_number: Operand = 1,
-    energy_width: Operand = 0.0,
+    density: Operand | None = None,
+    electron_fraction: Operand | None = None,
+    nsi: Any = None,
+    decay: Operand | None = None,
+    decoherence: Operand | None = None,
+    energy_width: Operand | None = None,
+    l_over_e_width: Operand | None = None,
 ) -> Output:
-    """Like `oscillation` in vacuum, with a fourth flavour "sterile", at position 3.
+    """Like `oscillation`, with a fourth flavour "sterile", at position 3.
 
-    U = R34 R24(delta_24) R14(delta_14) R23 R13(delta_cp) R12.
-
-    energy_width: average over the bin energy +- energy_width / 2, uniformly in L / E. A phase that
-        is too fast to sample then gives its mean, and a slow one is left as it is.
+    U = R34 R24(delta_24) R14(delta_14) R23 R13(delta_cp) R12. In matter, the sterile flavour does
+    not feel the neutrons' neutral current.
     """
-    return apply(
-        "SterileOscillation",
-        energy,
-        baseline,
-        energy_width,
-        sin2_theta12,
-        sin2_theta13,
-        *_atmospheric(sin2_theta23, delta_cp, initial, final),
-        sin2_theta14,
-        sin2_theta24,
-        sin2_theta34,
-        delta_14,
-        delta_24,
-        dm2_21,
-        _dm2_31(dm2_21, dm2_31, dm2_32),
-        dm2_41,
-        _lepton_number(lepton_number),
-        *_channel(initial, final, energy, (*FLAVOURS, "sterile")),
+    matter = matter_of(baseline, density, electron_fraction, like=energy)
+    angles = [sin2_theta12, sin2_theta13, *_atmospheric(sin2_theta23, delta_cp, initial, final)]
+    mixing = dict(zip(_ANGLES, angles, strict=True))
+    mixing |= {"sin2_theta14": sin2_theta14, "sin2_theta24": sin2_theta24}
+    mixing |= {"sin2_theta34": sin2_theta34, "delta_14": delta_14, "delta_24": delta_24}
+    splittings = {"dm2_21": dm2_21, "dm2_31": dm2_31_from(dm2_21, dm2_31, dm2_32), "dm2_41": dm2_41}
+    rest = {"lepton_number": _lepton_number(lepton_number)}
+    rest |= channel_ports(initial, final, energy, (*FLAVOURS, "sterile"))
+    others = _new_physics(nsi, decay, matter.in_vacuum, energy)
+
+    def in_vacuum(energy: Operand) -> Output:
+        inputs = (mixing | splittings | rest).values()
+        return apply("SterileOscillation", energy, matter.lengths, 0.0, *inputs)
+
+    plain = in_vacuum if matter.in_vacuum and not others else None
+    probability = Oscillation(matter, splittings, lambda: mixing | others | rest, plain)
+    return averaged(probability, energy, energy_width, l_over_e_width, decoherence)
+
+
+def _new_physics(
+    nsi: Any, decay: Operand | None, in_vacuum: bool, like: Operand
+) -> dict[str, Operand]:
+    if nsi is not None and in_vacuum:
+        raise WiringError("Non-standard interactions act in matter. Give a density, or layers.")
+    return ({} if nsi is None else nsi_ports(nsi, like)) | (
+        {} if decay is None else {"decay": decay}
     )
+
+
+def _sin2(sin2_2theta: Output) -> Output:
+    """Of an angle in the first octant. Its slope stays finite at maximal mixing."""
+    return sin2_2theta / (2 + 2 * (1 - sin2_2theta + 1e-30) ** 0.5)
 
 
 def _large_splitting(dm2_31: Operand | None, dm2_32: Operand | None) -> tuple[str, Operand]:
@@ -239,7 +321,7 @@ def _large_splitting(dm2_31: Operand | None, dm2_32: Operand | None) -> tuple[st
     return name, value
 
 
-def _dm2_31(dm2_21: Operand, dm2_31: Operand | None, dm2_32: Operand | None) -> Operand:
+def dm2_31_from(dm2_21: Operand, dm2_31: Operand | None, dm2_32: Operand | None) -> Operand:
     name, large = _large_splitting(dm2_31, dm2_32)
     if name == "dm2_31":
         return large
@@ -262,27 +344,6 @@ def _lepton_number(given: Operand) -> Operand:
     if isinstance(given, bool):
         raise WiringError(f"lepton_number is 1 for neutrinos, -1 for antineutrinos, not {given}.")
     return given
-
-
-def _channel(
-    initial: str | Operand | None,
-    final: str | Operand | None,
-    like: Operand,
-    known: tuple[str, ...] = FLAVOURS,
-) -> list[Operand]:
-    """The positions of the flavours. An axis of them takes the precision of `like`."""
-    dtype = like.dtype if isinstance(like, Output) else np.float64
-
-    def position(flavour: str | Operand | None, axis: str) -> Operand:
-        if flavour is None:
-            return constant(np.arange(len(known), dtype=dtype), {axis: known}, f"{axis} flavour")
-        if not isinstance(flavour, str):
-            return flavour
-        if flavour not in known:
-            raise WiringError(f'There is no flavour "{flavour}". {advice(flavour, known)}')
-        return known.index(flavour)
-
-    return [position(initial, "initial"), position(final, "final")]
 
 
 def _other_splitting(name: str) -> str | None:

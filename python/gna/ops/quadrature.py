@@ -1,15 +1,17 @@
 """Integrals over bins, from the integrand at some points in each."""
 
 from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from gna.base.errors import WiringError
 from gna.base.spelling import advice
 from gna.graph.axes import Array, Axis, as_numbers, shaped
 from gna.graph.output import Operand, Output, apply
 from gna.graph.sources import constant
+from gna.graph.traversal import reach
 from gna.ops.algebra import contract
 
 MAX_ORDER = 200
@@ -39,6 +41,22 @@ RULES = {
     "centre": (_rectangles(0.5), 1, MAX_POINTS),
     "right": (_rectangles(1), 1, MAX_POINTS),
 }
+
+
+class Sampling(NamedTuple):
+    """What the points of a `Quadrature` stand for. Their node keeps it."""
+
+    bins: Axis
+    orders: NDArray[np.int64]
+    rule: str
+    weights: Output
+
+
+def samplings_behind(*outputs: Output) -> dict[Output, Sampling]:
+    """By their points, the quadratures that these outputs are computed from."""
+    nodes = reach(x._raw.node for x in outputs).values()
+    marked = (node for node in nodes if node.kind == "Constant" and node.recipe)
+    return {Output(node.outputs()[0]): cast("Any", node.recipe)[1] for node in marked}
 
 
 class Quadrature:
@@ -106,6 +124,16 @@ class Quadrature:
             points, weights = (x.reshape(bins.size, int(given)) for x in (points, weights))
         self.points = constant(points, axes, f"{bins.name} points")
         self.weights = constant(weights, axes, f"{bins.name} weights")
+        self._rule = rule
+        self._mark_points()
+
+    def _mark_points(self) -> None:
+        sampling = Sampling(self.bins, self._orders, self._rule, self.weights)
+        self.points._raw.node.describe(("quadrature", sampling))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_rule": "gauss", **state})
+        self._mark_points()
 
     def integrate(self, integrand: Operand) -> Output:
         """The bins take the place of the points, and the other axes pass through."""

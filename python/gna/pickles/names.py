@@ -26,6 +26,7 @@ from gna.inference.profiles import asymmetric, grid, impacts, levels, ranking, s
 from gna.inference.toy_studies import fits, goodness, summary
 from gna.inspection import place, timing
 from gna.ops import quadrature
+from gna.ops.propagation import earth, layers
 from gna.runs import header
 from gna.sampling import marginals, samples
 from gna.tables import lazy_table, stream, table
@@ -35,6 +36,7 @@ CLASSES: dict[str, type] = {
     "cls.CLs": cls.CLs,
     "correlations.Block": sources.Block,
     "cost.Cost": cost.Cost,
+    "earth.Earth": earth.Earth,
     "ends.UncertainInterval": interval_ends.UncertainInterval,
     "errors.UnknownName": errors.UnknownName,
     "events.Events": sample.Events,
@@ -46,6 +48,7 @@ CLASSES: dict[str, type] = {
     "histfactory.HistFactory": HistFactory,
     "impacts.ByGroup": impacts.ByGroup,
     "impacts.Impacts": impacts.Impacts,
+    "layers.Layers": layers.Layers,
     "lazy_table.LazyTable": lazy_table.LazyTable,
     "lazy_table._Columns": lazy_table._Columns,
     "levels.Level": levels.Level,

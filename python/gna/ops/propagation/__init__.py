@@ -1,0 +1,1 @@
+"""Neutrinos on their way through matter, and averages of their oscillations."""
