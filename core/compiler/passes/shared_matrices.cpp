@@ -15,6 +15,7 @@ struct Product {
     Node* node;
     Output matrix;
     Output vector;
+    Names summed;
     bool early;
 };
 
@@ -24,19 +25,24 @@ std::optional<Product> as_product(Node& node, const DependentSubgraph& subgraph)
     const int fixed = subgraph.varies(node.inputs()[0]) ? 1 : 0;
     const Output& matrix = node.inputs()[fixed];
     const Output& vector = node.inputs()[1 - fixed];
-    const Names summed = names_of(vector.axes());
-    if (subgraph.varies(matrix) || !std::ranges::is_permutation(summed, sum->over()) ||
-        matrix.type().size() != vector.type().size() * node.output().type().size() ||
+    // The matrix may be a stack of them, along axes that the vector and the result have too.
+    const Axes stacked = without(vector.axes(), sum->over());
+    const Index count = std::max<Index>(element_count(stacked), 1);
+    const Index columns = vector.type().size() / count;
+    const Index rows = node.output().type().size() / count;
+    if (subgraph.varies(matrix) || vector.axes().size() != stacked.size() + sum->over().size() ||
+        !without(vector.axes(), names_of(matrix.axes())).empty() ||
         static_cast<double>(matrix.type().size()) < machine::cpu::cached_elements ||
-        std::min(vector.type().size(), node.output().type().size()) < machine::gemm::shared_side)
+        std::min(rows, columns) < machine::gemm::shared_side)
         return {};
-    return Product{&node, matrix, vector, false};
+    return Product{&node, matrix, vector, sum->over(), false};
 }
 
 bool go_together(const Product& a, const Product& b) {
     return a.matrix == b.matrix && a.early == b.early &&
            a.node->precision() == b.node->precision() &&
            a.vector.type().dtype == b.vector.type().dtype &&
+           std::ranges::is_permutation(a.summed, b.summed) &&
            std::ranges::is_permutation(names_of(a.vector.axes()), names_of(b.vector.axes()));
 }
 
@@ -74,11 +80,10 @@ Outputs joined(const std::vector<Product>& group, const Outputs& vectors, const 
     const PlacementScope scope(derived_placement(*first.node));
     std::vector<Block> blocks;
     for (Index k = 0; k < std::ssize(group); ++k) blocks.push_back({{{}, k}});
-    const Names summed = names_of(first.vector.axes());
     // Vectors of zeros cost a matrix product less than a plain loop would lose.
     const auto least = static_cast<Index>(machine::gemm::shortest_side);
     const Output stacked = assemble(vectors, blocks, {{name, std::max(std::ssize(group), least)}});
-    const Output all = contract({first.matrix, stacked}, summed).named(first.node->name());
+    const Output all = contract({first.matrix, stacked}, first.summed).named(first.node->name());
     Outputs results;
     for (std::size_t k = 0; k < group.size(); ++k)
         results.push_back(extract(all, blocks[k], {name}).named(group[k].node->name()));

@@ -161,3 +161,14 @@ def test_products_with_one_matrix_may_read_each_other(vectors, precision):
     rounding = 100 * np.finfo(precision).eps
     assert_allclose(plan({scale: 0.7}), expected, rtol=0, atol=rounding)
     assert ("#vector" in plan.explain()) == (vectors > 2)
+
+
+def test_a_stack_of_matrices_is_read_once_for_several_vectors():
+    matrices, points = (np.random.default_rng(0).random(x) for x in ((20, 60, 70), (20, 70)))
+    with gna.cpu:
+        scale, stacked = gna.Parameter("scale", 1.0), gna.constant(matrices, ["term", "bin", "e"])
+        waves = (gna.sin(scale * gna.constant(points, ["term", "e"]) + k) for k in range(3))
+        plan = gna.plan([gna.contract(stacked, wave, over="e") for wave in waves], scale)
+    expected = [np.einsum("tbe,te->tb", matrices, np.sin(0.7 * points + k)) for k in range(3)]
+    assert_allclose(plan({scale: 0.7}), expected, rtol=1e-13)
+    assert "#vector" in plan.explain()
