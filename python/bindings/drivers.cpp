@@ -229,6 +229,15 @@ void bind_rewrites(py::module_& module) {
         Output result = pulls(parameters);
         Outputs arguments;
         for (const auto& parameter : parameters) arguments.push_back(parameter->output());
+        // A sum of models takes the terms apart, and each must then be stored by itself.
+        for (Node* node = &result.node(); node->transformation()->kind() == "Add";) {
+            const Outputs& terms = node->inputs();
+            for (const Output& term : terms) {
+                if (term.node().declared().kind() == "Pull")
+                    remember(term.node(), py::make_tuple("pulls"), {term.node().ports()[0]});
+            }
+            node = &terms[0].node();
+        }
         remember(result.node(), py::make_tuple("pulls"), arguments);
         return result;
     });
