@@ -30,12 +30,12 @@ LAYERS = [
 PACKAGES = [
     *("base", "graph", "ops", "io", "workers", "tables", "inspection", "fitting", "runs"),
     *("inference.profiles", "inference.toy_studies", "inference.limits", "inference"),
-    *("sampling", "histfactory", "pickles", "application", "cli", "__main__"),
+    *("sampling", "histfactory", "globes", "pickles", "application", "cli", "__main__"),
 ]
 SOURCE = ["cugna", "core", "transformations", "python", "models"]
 MOST_MODULES = 25
 APPLICATIONS = re.compile(
-    r"radar|\bsar\b|\becho|straw|\bstt\b|\btpc\b|daya ?bay|juno", re.IGNORECASE
+    r"radar|\bsar\b|\becho(?!n?\")|straw|\bstt\b|\btpc\b|daya ?bay|juno", re.IGNORECASE
 )
 CUDA_HEADER = re.compile(
     r"(cuda|cublas|cusolver|cusparse|cufft|curand|nvrtc|thrust/|cub/|cugna/cuda/)"

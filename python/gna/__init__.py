@@ -39,6 +39,8 @@ from gna.fitting.parameters import Parameters
 from gna.fitting.reports.propagation import Estimate
 from gna.fitting.result import FitResult, load_result
 from gna.fitting.toys import Toys
+from gna.globes.model import load_globes
+from gna.globes.sensitivity import Sensitivity, sensitivity
 from gna.graph.axes import Axis
 from gna.graph.function import call
 from gna.graph.output import Node, Output, wire
@@ -59,6 +61,7 @@ from gna.inference.toy_studies.goodness import GoodnessOfFit, goodness_of_fit
 from gna.inspection import draw as _draw  # noqa: F401
 from gna.inspection.place import place
 from gna.inspection.timing import profile
+from gna.io.honda import load_honda
 from gna.io.loading import load, load_chunks, load_columns, load_histogram
 from gna.io.saving import save
 from gna.ops import numpy_functions as _numpy_functions  # noqa: F401
@@ -115,6 +118,7 @@ from gna.ops.grid_filter import grid_filter
 from gna.ops.histogram import histogram
 from gna.ops.matrices import cholesky, diag, matmul, matvec, renormalize_diagonal, solve
 from gna.ops.neutrino import (
+    geoneutrinos,
     huber_mueller,
     inverse_beta_decay,
     inverse_beta_decay_of_neutrino,
@@ -129,6 +133,7 @@ from gna.ops.oscillation import (
     survival,
 )
 from gna.ops.polynomials import polynomial, polynomial_basis
+from gna.ops.propagation.atmosphere import AtmosphericFlux
 from gna.ops.propagation.earth import Earth
 from gna.ops.propagation.hamiltonians import propagate
 from gna.ops.propagation.layers import Layers
@@ -150,13 +155,8 @@ from gna.tables.stream import Chunk, Stream, stream
 from gna.tables.table import Table
 
 __all__ = [
-    "Earth",
-    "Layers",
-    "propagate",
-    "solar_exposure",
-    "solar_mass_fractions",
-    "solar_survival",
     "AsymmetricErrors",
+    "AtmosphericFlux",
     "Axis",
     "CLs",
     "Chebyshev",
@@ -166,6 +166,7 @@ __all__ = [
     "DataError",
     "Density",
     "DeviceError",
+    "Earth",
     "Error",
     "Estimate",
     "EvaluationError",
@@ -177,6 +178,7 @@ __all__ = [
     "HistFactory",
     "Impacts",
     "Interval",
+    "Layers",
     "LazyTable",
     "Model",
     "Node",
@@ -192,6 +194,7 @@ __all__ = [
     "RowError",
     "Samples",
     "Scan",
+    "Sensitivity",
     "Stream",
     "Table",
     "ToyFits",
@@ -244,6 +247,7 @@ __all__ = [
     "gammainc",
     "gammaincc",
     "gaussian_toys",
+    "geoneutrinos",
     "goodness_of_fit",
     "gpu_memory",
     "gradient",
@@ -264,15 +268,17 @@ __all__ = [
     "load",
     "load_chunks",
     "load_columns",
+    "load_globes",
     "load_histfactory",
     "load_histogram",
+    "load_honda",
     "load_parameters",
     "load_plugin",
     "load_result",
     "load_run",
     "log",
-    "log10",
     "log1p",
+    "log10",
     "lognormal_pull",
     "logsumexp",
     "matmul",
@@ -299,6 +305,7 @@ __all__ = [
     "prior",
     "product",
     "profile",
+    "propagate",
     "pulls",
     "ranking",
     "reactor_flux",
@@ -313,11 +320,15 @@ __all__ = [
     "save",
     "scan",
     "self_power",
+    "sensitivity",
     "set_threads",
     "sign",
     "sin",
     "sinh",
     "snapshot",
+    "solar_exposure",
+    "solar_mass_fractions",
+    "solar_survival",
     "solve",
     "solve_ode",
     "spline",

@@ -17,16 +17,19 @@ from gna.cli import help_text
 from gna.cli.options import InputPath, OutputPath, add_shared_options
 
 # The subjects that stand for the path of a model's file.
-SCRIPT, WORKSPACE = "SCRIPT.py", "WORKSPACE.json"
+SCRIPT, WORKSPACE, EXPERIMENT = "SCRIPT.py", "WORKSPACE.json", "EXPERIMENT.glb"
 _FILES = {
     SCRIPT: "a Python script that calls its gna.Model `model`",
     WORKSPACE: "a HistFactory workspace of pyhf",
+    EXPERIMENT: "an experiment of GLoBES",
 }
 
 
 def file_subject(word: str) -> str | None:
     if word.lower().endswith(".py"):
         return SCRIPT
+    if word.lower().endswith(".glb"):
+        return EXPERIMENT
     return WORKSPACE if re.search(r"\.(json|xml)(\.\w+)?$", word.lower()) else None
 
 

@@ -1,4 +1,4 @@
-"""Models that a command line names by their file: a user's script, or a workspace of pyhf."""
+"""Models that a command line names by their file: a script, a workspace or an AEDL file."""
 
 import argparse
 import runpy
@@ -11,7 +11,9 @@ from typing import Any
 from gna.base.errors import Error
 from gna.cli.options import InputPath, add_assignments, assigned
 from gna.fitting.model import Model
+from gna.fitting.oscillation_parameters import OscillationParameters
 from gna.fitting.parameters import locate
+from gna.globes.model import load_globes
 from gna.histfactory.model import load_histfactory
 
 
@@ -98,3 +100,34 @@ def workspace_model(options: argparse.Namespace) -> Model:
         patch = patch[0]
     given = {"measurement": options.measurement, "patch": patch, "patchset": options.patchset}
     return _with_values(load_histfactory(options.model, **given), options)
+
+
+def add_aedl_options(parser: argparse.ArgumentParser) -> None:
+    add_assignments(parser, "--define", "give a variable that the AEDL file leaves to the program")
+    summary = "take each rule's @sys_off_function"
+    parser.add_argument("--no-systematics", action="store_true", help=summary)
+
+
+def aedl_settings(options: argparse.Namespace) -> dict[str, Any]:
+    return {"define": assigned(options, "define"), "systematics": not options.no_systematics}
+
+
+def aedl_model(
+    path: str, options: argparse.Namespace, parameters: OscillationParameters | None = None
+) -> Model:
+    variables, systematics = aedl_settings(options).values()
+    return load_globes(path, parameters, systematics=systematics, variables=variables)
+
+
+def add_experiment_options(parser: argparse.ArgumentParser) -> None:
+    add_aedl_options(parser)
+    add_value_options(parser)
+    parser.set_defaults(asimov=True)  # The file has no data of its own.
+
+
+def experiment_settings(options: argparse.Namespace) -> dict[str, Any]:
+    return {"experiment": options.model, **aedl_settings(options), **value_settings(options)}
+
+
+def experiment_model(options: argparse.Namespace) -> Model:
+    return _with_values(aedl_model(options.model, options), options)

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from gna.base.errors import Error
 from gna.cli import fit_command, model_files
-from gna.cli.commands import SCRIPT, WORKSPACE, Commands, Report
+from gna.cli.commands import EXPERIMENT, SCRIPT, WORKSPACE, Commands, Report
 from gna.fitting.model import Model
 
 AddOptions = Callable[[argparse.ArgumentParser], object]
@@ -50,6 +50,11 @@ FILES = {
         model_files.workspace_model,
         lambda _, options: model_files.workspace_settings(options),
         lambda model, _: {model.poi: None} if model.poi else {},
+    ),
+    EXPERIMENT: Recipe(
+        model_files.add_experiment_options,
+        model_files.experiment_model,
+        lambda _, options: model_files.experiment_settings(options),
     ),
 }
 

@@ -22,6 +22,7 @@ from gna.cli import (
     model_commands,
     sample_command,
     scan_command,
+    sensitivity_command,
     toys_command,
 )
 from gna.cli.commands import Commands, Report
@@ -126,6 +127,7 @@ def _all_commands(subject: str = "", verb: str | None = None) -> Commands:
     model_commands.register_fit(commands)
     for general in (scan_command, fc_command, toys_command, sample_command, model_commands):
         general.register(commands)
+    sensitivity_command.register(commands)
     for module in modules.values():
         module.register(commands)
     campaign_commands.register(commands)

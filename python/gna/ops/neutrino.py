@@ -1,4 +1,4 @@
-"""Reactor antineutrinos and their detection. Energies and masses are in MeV."""
+"""Antineutrinos from reactors and the Earth, and their detection. Energies are in MeV."""
 
 from collections.abc import Mapping
 
@@ -86,6 +86,18 @@ def huber_mueller(energy: Operand) -> Output:
     arXiv:1101.2663. Outside 2 to 8 MeV they are extrapolations.
     """
     return apply("HuberMueller", energy)
+
+
+def geoneutrinos(energy: Operand) -> Output:
+    """Antineutrinos per MeV and decay of a chain, along "isotope": "U238" and "Th232".
+
+    They are the beta decays that reach the threshold of inverse beta decay, with allowed shapes. An
+    energy below 1.8 MeV is an error, since other decays add to the spectra there.
+
+    >>> geoneutrinos(2.5).data.round(2)
+    array([0.09, 0.  ])
+    """
+    return apply("Geoneutrinos", energy)
 
 
 def reactor_flux(

@@ -19,6 +19,7 @@ from gna.base import errors, runtime, spelling
 from gna.fitting import cost, model, oscillation_parameters, parameters, result, toys
 from gna.fitting.events import sample
 from gna.fitting.reports import propagation
+from gna.globes.sensitivity import Sensitivity
 from gna.graph import output, sources
 from gna.histfactory.model import HistFactory
 from gna.inference.limits import cls, feldman_cousins, interval_ends, tally
@@ -26,13 +27,14 @@ from gna.inference.profiles import asymmetric, grid, impacts, levels, ranking, s
 from gna.inference.toy_studies import fits, goodness, summary
 from gna.inspection import place, timing
 from gna.ops import quadrature
-from gna.ops.propagation import earth, layers
+from gna.ops.propagation import atmosphere, earth, layers
 from gna.runs import header
 from gna.sampling import marginals, samples
 from gna.tables import lazy_table, stream, table
 
 CLASSES: dict[str, type] = {
     "asymmetric.AsymmetricErrors": asymmetric.AsymmetricErrors,
+    "atmosphere.AtmosphericFlux": atmosphere.AtmosphericFlux,
     "cls.CLs": cls.CLs,
     "correlations.Block": sources.Block,
     "cost.Cost": cost.Cost,
@@ -74,6 +76,7 @@ CLASSES: dict[str, type] = {
     "samples.Run": samples.Run,
     "samples.Samples": samples.Samples,
     "scan.Scan": scan.Scan,
+    "sensitivity.Sensitivity": Sensitivity,
     "spelling.ByName": spelling.ByName,
     "stream.Chunk": stream.Chunk,
     "table.Table": table.Table,

@@ -99,7 +99,7 @@ class _Mean:
             # A packet is symmetric, and the slope of the mixing counts only where the waves fade.
             if not change or change * largest(sigma) * largest(energy) <= 10 * MOST_MIXING_CHANGE:
                 return probability.at(energy, **spread, decoherence=sigma)
-        return self._over_packet(*in_range(energy=(energy, POSITIVE)), sigma, spread)
+        return self._over_packet(in_range(energy=(energy, POSITIVE))[0], sigma, spread)
 
     def over(self, energy: Output, spread: Output) -> Output:
         """Uniformly in 1/E, over (1 +- spread / 2) / energy."""

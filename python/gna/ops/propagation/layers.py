@@ -83,7 +83,8 @@ class Layers:
     @property
     def length(self) -> Output:
         """Of the whole way."""
-        return matter_of(self).length
+        total: Output = matter_of(self).length
+        return total
 
     def __repr__(self) -> str:
         count = self.lengths.axis(self.over).size

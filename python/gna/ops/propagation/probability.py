@@ -101,7 +101,9 @@ class Oscillation(Probability):
         if self._plain and not damping:
             return self._plain(energy)
         matter, others = self.matter, self._other_ports()
-        channel = {name: others.pop(name) for name in ("initial", "final") if name in others}
+        channel: dict[str, Operand] = {
+            name: others.pop(name) for name in ("initial", "final") if name in others
+        }
         ports = {"energy": energy, "baseline": matter.lengths, **others, **self.splittings}
         if damping:
             ports |= ({} if matter.in_vacuum else matter.ports) | damping | channel

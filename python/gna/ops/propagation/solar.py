@@ -119,13 +119,14 @@ def solar_survival(
             "The Earth matters at night. Give an exposure too, or path=earth.path(...)."
         )
     angles: dict[str, Any] = {"sin2_theta12": sin2_theta12, "sin2_theta13": sin2_theta13}
-    splittings = {"dm2_21": dm2_21, "dm2_31": dm2_31_from(dm2_21, dm2_31, dm2_32)}
-    place = energy, electron_density, production
-    fractions = solar_mass_fractions(*place, over=over, **angles, **splittings)
+    splittings: dict[str, Any] = {"dm2_21": dm2_21, "dm2_31": dm2_31_from(dm2_21, dm2_31, dm2_32)}
+    fractions = solar_mass_fractions(
+        energy, electron_density, production, over=over, **angles, **splittings
+    )
     angles |= {"sin2_theta23": 0.0, "delta_cp": 0.0}
     if path is not None:
         masses = constant(np.arange(3), fractions.axis("mass"), dtype=fractions.dtype)
-        ports = angles | {"lepton_number": 1.0, "initial": masses, "final": 0.0}
+        ports: dict[str, Any] = angles | {"lepton_number": 1.0, "initial": masses, "final": 0.0}
         matter = matter_of(path, like=energy)
         crossing = _Regeneration(matter, splittings, ports.copy, from_mass=True)
         electron = averaged(crossing, energy, energy_width)
@@ -167,7 +168,7 @@ class _Nights(Probability):
         middles, widths = (edges[:-1] + edges[1:]) / 2, np.diff(edges)
         bins = np.searchsorted(given, middles) - 1
 
-        def directions(values: Array) -> Output:
+        def directions(values: Any) -> Output:
             return constant(values, "direction")
 
         shares = take(

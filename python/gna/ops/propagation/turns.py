@@ -50,7 +50,7 @@ class Turn:
 
     def __init__(self, phases: Sequence[Phase], ends: Sequence[Sequence[Output]]) -> None:
         """`ends` has the phases' reaches at one end, and then at the other."""
-        self._terms = []
+        self._terms: list[tuple[Phase, Output]] = []
         for phase, first, second in zip(phases, *ends, strict=True):
             change = abs(first - second)
             summed = [axis for axis in phase.over if axis in change.axes]
@@ -66,7 +66,8 @@ class Turn:
     def over(self, allowed: Any) -> Output:
         """The largest ratio to what is allowed. A new splitting costs only one product."""
         terms = [phase.rate.max() * (change / allowed).max() for phase, change in self._terms]
-        return sum(terms[1:], terms[0])
+        total: Output = sum(terms[1:], terms[0])
+        return total
 
     def points(self, stretch: float, advice: str) -> int:
         """That a mean needs, if the wave runs up to `stretch` times as fast as on average."""

@@ -1,0 +1,1 @@
+"""Models from the experiment files of GLoBES, and their sensitivities."""
