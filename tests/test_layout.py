@@ -177,12 +177,17 @@ def test_imports_form_no_cycle() -> None:
     assert len(list(order.static_order())) == len(MODULES)
 
 
-def test_no_model_imports_another() -> None:
+def test_a_model_imports_only_what_models_share_and_the_global_fit_only_public_names() -> None:
+    def is_allowed(module: str, other: str) -> bool:
+        own, package = module.split(".")[2], other.split(".")[2]
+        is_joined = own == "global_fit" and other == f"gna.models.{package}"
+        return package in (own, "tracking", "neutrinos") or is_joined
+
     assert not [
         f"{module} imports {other}"
         for module in MODELS
         for other in imported_modules(module) & set(MODELS)
-        if other.split(".")[2] not in (module.split(".")[2], "tracking")
+        if not is_allowed(module, other)
     ]
 
 

@@ -5,13 +5,14 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any, cast
 
-from gna import Error, cli
+from gna import Error, OscillationParameters, cli
 from gna.models.juno import plot
 from gna.models.juno.forecast import Sensitivity, sensitivity
 from gna.models.juno.measurement import build_measured
 from gna.models.juno.model import MINIMA, Model, build
-from gna.models.juno.releases import RELEASES, default_release
+from gna.models.juno.releases import INVERTED, RELEASES, default_release
 from gna.models.juno.setups import SETUPS, Setup, changed
+from gna.models.neutrinos import options as shared
 
 _SHOWN = {"sin2_theta12": (0, "", 4, 4), "dm2_21": (-5, "eV^2", 3, 2)}
 _FIGURE = "juno_sensitivity.png"
@@ -20,7 +21,9 @@ _FIGURE = "juno_sensitivity.png"
 def register(commands: cli.Commands) -> None:
     summary = "forecast JUNO's precision and its sensitivity to the mass ordering"
     parser = commands.add("sensitivity juno", forecast, summary, example="--days 2400")
-    parser.set_defaults(spectrum=None, release=None, minima=None)
+    parser.set_defaults(
+        spectrum=None, release=None, minima=None, data=None, alone=False, ordering=None
+    )
     _add_setup(parser)
     _add_conditions(parser)
     _add_ratios(parser)
@@ -29,10 +32,10 @@ def register(commands: cli.Commands) -> None:
     cli.add_plot_option(figure, "the spectra of both orderings and their difference", default)
     figure.add_argument("--no-plot", action="store_true", help="draw nothing")
 
-    summary = "fit the solar parameters to a spectrum of JUNO"
-    parser = commands.add("fit juno", fit, summary, example="--spectrum counts.csv --plot fit.pdf")
+    summary = "fit the oscillation parameters to a spectrum of JUNO, by default that of 207 days"
+    parser = commands.add("fit juno", fit, summary, example="--plot fit.pdf")
     parser.set_defaults(setup=None, statistics_only=False, minima=None)
-    _add_spectrum(parser, required=True)
+    _add_spectrum(parser)
     _add_conditions(parser)
     _add_ratios(parser)
     cli.add_plot_option(parser, "the spectrum, the fit and the survival probability")
@@ -46,18 +49,23 @@ def _add_setup(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_spectrum(parser: argparse.ArgumentParser, required: bool) -> None:
+def _add_spectrum(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--spectrum",
         metavar="FILE",
-        required=required,
         help="the measured counts: e_low, e_high, observed, li9he8, geo, world, bipo, other",
     )
     parser.add_argument(
         "--release",
         choices=list(RELEASES),
-        help="the measurement whose settings apply unless given (default: that of --days, or 59d)",
+        help="the measurement whose settings apply unless given (default: 207d; for a"
+        " --spectrum, that of --days or else 59d)",
     )
+    summary = "with a folder juno_207d, which takes the place of the built-in tables"
+    parser.add_argument("--data", metavar="DIR", help=summary)
+    summary = "for 207 days, leave out Daya Bay's constraint on dm2_31"
+    parser.add_argument("--alone", action="store_true", help=summary)
+    shared.add_ordering(parser)
 
 
 def _background(text: str) -> tuple[str, float | tuple[float, float | None]]:
@@ -119,16 +127,25 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
         choices=list(MINIMA),
         help="those in dm2_31 that a fit tries (default: orderings, or all for a weak signal)",
     )
-    _add_spectrum(parser, required=False)
+    _add_spectrum(parser)
     _add_conditions(parser)
     _add_ratios(parser)
 
 
+def _is_measurement(options: argparse.Namespace) -> bool:
+    """Otherwise the options describe a forecast."""
+    given = options.spectrum, options.release, options.data
+    return options.command == "fit" or any(x is not None for x in given)
+
+
+def _release(options: argparse.Namespace) -> str:
+    return str(options.release or default_release(options.days, options.spectrum))
+
+
 def _build(options: argparse.Namespace) -> Model:
-    """The measurement if there is a spectrum, and otherwise a forecast."""
-    if options.spectrum is None:
-        if options.release:
-            raise Error("--release is for a measurement, which needs a --spectrum")
+    if not _is_measurement(options):
+        if options.alone or options.ordering:
+            raise Error("--alone and --ordering are for a measurement; add --release 207d")
         setup = changed(SETUPS[options.setup or "design"], **_conditions(options))
         if options.background and not setup.detailed:
             raise Error(f"the set-up {options.setup} has no backgrounds, so leave out --background")
@@ -136,22 +153,27 @@ def _build(options: argparse.Namespace) -> Model:
         return build(setup, systematics=systematics, minima=options.minima, **_ratios(options))
     if options.setup or options.statistics_only or options.minima:
         raise Error(
-            "--minima, --setup and --statistics-only are for a forecast, which has no --spectrum"
+            "--minima, --setup and --statistics-only are for a forecast, which has no --spectrum,"
+            " --release or --data"
         )
-    given = _conditions(options) | _ratios(options)
+    given = _conditions(options) | _ratios(options) | {"data": options.data, "alone": options.alone}
+    if options.ordering:
+        if not RELEASES[_release(options)].fits_splitting:
+            raise Error("--ordering is for the release 207d, which fits dm2_31")
+        given["oscillation"] = OscillationParameters(ordering=options.ordering)
     return build_measured(options.spectrum, release=options.release, **given)
 
 
 def _settings(model: Model, options: argparse.Namespace) -> dict[str, Any]:
     setup = model.setup
-    shared = {name: getattr(setup, name) for name in ("days", "efficiency", "resolution")}
-    shared |= {"background": setup.rates if setup.detailed else {}, **_ratios(options)}
-    if options.spectrum is not None:
-        release = options.release or default_release(options.days)
-        return {"spectrum": options.spectrum, "release": release, **shared}
+    both = {name: getattr(setup, name) for name in ("days", "efficiency", "resolution")}
+    both |= {"background": setup.rates if setup.detailed else {}, **_ratios(options)}
+    if _is_measurement(options):
+        own = {x: value for x in ("data", "alone", "ordering") if (value := getattr(options, x))}
+        return {"spectrum": options.spectrum, "release": _release(options), **own, **both}
     name, systematics = options.setup or "design", not options.statistics_only
     minima = {"minima": options.minima} if options.minima else {}
-    return {"setup": name, "systematics": systematics, **minima, **shared}
+    return {"setup": name, "systematics": systematics, **minima, **both}
 
 
 RECIPE = cli.Recipe(_add_options, _build, _settings, grid=lambda *_: dict.fromkeys(_SHOWN))
@@ -162,6 +184,8 @@ def _settings_lines(setup: Setup, options: argparse.Namespace) -> list[str]:
     rates = ", ".join(f"{name} {rate:g}" for name, (rate, _) in setup.rates.items())
     resolution = " ".join(f"{term:g}" for term in setup.resolution)
     curve, flux = options.nonlinearity or usual, options.flux_ratio or usual
+    if _is_measurement(options) and "flux_ratio" in RELEASES[_release(options)].tables:
+        flux = options.flux_ratio or "from our fit of Daya Bay"
     return [
         f"efficiency: {setup.efficiency:g}; resolution: {resolution}",
         *[f"backgrounds a day: {rates}"] * setup.detailed,
@@ -217,12 +241,19 @@ def fit(options: argparse.Namespace) -> cli.Report:
     release = RELEASES[settings["release"]]
     result, content = cli.run_fit(model, options, settings, release.published)
     content["notes"] = model.notes
+    published, shown, remarks = dict(release.published), dict(_SHOWN), []
+    if release.fits_splitting:
+        shown |= {"dm2_21": (-5, "eV^2", 3, 3), "dm2_31": (-3, "eV^2", 3, 3)}
+        published |= {"dm2_31": INVERTED} if content["values"]["dm2_31"] < 0 else {}
+        whose = "Only the published dm2_31 takes" if options.alone else "Both dm2_31 take"
+        remarks = ["", f"{whose} Daya Bay's constraint."]
     lines = [
         f"JUNO, {model.data.data.sum():.0f} candidates in {model.setup.days} days",
         *_settings_lines(model.setup, options),
         *model.notes,
         "",
-        *cli.beside_published(content, release.reference, release.published, _SHOWN),
+        *cli.beside_published(content, release.reference, published, shown),
+        *remarks,
     ]
     afterwards = partial(plot.fit, model, result, options.plot) if options.plot else None
     return cli.fit_report(lines, content, afterwards)

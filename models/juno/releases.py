@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from gna.models.juno.corrections import NONLINEARITY_59D, NONLINEARITY_207D, Nonlinearity
 from gna.models.juno.setups import DESIGN, Setup
@@ -16,6 +16,9 @@ class Release:
     """setup: its bins are left aside, since the spectrum has its own.
     unoscillated_per_day: before the selection. None takes it from the powers of the cores.
     published: values and errors, by parameter.
+    tables: by option, those among our own that it takes unless others are given.
+    fits_splitting: dm2_31 and sin2_theta13 are fitted with Daya Bay's constraint, and not fixed.
+    graded: as in `Spectrum`.
     """
 
     reference: str
@@ -25,6 +28,9 @@ class Release:
     nonlinearity: Nonlinearity
     published: Mapping[str, tuple[float, float]]
     notes: tuple[str, ...] = ()
+    tables: Mapping[str, str] = field(default_factory=dict)
+    fits_splitting: bool = False
+    graded: bool = False
 
     def difference(self, setup: Setup) -> str:
         """Why these cannot be the settings of this release's own spectrum, if they cannot."""
@@ -89,15 +95,33 @@ _SECOND = Release(
     ),
     unoscillated_per_day=None,
     nonlinearity=NONLINEARITY_207D,
-    published={"sin2_theta12": (0.3036, 0.0064), "dm2_21": (7.388e-5, 0.078e-5)},
+    published={
+        "sin2_theta12": (0.3036, 0.0064),
+        "dm2_21": (7.388e-5, 0.078e-5),
+        "dm2_31": (2.509e-3, 0.026e-3),
+    },
+    # Daya Bay's unfolded yield, which the first release takes, lacks the long-lived fission
+    # products and the spent fuel. They add 5% under 2.5 MeV.
+    tables={"spectrum": "juno_207d/spectrum_207d.csv", "flux_ratio": "juno_207d/flux_ratio.csv"},
+    fits_splitting=True,
+    graded=True,
     notes=("the powers of the cores are estimates by Newtrinos.jl, and not JUNO's",),
 )
 
 RELEASES: Mapping[str, Release] = {"59d": _FIRST, "207d": _SECOND}
 
 
-def default_release(days: float | None) -> str:
-    """The one that has this exposure within 10%, or else the first."""
+# The published dm2_31 in the inverted ordering, and the minima that JUNO has by itself, in eV^2.
+INVERTED = (-2.482e-3, 0.026e-3)
+OWN_MINIMA = (1.96e-3, 2.19e-3, 2.75e-3, -1.92e-3, -2.15e-3, -2.70e-3)
+# Phys. Rev. Lett. 130, 161802.
+DAYA_BAY = {"sin2_2theta13": (0.0851, 0.0024), "dm2_ee": (2.519e-3, 0.060e-3)}
+
+
+def default_release(days: float | None, spectrum: object) -> str:
+    """The one whose spectrum is built in; or that with this exposure within 10%; or the first."""
+    if spectrum is None:
+        return "207d"
     same = (
         k for k, x in RELEASES.items() if days and math.isclose(days, x.setup.days, rel_tol=0.1)
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 import gna
 from gna import Output
+from gna.application import Array
 from gna.models.juno.parameters import OSCILLATION
 from gna.models.juno.setups import ENERGY_LOST, Setup
 from gna.models.juno.tables import Ratio
@@ -18,6 +19,9 @@ CENTIMETRES_PER_METRE = 100
 # The midpoint rule in the neutrino's energy, in MeV. With three angles it is good to 1e-5.
 LOWEST, HIGHEST, STEP = 1.81, 10.0, 0.005
 ANGLE_ORDER = 3
+# The same rule in the root of the energy above the lowest. Its steps grow like the resolution, and
+# are shortest where the oscillation is fastest, so a sixth of the points is good to 3e-4.
+GRADED_POINTS = 256
 
 
 class Spectrum:
@@ -25,15 +29,23 @@ class Spectrum:
 
     signal, unoscillated: along "energy".
     total: of the unoscillated signal, whether or not it falls into a bin.
+    graded: integrate with `GRADED_POINTS`, which repays if a fit moves the response.
     """
 
     def __init__(
-        self, setup: Setup, p: gna.Parameters, nonlinearity: Ratio | None, flux_ratio: Ratio | None
+        self,
+        setup: Setup,
+        p: gna.Parameters,
+        nonlinearity: Ratio | None,
+        flux_ratio: Ratio | None,
+        graded: bool = False,
     ) -> None:
         own = p.group("juno")
         # Cross sections of 1e-43 cm^2 meet 1e33 protons here, far outside the range of float32.
         with gna.precision("float64"):
-            points = np.arange(LOWEST + STEP / 2, HIGHEST, STEP)
+            points, step = (
+                _graded() if graded else (np.arange(LOWEST + STEP / 2, HIGHEST, STEP), STEP)
+            )
             energy = gna.constant(points, "neutrino", "neutrino energy")
             metres = [baseline for _, baseline in setup.cores.values()]
             baseline = gna.constant(metres, {"core": setup.cores}, "baseline")
@@ -42,7 +54,7 @@ class Spectrum:
             if not setup.detailed:
                 deposited = energy - ENERGY_LOST
             fluxes = flux(energy, baseline, own, flux_ratio).named("flux")
-            target = PROTONS * setup.efficiency * SECONDS_PER_DAY * STEP
+            target = PROTONS * setup.efficiency * SECONDS_PER_DAY * step
             selected = (target * cosine.weights * cross_section).named("interactions")
             shares = response(deposited, setup, own, nonlinearity)
             matrix = gna.contract(shares, selected, over="angle").named("response")
@@ -55,6 +67,13 @@ class Spectrum:
 
         self.signal = detected(survival(energy, baseline, p))
         self.unoscillated = detected()
+
+
+def _graded() -> tuple[Array, Output]:
+    """The energies, and the step at each."""
+    step = math.sqrt(HIGHEST - LOWEST) / GRADED_POINTS
+    root = step * (np.arange(GRADED_POINTS) + 0.5)
+    return LOWEST + root**2, gna.constant(2 * root * step, "neutrino", "step")
 
 
 def flux(energy: Output, baseline: Output, own: gna.Parameters, ratio: Ratio | None) -> Output:

@@ -38,6 +38,7 @@ from gna.fitting.parameter_files import load_parameters
 from gna.fitting.parameters import Parameters
 from gna.fitting.reports.propagation import Estimate
 from gna.fitting.result import FitResult, load_result
+from gna.fitting.tabulated import tabulated_term
 from gna.fitting.toys import Toys
 from gna.graph.axes import Axis
 from gna.graph.function import call
@@ -330,6 +331,7 @@ __all__ = [
     "switch",
     "table",
     "tabulated_response",
+    "tabulated_term",
     "take",
     "tan",
     "tanh",

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import pytest
 from dayabay_data_official import get_path_data
 
+from gna import cli
 from gna.models import dayabay, stt
 
 
@@ -65,3 +67,24 @@ def english_bay():
     if not path.is_file():
         pytest.skip("needs RADARSAT-1's echoes of English Bay; set GNA_SAR_DATA to their folder")
     return path
+
+
+@pytest.fixture(scope="session")
+def neutrino_data():
+    """The folder with the files that the neutrino experiments would download."""
+    default = Path(__file__).parents[3] / "shared/data/neutrino"
+    found = Path(os.environ.get("GNA_NEUTRINO_DATA", default))
+    if not (found / "minos/dataRelease.root").is_file():
+        pytest.skip("needs the neutrino experiments' files; set GNA_NEUTRINO_DATA to their folder")
+    return found
+
+
+@pytest.fixture
+def report(tmp_path):
+    """Runs a command that must succeed, and gives its JSON."""
+
+    def run(*words):
+        assert cli.main([*map(str, words), "--json", str(tmp_path / "report.json")]) == 0
+        return json.loads((tmp_path / "report.json").read_text())
+
+    return run

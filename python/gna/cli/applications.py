@@ -15,10 +15,13 @@ ENTRY_POINTS = "gna.applications"
 
 
 def built_in() -> dict[str, str]:
-    """Each package by its name in commands. One without commands holds what others share."""
+    """Each package by its name in commands. One without commands holds what others share.
+
+    A name that is a keyword of Python, like "global", has the package "global_fit".
+    """
     (folder,) = importlib.import_module("gna.models").__path__
     return {
-        package.name: f"gna.models.{package.name}"
+        package.name.removesuffix("_fit"): f"gna.models.{package.name}"
         for package in pkgutil.iter_modules([folder])
         if any(x.name == "commands" for x in pkgutil.iter_modules([f"{folder}/{package.name}"]))
     }

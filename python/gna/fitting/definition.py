@@ -32,6 +32,9 @@ class Definition:
     """The part of a `Model` that toys and fitters read. `Model` describes the arguments."""
 
     components: Mapping[str, Any] | Output | None = None
+    # How many numbers the statistic takes from the data themselves, such as a normalisation to
+    # their total. Each costs a degree of freedom.
+    taken_from_data = 0
     _events: Mapping[str, Events] = {}  # the unbinned samples
 
     def __init__(

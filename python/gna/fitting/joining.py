@@ -5,7 +5,7 @@ from gna.base.errors import WiringError
 from gna.fitting.auxiliary import penalties
 from gna.fitting.definition import Definition
 from gna.fitting.oscillation_parameters import OUTSIDE
-from gna.fitting.terms import terms_of
+from gna.fitting.terms import TABLE, terms_of
 from gna.graph.output import Output
 from gna.graph.sources import Parameter
 from gna.graph.traversal import reach
@@ -14,7 +14,7 @@ from gna.ops.constraints import KINDS, pulled, same_constraint
 
 def _constrained_by(term: Output, model: Definition) -> set[Parameter]:
     """A term that reads no data constrains all its parameters, however it is written."""
-    if term.name.startswith(OUTSIDE):
+    if term.name.startswith((OUTSIDE, TABLE)):
         return set()
     behind = reach([term._raw.node])
     data = reach(output._raw.node for output in model._data.values())
@@ -51,6 +51,8 @@ def joint_terms(first: Definition, second: Definition, parameters: list[Paramete
         rivals = [other for other in own if own[other] & constrained]
         if term in own or any(same_constraint(term, other, parameters) for other in rivals):
             continue
+        if term.name.startswith(TABLE) and term.name in [other.name for other in own]:
+            raise WiringError(f"Both models have the {term.name}, which would count twice.")
         if rivals:
             name = min(p.name for p in own[rivals[0]] & constrained)
             raise WiringError(

@@ -20,6 +20,7 @@ from gna.fitting.parameters import Parameters, parameters_behind
 from gna.fitting.reports.comparison import Components, Options, compare, components_of
 from gna.fitting.result import FitResult
 from gna.fitting.sharing import common_parameters, joint_starts, require_one_form
+from gna.fitting.tabulated import without_tables
 from gna.fitting.terms import in_role_of, total
 from gna.graph.output import Output
 from gna.graph.sources import Parameter, as_output
@@ -110,7 +111,7 @@ class Model(Definition):
 
         nuisances: with "none", the pulls and auxiliary measurements stay as they are.
         """
-        changes, copy = asimov(self, nuisances), object.__new__(Asimov)
+        changes, copy = asimov(without_tables(self), nuisances), object.__new__(Asimov)
         vars(copy).update(vars(self), fixed=dict(self.fixed), **changes)
         return copy
 
@@ -124,6 +125,7 @@ class Model(Definition):
         nuisances: str = "centres",
         sigma: _toys.PerSample = None,
         covariance: _toys.PerSample = None,
+        device: str | None = None,
     ) -> _toys.Toys:
         """Pseudo-experiments at the parameters' present values, which `.fit()` fits as a batch.
 
@@ -136,9 +138,16 @@ class Model(Definition):
             the mean is drawn from the statistic's covariance. With "parameters", all constrained
             parameters are drawn around their centres and go through the model. Either throws the
             auxiliary measurements too, and "none" only the data.
+        device: "cpu" or "cuda", for throwing and fitting; by default where the model is.
         """
         options = {"data": data, "nuisances": nuisances, "sigma": sigma, "covariance": covariance}
-        return _toys.throw(self, toys, {"seed": seed, "point": point}, **options)
+        return _toys.throw(
+            without_tables(self), toys, {"seed": seed, "point": point}, device, **options
+        )
+
+    def without_tables(self) -> Model:
+        """The model as its toys have it: without any `gna.tabulated_term`, of which it warns."""
+        return without_tables(self)
 
     def replace(self, replacements: Mapping[str, Output]) -> Model:
         """A copy in which parameters give way to those of another model, or to formulas of them.
@@ -195,7 +204,7 @@ class Model(Definition):
             certain=self._certain,
             components=rewired(self.components),
         )
-        model._events = events
+        model._events, model.taken_from_data = events, self.taken_from_data
         return model
 
     def _require_fitted(self, p: Parameter, action: str) -> None:
@@ -265,6 +274,7 @@ class Model(Definition):
         joint._events = {
             k: x._events[name] for k, (x, name) in renamed.items() if name in x._events
         }
+        joint.taken_from_data = self.taken_from_data + other.taken_from_data
         joint.components = {k: components_of(x, name) for k, (x, name) in renamed.items()}
         return joint
 
@@ -308,7 +318,7 @@ def _varied_count(model: Model) -> int:
 
 def measured_count(model: Model) -> int:
     """The numbers that the statistic compares, beside its pulls."""
-    return _bins(model) + auxiliary_size(model)
+    return _bins(model) + auxiliary_size(model) - model.taken_from_data
 
 
 def degrees_of_freedom(model: Model) -> int:

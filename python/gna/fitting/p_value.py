@@ -25,6 +25,8 @@ from gna.ops.statistics import chi2, poisson
 REJECTED = 1e-6
 # With fewer events in a bin, a statistic of counts does not follow the chi-square distribution.
 FEW = 5
+# A smaller share of such bins does not move the best fit enough to matter for its p-value.
+NOTICEABLE = 0.005
 
 
 def chi2_tail(x: float, freedom: int) -> float:
@@ -69,7 +71,7 @@ def p_value(result: FitResult) -> PValue:
     penalized -= set(_constraints.pulled(model.statistic, penalized))
     shapes = [zeros(term.own["prediction"], term.own["data"]) for term in compared]
     bins = sum(math.prod(x.axis(a).size for a in x.axes if a not in statistic.axes) for x in shapes)
-    freedom = bins + sum(p.size for p in penalized) - spent
+    freedom = bins + sum(p.size for p in penalized) - spent - model.taken_from_data
     if result.axes:
         return PValue(math.nan, freedom, "this is a batch of fits")
     if not result.converged:
@@ -89,7 +91,10 @@ def p_value(result: FitResult) -> PValue:
             return found
         gaussian = [term for term in compared if not _is_of_counts(term)] + pulls
         deviance = total([*map(_deviance, counted), *map(_chi2, gaussian)])
-        if not all(map(_is_likelihood, counted)):  # Then few counts have biased the fit.
+        approximate = [term.inputs["data"].data for term in counted if not _is_likelihood(term)]
+        scarce = sum(np.sum(counts < FEW) for counts in approximate)
+        # Then few counts have biased the fit.
+        if approximate and (scarce >= NOTICEABLE * bins or found.p < REJECTED):
             held = {result.names[k]: result._point[k] for k in np.flatnonzero(result._fixed)}
             whole = total([deviance, *map(_chi2, others)])
             if (again := fit(whole, fitted, starts=model.starts, fix=held)).converged:

@@ -16,6 +16,9 @@ from gna.graph.traversal import given_name
 from gna.ops.constraints import KINDS, in_covariances, pull_nodes, pulled
 from gna.ops.data_terms import Place, comparisons, copied, is_copy, live
 
+# The name of a term that `tabulated_term` has made goes on with that of its source.
+TABLE = "table of "
+
 
 def terms_of(statistic: Output) -> list[Output]:
     terms, waiting = [], [statistic._raw]
@@ -37,7 +40,7 @@ def total(terms: list[Output]) -> Output:
 
 def in_role_of(term: Output, copy: Output) -> Output:
     """A copy of a term from outside is known by the same name."""
-    return copy.named(term.name) if term.name.startswith(OUTSIDE) else copy
+    return copy.named(term.name) if term.name.startswith((OUTSIDE, TABLE)) else copy
 
 
 def by_sample(statistic: Output, samples: Mapping[str, Output] | None) -> dict[str, float]:
@@ -56,6 +59,8 @@ def by_sample(statistic: Output, samples: Mapping[str, Output] | None) -> dict[s
             if samples is None and node.kind not in KINDS and node.input_names:
                 data = [x.inputs["data"]._raw.node for x in comparisons(seen)]
                 names = [" + ".join(map(given_name, data)).strip(" +") or f"term {len(parts) + 1}"]
+            if term.name.startswith(TABLE):
+                names = [term.name.removeprefix(TABLE)]
             if names:
                 parts[" + ".join(names)] = parts.get(" + ".join(names), 0.0) + seen.value
             else:

@@ -70,9 +70,10 @@ def throw(
     model: Definition,
     toys: ToyNumbers,
     key: dict[str, Any],
+    device: str | None = None,
     **options: Any,
 ) -> Toys:
-    binned, events = wire(model, toys, key, {}, None, **options)
+    binned, events = wire(model, toys, key, {}, device, **options)
     statistic = events.added_to(binned.statistic)
     data = binned.data | events.data
     data = (

@@ -16,6 +16,11 @@ from numpy.testing import assert_allclose
 import gna
 from gna import cli
 from gna.models import juno
+from gna.models.dayabay import reactors
+from gna.models.dayabay.dataset import Dataset
+from gna.models.dayabay.folder import Folder
+from gna.models.juno.spectrum import Spectrum
+from gna.models.neutrinos import data
 
 ROOT = Path(__file__).parents[3]
 PRECISE = ("sin2_theta12", "dm2_21", "dm2_31", "sin2_theta13")
@@ -121,15 +126,58 @@ def test_the_first_measurement(device, folder, ratios, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("option", ["--release=207d", "--days=207.2"])
-def test_the_second_measurement(folder, tmp_path, option):
-    spectrum = folder.parent / "neutrino/juno_207d/spectrum_207d.csv"
-    if not spectrum.is_file():
-        pytest.skip("needs ../neutrino/juno_207d/spectrum_207d.csv beside $GNA_JUNO_DATA")
-    found = run(tmp_path, "fit", "juno", option, spectrum=spectrum)
+def test_the_second_measurement_with_the_flux_of_the_first(neutrino_data, ratios, tmp_path, option):
+    spectrum = neutrino_data / "juno_207d/spectrum_207d.csv"
+    fix = "--alone", "--fix=dm2_31=2.509e-3", "--fix=sin2_theta13=0.0218"
+    found = run(
+        tmp_path, "fit", "juno", option, *fix, spectrum=spectrum, flux_ratio=ratios["flux_ratio"]
+    )
     assert_allclose(found["values"]["sin2_theta12"], 0.2982, 0, 0.0003)
     assert_allclose(found["values"]["dm2_21"], 7.495e-5, 0, 0.004e-5)
     assert_allclose(found["statistic"], 193.0, 0, 0.2)
-    assert found["degrees_of_freedom"] == 156 - 3
+
+
+def test_without_a_spectrum_the_fit_is_that_of_207_days(device, tmp_path):
+    found = run(tmp_path, "fit", "juno", "--device", device)
+    published = [(0.3036, 0.0064), (7.388e-5, 0.078e-5), (2.509e-3, 0.026e-3)]
+    for name, (value, error) in zip(PRECISE, published, strict=False):
+        assert abs(found["values"][name] - value) < error
+    assert (found["settings"]["release"], found["degrees_of_freedom"]) == ("207d", 156 - 3)
+
+
+@pytest.mark.slow
+def test_alone_juno_has_its_published_minima_in_the_splitting():
+    model = juno.build_measured(alone=True)
+    published = {1.958: 0, 2.1885: 3.29, 2.5063: 5.29, -1.9194: 1.57, -2.1511: 2.44, -2.4809: 5.61}
+    places = 1e-3 * np.array(list(published))
+    found = gna.fit(model.statistic, model.free, start={"dm2_31": gna.constant(places, "minimum")})
+    assert_allclose(found.values["dm2_31"], places, 0, 0.015e-3)
+    assert_allclose(model.fit().values["dm2_31"], places[0], 0, 0.015e-3)
+    # The heights follow the fine structure of the flux, which JUNO takes from its near detector.
+    assert_allclose(found.statistic - found.statistic[0], list(published.values()), 0, 1.5)
+
+
+def test_the_graded_energies_give_the_spectrum_of_equal_steps():
+    model = juno.build_measured()
+    graded, equal = (
+        Spectrum(model.setup, model.parameters, None, None, x).signal.data for x in (True, False)
+    )
+    # Equal steps are the worse rule at the threshold, where the cross section rises as a root.
+    assert_allclose(graded[4:], equal[4:], 3e-4)
+
+
+@pytest.mark.slow
+def test_the_built_in_flux_is_what_daya_bays_reactors_emit_in_its_best_fit(nominal, headline):
+    energy, ratio = np.loadtxt(
+        data.table("juno_207d/flux_ratio.csv", None), delimiter=",", skiprows=4
+    ).T
+    points, files, p = gna.constant(energy, "point"), Dataset(Folder(None)), nominal.parameters
+    with p.temporarily(headline.values):
+        emitted = reactors.emission(points, files, p)
+        emitted = emitted.sum([name for name in emitted.axes if name != "point"]).data
+    usual = gna.contract(gna.huber_mueller(points), p["nominal_fractions"], over="isotope").data
+    # The cores' down time raises the share of the spent fuel a little.
+    assert_allclose(emitted / emitted[30], usual * ratio / (usual * ratio)[30], 3e-3)
 
 
 @pytest.mark.slow

@@ -18,6 +18,7 @@ from gna.base.paths import PathLike
 from gna.base.progress import Progress
 from gna.fitting.model import Model, as_model
 from gna.fitting.parameters import as_values
+from gna.fitting.tabulated import without_tables
 from gna.graph.axes import Array, shaped
 from gna.inference.limits.asymptotic_cls import BANDS
 from gna.inference.limits.hypotheses import Hypotheses, observe_hypotheses, with_expected_limits
@@ -289,7 +290,7 @@ def cls(
     >>> round(cls(model, {"signal": range(40)}).intervals()[0].upper)
     21
     """
-    model, named = as_model(model, fix), None
+    model, named = without_tables(as_model(model, fix)), None
     if null is not None:
         named = {
             getattr(key, "name", key): float(shaped(value, (), "A value of `null`"))

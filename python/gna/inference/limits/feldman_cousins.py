@@ -14,6 +14,7 @@ from gna.base.paths import PathLike
 from gna.base.progress import Progress
 from gna.fitting.fitter import STATUSES
 from gna.fitting.model import Model, as_model
+from gna.fitting.tabulated import without_tables
 from gna.graph.axes import Array
 from gna.inference.limits.interval_ends import Lattice, parts_for
 from gna.inference.limits.tally import Design, RatioTally
@@ -257,7 +258,7 @@ def feldman_cousins(
     >>> feldman_cousins(model, {"signal": range(8)}, seed=1).accepted().tolist()
     [True, True, True, True, True, False, False, False]
     """
-    model, options = as_model(model, fix), {"data": data, "nuisances": nuisances}
+    model, options = without_tables(as_model(model, fix)), {"data": data, "nuisances": nuisances}
     shown = levels(cl, sigma, [DEFAULT_LEVEL])
     request = Request(model, grid, shown, toys, seed, risk, mask, options, progress)
 

@@ -16,6 +16,7 @@ from gna.base.text import TextTable, amount, printable
 from gna.fitting.fitter import STATUSES
 from gna.fitting.model import Model
 from gna.fitting.result import ROWS_PRINTED, ByParameter
+from gna.fitting.tabulated import without_tables
 from gna.graph.axes import Array, plain
 from gna.inference.toy_studies import plots
 from gna.inference.toy_studies.fit_each_toy import (
@@ -76,6 +77,7 @@ def run(
     progress: Progress,
     kept_bytes: int,
 ) -> ToyFits:
+    model = without_tables(model)
     fitter = model._fitter()
     notes = described(model) | {
         "names": fitter.names,

@@ -10,7 +10,8 @@ from gna.base.errors import EvaluationError, WiringError
 from gna.base.paths import PathLike
 from gna.base.progress import Progress
 from gna.fitting.fitter import STATUSES
-from gna.fitting.model import Model
+from gna.fitting.model import Model, as_model
+from gna.fitting.tabulated import without_tables
 from gna.inference.toy_studies import plots
 from gna.inference.toy_studies.fit_each_toy import (
     FitEachToy,
@@ -52,6 +53,7 @@ def goodness_of_fit(
     >>> round(goodness_of_fit(model, 4000, seed=1).p, 1)
     0.3
     """
+    model = without_tables(as_model(model))
     settings, notes = toy_settings(model, seed, data, nuisances), described(model)
     if model._events:
         raise WiringError(

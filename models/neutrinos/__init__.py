@@ -1,0 +1,1 @@
+"""What the neutrino experiments share: their data files, options, reports and figures."""
