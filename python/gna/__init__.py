@@ -38,6 +38,7 @@ from gna.fitting.parameter_files import load_parameters
 from gna.fitting.parameters import Parameters
 from gna.fitting.reports.propagation import Estimate
 from gna.fitting.result import FitResult, load_result
+from gna.fitting.tabulated import tabulated_term
 from gna.fitting.toys import Toys
 from gna.globes.model import load_globes
 from gna.globes.sensitivity import Sensitivity, sensitivity
@@ -341,6 +342,7 @@ __all__ = [
     "switch",
     "table",
     "tabulated_response",
+    "tabulated_term",
     "take",
     "tan",
     "tanh",
