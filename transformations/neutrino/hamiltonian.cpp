@@ -123,9 +123,11 @@ Eigensystem eigensystem_of(const Symbols& x, Expr density, Expr electron_fractio
     if (x.has("dm2_41") || x.has("decay"))
         throw WiringError("it has a closed form only for three neutrinos that do not decay.");
     if (!x.has("nsi_00")) {
-        return Eigensystem(real_hamiltonian(
-            x["sin2_theta12"], x["sin2_theta13"], x["dm2_21"], x["dm2_31"],
-            matter_term(x["energy"], x["lepton_number"], density * electron_fraction)));
+        const bool vacuum = density.formula->as_number(density.id) == 0.0;
+        const Expr matter =
+            matter_term(x["energy"], x["lepton_number"], density * electron_fraction);
+        return Eigensystem(real_hamiltonian(x["sin2_theta12"], x["sin2_theta13"], x["dm2_21"],
+                                            x["dm2_31"], vacuum ? density : matter));
     }
     const Matrix h = hamiltonian(x, density, electron_fraction);
     const Expr scale = density.formula->number(per_ev2);

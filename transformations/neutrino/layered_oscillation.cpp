@@ -77,7 +77,10 @@ class LayeredOscillation {
         for (Index k = 0; k < count_; ++k) {
             const bool turns = layers_.mirrored && k > 0 && k == count_ - 1;
             const Expr length = turns ? 2 * media[3 * k] : media[3 * k];
-            all.push_back(eigensystem_of(x, media[3 * k + 1], media[3 * k + 2])
+            // The air's eigensystem is then the same for all energies.
+            const bool air = layers_.mirrored && k == 0;
+            const Expr density = air ? length.formula->number(0) : media[3 * k + 1];
+            all.push_back(eigensystem_of(x, density, media[3 * k + 2])
                               .exponential(evolution_time(x["energy"], length)));
         }
         for (Index k = count_ - 2; layers_.mirrored && k > 0; --k) all.push_back(Matrix(all[k]));
@@ -215,6 +218,7 @@ Example layered_example(Index layers, const Names& channel, const Names& varied)
         ports, varied, {{"ports", ports}, {"over", std::string("layer")}, {"mirrored", true}});
     example.inputs[8] = {{{"j", 2}, {"layer", layers}}, 5e4, 1e5, {}, false};
     example.inputs[9].axes = {{"layer", layers}};
+    for (Index k = 0; k < layers; ++k) example.inputs[9].values.push_back(static_cast<double>(k));
     return example;
 }
 
@@ -229,7 +233,7 @@ const Registration layered_registration(
         });
     },
     {layered_example(most_written_out + 1, {"initial", "final"}, {"dm2_31"}),
-     layered_example(2, {}, {"sin2_theta13", "density"})});
+     layered_example(2, {}, {"sin2_theta13", "electron_fraction"})});
 
 }  // namespace
 }  // namespace gna::neutrino

@@ -26,7 +26,7 @@ struct Layers {
     std::string over;
 
     /// After the last layer, all but the first are crossed again in reverse, as the shells of a
-    /// sphere are under its air.
+    /// sphere are under its air. That first layer must be vacuum.
     bool mirrored;
 };
 
