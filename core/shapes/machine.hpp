@@ -347,10 +347,12 @@ inline constexpr double unfolding_passes = 2;
 /// How much one fused loop takes in, so that it compiles quickly and keeps to the registers.
 namespace fusion {
 
-inline constexpr Index unrolled = 8;                     ///< entries of the axes written out
-inline constexpr Index unrolling_elements = 1024;        ///< of a map whose loop they repay joining
-inline constexpr double chain = 1500, short_chain = 60;  ///< nodes behind one result
-inline constexpr std::size_t members = 3000, results = 48;
+inline constexpr Index unrolled = 8;               ///< entries of the axes written out
+inline constexpr Index unrolling_elements = 1024;  ///< of a map whose loop they repay joining
+/// Nodes behind one result. An oscillation through the Earth has over 2000 with its slopes, and a
+/// cut through that stores a hundred arrays.
+inline constexpr double chain = 3000, short_chain = 60;
+inline constexpr std::size_t members = 6000, results = 48;
 inline constexpr int readers = 32;      ///< of an array that is computed in a reader's loop
 inline constexpr int neighbours = 200;  ///< loops that are looked at for joining one
 
