@@ -235,3 +235,35 @@ def test_a_quadrature_is_known_after_a_pickle():
 def test_a_wrong_width_is_named(arguments, message):
     with pytest.raises(gna.Error, match=message):
         _ = probability(4.0, 180e3, **arguments).data
+
+
+def test_plain_arrays_take_the_axis_of_a_quadrature():
+    points = gna.Quadrature((2, 8), 20).points
+    result = probability(points, [1e5] * 20, "e", "e", density=np.full(20, 2.7))
+    assert_allclose(result.data, probability(points, 1e5, "e", "e", density=2.7).data, 1e-12)
+
+
+@pytest.mark.parametrize("width", [{"energy_width": 50.0}, {"decoherence": 0.01}])
+def test_an_average_has_the_precision_of_the_energy(device, width):
+    narrow, wide = (
+        probability(gna.constant([2e3, 5e3], "energy", dtype=dtype), EARTH.path(-0.5), **width)
+        for dtype in ("float32", "float64")
+    )
+    assert narrow.dtype == np.float32
+    assert_allclose(narrow.data, wide.data, 0, 1e-4)
+
+
+def test_an_average_over_no_energies_is_empty():
+    energy = gna.constant(np.zeros(0), "energy")
+    assert probability(energy, EARTH.path(-1.0), "mu", "e", energy_width=1.0).data.shape == (0,)
+
+
+@pytest.mark.parametrize("physics", [{}, {"decay": 1e-5}, FOURTH])
+def test_an_input_along_the_layers_is_refused(physics):
+    path = EARTH.path(-1.0)
+    with pytest.raises(gna.WiringError, match='energy has the axis "layer"'):
+        probability(gna.constant([1e3] * 5, "layer"), path, **physics)
+    with pytest.raises(gna.WiringError, match="energy needs a named axis"):
+        probability(np.full(5, 1e3), path, **physics)
+    with pytest.raises(gna.WiringError, match='cos_zenith has the axis "layer"'):
+        EARTH.path(gna.constant([-1.0] * 5, "layer"))

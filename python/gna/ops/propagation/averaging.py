@@ -8,6 +8,7 @@ fastest wave, and a check in the graph refuses parameters for which they no long
 from __future__ import annotations
 
 import math
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from gna.graph.axes import Array
 from gna.graph.output import Operand, Output
 from gna.graph.ranges import NON_NEGATIVE, POSITIVE, in_range
 from gna.graph.sources import constant
-from gna.ops.algebra import contract
+from gna.ops.algebra import contract, in_precision_of
 from gna.ops.propagation.cells import unresolved_cells
 from gna.ops.propagation.probability import Probability, largest, require
 from gna.ops.propagation.turns import MOST_POINTS, REFUSED, Turn, gauss_limit, nodes
@@ -40,9 +41,21 @@ def averaged(
         raise WiringError("Give one of energy_width and l_over_e_width.")
     width = l_over_e_width if energy_width is None else energy_width
     mean = _Mean(probability, None if _is_zero(decoherence) else decoherence)
-    if _is_zero(width):
-        return mean.at(energy)
-    cells = unresolved_cells(probability, energy, of_energy=width is None)
+    probability.join(energy)
+    with in_precision_of(energy) if isinstance(energy, Output) else nullcontext():
+        if _is_zero(width):
+            return mean.at(energy)
+        return _over_widths(mean, probability, energy, energy_width, l_over_e_width)
+
+
+def _over_widths(
+    mean: _Mean,
+    probability: Probability,
+    energy: Operand,
+    energy_width: Operand | None,
+    l_over_e_width: Operand | None,
+) -> Output:
+    cells = unresolved_cells(probability, energy, of_energy=energy_width is l_over_e_width is None)
     if energy_width is not None:
         result = mean.over(*_energy_band(energy, energy_width))
     elif l_over_e_width is not None:

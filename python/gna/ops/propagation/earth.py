@@ -15,7 +15,7 @@ from gna.graph.output import Operand, Output, apply
 from gna.graph.ranges import COSINE, FRACTION, NON_NEGATIVE, in_range
 from gna.graph.sources import constant
 from gna.ops.algebra import take
-from gna.ops.propagation.layers import ELECTRON_FRACTION, MOST_LAYERS, Layers, along_axis
+from gna.ops.propagation.layers import ELECTRON_FRACTION, MOST_LAYERS, Layers, Matter, along_axis
 
 RADIUS, CORE_RADIUS = 6371e3, 3480e3
 CORE_ELECTRONS, MANTLE_ELECTRONS = 0.468, 0.497
@@ -82,6 +82,7 @@ class Earth:
         with precision("float64"):
             ends = (constant(np.r_[0, r[shells]], "layer", "radii") for r in (inner, self.radii))
             start = in_range(cos_zenith=(cos_zenith, COSINE), height=(height, NON_NEGATIVE))
+            Matter(0.0, over="layer").require_apart(cos_zenith=start[0], height=start[1])
             lengths = apply("PathInShell", *start, *ends, float(self.radii[-1]))
             order = constant(np.r_[-1, shells], "layer", "shells")
             everywhere = constant(np.ones(len(self.radii)), "shell")

@@ -131,6 +131,18 @@ class Matter:
     def length(self) -> Any:
         return self.crossed.sum(self.over) if self.over else self.lengths
 
+    def require_apart(self, **inputs: Any) -> None:
+        """Refuse inputs that would run along the layers, and so be used up with them."""
+        for name, x in inputs.items() if self.over else ():
+            if is_bare_array(x):
+                raise WiringError(f"Beside layers, {name} needs a named axis. Use gna.constant.")
+            if isinstance(x, Output) and self.over in x.axes:
+                raise WiringError(f'{name} has the axis "{self.over}" of the layers. Rename it.')
+
+
+def is_bare_array(x: Any) -> bool:
+    return not (isinstance(x, Output) or hasattr(x, "dims")) and np.ndim(x) > 0
+
 
 def matter_of(
     baseline: Baseline,

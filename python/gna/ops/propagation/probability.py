@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from gna.base.spelling import advice
 from gna.graph.output import Operand, Output, apply, apply_all, operands
 from gna.graph.sources import constant
 from gna.ops.elementary import maximum, minimum
-from gna.ops.propagation.layers import Matter
+from gna.ops.propagation.layers import Matter, is_bare_array
 
 FLAVOURS = ("e", "mu", "tau")
 
@@ -44,6 +45,10 @@ class Probability(ABC):
     @abstractmethod
     def phases(self, energy: Output) -> list[Phase]:
         """Their turns add up."""
+
+    def join(self, energy: Operand) -> None:
+        """Check and complete the other inputs, before anything is wired."""
+        self.matter.require_apart(energy=energy)
 
     @property
     def has_closed_form(self) -> bool:
@@ -76,6 +81,19 @@ class Oscillation(Probability):
     ) -> None:
         self.matter, self._splittings, self._other_ports = matter, splittings, ports
         self._plain, self._every, self._from_mass = plain, every, from_mass
+
+    def join(self, energy: Operand) -> None:
+        matter, splittings = self.matter, self._splittings
+        own = [*matter.ports.values(), *splittings.values()]
+        if matter.over:
+            matter.require_apart(energy=energy, **splittings, **self._other_ports())
+        elif any(map(is_bare_array, own)):  # They take their axes from the other inputs.
+            named = map(Output, operands(*own, energy, *self._other_ports().values()))
+            own = [y if is_bare_array(x) else x for x, y in zip(own, named, strict=False)]
+            self.matter = replace(
+                matter, lengths=own[0], densities=own[1], electron_fractions=own[2]
+            )
+            self._splittings = dict(zip(splittings, own[3:], strict=True))
 
     @property
     def splittings(self) -> dict[str, Any]:

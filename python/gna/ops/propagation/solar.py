@@ -169,7 +169,7 @@ class _Nights(Probability):
         bins = np.searchsorted(given, middles) - 1
 
         def directions(values: Any) -> Output:
-            return constant(values, "direction")
+            return constant(values, "direction at night")
 
         shares = take(
             _shares(exposure, "cos_zenith", "the exposure"), "cos_zenith", directions(bins)
@@ -181,7 +181,7 @@ class _Nights(Probability):
         relative = directions(widths / np.maximum(abs(middles), widths / 2))
         ranges = minimum(abs(low.lengths - high.lengths), GRAZING * relative * path.lengths)
         inwards = np.arange(1, path.lengths.axis("layer").size)
-        order = constant(np.r_[inwards, inwards[::-1]], "crossing")
+        order = constant(np.r_[inwards, inwards[::-1]], "crossed shell")
         layers = path.lengths, ranges, path.densities, path.electron_fractions
         self._layers = [take(x, "layer", order) for x in layers]
 
@@ -192,8 +192,8 @@ class _Nights(Probability):
     def at(self, energy: Operand, **damping: Operand) -> Output:
         layers = (as_precise_as(energy, x) for x in self._layers)
         inputs = energy, *self._parameters, damping.get("spread", 0.0), *layers
-        electron = apply("SolarRegeneration", *inputs, over="crossing")
-        return contract(electron, as_precise_as(electron, self._weights), over="direction")
+        electron = apply("SolarRegeneration", *inputs, over="crossed shell")
+        return contract(electron, as_precise_as(electron, self._weights), over="direction at night")
 
     def phases(self, energy: Output) -> list[Phase]:
         return Oscillation(self.matter, {"dm2_21": self._parameters[-1]}, dict).phases(energy)

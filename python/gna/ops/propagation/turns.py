@@ -12,7 +12,7 @@ from gna.base.errors import WiringError
 from gna.graph.axes import Array
 from gna.graph.output import Output
 from gna.graph.sources import constant
-from gna.ops.propagation.probability import Phase, largest
+from gna.ops.propagation.probability import Phase, largest, wired
 
 # The points of an average are counted when it is wired, for phases that are so many times faster.
 HEADROOM = 1.5
@@ -65,8 +65,9 @@ class Turn:
 
     def over(self, allowed: Any) -> Output:
         """The largest ratio to what is allowed. A new splitting costs only one product."""
-        terms = [phase.rate.max() * (change / allowed).max() for phase, change in self._terms]
-        total: Output = sum(terms[1:], terms[0])
+        filled = [(phase.rate, change / allowed) for phase, change in self._terms]
+        terms = [rate.max() * ratio.max() for rate, ratio in filled if rate.size and ratio.size]
+        total: Output = sum(terms[1:], terms[0]) if terms else wired(0.0)
         return total
 
     def points(self, stretch: float, advice: str) -> int:
