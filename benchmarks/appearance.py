@@ -2,6 +2,7 @@
 
 import runpy
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -34,6 +35,12 @@ def measure(device: str, problem: Path) -> Results:
         start=np.hstack([p.value for p in model.free]),
         sigma=np.hstack([np.inf if p.sigma is None else p.sigma for p in model.free]),
     )
+    return time_fit(model, device)
+
+
+def time_fit(model: Any, device: str) -> Results:
+    import numpy as np
+
     first, result = timed(model.fit)
     if not result.converged or result.device != device:
         raise SystemExit(f"the fit ran on {result.device} and ended with: {result.status}")
@@ -50,14 +57,12 @@ def measure(device: str, problem: Path) -> Results:
     }
 
 
-def main() -> int:
-    options = timing.start(timing.parser(__doc__))
+def compare(description: str | None, measure: Callable[[str, Path], Results], peer: str) -> int:
+    options = timing.start(timing.parser(description))
     with tempfile.TemporaryDirectory() as scratch:
         problem = Path(scratch) / "problem.npz"
         ours = measure(options.device, problem)
-        jax = timing.run_job(
-            options.peer_python, "appearance_jax.py", "JAX", options.device, problem
-        )
+        jax = timing.run_job(options.peer_python, peer, "JAX", options.device, problem)
     seconds, first = ours["seconds"], ours["first"]
     rows = [
         ("work", "gna", "JAX"),
@@ -78,4 +83,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(compare(__doc__, measure, "appearance_jax.py"))

@@ -45,12 +45,43 @@ def prepare(given: Any, channel: tuple[int, int], device: str) -> dict[str, Any]
         "weight": given["weight"][keep],
         "sign": sign.astype(float),
     }
-    # On the CPU, blocks that stay in the cache halve the time. The padding has no weight.
-    block = CPU_BLOCK if device == "cpu" else len(energy)
+    return in_blocks(events, device)
+
+
+def in_blocks(events: dict[str, Any], device: str) -> dict[str, Any]:
+    """On the CPU, blocks that stay in the cache halve the time. The padding has no weight."""
+    block = CPU_BLOCK if device == "cpu" else len(events["weight"])
     for name, column in events.items():
         mode: Any = "constant" if name == "weight" else "edge"
         events[name] = np.pad(column, (0, -len(column) % block), mode).reshape(-1, block)
     return events
+
+
+def gauss_newton(jax: Any, mu: Any, jacobian: Any, n: Any, pull: Any, precision: Any) -> Any:
+    """The statistic, the step, and the distance to the minimum."""
+    value = 2 * (mu - n + jax.scipy.special.xlogy(n, n / mu)).sum() + precision @ pull**2
+    gradient = (1 - n / mu) @ jacobian + precision * pull
+    curvature = jacobian.T @ (jacobian / mu[:, None]) + jax.numpy.diag(precision)
+    step = -jax.scipy.linalg.solve(curvature, gradient, assume_a="pos")
+    return value, step, -gradient @ step
+
+
+def time_fit(jax: Any, newton: Any, start: Any, resident: Any) -> Results:
+    def fit() -> Results:
+        x = start
+        value, step, distance = jax.device_get(newton(x, resident))
+        for evaluations in range(1, MAX_STEPS):
+            if distance < TOLERANCE:
+                return {"statistic": float(value), "values": x.tolist(), "evaluations": evaluations}
+            trial = jax.device_get(newton(x + step, resident))
+            if trial[0] < value:
+                x, (value, step, distance) = x + step, trial
+            else:
+                step = step / 2
+        raise SystemExit("the fit in JAX did not converge")
+
+    first, result = timing.timed(fit)
+    return {"first": first, "seconds": timing.median_time(lambda _: fit(), 0.5), **result}
 
 
 def jax(device: str, path: str) -> Results:
@@ -85,7 +116,6 @@ def jax(device: str, path: str) -> Results:
 
     @jax.jit
     def newton(x: Any, d: Any) -> Any:
-        """The statistic, the step, and the distance to the minimum."""
         histograms = [jnp.zeros(bins * cells)] * 5
         for channel, events in zip(CHANNELS, d["events"], strict=True):
             histograms, _ = jax.lax.scan(partial(fill, x[:4], channel), histograms, events)
@@ -93,33 +123,14 @@ def jax(device: str, path: str) -> Results:
         each, slopes = responses(x[4:], d)
         response = each.prod(0)
         summed = jnp.einsum("bck,c->bk", filled, response)
-        mu, n = summed[:, 0], d["data"]
+        mu = summed[:, 0]
         jacobian = jnp.hstack([summed[:, 1:], filled[..., 0] @ (response * slopes / each).T])
-        pull = x - start
-        value = 2 * (mu - n + jax.scipy.special.xlogy(n, n / mu)).sum() + precision @ pull**2
-        gradient = (1 - n / mu) @ jacobian + precision * pull
-        curvature = jacobian.T @ (jacobian / mu[:, None]) + jnp.diag(precision)
-        step = -jax.scipy.linalg.solve(curvature, gradient, assume_a="pos")
-        return value, step, -gradient @ step
-
-    def fit(d: Any) -> Results:
-        x = start
-        value, step, distance = jax.device_get(newton(x, d))
-        for evaluations in range(1, MAX_STEPS):
-            if distance < TOLERANCE:
-                return {"statistic": float(value), "values": x.tolist(), "evaluations": evaluations}
-            trial = jax.device_get(newton(x + step, d))
-            if trial[0] < value:
-                x, (value, step, distance) = x + step, trial
-            else:
-                step = step / 2
-        raise SystemExit("the fit in JAX did not converge")
+        return gauss_newton(jax, mu, jacobian, d["data"], x - start, precision)
 
     events = [prepare(given, channel, device) for channel in CHANNELS]
     pieces = spline_pieces(knots, given["responses"])
     resident = jax.device_put({"events": events, "pieces": pieces, "data": given["data"].ravel()})
-    first, result = timing.timed(lambda: fit(resident))
-    return {"first": first, "seconds": timing.median_time(lambda _: fit(resident), 0.5), **result}
+    return time_fit(jax, newton, start, resident)
 
 
 if __name__ == "__main__":

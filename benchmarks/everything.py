@@ -10,8 +10,17 @@ import sys
 from pathlib import Path
 
 SCRIPTS = (
-    *("dayabay", "toys", "oscillation", "appearance", "juno", "sampling", "overhead", "minimiser"),
-    *("straws", "digitizer", "tpc_tracks", "radar", "suite"),
+    *(
+        "dayabay",
+        "toys",
+        "oscillation",
+        "appearance",
+        "atmospheric",
+        "juno",
+        "sampling",
+        "overhead",
+    ),
+    *("minimiser", "straws", "digitizer", "tpc_tracks", "radar", "suite"),
 )
 SCALING = ("toys", "straws")
 WITH_PEER_FOLDER = ("dayabay", "toys")

@@ -63,8 +63,17 @@ def measure(device: str) -> Results:
         nine = gna.oscillation(energy, problem.BEAM_BASELINE, density=problem.DENSITY, **p)
         return {"resident": lazily(nine, p["dm2_31"]), "sample": problem.sample(nine.data)}
 
+    def earth(values: Any) -> Results:
+        p: Any = {name: gna.Parameter(name, value) for name, value in problem.BEAM.items()}
+        shells = gna.Earth(problem.RADII, problem.DENSITIES, problem.ELECTRON_FRACTIONS)
+        path = shells.path(gna.constant(problem.cosines(len(values)), "zenith"), problem.HEIGHT)
+        nine = gna.oscillation(gna.variable(values, "energy"), path, **p)
+        seconds = lazily(nine, p["dm2_31"])
+        channels = nine.transpose("initial", "final").data.reshape(9, len(values), -1)
+        return {"resident": seconds, "sample": problem.earth_sample(channels)}
+
     with timing.scope(device):
-        return problem.compete(device, survival, matter)
+        return problem.compete(device, survival, matter, earth)
 
 
 def cases(results: Results, kind: str) -> Iterator[tuple[str, int, str]]:
@@ -98,12 +107,13 @@ def formula_table(results: Results) -> Iterator[Row]:
         yield f"{size:,} {precision}", *cells
 
 
-def matter_table(results: Results, device: str) -> Iterator[Row]:
-    yield "nine in matter", "gna", "ns a point", *PEERS[device]
-    for case, size, precision in cases(results, "matter"):
+def matter_table(results: Results, device: str, kind: str) -> Iterator[Row]:
+    title = "nine in matter" if kind == "matter" else "nine on a grid through four shells"
+    yield title, "gna", "ns a point", "G points/s", *PEERS[device]
+    for case, size, precision in cases(results, kind):
         ours = results["gna"][case]["resident"]
         peers = (beside(seconds, ours) for seconds in times(results, case, "resident").values())
-        cells = duration(ours), f"{1e9 * ours / size:.3g}", *peers
+        cells = duration(ours), f"{1e9 * ours / size:.3g}", f"{size / ours / 1e9:.3g}", *peers
         yield f"{size:,} {precision}", *cells
 
 
@@ -127,7 +137,10 @@ def main() -> int:
         results[name] = timing.run_job(options.peer_python, "oscillation_peers.py", name, device)
     wrong = list(disagreements(results))
     tables = [survival_table(results, device, key) for key in ("resident", "copied")]
-    tables += [formula_table(results), matter_table(results, device)]
+    tables += [
+        formula_table(results),
+        *(matter_table(results, device, x) for x in ("matter", "earth")),
+    ]
     timing.publish(options, results, *map(list, tables))
     print("", *(wrong or ["All results agree."]), sep="\n")
     return int(bool(wrong))

@@ -6,6 +6,7 @@ NumPy array to a NumPy array. Energies are in MeV, baselines in m and splittings
 
 import math
 from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -33,6 +34,11 @@ BEAM = {
     "dm2_31": 2.5283e-3,
 }
 
+# The Earth in four shells, from the centre outwards, and the side of each square grid through it.
+RADII, HEIGHT = (1220e3, 3480e3, 5701e3, 6371e3), 15e3
+DENSITIES, ELECTRON_FRACTIONS = (13.0, 11.3, 5.0, 3.3), (0.468, 0.468, 0.497, 0.497)
+EARTH_SIDES = {"cpu": (100, 1000), "cuda": (1000, 4096)}
+
 # Takes the energies, and gives the times and a `sample` of the result.
 Contestant = Callable[[NDArray[Any]], Results]
 
@@ -43,8 +49,13 @@ def sample(result: Any, axis: int = 0) -> Any:
     return values[:: len(values) // 100].ravel().tolist()
 
 
-def compete(device: str, survival: Contestant, matter: Contestant) -> Results:
+def compete(
+    device: str, survival: Contestant, matter: Contestant, earth: Contestant | None = None
+) -> Results:
     results = {}
+    for side in EARTH_SIDES[device]:
+        if earth:
+            results[f"earth {side**2} float64"] = earth(np.geomspace(2e3, 5e4, side))
     for size in SIZES:
         energy = np.linspace(1.8, 10, size)
         for precision in PRECISIONS:
@@ -120,6 +131,98 @@ def nine(ee: Any, mumu: Any, even: Any, odd: Any) -> Any:
     return ee, emu, etau, mue, mumu, mutau, 1 - ee - mue, 1 - emu - mumu, 1 - etau - mutau
 
 
+def cosines(count: int) -> NDArray[Any]:
+    """Of the zenith angle, for a grid with as many energies."""
+    return np.linspace(-1, -0.1, count)
+
+
+def path_lengths(cosine: NDArray[Any]) -> NDArray[Any]:
+    """In the air, and in each shell from the outside in. Only the innermost is there whole."""
+    surface = RADII[-1]
+    passing = surface**2 * (1 - cosine**2)
+    halves = [np.sqrt(np.maximum(r**2 - passing, 0)) * (cosine < 0) for r in RADII[::-1]]
+    air = np.sqrt((surface + HEIGHT) ** 2 - passing) - surface * abs(cosine)
+    return np.array([air, *-np.diff(halves, axis=0), 2 * halves[-1]])
+
+
+def earth_formula(xp: Any) -> Callable[..., Any]:
+    """Carries states through the Earth, in the basis in which the Hamiltonian is real.
+
+    Each layer's evolution is a polynomial in the Hamiltonian, by Sylvester's formula. That fails
+    where eigenvalues meet. A state is a list of its three real and three imaginary parts.
+    """
+    sqrt, sin, cos, arccos = xp.sqrt, xp.sin, xp.cos, xp.arccos
+    pairs = (0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)
+    electrons = (0.0, *(2 * np.multiply(DENSITIES, ELECTRON_FRACTIONS))[::-1])
+
+    def evolution(h: dict[Any, Any], reach: Any) -> Any:
+        mean = (h[0, 0] + h[1, 1] + h[2, 2]) / 3
+        h = {(i, j): h[min(i, j), max(i, j)] - mean * (i == j) for i, j in np.ndindex(3, 3)}
+        square = {(i, j): sum(h[i, k] * h[k, j] for k in range(3)) for i, j in pairs}
+        p2 = (square[0, 0] + square[1, 1] + square[2, 2]) / 6
+        cube = sum(square[i, j] * h[i, j] * (1 + (i != j)) for i, j in pairs)
+        p = sqrt(p2)
+        c = cos(arccos(cube / (6 * p * p2)) / 3)
+        half = p * sqrt(3 - 3 * c * c)
+        low, middle, high = -p * c - half, -p * c + half, 2 * p * c
+        weights = [1 / (3 * (x * x - p2)) for x in (middle, high)]
+        turns = [2 * reach * (low - x) for x in (middle, high)]
+        parts = []
+        for wave, unit in ((lambda x: cos(x) - 1, 1), (sin, 0)):
+            a, b = (weight * wave(turn) for weight, turn in zip(weights, turns, strict=True))
+            linear = a * middle + b * high
+            level = low * (a * high + b * middle) + unit
+            part = {k: (a + b) * square[k] + linear * h[k] for k in pairs}
+            part = {(i, j): x + level if i == j else x for (i, j), x in part.items()}
+            parts.append(part | {(j, i): x for (i, j), x in part.items()})
+        return parts
+
+    def formula(energy: Any, sign: Any, lengths: Any, mixing: Any, states: Any) -> Any:
+        s12, s13, _, _, m21, m31 = mixing
+        c12, c13, t12, t13 = sqrt(1 - s12), sqrt(1 - s13), sqrt(s12), sqrt(s13)
+        second, third = (t12 * c13, c12, -t12 * t13), (t13, 0, c13)
+        vacuum = {(i, j): m21 * second[i] * second[j] + m31 * third[i] * third[j] for i, j in pairs}
+        layers = []
+        for density, length in zip(electrons, lengths, strict=True):
+            matter = {(0, 0): vacuum[0, 0] + POTENTIAL * density * sign * energy} if density else {}
+            layers.append(evolution(vacuum | matter, PHASE * length / energy))
+        for re, im in (*layers, *layers[-2:0:-1]):
+            states = [
+                [sum(re[i, k] * x[k] - im[i, k] * x[3 + k] for k in range(3)) for i in range(3)]
+                + [sum(re[i, k] * x[3 + k] + im[i, k] * x[k] for k in range(3)) for i in range(3)]
+                for x in states
+            ]
+        return states
+
+    return formula
+
+
+def flavour_states(xp: Any, mixing: Any, sign: Any) -> Any:
+    """In the basis of `earth_formula`."""
+    s, c = xp.sqrt(mixing[2]), xp.sqrt(1 - mixing[2])
+    re, im = xp.cos(mixing[3]), -sign * xp.sin(mixing[3])
+    return [1, 0, 0, 0, 0, 0], [0, c, s * re, 0, 0, s * im], [0, -s, c * re, 0, 0, c * im]
+
+
+def overlap(a: Any, b: Any) -> Any:
+    re = sum(x * y for x, y in zip(a, b, strict=True))
+    im = sum(a[k] * b[3 + k] - a[3 + k] * b[k] for k in range(3))
+    return re * re + im * im
+
+
+def nine_through_earth(xp: Any, energy: Any, lengths: Any, mixing: Any) -> Any:
+    """By channel, direction and energy. Unitarity gives the last three."""
+    flavours = flavour_states(xp, mixing, 1)
+    arrived = earth_formula(xp)(energy, 1, lengths[..., None], mixing, flavours[:2])
+    six = [overlap(final, state) for state in arrived for final in flavours]
+    return *six, *(1 - six[k] - six[3 + k] for k in range(3))
+
+
+def earth_sample(nine: Any) -> Any:
+    """The diagonal of the grid."""
+    return sample([np.diagonal(channel) for channel in nine], -1)
+
+
 MATTER_TERMS = tuple(map(float, matter_terms(np, *BEAM.values())))
 MATTER, REACH = POTENTIAL * DENSITY, PHASE * BEAM_BASELINE
 
@@ -150,9 +253,19 @@ def numpy(device: str) -> Results:
             part = energy[first : first + block]
             out[:, first : first + block] = nine(*formula(MATTER * part, REACH / part, terms))
 
-    return compete(
-        device, on_host(survival, survival_terms), on_host(matter, lambda _: MATTER_TERMS, 9)
-    )
+    def earth(energy: NDArray[Any]) -> Results:
+        lengths, rows = path_lengths(cosines(energy.size)), max(block // energy.size, 1)
+        out = np.empty((9, energy.size, energy.size))
+
+        def work(_: int) -> None:
+            for first in range(0, energy.size, rows):
+                part = slice(first, first + rows)
+                out[:, part] = nine_through_earth(np, energy, lengths[:, part], [*BEAM.values()])
+
+        return {"resident": median_time(work), "sample": earth_sample(out)}
+
+    uniform = on_host(matter, lambda _: MATTER_TERMS, 9)
+    return compete(device, on_host(survival, survival_terms), uniform, earth)
 
 
 def numba(device: str) -> Results:
@@ -228,7 +341,15 @@ def jax(device: str) -> Results:
 
         return contestant
 
-    return compete(device, race(survival, survival_terms), race(matter, lambda _: MATTER_TERMS))
+    def earth(energy: NDArray[Any]) -> Results:
+        compiled = jax.jit(partial(nine_through_earth, jax_functions(jax, device)))
+        lengths, mixing = path_lengths(cosines(energy.size)), np.array([*BEAM.values()])
+        given = jax.device_put((energy, lengths, mixing))
+        seconds = median_time(lambda _: jax.block_until_ready(compiled(*given)))
+        return {"resident": seconds, "sample": earth_sample(jax.device_get(compiled(*given)))}
+
+    uniform = race(matter, lambda _: MATTER_TERMS)
+    return compete(device, race(survival, survival_terms), uniform, earth)
 
 
 def cupy(device: str) -> Results:
