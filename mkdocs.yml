@@ -10,8 +10,8 @@ nav:
   - Home: index.md
   - Start: [install.md, tutorial.md, concepts.md, commands.md, from-iminuit.md, from-gna.md]
   - Models:
-      [toolbox.md, loops.md, neutrinos.md, parameters.md, files.md, seeing.md, tables.md, signals.md,
-       extending.md, applications.md]
+      [toolbox.md, loops.md, neutrinos.md, propagation.md, globes.md, parameters.md, files.md,
+       seeing.md, tables.md, signals.md, extending.md, applications.md]
   - Inference:
       [statistics.md, unbinned.md, histfactory.md, fits.md, results.md, inference.md, toys.md,
        feldman-cousins.md, sampling.md, cluster.md]
