@@ -36,6 +36,7 @@ class Model(gna.Model):
     """
 
     experiments: dict[str, gna.Model]
+    follows_valleys = True
 
     def statistic_by_experiment(self, result: gna.FitResult) -> dict[str, float]:
         """Each one's part of a fit's minimum, with its own pulls.

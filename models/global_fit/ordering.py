@@ -47,7 +47,9 @@ def _fit(
     loose = {p.name for p in free}
     start = {name: x for name, x in {**near, **first}.items() if name in loose}
     others = [{name: x for name, x in each.items() if name in loose} for each in others]
-    return gna.fit(statistic, free, start=start, starts=others, fix=model.fixed, **options)
+    return gna.fit(
+        statistic, free, start=start, starts=others, fix=model.fixed, checked=False, **options
+    )
 
 
 @dataclass(frozen=True)

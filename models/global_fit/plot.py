@@ -87,7 +87,9 @@ def _in_one_valley(model: gna.Model, fixed: Mapping[str, float]) -> gna.Model:
     """A copy whose fits keep to the ordering and the octant in which they start."""
     held = {name: x for name, x in fixed.items() if name.split("[")[0] in model.parameters}
     parts = model.prediction, model.data, model.statistic, model.parameters
-    return gna.Model(*parts, free=model.free, fix=held, starts=[], name=model.name)
+    copy = gna.Model(*parts, free=model.free, fix=held, starts=[], name=model.name)
+    copy.follows_valleys = True
+    return copy
 
 
 def _around(

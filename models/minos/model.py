@@ -23,6 +23,8 @@ FLAVOURS = {
     "TrueNC": (1, 3),
 }
 SAMPLES = {x: f"MINOS {x}" for x in release.SELECTIONS}
+# With three neutrinos, bins of L / E that are so many km / GeV wide change chi-square by 0.002.
+WIDTHS = {"FD": 4.0, "ND": 0.05}
 OUTSIDE = ("sin2_theta12", "sin2_theta13", "dm2_21")
 # The search for a fourth neutrino keeps dm2_31 near its known value, in eV^2. Otherwise the third
 # and the fourth could trade places.
@@ -51,7 +53,7 @@ def build(
     """
     mixing = oscillation or usual_parameters(None)
     fourth = _fourth() if sterile else {}
-    found = release.read(folder_with(FILES, data) / FILE)
+    found = release.read(folder_with(FILES, data) / FILE, {} if sterile else WIDTHS)
     weights = {
         name: probabilities(detector, release.BASELINES[name], mixing, fourth)
         for name, detector in found.detectors.items()
@@ -96,12 +98,14 @@ def probabilities(
     initial, final = np.array([FLAVOURS[x] for x in release.CHANNELS], float).T
     channel = gna.Axis("channel", labels=release.CHANNELS)
     is_neutral = gna.constant((final == 3).astype(float), channel)
-    if not fourth:  # The phase then turns by under 0.01 in any bin that matters.
+    if not fourth:  # The phase then turns by 0.01 within a bin.
         centre = 2 * baseline / (detector.low + detector.high)
         flavours = gna.constant(initial, channel), gna.constant(final % 3, channel)
-        return is_neutral + (1 - is_neutral) * gna.oscillation(
-            centre, baseline, *flavours, **mixing
-        )
+        splittings = {name: mixing[name] for name in ("dm2_21", "dm2_31")}
+        angles = {name: p for name, p in mixing.items() if name not in splittings}
+        waves = gna.oscillation_components(centre, baseline, **splittings)
+        weights = gna.oscillation_weights(*flavours, **angles)
+        return is_neutral + gna.contract((1 - is_neutral) * weights, waves, over="component")
     # A bin that starts at L / E = 0 would end at an infinite energy.
     low = baseline / detector.high
     high = baseline / gna.maximum(detector.low, 1e-6 * detector.high)

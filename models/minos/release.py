@@ -1,5 +1,6 @@
 """The collaboration's file, which comes with Phys. Rev. Lett. 122, 091803."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,8 +39,8 @@ class Release:
     covariances: dict[str, Array]
 
 
-def read(path: Path) -> Release:
-    """MINOS and MINOS+ are added."""
+def read(path: Path, widths: Mapping[str, float]) -> Release:
+    """MINOS and MINOS+ are added. widths: by detector, up to which bins of L / E are merged."""
     with blaming(str(path)), open_archive(path) as archive:
 
         def stored(key: str) -> Any:
@@ -58,6 +59,10 @@ def read(path: Path) -> Release:
                 events[selection] = np.array([values for values, _ in found])
                 true, seen = (np.asarray(axis.edges) for axis in found[0][1])
                 bins[selection] = gna.Axis("energy", edges=seen, unit="GeV")
+            if name in widths:
+                first = np.unique(np.floor(true[:-1] / widths[name] + 1e-9), return_index=True)[1]
+                events = {k: np.add.reduceat(x, first, axis=1) for k, x in events.items()}
+                true = np.append(true[first], true[-1])
             used = np.any([x.any(axis=(0, 2)) for x in events.values()], axis=0)
             axes: list[gna.Axis | str] = [gna.Axis("channel", labels=CHANNELS), "true", "bin"]
             detectors[name] = Detector(

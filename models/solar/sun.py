@@ -30,6 +30,7 @@ DIRECTIONS = 50
 # The Earth's effect is computed at this dm2_21, for so many energies in this range, and smoothed by
 # a spline with so many nodes. That serves 8B for splittings above 2.5e-5 eV^2.
 USUAL_SPLITTING, SCALED_RANGE, SCALED_SAMPLES, SCALED_NODES = 7.5e-5, (3, 45), 80, 14
+ANGLES = {"sin2_theta12": np.linspace(0, 1, 21), "sin2_theta13": np.array([0, 0.025, 0.1])}
 # Core, outer core, mantle and its upper part.
 EARTH = {
     "radii": [1220e3, 3480e3, 5701e3, 6371e3],
@@ -93,7 +94,7 @@ def survival(sun: Sun, mixing: Mapping[str, Any]) -> tuple[Output, Output]:
     energy = gna.constant(KNOTS, "knot", "neutrino energy")
     given = {**mixing, "dm2_31": DM2_31}
     day = gna.solar_survival(energy, sun.density, sun.production, **given)
-    night = day.sel(source="b8") + regeneration(sun, energy, given)
+    night = day.sel(source="b8") + regeneration(sun, energy, mixing)
     return day.named("survival by day"), night.named("survival by night")
 
 
@@ -102,10 +103,11 @@ def regeneration(sun: Sun, energy: Output, mixing: Mapping[str, Any]) -> Output:
 
     No detector resolves those. Sampled at fixed energies, they would ripple chi-square in dm2_21,
     and make its error several times too small. But the addition depends only on E / dm2_21. So it
-    is computed at one splitting, and a smooth curve through it is read off at the scaled energy.
+    is tabulated at one splitting, and a smooth curve through it is read off at the scaled energy.
     """
     samples = np.log(np.geomspace(SCALED_RANGE[0], SCALED_RANGE[1], SCALED_SAMPLES))
-    given = {**mixing, "dm2_21": USUAL_SPLITTING}
+    given: dict[str, Any] = {name: gna.constant(x, name) for name, x in ANGLES.items()}
+    given |= {"dm2_21": USUAL_SPLITTING, "dm2_31": DM2_31}
     place = gna.constant(np.exp(samples), "sample"), sun.density, sun.production.sel(source="b8")
     exposures = [gna.solar_exposure(latitude, DIRECTIONS) for latitude in LATITUDES.values()]
     exposure = gna.stack(exposures, gna.Axis("site", labels=list(LATITUDES)))
@@ -117,6 +119,9 @@ def regeneration(sun: Sun, energy: Output, mixing: Mapping[str, Any]) -> Output:
     basis = gna.response_spline(gna.constant(samples, "sample"), nodes, units, "row")
     smoothing = np.linalg.pinv(basis.transpose("sample", "node").data)
     heights = gna.contract(gna.constant(smoothing, ["node", "sample"]), per_energy, over="sample")
+    heights = gna.constant(heights.data, [heights.axis(name) for name in heights.axes], "table")
+    for name, knots in ANGLES.items():
+        heights = gna.response_spline(mixing[name], knots, heights, name)
     scaled = energy * USUAL_SPLITTING / gna.maximum(mixing["dm2_21"], 1e-7)
     smooth = gna.response_spline(gna.log(scaled), nodes, heights, "node", outside="hold")
     return smooth * gna.minimum(scaled, SCALED_RANGE[1])

@@ -298,7 +298,7 @@ void bind_drivers(py::module_& module) {
         .def("minimise",
              [](Minimiser& minimiser, const Doubles& start, const Dense<bool>& fixed,
                 const Dense<Index>& entries, const Doubles& starts, double tolerance,
-                int max_evaluations, bool errors, double ceiling,
+                int max_evaluations, bool errors, double ceiling, bool checked,
                 std::function<void(Index, Index, int, double)> progress) {
                  const FitOptions options{vector_of(start),
                                           vector_of(fixed),
@@ -308,7 +308,8 @@ void bind_drivers(py::module_& module) {
                                           vector_of(entries),
                                           vector_of(starts),
                                           errors,
-                                          ceiling};
+                                          ceiling,
+                                          checked};
                  return without_gil([&] { return minimiser.minimise(options); });
              })
         .def("covariance",

@@ -169,6 +169,7 @@ class Minimiser:
         max_evaluations: int,
         errors: bool,
         ceiling: float,
+        checked: bool,
         progress: Callable[[int, int, int, float], None] | None,
         /,
     ) -> FitResult: ...

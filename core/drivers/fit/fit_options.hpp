@@ -33,6 +33,9 @@ struct FitOptions {
 
     /// A search above this ends as `exhausted` once it falls too slowly to get under it.
     double ceiling = std::numeric_limits<double>::infinity();
+
+    /// Without the checks, a search that ends on a saddle or a plateau counts as converged.
+    bool checked = true;
 };
 
 enum class FitStatus : std::uint8_t {

@@ -255,7 +255,7 @@ FitResult Minimiser::search(const Problems& problems, const FitOptions& options,
         if (kind.form == Form::barrier) raise_barrier(block.tasks);
         const Reports reports = run(block.tasks, on_step);
         solver.set_aside();
-        if (kind.form != Form::shortfall)
+        if (kind.form != Form::shortfall && options.checked)
             check_optimality(block.tasks, reports, structure_->used, problems.starts() > 1, again,
                              evaluate);
         if (kind.form == Form::barrier) lower_barrier(block.tasks, reports, again);

@@ -166,6 +166,7 @@ FitOptions Problems::only(const std::vector<Index>& problems) const {
     some.starts = options_.starts;
     some.errors = options_.errors;
     some.ceiling = options_.ceiling;
+    some.checked = options_.checked;
     return some;
 }
 

@@ -126,7 +126,9 @@ def estimate(fitter: Fitted, places: list[Place], point: Array, held: Mask, entr
         return np.zeros(elements.size)
 
     minimiser, entries = fitter.minimiser, np.array([entry], np.int64)
-    raw = minimiser.minimise(point, held, entries, np.zeros(0), 1e-3, 100, False, np.inf, None)
+    raw = minimiser.minimise(
+        point, held, entries, np.zeros(0), 1e-3, 100, False, np.inf, True, None
+    )
     covariance = minimiser.covariance(raw).reshape(elements.size, -1)
     covariance = np.where(np.isfinite(covariance), covariance, 0)
     at = dict(zip(statistic.axes, map(int, np.unravel_index(entry, statistic.shape)), strict=True))

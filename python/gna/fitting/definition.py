@@ -35,6 +35,9 @@ class Definition:
     # How many numbers the statistic takes from the data themselves, such as a normalisation to
     # their total. Each costs a degree of freedom.
     taken_from_data = 0
+    # Whether each start leads into a valley of its own, which moves smoothly while any parameter is
+    # held. Fits then skip their checks for saddles, and profiles follow those valleys.
+    follows_valleys = False
     _events: Mapping[str, Events] = {}  # the unbinned samples
 
     def __init__(
@@ -214,7 +217,13 @@ class Definition:
     ) -> FitResult:
         held = {**self.fixed, **as_values(fix or {})}
         result = fit(
-            statistic, self._fitted(), start=start, starts=self.starts, fix=held, progress=progress
+            statistic,
+            self._fitted(),
+            start=start,
+            starts=self.starts,
+            fix=held,
+            checked=not self.follows_valleys,
+            progress=progress,
         )
         if statistic is self.statistic or statistic.axes:  # The second are its toys.
             result._model = self
@@ -223,7 +232,11 @@ class Definition:
         return result
 
     def _fitter(self, device: str | None = None) -> Fitter:
-        return Fitter(moved(self.statistic, self.free, device), self.free, self.fixed, self.starts)
+        fitter = Fitter(
+            moved(self.statistic, self.free, device), self.free, self.fixed, self.starts
+        )
+        fitter.checked = not self.follows_valleys
+        return fitter
 
     def _owner(self, element: str) -> Parameter:
         return self.parameters[locate(element, self.parameters)[0]]

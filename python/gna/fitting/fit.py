@@ -35,6 +35,7 @@ def fit(
     fix: Settings | None = None,
     tolerance: float = TOLERANCE,
     max_evaluations: int = MAX_EVALUATIONS,
+    checked: bool = True,
     progress: Callable[[int, int, int, float], None] | None = None,
 ) -> FitResult:
     """Minimise a statistic on the scale of chi-square. The parameters keep their values.
@@ -49,6 +50,8 @@ def fit(
         default four around the circle of the periodic parameters. Each choice is always tried.
     tolerance: on the estimated distance to the minimum, in the statistic. Where a chi-square
         falls under 1 because its variance is too large, it is relative to that.
+    checked: False spares the checks that a minimum is no saddle or plateau. That is for starts
+        that are known to lie on the slopes of their valleys.
     progress: called with the problems done, the problems in all, the step and its statistic.
 
     >>> import gna
@@ -64,7 +67,7 @@ def fit(
     if not (progress is None or callable(progress)):
         raise WiringError(f"progress must be a function, not {progress!r}.")
     fitter = Fitter(statistic, as_parameters(parameters), starts=listed_starts(starts))
-    elements = fitter.elements
+    elements, fitter.checked = fitter.elements, bool(checked)
     settings = [(key, value, False) for key, value in as_values(start or {}).items()]
     settings += [(key, value, True) for key, value in as_values(fix or {}).items()]
     beyond = [_batch_axes(elements, key, value) for key, value, _ in settings]

@@ -72,6 +72,7 @@ class Fitter:
         )
         self.statistic, self._held = statistic, held or {}
         self._starts = start_rows(self.elements, starts)
+        self.checked = True  # as in `gna.fit`
 
     @property
     def names(self) -> list[str]:
@@ -195,7 +196,16 @@ class Fitter:
     ) -> _core.FitResult:
         starts = distinct(self._starts, start, fixed) if multistart else np.zeros(0)
         raw = self.minimiser.minimise(
-            start, fixed, entries, starts, tolerance, max_evaluations, errors, ceiling, progress
+            start,
+            fixed,
+            entries,
+            starts,
+            tolerance,
+            max_evaluations,
+            errors,
+            ceiling,
+            self.checked,
+            progress,
         )
         require_no_bias(self, raw, fixed, entries)
         return raw

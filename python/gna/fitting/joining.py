@@ -9,6 +9,7 @@ from gna.fitting.terms import TABLE, terms_of
 from gna.graph.output import Output
 from gna.graph.sources import Parameter
 from gna.graph.traversal import reach
+from gna.ops import data_terms
 from gna.ops.constraints import KINDS, pulled, same_constraint
 
 
@@ -21,7 +22,9 @@ def _constrained_by(term: Output, model: Definition) -> set[Parameter]:
     own = [node for key, node in data.items() if key in behind]
     if all(isinstance(node, _core.Parameter) for node in own):
         return {p for p in model.parameters.values() if p._parameter.id in behind}
-    penalized = [p for _, held in penalties(model, term) for p in held]
+    seen = term._raw.node.ports[1] if term.node.kind in data_terms.KINDS else None
+    is_plain = seen is not None and seen.node.id in data
+    penalized = [] if is_plain else [p for _, held in penalties(model, term) for p in held]
     inner = [node.ports[0] for node in behind.values() if node.kind in KINDS]
     direct = {x.node.id for x in inner if x}
     listed = model.parameters.values()

@@ -24,7 +24,8 @@ from gna.inference.profiles import map_plot
 from gna.inference.profiles.grid import Grid
 from gna.inference.profiles.grid_options import GridLike
 from gna.inference.profiles.levels import TIE, Level, Levels, critical_error, levels, of_cl
-from gna.inference.profiles.profile_likelihood import Minima, ProfileLikelihood
+from gna.inference.profiles.minima import Minima
+from gna.inference.profiles.profile_likelihood import ProfileLikelihood
 from gna.inference.toy_studies.throw_and_fit import ToyFitter
 from gna.runs.header import ShardLike
 from gna.runs.jobs import Numbers, Work

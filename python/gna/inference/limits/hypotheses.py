@@ -32,7 +32,8 @@ from gna.inference.limits.validity import lopsided, too_few_events
 from gna.inference.profiles.grid import Flags, Grid
 from gna.inference.profiles.grid_options import AUTOMATIC_RISE
 from gna.inference.profiles.levels import FAR, TIE
-from gna.inference.profiles.profile_likelihood import Minima, ProfileLikelihood
+from gna.inference.profiles.minima import Minima
+from gna.inference.profiles.profile_likelihood import ProfileLikelihood
 from gna.ops.constraints import centres_in
 from gna.ops.selection import snapshot
 from gna.runs.jobs import Numbers

@@ -22,7 +22,8 @@ from gna.inference.limits.toy_map import ToyMap
 from gna.inference.profiles.grid import Flags, Grid, GridAxis
 from gna.inference.profiles.grid_options import GridLike, grid_pairs, make_grid
 from gna.inference.profiles.levels import Level
-from gna.inference.profiles.profile_likelihood import Minima, ProfileLikelihood
+from gna.inference.profiles.minima import Minima
+from gna.inference.profiles.profile_likelihood import ProfileLikelihood
 from gna.ops.constraints import pulled
 from gna.runs.campaign import Campaign
 from gna.runs.jobs import Job

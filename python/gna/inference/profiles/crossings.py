@@ -11,7 +11,8 @@ from gna.base.errors import EvaluationError
 from gna.graph.axes import Array
 from gna.inference.profiles.grid import Flags, Interval
 from gna.inference.profiles.levels import TIE, margin
-from gna.inference.profiles.profile_likelihood import Minima, ProfileLikelihood
+from gna.inference.profiles.minima import Minima
+from gna.inference.profiles.profile_likelihood import ProfileLikelihood
 
 # First trials, in units of the distance at which a parabola would cross.
 TRIALS = np.array([0.9, 1.1, 2.0])

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gna.base.errors import EvaluationError, WiringError
-from gna.fitting.fitter import STATUSES, Fits
+from gna.fitting.fitter import STATUSES
 from gna.fitting.model import Model, as_model
 from gna.fitting.result import ByParameter
 from gna.graph.axes import Array, plain
 from gna.graph.sources import Parameter
 from gna.inference.profiles.grid import Flags, Grid, GridAxis, Integers
 from gna.inference.profiles.levels import FAR, TIE
+from gna.inference.profiles.minima import GIVEN_UP, Minima
+from gna.inference.profiles.valleys import Valleys
 
 # Neighbours whose profiled values differ by more errors than this may lie in different valleys.
 JUMP = 0.5
@@ -24,43 +26,6 @@ MINIMA_TRIED = 8
 COARSE = 4.0
 APPROACHES = 30
 SHORTEST_STEP = 1e-4
-# The status of a fit that did not converge, FAR above the minimum.
-GIVEN_UP = len(STATUSES)
-
-
-@dataclass
-class Minima:
-    """The best that is known of some fits. An infinite statistic is an impossible point."""
-
-    values: Array
-    errors: Array
-    statistic: Array
-    status: Any
-
-    @classmethod
-    def of(cls, fits: Fits) -> Minima:
-        return cls(*map(np.array, (fits.values, fits.errors, fits.statistic, fits.status)))
-
-    def __getitem__(self, rows: Any) -> Minima:
-        return Minima(*(column[rows] for column in vars(self).values()))
-
-    @property
-    def failed(self) -> Flags:
-        failed: Flags = (self.status != 0) & (self.status != GIVEN_UP) & (self.statistic != np.inf)
-        return failed
-
-    def improve(self, rows: Integers, other: Minima) -> Flags:
-        """Take the lower fit for each row, which may be listed often. Marks those that changed."""
-        old = np.nan_to_num(self.statistic[rows], nan=np.inf, posinf=np.inf)
-        mended = self.failed[rows] & (other.status == 0) & (other.statistic <= old + TIE)
-        better = np.flatnonzero((other.statistic < old - TIE) | mended)
-        better = better[np.argsort(other.statistic[better], kind="stable")]
-        taken, first = np.unique(rows[better], return_index=True)
-        for name, column in vars(self).items():
-            column[taken] = getattr(other, name)[better[first]]
-        changed = np.zeros(len(self.statistic), bool)
-        changed[taken] = True
-        return changed
 
 
 class ProfileLikelihood:
@@ -73,6 +38,7 @@ class ProfileLikelihood:
         self.fixed, self.fits, self.show = self.fitter.fixed, 0, show
         self.owners = [p for p in model.free for _ in range(p.size)]
         self.ceiling = np.inf
+        self._others: tuple[float, Minima] | None = None  # with the best minimum at that time
         self.best = self.fit(self.fitter.start[None])
         if not np.isfinite(self.minimum):
             raise EvaluationError(f"The statistic cannot be minimised: {model.fit().message}")
@@ -118,11 +84,22 @@ class ProfileLikelihood:
         A start may be impossible although its point is not, as when a signal falls below the
         background that was fitted beside it. Those are approached in steps.
         """
-        found, held = self.fit(start, held, multistart), np.broadcast_to(held, start.shape)
+        held = np.broadcast_to(held, start.shape)
+        follows = multistart and self.model.follows_valleys
+        found = self._along_valleys(start, held) if follows else self.fit(start, held, multistart)
         rows = np.flatnonzero((found.statistic == np.inf) & ~(self.fixed | held).all(1))
         if rows.size:
             found.improve(rows, self._approach(known[rows], start[rows], held[rows], found[rows]))
         return found
+
+    def _along_valleys(self, start: Array, held: Flags) -> Minima:
+        minima, labels = self.other_minima(), np.nan_to_num(self.fitter._starts)
+        # The first start is the best fit, which one of the others usually leads to as well.
+        first = int((minima.statistic[1:] < self.minimum + TIE).any())
+        fit = partial(self.fit, multistart=False)
+        periods = np.where(self.fitter.periodic, self.fitter.upper - self.fitter.lower, np.inf)
+        valleys = Valleys(labels[first:], minima.values[first:], periods, fit)
+        return valleys.lowest(start, held, self.fixed)
 
     def _approach(self, known: Array, goal: Array, held: Flags, found: Minima) -> Minima:
         """Each step goes on in the direction of the last, and is longer if that was possible."""
@@ -155,9 +132,11 @@ class ProfileLikelihood:
 
     def other_minima(self) -> Minima:
         """Where each of the model's starts leads."""
-        rows = self.fitter._starts
-        start = np.where(np.isnan(rows) | self.fixed, self.best.values, rows)
-        return self.fit(start, multistart=False)
+        if self._others is None or self._others[0] != self.minimum:
+            rows = self.fitter._starts
+            start = np.where(np.isnan(rows) | self.fixed, self.best.values, rows)
+            self._others = self.minimum, self.fit(start, multistart=False)
+        return self._others[1]
 
     def held_at(self, indices: Sequence[int], points: Array, multistart: bool = True) -> Minima:
         start = np.repeat(self.best.values, len(points), 0)

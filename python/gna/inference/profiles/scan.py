@@ -19,7 +19,8 @@ from gna.inference.profiles import map_plot
 from gna.inference.profiles.grid import Grid
 from gna.inference.profiles.grid_options import GridLike, make_grid
 from gna.inference.profiles.levels import ONE_SIGMA, Level, Levels, level, levels, margin, of_sigma
-from gna.inference.profiles.profile_likelihood import Minima, ProfileLikelihood, status_text
+from gna.inference.profiles.minima import Minima
+from gna.inference.profiles.profile_likelihood import ProfileLikelihood, status_text
 
 SHOWN = [of_sigma(k) for k in (1, 2, 3)]
 

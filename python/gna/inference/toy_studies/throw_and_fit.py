@@ -42,6 +42,7 @@ class ToyFitter(Fitter):
         self, model: Model, *, seed: int, device: str | None = None, **options: Any
     ) -> None:
         super().__init__(model.statistic, model.free, model.fixed, model.starts)
+        self.checked = not model.follows_valleys
         self.device = as_device(device).name if device else model.statistic.node.device
         self._model, self._seed = model, seed
         self._options = {name: value for name, value in options.items() if value is not None}
