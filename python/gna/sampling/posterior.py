@@ -16,6 +16,9 @@ from gna.ops.algebra import take
 
 _POINT, _ELEMENT = "point of a chain", "element of a chain"
 _PARTS = 8
+# A plan turns careful, and far slower, once its input outgrows the size that it was folded for. So
+# the points get a last column that nothing reads, with so many times their largest value.
+_HEADROOM = 16
 
 Integers = NDArray[np.intp]
 
@@ -44,6 +47,7 @@ class Posterior:
         self.circles = np.flatnonzero(self.periodic)
         self.periods = (self.upper - self.lower)[self.circles]
         self.evaluations, self.device = 0, fitter.statistic.node.device
+        self._largest = _HEADROOM * np.max(abs(fitter.start[self.columns]), initial=1.0)
         self._plans: dict[int, tuple[Plan, Variable, Integers]] = {}
 
     def wrap(self, points: Array) -> Array:
@@ -81,7 +85,7 @@ class Posterior:
         count = len(points)
         padded = points if count == rows else points[np.arange(rows) % count]
         try:
-            values, slopes = plan({source: padded})
+            values, slopes = plan({source: self._with_headroom(padded)})
         except EvaluationError:
             # One refused point fails its whole batch, so look for it in smaller ones.
             if count == 1:
@@ -89,14 +93,17 @@ class Posterior:
             return self._in_batches(points, -(-rows // _PARTS))
         return values[:count].copy(), slopes[:count].take(kept, axis=1)
 
+    def _with_headroom(self, points: Array) -> Array:
+        return np.column_stack([points, np.full(len(points), self._largest)])
+
     def _compile(self, rows: int) -> tuple[Plan, Variable, Integers]:
         fitter, statistic = self.fitter, self.fitter.statistic
         start, places = fitter.start, np.full(fitter.elements.size, -1)
         places[self.columns] = np.arange(self.columns.size)
         batch = Axis(_POINT, rows)
         with Scope(statistic.node.device), precision("float64"):
-            first = np.tile(start[self.columns], (rows, 1))
-            source = variable(first, [batch, Axis(_ELEMENT, self.columns.size)], "chains")
+            first = self._with_headroom(np.tile(start[self.columns], (rows, 1)))
+            source = variable(first, [batch, Axis(_ELEMENT, first.shape[1])], "chains")
             replaced: dict[Parameter, Output] = {}
             sloped, order = [], list[bool]()
             for p, place in fitter.elements.places.items():
