@@ -16,7 +16,8 @@ nav:
       [statistics.md, unbinned.md, histfactory.md, fits.md, results.md, inference.md, toys.md,
        feldman-cousins.md, sampling.md, cluster.md]
   - Applications:
-      [dayabay.md, juno.md, straws.md, straw-finder.md, tpc.md, tpc-tracking.md, radar.md]
+      [global.md, dayabay.md, juno.md, experiments.md, straws.md,
+       straw-finder.md, tpc.md, tpc-tracking.md, radar.md]
   - Reference:
       - reference/python.md
       - reference/applications.md

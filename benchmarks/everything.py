@@ -36,11 +36,14 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", metavar="SCRIPT", help="without .py")
     parser.add_argument("--peers", help="the folder of Daya Bay's peers")
     parser.add_argument("--workspaces", nargs="+", default=[], help="pyhf's, for histfactory.py")
+    parser.add_argument("--neutrino-data", help="the folder for global_fit.py")
     options, facts = parser.parse_args(), gna.info()
     devices = [options.device] if options.device else ["cpu"] + ["cuda"] * facts["cuda_usable"]
     listed = runs(devices)
     if options.workspaces:
         listed += [["histfactory", *options.workspaces, "--device", x] for x in devices]
+    if options.neutrino_data:
+        listed += [["global_fit", "--data", options.neutrino_data, "--device", x] for x in devices]
     chosen = [run for run in listed if run[0] in (options.only or [run[0]])]
     if unknown := set(options.only or []) - {run[0] for run in chosen}:
         parser.error(f"there is no benchmark {min(unknown)} for {' or '.join(devices)}")

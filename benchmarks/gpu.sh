@@ -45,7 +45,8 @@ stage_sanitize() {
 }
 
 stage_benchmarks() {
-    attempt "$python" benchmarks/everything.py ${PEERS:+--peers "$PEERS"}
+    attempt "$python" benchmarks/everything.py ${PEERS:+--peers "$PEERS"} \
+        ${GNA_NEUTRINO_DATA:+--neutrino-data "$GNA_NEUTRINO_DATA"}
 }
 
 stages=(build tests sanitize benchmarks)
