@@ -127,7 +127,7 @@ def estimate(fitter: Fitted, places: list[Place], point: Array, held: Mask, entr
 
     minimiser, entries = fitter.minimiser, np.array([entry], np.int64)
     raw = minimiser.minimise(
-        point, held, entries, np.zeros(0), 1e-3, 100, False, np.inf, True, None
+        point, held, entries, np.zeros(0), 1e-3, 100, False, np.inf, 0, True, None
     )
     covariance = minimiser.covariance(raw).reshape(elements.size, -1)
     covariance = np.where(np.isfinite(covariance), covariance, 0)
