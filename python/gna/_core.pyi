@@ -169,6 +169,8 @@ class Minimiser:
         max_evaluations: int,
         errors: bool,
         ceiling: float,
+        campaign: int,
+        checked: bool,
         progress: Callable[[int, int, int, float], None] | None,
         /,
     ) -> FitResult: ...
@@ -178,6 +180,7 @@ class Minimiser:
     def flops(self) -> float: ...
     def explain(self, starts: int = 1) -> str: ...
     def explain_for(self, device: Device, slots: int, /) -> str: ...
+    def compile_kernels(self, slots: int, exact: bool) -> int: ...
 
 class Record:
     device: str
