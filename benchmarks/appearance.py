@@ -11,30 +11,34 @@ import timing
 from timing import Results, beside, duration, median_time, timed
 
 EVENTS = 1_000_000
-EXAMPLE = Path(__file__).parents[1] / "examples/appearance.py"
+EXAMPLES = Path(__file__).parents[1] / "examples"
+Describe = Callable[[Any, Any, Any], dict[str, Any]]
 
 
-def measure(device: str, problem: Path) -> Results:
+def for_the_peer(example: Any, simulation: Any, model: Any) -> dict[str, Any]:
+    import numpy as np
+
+    return {
+        "true_energy_edges": example.REAL.edges,
+        "knots": example.KNOTS,
+        "baseline": example.BASELINE,
+        "density": example.DENSITY,
+        "solar": list(example.SOLAR.values()),
+        "start": np.hstack([p.value for p in model.free]),
+        "sigma": np.hstack([np.inf if p.sigma is None else p.sigma for p in model.free]),
+    }
+
+
+def measure(name: str, describe: Describe, device: str, problem: Path) -> Results:
     """Also writes the problem for the peer."""
     import numpy as np
 
-    example: Any = SimpleNamespace(**runpy.run_path(str(EXAMPLE)))
+    example: Any = SimpleNamespace(**runpy.run_path(str(EXAMPLES / f"{name}.py")))
     simulation = example.simulate(EVENTS)
     with timing.scope(device):
         model = example.build(simulation)
-    np.savez(
-        problem,
-        **simulation,
-        data=model.data.data,
-        energy_edges=example.SEEN.edges,
-        true_energy_edges=example.REAL.edges,
-        knots=example.KNOTS,
-        baseline=example.BASELINE,
-        density=example.DENSITY,
-        solar=list(example.SOLAR.values()),
-        start=np.hstack([p.value for p in model.free]),
-        sigma=np.hstack([np.inf if p.sigma is None else p.sigma for p in model.free]),
-    )
+    own = describe(example, simulation, model)
+    np.savez(problem, **simulation, **own, data=model.data.data, energy_edges=example.SEEN.edges)
     return time_fit(model, device)
 
 
@@ -57,12 +61,12 @@ def time_fit(model: Any, device: str) -> Results:
     }
 
 
-def compare(description: str | None, measure: Callable[[str, Path], Results], peer: str) -> int:
+def compare(description: str | None, name: str, describe: Describe) -> int:
     options = timing.start(timing.parser(description))
     with tempfile.TemporaryDirectory() as scratch:
         problem = Path(scratch) / "problem.npz"
-        ours = measure(options.device, problem)
-        jax = timing.run_job(options.peer_python, peer, "JAX", options.device, problem)
+        ours = measure(name, describe, options.device, problem)
+        jax = timing.run_job(options.peer_python, f"{name}_jax.py", "JAX", options.device, problem)
     seconds, first = ours["seconds"], ours["first"]
     rows = [
         ("work", "gna", "JAX"),
@@ -83,4 +87,4 @@ def compare(description: str | None, measure: Callable[[str, Path], Results], pe
 
 
 if __name__ == "__main__":
-    raise SystemExit(compare(__doc__, measure, "appearance_jax.py"))
+    raise SystemExit(compare(__doc__, "appearance", for_the_peer))
