@@ -267,3 +267,23 @@ def test_an_input_along_the_layers_is_refused(physics):
         probability(np.full(5, 1e3), path, **physics)
     with pytest.raises(gna.WiringError, match='cos_zenith has the axis "layer"'):
         EARTH.path(gna.constant([-1.0] * 5, "layer"))
+
+
+def test_a_grid_over_decades_of_energy_is_averaged_in_parts(device):
+    energy = gna.Quadrature(gna.Axis("energy", edges=np.geomspace(300, 3e4, 21)), 4)
+    zenith = gna.Quadrature(gna.Axis("zenith", edges=np.linspace(-1, 1, 21)), 4)
+    dm2_31 = gna.Parameter("dm2_31", STANDARD["dm2_31"])
+
+    def binned(x, y, **options):
+        given = STANDARD | options | {"dm2_31": dm2_31}
+        grid = gna.oscillation(x.points, EARTH.path(y.points), "mu", **given)
+        return y.integrate(x.integrate(grid)) / (x.integrate(1.0) * y.integrate(1.0))
+
+    result = binned(energy, zenith)
+    fine = binned(gna.Quadrature(energy.bins, 40), gna.Quadrature(zenith.bins, 60), energy_width=0)
+    assert result.axes == fine.axes
+    assert_allclose(result.axis("energy").edges, energy.bins.edges, 0, 0)
+    assert_allclose(result.data, fine.data, 0, 2e-3)
+    dm2_31.value *= 10
+    with pytest.raises(gna.Error, match="no longer resolves"):
+        _ = result.data

@@ -18,8 +18,8 @@ from gna.graph.output import Operand, Output
 from gna.graph.ranges import NON_NEGATIVE, POSITIVE, in_range
 from gna.graph.sources import constant
 from gna.ops.algebra import contract, in_precision_of
-from gna.ops.propagation.cells import unresolved_cells
-from gna.ops.propagation.probability import Probability, largest, require
+from gna.ops.propagation.cells import subdivided, subdivided_in_parts, unresolved_cells
+from gna.ops.propagation.probability import Probability, largest, require, wired
 from gna.ops.propagation.turns import MOST_POINTS, REFUSED, Turn, gauss_limit, nodes
 
 # Over one piece of a closed form. The mean then errs by a fifth of this at most.
@@ -63,9 +63,10 @@ def _over_widths(
     elif closed := next((x for x in cells if x.suits_closed_form), None):
         result = mean.over(*closed.take_as_band())
     else:
-        result = mean.at(energy)
-    for each in cells:
-        result = each.subdivided(result)
+        pending = [x for x in cells if x.pending]
+        in_parts = subdivided_in_parts(mean.at, wired(energy), pending) if pending else None
+        result = mean.at(energy) if in_parts is None else in_parts
+    result = subdivided(result, [x for x in cells if x.pending])
     for each in cells:
         result = each.guarded(result)
     return result

@@ -7,13 +7,15 @@ is wired. A check in the graph refuses parameters for which the other points bec
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
 
-from gna.base.errors import EvaluationError
-from gna.graph.axes import Array
+from gna.base.errors import EvaluationError, WiringError
+from gna.graph.axes import Array, Axis
 from gna.graph.output import Operand, Output
 from gna.graph.rewrites import substitute
 from gna.graph.sources import constant
@@ -23,7 +25,7 @@ from gna.ops.propagation.layers import as_precise_as
 from gna.ops.propagation.probability import Probability, require, wired
 from gna.ops.propagation.turns import HEADROOM, REFUSED, Turn, gauss_limit, nodes
 from gna.ops.quadrature import Sampling, samplings_behind
-from gna.ops.selection import where
+from gna.ops.selection import concatenate, where
 
 # A bin of few points is averaged as a whole, where its rule errs by the first share of a wave's
 # amplitude. One that is not averaged is refused at the second.
@@ -33,6 +35,9 @@ AVERAGED_ERROR, REFUSED_ERROR = 1e-3, 3e-2
 # In a bin of many points, the averaging sets in cell by cell between the first two turns, which
 # lie around Nyquist's pi. A cell that is not wholly averaged is refused at the third.
 ONSET, WHOLE, REFUSED_TURN = 2.5, 3.5, 4.7
+
+# From so many probabilities on, the energies are split into parts, each with its own kernel.
+WORTH_PARTS, MOST_PARTS = 1e6, 16
 
 
 def unresolved_cells(probability: Probability, energy: Operand, of_energy: bool) -> list[Cells]:
@@ -47,6 +52,42 @@ def unresolved_cells(probability: Probability, energy: Operand, of_energy: bool)
         with suppress(EvaluationError):
             found.append(Cells(probability, wired(energy), points, sampling, points in of_lengths))
     return sorted(found, key=lambda cells: -cells.fastest)
+
+
+def subdivided(result: Output, cells: list[Cells]) -> Output:
+    for each in cells:
+        count = each.count({})
+        result = each.subdivided(result, count)
+        each.allow(gauss_limit(count, REFUSED))
+    return result
+
+
+def subdivided_in_parts(
+    at: Callable[[Output], Output], energy: Output, cells: list[Cells]
+) -> Output | None:
+    """The same, where high energies take fewer points than low ones. None, if that does not pay."""
+    whole = at(energy)
+    if not energy.axes or whole.size * math.prod(x.count({}) for x in cells) < WORTH_PARTS:
+        return None
+    axis = energy.axis(energy.axes[0])
+    needs = np.array([each.needs(axis) for each in cells])
+    octaves = np.ceil(np.log2(np.maximum(needs.max(axis=0), math.pi)))
+    cuts = [0, *(1 + np.flatnonzero(np.diff(octaves))), axis.size]
+    if not 1 < len(cuts) - 1 <= MOST_PARTS:
+        return None
+    parts, limits = [], np.empty(needs.shape)
+    for span in itertools.starmap(slice, itertools.pairwise(cuts)):
+        try:
+            part = at(energy.sel(**{axis.name: span}))
+        except WiringError:  # Another input has that axis too.
+            return None
+        for each, limit in zip(cells, limits, strict=True):
+            count = each.count({axis.name: span})
+            part, limit[span] = each.subdivided(part, count), gauss_limit(count, REFUSED)
+        parts.append(part)
+    for each, limit in zip(cells, limits, strict=True):
+        each.allow(constant(limit, axis))
+    return concatenate(parts, axis.name)
 
 
 class Cells:
@@ -83,10 +124,8 @@ class Cells:
         self._shares = constant(shares.reshape(shape), axes, "averaged share of a cell")
         self._allowed = constant(allowed.reshape(shape), axes, "turn that a cell resolves")
         self.fastest = float(values[shares > 0].max(initial=0))
-        self._pending = bool(shares.any())
-        self.suits_closed_form = (
-            self._pending and probability.has_closed_form and not moves_baseline
-        )
+        self.pending = bool(shares.any())
+        self.suits_closed_form = self.pending and probability.has_closed_form and not moves_baseline
 
     def _on_points(self, values: Array) -> Output:
         return constant(values.reshape(self._points.shape), self._axes)
@@ -94,25 +133,33 @@ class Cells:
     def _moved(self, x: Output, points: Output) -> Output:
         return points if x._key == self._points._key else substitute(x, {self._points: points})
 
-    def _allow(self, turn: float) -> None:
+    def allow(self, turn: Operand) -> None:
+        """The cells have been averaged, in a way that bears such a turn."""
         self._allowed = where(self._shares >= 1, turn, self._allowed)
-        self._pending = False
+        self.pending = False
 
     def take_as_band(self) -> tuple[Output, Output]:
         """The energy at each cell's middle in 1/E, and its range of 1/E over that."""
-        self._allow(math.inf)
+        self.allow(math.inf)
         energy, shares = self._energy, as_precise_as(self._energy, self._shares)
         first, second = (1 / energy + shares * (1 / end - 1 / energy) for end in self._energies)
         return 2 / (first + second), 2 * abs(first - second) / (first + second)
 
-    def subdivided(self, result: Output) -> Output:
-        """The mean over further points in each cell, unless that has been seen to."""
-        if not self._pending:
-            return result
+    def needs(self, axis: Axis) -> Array:
+        """The largest turn of a cell that is still to be averaged, for each entry of an axis."""
+        turns = self._turn.at_wiring() * (self._shares > 0) + constant(np.zeros(axis.size), axis)
+        rows = turns.transpose(axis.name).data.reshape(axis.size, -1)
+        return np.asarray(rows.max(axis=1, initial=0))
+
+    def count(self, part: dict[str, slice]) -> int:
+        """Of the further points that the cells take, in a part of the result."""
         name, order = self._sampling.bins.name, self._sampling.orders.max()
         advice = f'The Quadrature over "{name}" has too few, {order}, to resolve the oscillation.'
-        count = self._turn.points(1, f"{advice} Give it more.")
-        self._allow(gauss_limit(count, REFUSED))
+        return self._turn.within(part).points(1, f"{advice} Give it more.")
+
+    def subdivided(self, result: Output, count: int) -> Output:
+        """The mean over so many further points in each cell."""
+        name = self._sampling.bins.name
         places, weights = (constant(x, f"point in a cell of {name}") for x in nodes(count))
         low, high = self._ends
         others = [axis for axis in self._shares.axes if axis not in self._points.axes]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -63,12 +64,23 @@ class Turn:
         total = sum(terms[1:], terms[0])
         return constant(total.data.astype(np.float64), [total.axis(name) for name in total.axes])
 
+    def within(self, part: dict[str, slice]) -> Turn:
+        """For the elements in a part."""
+        turn = copy.copy(self)
+        turn._terms = [
+            (phase, change.sel(**{name: part[name] for name in change.axes if name in part}))
+            for phase, change in self._terms
+        ]
+        return turn
+
     def over(self, allowed: Any) -> Output:
-        """The largest ratio to what is allowed. A new splitting costs only one product."""
+        """The largest ratio to what is allowed. In vacuum, a new splitting costs one product."""
         filled = [(phase.rate, change / allowed) for phase, change in self._terms]
-        terms = [rate.max() * ratio.max() for rate, ratio in filled if rate.size and ratio.size]
-        total: Output = sum(terms[1:], terms[0]) if terms else wired(0.0)
-        return total
+        if not all(rate.size and ratio.size for rate, ratio in filled):
+            return wired(0.0)
+        terms = [rate.max() * (ratio if filled[1:] else ratio.max()) for rate, ratio in filled]
+        total: Output = sum(terms[1:], terms[0])
+        return total.max()
 
     def points(self, stretch: float, advice: str) -> int:
         """That a mean needs, if the wave runs up to `stretch` times as fast as on average."""
