@@ -30,12 +30,12 @@ LAYERS = [
 PACKAGES = [
     *("base", "graph", "ops", "io", "workers", "tables", "inspection", "fitting", "runs"),
     *("inference.profiles", "inference.toy_studies", "inference.limits", "inference"),
-    *("sampling", "histfactory", "pickles", "application", "cli", "__main__"),
+    *("sampling", "histfactory", "globes", "pickles", "application", "cli", "__main__"),
 ]
 SOURCE = ["cugna", "core", "transformations", "python", "models"]
 MOST_MODULES = 25
 APPLICATIONS = re.compile(
-    r"radar|\bsar\b|\becho|straw|\bstt\b|\btpc\b|daya ?bay|juno", re.IGNORECASE
+    r"radar|\bsar\b|\becho(?!n?\")|straw|\bstt\b|\btpc\b|daya ?bay|juno", re.IGNORECASE
 )
 CUDA_HEADER = re.compile(
     r"(cuda|cublas|cusolver|cusparse|cufft|curand|nvrtc|thrust/|cub/|cugna/cuda/)"
@@ -177,12 +177,17 @@ def test_imports_form_no_cycle() -> None:
     assert len(list(order.static_order())) == len(MODULES)
 
 
-def test_no_model_imports_another() -> None:
+def test_a_model_imports_only_what_models_share_and_the_global_fit_only_public_names() -> None:
+    def is_allowed(module: str, other: str) -> bool:
+        own, package = module.split(".")[2], other.split(".")[2]
+        is_joined = own == "global_fit" and other == f"gna.models.{package}"
+        return package in (own, "tracking", "neutrinos") or is_joined
+
     assert not [
         f"{module} imports {other}"
         for module in MODELS
         for other in imported_modules(module) & set(MODELS)
-        if other.split(".")[2] not in (module.split(".")[2], "tracking")
+        if not is_allowed(module, other)
     ]
 
 

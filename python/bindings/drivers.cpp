@@ -229,6 +229,15 @@ void bind_rewrites(py::module_& module) {
         Output result = pulls(parameters);
         Outputs arguments;
         for (const auto& parameter : parameters) arguments.push_back(parameter->output());
+        // A sum of models takes the terms apart, and each must then be stored by itself.
+        for (Node* node = &result.node(); node->transformation()->kind() == "Add";) {
+            const Outputs& terms = node->inputs();
+            for (const Output& term : terms) {
+                if (term.node().declared().kind() == "Pull")
+                    remember(term.node(), py::make_tuple("pulls"), {term.node().ports()[0]});
+            }
+            node = &terms[0].node();
+        }
         remember(result.node(), py::make_tuple("pulls"), arguments);
         return result;
     });
@@ -299,7 +308,8 @@ void bind_drivers(py::module_& module) {
              [](Minimiser& minimiser, const Doubles& start, const Dense<bool>& fixed,
                 const Dense<Index>& entries, const Doubles& starts, double tolerance,
                 int max_evaluations, bool errors, double ceiling, Index campaign,
-                const Doubles& typical, std::function<void(Index, Index, int, double)> progress) {
+                const Doubles& typical, bool checked,
+                std::function<void(Index, Index, int, double)> progress) {
                  const FitOptions options{vector_of(start),
                                           vector_of(fixed),
                                           tolerance,
@@ -310,7 +320,8 @@ void bind_drivers(py::module_& module) {
                                           errors,
                                           ceiling,
                                           campaign,
-                                          vector_of(typical)};
+                                          vector_of(typical),
+                                          checked};
                  return without_gil([&] { return minimiser.minimise(options); });
              })
         .def("covariance",

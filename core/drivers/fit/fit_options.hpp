@@ -39,6 +39,9 @@ struct FitOptions {
 
     /// A row near which the searches will run, for which plans are made; empty: the parameters'.
     std::vector<double> typical = {};
+
+    /// Without the checks, a search that ends on a saddle or a plateau counts as converged.
+    bool checked = true;
 };
 
 enum class FitStatus : std::uint8_t {

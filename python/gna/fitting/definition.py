@@ -12,9 +12,10 @@ from gna.base.errors import WiringError, warn
 from gna.fitting.events.sample import Events
 from gna.fitting.fit import Settings, fit
 from gna.fitting.fitter import Fitter
+from gna.fitting.oscillation_parameters import orderings_and_octants
 from gna.fitting.parameters import Parameters, as_values, element_values, locate, resolve
 from gna.fitting.result import FitResult
-from gna.fitting.starts import Elements, Starts, listed_starts, start_rows
+from gna.fitting.starts import Elements, Starts, around_the_circles, listed_starts, start_rows
 from gna.fitting.terms import require_each_constraint_once, terms_of, total
 from gna.graph.complex_arrays import require_real
 from gna.graph.output import Output
@@ -31,6 +32,12 @@ class Definition:
     """The part of a `Model` that toys and fitters read. `Model` describes the arguments."""
 
     components: Mapping[str, Any] | Output | None = None
+    # How many numbers the statistic takes from the data themselves, such as a normalisation to
+    # their total. Each costs a degree of freedom.
+    taken_from_data = 0
+    # Whether each start leads into a valley of its own, which moves smoothly while any parameter is
+    # held. Fits then skip their checks for saddles, and profiles follow those valleys.
+    follows_valleys = False
     _events: Mapping[str, Events] = {}  # the unbinned samples
 
     def __init__(
@@ -102,7 +109,13 @@ class Definition:
 
     @property
     def starts(self) -> Any:
-        """A list of dicts, or None. They leave out what is fixed now."""
+        """A list of dicts, or None. They leave out what is fixed now.
+
+        Unless they were given, they are the orderings and octants of `gna.OscillationParameters`.
+        """
+        if self._starts is None and any(sides := orderings_and_octants(self.free)):
+            circles = around_the_circles([p for p in self.free if not p.fixed]) or [{}]
+            return listed_starts([a | b for a in sides for b in circles])
         if not self._starts or len(free := self.free) == len(self._listed + self._resting):
             return self._starts
         names = {p.name for p in free}
@@ -204,7 +217,13 @@ class Definition:
     ) -> FitResult:
         held = {**self.fixed, **as_values(fix or {})}
         result = fit(
-            statistic, self._fitted(), start=start, starts=self.starts, fix=held, progress=progress
+            statistic,
+            self._fitted(),
+            start=start,
+            starts=self.starts,
+            fix=held,
+            checked=not self.follows_valleys,
+            progress=progress,
         )
         if statistic is self.statistic or statistic.axes:  # The second are its toys.
             result._model = self
@@ -213,7 +232,11 @@ class Definition:
         return result
 
     def _fitter(self, device: str | None = None) -> Fitter:
-        return Fitter(moved(self.statistic, self.free, device), self.free, self.fixed, self.starts)
+        fitter = Fitter(
+            moved(self.statistic, self.free, device), self.free, self.fixed, self.starts
+        )
+        fitter.checked = not self.follows_valleys
+        return fitter
 
     def _owner(self, element: str) -> Parameter:
         return self.parameters[locate(element, self.parameters)[0]]

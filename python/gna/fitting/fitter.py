@@ -75,6 +75,7 @@ class Fitter:
         )
         self.statistic, self._held = statistic, held or {}
         self._starts = start_rows(self.elements, starts)
+        self.checked = True  # as in `gna.fit`
 
     @property
     def names(self) -> list[str]:
@@ -197,9 +198,17 @@ class Fitter:
         progress: Any = None,
     ) -> _core.FitResult:
         starts = distinct(self._starts, start, fixed) if multistart else np.zeros(0)
-        limits, hints = (tolerance, max_evaluations), (self.campaign, self.typical)
+        limits = tolerance, max_evaluations, errors, ceiling
         raw = self.minimiser.minimise(
-            start, fixed, entries, starts, *limits, errors, ceiling, *hints, progress
+            start,
+            fixed,
+            entries,
+            starts,
+            *limits,
+            self.campaign,
+            self.typical,
+            self.checked,
+            progress,
         )
         require_no_bias(self, raw, fixed, entries)
         return raw

@@ -9,11 +9,15 @@ from operator import add
 
 from gna.base.errors import WiringError
 from gna.base.runtime import precision
+from gna.fitting.oscillation_parameters import OUTSIDE
 from gna.graph.output import Node, Output
 from gna.graph.sources import Parameter
 from gna.graph.traversal import given_name
 from gna.ops.constraints import KINDS, in_covariances, pull_nodes, pulled
 from gna.ops.data_terms import Place, comparisons, copied, is_copy, live
+
+# The name of a term that `tabulated_term` has made goes on with that of its source.
+TABLE = "table of "
 
 
 def terms_of(statistic: Output) -> list[Output]:
@@ -34,6 +38,11 @@ def total(terms: list[Output]) -> Output:
         return reduce(add, terms)
 
 
+def in_role_of(term: Output, copy: Output) -> Output:
+    """A copy of a term from outside is known by the same name."""
+    return copy.named(term.name) if term.name.startswith((OUTSIDE, TABLE)) else copy
+
+
 def by_sample(statistic: Output, samples: Mapping[str, Output] | None) -> dict[str, float]:
     """The sum of the terms that read each sample's data, or else of each comparison."""
     parts: dict[str, float] = dict.fromkeys(samples or (), 0.0)
@@ -50,6 +59,8 @@ def by_sample(statistic: Output, samples: Mapping[str, Output] | None) -> dict[s
             if samples is None and node.kind not in KINDS and node.input_names:
                 data = [x.inputs["data"]._raw.node for x in comparisons(seen)]
                 names = [" + ".join(map(given_name, data)).strip(" +") or f"term {len(parts) + 1}"]
+            if term.name.startswith(TABLE):
+                names = [term.name.removeprefix(TABLE)]
             if names:
                 parts[" + ".join(names)] = parts.get(" + ".join(names), 0.0) + seen.value
             else:

@@ -16,9 +16,10 @@ from types import ModuleType
 from typing import Any
 
 from gna.base import errors, runtime, spelling
-from gna.fitting import cost, model, parameters, result, toys
+from gna.fitting import cost, model, oscillation_parameters, parameters, result, toys
 from gna.fitting.events import sample
 from gna.fitting.reports import propagation
+from gna.globes.sensitivity import Sensitivity
 from gna.graph import output, sources
 from gna.histfactory.model import HistFactory
 from gna.inference.limits import cls, feldman_cousins, interval_ends, tally
@@ -26,15 +27,18 @@ from gna.inference.profiles import asymmetric, grid, impacts, levels, ranking, s
 from gna.inference.toy_studies import fits, goodness, summary
 from gna.inspection import place, timing
 from gna.ops import quadrature
+from gna.ops.propagation import atmosphere, earth, layers
 from gna.runs import header
 from gna.sampling import marginals, samples
 from gna.tables import lazy_table, stream, table
 
 CLASSES: dict[str, type] = {
     "asymmetric.AsymmetricErrors": asymmetric.AsymmetricErrors,
+    "atmosphere.AtmosphericFlux": atmosphere.AtmosphericFlux,
     "cls.CLs": cls.CLs,
     "correlations.Block": sources.Block,
     "cost.Cost": cost.Cost,
+    "earth.Earth": earth.Earth,
     "ends.UncertainInterval": interval_ends.UncertainInterval,
     "errors.UnknownName": errors.UnknownName,
     "events.Events": sample.Events,
@@ -46,6 +50,7 @@ CLASSES: dict[str, type] = {
     "histfactory.HistFactory": HistFactory,
     "impacts.ByGroup": impacts.ByGroup,
     "impacts.Impacts": impacts.Impacts,
+    "layers.Layers": layers.Layers,
     "lazy_table.LazyTable": lazy_table.LazyTable,
     "lazy_table._Columns": lazy_table._Columns,
     "levels.Level": levels.Level,
@@ -53,6 +58,7 @@ CLASSES: dict[str, type] = {
     "model.Asimov": model.Asimov,
     "model.Model": model.Model,
     "node.Ports": output.Ports,
+    "oscillation.OscillationParameters": oscillation_parameters.OscillationParameters,
     "parameters.Parameters": parameters.Parameters,
     "place.Placement": place.Placement,
     "profile.Cost": timing.Cost,
@@ -70,6 +76,7 @@ CLASSES: dict[str, type] = {
     "samples.Run": samples.Run,
     "samples.Samples": samples.Samples,
     "scan.Scan": scan.Scan,
+    "sensitivity.Sensitivity": Sensitivity,
     "spelling.ByName": spelling.ByName,
     "stream.Chunk": stream.Chunk,
     "table.Table": table.Table,

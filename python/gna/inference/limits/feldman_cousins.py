@@ -14,6 +14,7 @@ from gna.base.paths import PathLike
 from gna.base.progress import Progress
 from gna.fitting.fitter import STATUSES
 from gna.fitting.model import Model, as_model
+from gna.fitting.tabulated import without_tables
 from gna.graph.axes import Array
 from gna.inference.limits.interval_ends import Lattice, parts_for
 from gna.inference.limits.tally import Design, RatioTally
@@ -23,7 +24,8 @@ from gna.inference.profiles import map_plot
 from gna.inference.profiles.grid import Grid
 from gna.inference.profiles.grid_options import GridLike
 from gna.inference.profiles.levels import TIE, Level, Levels, critical_error, levels, of_cl
-from gna.inference.profiles.profile_likelihood import Minima, ProfileLikelihood
+from gna.inference.profiles.minima import Minima
+from gna.inference.profiles.profile_likelihood import ProfileLikelihood
 from gna.inference.toy_studies.throw_and_fit import ToyFitter
 from gna.runs.header import ShardLike
 from gna.runs.jobs import Numbers, Work
@@ -265,7 +267,7 @@ def feldman_cousins(
     >>> feldman_cousins(model, {"signal": range(8)}, seed=1).accepted().tolist()
     [True, True, True, True, True, False, False, False]
     """
-    model, options = as_model(model, fix), {"data": data, "nuisances": nuisances}
+    model, options = without_tables(as_model(model, fix)), {"data": data, "nuisances": nuisances}
     shown = levels(cl, sigma, [DEFAULT_LEVEL])
     request = Request(model, grid, shown, toys, seed, risk, mask, options, progress)
 
