@@ -51,7 +51,7 @@ class Model(gna.Model):
                 if pulled := [p for p in model.free if p.sigma is not None]:
                     parts[name] += gna.pulls(pulled).value
         rest = result.statistic - sum(parts.values())
-        return parts | ({"outside values": rest} if rest > 1e-6 else {})
+        return parts | ({"outside values": rest} if rest > 1e-9 else {})
 
 
 def build(

@@ -17,7 +17,7 @@ PUBLISHED = {"sin2_theta12": (0.325, 0.039), "dm2_21": (7.54e-5, 0.185e-5)}
 
 RECIPE = cli.Recipe(
     shared.add_data,
-    lambda options: build(options.data),
+    lambda options: build(options.data, oscillation=shared.oscillation(options)),
     shared.given("data"),
     lambda *_: dict.fromkeys(PUBLISHED),
 )
@@ -29,7 +29,7 @@ def register(commands: cli.Commands) -> None:
 
 
 def fit(options: argparse.Namespace) -> cli.Report:
-    model = build(options.data)
+    model = build(options.data, oscillation=shared.oscillation(options))
     result, content = cli.run_fit(model, options, RECIPE.settings(model, options), PUBLISHED)
     lines = [
         f"KamLAND, {model.data.data.sum():.0f} candidates",

@@ -9,7 +9,7 @@ import numpy as np
 import gna
 from gna import cli
 from gna.application import PathLike, Spectrum, paper_figure
-from gna.models.minos.model import SAMPLES, Model, build, usual_parameters
+from gna.models.minos.model import SAMPLES, Model, build
 from gna.models.neutrinos import options as shared
 
 MEASURED = ("sin2_theta23", "dm2_31")
@@ -24,7 +24,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _build(options: argparse.Namespace) -> Model:
-    mixing = usual_parameters(options.ordering)
+    mixing = shared.oscillation(options, delta_cp=0.0)
     return build(options.data, sterile=options.sterile, oscillation=mixing)
 
 

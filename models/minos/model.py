@@ -49,9 +49,10 @@ def build(
 
     data: a folder with "minos"; by default the file is downloaded.
     sterile: add a fourth neutrino, with the free `sin2_theta24`, `sin2_theta34` and `dm2_41`.
-    oscillation: the parameters to build on. By default delta_cp is fixed at 0.
+    oscillation: the parameters to build on. By default delta_cp is fixed at 0: it changes
+        chi-square by only 0.2.
     """
-    mixing = oscillation or usual_parameters(None)
+    mixing = oscillation or gna.OscillationParameters(delta_cp=0.0, fixed="delta_cp")
     fourth = _fourth() if sterile else {}
     found = release.read(folder_with(FILES, data) / FILE, {} if sterile else WIDTHS)
     weights = {
@@ -81,11 +82,6 @@ def build(
     model.unoscillated = unoscillated
     model.bins = {name: detector.bins for name, detector in found.detectors.items()}
     return model
-
-
-def usual_parameters(ordering: str | None) -> gna.OscillationParameters:
-    """MINOS hardly sees the phase: it changes chi-square by 0.2."""
-    return gna.OscillationParameters(ordering=ordering, delta_cp=0.0, fixed="delta_cp")
 
 
 def probabilities(

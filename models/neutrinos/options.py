@@ -50,6 +50,18 @@ def add_fit(
     return parser
 
 
+def oscillation(options: argparse.Namespace, **held: float) -> gna.OscillationParameters:
+    """With those of --fix fixed, so that their outside values do not add to chi-square.
+
+    held: those that are fixed anyway.
+    """
+    values: dict[str, Any] = held | {
+        k: x for k, x in cli.fixed_values(options).items() if k in _SHOWN
+    }
+    ordering = getattr(options, "ordering", None)
+    return gna.OscillationParameters(ordering=ordering, fixed=list(values), **values)
+
+
 def given(*names: str) -> Callable[[gna.Model, argparse.Namespace], dict[str, Any]]:
     """The `settings` of a recipe, if they are these options as they stand."""
     return lambda _, options: {name: getattr(options, name) for name in names}

@@ -23,7 +23,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _build(options: argparse.Namespace) -> Model:
-    return build(options.data, only=options.only)
+    return build(options.data, only=options.only, oscillation=shared.oscillation(options))
 
 
 def _settings(_: Model, options: argparse.Namespace) -> dict[str, Any]:

@@ -31,13 +31,17 @@ def _constrained_by(term: Output, model: Definition) -> set[Parameter]:
     return {*penalized, *pulled(term, listed), *(p for p in listed if p._parameter.id in direct)}
 
 
-def _without_stand_ins(*models: Definition) -> list[list[Output]]:
+def measured_by(model: Definition) -> set[str]:
+    """The names of the outside values that it makes needless, by fitting without them."""
+    fitted = {OUTSIDE + p.name for p in model.free if not p.fixed and p.name not in model.fixed}
+    return fitted - {term.name for term in terms_of(model.statistic)}
+
+
+def _without_stand_ins(
+    first: Definition, second: Definition, measured: set[str]
+) -> list[list[Output]]:
     """The terms of each. An outside value counts once, and only if no model measures it."""
-    terms = [terms_of(model.statistic) for model in models]
-    settled: set[str] = set()
-    for model, own in zip(models, terms, strict=True):
-        fitted = {OUTSIDE + p.name for p in model.free if not p.fixed and p.name not in model.fixed}
-        settled |= fitted - {term.name for term in own}
+    terms, settled = [terms_of(model.statistic) for model in (first, second)], set(measured)
     kept = []
     for own in terms:
         kept.append([term for term in own if term.name not in settled])
@@ -45,9 +49,11 @@ def _without_stand_ins(*models: Definition) -> list[list[Output]]:
     return kept
 
 
-def joint_terms(first: Definition, second: Definition, parameters: list[Parameter]) -> list[Output]:
+def joint_terms(
+    first: Definition, second: Definition, parameters: list[Parameter], measured: set[str]
+) -> list[Output]:
     """The terms of both, with each pull and each term that they have in common taken once."""
-    terms, others = _without_stand_ins(first, second)
+    terms, others = _without_stand_ins(first, second, measured)
     own = {term: _constrained_by(term, first) for term in terms}
     for term in others:
         constrained = _constrained_by(term, second)

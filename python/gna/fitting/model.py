@@ -14,7 +14,7 @@ from gna.fitting.asimov import asimov
 from gna.fitting.auxiliary import auxiliary_size
 from gna.fitting.definition import Definition
 from gna.fitting.fit import Settings
-from gna.fitting.joining import joint_terms
+from gna.fitting.joining import joint_terms, measured_by
 from gna.fitting.oscillation_parameters import is_standard
 from gna.fitting.parameters import Parameters, parameters_behind
 from gna.fitting.reports.comparison import Components, Options, compare, components_of
@@ -232,14 +232,15 @@ class Model(Definition):
             if any(map(is_standard, self.parameters.values())):
                 second = second.standardized()
         common = common_parameters(first, second)
+        measured = measured_by(first) | measured_by(second)
         first, second = (
             x.replace(common) if any(x.parameters[k] != p for k, p in common.items()) else x
             for x in (first, second)
         )
         require_one_form(first, second)
-        return first._joined(second)
+        return first._joined(second, measured)
 
-    def _joined(self, other: Model) -> Model:
+    def _joined(self, other: Model, measured: set[str]) -> Model:
         names = [name for name in self.parameters if name in other.parameters]
         if clashes := [n for n in names if self.parameters[n] != other.parameters[n]]:
             raise WiringError(
@@ -261,7 +262,7 @@ class Model(Definition):
         joint = Model(
             _merged(self._prediction, other._prediction),
             data,
-            total(joint_terms(self, other, list(parameters.values()))),
+            total(joint_terms(self, other, list(parameters.values()), measured)),
             parameters,
             free=self._fitted() + other._fitted(),
             fix=self.fixed | other.fixed,

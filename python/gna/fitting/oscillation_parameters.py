@@ -12,7 +12,7 @@ from gna.base.runtime import precision
 from gna.base.spelling import advice
 from gna.fitting.parameters import Parameters
 from gna.graph.output import Output
-from gna.graph.sources import Parameter
+from gna.graph.sources import Parameter, constant
 from gna.ops.statistics import prior
 
 # Values and errors of NuFIT 6.0, JHEP 12 (2024) 216: normal ordering, without Super-K's table.
@@ -117,6 +117,7 @@ class OscillationParameters(Parameters):
         """A Gaussian term for a quantity that the model takes from other experiments.
 
         In a sum of models it counts once, and not at all if another of them measures the quantity.
+        For a quantity that is `fixed`, it is 0.
 
         name: as for `form`. A splitting is constrained in size, and keeps both signs.
         central, sigma: by default NuFIT 6.0's, for the angles and dm2_21.
@@ -127,6 +128,8 @@ class OscillationParameters(Parameters):
                 raise WiringError(f'The outside value of "{name}" needs a centre and a sigma.')
             central, sigma = WORLD[name]
         with precision("float64"):
+            if self[quantity_of(name)].fixed:
+                return constant(0.0)
             if quantity_of(name) == "dm2_31":
                 quantity, central = abs(quantity), abs(central)
             return prior(quantity, central, sigma).named(OUTSIDE + quantity_of(name))

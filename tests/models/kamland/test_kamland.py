@@ -60,3 +60,9 @@ def test_a_table_in_the_users_folder_replaces_the_built_in_one(folder):
     own.write_text(own.read_text().replace(",128,", ",-1,"))
     with pytest.raises(gna.DataError, match='spectrum.csv: column "observed" must not be negative'):
         kamland.build(folder)
+
+
+def test_a_fixed_theta13_leaves_its_outside_value_out(neutrino_data, report):
+    found = report("fit", "kamland", "--data", neutrino_data, "--fix", "sin2_theta13=0.010")
+    assert_allclose(found["statistic"], 56.7, 0, 0.2)
+    assert_allclose(found["values"]["sin2_theta12"], 0.463 / 1.463, 0, 0.003)

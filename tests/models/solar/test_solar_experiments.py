@@ -14,7 +14,7 @@ def fitted(folder, only, sin2_theta13=0.0218):
     model = solar.build(folder, only=only, oscillation=mixing)
     result = model.fit()
     assert result.converged
-    return result, result.statistic - mixing.outside("sin2_theta13").value
+    return result, result.statistic
 
 
 def test_the_predictions_at_one_point(device, neutrino_data):

@@ -75,6 +75,14 @@ def test_an_outside_value_counts_once_and_gives_way_to_a_measurement(asimov):
         assert_allclose(result.errors["sin2_theta13"], 0.005, 1e-6)
 
 
+def test_a_model_that_only_fixed_a_quantity_does_not_drive_out_its_outside_value():
+    a = measuring("a", gna.OscillationParameters(), ["sin2_theta13"], dm2_21=(7e-5, 1e-6))
+    held = gna.OscillationParameters(fixed="sin2_theta13")
+    b = measuring("b", held, ["sin2_theta13"], dm2_21=(7e-5, 1e-6))
+    for joint in (a + b, b + a):
+        assert_allclose(joint.fit().errors["sin2_theta13"], 0.00058, 1e-6)
+
+
 def test_a_sum_fits_what_either_model_fits_in_the_ordering_that_either_chose():
     held = gna.OscillationParameters(ordering="inverted", fixed="dm2_31")
     a = measuring("a", held, dm2_31=(-2.4e-3, 1e-4))

@@ -81,7 +81,7 @@ def _between_anchors(points: Array, held: Flags) -> dict[int, tuple[int, int, fl
     for k, (point, mask) in enumerate(zip(points, held, strict=True)):
         if (values := point[mask]).size:
             lines.setdefault((mask.tobytes(), values[:-1].tobytes()), []).append((values[-1], k))
-    found = {}
+    found: dict[int, tuple[int, int, float]] = {}
     for line in (sorted(x) for x in lines.values() if len(x) > 2 * STRIDE):
         for low, high in pairwise([*range(0, len(line) - 1, STRIDE), len(line) - 1]):
             (left, a), (right, b) = line[low], line[high]
