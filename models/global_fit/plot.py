@@ -134,7 +134,8 @@ def _frame(ax: Any, whole: Mapping[str, Array]) -> None:
 
 
 def toys(test: OrderingTest, path: PathLike) -> None:
-    edges = np.histogram_bin_edges(np.hstack([*test.toys.values(), test.observed]), 50)
+    every = np.hstack([*test.toys.values(), test.observed])
+    edges = np.histogram_bin_edges(every, min(round(every.size**0.5), 60))
     with paper_figure(path, (5.5, 3.8)) as figure:
         ax = figure.subplots()
         for (name, found), colour in zip(test.toys.items(), (BLUE, RED), strict=True):
