@@ -36,7 +36,7 @@ inline constexpr double gathered_index = 2;
 inline constexpr double scattered_index = 3;
 
 inline constexpr double cached_elements = 1 << 16;  ///< 512 kB, a core's second-level cache
-inline constexpr double spilled_elements = 4e5;     ///< 3 MB, about its share of the third
+inline constexpr double spilled_elements = 2e5;     ///< 1.6 MB, half its share of the third
 
 inline constexpr Index working_bytes = 4 << 20;  ///< of a thread's chunk of a plan
 inline constexpr double filling_flops = 2e6;     ///< of a batch of fits, to hide the steps' calls

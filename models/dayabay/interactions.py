@@ -58,6 +58,7 @@ def survival(energy: Output, p: Parameters) -> Output:
         dm2_32=p["dm2_32"],
         sin2_2theta14=p.get("sin2_2theta14"),
         dm2_41=p.get("dm2_41"),
+        energy_width=0 if "dm2_41" in p else None,  # The published search is made on these points.
     ).named("survival")
 
 

@@ -13,7 +13,6 @@ from gna.ops.propagation.averaging import averaged
 from gna.ops.propagation.hamiltonians import nsi_ports
 from gna.ops.propagation.layers import Baseline, matter_of
 from gna.ops.propagation.probability import FLAVOURS, Oscillation, channel_ports
-from gna.ops.quadrature import samplings_behind
 
 _ANGLES = ("sin2_theta12", "sin2_theta13", "sin2_theta23", "delta_cp")
 
@@ -74,8 +73,6 @@ def survival(
             unseen |= dict.fromkeys(("sin2_theta24", "sin2_theta34", "delta_14", "delta_24"), 0.0)
         return {**angles, **unseen, "lepton_number": 1.0, "initial": 0.0, "final": 0.0}
 
-    if fourth and energy_width is l_over_e_width is None and len(samplings_behind(energy)) > 1:
-        energy_width = 0  # A reactor's published search is reproduced with its own points.
     kind = "SterileSurvival" if sterile else "Survival"
     probability = Oscillation(
         matter_of(baseline),
