@@ -200,7 +200,14 @@ void bind_parameter_row(py::module_& module) {
 
 void bind_rewrites(py::module_& module) {
     module.def("frozen_behind", frozen_behind);
-    module.def("move_downstream", move_downstream, WithoutGil());
+    module.def("move_downstream", [](const Output& output, const Outputs& sources, Device device) {
+        const Index first_id = Node::next_id();
+        Output result = without_gil([&] { return move_downstream(output, sources, device); });
+        // A fit finds the pulls in what was copied.
+        remember_rewrite(result, first_id, "substitute", {output}, name_of(std::optional(device)),
+                         py::none());
+        return result;
+    });
     module.def("substitute", [](const Outputs& outputs, const Replacements& replacements,
                                 std::optional<Device> device, std::optional<DType> precision) {
         const Index first_id = Node::next_id();

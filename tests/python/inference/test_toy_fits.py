@@ -260,3 +260,13 @@ def test_toys_without_any_event_converge_on_the_bound(statistic):
     events = rate * gna.constant([1.0, 0.0, 2.0], "bin")
     fits = gna.fit_toys(gna.Model(events, data, statistic(events, data), [rate]), 20, seed=1)
     assert fits.converged.all() and not fits.values["rate"].any() and not fits.statistic.any()
+
+
+def test_toys_that_are_thrown_on_a_device_keep_their_pulls(device):
+    with gna.cpu:
+        level = gna.Parameter("level", 1.0, sigma=0.5)
+        mean, seen = level * gna.constant([1.0], "bin"), gna.variable([1.0], "bin")
+        model = gna.Model(mean, seen, gna.chi2(mean, seen, 0.25) + gna.pulls(level), [level])
+        toys = model.toys(5, seed=1, device=device)
+    result = gna.fit(toys.statistic, [level])
+    assert result.errors["level"] == approx(np.full(5, 0.5 / np.sqrt(2)))
