@@ -309,28 +309,36 @@ void bind_drivers(py::module_& module) {
             py::call_guard<py::gil_scoped_release>())
         .def_readonly("message", &FitResult::message);
 
+    const FitOptions usual;
     py::class_<Minimiser>(module, "Minimiser")
         .def(py::init<Output, std::vector<ParameterPtr>>())
-        .def("minimise",
-             [](Minimiser& minimiser, const Doubles& start, const Dense<bool>& fixed,
-                const Dense<Index>& entries, const Doubles& starts, double tolerance,
-                int max_evaluations, bool errors, double ceiling, Index campaign,
-                const Doubles& typical, bool checked,
-                std::function<void(Index, Index, int, double)> progress) {
-                 const FitOptions options{vector_of(start),
-                                          vector_of(fixed),
-                                          tolerance,
-                                          max_evaluations,
-                                          std::move(progress),
-                                          vector_of(entries),
-                                          vector_of(starts),
-                                          errors,
-                                          ceiling,
-                                          campaign,
-                                          vector_of(typical),
-                                          checked};
-                 return without_gil([&] { return minimiser.minimise(options); });
-             })
+        .def(
+            "minimise",
+            [](Minimiser& minimiser, const Doubles& start, const Dense<bool>& fixed,
+               const Dense<Index>& entries, const Doubles& starts, double tolerance,
+               int max_evaluations, bool errors, double ceiling, Index campaign,
+               const Doubles& typical, bool checked,
+               std::function<void(Index, Index, int, double)> progress) {
+                const FitOptions options{vector_of(start),
+                                         vector_of(fixed),
+                                         tolerance,
+                                         max_evaluations,
+                                         std::move(progress),
+                                         vector_of(entries),
+                                         vector_of(starts),
+                                         errors,
+                                         ceiling,
+                                         campaign,
+                                         vector_of(typical),
+                                         checked};
+                return without_gil([&] { return minimiser.minimise(options); });
+            },
+            py::arg("start"), py::arg("fixed"), py::arg("entries"), py::arg("starts") = py::tuple(),
+            py::arg("tolerance") = usual.tolerance,
+            py::arg("max_evaluations") = usual.max_evaluations, py::arg("errors") = usual.errors,
+            py::arg("ceiling") = usual.ceiling, py::arg("campaign") = usual.campaign,
+            py::arg("typical") = py::tuple(), py::arg("checked") = usual.checked,
+            py::arg("progress") = py::none())
         .def("covariance",
              [](Minimiser& minimiser, const FitResult& result) {
                  return copied(

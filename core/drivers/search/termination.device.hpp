@@ -20,9 +20,8 @@ class Termination : protected TrustRegion<Team> {
         : Base(settings, memory, slot, task, near), settings_(settings) {}
 
     double* hint() const { return x_ + n_; }
-    double* steepest() const {
-        return Base::own(1);
-    }                                                ///< of each element's scaled slopes and steps
+    /// The largest of each element's scaled slopes and steps so far.
+    double* steepest() const { return Base::own(1); }
     double* extent() const { return Base::own(2); }  ///< the largest size that each has had
     /// The last step's unforeseen change of gradient.
     double* surprise() const { return Base::own(3); }

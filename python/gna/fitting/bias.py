@@ -126,10 +126,7 @@ def estimate(fitter: Fitted, places: list[Place], point: Array, held: Mask, entr
         return np.zeros(elements.size)
 
     minimiser, entries = fitter.minimiser, np.array([entry], np.int64)
-    none = np.zeros(0)
-    raw = minimiser.minimise(
-        point, held, entries, none, 1e-3, 100, False, np.inf, 0, none, True, None
-    )
+    raw = minimiser.minimise(point, held, entries, tolerance=1e-3, max_evaluations=100)
     covariance = minimiser.covariance(raw).reshape(elements.size, -1)
     covariance = np.where(np.isfinite(covariance), covariance, 0)
     at = dict(zip(statistic.axes, map(int, np.unravel_index(entry, statistic.shape)), strict=True))

@@ -59,6 +59,7 @@ class Fitter:
 
     campaign = 0  # the fits that all its calls together will make from one start
     typical: Array = np.zeros(0)  # the row for which it plans, if not the parameters' values
+    checked = True  # as in `gna.fit`
 
     def __init__(
         self,
@@ -75,7 +76,6 @@ class Fitter:
         )
         self.statistic, self._held = statistic, held or {}
         self._starts = start_rows(self.elements, starts)
-        self.checked = True  # as in `gna.fit`
 
     @property
     def names(self) -> list[str]:
