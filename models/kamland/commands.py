@@ -15,9 +15,14 @@ REFERENCE = "Phys. Rev. D 88, 033001"
 # With theta13 free, and from tan^2 theta12 = 0.481 +0.092 -0.080.
 PUBLISHED = {"sin2_theta12": (0.325, 0.039), "dm2_21": (7.54e-5, 0.185e-5)}
 
+
+def _build(options: argparse.Namespace) -> Model:
+    return build(options.data, oscillation=shared.oscillation(options))
+
+
 RECIPE = cli.Recipe(
     shared.add_data,
-    lambda options: build(options.data, oscillation=shared.oscillation(options)),
+    _build,
     shared.given("data"),
     lambda *_: dict.fromkeys(PUBLISHED),
 )
@@ -29,7 +34,7 @@ def register(commands: cli.Commands) -> None:
 
 
 def fit(options: argparse.Namespace) -> cli.Report:
-    model = build(options.data, oscillation=shared.oscillation(options))
+    model = _build(options)
     result, content = cli.run_fit(model, options, RECIPE.settings(model, options), PUBLISHED)
     lines = [
         f"KamLAND, {model.data.data.sum():.0f} candidates",

@@ -11,7 +11,7 @@ from gna import Output
 from gna.application import PathLike
 from gna.models.kamland import tables
 from gna.models.neutrinos.data import folder_with, table
-from gna.models.neutrinos.wiring import in_float64
+from gna.models.neutrinos.wiring import in_float64, inverse_beta_cross_section
 
 FILES = ("kamland_2013/",)
 BEST_FIT = {"sin2_theta12": 0.481 / 1.481, "sin2_theta13": 0.010, "dm2_21": 7.54e-5}
@@ -81,10 +81,8 @@ def build(
 
 def interactions(energy: Output, baseline: Output, power: Output) -> Output:
     """In proportion to the inverse beta decays without oscillation, for each site and period."""
-    cosine = gna.Quadrature((-1, 1), 3, over="angle")
-    _, cross_section = gna.inverse_beta_decay_of_neutrino(energy, cosine.points)
     flux = gna.reactor_flux(gna.huber_mueller(energy), power=power, fractions=FRACTIONS)
-    return flux / baseline**2 * (cross_section * cosine.weights).sum("angle") * 1e33
+    return flux / baseline**2 * inverse_beta_cross_section(energy) * 1e33
 
 
 def survival(

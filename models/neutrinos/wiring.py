@@ -34,3 +34,10 @@ def chosen(only: str | Iterable[str] | None, known: Sequence[str]) -> list[str]:
     if not names:
         raise gna.Error(f"name at least one experiment of {', '.join(known)}")
     return [name for name in known if name in names]
+
+
+def inverse_beta_cross_section(energy: gna.Output) -> gna.Output:
+    """In cm^2, over all directions of the positron. The antineutrino's energy is in MeV."""
+    cosine = gna.Quadrature((-1, 1), 3, over="angle")
+    _, cross_section = gna.inverse_beta_decay_of_neutrino(energy, cosine.points)
+    return (cross_section * cosine.weights).sum("angle")

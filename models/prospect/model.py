@@ -9,7 +9,7 @@ import gna
 from gna import Output
 from gna.application import PathLike
 from gna.models.neutrinos.data import folder_with
-from gna.models.neutrinos.wiring import in_float64
+from gna.models.neutrinos.wiring import in_float64, inverse_beta_cross_section
 from gna.models.prospect import release
 from gna.models.prospect.release import ENERGY, GROUP, NEUTRINO
 
@@ -66,10 +66,8 @@ def build(data: PathLike | None = None) -> Model:
 
 def interactions(energy: Output) -> Output:
     """In proportion to the inverse beta decays. The core burns only 235U."""
-    cosine = gna.Quadrature((-1, 1), 3, over="angle")
-    _, cross_section = gna.inverse_beta_decay_of_neutrino(energy, cosine.points)
     spectrum = gna.huber_mueller(energy).sel(isotope="U235")
-    return 1e43 * spectrum * (cross_section * cosine.weights).sum("angle")
+    return 1e43 * spectrum * inverse_beta_cross_section(energy)
 
 
 def wave(energy: Output, baseline: Output, dm2_41: Output) -> Output:
